@@ -1,0 +1,12 @@
+//! `kubectl lifecycle`: installs, updates, restarts and removes applications on Kubernetes.
+//!
+//! ```text
+//! source ──► Bundle ──► Plan ──► lint ──► Preview ──► Approved ──► run ──► ReleaseVersion
+//! ```
+//!
+//! The command line is the product's interface; this library is how its binary and tests are built.
+
+pub mod lint;
+pub mod manifest;
+pub mod plan;
+pub mod report;

@@ -1,0 +1,34 @@
+//! The labels and annotations that this tool reads and writes. They are part of the stored format.
+
+/// Label: the release that owns an object, a record or a protected volume.
+pub const RELEASE: &str = "kubectl-lifecycle.dev/release";
+/// Annotation: that release's namespace.
+pub const RELEASE_NAMESPACE: &str = "kubectl-lifecycle.dev/release-namespace";
+/// Annotation: the run that created a hook or Job, or wrote a pending Helm record.
+pub const RUN: &str = "kubectl-lifecycle.dev/run";
+/// Annotation on an object run by a custom action: the action's name.
+pub const ACTION: &str = "kubectl-lifecycle.dev/action";
+/// Label on a Secret filled by `create-credentials`.
+pub const CREDENTIALS: &str = "kubectl-lifecycle.dev/credentials";
+/// Label on a claim and its volume, set by `protect-volume`.
+pub const PROTECTED: &str = "kubectl-lifecycle.dev/protected";
+/// Annotation on a protected volume: its claim, as `namespace/name`.
+pub const CLAIM: &str = "kubectl-lifecycle.dev/claim";
+/// Annotation on a protected volume: the reclaim policy it had when first protected.
+pub const RECLAIM_POLICY: &str = "kubectl-lifecycle.dev/reclaim-policy";
+/// Annotation, set by users: what an object waits for, as a comma list of `Kind/name`.
+pub const WAITS_FOR: &str = "kubectl-lifecycle.dev/waits-for";
+/// Annotation, set by users: `"true"` leaves the object out of readiness waits.
+pub const SKIP_WAIT: &str = "kubectl-lifecycle.dev/skip-wait";
+/// Annotation, set by users: a comma list of lint rules to ignore for the object.
+pub const LINT_IGNORE: &str = "kubectl-lifecycle.dev/lint-ignore";
+
+pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";
+pub const HELM_HOOK_POLICY: &str = "helm.sh/hook-delete-policy";
+pub const HELM_RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+pub const HELM_RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -1,0 +1,37 @@
+//! Text to [`Object`], and what can be known of objects without a cluster. Pure.
+
+mod fields;
+mod id;
+pub mod keys;
+pub mod needs;
+mod object;
+pub mod order;
+mod read;
+mod scope;
+mod selector;
+mod text;
+pub mod waits;
+pub mod yaml;
+
+pub use fields::Fields;
+pub use id::{Kind, ObjectId};
+pub use object::{Condition, Object};
+pub use read::{Manifest, read};
+pub use scope::Scopes;
+pub use selector::Selector;
+pub use text::{MAX_FILE_BYTES, decode};
+
+/// Reads the objects of an inline test manifest, placed in the namespace `ns`.
+#[cfg(test)]
+pub(crate) fn fixtures(text: &str) -> Vec<Object> {
+    let mut objects = read(text, &crate::report::Location::file("test.yaml")).unwrap().objects;
+    let scopes = Scopes::of(&objects);
+    objects.iter_mut().for_each(|object| scopes.place(object, "ns"));
+    objects
+}
+
+/// The first object of [`fixtures`].
+#[cfg(test)]
+pub(crate) fn fixture(text: &str) -> Object {
+    fixtures(text).remove(0)
+}

@@ -1,0 +1,91 @@
+//! The accounts, Secrets, ConfigMaps and claims that an object's pods cannot start without.
+
+use serde_json::Value;
+
+use super::{Fields, Kind, Object, ObjectId};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Need {
+    pub id: ObjectId,
+    /// The key that a variable reads, for `secretKeyRef` and `configMapKeyRef`.
+    pub key: Option<String>,
+    /// The pod starts without it, though it uses it when it is there.
+    pub optional: bool,
+}
+
+/// Everything that the object's pods refer to, optional references included.
+pub fn references(object: &Object) -> Vec<Need> {
+    let Some(pod) = object.pod_template().map(|template| &template["spec"]) else { return Vec::new() };
+    let namespace = object.namespace().unwrap_or_default();
+    let mut found = Vec::new();
+    let mut add = |kind: Kind, reference: &Value, name_field: &str, optional: bool| {
+        found.extend(reference.filled(name_field).map(|name| Need {
+            id: kind.named(namespace, name),
+            key: reference.filled("key").map(str::to_owned),
+            optional: optional || reference.flag("optional"),
+        }));
+    };
+    let account = if pod.filled("serviceAccountName").is_some() { "serviceAccountName" } else { "serviceAccount" };
+    add(Kind::ServiceAccount, pod, account, false);
+    for secret in pod.items("imagePullSecrets") {
+        add(Kind::Secret, secret, "name", true);
+    }
+    for container in object.containers() {
+        for variable in container.items("env") {
+            add(Kind::Secret, variable.at("valueFrom.secretKeyRef"), "name", false);
+            add(Kind::ConfigMap, variable.at("valueFrom.configMapKeyRef"), "name", false);
+        }
+        for source in container.items("envFrom") {
+            add(Kind::Secret, &source["secretRef"], "name", false);
+            add(Kind::ConfigMap, &source["configMapRef"], "name", false);
+        }
+    }
+    for volume in pod.items("volumes") {
+        add(Kind::Secret, &volume["secret"], "secretName", false);
+        add(Kind::ConfigMap, &volume["configMap"], "name", false);
+        add(Kind::PersistentVolumeClaim, &volume["persistentVolumeClaim"], "claimName", false);
+        for source in volume.items("projected.sources") {
+            add(Kind::Secret, &source["secret"], "name", false);
+            add(Kind::ConfigMap, &source["configMap"], "name", false);
+        }
+    }
+    found.sort();
+    found.dedup();
+    found
+}
+
+/// The references that are not optional.
+pub fn required(object: &Object) -> impl Iterator<Item = Need> {
+    references(object).into_iter().filter(|need| !need.optional)
+}
+
+/// The claims that the object's pods mount by name.
+pub fn claims(object: &Object) -> impl Iterator<Item = ObjectId> {
+    required(object).map(|need| need.id).filter(|id| id.known_kind() == Kind::PersistentVolumeClaim)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_required_references_and_leaves_optional_ones() {
+        let job = crate::manifest::fixture(
+            "apiVersion: batch/v1
+kind: Job
+metadata: {name: j}
+spec:
+  template:
+    spec:
+      serviceAccountName: runner
+      containers:
+        - env: [{name: P, valueFrom: {secretKeyRef: {name: db, key: password}}}]
+          envFrom: [{configMapRef: {name: extra, optional: true}}]
+      volumes: [{persistentVolumeClaim: {claimName: data}}]",
+        );
+        let found: Vec<_> = required(&job).map(|need| (need.id.to_string(), need.key)).collect();
+        let expected =
+            [("PersistentVolumeClaim/data", None), ("Secret/db", Some("password")), ("ServiceAccount/runner", None)];
+        assert_eq!(found, expected.map(|(id, key)| (id.to_owned(), key.map(str::to_owned))));
+    }
+}

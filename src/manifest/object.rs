@@ -1,0 +1,229 @@
+//! A Kubernetes object of any kind, from a file or from the cluster.
+
+use std::sync::Arc;
+
+use base64::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Fields, Kind, ObjectId, Selector, keys};
+use crate::report::Location;
+
+/// Cheap to clone: the body is shared until someone edits it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Object {
+    body: Arc<Value>,
+    #[serde(skip)]
+    pub origin: Option<Location>,
+}
+
+/// One entry of `status.conditions`.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition<'a>(&'a Value);
+
+impl<'a> Condition<'a> {
+    pub fn holds(self) -> bool {
+        self.0.text("status") == "True"
+    }
+
+    pub fn status(self) -> &'a str {
+        self.0.text("status")
+    }
+
+    pub fn reason(self) -> &'a str {
+        self.0.text("reason")
+    }
+
+    pub fn observed_generation(self) -> Option<i64> {
+        self.0.int("observedGeneration")
+    }
+
+    /// The message, else the reason, else the type and status.
+    pub fn explanation(self) -> String {
+        let given = self.0.filled("message").or(self.0.filled("reason"));
+        given.map_or_else(|| format!("{}={}", self.0.text("type"), self.status()), str::to_owned)
+    }
+}
+
+impl Fields for Object {
+    fn json(&self) -> &Value {
+        &self.body
+    }
+}
+
+impl From<Value> for Object {
+    fn from(body: Value) -> Self {
+        Self { body: Arc::new(body), origin: None }
+    }
+}
+
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        self.body == other.body
+    }
+}
+
+impl Object {
+    pub fn api_version(&self) -> &str {
+        self.text("apiVersion")
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn kind_name(&self) -> &str {
+        self.text("kind")
+    }
+
+    pub fn kind(&self) -> Kind {
+        Kind::of(self.group(), self.kind_name())
+    }
+
+    /// The name, or the prefix of one that the server will generate.
+    pub fn name(&self) -> &str {
+        self.filled("metadata.name").unwrap_or_else(|| self.text("metadata.generateName"))
+    }
+
+    pub fn has_generated_name(&self) -> bool {
+        self.filled("metadata.name").is_none()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.filled("metadata.namespace")
+    }
+
+    pub fn id(&self) -> ObjectId {
+        ObjectId {
+            group: self.group().to_owned(),
+            kind: self.kind_name().to_owned(),
+            namespace: self.namespace().map(str::to_owned),
+            name: self.name().to_owned(),
+        }
+    }
+
+    pub fn uid(&self) -> &str {
+        self.text("metadata.uid")
+    }
+
+    pub fn resource_version(&self) -> &str {
+        self.text("metadata.resourceVersion")
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.filled("metadata.deletionTimestamp").is_some()
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.at("metadata.labels")[key].as_str()
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.at("metadata.annotations")[key].as_str()
+    }
+
+    /// Whether `helm.sh/resource-policy` asks that the object is never deleted.
+    pub fn is_kept(&self) -> bool {
+        self.annotation(keys::HELM_RESOURCE_POLICY).is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+    }
+
+    /// The owner reference of the controller that manages this object.
+    pub fn controller(&self) -> Option<&Value> {
+        self.items("metadata.ownerReferences").iter().find(|owner| owner.flag("controller"))
+    }
+
+    pub fn is_owned_by(&self, uid: &str) -> bool {
+        self.items("metadata.ownerReferences").iter().any(|owner| owner.text("uid") == uid)
+    }
+
+    /// Matches the type in any case, as `kubectl wait` does.
+    pub fn condition(&self, kind: &str) -> Option<Condition<'_>> {
+        self.items("status.conditions").iter().find(|item| item.text("type").eq_ignore_ascii_case(kind)).map(Condition)
+    }
+
+    /// The condition, if it is `True`.
+    pub fn holding(&self, kind: &str) -> Option<Condition<'_>> {
+        self.condition(kind).filter(|condition| condition.holds())
+    }
+
+    /// The pod template (`metadata` and `spec`) of anything that makes pods; a Pod is its own.
+    pub fn pod_template(&self) -> Option<&Value> {
+        let template = match self.kind() {
+            Kind::Pod => self.json(),
+            Kind::CronJob => self.at("spec.jobTemplate.spec.template"),
+            _ => self.at("spec.template"),
+        };
+        template.at("spec.containers").is_array().then_some(template)
+    }
+
+    /// Init containers, then the others.
+    pub fn containers(&self) -> impl Iterator<Item = &Value> {
+        let template = self.pod_template();
+        template.into_iter().flat_map(|pod| pod.items("spec.initContainers").iter().chain(pod.items("spec.containers")))
+    }
+
+    /// The selector of the pods that this object manages or serves.
+    pub fn pod_selector(&self) -> Option<Selector> {
+        match self.kind() {
+            Kind::Service | Kind::ReplicationController => Selector::from_labels(self.at("spec.selector")),
+            _ => Selector::from_spec(self.at("spec.selector")),
+        }
+    }
+
+    /// Whether this live object is `pod` or controls it, through a ReplicaSet if it is a Deployment.
+    pub fn has_pod(&self, pod: &Self) -> bool {
+        match self.kind() {
+            Kind::Pod => pod.uid() == self.uid(),
+            Kind::Deployment => {
+                let replica_set = format!("{}-{}", self.name(), pod.label("pod-template-hash").unwrap_or_default());
+                pod.namespace() == self.namespace()
+                    && pod.controller().is_some_and(|owner| owner.text("name") == replica_set)
+            }
+            _ => pod.is_owned_by(self.uid()),
+        }
+    }
+
+    /// For a StatefulSet, the ordinal of the pod whose claim is named `claim`.
+    pub fn claim_ordinal(&self, claim: &str) -> Option<i64> {
+        self.items("spec.volumeClaimTemplates").iter().find_map(|template| {
+            let ordinal = claim.strip_prefix(&format!("{}-{}-", template.text("metadata.name"), self.name()))?;
+            ordinal.parse::<u32>().ok().map(i64::from)
+        })
+    }
+
+    /// The decoded value of a Secret's key.
+    pub fn secret_value(&self, key: &str) -> Option<Vec<u8>> {
+        BASE64_STANDARD.decode(self.at("data")[key].as_str()?).ok()
+    }
+
+    pub fn edit(&mut self) -> &mut Value {
+        Arc::make_mut(&mut self.body)
+    }
+
+    /// Sets a field, replacing whatever on the way is not a mapping.
+    pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
+        let slot = path.iter().fold(self.edit(), |parent, key| {
+            if !parent.is_object() {
+                *parent = Value::Object(Map::new());
+            }
+            &mut parent[*key]
+        });
+        *slot = value.into();
+    }
+
+    pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
+        let (last, parents) = path.split_last()?;
+        // Look first: editing copies a shared body.
+        path.iter().try_fold(self.json(), |value, key| value.get(key))?;
+        parents.iter().try_fold(self.edit(), |value, key| value.get_mut(key))?.as_object_mut()?.remove(*last)
+    }
+
+    pub fn set_label(&mut self, key: &str, value: &str) {
+        self.set(&["metadata", "labels", key], value);
+    }
+
+    pub fn set_annotation(&mut self, key: &str, value: &str) {
+        self.set(&["metadata", "annotations", key], value);
+    }
+}

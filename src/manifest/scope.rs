@@ -1,0 +1,75 @@
+//! Which kinds live in a namespace, as far as that is known without a cluster.
+
+use std::collections::HashSet;
+
+use super::{Fields, Kind, Object};
+
+const CLUSTER_SCOPED: &[&str] = &[
+    "APIService",
+    "CSIDriver",
+    "CSINode",
+    "CertificateSigningRequest",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "CustomResourceDefinition",
+    "DeviceClass",
+    "FlowSchema",
+    "GatewayClass",
+    "IngressClass",
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PodSecurityPolicy",
+    "PriorityClass",
+    "PriorityLevelConfiguration",
+    "RuntimeClass",
+    "StorageClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+    "VolumeAttachment",
+    "VolumeAttributesClass",
+    "VolumeSnapshotClass",
+];
+
+/// The built-in kinds and those of some CRDs. Any other kind is taken to be namespaced until the
+/// cluster's discovery says otherwise.
+#[derive(Debug, Default)]
+pub struct Scopes {
+    cluster_scoped: HashSet<(String, String)>,
+}
+
+impl Scopes {
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let cluster_scoped = objects
+            .into_iter()
+            .filter(|object| object.kind() == Kind::CustomResourceDefinition && object.text("spec.scope") == "Cluster")
+            .map(|crd| (crd.text("spec.group").to_owned(), crd.text("spec.names.kind").to_owned()))
+            .collect();
+        Self { cluster_scoped }
+    }
+
+    pub fn is_namespaced(&self, object: &Object) -> bool {
+        let (group, kind) = (object.group(), object.kind_name());
+        let built_in = !group.contains('.') || group.ends_with(".k8s.io");
+        !(built_in && CLUSTER_SCOPED.contains(&kind) || self.cluster_scoped.contains(&(group.into(), kind.into())))
+    }
+
+    pub fn place(&self, object: &mut Object, namespace: &str) {
+        object.place(self.is_namespaced(object).then_some(namespace));
+    }
+}
+
+impl Object {
+    /// Gives the object `namespace` unless it names one. `None`, for a cluster-scoped kind, drops it.
+    pub fn place(&mut self, namespace: Option<&str>) {
+        match namespace {
+            None => _ = self.remove(&["metadata", "namespace"]),
+            Some(namespace) if self.namespace().is_none() => self.set(&["metadata", "namespace"], namespace),
+            Some(_) => {}
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Everything that a source holds, in one shape for all sources.
+
+use std::fmt;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::file::StoredPlan;
+use super::values::Values;
+use super::{Hook, HookEvent, Phase, Sorted, in_run_order};
+use crate::manifest::{Object, Scopes};
+use crate::report::{Failure, Location, Result};
+
+/// A release's name and the namespace that holds its records.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ReleaseId {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ReleaseId {
+    /// Helm's limit, which leaves room for suffixes in a 63-character label.
+    const MAX_NAME: usize = 53;
+
+    pub fn new(name: &str, namespace: &str) -> Result<Self> {
+        let is_label = |part: &str| {
+            !part.is_empty()
+                && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+                && !part.starts_with('-')
+                && !part.ends_with('-')
+        };
+        if name.len() > Self::MAX_NAME || !name.split('.').all(is_label) {
+            return Err(Failure::usage(format!("`{name}` is not a valid release name"))
+                .hint("use at most 53 lower-case letters, digits, `-` and `.`"));
+        }
+        if namespace.len() > 63 || !is_label(namespace) {
+            return Err(Failure::usage(format!("`{namespace}` is not a valid namespace"))
+                .hint("use at most 63 lower-case letters, digits and `-`"));
+        }
+        Ok(Self { name: name.to_owned(), namespace: namespace.to_owned() })
+    }
+
+    /// A valid release name made from a folder's.
+    pub fn name_from(folder: &str) -> String {
+        let lower = folder.to_lowercase();
+        let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        words.join("-").chars().take(Self::MAX_NAME).collect::<String>().trim_end_matches('-').to_owned()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SourceKind {
+    Plan,
+    Chart,
+    Manifests,
+    Kustomization,
+}
+
+/// Where a bundle came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    pub kind: SourceKind,
+    /// The chart's name, or the file's or folder's.
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            SourceKind::Plan => "plan",
+            SourceKind::Chart => "chart",
+            SourceKind::Manifests => "manifests",
+            SourceKind::Kustomization => "kustomization",
+        };
+        write!(f, "{kind} {}", self.name)?;
+        self.version.iter().try_for_each(|version| write!(f, "-{version}"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    pub release: ReleaseId,
+    pub source: Source,
+    /// What the user gave, now or earlier, without the source's defaults.
+    pub values: Values,
+    /// The objects that are not hooks. For a plan file, those that its steps name.
+    pub objects: Vec<Object>,
+    pub hooks: Vec<Hook>,
+    /// Objects with an unknown hook event, which are neither hooks nor ordinary objects.
+    pub ignored: Vec<Object>,
+    /// A chart's `crds/`: installed when missing, and no part of the release.
+    pub crds: Vec<Object>,
+    pub notes: String,
+    pub written: Option<Written>,
+    pub warnings: Vec<String>,
+}
+
+/// What only a plan file says.
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub phases: IndexMap<String, Phase>,
+    pub timeout: Option<Duration>,
+    /// The contexts or server URLs that it may run against. Empty allows all.
+    pub clusters: Vec<String>,
+    /// Manifests in the plan's folders that no step names.
+    pub unused: Vec<Location>,
+    pub stored: StoredPlan,
+}
+
+impl Bundle {
+    /// Places `objects` in the release's namespace and tells the hooks from the rest.
+    pub fn new(release: ReleaseId, source: Source, mut objects: Vec<Object>) -> Self {
+        let scopes = Scopes::of(&objects);
+        objects.iter_mut().for_each(|object| scopes.place(object, &release.namespace));
+        let Sorted { objects, hooks, ignored, warnings } = Sorted::of(objects);
+        let (values, crds, notes) = Default::default();
+        Self { release, source, values, objects, hooks, ignored, crds, notes, written: None, warnings }
+    }
+
+    /// The hooks of `event`, in the order they run.
+    pub fn hooks_of(&self, event: HookEvent) -> Vec<Hook> {
+        in_run_order(self.hooks.iter().filter(|hook| hook.events.contains(&event)).cloned().collect())
+    }
+
+    /// Ordinary objects, then hooks.
+    pub fn all_objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object))
+    }
+
+    /// A bundle of inline test manifests: release `app` in the namespace `ns`.
+    #[cfg(test)]
+    pub(crate) fn fixture(text: &str) -> Self {
+        let source = Source { kind: SourceKind::Manifests, name: "test.yaml".into(), version: None };
+        Self::new(ReleaseId::new("app", "ns").unwrap(), source, crate::manifest::fixtures(text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_folder_name_gives_a_valid_release_name() {
+        assert_eq!(ReleaseId::name_from("My App_v2.1 (copy)"), "my-app-v2-1-copy");
+        assert!(ReleaseId::new(&ReleaseId::name_from(&"ab-".repeat(40)), "ns").is_ok());
+    }
+
+    #[test]
+    fn names_that_could_alter_a_selector_or_path_are_refused() {
+        for name in ["", "a,b=c", "A", "../x", "a-"] {
+            assert!(ReleaseId::new(name, "ns").is_err(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! The phases of a source that has no plan file: Helm's operations, as steps.
+
+use std::collections::HashSet;
+
+use super::{Action, Bundle, HookEvent, Phase, Step};
+use crate::manifest::waits::WaitGraph;
+use crate::manifest::{Kind, Object};
+use crate::report::{abridge, count};
+
+/// When the ordinary objects are awaited, relative to the post hooks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum WaitMode {
+    /// Before the post hooks, except for objects that wait for one of those hooks
+    #[default]
+    Auto,
+    /// Before the post hooks, as `helm --wait` does
+    BeforeHooks,
+    /// After the post hooks
+    AfterHooks,
+    /// Do not wait for readiness
+    None,
+}
+
+/// The options that shape a plan's phases.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Derivation {
+    pub wait: WaitMode,
+    pub no_hooks: bool,
+    /// Restart the pods after an update or a rollback.
+    pub recreate: bool,
+}
+
+pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
+    let crds = (!bundle.crds.is_empty()).then(|| Step::new(Action::InstallCrds, subject(&bundle.crds)));
+    let mut init = deploy(Phase::INIT, bundle, [HookEvent::PreInstall, HookEvent::PostInstall], how);
+    init.steps.splice(0..0, crds);
+    let update = deploy(Phase::UPDATE, bundle, [HookEvent::PreUpgrade, HookEvent::PostUpgrade], how);
+    let delete = hooks(bundle, HookEvent::PreDelete)
+        .into_iter()
+        .chain([Step::new(Action::Uninstall, subject(&bundle.objects))])
+        .chain(hooks(bundle, HookEvent::PostDelete))
+        .chain([Step::new(Action::CleanHooks, "")]);
+    vec![
+        init,
+        update,
+        Phase::new(Phase::RESTART, restart(workloads(bundle.all_objects().filter(|o| is_lasting(bundle, o))))),
+        Phase::new(Phase::DELETE, delete.collect()),
+        Phase::new(Phase::TEST, vec![Step::new(Action::Hooks(HookEvent::Test), "")]),
+    ]
+}
+
+/// `objects` are those that the version recorded.
+pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
+    let Some(written) = &bundle.written else {
+        return deploy(Phase::ROLLBACK, bundle, [HookEvent::PreRollback, HookEvent::PostRollback], how);
+    };
+    let once_only: HashSet<_> = (written.phases.values().flat_map(Phase::in_order))
+        .filter(|step| step.skip_if_exists)
+        .filter_map(|step| step.action.targets())
+        .flat_map(|targets| targets.objects)
+        .map(|object| object.id())
+        .collect();
+    let is_revertible = |o: &&Object| !o.kind().is_data() && o.kind() != Kind::Job && !once_only.contains(&o.id());
+    let objects: Vec<_> = objects.iter().filter(is_revertible).cloned().collect();
+    let apply = Step::new(Action::Apply(objects.clone()), subject(&objects));
+    Phase::new(Phase::ROLLBACK, [apply].into_iter().chain(wait(objects)).collect())
+}
+
+/// Applies the options that hold for written and derived phases alike.
+pub fn adjust(phase: &mut Phase, bundle: &Bundle, how: Derivation) {
+    if how.recreate && [Phase::UPDATE, Phase::ROLLBACK].contains(&phase.name.as_str()) {
+        let mut pending = super::Targets::from(workloads(&bundle.objects));
+        for step in phase.in_order() {
+            if let Action::RolloutRestart(restarted) = &step.action {
+                pending.remove(restarted);
+            }
+        }
+        if !pending.is_empty() {
+            phase.steps.extend(restart(pending.objects));
+        }
+    }
+    drop_steps(&mut phase.steps, &|action| match action {
+        Action::Hooks(_) => how.no_hooks,
+        Action::WaitReady { until: None, .. } => how.wait == WaitMode::None,
+        _ => false,
+    });
+}
+
+/// A dropped step's `pre` and `post` take its place.
+fn drop_steps(steps: &mut Vec<Step>, unwanted: &impl Fn(&Action) -> bool) {
+    for mut step in std::mem::take(steps) {
+        drop_steps(&mut step.pre, unwanted);
+        drop_steps(&mut step.post, unwanted);
+        if unwanted(&step.action) {
+            steps.extend(step.pre.into_iter().chain(step.post));
+        } else {
+            steps.push(step);
+        }
+    }
+}
+
+fn deploy(name: &str, bundle: &Bundle, [pre, post]: [HookEvent; 2], how: Derivation) -> Phase {
+    let (early, late, remarks) = match how.wait {
+        WaitMode::Auto if !how.no_hooks => split_around(bundle, post),
+        WaitMode::AfterHooks => (Vec::new(), bundle.objects.clone(), Vec::new()),
+        _ => (bundle.objects.clone(), Vec::new(), Vec::new()),
+    };
+    let steps = hooks(bundle, pre)
+        .into_iter()
+        .chain([Step::new(Action::Apply(bundle.objects.clone()), subject(&bundle.objects))])
+        .chain((name != Phase::INIT).then(|| Step::new(Action::Prune, "")))
+        .chain(wait(early))
+        .chain(hooks(bundle, post))
+        .chain(wait(late));
+    Phase { remarks, ..Phase::new(name, steps.collect()) }
+}
+
+/// The objects to await before the hooks of `event`, those to await after them, and why.
+fn split_around(bundle: &Bundle, event: HookEvent) -> (Vec<Object>, Vec<Object>, Vec<String>) {
+    let later: HashSet<_> = bundle.hooks_of(event).iter().map(|hook| hook.object.id()).collect();
+    if later.is_empty() {
+        return (bundle.objects.clone(), Vec::new(), Vec::new());
+    }
+    let graph = WaitGraph::of(bundle.all_objects());
+    let (mut early, mut late, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
+    for object in &bundle.objects {
+        let Some(chain) = graph.chain(&object.id(), |id| later.contains(id)) else {
+            early.push(object.clone());
+            continue;
+        };
+        late.push(object.clone());
+        if object.kind().has_pods() {
+            let chain: Vec<_> = chain.iter().skip(1).map(ToString::to_string).collect();
+            let chain = chain.join(", which waits for ");
+            remarks.push(format!("{} is awaited after the {event} hooks: it waits for {chain}", object.id()));
+        }
+    }
+    (early, late, remarks)
+}
+
+fn hooks(bundle: &Bundle, event: HookEvent) -> Option<Step> {
+    let hooks = bundle.hooks.iter().filter(|hook| hook.events.contains(&event)).count();
+    (hooks > 0).then(|| Step::new(Action::Hooks(event), count(hooks, "hook")))
+}
+
+fn wait(objects: Vec<Object>) -> Option<Step> {
+    let subject = subject(&objects);
+    (!objects.is_empty()).then(|| Step::new(Action::WaitReady { targets: objects.into(), until: None }, subject))
+}
+
+fn restart(workloads: Vec<Object>) -> Vec<Step> {
+    let restart = Step::new(Action::RolloutRestart(workloads.clone().into()), subject(&workloads));
+    [restart].into_iter().chain(wait(workloads)).collect()
+}
+
+fn workloads<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<Object> {
+    objects.into_iter().filter(|object| object.kind().is_workload()).cloned().collect()
+}
+
+/// Whether the object is there for as long as the release is: an ordinary one, or an install hook that stays.
+fn is_lasting(bundle: &Bundle, object: &Object) -> bool {
+    let installs = |event: &HookEvent| matches!(event, HookEvent::PreInstall | HookEvent::PostInstall);
+    let hook = bundle.hooks.iter().find(|hook| hook.object == *object);
+    hook.is_none_or(|hook| !hook.policy.on_success && hook.events.iter().any(installs))
+}
+
+pub(super) fn subject(objects: &[Object]) -> String {
+    match objects.len() {
+        1 | 2 => abridge(&objects.iter().map(|object| object.id().short()).collect::<Vec<_>>(), 2),
+        many => count(many, "object"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Plan;
+
+    const CHART: &str = "
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: api}
+spec: {template: {spec: {containers: [{name: c, envFrom: [{secretRef: {name: token}}]}]}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: token, annotations: {helm.sh/hook: 'post-install,post-upgrade'}}}";
+
+    fn titles(phase: &str, how: Derivation) -> Vec<String> {
+        Plan::new(Bundle::fixture(CHART), how).phase(phase).unwrap().steps.iter().map(Step::title).collect()
+    }
+
+    #[test]
+    fn what_waits_for_a_post_hook_is_awaited_after_it() {
+        let expected = [
+            "apply configmap/settings, deployment/api",
+            "wait-ready configmap/settings",
+            "post-install 1 hook",
+            "wait-ready deployment/api",
+        ];
+        assert_eq!(titles("init", Derivation::default()), expected);
+        let plan = Plan::new(Bundle::fixture(CHART), Derivation::default());
+        let remark = "Deployment/api is awaited after the post-install hooks: it waits for Secret/token";
+        assert_eq!(plan.phases["init"].remarks, [remark]);
+    }
+
+    #[test]
+    fn options_drop_and_add_steps() {
+        let how = Derivation { wait: WaitMode::None, no_hooks: true, recreate: true };
+        let expected = ["apply configmap/settings, deployment/api", "prune", "rollout-restart deployment/api"];
+        assert_eq!(titles("update", how), expected);
+    }
+}

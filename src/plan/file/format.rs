@@ -1,0 +1,113 @@
+//! The plan file's fields. The doc comments are the descriptions in its JSON Schema.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+
+use crate::plan::values::Values;
+use crate::report::{Failure, Location, Result};
+
+/// The longest delay or timeout. Far beyond any use, and safe to add to a clock.
+const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// A plan for `kubectl lifecycle`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a mapping with the key `manifest_plan`")]
+pub struct PlanFormat {
+    /// The phases by name, each a list of steps.
+    #[schemars(with = "std::collections::BTreeMap<String, Option<Vec<StepFormat>>>")]
+    pub manifest_plan: IndexMap<String, Option<Vec<StepFormat>>>,
+    /// The release's name. The default is the name of the plan's folder.
+    pub name: Option<String>,
+    /// The namespace that the plan runs in.
+    pub namespace: Option<String>,
+    /// Defaults for `values` in `.j2` templates.
+    pub values: Option<Values>,
+    /// Shown after a deployment, and rendered like a `.j2` template.
+    pub notes: Option<String>,
+    /// The limit on each wait.
+    pub timeout: Option<Span>,
+    /// The contexts or server URLs that the plan may run against.
+    pub clusters: Option<Vec<String>>,
+    /// Where an editor finds this schema.
+    #[serde(rename = "$schema")]
+    pub schema: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a step: a mapping with an `action`")]
+#[schemars(rename = "Step")]
+pub struct StepFormat {
+    /// A built-in action, a Helm hook event, or the name of a file in `actions/`.
+    pub action: String,
+    /// A manifest or a folder of them, beside the plan or under `manifests/` or `templates/`.
+    pub file: Option<String>,
+    /// The action's arguments.
+    pub params: Option<Values>,
+    /// How long to wait before the step.
+    pub delay: Option<Span>,
+    /// Leave each existing object untouched. If all are skipped, so are `pre` and `post`.
+    pub skip_if_exists: Option<bool>,
+    /// Steps that run before this one.
+    pub pre: Option<Vec<StepFormat>>,
+    /// Steps that run after this one.
+    pub post: Option<Vec<StepFormat>>,
+}
+
+/// Seconds, or a duration such as `1m30s`.
+#[derive(Clone, Copy, Debug)]
+pub struct Span(pub Duration);
+
+/// Reads seconds (`90`, `0.5`) or a duration (`1m30s`).
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = seconds.or_else(|| humantime::parse_duration(text).ok()).filter(|span| *span <= MAX_DURATION);
+    duration.ok_or_else(|| format!("`{text}` is neither seconds nor a duration such as 90s or 5m, up to a year"))
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        parse_duration(&text).map(Self).map_err(D::Error::custom)
+    }
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Duration".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"description": "Seconds, or a duration such as 1m30s.", "type": ["number", "string"], "minimum": 0})
+    }
+}
+
+/// Deserializes the part of the plan at `base`. A failure has its line, and a suggestion if serde
+/// listed what it expected.
+pub fn typed<'de, T: DeserializeOwned>(
+    value: impl Deserializer<'de>,
+    base: &str,
+    locate: impl Fn(&str) -> Location,
+) -> Result<T> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let path = [base, &error.path().to_string()].join(".").trim_matches('.').to_owned();
+        let (location, reason) = (locate(&path), error.inner().to_string());
+        let mut quoted = reason.split('`').skip(1).step_by(2);
+        match (reason.starts_with("unknown field"), quoted.next()) {
+            (true, Some(field)) => {
+                let what = if base.ends_with("params") { "param" } else { "field" };
+                Failure::input(&location, format!("unknown {what} `{field}`")).suggest(field, quoted)
+            }
+            _ => {
+                let field = path.rsplit('.').next().filter(|field| !field.is_empty());
+                let reason = field.map_or_else(|| reason.clone(), |field| format!("in `{field}`: {reason}"));
+                Failure::input(&location, reason).hint("`kubectl lifecycle schema` prints what every field takes")
+            }
+        }
+    })
+}

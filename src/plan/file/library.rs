@@ -1,0 +1,168 @@
+//! Finds and reads a plan's manifests, each once, and keeps a copy of what was used.
+
+use indexmap::IndexMap;
+
+use super::folder::{Folder, Program, StoredPlan};
+use super::template::{Context, Strictness};
+use crate::manifest::{self, Object, Scopes, keys};
+use crate::plan::Hook;
+use crate::report::{Failure, Location, Result};
+
+const DIRECTORIES: [&str; 3] = ["", "manifests", "templates"];
+const SUFFIXES: [&str; 7] = ["", ".yaml", ".yml", ".json", ".yaml.j2", ".yml.j2", ".json.j2"];
+const MAX_DEPTH: usize = 8;
+
+pub struct Library<'a> {
+    pub folder: &'a dyn Folder,
+    context: &'a Context,
+    namespace: &'a str,
+    /// The manifests that steps name, by path.
+    named: IndexMap<String, Vec<Object>>,
+    stored: StoredPlan,
+    warnings: Vec<String>,
+}
+
+/// What the plan's folder turned out to hold.
+pub struct Found {
+    pub objects: Vec<Object>,
+    pub unused: Vec<Location>,
+    pub stored: StoredPlan,
+    pub warnings: Vec<String>,
+}
+
+/// The file in `actions/` that defines an action.
+pub enum CustomAction {
+    Objects(Vec<Object>),
+    Program(Program),
+}
+
+impl<'a> Library<'a> {
+    pub fn new(folder: &'a dyn Folder, path: &str, text: &str, context: &'a Context, namespace: &'a str) -> Self {
+        let files = [(path.to_owned(), text.to_owned())].into();
+        let stored = StoredPlan { path: path.to_owned(), files, ..StoredPlan::default() };
+        Self { folder, context, namespace, named: IndexMap::new(), stored, warnings: Vec::new() }
+    }
+
+    /// The objects of a step's `file`.
+    pub fn objects(&mut self, name: &str, named_at: &Location) -> Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        for path in self.resolve(name, named_at)? {
+            if !self.named.contains_key(&path) {
+                let read = self.read(&path)?;
+                self.named.insert(path.clone(), read);
+            }
+            objects.extend(self.named.get(&path).into_iter().flatten().cloned());
+        }
+        Ok(objects)
+    }
+
+    /// The objects of every file named so far.
+    pub fn named_objects(&self) -> impl Iterator<Item = &Object> {
+        self.named.values().flatten()
+    }
+
+    pub fn custom_action(&mut self, name: &str) -> Result<Option<CustomAction>> {
+        let path = format!("actions/{name}");
+        let mut manifests = SUFFIXES.iter().skip(1).map(|suffix| format!("{path}{suffix}"));
+        if let Some(manifest) = manifests.find(|manifest| self.folder.is_file(manifest)) {
+            return Ok(Some(CustomAction::Objects(self.read(&manifest)?)));
+        }
+        let program = self.folder.program(&path);
+        self.stored.executables.extend(program.is_some().then_some(path));
+        Ok(program.map(CustomAction::Program))
+    }
+
+    pub fn custom_action_names(&self) -> Vec<String> {
+        let name = |path: &String| stem(path.trim_start_matches("actions/")).to_owned();
+        self.folder.list("actions", 1).iter().map(name).collect()
+    }
+
+    /// Adds the hooks of manifests that no step names, since only an event runs them.
+    pub fn finish(mut self) -> Result<Found> {
+        let mut first_files = std::collections::HashMap::new();
+        let mut objects = Vec::new();
+        // Phases may each have their own version of an object. Repeats within a file are for lint to see.
+        for (path, read) in &self.named {
+            objects
+                .extend(read.iter().filter(|object| *first_files.entry(object.id()).or_insert(path) == path).cloned());
+        }
+        let mut unused = Vec::new();
+        for path in self.manifests_in_reach() {
+            let is_unnamed = !self.named.contains_key(&path);
+            let text = is_unnamed.then(|| self.folder.read(&path).ok().flatten()).flatten().unwrap_or_default();
+            if !text.contains("apiVersion") || !text.contains("metadata") {
+                continue;
+            }
+            let read = if text.contains(keys::HELM_HOOK) { self.read(&path)? } else { Vec::new() };
+            let (hooks, others): (Vec<_>, Vec<_>) = read.into_iter().partition(|o| Hook::recognise(o).is_some());
+            if hooks.is_empty() || !others.is_empty() {
+                unused.push(self.folder.locate(&path));
+            }
+            objects.extend(hooks);
+        }
+        Ok(Found { objects, unused, stored: self.stored, warnings: self.warnings })
+    }
+
+    fn resolve(&mut self, name: &str, named_at: &Location) -> Result<Vec<String>> {
+        let portable = name.trim().replace('\\', "/");
+        let name = portable.trim_start_matches("./").trim_end_matches('/');
+        let name = if name == "." { "" } else { name };
+        let bases =
+            DIRECTORIES.map(|directory| if directory.is_empty() { name.into() } else { format!("{directory}/{name}") });
+        let files = bases.iter().flat_map(|base| SUFFIXES.map(|suffix| format!("{base}{suffix}")));
+        let files: Vec<String> = files.filter(|path| self.folder.is_file(path)).collect();
+        if let [first, second, ..] = files.as_slice() {
+            self.warnings.push(format!("{named_at}: `{name}` could be {first} or {second}; using the first"));
+        }
+        if let Some(first) = files.into_iter().next() {
+            return Ok(vec![first]);
+        }
+        let in_folder = bases.iter().map(|base| self.manifests_in(base, MAX_DEPTH)).find(|paths| !paths.is_empty());
+        in_folder.ok_or_else(|| {
+            let known = self.manifests_in_reach();
+            let names =
+                known.iter().map(|path| stem(path.trim_start_matches("manifests/").trim_start_matches("templates/")));
+            Failure::input(
+                named_at,
+                format!("no manifest or folder `{name}` beside the plan, in manifests/ or in templates/"),
+            )
+            .suggest(name, names)
+        })
+    }
+
+    fn manifests_in(&self, directory: &str, depth: usize) -> Vec<String> {
+        let is_manifest = |path: &String| {
+            stem(path) != path && *path != self.stored.path && (!directory.is_empty() || !path.starts_with("actions/"))
+        };
+        self.folder.list(directory, depth).into_iter().filter(is_manifest).collect()
+    }
+
+    fn manifests_in_reach(&self) -> Vec<String> {
+        let depth = |directory: &str| if directory.is_empty() { 1 } else { MAX_DEPTH };
+        DIRECTORIES.iter().flat_map(|directory| self.manifests_in(directory, depth(directory))).collect()
+    }
+
+    fn read(&mut self, path: &str) -> Result<Vec<Object>> {
+        let file = self.folder.locate(path);
+        let source = self.folder.read(path)?.unwrap_or_default();
+        let mut manifest = if path.ends_with(".j2") {
+            let read = manifest::read(&self.context.render(&source, &file, true)?, &file);
+            if self.context.strictness == Strictness::Draft { read.unwrap_or_default() } else { read? }
+        } else {
+            manifest::read(&source, &file)?
+        };
+        if manifest.objects.is_empty() && !path.ends_with(".j2") {
+            self.warnings.push(format!("{file} holds no objects"));
+        }
+        self.stored.files.insert(path.to_owned(), source);
+        self.warnings.extend(manifest.warnings);
+        let scopes = Scopes::of(self.named_objects().chain(&manifest.objects));
+        manifest.objects.iter_mut().for_each(|object| scopes.place(object, self.namespace));
+        Ok(manifest.objects)
+    }
+}
+
+/// The path without a manifest's suffix.
+fn stem(path: &str) -> &str {
+    SUFFIXES.iter().skip(1).find_map(|suffix| path.strip_suffix(suffix)).unwrap_or(path)
+}

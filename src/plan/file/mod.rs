@@ -1,0 +1,103 @@
+//! The plan file and its folder, compiled to a [`Bundle`].
+
+mod compile;
+mod credentials;
+mod folder;
+mod format;
+mod library;
+mod params;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+pub use folder::{Folder, Program, StoredPlan};
+pub use format::{PlanFormat, parse_duration};
+pub use params::{Verb, params_schemas};
+
+use self::compile::Compiler;
+use self::library::Library;
+use self::template::{Context, Strictness};
+use super::values::{self, Values};
+use super::{Bundle, ReleaseId, Source, SourceKind, Written};
+use crate::manifest::yaml::Outline;
+use crate::report::{Failure, Location, Result};
+
+/// The names that a plan file may have, in the order they are looked for.
+pub const FILE_NAMES: [&str; 5] =
+    ["manifest_plan.json", "manifest_plan.yaml", "manifest_plan.yml", "lifecycle.yaml", "lifecycle.yml"];
+
+/// A plan file that has been read, but whose manifests have not.
+pub struct PlanFile<'a> {
+    folder: &'a dyn Folder,
+    path: String,
+    text: String,
+    format: PlanFormat,
+    file: Location,
+    outline: Outline,
+}
+
+impl<'a> PlanFile<'a> {
+    pub fn open(folder: &'a dyn Folder, path: &str) -> Result<Self> {
+        let file = folder.locate(path);
+        let text = folder.read(path)?.ok_or_else(|| Failure::input(&file, "there is no such plan file"))?;
+        let outline = Outline::of(&text);
+        let format = format::typed(values::document(&text, &file)?, "", |path| locate(&file, &outline, path))?;
+        Ok(Self { folder, path: path.to_owned(), text, format, file, outline })
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.format.name.as_deref()
+    }
+
+    /// The namespace that the plan insists on: its own, or else the one that all its manifests name.
+    ///
+    /// This compiles the plan, so it also finds every fault that does not depend on the values. Those
+    /// kept from earlier runs can be read only once the namespace is known.
+    pub fn pinned_namespace(&self, release: &str, given: &Values) -> Result<Option<String>> {
+        /// Stands for "whichever namespace the release is in".
+        const UNPINNED: &str = "unpinned-namespace";
+        let draft = ReleaseId { name: release.to_owned(), namespace: UNPINNED.to_owned() };
+        let bundle = self.compile(draft, given, Strictness::Draft)?;
+        let named: BTreeSet<_> = bundle.all_objects().filter_map(|object| object.namespace()).collect();
+        let shared = named.first().filter(|only| named.len() == 1 && **only != UNPINNED);
+        Ok(self.format.namespace.clone().or(shared.map(|namespace| (*namespace).to_owned())))
+    }
+
+    pub fn bundle(&self, release: ReleaseId, given: &Values) -> Result<Bundle> {
+        self.compile(release, given, Strictness::Final)
+    }
+
+    fn compile(&self, release: ReleaseId, given: &Values, strictness: Strictness) -> Result<Bundle> {
+        let mut merged = self.format.values.clone().unwrap_or_default();
+        values::merge(&mut merged, given.clone());
+        let context = Context::new(merged, &release, strictness);
+        let mut library = Library::new(self.folder, &self.path, &self.text, &context, &release.namespace);
+        let (phases, mut warnings) = Compiler::new(self, &mut library, &release.namespace, strictness).phases()?;
+        let notes = context.render(self.format.notes.as_deref().unwrap_or_default(), &self.at("notes"), false)?;
+        let found = library.finish()?;
+
+        let source =
+            Source { kind: SourceKind::Plan, name: self.name().unwrap_or(&release.name).into(), version: None };
+        let mut bundle = Bundle::new(release, source, found.objects);
+        warnings.extend(found.warnings);
+        bundle.warnings.splice(0..0, warnings);
+        let written = Written {
+            phases,
+            timeout: self.format.timeout.map(|timeout| timeout.0).filter(|timeout| !timeout.is_zero()),
+            clusters: self.format.clusters.clone().unwrap_or_default(),
+            unused: found.unused,
+            stored: found.stored,
+        };
+        Ok(Bundle { values: given.clone(), notes, written: Some(written), ..bundle })
+    }
+
+    fn at(&self, path: &str) -> Location {
+        locate(&self.file, &self.outline, path)
+    }
+}
+
+fn locate(file: &Location, outline: &Outline, path: &str) -> Location {
+    outline.line(path).map_or_else(|| file.clone(), |line| file.at(line))
+}

@@ -1,0 +1,60 @@
+//! What is to be done, as data. Pure.
+//!
+//! Every source yields a [`Bundle`]. A [`Plan`] is a bundle with its phases: those of its plan file,
+//! or else the ones derived from its objects and hooks.
+
+mod action;
+mod bundle;
+mod derive;
+pub mod file;
+mod hook;
+mod step;
+mod target;
+mod until;
+pub mod values;
+
+use indexmap::IndexMap;
+
+pub use action::{Action, Credentials, Exec, Executable};
+pub use bundle::{Bundle, ReleaseId, Source, SourceKind, Written};
+pub use derive::{Derivation, WaitMode};
+pub use hook::{DeletePolicy, Hook, HookEvent, Sorted, batches, in_run_order};
+pub use step::{Intent, Phase, Step};
+pub use target::{Query, ResourceRef, Targets};
+pub use until::Until;
+
+use crate::report::{Failure, Result};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub bundle: Bundle,
+    pub phases: IndexMap<String, Phase>,
+    pub derivation: Derivation,
+}
+
+impl Plan {
+    pub fn new(bundle: Bundle, derivation: Derivation) -> Self {
+        let mut phases = match &bundle.written {
+            Some(written) => written.phases.clone(),
+            None => derive::phases(&bundle, derivation).into_iter().map(|phase| (phase.name.clone(), phase)).collect(),
+        };
+        phases.values_mut().for_each(|phase| derive::adjust(phase, &bundle, derivation));
+        Self { bundle, phases, derivation }
+    }
+
+    pub fn phase(&self, name: &str) -> Result<&Phase> {
+        self.phases.get(name).ok_or_else(|| {
+            Failure::usage(format!("{} has no phase `{name}`", self.bundle.source))
+                .suggest(name, self.phases.keys().map(String::as_str))
+        })
+    }
+
+    /// The phase that returns a release to this plan's version, which recorded `objects`.
+    pub fn rollback(&self, objects: &[crate::manifest::Object]) -> Phase {
+        self.phases.get(Phase::ROLLBACK).cloned().unwrap_or_else(|| {
+            let mut phase = derive::rollback(&self.bundle, objects, self.derivation);
+            derive::adjust(&mut phase, &self.bundle, self.derivation);
+            phase
+        })
+    }
+}

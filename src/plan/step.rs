@@ -1,0 +1,95 @@
+//! Phases and their steps.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Action;
+use crate::report::Location;
+
+/// What a phase does to its release. This alone drives status and revisions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Intent {
+    /// Changes what should be deployed, and so adds a version.
+    Deploy,
+    /// Uninstalls the release.
+    Remove,
+    /// Leaves the versions as they are.
+    Operate,
+}
+
+#[derive(Clone, Debug)]
+pub struct Phase {
+    pub name: String,
+    pub intent: Intent,
+    pub steps: Vec<Step>,
+    /// Why the steps are in an order that the user may not expect.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub action: Action,
+    /// What it acts on, as the plan names it.
+    pub subject: String,
+    pub delay: Duration,
+    pub timeout: Option<Duration>,
+    pub skip_if_exists: bool,
+    pub pre: Vec<Step>,
+    pub post: Vec<Step>,
+    pub origin: Option<Location>,
+}
+
+impl Phase {
+    pub const INIT: &str = "init";
+    pub const UPDATE: &str = "update";
+    pub const RESTART: &str = "restart";
+    pub const DELETE: &str = "delete";
+    pub const TEST: &str = "test";
+    pub const ROLLBACK: &str = "rollback";
+
+    /// Takes the intent from the name, or for a custom phase from whether it changes manifests.
+    pub fn new(name: &str, steps: Vec<Step>) -> Self {
+        let mut phase = Self { name: name.to_owned(), intent: Intent::Operate, steps, remarks: Vec::new() };
+        let changes_manifests = |step: &&Step| match &step.action {
+            Action::Apply(_) | Action::Recreate(_) => true,
+            Action::Delete(targets) => !targets.objects.is_empty(),
+            _ => false,
+        };
+        phase.intent = match name {
+            Self::INIT | Self::UPDATE | Self::ROLLBACK => Intent::Deploy,
+            Self::DELETE => Intent::Remove,
+            Self::RESTART | Self::TEST => Intent::Operate,
+            _ if phase.in_order().iter().any(changes_manifests) => Intent::Deploy,
+            _ => Intent::Operate,
+        };
+        phase
+    }
+
+    /// Every step, nested ones too, in the order they run.
+    pub fn in_order(&self) -> Vec<&Step> {
+        fn visit<'a>(steps: &'a [Step], order: &mut Vec<&'a Step>) {
+            for step in steps {
+                visit(&step.pre, order);
+                order.push(step);
+                visit(&step.post, order);
+            }
+        }
+        let mut order = Vec::new();
+        visit(&self.steps, &mut order);
+        order
+    }
+}
+
+impl Step {
+    pub fn new(action: Action, subject: impl Into<String>) -> Self {
+        let (delay, timeout, skip_if_exists, pre, post, origin) = Default::default();
+        Self { action, subject: subject.into(), delay, timeout, skip_if_exists, pre, post, origin }
+    }
+
+    /// "apply statefulset".
+    pub fn title(&self) -> String {
+        format!("{} {}", self.action.name(), self.subject).trim_end().to_owned()
+    }
+}

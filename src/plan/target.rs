@@ -1,0 +1,90 @@
+//! What a step acts on: objects from files, or whatever a query finds in the cluster.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::manifest::{Object, Selector};
+
+#[derive(Clone, Debug, Default)]
+pub struct Targets {
+    pub objects: Vec<Object>,
+    pub queries: Vec<Query>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Query {
+    pub resource: ResourceRef,
+    pub selector: Option<Selector>,
+    /// `None` looks in every namespace.
+    pub namespace: Option<String>,
+}
+
+/// `kind/name` or `kind`, where the kind is any name that kubectl takes: `sts`, `deployments.apps`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResourceRef {
+    pub kind: String,
+    pub name: Option<String>,
+}
+
+impl Targets {
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.queries.is_empty()
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.remove(&other);
+        self.objects.extend(other.objects);
+        self.queries.extend(other.queries);
+    }
+
+    pub fn remove(&mut self, other: &Self) {
+        let ids: std::collections::HashSet<_> = other.objects.iter().map(Object::id).collect();
+        let is_named = |object: &Object| other.queries.iter().any(|query| query.resource.names(object));
+        self.objects.retain(|object| !ids.contains(&object.id()) && !is_named(object));
+        self.queries.retain(|query| !other.queries.contains(query));
+    }
+}
+
+impl From<Vec<Object>> for Targets {
+    fn from(objects: Vec<Object>) -> Self {
+        Self { objects, queries: Vec::new() }
+    }
+}
+
+impl ResourceRef {
+    /// Whether this is `kind/name` for the object, as far as spelling alone can tell.
+    pub fn names(&self, object: &Object) -> bool {
+        let kind = self.kind.split('.').next().unwrap_or_default().to_lowercase();
+        let own = object.kind_name().to_lowercase();
+        self.name.as_deref() == Some(object.name()) && (kind == own || kind.strip_suffix('s') == Some(&own))
+    }
+}
+
+impl FromStr for ResourceRef {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let (kind, name) = text.split_once('/').map_or((text, None), |(kind, name)| (kind, Some(name)));
+        let is_kind = !kind.is_empty() && kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '.' || c == '-');
+        let is_name = |name: &str| !matches!(name, "" | "." | "..") && !name.contains(['/', '%', ' ', '*', ',']);
+        if !is_kind || !name.is_none_or(is_name) {
+            return Err(format!("`{text}` is neither `kind/name` nor `kind`"));
+        }
+        Ok(Self { kind: kind.to_owned(), name: name.map(str::to_owned) })
+    }
+}
+
+impl fmt::Display for ResourceRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.kind)?;
+        self.name.iter().try_for_each(|name| write!(f, "/{name}"))
+    }
+}
+
+impl fmt::Display for Query {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.resource)?;
+        self.selector.iter().try_for_each(|selector| write!(f, " -l {selector}"))
+    }
+}
