@@ -1,0 +1,54 @@
+//! The ways that one object waits for another, one to a file.
+
+mod annotation;
+mod entrypoint;
+mod kubectl;
+mod network;
+mod references;
+mod service;
+mod wait_for;
+
+use super::container::Container;
+use super::shell::Command;
+use super::{Hold, Index, Wait};
+use crate::manifest::{Fields, Kind, Object};
+
+pub use annotation::unreadable as unreadable_annotation;
+pub use kubectl::made_by;
+
+/// The waits that an object's own fields declare.
+pub fn in_object(object: &Object, index: &Index<'_>) -> Vec<Wait> {
+    let mut waits = weakened(references::detect(object), pods_hold(object));
+    waits.extend(service::detect(object, index));
+    waits.extend(annotation::detect(object, index));
+    waits
+}
+
+/// The waits in a container's variables and in the commands that it runs.
+pub fn in_container(container: &Container<'_>, commands: &[Command]) -> Vec<Wait> {
+    let mut waits = entrypoint::detect(container);
+    for command in commands {
+        for detect in [wait_for::detect, kubectl::detect, network::detect] {
+            waits.extend(detect(command, container));
+        }
+    }
+    weakened(waits, container.hold().max(pods_hold(container.owner)))
+}
+
+/// Whether the object's readiness depends on its pods at all.
+fn pods_hold(object: &Object) -> Hold {
+    let is_idle = object.int("spec.replicas") == Some(0) || object.flag("spec.suspend") || object.flag("spec.paused");
+    match object.kind() {
+        kind if is_idle || kind == Kind::CronJob => Hold::Never,
+        kind if kind.has_pods() => Hold::Certain,
+        _ => Hold::Likely,
+    }
+}
+
+fn hold_of(command: &Command) -> Hold {
+    if command.is_essential { Hold::Certain } else { Hold::Likely }
+}
+
+fn weakened(waits: impl IntoIterator<Item = Wait>, hold: Hold) -> Vec<Wait> {
+    waits.into_iter().map(|wait| Wait { hold: wait.hold.max(hold), ..wait }).collect()
+}

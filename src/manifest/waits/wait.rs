@@ -1,0 +1,71 @@
+//! One edge of the graph.
+
+use std::fmt;
+
+use crate::manifest::{Object, ObjectId};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Wait {
+    /// Any one of these will do. There are several only where labels pick them, and never none.
+    pub targets: Vec<ObjectId>,
+    pub until: Awaited,
+    pub hold: Hold,
+    pub via: Via,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Awaited {
+    Exists,
+    /// Ready, or for a Job complete.
+    Ready,
+}
+
+/// Whether the wait keeps its object from becoming ready, or finishing. Ordered from the firmest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hold {
+    Certain,
+    /// The script may take another path, or give up and carry on.
+    Likely,
+    /// The object counts as ready meanwhile: it is a CronJob, has no replicas, or has no probe.
+    Never,
+}
+
+/// How the wait is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Via {
+    Reference,
+    Annotation,
+    Entrypoint,
+    WaitFor,
+    Kubectl,
+    Network,
+    Selector,
+    /// No manifest defines the object, but a script of the target creates it.
+    Maker,
+}
+
+impl Wait {
+    pub(super) fn on(target: ObjectId, until: Awaited, via: Via) -> Self {
+        Self { targets: vec![target], until, hold: Hold::Certain, via }
+    }
+
+    pub(super) fn on_any<'a>(objects: impl IntoIterator<Item = &'a Object>, until: Awaited, via: Via) -> Option<Self> {
+        let targets: Vec<_> = objects.into_iter().map(Object::id).collect();
+        (!targets.is_empty()).then_some(Self { targets, until, hold: Hold::Certain, via })
+    }
+}
+
+impl fmt::Display for Via {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Reference => "pod spec",
+            Self::Annotation => "waits-for annotation",
+            Self::Entrypoint => "kubernetes-entrypoint",
+            Self::WaitFor => "k8s-wait-for",
+            Self::Kubectl => "kubectl",
+            Self::Network => "network probe",
+            Self::Selector => "selector",
+            Self::Maker => "kubectl create",
+        })
+    }
+}
