@@ -6,6 +6,7 @@
 //!
 //! The command line is the product's interface; this library is how its binary and tests are built.
 
+pub mod health;
 pub mod lint;
 pub mod manifest;
 pub mod plan;

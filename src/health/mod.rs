@@ -1,0 +1,168 @@
+//! Objects and events in, readiness and its cause out. Pure.
+//!
+//! An object's own status decides whether it is ready. Its [`Surroundings`] explain why it is not,
+//! and whether waiting can still help.
+
+mod api_service;
+mod claim;
+mod container;
+mod crd;
+mod custom;
+mod daemon_set;
+mod deployment;
+mod events;
+#[cfg(test)]
+mod fixtures;
+mod job;
+mod pod;
+mod replica_set;
+mod service;
+mod stateful_set;
+mod terminating;
+mod trouble;
+mod workload;
+
+use serde::Serialize;
+pub use stateful_set::stuck_pods;
+pub use terminating::holdup;
+
+use crate::manifest::{Kind, Object};
+
+/// What else is in the object's namespace, unfiltered. Any part may be empty: not read yet, or forbidden.
+#[derive(Clone, Copy, Default)]
+pub struct Surroundings<'a> {
+    pub pods: &'a [Object],
+    pub claims: &'a [Object],
+    /// Core `v1` events.
+    pub events: &'a [Object],
+}
+
+/// Ordered from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Ready,
+    /// A custom resource that reports nothing about its readiness.
+    NoStatus,
+    Progressing,
+    /// The cause is shown, and left to `--timeout`.
+    Blocked,
+    /// Final after `--fail-after`.
+    Failing,
+    /// Final at once.
+    Failed,
+}
+
+/// A container whose log tells why it stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ContainerRef {
+    pub namespace: String,
+    pub pod: String,
+    pub container: String,
+    /// The log to show is the previous instance's.
+    pub previous: bool,
+    pub restarts: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Health {
+    pub state: State,
+    /// "0/1 ready".
+    pub summary: String,
+    /// "postgresql-0: CrashLoopBackOff, exit 1".
+    pub cause: Option<String>,
+    /// A few recent warnings that still apply and add to the cause, oldest first.
+    pub events: Vec<String>,
+    pub crashed: Option<ContainerRef>,
+    /// A pod sits in a running init container.
+    pub initializing: bool,
+    /// Rises as pods are updated, pass their init containers and become ready; restarts add nothing.
+    pub progress: u64,
+}
+
+impl Health {
+    fn new(state: State, summary: impl Into<String>) -> Self {
+        Self {
+            state,
+            summary: summary.into(),
+            cause: None,
+            events: Vec::new(),
+            crashed: None,
+            initializing: false,
+            progress: u64::from(state == State::Ready),
+        }
+    }
+
+    fn because(mut self, cause: impl AsRef<str>) -> Self {
+        self.cause = Some(trouble::one_line(cause.as_ref()));
+        self
+    }
+}
+
+/// Whether a live object is ready. A Job is ready once it is complete.
+///
+/// A container that crashed lately counts as failing until it has outlived its last attempt, so the
+/// answer can change with time alone.
+pub fn assess(object: &Object, around: &Surroundings<'_>) -> Health {
+    match object.kind() {
+        // These two keep their result while they are being deleted, as after a short time to live.
+        Kind::Job => job::assess(object, around),
+        Kind::Pod => pod::assess(object, around),
+        _ if object.is_terminating() => terminating::assess(object),
+        Kind::Deployment => deployment::assess(object, around),
+        Kind::StatefulSet => stateful_set::assess(object, around),
+        Kind::DaemonSet => daemon_set::assess(object, around),
+        Kind::ReplicaSet | Kind::ReplicationController => replica_set::assess(object, around),
+        Kind::PersistentVolumeClaim => claim::assess(object, around),
+        Kind::Service => service::assess(object, around),
+        Kind::CustomResourceDefinition => crd::assess(object),
+        Kind::APIService => api_service::assess(object),
+        _ if custom::is_custom(object) => custom::assess(object, around),
+        _ => Health::new(State::Ready, "exists"),
+    }
+}
+
+/// Like [`assess`], for a Job or Pod that runs as a hook: it is ready only once it has succeeded.
+pub fn completion(object: &Object, around: &Surroundings<'_>) -> Health {
+    match object.kind() {
+        Kind::Pod => pod::completion(object, around),
+        _ => assess(object, around),
+    }
+}
+
+/// False for the built-in kinds that are ready as soon as they exist. A manifest is enough to tell.
+pub fn has_readiness(object: &Object) -> bool {
+    match object.kind() {
+        Kind::Service => service::is_load_balancer(object),
+        Kind::PersistentVolumeClaim | Kind::CustomResourceDefinition | Kind::APIService => true,
+        kind => kind.has_pods() || custom::is_custom(object),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::fixture;
+
+    #[test]
+    fn only_kinds_that_take_time_have_readiness() {
+        for (api_version, kind, spec, expected) in [
+            ("v1", "ConfigMap", "{}", false),
+            ("v1", "Service", "{}", false),
+            ("v1", "Service", "{type: LoadBalancer}", true),
+            ("v1", "PersistentVolumeClaim", "{}", true),
+            ("batch/v1", "CronJob", "{}", false),
+            ("batch/v1", "Job", "{}", true),
+            ("networking.k8s.io/v1", "Ingress", "{}", false),
+            ("policy/v1", "PodDisruptionBudget", "{}", false),
+            ("rbac.authorization.k8s.io/v1", "Role", "{}", false),
+            ("gateway.networking.k8s.io/v1", "Gateway", "{}", true),
+            ("example.com/v1", "ConfigMap", "{}", true),
+        ] {
+            let object =
+                fixture(&format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: a}}, spec: {spec}}}"));
+            assert_eq!(has_readiness(&object), expected, "{api_version} {kind}");
+            assert_eq!(assess(&object, &Surroundings::default()).state != State::Ready, expected, "{kind}");
+        }
+    }
+}
