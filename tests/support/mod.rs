@@ -1,0 +1,30 @@
+//! What the tests of the real binary share.
+//!
+//! ```ignore
+//! let app = Cluster::new(); // or Sandbox::new(), which has no cluster
+//! app.plan("init: [{action: apply, file: web}], delete: [{action: delete, file: web}]");
+//! app.write("web.yaml", manifests::deployment("web"));
+//! app.lifecycle("run init").succeeds().says("deployment/web");
+//! app.lifecycle("run delete").exits(3);
+//! assert_eq!(app.get("deployment/web").int("spec.replicas"), Some(1));
+//! ```
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
+
+mod background;
+mod cluster;
+mod invocation;
+pub mod manifests;
+mod outcome;
+mod poll;
+mod sandbox;
+mod terminal;
+
+pub use background::Background;
+pub use cluster::Cluster;
+pub use invocation::Invocation;
+pub use kubectl_lifecycle::manifest::{Fields, Object};
+pub use outcome::Outcome;
+pub use poll::eventually;
+pub use sandbox::Sandbox;
+pub use terminal::Terminal;

@@ -1,0 +1,25 @@
+//! Waiting for something to happen, without guessing how long it takes.
+
+use std::time::{Duration, Instant};
+
+/// Only a hang takes this long, even on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Asks with growing pauses until there is an answer, or patience runs out.
+pub fn poll<T>(longest_pause: Duration, mut ask: impl FnMut() -> Option<T>) -> Option<T> {
+    let (start, mut pause) = (Instant::now(), Duration::from_millis(2));
+    loop {
+        match ask() {
+            None if start.elapsed() < PATIENCE => std::thread::sleep(pause),
+            answer => return answer,
+        }
+        pause = longest_pause.min(pause * 2);
+    }
+}
+
+/// Waits until `holds`. `what` completes "gave up waiting until ...".
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let held = poll(Duration::from_millis(400), || holds().then_some(()));
+    assert!(held.is_some(), "gave up waiting until {what}");
+}
