@@ -1,9 +1,24 @@
 //! Ordering faults, found without running anything. Pure: a plan in, findings out.
+//!
+//! An error blocks a run, so it is kept for what is sure to fail or hang. The rest are warnings.
 
-use std::collections::BTreeSet;
+mod fault;
+mod order;
+mod release;
+mod requests;
+mod rights;
+mod rules;
+#[cfg(test)]
+mod tests;
 
+use std::collections::{BTreeSet, HashSet};
+
+pub use rules::{RULES, Rule};
+
+use self::order::Stall;
+use self::release::Release;
 use crate::manifest::ObjectId;
-use crate::plan::{Phase, Plan};
+use crate::plan::{Action, Hook, Phase, Plan, Step};
 use crate::report::Finding;
 
 /// What a run knows of its cluster, to rule out false alarms.
@@ -13,7 +28,54 @@ pub struct Live {
     pub existing: BTreeSet<ObjectId>,
 }
 
-/// Checks one phase just before it runs.
-pub fn check_phase(_plan: &Plan, _phase: &Phase, _live: &Live) -> Vec<Finding> {
-    Vec::new()
+/// Checks every phase and the rollback, with no cluster. The gravest findings come first.
+pub fn check(plan: &Plan) -> Vec<Finding> {
+    let derived = (!plan.phases.contains_key(Phase::ROLLBACK)).then(|| plan.rollback(&plan.bundle.objects));
+    Scene::new(plan, plan.phases.values().chain(&derived).collect(), None).findings()
+}
+
+/// Checks one phase just before it runs. What concerns only other phases, or only Helm, is left out.
+pub fn check_phase(plan: &Plan, phase: &Phase, live: &Live) -> Vec<Finding> {
+    Scene::new(plan, vec![phase], Some(live)).findings()
+}
+
+/// What the rules look at.
+struct Scene<'a> {
+    plan: &'a Plan,
+    phases: Vec<&'a Phase>,
+    live: Option<&'a Live>,
+    release: Release<'a>,
+    stalls: Vec<Stall>,
+}
+
+impl<'a> Scene<'a> {
+    fn new(plan: &'a Plan, phases: Vec<&'a Phase>, live: Option<&'a Live>) -> Self {
+        let release = Release::of(plan, &phases);
+        let stalls = order::stalls(plan, &phases, &release, live);
+        Self { plan, phases, live, release, stalls }
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        let of_rule = |rule: &Rule| fault::findings(rule.id, (rule.check)(self), &self.release);
+        let mut findings: Vec<_> = RULES.iter().flat_map(of_rule).collect();
+        findings.sort_by_key(|finding| finding.severity);
+        findings
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &'a Step> {
+        self.phases.iter().flat_map(|phase| phase.in_order())
+    }
+
+    /// All of the bundle's hooks, or before a run those that it will run.
+    fn hooks(&self) -> impl Iterator<Item = &'a Hook> {
+        let event = |step: &Step| if let Action::Hooks(event) = step.action { Some(event) } else { None };
+        let (events, all): (HashSet<_>, _) = (self.steps().filter_map(event).collect(), self.live.is_none());
+        self.plan.bundle.hooks.iter().filter(move |hook| all || hook.events.iter().any(|event| events.contains(event)))
+    }
+
+    /// The hooks, if it matters what Helm would do with them: it may run a chart, but never a plan file.
+    fn helm_hooks(&self) -> impl Iterator<Item = &'a Hook> {
+        let matters = self.live.is_none() && self.plan.bundle.written.is_none();
+        self.hooks().filter(move |_| matters)
+    }
 }

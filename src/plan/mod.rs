@@ -7,6 +7,7 @@ mod action;
 mod bundle;
 mod derive;
 pub mod file;
+pub mod graph;
 mod hook;
 mod step;
 mod target;

@@ -32,8 +32,37 @@ pub struct WaitGraph {
 #[derive(Debug, Default)]
 struct Node {
     waits: Vec<Wait>,
-    /// The calls of kubectl in its containers.
-    kubectl: Vec<Command>,
+    /// Hooks of different events, and a plan's phases, may each have their own version of an object.
+    versions: Vec<(Object, Conduct)>,
+}
+
+/// What one version of an object does, as far as its manifest shows.
+#[derive(Debug, Default)]
+pub struct Conduct {
+    pub waits: Vec<Wait>,
+    /// The calls of kubectl in its containers, and in the scripts that they mount.
+    pub kubectl: Vec<Command>,
+    /// What those calls create that no manifest defines.
+    pub makes: Vec<ObjectId>,
+}
+
+impl Conduct {
+    const NONE: &Self = &Self { waits: Vec::new(), kubectl: Vec::new(), makes: Vec::new() };
+
+    fn of(object: &Object, index: &Index<'_>, shell: &mut Shell) -> Self {
+        let mut conduct = Self { waits: detect::in_object(object, index), ..Self::default() };
+        for container in Container::all_of(object, index) {
+            let commands = container.commands(shell);
+            conduct.waits.extend(detect::in_container(&container, &commands));
+            let made = commands.iter().filter_map(|command| detect::made_by(command, &container));
+            conduct.makes.extend(made.filter(|made| index.get(made).is_none()));
+            conduct.kubectl.extend(commands.into_iter().filter(|command| Kubectl::parse(command).is_some()));
+        }
+        let itself = [object.id()];
+        conduct.waits.retain(|wait| wait.targets != itself);
+        keep_firmest(&mut conduct.waits);
+        conduct
+    }
 }
 
 impl WaitGraph {
@@ -41,32 +70,23 @@ impl WaitGraph {
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let objects: Vec<_> = objects.into_iter().collect();
         let (index, mut shell, mut graph) = (Index::of(&objects), Shell::default(), Self::default());
-        for object in &objects {
-            let mut node = graph.nodes.remove(&object.id()).unwrap_or_default();
-            node.waits.extend(detect::in_object(object, &index));
-            for container in Container::all_of(object, &index) {
-                let commands = container.commands(&mut shell);
-                node.waits.extend(detect::in_container(&container, &commands));
-                let made = commands.iter().filter_map(|command| detect::made_by(command, &container));
-                made.filter(|made| index.get(made).is_none()).for_each(|made| graph.add_maker(made, object));
-                node.kubectl.extend(commands.into_iter().filter(|command| Kubectl::parse(command).is_some()));
-            }
-            graph.nodes.insert(object.id(), node);
+        for object in objects {
+            let conduct = Conduct::of(object, &index, &mut shell);
+            conduct.makes.iter().for_each(|made| graph.add_maker(made, object.id()));
+            let node = graph.nodes.entry(object.id()).or_default();
+            node.waits.extend(conduct.waits.iter().cloned());
+            node.versions.push((object.clone(), conduct));
         }
-        for (id, node) in &mut graph.nodes {
-            node.waits.retain(|wait| wait.targets != std::slice::from_ref(id));
-            node.waits.sort();
-            node.waits.dedup_by(|weaker, kept| weaker.targets == kept.targets && weaker.until == kept.until);
-        }
+        graph.nodes.values_mut().for_each(|node| keep_firmest(&mut node.waits));
         graph
     }
 
-    fn add_maker(&mut self, made: ObjectId, maker: &Object) {
-        let waits = &mut self.nodes.entry(made).or_default().waits;
+    fn add_maker(&mut self, made: &ObjectId, maker: ObjectId) {
+        let waits = &mut self.nodes.entry(made.clone()).or_default().waits;
         match waits.first_mut() {
-            Some(wait) if wait.targets.last() == Some(&maker.id()) => {}
-            Some(wait) => wait.targets.push(maker.id()),
-            None => waits.push(Wait { hold: Hold::Likely, ..Wait::on(maker.id(), Awaited::Exists, Via::Maker) }),
+            Some(wait) if wait.targets.last() == Some(&maker) => {}
+            Some(wait) => wait.targets.push(maker),
+            None => waits.push(Wait { hold: Hold::Likely, ..Wait::on(maker, Awaited::Exists, Via::Maker) }),
         }
     }
 
@@ -75,9 +95,19 @@ impl WaitGraph {
         self.nodes.get(id).map_or(&[], |node| &node.waits)
     }
 
-    /// The calls of kubectl in the object's containers, and in the scripts that they mount.
-    pub fn kubectl_of(&self, id: &ObjectId) -> &[Command] {
-        self.nodes.get(id).map_or(&[], |node| &node.kubectl)
+    /// How many of the graph's objects have this identity.
+    pub fn versions_of(&self, id: &ObjectId) -> usize {
+        self.nodes.get(id).map_or(0, |node| node.versions.len())
+    }
+
+    /// Unlike [`Self::waits_of`], this tells apart objects that share an identity.
+    pub fn conduct_of(&self, object: &Object) -> &Conduct {
+        let versions = self.nodes.get(&object.id()).map_or(&[][..], |node| &node.versions);
+        let found = match versions {
+            [only] => Some(only),
+            _ => versions.iter().find(|(version, _)| version == object),
+        };
+        found.map_or(Conduct::NONE, |(_, conduct)| conduct)
     }
 
     /// The shortest chain of waits from `start` to another object that is a goal, both ends included.
@@ -105,8 +135,41 @@ impl WaitGraph {
         None
     }
 
+    /// For each object that has a [`Self::chain`] to a goal, the next link of a shortest one.
+    ///
+    /// This is one search for all objects, where `chain` is one for each.
+    pub fn next_links(&self, is_goal: impl Fn(&ObjectId) -> bool) -> HashMap<&ObjectId, &ObjectId> {
+        let (mut waiters, mut queue) = (HashMap::<_, Vec<_>>::new(), VecDeque::new());
+        for (id, node) in &self.nodes {
+            for wait in node.waits.iter().filter(|wait| wait.hold != Hold::Never) {
+                for target in &wait.targets {
+                    if is_goal(target) {
+                        queue.push_back((id, target));
+                    } else if self.passes_through(wait, target) {
+                        waiters.entry(target).or_default().push(id);
+                    }
+                }
+            }
+        }
+        // Sorted, so that the choice among equally short chains is the same on every run.
+        queue.make_contiguous().sort();
+        let mut next_links = HashMap::new();
+        while let Some((id, next)) = queue.pop_front() {
+            next_links.entry(id).or_insert_with(|| {
+                queue.extend(waiters.remove(id).into_iter().flatten().map(|waiter| (waiter, id)));
+                next
+            });
+        }
+        next_links
+    }
+
     /// Whether whoever has this wait also waits for all that its `target` waits for.
-    pub fn passes_through(&self, wait: &Wait, target: &ObjectId) -> bool {
+    fn passes_through(&self, wait: &Wait, target: &ObjectId) -> bool {
         wait.until == Awaited::Ready || self.waits_of(target).first().is_some_and(|first| first.via == Via::Maker)
     }
+}
+
+fn keep_firmest(waits: &mut Vec<Wait>) {
+    waits.sort();
+    waits.dedup_by(|weaker, kept| weaker.targets == kept.targets && weaker.until == kept.until);
 }

@@ -44,7 +44,7 @@ const BUILT_IN: &[(&str, &str, &str, bool)] = &[
     ("storage.k8s.io", "StorageClass", "sc", false),
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Resource {
     pub group: String,
     pub kind: String,

@@ -53,8 +53,10 @@ fn waits(graph: &WaitGraph) -> String {
 }
 
 fn chain_to_the_job(graph: &WaitGraph) -> Option<String> {
-    let chain = graph.chain(&app(), |id| id.known_kind() == Kind::Job)?;
-    Some(chain.iter().map(ObjectId::short).collect::<Vec<_>>().join(" "))
+    let is_job = |id: &ObjectId| id.known_kind() == Kind::Job;
+    let chain = graph.chain(&app(), is_job);
+    assert_eq!(graph.next_links(is_job).get(&app()).copied(), chain.as_ref().map(|chain| &chain[1]));
+    Some(chain?.iter().map(ObjectId::short).collect::<Vec<_>>().join(" "))
 }
 
 #[test]

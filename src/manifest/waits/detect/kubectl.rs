@@ -16,6 +16,8 @@ pub fn detect(command: &Command, container: &Container<'_>) -> Vec<Wait> {
         "wait" if goal.starts_with("jsonpath") => (Awaited::Ready, Hold::Likely),
         "wait" | "rollout status" => (Awaited::Ready, Hold::Certain),
         "get" if command.is_polled() && reads_status => (Awaited::Ready, hold_of_output(command)),
+        // A list succeeds even when it is empty.
+        "get" if command.is_polled() && call.selector().is_some() => (Awaited::Exists, Hold::Likely),
         "get" if command.is_polled() => (Awaited::Exists, Hold::Certain),
         _ => return Vec::new(),
     };
@@ -60,8 +62,11 @@ pub fn on_targets(call: &Kubectl<'_>, container: &Container<'_>, until: Awaited,
                 let scope = if resource.is_namespaced { namespace } else { "" };
                 let mut selected = index.select(&resource.kind, scope, selector);
                 selected.extend(job_of_pods(call, namespace).and_then(|job| index.get(&job)));
-                selected.retain(|object: &&Object| !std::ptr::eq(*object, container.owner));
-                waits.extend(Wait::on_any(selected, until, via));
+                let (itself, others): (Vec<&Object>, _) =
+                    selected.into_iter().partition(|object| std::ptr::eq(*object, container.owner));
+                // A selector that finds the waiter itself never comes up empty.
+                let hold = if itself.is_empty() { Hold::Certain } else { Hold::Likely };
+                waits.extend(weakened(Wait::on_any(others, until, via), hold));
             }
             (None, None) => {}
         }

@@ -1,0 +1,79 @@
+//! Plays each phase through, tracking what exists and what is ready, to find where it would stop.
+
+mod advice;
+mod repair;
+mod stall;
+mod state;
+mod timeline;
+mod walk;
+
+use std::collections::{HashMap, HashSet};
+
+pub use stall::{Cause, Stall};
+
+use self::stall::Verdict;
+use self::timeline::{Present, Runner, Timeline};
+use self::walk::walk;
+use super::Live;
+use super::release::Release;
+use crate::plan::{Phase, Plan};
+
+/// Each stall once, with its gravest verdict and its fix.
+pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Option<&Live>) -> Vec<Stall> {
+    let nothing = Present::new();
+    let leaves = |phase| Timeline::of(phase, plan, release, &nothing).leaves();
+    let left: Vec<_> = plan.phases.values().map(|phase| (phase.name.as_str(), leaves(phase))).collect();
+    let mut stalls = Vec::new();
+    for phase in phases {
+        let assumed = assumed_before(&phase.name, plan, &left);
+        let found = live.map_or_else(|| assumed.clone(), |live| live.existing.iter().cloned().collect());
+        let timeline = Timeline::of(phase, plan, release, &found);
+        // Where the cluster lacks what an install should have left, the phase is not to blame.
+        let created: HashSet<_> = timeline.created().collect();
+        let excused = found.iter().chain(assumed.iter().filter(|id| !created.contains(id))).cloned().collect();
+        stalls.extend(stalls_of(&timeline, &excused, release, &phase.name, Verdict::Certain));
+        stalls.extend(stalls_of(&timeline, &found, release, &phase.name, Verdict::Likely));
+        if live.is_none() && plan.bundle.written.is_none() && !plan.derivation.no_hooks {
+            let timeline = Timeline::of_helm(&phase.name, &plan.bundle, Runner::Helm);
+            stalls.extend(stalls_of(&timeline, &found, release, &phase.name, Verdict::HelmOnly));
+        }
+    }
+    stalls.sort_by_key(|stall| stall.verdict);
+    let mut seen = HashSet::new();
+    stalls
+        .retain(|stall| seen.insert((stall.waiter_id(), stall.blocker.clone(), std::mem::discriminant(&stall.cause))));
+    advice::fill_in(&mut stalls, plan, release, live);
+    stalls
+}
+
+/// What a phase can count on finding, when there is no cluster to ask.
+fn assumed_before(phase: &str, plan: &Plan, left: &[(&str, Present)]) -> Present {
+    let follows_install = [Phase::UPDATE, Phase::RESTART, Phase::DELETE, Phase::TEST, Phase::ROLLBACK];
+    let may_precede = |other: &str| match plan.bundle.written {
+        _ if other == phase => false,
+        None => other == Phase::INIT,
+        // A phase with a name of the user's own may be meant to run first.
+        Some(_) => phase != Phase::INIT || !follows_install.contains(&other),
+    };
+    left.iter().filter(|(other, _)| may_precede(other)).flat_map(|(_, present)| present).cloned().collect()
+}
+
+/// A wait that no order can meet is reported as the cycle that it is, and not as a late start.
+fn stalls_of(
+    timeline: &Timeline,
+    present: &Present,
+    release: &Release<'_>,
+    phase: &str,
+    verdict: Verdict,
+) -> Vec<Stall> {
+    let stalls = walk(timeline, present, release, phase, verdict);
+    let is_late = |stall: &Stall| stall.is_wait && matches!(stall.cause, Cause::Late(_));
+    if !stalls.iter().any(is_late) {
+        return stalls;
+    }
+    let cycles = walk(&timeline.all_at_once(), present, release, phase, verdict).into_iter();
+    let cycles: HashMap<_, _> =
+        cycles.filter(|stall| stall.cause == Cause::Cycle).map(|stall| (stall.waiter_id(), stall)).collect();
+    let or_cycle = |stall: Stall| cycles.get(&stall.waiter_id()).filter(|_| is_late(&stall)).cloned().unwrap_or(stall);
+    stalls.into_iter().map(or_cycle).collect()
+}

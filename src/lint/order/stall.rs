@@ -1,0 +1,107 @@
+//! A point at which a phase cannot go on, and how to say why.
+
+use std::fmt;
+
+use super::timeline::Stage;
+use crate::lint::fault::Fault;
+use crate::manifest::{Object, ObjectId};
+use crate::report::Severity;
+
+#[derive(Clone, Debug)]
+pub struct Stall {
+    /// `None` if it is a step that needs something.
+    pub waiter: Option<Object>,
+    pub stage: Stage,
+    /// The objects between the waiter and the blocker. A long chain keeps only its first few.
+    pub through: Vec<ObjectId>,
+    pub blocker: ObjectId,
+    /// What else the last in the chain lacks for the same kind of cause.
+    pub also: Vec<ObjectId>,
+    pub cause: Cause,
+    /// The last link is a wait in a script or an annotation, and not a reference.
+    pub is_wait: bool,
+    pub verdict: Verdict,
+    pub phase: String,
+    pub fix: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The blocker is created at a later stage.
+    Late(Stage),
+    Deleted(Stage),
+    /// The release defines the blocker, but this phase neither finds nor creates it.
+    Absent,
+    /// The blocker waits, in the end, for itself.
+    Cycle,
+}
+
+/// Ordered from the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Verdict {
+    Certain,
+    /// It rests on a wait that may give up, or on pods that may not be replaced.
+    Likely,
+    /// Our order gets past it, and Helm's does not.
+    HelmOnly,
+}
+
+impl Stall {
+    pub fn waiter_id(&self) -> Option<ObjectId> {
+        self.waiter.as_ref().map(Object::id)
+    }
+
+    pub fn blockers(&self) -> impl Iterator<Item = &ObjectId> {
+        [&self.blocker].into_iter().chain(&self.also)
+    }
+
+    pub fn fault(&self) -> Fault {
+        let severity = if self.verdict == Verdict::Certain { Severity::Error } else { Severity::Warning };
+        let step = if let Stage::Step { origin, .. } = &self.stage { origin.clone() } else { None };
+        let location = self.waiter.as_ref().and_then(|waiter| waiter.origin.clone()).or(step);
+        Fault { subject: self.waiter.clone(), ..Fault::at(location, self.to_string(), &self.fix) }
+            .severity(severity)
+            .involving(self.through.iter().chain(self.blockers()).cloned())
+    }
+}
+
+impl fmt::Display for Stall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let waiter = self.waiter_id().map_or_else(|| self.stage.to_string(), |id| id.to_string());
+        write!(f, "{waiter}")?;
+        self.through.iter().try_for_each(|link| write!(f, " waits for {link}, which"))?;
+        write!(f, " {} {}", if self.is_wait { "waits for" } else { "needs" }, self.blocker)?;
+        let end = match &self.waiter {
+            Some(waiter) if waiter.kind().runs_once() => "has finished",
+            _ => "is ready",
+        };
+        match &self.cause {
+            Cause::Late(_) if self.is_wait => write!(f, ", which starts only after {waiter} {end}"),
+            Cause::Late(stage) if *stage == self.stage => write!(f, ", which comes later in {stage}"),
+            Cause::Late(stage) => write!(f, ", which is created only later, by {stage}"),
+            Cause::Deleted(Stage::Hooks(event)) => write!(f, ", which its policy deletes after the {event} hooks"),
+            Cause::Deleted(Stage::Main) => write!(f, ", which has already been deleted with the release"),
+            Cause::Deleted(stage) => write!(f, ", which {stage} has already deleted"),
+            Cause::Absent => write!(f, ", which is not there and which this phase does not create"),
+            Cause::Cycle => write!(f, ", closing a cycle"),
+        }?;
+        match self.verdict {
+            Verdict::Certain => write!(f, ", so `{}` cannot finish", self.phase),
+            Verdict::Likely => write!(f, ", so `{}` may not finish", self.phase),
+            Verdict::HelmOnly if self.stage == Stage::Main => {
+                write!(f, ". `--wait auto` gets past this, but `helm --wait` hangs")
+            }
+            Verdict::HelmOnly => write!(f, " when Helm runs `{}`", self.phase),
+        }
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hooks(event) => write!(f, "the {event} hooks"),
+            Self::Main => f.write_str("the release's main step"),
+            Self::Step { title, .. } => write!(f, "the step `{title}`"),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Walks a timeline, and notes each point at which it would stop.
+
+use std::collections::HashMap;
+use std::mem::discriminant;
+
+use super::stall::{Cause, Stall, Verdict};
+use super::state::State;
+use super::timeline::{Change, Moment, Present, Timeline};
+use crate::lint::release::Release;
+use crate::lint::{requests, rights};
+use crate::manifest::waits::{Hold, Via, Wait};
+use crate::manifest::{Kind, Object, ObjectId, keys};
+
+/// The links of a chain that a finding spells out.
+const MAX_LINKS: usize = 8;
+
+/// With [`Verdict::Certain`] only what is sure to stop the phase is followed; otherwise all that may.
+pub fn walk(
+    timeline: &Timeline,
+    present: &Present,
+    release: &Release<'_>,
+    phase: &str,
+    verdict: Verdict,
+) -> Vec<Stall> {
+    let state = State::new(release, timeline, present);
+    let mut walk = Walk { release, state, phase, verdict, stalls: Vec::new() };
+    for (index, moment) in timeline.0.iter().enumerate().filter(|(_, moment)| moment.change.creates()) {
+        let made = walk.made_by(moment);
+        moment.ids.iter().chain(made).for_each(|id| walk.state.expect(id, index));
+    }
+    for (index, moment) in timeline.0.iter().enumerate() {
+        walk.state.now = index;
+        match moment.change {
+            Change::Apply | Change::Start => walk.start(moment),
+            Change::Provide => walk.state.create(moment.ids.iter().map(|id| (id, Vec::new())).collect()),
+            Change::Use => walk.need(None, moment.ids.iter().cloned(), moment),
+            Change::Await => walk.wait(moment),
+            Change::Delete => moment.ids.iter().for_each(|id| walk.state.delete(id, &moment.stage)),
+            Change::Unknown if walk.is_strict() => break,
+            Change::Unknown => {}
+        }
+    }
+    walk.stalls
+}
+
+struct Walk<'a> {
+    release: &'a Release<'a>,
+    state: State<'a>,
+    phase: &'a str,
+    verdict: Verdict,
+    stalls: Vec<Stall>,
+}
+
+/// Where the chain of waits from some object ends.
+#[derive(Clone, Copy)]
+enum End<'a> {
+    /// At an object that waits for something that is not there.
+    Lacking(&'a ObjectId),
+    Cycle,
+}
+
+impl<'a> Walk<'a> {
+    fn is_strict(&self) -> bool {
+        self.verdict == Verdict::Certain
+    }
+
+    /// What scripts create matters only at the first install, and is never sure.
+    fn made_by(&self, moment: &'a Moment) -> Vec<&'a ObjectId> {
+        let makers = moment.objects.iter().filter(|_| !self.is_strict() && self.phase == crate::plan::Phase::INIT);
+        makers.flat_map(|maker| &self.release.graph.conduct_of(maker).makes).collect()
+    }
+
+    fn start(&mut self, moment: &'a Moment) {
+        let weakest = if self.is_strict() { Hold::Certain } else { Hold::Likely };
+        let mut started: Vec<_> = self.made_by(moment).into_iter().map(|id| (id, Vec::new())).collect();
+        for (id, object) in moment.ids.iter().zip(&moment.objects) {
+            // An apply that changes nothing replaces no pod, and never reruns a Job.
+            let may_be_unchanged = moment.change == Change::Apply && self.state.exists(id);
+            if !(may_be_unchanged && (self.is_strict() || object.kind().runs_once())) {
+                let waits = self.release.graph.conduct_of(object).waits.iter();
+                started.push((id, waits.filter(|wait| wait.hold <= weakest).collect()));
+            }
+        }
+        self.state.create(started);
+        for object in &moment.objects {
+            self.need(Some(object), self.release.prerequisites(object), moment);
+        }
+    }
+
+    /// Notes a stall if any of `needed` is not there.
+    fn need(&mut self, waiter: Option<&Object>, needed: impl IntoIterator<Item = ObjectId>, moment: &Moment) {
+        let lacking = needed.into_iter().filter_map(|id| Some((self.state.absence(&id)?, id)));
+        // A step may well name an object that something else looks after.
+        let lacking = lacking.filter(|(cause, _)| waiter.is_some() || *cause != Cause::Absent);
+        self.stalls.extend(self.stall(waiter, lacking.collect(), moment));
+    }
+
+    fn stall(&self, waiter: Option<&Object>, lacking: Vec<(Cause, ObjectId)>, moment: &Moment) -> Option<Stall> {
+        let mut lacking = lacking.into_iter();
+        let (cause, blocker) = lacking.next()?;
+        let alike = lacking.filter(|(other, id)| discriminant(other) == discriminant(&cause) && *id != blocker);
+        Some(Stall {
+            waiter: waiter.cloned(),
+            stage: moment.stage.clone(),
+            through: Vec::new(),
+            also: alike.map(|(_, id)| id).collect(),
+            blocker,
+            cause,
+            is_wait: false,
+            verdict: self.verdict,
+            phase: self.phase.to_owned(),
+            fix: String::new(),
+        })
+    }
+
+    fn wait(&mut self, moment: &'a Moment) {
+        let (mut ends, mut finished) = (HashMap::new(), Vec::new());
+        for (id, object) in moment.ids.iter().zip(&moment.objects) {
+            let is_skipped = object.annotation(keys::SKIP_WAIT) == Some("true") && !object.kind().runs_once();
+            // A wait for a Service does not wait for its pods.
+            if is_skipped || object.kind() == Kind::Service {
+                continue;
+            }
+            if !self.state.holding(id).is_empty() {
+                self.stalls.extend(self.explain(id, object, moment, &mut ends));
+                finished.extend((moment.ids.len() == 1 && object.kind().runs_once()).then(|| (id, Vec::new())));
+            } else if object.kind().runs_once() && self.state.exists(id) {
+                self.need(Some(object), self.awaited_grants(object), moment);
+            }
+        }
+        // Go on as if the hook had run, so that one fault is not reported again for each that follows.
+        self.state.create(finished);
+    }
+
+    fn explain(
+        &self,
+        id: &'a ObjectId,
+        object: &Object,
+        moment: &Moment,
+        ends: &mut HashMap<&'a ObjectId, End<'a>>,
+    ) -> Option<Stall> {
+        let links = std::iter::successors(self.next_link(id), |link| self.next_link(link));
+        let mut through: Vec<&ObjectId> = Vec::new();
+        for link in links.take(MAX_LINKS) {
+            let closes = link == id || through.contains(&link);
+            through.push(link);
+            if closes {
+                break;
+            }
+        }
+        let (lacking, is_wait) = match self.end_of(id, ends) {
+            End::Cycle => (vec![(Cause::Cycle, through.pop()?.clone())], true),
+            End::Lacking(last) => {
+                let lacks: Vec<_> = self.lacks(last).collect();
+                let is_wait = lacks.first()?.0.via != Via::Reference;
+                let alike = lacks.into_iter().filter(|(wait, ..)| (wait.via != Via::Reference) == is_wait);
+                (alike.map(|(_, cause, id)| (cause, id.clone())).collect(), is_wait)
+            }
+        };
+        let through = through.into_iter().cloned().collect();
+        Some(Stall { through, is_wait, ..self.stall(Some(object), lacking, moment)? })
+    }
+
+    /// The waits of an object whose targets are not there at all.
+    fn lacks(&self, id: &ObjectId) -> impl Iterator<Item = (&'a Wait, Cause, &'a ObjectId)> {
+        self.state.holding(id).iter().filter_map(|wait: &&'a Wait| {
+            let absences = wait.targets.iter().filter_map(|target| Some((*wait, self.state.absence(target)?, target)));
+            absences.min_by_key(|(_, cause, _)| !matches!(cause, Cause::Late(_)))
+        })
+    }
+
+    /// The object that holds this one up by not being ready, unless something is missing outright.
+    fn next_link(&self, id: &ObjectId) -> Option<&'a ObjectId> {
+        let wait: &'a Wait = self.state.holding(id).first().filter(|_| self.lacks(id).next().is_none())?;
+        wait.targets.first()
+    }
+
+    /// `ends` remembers the answers, so that objects with a common chain share one walk along it.
+    fn end_of(&self, start: &'a ObjectId, ends: &mut HashMap<&'a ObjectId, End<'a>>) -> End<'a> {
+        let (mut path, mut current) = (Vec::new(), start);
+        let end = loop {
+            if let Some(known) = ends.get(current) {
+                break *known;
+            }
+            // Meeting this object again on the same path then reads as a cycle.
+            ends.insert(current, End::Cycle);
+            path.push(current);
+            match self.next_link(current) {
+                Some(next) => current = next,
+                None => break End::Lacking(current),
+            }
+        };
+        ends.extend(path.into_iter().map(|id| (id, end)));
+        end
+    }
+
+    /// The bindings and roles without which the Job's account may not do what the Job does.
+    fn awaited_grants(&self, job: &Object) -> Vec<ObjectId> {
+        let account = rights::account_of(job);
+        let is_there = |id| self.state.absence(id).is_none();
+        let (active, inactive): (Vec<_>, Vec<_>) =
+            self.release.rights.grants(&account).partition(|grant| is_there(&grant.binding) && is_there(&grant.role));
+        // An account from elsewhere may have rights from elsewhere.
+        if inactive.is_empty() || self.is_strict() && self.release.index.get(&account).is_none() {
+            return Vec::new();
+        }
+        let requests = requests::of(job, self.release);
+        let refused = requests.iter().filter(|request| !active.iter().any(|grant| grant.allows(request)));
+        let refused: Vec<_> = refused.filter(|request| request.is_essential || !self.is_strict()).collect();
+        // With no kubectl to go by, an account that is left with no rights at all is the only sign.
+        let is_bare = !self.is_strict() && requests.is_empty() && active.is_empty() && account.name != "default";
+        let needed =
+            inactive.into_iter().filter(|grant| is_bare || refused.iter().any(|request| grant.allows(request)));
+        needed.flat_map(|grant| [grant.role.clone(), grant.binding.clone()]).collect()
+    }
+}

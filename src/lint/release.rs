@@ -1,0 +1,88 @@
+//! Every object that a plan defines, with what is known of it whatever the phase.
+
+use std::collections::HashMap;
+
+use super::rights::Rights;
+use crate::manifest::waits::{Index, WaitGraph};
+use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::plan::{Action, Phase, Plan, Query, Targets};
+
+pub struct Release<'a> {
+    pub namespace: &'a str,
+    /// Each version of each object, once.
+    pub objects: Vec<&'a Object>,
+    pub index: Index<'a>,
+    pub graph: WaitGraph,
+    pub rights: Rights<'a>,
+    /// The CRDs, by the group and kind that they define.
+    definitions: HashMap<(&'a str, &'a str), ObjectId>,
+}
+
+impl<'a> Release<'a> {
+    pub fn of(plan: &'a Plan, phases: &[&'a Phase]) -> Self {
+        let bundle = &plan.bundle;
+        let mut all: Vec<&Object> = Vec::new();
+        // The phases in hand go first, so that their versions of ConfigMaps and Roles are the ones read.
+        for step in phases.iter().copied().chain(plan.phases.values()).flat_map(Phase::in_order) {
+            match &step.action {
+                Action::Apply(objects) | Action::Recreate(objects) | Action::RunJob(objects) => all.extend(objects),
+                Action::CustomHooks { hooks, .. } => all.extend(hooks.iter().map(|hook| &hook.object)),
+                _ => {}
+            }
+        }
+        let mut versions = HashMap::<_, Vec<&Object>>::new();
+        let is_new = |object: &&'a Object| {
+            let seen = versions.entry(object.id()).or_default();
+            let is_new = !seen.iter().any(|seen| std::ptr::eq(seen.json(), object.json()));
+            seen.extend(is_new.then_some(*object));
+            is_new
+        };
+        let objects: Vec<_> = all.into_iter().chain(bundle.all_objects()).chain(&bundle.crds).filter(is_new).collect();
+        let crds = objects.iter().filter(|object| object.kind() == Kind::CustomResourceDefinition);
+        let definitions = crds.map(|crd| ((crd.text("spec.group"), crd.text("spec.names.kind")), crd.id())).collect();
+        let (index, graph) = (Index::of(&objects), WaitGraph::of(objects.iter().copied()));
+        let rights = Rights::of(&objects, &index);
+        Self { namespace: &bundle.release.namespace, objects, index, graph, rights, definitions }
+    }
+
+    /// What the API server wants to see before it accepts the object.
+    pub fn prerequisites(&self, object: &Object) -> impl Iterator<Item = ObjectId> {
+        let namespace = object.namespace().map(|namespace| Kind::Namespace.global(namespace));
+        let definition = self.definitions.get(&(object.group(), object.kind_name())).cloned();
+        let account = (object.kind() == Kind::Pod).then(|| super::rights::account_of(object));
+        [namespace, definition, account].into_iter().flatten()
+    }
+
+    /// Whether the object is there before any step runs, even if the release defines it too.
+    pub fn is_given(&self, id: &ObjectId) -> bool {
+        match id.known_kind() {
+            Kind::Namespace => [self.namespace, "default", "kube-system", "kube-public"].contains(&id.name.as_str()),
+            Kind::ServiceAccount => id.name == "default",
+            _ => false,
+        }
+    }
+
+    /// The targets from files, and those of the release's objects that the queries find.
+    pub fn resolve(&self, targets: &Targets) -> Vec<Object> {
+        let found = targets.queries.iter().flat_map(|query| self.found_by(query));
+        targets.objects.iter().chain(found).cloned().collect()
+    }
+
+    /// The object that a `kind/name` query means, whether or not the release defines it.
+    pub fn named_by(&self, query: &Query) -> Option<ObjectId> {
+        let resource = self.index.resources.named(&query.resource.kind)?;
+        Some(resource.id(query.namespace.as_deref().unwrap_or(self.namespace), query.resource.name.as_deref()?))
+    }
+
+    fn found_by(&self, query: &Query) -> Vec<&'a Object> {
+        if let Some(id) = self.named_by(query) {
+            return self.index.get(&id).into_iter().collect();
+        }
+        let Some(resource) = self.index.resources.named(&query.resource.kind) else { return Vec::new() };
+        let namespace = if resource.is_namespaced { query.namespace.as_deref().unwrap_or(self.namespace) } else { "" };
+        let mut found = self.index.select(&resource.kind, namespace, &query.selector.clone().unwrap_or_default());
+        // Deleting a workload's pods does not delete the workload.
+        found.retain(|object| object.kind_name() == resource.kind);
+        found
+    }
+}

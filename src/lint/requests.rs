@@ -1,0 +1,93 @@
+//! The API requests behind a pod's kubectl commands.
+
+use super::release::Release;
+use crate::manifest::Object;
+use crate::manifest::waits::{Command, Kubectl, Operand, Resource, is_known};
+
+#[derive(Clone, Debug)]
+pub struct Request<'a> {
+    /// The kubectl verb that sends it.
+    pub action: String,
+    pub verb: &'static str,
+    pub resource: &'a Resource,
+    pub subresource: Option<&'static str>,
+    pub name: Option<&'a str>,
+    pub reach: Reach<'a>,
+    /// It is part of the wait that follows `kubectl delete`.
+    pub awaits_deletion: bool,
+    /// The pod cannot succeed if it is refused.
+    pub is_essential: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach<'a> {
+    Cluster,
+    Namespace(&'a str),
+    UnknownNamespace,
+}
+
+impl Request<'_> {
+    /// `deployments/scale`, as a Role lists it.
+    pub fn path(&self) -> String {
+        [self.resource.plural.as_str()].into_iter().chain(self.subresource).collect::<Vec<_>>().join("/")
+    }
+}
+
+/// Only requests on kinds that are known are listed.
+pub fn of<'a>(object: &'a Object, release: &'a Release<'_>) -> Vec<Request<'a>> {
+    let commands = &release.graph.conduct_of(object).kubectl;
+    commands.iter().flat_map(|command| of_command(command, object.namespace().unwrap_or_default(), release)).collect()
+}
+
+fn of_command<'a>(command: &'a Command, home: &'a str, release: &'a Release<'_>) -> Vec<Request<'a>> {
+    let is_local = |call: &Kubectl<'_>| call.flag(&["--dry-run", "--local"]).is_some_and(|mode| mode != "none");
+    let Some(call) = Kubectl::parse(command).filter(|call| !is_local(call)) else { return Vec::new() };
+    let targets = match call.verb.as_str() {
+        "exec" | "logs" => vec![Operand { kind: "pods", name: Some("$") }],
+        _ => call.targets(),
+    };
+    let mut requests = Vec::new();
+    for target in targets {
+        let Some(resource) = release.index.resources.named(target.kind) else { continue };
+        let reach = match call.namespace(home) {
+            _ if !resource.is_namespaced || call.spans_namespaces() => Reach::Cluster,
+            Some(namespace) => Reach::Namespace(namespace),
+            None => Reach::UnknownNamespace,
+        };
+        let request = |(verb, subresource), awaits_deletion: bool| Request {
+            action: call.verb.clone(),
+            verb,
+            resource,
+            subresource,
+            name: target.name.filter(|name| is_known(name)),
+            reach,
+            awaits_deletion,
+            is_essential: command.is_essential && !awaits_deletion && command.repeat.needs_success(),
+        };
+        requests.extend(verbs(&call, target.name.is_some()).into_iter().map(|verb| request(verb, false)));
+        if call.verb == "delete" && call.flag(&["--wait"]) != Some("false") {
+            requests.extend(["get", "list", "watch"].map(|verb| request((verb, None), true)));
+        }
+    }
+    requests
+}
+
+/// Each verb, with its subresource.
+fn verbs(call: &Kubectl<'_>, is_named: bool) -> Vec<(&'static str, Option<&'static str>)> {
+    let read = if is_named { "get" } else { "list" };
+    let plain: &[&str] = match call.verb.as_str() {
+        _ if call.flag(&["--subresource"]).is_some() => &[],
+        "exec" => return vec![("get", None), ("create", Some("exec"))],
+        "logs" => return vec![("get", Some("log"))],
+        "scale" => return vec![(read, None), ("patch", Some("scale"))],
+        "get" if call.flag(&["-w", "--watch"]).is_some() => &[read, "watch"],
+        "get" | "describe" => &[read],
+        "wait" | "rollout status" => &[read, "list", "watch"],
+        "create" => &["create"],
+        "delete" if is_named => &["delete"],
+        "delete" => &["list", "delete"],
+        "patch" | "label" | "annotate" | "rollout restart" | "set image" | "set env" => &[read, "patch"],
+        _ => &[],
+    };
+    plain.iter().map(|verb| (*verb, None)).collect()
+}

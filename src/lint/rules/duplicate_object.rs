@@ -1,0 +1,69 @@
+//! Two definitions of one object. Hooks of different events may share a name, as may the phases of a plan.
+
+use std::collections::HashMap;
+
+use super::{Fault, Rule, Scene};
+use crate::manifest::Object;
+use crate::plan::{Action, Hook, HookEvent, Phase};
+use crate::report::Severity;
+
+pub const RULE: Rule = Rule { id: "duplicate-object", summary: "Two objects have one identity", check };
+
+fn check(scene: &Scene<'_>) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    for phase in &scene.phases {
+        // Only what brings the fault in is stopped. A release that has it must still roll back and go.
+        let brings_it_in = [Phase::INIT, Phase::UPDATE].contains(&phase.name.as_str());
+        for step in phase.in_order() {
+            if let Action::Apply(objects) | Action::Recreate(objects) | Action::RunJob(objects) = &step.action {
+                faults.extend(among_objects(objects, brings_it_in, scene));
+            }
+        }
+        if brings_it_in && !scene.plan.derivation.no_hooks {
+            faults.extend(among_hooks(scene));
+        }
+    }
+    faults.sort_by_key(|fault| fault.severity);
+    faults
+}
+
+fn among_objects(objects: &[Object], may_stop: bool, scene: &Scene<'_>) -> Vec<Fault> {
+    let mut firsts = HashMap::new();
+    let repeat = |object| {
+        let first: &Object = firsts.insert(Object::id(object), object)?;
+        let exists = scene.live.is_some_and(|live| live.existing.contains(&first.id()));
+        Some(fault(first, object, may_stop && !exists && first != object))
+    };
+    objects.iter().filter(|object| !object.has_generated_name()).filter_map(repeat).collect()
+}
+
+fn among_hooks(scene: &Scene<'_>) -> Vec<Fault> {
+    let bundle = &scene.plan.bundle;
+    let ordinary: HashMap<_, _> = bundle.objects.iter().map(|object| (object.id(), object)).collect();
+    let (mut firsts, mut faults) = (HashMap::<_, &Hook>::new(), Vec::new());
+    for hook in bundle.hooks.iter().filter(|hook| !hook.object.has_generated_name()) {
+        for event in &hook.events {
+            let first = *firsts.entry((hook.object.id(), *event)).or_insert(hook);
+            if !std::ptr::eq(first, hook) {
+                let collides = !(first.policy.before_creation && hook.policy.before_creation);
+                let stops = *event != HookEvent::Test && (collides || hook.object.kind().runs_once());
+                faults.push(fault(&first.object, &hook.object, stops));
+            }
+        }
+        // A stand-in that is gone before the real object comes is a way to give a hook its account.
+        let is_stand_in = hook.events == [HookEvent::PreInstall] && hook.policy.on_success;
+        if let Some(object) = ordinary.get(&hook.object.id()).filter(|_| !is_stand_in) {
+            faults.push(fault(object, &hook.object, false));
+        }
+    }
+    faults
+}
+
+fn fault(first: &Object, second: &Object, is_error: bool) -> Fault {
+    let other = first.origin.as_ref().map(|origin| format!(", also at {origin}")).unwrap_or_default();
+    Fault::of(second, format!("is defined twice{other}"), "rename one of them, or remove it").severity(if is_error {
+        Severity::Error
+    } else {
+        Severity::Warning
+    })
+}

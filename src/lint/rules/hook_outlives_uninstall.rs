@@ -1,0 +1,39 @@
+//! Helm forgets a hook once it has run, so only its own policy ever removes it.
+
+use super::{Fault, Rule, Scene};
+use crate::manifest::{Fields, Kind, keys};
+use crate::plan::{Hook, HookEvent};
+use crate::report::Severity;
+
+pub const RULE: Rule =
+    Rule { id: "hook-outlives-uninstall", summary: "A hook is left behind by `helm uninstall`", check };
+
+fn check(scene: &Scene<'_>) -> Vec<Fault> {
+    scene.helm_hooks().filter(|hook| stays(hook)).map(fault).collect()
+}
+
+fn stays(hook: &Hook) -> bool {
+    let (object, kind) = (&hook.object, hook.object.kind());
+    let is_meant_to = object.is_kept() || kind.is_data() || kind == Kind::CustomResourceDefinition;
+    let goes = hook.policy.on_success || object.int("spec.ttlSecondsAfterFinished").is_some();
+    !is_meant_to && !goes && hook.events != [HookEvent::Test]
+}
+
+fn fault(hook: &Hook) -> Fault {
+    let (object, policy) = (&hook.object, keys::HELM_HOOK_POLICY);
+    match object.kind() {
+        kind if kind.is_workload() => {
+            let fix = format!("remove {}, and let `--wait auto` or an init container keep the order", keys::HELM_HOOK);
+            Fault::of(object, "is a hook, so it outlives `helm uninstall` and keeps running", fix)
+        }
+        kind if kind.runs_once() => {
+            let fix =
+                format!("add hook-succeeded to {policy}, unless pods wait for it; `run delete` removes it anyway");
+            Fault::of(object, "is a hook, so it outlives `helm uninstall`", fix).severity(Severity::Info)
+        }
+        _ => {
+            let fix = format!("if only hooks use it, set {policy}: before-hook-creation,hook-succeeded");
+            Fault::of(object, "is a hook, so it outlives `helm uninstall`", fix)
+        }
+    }
+}

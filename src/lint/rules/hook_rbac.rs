@@ -1,0 +1,70 @@
+//! kubectl commands that will be refused. Never an error: the cluster may grant more than the release does.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::{Fault, Rule, Scene};
+use crate::lint::requests::{self, Reach, Request};
+use crate::lint::rights::account_of;
+use crate::manifest::Object;
+use crate::plan::Action;
+use crate::report::Severity;
+
+pub const RULE: Rule =
+    Rule { id: "hook-rbac", summary: "A hook's kubectl commands need verbs that its account is not granted", check };
+
+fn check(scene: &Scene<'_>) -> Vec<Fault> {
+    let mut jobs: Vec<_> = scene.hooks().map(|hook| &hook.object).collect();
+    for step in scene.steps() {
+        match &step.action {
+            Action::RunJob(objects) => jobs.extend(objects),
+            Action::CustomHooks { hooks, .. } => jobs.extend(hooks.iter().map(|hook| &hook.object)),
+            _ => {}
+        }
+    }
+    jobs.into_iter().flat_map(|job| check_job(job, scene)).collect()
+}
+
+fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {
+    let (account, release) = (account_of(job), &scene.release);
+    if account.name != "default" && release.index.get(&account).is_none() {
+        return Vec::new();
+    }
+    let mut refused = IndexMap::<_, Vec<Request<'_>>>::new();
+    for request in requests::of(job, release) {
+        if !release.rights.grants(&account).any(|grant| grant.allows(&request)) {
+            refused.entry((request.action.clone(), request.resource, request.path())).or_default().push(request);
+        }
+    }
+    let fault = |requests: &Vec<Request<'_>>| {
+        let first = requests.first()?;
+        let verbs: Vec<_> = requests.iter().map(|request| request.verb).collect::<IndexSet<_>>().into_iter().collect();
+        let (path, group) = (first.path(), &first.resource.group);
+        let only_the_wait = requests.iter().all(|request| request.awaits_deletion);
+        // When it may not even get the object, kubectl gives up the wait and succeeds.
+        let (severity, effect) = match (only_the_wait, verbs.contains(&"get")) {
+            (true, true) => (Severity::Info, ", so it returns before the object is gone"),
+            (true, false) => (Severity::Warning, ", so it hangs waiting for the object to go"),
+            (false, _) => (Severity::Warning, ""),
+        };
+        let role = match first.reach {
+            Reach::Cluster => "a ClusterRole".to_owned(),
+            Reach::Namespace(namespace) => format!("a Role in {namespace}"),
+            Reach::UnknownNamespace => "a Role".to_owned(),
+        };
+        let fix = match severity {
+            Severity::Info => format!("if the order matters, let {account} get, list and watch what it deletes"),
+            _ => format!(
+                "bind {account} to {role} with {{apiGroups: [\"{group}\"], resources: [{path}], verbs: [{}]}}",
+                verbs.join(", ")
+            ),
+        };
+        let refused = match verbs.split_last()? {
+            (last, []) => (*last).to_owned(),
+            (last, others) => format!("{} or {last}", others.join(", ")),
+        };
+        let predicate = format!("runs `kubectl {}`, but {account} may not {refused} {path}{effect}", first.action);
+        let target = first.name.map(|name| first.resource.id(job.namespace().unwrap_or_default(), name));
+        Some(Fault::of(job, predicate, fix).severity(severity).involving([account.clone()].into_iter().chain(target)))
+    };
+    refused.values().filter_map(fault).collect()
+}

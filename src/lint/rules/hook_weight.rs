@@ -1,0 +1,28 @@
+//! Helm reads a weight that it cannot parse as 0, and an unquoted one by the rules of YAML 1.1.
+
+use serde_json::Value;
+
+use super::{Fault, Rule, Scene};
+use crate::manifest::{Fields, keys};
+use crate::plan::Hook;
+
+pub const RULE: Rule =
+    Rule { id: "hook-weight", summary: "A weight is not the quoted whole number that Helm expects", check };
+
+fn check(scene: &Scene<'_>) -> Vec<Fault> {
+    scene.hooks().filter_map(fault).collect()
+}
+
+fn fault(hook: &Hook) -> Option<Fault> {
+    let weight = hook.weight;
+    let predicate = match hook.object.at("metadata.annotations").get(keys::HELM_HOOK_WEIGHT)? {
+        Value::String(text) if text.parse::<i64>().is_ok() => return None,
+        Value::String(text) => format!("has the weight {text:?}, which Helm reads as {weight}"),
+        _ => format!("has an unquoted weight, which Helm reads as {weight}"),
+    };
+    Some(Fault::of(
+        &hook.object,
+        predicate,
+        format!("write a whole number in quotes, as in {}: \"5\"", keys::HELM_HOOK_WEIGHT),
+    ))
+}

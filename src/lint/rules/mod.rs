@@ -1,0 +1,53 @@
+//! The rules, one to a file. Their ids are stable: annotations and scripts name them.
+
+mod awaited_job_deleted;
+mod duplicate_object;
+mod hook_data;
+mod hook_not_retryable;
+mod hook_outlives_uninstall;
+mod hook_rbac;
+mod hook_weight;
+mod hook_workload;
+mod late_dependency;
+mod missing_dependency;
+mod removed_api;
+mod removes_data;
+mod restart_without_wait;
+mod unknown_hook_event;
+mod unknown_hook_policy;
+mod unreadable_annotation;
+mod unused_manifest;
+mod wait_cycle;
+mod wait_deadlock;
+
+use super::Scene;
+use super::fault::Fault;
+
+pub struct Rule {
+    pub id: &'static str,
+    /// One line, for the docs and for SARIF.
+    pub summary: &'static str,
+    pub(super) check: fn(&Scene<'_>) -> Vec<Fault>,
+}
+
+pub const RULES: &[Rule] = &[
+    wait_deadlock::RULE,
+    wait_cycle::RULE,
+    late_dependency::RULE,
+    missing_dependency::RULE,
+    hook_rbac::RULE,
+    hook_outlives_uninstall::RULE,
+    hook_workload::RULE,
+    hook_data::RULE,
+    hook_not_retryable::RULE,
+    awaited_job_deleted::RULE,
+    unknown_hook_event::RULE,
+    unknown_hook_policy::RULE,
+    hook_weight::RULE,
+    duplicate_object::RULE,
+    removed_api::RULE,
+    unreadable_annotation::RULE,
+    removes_data::RULE,
+    restart_without_wait::RULE,
+    unused_manifest::RULE,
+];

@@ -1,0 +1,34 @@
+//! A run asks for `--purge` before it removes data. This says so while the plan is being written.
+
+use super::{Fault, Rule, Scene};
+use crate::manifest::{Fields, Kind, Object};
+use crate::plan::{Action, Query, Step};
+use crate::report::abridge;
+
+pub const RULE: Rule =
+    Rule { id: "removes-data", summary: "A step deletes or recreates a claim, a volume or a Namespace", check };
+
+fn check(scene: &Scene<'_>) -> Vec<Fault> {
+    scene.steps().filter(|_| scene.live.is_none()).filter_map(|step| fault(step, scene)).collect()
+}
+
+fn fault(step: &Step, scene: &Scene<'_>) -> Option<Fault> {
+    let targets = matches!(step.action, Action::Delete(_) | Action::Recreate(_)).then(|| step.action.targets())??;
+    let release = &scene.release;
+    let finds_data = |query: &&Query| {
+        release.index.resources.named(&query.resource.kind).is_some_and(|resource| resource.known_kind().is_data())
+    };
+    let queries: Vec<_> = targets.queries.iter().filter(finds_data).collect();
+    let objects = targets.objects.iter().filter(|object| !object.is_kept() && takes_data_along(object));
+    let mut ids: Vec<_> = objects.map(Object::id).collect();
+    let names: Vec<_> = ids.iter().map(ToString::to_string).chain(queries.iter().map(ToString::to_string)).collect();
+    ids.extend(queries.iter().filter_map(|query| release.named_by(query)));
+    let message = format!("the step `{}` removes data: {}", step.title(), abridge(&names, 4));
+    let fix = "take it out of the step, and leave data to `run delete --purge`; as it is, the phase needs --purge";
+    (!names.is_empty()).then(|| Fault::at(step.origin.clone(), message, fix).involving(ids))
+}
+
+fn takes_data_along(object: &Object) -> bool {
+    let deletes_claims = object.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete";
+    object.kind().is_data() || object.kind() == Kind::StatefulSet && deletes_claims
+}

@@ -1,0 +1,37 @@
+//! A restart only stamps the workload. Without a wait, the phase succeeds while the new pods crash.
+
+use std::collections::HashSet;
+
+use super::{Fault, Rule, Scene};
+use crate::manifest::Object;
+use crate::plan::{Action, Targets, WaitMode};
+
+pub const RULE: Rule = Rule { id: "restart-without-wait", summary: "A restart has no wait after it", check };
+
+fn check(scene: &Scene<'_>) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    for phase in scene.phases.iter().filter(|_| scene.plan.derivation.wait != WaitMode::None) {
+        let (mut awaited, mut queries) = (HashSet::new(), Vec::new());
+        let ids = |targets: &Targets| scene.release.resolve(targets).iter().map(Object::id).collect::<Vec<_>>();
+        for step in phase.in_order().into_iter().rev() {
+            match &step.action {
+                Action::WaitReady { targets, .. } => {
+                    awaited.extend(ids(targets));
+                    queries.extend(&targets.queries);
+                }
+                Action::RolloutRestart(targets) => {
+                    let unawaited: Vec<_> = ids(targets).into_iter().filter(|id| !awaited.contains(id)).collect();
+                    // A query may find anything, so a later one is taken to cover the restart.
+                    let is_covered = !queries.is_empty() || unawaited.is_empty() && !awaited.is_empty();
+                    if !is_covered && !targets.is_empty() {
+                        let message = format!("`{}` does not wait after the step `{}`", phase.name, step.title());
+                        let fix = "add `post: [{action: wait-ready}]` to the step";
+                        faults.push(Fault::at(step.origin.clone(), message, fix).involving(unawaited));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    faults
+}

@@ -1,0 +1,28 @@
+//! One unknown event makes Helm drop the whole object, with only a log line.
+
+use super::{Fault, Rule, Scene};
+use crate::manifest::{Object, keys};
+use crate::plan::HookEvent;
+use crate::report::closest;
+
+pub const RULE: Rule =
+    Rule { id: "unknown-hook-event", summary: "An unknown hook event keeps an object from ever being created", check };
+
+fn check(scene: &Scene<'_>) -> Vec<Fault> {
+    // A run has already warned of these, as it read the source.
+    scene.plan.bundle.ignored.iter().filter(|_| scene.live.is_none()).filter_map(fault).collect()
+}
+
+fn fault(object: &Object) -> Option<Fault> {
+    let mut events = object.annotation(keys::HELM_HOOK).unwrap_or_default().split(',').map(str::trim);
+    let unknown = events.find(|event| event.parse::<HookEvent>().is_err())?;
+    let names = HookEvent::ALL.map(HookEvent::name);
+    let fix = match (unknown, closest(unknown, names)) {
+        ("", _) => format!("remove the stray comma, or the empty {}", keys::HELM_HOOK),
+        ("crd-install", _) => format!("remove {}, and move the CRD to the chart's crds/", keys::HELM_HOOK),
+        ("test-failure", _) => "write \"test\", and have the test succeed when it should".to_owned(),
+        (_, Some(meant)) => format!("write {meant:?} for {unknown:?}"),
+        (_, None) => format!("choose from: {}", names.join(", ")),
+    };
+    Some(Fault::of(object, format!("has the unknown hook event {unknown:?}, so it is never created"), fix))
+}
