@@ -16,6 +16,7 @@ use self::timeline::{Present, Runner, Timeline};
 use self::walk::walk;
 use super::Live;
 use super::release::Release;
+use crate::manifest::Object;
 use crate::plan::{Phase, Plan};
 
 /// Each stall once, with its gravest verdict and its fix.
@@ -26,7 +27,7 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Optio
     let mut stalls = Vec::new();
     for phase in phases {
         let assumed = assumed_before(&phase.name, plan, &left);
-        let found = live.map_or_else(|| assumed.clone(), |live| live.existing.iter().cloned().collect());
+        let found = live.map_or_else(|| assumed.clone(), |live| found_in(live, plan));
         let timeline = Timeline::of(phase, plan, release, &found);
         // Where the cluster lacks what an install should have left, the phase is not to blame.
         let created: HashSet<_> = timeline.created().collect();
@@ -44,6 +45,11 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Optio
         .retain(|stall| seen.insert((stall.waiter_id(), stall.blocker.clone(), std::mem::discriminant(&stall.cause))));
     advice::fill_in(&mut stalls, plan, release, live);
     stalls
+}
+
+/// A chart's `crds/` are no part of the release, so the cluster is not asked for them.
+fn found_in(live: &Live, plan: &Plan) -> Present {
+    live.existing.iter().cloned().chain(plan.bundle.crds.iter().map(Object::id)).collect()
 }
 
 /// What a phase can count on finding, when there is no cluster to ask.

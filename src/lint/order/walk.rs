@@ -158,7 +158,20 @@ impl<'a> Walk<'a> {
             }
         };
         let through = through.into_iter().cloned().collect();
-        Some(Stall { through, is_wait, ..self.stall(Some(object), lacking, moment)? })
+        Some(self.traced_to_maker(Stall { through, is_wait, ..self.stall(Some(object), lacking, moment)? }))
+    }
+
+    /// What a script creates cannot be moved, so the blame goes on to the object that runs the script.
+    fn traced_to_maker(&self, mut stall: Stall) -> Stall {
+        let maker_of = |id: &ObjectId| {
+            self.release.graph.waits_of(id).first().filter(|wait| wait.via == Via::Maker)?.targets.first().cloned()
+        };
+        if let Some(maker) = maker_of(&stall.blocker) {
+            stall.through.push(std::mem::replace(&mut stall.blocker, maker));
+            stall.also = stall.also.iter().filter_map(maker_of).collect();
+            stall.is_wait = true;
+        }
+        stall
     }
 
     /// The waits of an object whose targets are not there at all.

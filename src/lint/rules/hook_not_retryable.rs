@@ -16,8 +16,9 @@ fn fault(hook: &Hook) -> Option<Fault> {
     let is_out_of_the_way = policy.before_creation
         || object.has_generated_name()
         || object.int("spec.ttlSecondsAfterFinished") == Some(0)
-        // Data must not be told to delete itself, and Helm never deletes a CRD.
+        // What is meant to last must not be told to delete itself, and Helm never deletes a CRD.
         || object.kind().is_data()
+        || object.is_kept()
         || object.kind() == Kind::CustomResourceDefinition;
     let predicate = match (policy.on_success, policy.on_failure || !object.kind().runs_once()) {
         _ if is_out_of_the_way => return None,

@@ -43,7 +43,7 @@ fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {
         // When it may not even get the object, kubectl gives up the wait and succeeds.
         let (severity, effect) = match (only_the_wait, verbs.contains(&"get")) {
             (true, true) => (Severity::Info, ", so it returns before the object is gone"),
-            (true, false) => (Severity::Warning, ", so it hangs waiting for the object to go"),
+            (true, false) => (Severity::Warning, ", so it hangs unless the object goes at once"),
             (false, _) => (Severity::Warning, ""),
         };
         let role = match first.reach {

@@ -169,7 +169,7 @@ fn a_secret_that_a_hook_creates_must_come_before_the_wait() {
         brief(&order(&[maker, pods("Deployment/api", "", MOUNTS)]))
     };
     assert_eq!(with("pre-install"), NONE);
-    assert_eq!(with("post-install"), ["Warning late-dependency Deployment/api Secret/login"]);
+    assert_eq!(with("post-install"), ["Warning wait-deadlock Deployment/api Secret/login Job/make"]);
 }
 
 #[test]
