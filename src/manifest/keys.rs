@@ -32,3 +32,6 @@ pub const HELM_RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The type of the Secrets that hold our records and journals.
+pub const RECORD_TYPE: &str = "kubectl-lifecycle.dev/record";

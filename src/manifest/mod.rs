@@ -16,7 +16,7 @@ pub mod yaml;
 pub use fields::Fields;
 pub use id::{Kind, ObjectId};
 pub use object::{Condition, Object};
-pub use read::{Manifest, read};
+pub use read::{Manifest, read, read_rendering};
 pub use scope::Scopes;
 pub use selector::Selector;
 pub use text::{MAX_FILE_BYTES, decode};

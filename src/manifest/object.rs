@@ -65,6 +65,13 @@ impl PartialEq for Object {
 }
 
 impl Object {
+    /// An object with nothing but an identity. Its API version is a guess, so it is only for looking one up.
+    pub fn stub(id: &ObjectId) -> Self {
+        let api_version = format!("{}/v1", id.group).trim_start_matches('/').to_owned();
+        let metadata = serde_json::json!({"name": id.name, "namespace": id.namespace});
+        serde_json::json!({"apiVersion": api_version, "kind": id.kind, "metadata": metadata}).into()
+    }
+
     pub fn api_version(&self) -> &str {
         self.text("apiVersion")
     }
@@ -192,9 +199,22 @@ impl Object {
         })
     }
 
+    /// Whether this is the CRD of `instance`'s kind.
+    pub fn defines(&self, instance: &Self) -> bool {
+        self.kind() == Kind::CustomResourceDefinition
+            && (self.text("spec.group"), self.text("spec.names.kind")) == (instance.group(), instance.kind_name())
+    }
+
     /// The decoded value of a Secret's key.
     pub fn secret_value(&self, key: &str) -> Option<Vec<u8>> {
         BASE64_STANDARD.decode(self.at("data")[key].as_str()?).ok()
+    }
+
+    /// Every value of a Secret, decoded. Any other object has none.
+    pub fn secret_values(&self) -> Vec<Vec<u8>> {
+        let entries = |field| self.at(field).as_object().filter(|_| self.kind() == Kind::Secret).into_iter().flatten();
+        let plain = entries("stringData").filter_map(|(_, text)| Some(text.as_str()?.into()));
+        entries("data").filter_map(|(key, _)| self.secret_value(key)).chain(plain).collect()
     }
 
     pub fn edit(&mut self) -> &mut Value {

@@ -24,6 +24,21 @@ pub fn read(text: &str, file: &Location) -> Result<Manifest> {
     read().map_err(|failure| unrendered(text, file).unwrap_or(failure))
 }
 
+/// Like [`read`], for Helm's output: an object's origin is the template that its `# Source:` line names.
+pub fn read_rendering(text: &str, file: &Location) -> Result<Manifest> {
+    let sources: Vec<(usize, Location)> = (1..)
+        .zip(text.lines())
+        .filter_map(|(line, text)| Some((line, Location::file(text.strip_prefix("# Source: ")?.trim()))))
+        .collect();
+    let source_at = |line: usize| sources.get(sources.partition_point(|(start, _)| *start <= line).checked_sub(1)?);
+    let mut manifest = read(text, file)?;
+    for object in &mut manifest.objects {
+        let source = object.origin.as_ref().and_then(|origin| source_at(origin.line?));
+        object.origin = source.map(|(_, source)| source.clone());
+    }
+    Ok(manifest)
+}
+
 fn collect(mut value: Value, location: &Location, objects: &mut Vec<Object>) -> Result<()> {
     if !value.is_object() {
         return Err(Failure::input(location, "this is not a Kubernetes object")

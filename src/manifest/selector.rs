@@ -26,6 +26,13 @@ impl Selector {
         self
     }
 
+    /// Narrows the selector to objects whose label `key` is absent or not `value`.
+    #[must_use]
+    pub fn except(mut self, key: &str, value: &str) -> Self {
+        self.0.push(Requirement { key: key.into(), values: Some(vec![value.into()]), negated: true });
+        self
+    }
+
     pub fn equal(key: &str, value: &str) -> Self {
         Self::default().and(key, value)
     }

@@ -62,8 +62,15 @@ pub struct Credentials {
     pub secrets: BTreeMap<ObjectId, Vec<String>>,
     /// The environment variable that holds a key's value, by key.
     pub from_env: BTreeMap<String, String>,
-    /// A file of `KEY=value` lines.
-    pub env_file: Option<PathBuf>,
+    pub env_file: Option<EnvFile>,
+}
+
+/// A file of `KEY=value` lines.
+#[derive(Clone, Debug)]
+pub enum EnvFile {
+    Local(PathBuf),
+    /// The plan was read from a record, which never holds this file.
+    NotStored,
 }
 
 /// `actions/NAME`.

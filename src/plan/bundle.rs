@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::StoredPlan;
 use super::values::Values;
-use super::{Hook, HookEvent, Phase, Sorted, in_run_order};
+use super::{Action, Hook, HookEvent, Phase, Sorted, Step, in_run_order};
 use crate::manifest::{Object, Scopes};
 use crate::report::{Failure, Location, Result};
 
@@ -39,6 +39,11 @@ impl ReleaseId {
                 .hint("use at most 63 lower-case letters, digits and `-`"));
         }
         Ok(Self { name: name.to_owned(), namespace: namespace.to_owned() })
+    }
+
+    /// A command on this release, for hints: `kubectl lifecycle history db -n data`.
+    pub fn command(&self, words: &str) -> String {
+        format!("kubectl lifecycle {words} {} -n {}", self.name, self.namespace)
     }
 
     /// A valid release name made from a folder's.
@@ -124,6 +129,18 @@ impl Bundle {
     /// The hooks of `event`, in the order they run.
     pub fn hooks_of(&self, event: HookEvent) -> Vec<Hook> {
         in_run_order(self.hooks.iter().filter(|hook| hook.events.contains(&event)).cloned().collect())
+    }
+
+    /// What the plan's `run-job` steps and custom actions run as hooks.
+    pub fn jobs_of_steps(&self) -> Vec<Object> {
+        let steps = self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::in_order);
+        let objects = |step: &Step| match &step.action {
+            Action::RunJob(jobs) => jobs.clone(),
+            Action::CustomHooks { hooks, .. } => hooks.iter().map(|hook| hook.object.clone()).collect(),
+            _ => Vec::new(),
+        };
+        let mut seen = std::collections::HashSet::new();
+        steps.flat_map(objects).filter(|object| seen.insert(object.id())).collect()
     }
 
     /// Ordinary objects, then hooks.

@@ -40,10 +40,11 @@ pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
         .chain([Step::new(Action::Uninstall, subject(&bundle.objects))])
         .chain(hooks(bundle, HookEvent::PostDelete))
         .chain([Step::new(Action::CleanHooks, "")]);
+    let lasting_hooks = bundle.hooks.iter().filter(|hook| hook.is_lasting()).map(|hook| &hook.object);
     vec![
         init,
         update,
-        Phase::new(Phase::RESTART, restart(workloads(bundle.all_objects().filter(|o| is_lasting(bundle, o))))),
+        Phase::new(Phase::RESTART, restart(workloads(bundle.objects.iter().chain(lasting_hooks)))),
         Phase::new(Phase::DELETE, delete.collect()),
         Phase::new(Phase::TEST, vec![Step::new(Action::Hooks(HookEvent::Test), "")]),
     ]
@@ -155,13 +156,6 @@ fn restart(workloads: Vec<Object>) -> Vec<Step> {
 
 fn workloads<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<Object> {
     objects.into_iter().filter(|object| object.kind().is_workload()).cloned().collect()
-}
-
-/// Whether the object is there for as long as the release is: an ordinary one, or an install hook that stays.
-fn is_lasting(bundle: &Bundle, object: &Object) -> bool {
-    let installs = |event: &HookEvent| matches!(event, HookEvent::PreInstall | HookEvent::PostInstall);
-    let hook = bundle.hooks.iter().find(|hook| hook.object == *object);
-    hook.is_none_or(|hook| !hook.policy.on_success && hook.events.iter().any(installs))
 }
 
 pub(super) fn subject(objects: &[Object]) -> String {

@@ -111,6 +111,12 @@ impl Hook {
         Some(events.map(|events| Self::new(object.clone(), events)))
     }
 
+    /// Whether an install leaves it in place.
+    pub fn is_lasting(&self) -> bool {
+        !self.policy.on_success
+            && self.events.iter().any(|event| matches!(event, HookEvent::PreInstall | HookEvent::PostInstall))
+    }
+
     /// Takes the weight and the policy from the object's annotations.
     pub fn new(object: Object, events: Vec<HookEvent>) -> Self {
         let weight = match &object.at("metadata.annotations")[keys::HELM_HOOK_WEIGHT] {

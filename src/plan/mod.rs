@@ -16,7 +16,7 @@ pub mod values;
 
 use indexmap::IndexMap;
 
-pub use action::{Action, Credentials, Exec, Executable};
+pub use action::{Action, Credentials, EnvFile, Exec, Executable};
 pub use bundle::{Bundle, ReleaseId, Source, SourceKind, Written};
 pub use derive::{Derivation, WaitMode};
 pub use hook::{DeletePolicy, Hook, HookEvent, Sorted, batches, in_run_order};
@@ -24,7 +24,7 @@ pub use step::{Intent, Phase, Step};
 pub use target::{Query, ResourceRef, Targets};
 pub use until::Until;
 
-use crate::report::{Failure, Result};
+use crate::report::Result;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -44,10 +44,7 @@ impl Plan {
     }
 
     pub fn phase(&self, name: &str) -> Result<&Phase> {
-        self.phases.get(name).ok_or_else(|| {
-            Failure::usage(format!("{} has no phase `{name}`", self.bundle.source))
-                .suggest(name, self.phases.keys().map(String::as_str))
-        })
+        self.phases.get(name).ok_or_else(|| Phase::unknown(name, self.phases.keys().map(String::as_str)))
     }
 
     /// The phase that returns a release to this plan's version, which recorded `objects`.

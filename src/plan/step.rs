@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Action;
-use crate::report::Location;
+use crate::report::{Failure, Location};
 
 /// What a phase does to its release. This alone drives status and revisions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +48,16 @@ impl Phase {
     pub const DELETE: &str = "delete";
     pub const TEST: &str = "test";
     pub const ROLLBACK: &str = "rollback";
+    /// The phases of a source that has no plan file.
+    pub const DERIVED: [&str; 5] = [Self::INIT, Self::UPDATE, Self::RESTART, Self::DELETE, Self::TEST];
+
+    pub fn unknown<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Failure {
+        let failure = Failure::usage(format!("there is no phase `{name}`"));
+        match name {
+            Self::ROLLBACK => failure.hint("roll back with `kubectl lifecycle rollback RELEASE`"),
+            _ => failure.suggest(name, known),
+        }
+    }
 
     /// Takes the intent from the name, or for a custom phase from whether it changes manifests.
     pub fn new(name: &str, steps: Vec<Step>) -> Self {

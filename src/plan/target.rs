@@ -51,6 +51,15 @@ impl From<Vec<Object>> for Targets {
     }
 }
 
+impl Query {
+    /// Whether an object of the right kind is among those that the query finds.
+    pub fn selects(&self, object: &Object) -> bool {
+        self.resource.name.as_ref().is_none_or(|name| name == object.name())
+            && self.selector.as_ref().is_none_or(|selector| selector.matches(object))
+            && self.namespace.as_deref().zip(object.namespace()).is_none_or(|(wanted, own)| wanted == own)
+    }
+}
+
 impl ResourceRef {
     /// Whether this is `kind/name` for the object, as far as spelling alone can tell.
     pub fn names(&self, object: &Object) -> bool {

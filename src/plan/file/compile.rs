@@ -16,7 +16,7 @@ use super::params::{
 use super::template::Strictness;
 use super::{PlanFile, credentials};
 use crate::manifest::{Kind, Object, Selector};
-use crate::plan::{Action, Credentials, Exec, Executable, Hook, Phase, Query, Step, Targets, in_run_order};
+use crate::plan::{Action, Credentials, EnvFile, Exec, Executable, Hook, Phase, Query, Step, Targets, in_run_order};
 use crate::report::{Failure, Location, Result, abridge};
 
 const PODS: &[&str] = &["pods"];
@@ -233,7 +233,10 @@ impl<'a, 'b> Compiler<'a, 'b> {
         if self.strictness == Strictness::Draft {
             return Ok(Credentials::default());
         }
-        let env_file = params.env_file.take().and_then(|path| self.library.folder.local(&path));
+        let env_file = params
+            .env_file
+            .take()
+            .map(|path| self.library.folder.local(&path).map_or(EnvFile::NotStored, EnvFile::Local));
         let undefined = credentials::undefined_secrets(&self.library.named_objects().collect::<Vec<_>>());
         Ok(Credentials {
             env_file,

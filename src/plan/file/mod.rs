@@ -51,6 +51,10 @@ impl<'a> PlanFile<'a> {
         self.format.name.as_deref()
     }
 
+    pub fn phase_names(&self) -> impl Iterator<Item = &str> {
+        self.format.manifest_plan.keys().map(String::as_str)
+    }
+
     /// The namespace that the plan insists on: its own, or else the one that all its manifests name.
     ///
     /// This compiles the plan, so it also finds every fault that does not depend on the values. Those

@@ -1,0 +1,95 @@
+//! What every command has to hand: the screen, and the way to the cluster and to a release.
+
+use super::flags::{ConnectionFlags, SourceFlags};
+use super::signals::Signals;
+use crate::cluster::{Cluster, Endpoint, Settings};
+use crate::engine::{Event, Events};
+use crate::plan::{Derivation, Plan, ReleaseId};
+use crate::release::History;
+use crate::report::{Failure, FailureKind, Result};
+use crate::source::{Loaded, Located};
+use crate::ui::Ui;
+
+#[derive(Clone)]
+pub struct Context {
+    pub ui: Ui,
+    pub events: Events,
+    pub connection: ConnectionFlags,
+    pub signals: Signals,
+}
+
+impl Context {
+    pub fn new(ui: Ui, connection: ConnectionFlags) -> Self {
+        Self { events: ui.events(), ui, connection, signals: Signals::default() }
+    }
+
+    pub async fn settings(&self) -> Result<Settings> {
+        Settings::load(&self.connection.options()).await
+    }
+
+    pub async fn connect(&self) -> Result<Cluster> {
+        self.connect_with(self.settings().await?).await
+    }
+
+    async fn connect_with(&self, settings: Settings) -> Result<Cluster> {
+        let cluster = Cluster::connect(settings, self.connection.concurrency.into(), self.ui.notices()).await?;
+        let dead = &cluster.catalog().dead;
+        if !dead.is_empty() {
+            self.ui.warn(format!("these APIs do not answer, and are left out: {}", dead.join(", ")));
+        }
+        Ok(cluster)
+    }
+
+    /// Names the context, server and namespace, and only then connects.
+    pub async fn connect_for(&self, phase: &str, release: &ReleaseId) -> Result<Cluster> {
+        let settings = self.settings().await?;
+        let Endpoint { context, server, .. } = settings.endpoint.clone();
+        let ReleaseId { name, namespace } = release.clone();
+        self.events.emit(Event::Target { context, server, namespace, release: name, phase: phase.to_owned() });
+        self.connect_with(settings).await
+    }
+
+    /// `-n`, else the context's. Files can be read with no kubeconfig, so its faults wait until we connect.
+    async fn namespace(&self) -> String {
+        let from_context = self.settings().await.map(|settings| settings.endpoint.namespace);
+        self.connection.namespace.clone().or(from_context.ok()).unwrap_or_else(|| "default".to_owned())
+    }
+
+    pub async fn locate(&self, source: &SourceFlags) -> Result<Located> {
+        Located::find(&source.options(), self.connection.namespace.as_deref(), &self.namespace().await).await
+    }
+
+    /// A release by its name. In the folder of its plan, the plan's namespace comes before the context's.
+    pub async fn release(&self, name: &str) -> Result<ReleaseId> {
+        let here =
+            if self.connection.namespace.is_none() { self.locate(&SourceFlags::default()).await.ok() } else { None };
+        match here.map(|located| located.release).filter(|release| release.name == name) {
+            Some(release) => Ok(release),
+            None => ReleaseId::new(name, &self.namespace().await),
+        }
+    }
+
+    /// For the commands that only read a release. Not finding it is a failure, as with `kubectl get`.
+    pub async fn open(&self, release: &ReleaseId) -> Result<(Cluster, History)> {
+        let cluster = self.connect().await?;
+        let history = History::load_existing(&cluster, release).await.map_err(failed_to_read)?;
+        Ok((cluster, history))
+    }
+
+    /// The plan of a source, with a cluster only if the source is a stored release.
+    pub async fn plan(&self, source: &SourceFlags, how: Derivation) -> Result<Plan> {
+        let located = self.locate(source).await?;
+        let loaded: Loaded = if located.is_stored() {
+            let (cluster, history) = self.open(&located.release).await?;
+            located.load(&cluster, &history, crate::plan::Phase::UPDATE).await?
+        } else {
+            located.load_offline().await?
+        };
+        Ok(Plan::new(loaded.bundle, how))
+    }
+}
+
+/// A command that only reads has nothing to refuse.
+pub fn failed_to_read(failure: Failure) -> Failure {
+    if failure.kind == FailureKind::Refused { Failure { kind: FailureKind::Failed, ..failure } } else { failure }
+}

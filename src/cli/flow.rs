@@ -1,0 +1,40 @@
+//! The path that every change takes: preview, confirm, run.
+
+use super::context::Context;
+use crate::cluster::Cluster;
+use crate::engine::{Approved, Diff, Event, Request};
+use crate::plan::ReleaseId;
+use crate::report::{Failure, FailureKind, Result};
+
+/// Runs the request, or for a dry run shows its diff.
+pub async fn carry_out(cx: &Context, cluster: &Cluster, request: Request) -> Result<()> {
+    let release = request.release().clone();
+    match approve(cx, cluster, request).await? {
+        Some(approved) => run(cx, approved).await.map_err(|failure| with_next_step(failure, &release)),
+        None => Ok(()),
+    }
+}
+
+/// `None` for a dry run, which is shown and goes no further.
+pub async fn approve(cx: &Context, cluster: &Cluster, request: Request) -> Result<Option<Approved>> {
+    let is_dry = request.options.dry_run.is_some();
+    let preview = request.preview(cluster, &cx.events).await?;
+    if is_dry {
+        cx.events.emit(Event::Diff(Diff::of(&preview.summary)));
+        return preview.verdict().map(|()| None);
+    }
+    preview.approve(&cx.ui).await.map(Some)
+}
+
+pub async fn run(cx: &Context, approved: Approved) -> Result<()> {
+    cx.signals.entrust(approved.run(&cx.events, &cx.ui, &cx.signals.token)).await
+}
+
+/// Adds the one command to run next to the failure of a run.
+pub fn with_next_step(failure: Failure, release: &ReleaseId) -> Failure {
+    match failure.kind {
+        FailureKind::Interrupted => failure.hint("the same command with --resume carries on from there"),
+        FailureKind::Failed if failure.hints.is_empty() => failure.hint(format!("next: {}", release.command("doctor"))),
+        _ => failure,
+    }
+}

@@ -1,0 +1,33 @@
+//! `hooks run EVENT RELEASE`.
+
+use crate::cli::context::Context;
+use crate::cli::flags::RunFlags;
+use crate::cli::flow;
+use crate::engine::{Request, settled_history};
+use crate::plan::{Action, HookEvent, Step};
+use crate::report::{Failure, Result};
+use crate::source::Loaded;
+
+/// Run the hooks of one event, as the release's latest revision recorded them
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl lifecycle hooks run post-upgrade db -n data")]
+pub struct Args {
+    /// A Helm hook event, such as post-install
+    event: String,
+    /// The release's name
+    release: String,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+pub async fn run(cx: &Context, args: Args) -> Result<()> {
+    let unknown = |reason| Failure::usage(reason).suggest(&args.event, HookEvent::ALL.map(HookEvent::name));
+    let event: HookEvent = args.event.parse().map_err(unknown)?;
+    let (release, options) = (cx.release(&args.release).await?, args.flags.options());
+    let cluster = cx.connect_for(event.name(), &release).await?;
+    let history = settled_history(&cluster, &release, &options, &cx.events).await?;
+    let (loaded, steps) = (Loaded::stored(history.version(None)?)?, vec![Step::new(Action::Hooks(event), "")]);
+    flow::carry_out(cx, &cluster, Request::steps(event.name(), steps, loaded, history, options)).await
+}

@@ -1,0 +1,136 @@
+//! The command line: one file a command, and the one place that picks an exit code.
+
+mod context;
+mod crds;
+mod diff;
+mod flags;
+mod flow;
+mod get;
+mod history;
+mod hooks;
+mod list;
+mod plan;
+mod rollback;
+mod run;
+mod signals;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::context::Context;
+use self::flags::ConnectionFlags;
+use crate::report::{Failure, FailureKind, Result};
+use crate::ui::Ui;
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl lifecycle run init                        install the plan or chart in this folder
+  kubectl lifecycle diff                            see what an update would change
+  kubectl lifecycle rollback db -n data             return to the last good revision
+  kubectl lifecycle doctor -A                       find what is stuck, and how to mend it
+
+Exit status: 0 done, 1 failed, 2 bad usage or input, 3 refused or declined, 130 interrupted.";
+
+/// Install, update, restart and remove applications, from a plan file or a Helm chart
+#[derive(Debug, Parser)]
+#[command(name = "kubectl-lifecycle", bin_name = "kubectl lifecycle", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Run(run::Args),
+    Plan(plan::Args),
+    Diff(diff::Args),
+    List(list::Args),
+    Status(status::Args),
+    History(history::Args),
+    Get(get::Args),
+    Rollback(rollback::Args),
+    Hooks(hooks::Args),
+    Crds(crds::Args),
+}
+
+/// How a command that did its work ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verdict {
+    Fine,
+    /// It found a difference or an error in what it looked at.
+    Found,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let event_format = cli.command.as_ref().and_then(Command::event_format);
+    let cx = Context::new(Ui::default().with_events_as(event_format), cli.connection);
+    cx.signals.listen();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}"))).and_then(|runtime| {
+        let outcome = runtime.block_on(cx.signals.guard(dispatch(&cx, cli.command)));
+        // A lookup of the server's name may still be under way, and must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    if let Err(failure) = &outcome {
+        cx.ui.failure(failure);
+    }
+    ExitCode::from(exit_code(outcome.map_err(|failure| failure.kind)))
+}
+
+fn exit_code(outcome: Result<Verdict, FailureKind>) -> u8 {
+    match outcome {
+        Ok(Verdict::Fine) => 0,
+        Ok(Verdict::Found) | Err(FailureKind::Failed) => 1,
+        Err(FailureKind::Usage) => 2,
+        Err(FailureKind::Refused) => 3,
+        Err(FailureKind::Interrupted) => 130,
+    }
+}
+
+async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
+    let Some(command) = command else {
+        cx.ui.write(&Cli::command().render_help().to_string());
+        return Ok(Verdict::Fine);
+    };
+    match command {
+        Command::Diff(args) => return diff::run(cx, args).await,
+        Command::Run(args) => run::run(cx, args).await?,
+        Command::Plan(args) => plan::run(cx, args).await?,
+        Command::List(args) => list::run(cx, args).await?,
+        Command::Status(args) => status::run(cx, args).await?,
+        Command::History(args) => history::run(cx, args).await?,
+        Command::Get(args) => get::run(cx, args).await?,
+        Command::Rollback(args) => rollback::run(cx, args).await?,
+        Command::Hooks(args) => hooks::run(cx, args).await?,
+        Command::Crds(args) => crds::run(cx, &args),
+    }
+    Ok(Verdict::Fine)
+}
+
+impl Command {
+    /// For the commands whose result is a stream of events.
+    fn event_format(&self) -> Option<crate::ui::Format> {
+        match self {
+            Self::Run(args) => args.flags.output.format,
+            Self::Rollback(args) => args.flags.output.format,
+            Self::Hooks(args) => args.event_format(),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,34 @@
+//! `rollback RELEASE [REVISION]`.
+
+use super::context::Context;
+use super::flags::{RunFlags, StepFlags};
+use super::flow;
+use crate::engine::{Request, settled_history};
+use crate::plan::Phase;
+use crate::report::Result;
+
+/// Return a release to an earlier revision. It needs no files
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl lifecycle rollback db -n data
+  kubectl lifecycle rollback db 3 --dry-run=server")]
+pub struct Args {
+    /// The release's name
+    release: String,
+    /// The revision [default: the last successful one before the latest]
+    revision: Option<u32>,
+    #[command(flatten)]
+    steps: StepFlags,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+pub async fn run(cx: &Context, args: Args) -> Result<()> {
+    let (release, options) = (cx.release(&args.release).await?, args.flags.options());
+    let cluster = cx.connect_for(Phase::ROLLBACK, &release).await?;
+    let history = settled_history(&cluster, &release, &options, &cx.events).await?;
+    // As in Helm, revision 0 means the default.
+    let revision = args.revision.filter(|revision| *revision != 0);
+    flow::carry_out(cx, &cluster, Request::rollback(revision, history, args.steps.derivation(), options)?).await
+}

@@ -1,0 +1,63 @@
+//! `status [RELEASE]`.
+
+use super::context::{Context, failed_to_read};
+use super::flags::{OutputFlag, SourceFlags};
+use crate::cluster::Cluster;
+use crate::engine::sightings;
+use crate::health::State;
+use crate::manifest::{Fields, Kind, Object};
+use crate::release::{History, Lock};
+use crate::report::Result;
+use crate::ui::{self, StatusView};
+
+/// Show a release: its live health, its last run's steps, and its notes
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl lifecycle status
+  kubectl lifecycle status db -n data -o json")]
+pub struct Args {
+    /// The release's name [default: that of the plan or chart in this folder]
+    #[arg(value_name = "RELEASE")]
+    name: Option<String>,
+    #[command(flatten)]
+    output: OutputFlag,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+pub async fn run(cx: &Context, args: Args) -> Result<()> {
+    let release = match &args.name {
+        Some(name) if args.source.path.is_none() => cx.release(name).await?,
+        _ => {
+            cx.locate(&SourceFlags { release: args.name.or(args.source.release.clone()), ..args.source }).await?.release
+        }
+    };
+    let (cluster, history) = cx.open(&release).await?;
+    let view = view(&cluster, &history).await.map_err(failed_to_read)?;
+    cx.ui.result(args.output.format, &view, |style| ui::status(&view, style));
+    Ok(())
+}
+
+pub async fn view(cluster: &Cluster, history: &History) -> Result<StatusView> {
+    let (latest, version) = (history.latest().ok_or_else(|| history.absent())?, history.version(None)?);
+    let lasting_hooks =
+        version.hooks()?.into_iter().filter(|hook| hook.is_lasting() && hook.object.kind().is_workload());
+    let mut objects: Vec<_> = version.objects()?.into_iter().chain(lasting_hooks.map(|hook| hook.object)).collect();
+    let removes_itself =
+        |object: &Object| object.kind() == Kind::Job && object.int("spec.ttlSecondsAfterFinished").is_some();
+    objects.retain(|object| history.is_installed() && !removes_itself(object));
+    let health = sightings(cluster, &objects, &history.id.namespace).await;
+    Ok(StatusView {
+        row: history.row(latest),
+        healthy: history.is_installed() && health.iter().all(|one| matches!(one.state, State::Ready | State::NoStatus)),
+        health,
+        last_run: history.journal.clone(),
+        locked_by: history
+            .lease
+            .as_ref()
+            .filter(|lease| !Lock::has_expired(lease))
+            .map(|lease| Lock::holder(lease).to_owned()),
+        notes: version.masked_notes(),
+    })
+}

@@ -1,0 +1,216 @@
+//! Finds the cluster as kubectl does: kubeconfig files, then the flags over them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::config::{
+    AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError, NamedAuthInfo, NamedCluster, NamedContext,
+};
+use secrecy::SecretString;
+use serde::Serialize;
+
+use crate::report::{Failure, Result};
+
+/// kubectl's connection flags.
+#[derive(Clone, Debug, Default)]
+pub struct ConnectOptions {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub cluster: Option<String>,
+    pub user: Option<String>,
+    pub namespace: Option<String>,
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
+    pub certificate_authority: Option<String>,
+    pub client_certificate: Option<String>,
+    pub client_key: Option<String>,
+    pub insecure_skip_tls_verify: bool,
+    pub tls_server_name: Option<String>,
+    pub impersonate: Option<String>,
+    pub impersonate_groups: Vec<String>,
+    pub impersonate_uid: Option<String>,
+    pub request_timeout: Option<Duration>,
+}
+
+/// Where a run points, for the user to check.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Endpoint {
+    pub context: String,
+    pub server: String,
+    /// `-n`, or else the context's.
+    pub namespace: String,
+}
+
+/// All that is needed to connect.
+#[derive(Clone)]
+pub struct Settings {
+    pub endpoint: Endpoint,
+    /// Whether a flag points the context at another server than its own.
+    pub is_redirected: bool,
+    /// One context with the flags applied. `None` inside a pod.
+    flattened: Option<Kubeconfig>,
+    pub(super) config: kube::Config,
+    pub(super) request_timeout: Option<Duration>,
+}
+
+impl Settings {
+    /// Reads files only: nothing is contacted and no credential helper runs.
+    pub async fn load(options: &ConnectOptions) -> Result<Self> {
+        let merged = read_files(options)?;
+        let is_bare = merged.contexts.is_empty() && options.server.is_none() && options.context.is_none();
+        let (context, flattened, mut config) = if is_bare {
+            ("in-cluster".to_owned(), None, in_cluster(options)?)
+        } else {
+            let flattened = flatten(&merged, options)?;
+            let config = kube::Config::from_custom_kubeconfig(flattened.clone(), &KubeConfigOptions::default()).await;
+            let config = config.map_err(|error| unusable(&error))?;
+            (flattened.current_context.clone().unwrap_or_default(), Some(flattened), config)
+        };
+        let cluster = flattened.iter().flat_map(|all| &all.clusters).find_map(|named| named.cluster.as_ref());
+        // As in Go: a kubeconfig's own proxy always holds, and the environment's never holds for loopback.
+        match cluster.and_then(|cluster| cluster.proxy_url.as_ref()?.parse().ok()) {
+            Some(proxy) => config.proxy_url = Some(proxy),
+            None if config.cluster_url.host().is_some_and(is_loopback) => config.proxy_url = None,
+            None => {}
+        }
+        let endpoint = Endpoint {
+            context,
+            server: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
+            namespace: options.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
+        };
+        let is_redirected = options.server.is_some() || options.cluster.is_some();
+        let request_timeout = options.request_timeout.filter(|timeout| !timeout.is_zero());
+        Ok(Self { endpoint, is_redirected, flattened, config, request_timeout })
+    }
+
+    /// A kubeconfig that makes another program connect exactly as we do. It holds credentials.
+    pub fn to_kubeconfig(&self, namespace: &str) -> Option<String> {
+        let mut kubeconfig = self.flattened.clone()?;
+        kubeconfig.contexts.first_mut()?.context.as_mut()?.namespace = Some(namespace.to_owned());
+        serde_json::to_string(&kubeconfig).ok()
+    }
+}
+
+/// The names of the contexts in the kubeconfig files.
+pub fn contexts(options: &ConnectOptions) -> Result<Vec<String>> {
+    Ok(read_files(options)?.contexts.into_iter().map(|context| context.name).collect())
+}
+
+fn search_path(options: &ConnectOptions) -> Vec<PathBuf> {
+    let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
+    match (&options.kubeconfig, listed) {
+        (Some(path), _) => vec![path.clone()],
+        (None, Some(list)) => std::env::split_paths(&list).collect(),
+        (None, None) => std::env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+    }
+}
+
+fn read_files(options: &ConnectOptions) -> Result<Kubeconfig> {
+    let mut merged = Kubeconfig::default();
+    for path in search_path(options).iter().filter(|path| options.kubeconfig.is_some() || path.exists()) {
+        let read = Kubeconfig::read_from(std::path::absolute(path).unwrap_or_else(|_| path.clone()));
+        let mut next = read.map_err(|error| unusable(&error).context(path.display()))?;
+        next.current_context.take_if(|name| name.is_empty());
+        (next.kind, next.api_version) = (None, None);
+        merged = merged.merge(next).map_err(|error| unusable(&error))?;
+    }
+    Ok(merged)
+}
+
+fn unusable(error: &KubeconfigError) -> Failure {
+    let reason = match error {
+        // The parser quotes the lines around the fault, which may hold a token.
+        KubeconfigError::Parse(error) => {
+            let line = error.location().map(|location| format!(" at line {}", location.line()));
+            format!("it is malformed{}", line.unwrap_or_default())
+        }
+        KubeconfigError::ReadConfig(error, _) => error.to_string(),
+        other => other.to_string(),
+    };
+    Failure::usage(format!("cannot use the kubeconfig: {reason}")).hint("check it with `kubectl config view`")
+}
+
+fn in_cluster(options: &ConnectOptions) -> Result<kube::Config> {
+    let mut config = kube::Config::incluster().ok().filter(|_| options.kubeconfig.is_none()).ok_or_else(|| {
+        let looked: Vec<_> = search_path(options).iter().map(|path| path.display().to_string()).collect();
+        Failure::usage(format!("no kubeconfig with a context was found in {}", looked.join(", ")))
+            .hint("set KUBECONFIG, or pass --kubeconfig FILE")
+    })?;
+    override_user(&mut config.auth_info, options);
+    Ok(config)
+}
+
+fn flatten(merged: &Kubeconfig, options: &ConnectOptions) -> Result<Kubeconfig> {
+    let chosen = options.context.as_ref().or(merged.current_context.as_ref());
+    if chosen.is_none() && options.server.is_none() {
+        return Err(Failure::usage("the kubeconfig has no current context")
+            .hint("pass --context NAME, or run `kubectl config use-context NAME`"));
+    }
+    let mut context = entry("context", chosen, merged.contexts.iter().map(|named| (&named.name, &named.context)))?;
+    let cluster = options.cluster.as_ref().or(Some(&context.cluster).filter(|name| !name.is_empty()));
+    let mut cluster = entry("cluster", cluster, merged.clusters.iter().map(|named| (&named.name, &named.cluster)))?;
+    let user = options.user.as_ref().or(context.user.as_ref().filter(|name| !name.is_empty()));
+    let mut user = entry("user", user, merged.auth_infos.iter().map(|named| (&named.name, &named.auth_info)))?;
+    override_cluster(&mut cluster, options);
+    override_user(&mut user, options);
+
+    let name = chosen.cloned().unwrap_or_else(|| "(none)".to_owned());
+    (context.cluster, context.user) = (name.clone(), Some(name.clone()));
+    context.namespace = options.namespace.clone().or(context.namespace).filter(|namespace| !namespace.is_empty());
+    Ok(Kubeconfig {
+        kind: Some("Config".into()),
+        api_version: Some("v1".into()),
+        clusters: vec![NamedCluster { name: name.clone(), cluster: Some(cluster), ..Default::default() }],
+        auth_infos: vec![NamedAuthInfo { name: name.clone(), auth_info: Some(user), ..Default::default() }],
+        contexts: vec![NamedContext { name: name.clone(), context: Some(context), ..Default::default() }],
+        current_context: Some(name),
+        ..Default::default()
+    })
+}
+
+fn entry<'a, T: Clone + Default + 'a>(
+    what: &str,
+    wanted: Option<&String>,
+    mut entries: impl Iterator<Item = (&'a String, &'a Option<T>)> + Clone,
+) -> Result<T> {
+    let Some(wanted) = wanted else { return Ok(T::default()) };
+    let names = entries.clone().map(|(name, _)| name.as_str());
+    let found = entries.find(|(name, _)| *name == wanted).map(|(_, entry)| entry.clone().unwrap_or_default());
+    found.ok_or_else(|| Failure::usage(format!("the kubeconfig has no {what} `{wanted}`")).suggest(wanted, names))
+}
+
+fn override_cluster(cluster: &mut kube::config::Cluster, options: &ConnectOptions) {
+    let with_scheme = |server: String| if server.contains("://") { server } else { format!("https://{server}") };
+    cluster.server = options.server.clone().or(cluster.server.take()).map(with_scheme);
+    cluster.tls_server_name = options.tls_server_name.clone().or(cluster.tls_server_name.take());
+    if options.certificate_authority.is_some() || options.insecure_skip_tls_verify {
+        cluster.certificate_authority = absolute(options.certificate_authority.as_ref());
+        cluster.certificate_authority_data = None;
+        cluster.insecure_skip_tls_verify = Some(options.insecure_skip_tls_verify);
+    }
+}
+
+fn override_user(user: &mut AuthInfo, options: &ConnectOptions) {
+    if options.token.is_some() {
+        (user.token, user.token_file, user.exec, user.auth_provider) = (options.token.clone(), None, None, None);
+    }
+    if options.client_certificate.is_some() {
+        (user.client_certificate, user.client_certificate_data) = (absolute(options.client_certificate.as_ref()), None);
+    }
+    if options.client_key.is_some() {
+        (user.client_key, user.client_key_data) = (absolute(options.client_key.as_ref()), None);
+    }
+    user.impersonate = options.impersonate.clone().or(user.impersonate.take());
+    user.impersonate_uid = options.impersonate_uid.clone().or(user.impersonate_uid.take());
+    if !options.impersonate_groups.is_empty() {
+        user.impersonate_groups = Some(options.impersonate_groups.clone());
+    }
+}
+
+fn absolute(path: Option<&String>) -> Option<String> {
+    path.map(|path| std::path::absolute(path).map_or_else(|_| path.clone(), |path| path.display().to_string()))
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}

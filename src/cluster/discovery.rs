@@ -1,0 +1,255 @@
+//! Which kinds the server serves, and where.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::request::Request;
+use super::{ApiError, Cluster, locked};
+use crate::manifest::{Fields, Kind, Object, ObjectId};
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+/// One kind at one version.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resource {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    pub is_namespaced: bool,
+    pub has_status: bool,
+    pub is_listable: bool,
+    short_names: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    /// Groups in the server's order of priority, each with its preferred version first.
+    resources: Vec<Arc<Resource>>,
+    /// The API versions that are registered and do not answer.
+    pub dead: Vec<String>,
+}
+
+impl Resource {
+    pub fn api_version(&self) -> String {
+        api_version(&self.group, &self.version)
+    }
+
+    pub fn known_kind(&self) -> Kind {
+        Kind::of(&self.group, &self.kind)
+    }
+
+    /// The identity of the object `name`, which is in `namespace` if this kind has namespaces.
+    pub fn id(&self, namespace: Option<&str>, name: &str) -> ObjectId {
+        let namespace = namespace.filter(|_| self.is_namespaced).map(str::to_owned);
+        ObjectId { group: self.group.clone(), kind: self.kind.clone(), namespace, name: name.to_owned() }
+    }
+
+    pub(super) fn collection(&self, namespace: Option<&str>) -> String {
+        let root = if self.group.is_empty() { "api" } else { "apis" };
+        let namespace = namespace.filter(|_| self.is_namespaced).map(|name| format!("/namespaces/{}", escaped(name)));
+        format!("/{root}/{}{}/{}", self.api_version(), namespace.unwrap_or_default(), self.plural)
+    }
+
+    pub(super) fn path(&self, id: &ObjectId) -> String {
+        format!("{}/{}", self.collection(id.namespace.as_deref()), escaped(&id.name))
+    }
+
+    fn answers_to(&self, name: &str) -> bool {
+        self.plural == name
+            || self.kind.eq_ignore_ascii_case(name)
+            || self.short_names.iter().any(|short| short == name)
+    }
+}
+
+pub(super) fn escaped(segment: &str) -> String {
+    segment.bytes().fold(String::new(), |mut out, byte| {
+        match byte {
+            b'-' | b'.' | b'_' | b':' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => out.push(char::from(byte)),
+            _ => _ = write!(out, "%{byte:02X}"),
+        }
+        out
+    })
+}
+
+fn api_version(group: &str, version: &str) -> String {
+    if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
+}
+
+impl Catalog {
+    /// The resource at the object's own API version.
+    pub fn exact(&self, object: &Object) -> Result<Arc<Resource>, ApiError> {
+        let (api, kind) = (object.api_version(), object.kind_name());
+        let found = self.find(|resource| resource.kind == kind && resource.api_version() == api);
+        found.ok_or_else(|| ApiError::UnknownKind(format!("{kind} in {api}")))
+    }
+
+    /// The resource at the version that the server prefers.
+    pub fn serving(&self, id: &ObjectId) -> Result<Arc<Resource>, ApiError> {
+        self.preferred(&id.group, &id.kind)
+    }
+
+    pub fn of(&self, kind: Kind) -> Result<Arc<Resource>, ApiError> {
+        self.preferred(kind.group(), kind.name())
+    }
+
+    pub fn preferred(&self, group: &str, kind: &str) -> Result<Arc<Resource>, ApiError> {
+        let found = self.find(|resource| resource.kind == kind && resource.group == group);
+        found.ok_or_else(|| match self.dead.iter().find(|api| api.split('/').next() == Some(group)) {
+            // Unlike an unknown kind, this does not mean that there are no such objects.
+            Some(api) => ApiError::Unreachable(format!("the API {api} does not answer")),
+            None => ApiError::UnknownKind(format!("{kind}.{group}").trim_end_matches('.').to_owned()),
+        })
+    }
+
+    /// By any name that kubectl takes: `sts`, `Deployment`, `widgets.example.com`, `widgets.v1.example.com`.
+    pub fn named(&self, name: &str) -> Result<Arc<Resource>, ApiError> {
+        let lower = name.to_lowercase();
+        let (kind, group) = lower.split_once('.').map_or((lower.as_str(), None), |(kind, group)| (kind, Some(group)));
+        let is_in = |resource: &Resource, group: &str| {
+            resource.group == group || group.split_once('.') == Some((&resource.version, &resource.group))
+        };
+        let found = self.find(|resource| resource.answers_to(kind) && group.is_none_or(|group| is_in(resource, group)));
+        found.ok_or_else(|| ApiError::UnknownKind(format!("`{name}`")))
+    }
+
+    /// Whether the kind that a CRD defines is served.
+    pub fn serves_kind_of(&self, definition: &Object) -> bool {
+        self.preferred(definition.text("spec.group"), definition.text("spec.names.kind")).is_ok()
+    }
+
+    /// A served name that `name` is one slip away from.
+    pub fn resembling(&self, name: &str) -> Option<String> {
+        let spellings = |resource: &Arc<Resource>| {
+            [resource.plural.clone(), resource.kind.to_lowercase(), format!("{}.{}", resource.plural, resource.group)]
+        };
+        self.resources.iter().flat_map(spellings).find(|served| strsim::damerau_levenshtein(name, served) == 1)
+    }
+
+    /// Every kind that can be listed, once, at its preferred version. Events are left out.
+    pub fn listable(&self) -> Vec<Arc<Resource>> {
+        let mut seen = std::collections::HashSet::new();
+        let wanted = |resource: &&Arc<Resource>| resource.is_listable && resource.kind != "Event";
+        self.resources
+            .iter()
+            .filter(wanted)
+            .filter(|resource| seen.insert((&resource.group, &resource.kind)))
+            .cloned()
+            .collect()
+    }
+
+    /// Gives the object the namespace it will really have, now that its kind's scope is known.
+    pub fn place(&self, object: &mut Object, namespace: &str) {
+        if let Ok(resource) = self.preferred(object.group(), object.kind_name()) {
+            object.place(resource.is_namespaced.then_some(namespace));
+        }
+    }
+
+    fn find(&self, wanted: impl Fn(&Resource) -> bool) -> Option<Arc<Resource>> {
+        self.resources.iter().find(|resource| wanted(resource)).cloned()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Groups {
+    /// From a server with aggregated discovery.
+    items: Vec<Group>,
+    /// From an older one, at `/apis`.
+    groups: Vec<Value>,
+    /// From an older one, at `/api`.
+    versions: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Group {
+    metadata: Value,
+    versions: Vec<Version>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Version {
+    version: String,
+    freshness: String,
+    resources: Vec<Entry>,
+}
+
+/// A resource in either form of discovery.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entry {
+    #[serde(alias = "name", alias = "subresource")]
+    resource: String,
+    kind: String,
+    response_kind: Option<Box<Entry>>,
+    scope: String,
+    namespaced: bool,
+    short_names: Vec<String>,
+    verbs: Option<Vec<String>>,
+    subresources: Vec<Entry>,
+}
+
+impl Cluster {
+    /// Reads the catalog afresh. A group that does not answer is noted, and does not fail the rest.
+    pub async fn discover(&self) -> Result<Arc<Catalog>, ApiError> {
+        let index = async |path| self.send(&Request::get(path).accept(AGGREGATED)).await?.parse::<Groups>();
+        let (core, named) = tokio::try_join!(index("/api"), index("/apis"))?;
+        let mut versions = Vec::new();
+        for groups in [core, named] {
+            versions.extend(self.read_one_by_one(&groups).await);
+            for Group { metadata, versions: listed } in groups.items {
+                versions.extend(listed.into_iter().map(|version| (metadata.text("name").to_owned(), version)));
+            }
+        }
+        let mut catalog = Catalog::default();
+        for (group, version) in versions {
+            if version.freshness == "Stale" {
+                catalog.dead.push(api_version(&group, &version.version));
+            } else {
+                catalog.resources.extend(resources(&group, &version).map(Arc::new));
+            }
+        }
+        let catalog = Arc::new(catalog);
+        *locked(&self.shared.catalog) = catalog.clone();
+        Ok(catalog)
+    }
+
+    async fn read_one_by_one(&self, index: &Groups) -> Vec<(String, Version)> {
+        let core = index.versions.iter().map(|version| ("", version.as_str()));
+        let named = index.groups.iter().flat_map(|group| {
+            group.items("versions").iter().map(|version| (group.text("name"), version.text("version")))
+        });
+        let wanted: Vec<(String, String)> =
+            core.chain(named).map(|(group, version)| (group.into(), version.into())).collect();
+        self.each(wanted, async |(group, version)| {
+            let path = format!("/{}/{}", if group.is_empty() { "api" } else { "apis" }, api_version(&group, &version));
+            let read = self.send(&Request::get(path).hasty()).await.and_then(|reply| reply.parse::<Version>());
+            let read = read.unwrap_or_else(|_| Version { freshness: "Stale".into(), ..Version::default() });
+            (group, Version { version, ..read })
+        })
+        .await
+    }
+}
+
+fn resources<'a>(group: &'a str, version: &'a Version) -> impl Iterator<Item = Resource> + 'a {
+    version.resources.iter().filter(|entry| !entry.resource.contains('/')).map(move |entry| {
+        let is_status = |other: &Entry| other.resource.split_once('/') == Some((&entry.resource, "status"));
+        Resource {
+            group: group.to_owned(),
+            version: version.version.clone(),
+            kind: entry.response_kind.as_deref().unwrap_or(entry).kind.clone(),
+            plural: entry.resource.clone(),
+            is_namespaced: entry.namespaced || entry.scope == "Namespaced",
+            has_status: entry.subresources.iter().any(|sub| sub.resource == "status")
+                || version.resources.iter().any(is_status),
+            is_listable: ["list", "delete"].iter().all(|verb| entry.verbs.iter().flatten().any(|has| has == verb)),
+            short_names: entry.short_names.clone(),
+        }
+    })
+}

@@ -1,0 +1,150 @@
+//! The only code that calls the API server.
+
+mod access;
+mod config;
+mod discovery;
+mod error;
+mod exec;
+mod login;
+mod logs;
+mod read;
+mod request;
+mod retry;
+mod transport;
+mod watch;
+mod write;
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+pub use access::{Right, Verb};
+pub use config::{ConnectOptions, Endpoint, Settings, contexts};
+pub use discovery::{Catalog, Resource};
+pub use error::{ApiError, Status};
+pub use exec::each_line;
+pub use read::Scope;
+pub use watch::Mirror;
+pub use write::{ApplyOptions, Deletion, Patch, Propagation};
+
+use crate::report::Result;
+
+/// Requests in flight at once, unless the user says otherwise.
+pub const DEFAULT_CONCURRENCY: u16 = 48;
+
+/// Receives the server's warnings, and word of a lost connection. Each is passed on once.
+pub type Notices = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// The moment until which writes may be sent. A lock's heartbeat moves it on.
+pub type Fence = tokio::sync::watch::Receiver<Instant>;
+
+/// A connection to one cluster. Clones share it.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+    fence: Option<Fence>,
+    /// Whether requests skip the queue, as a heartbeat must.
+    is_urgent: bool,
+}
+
+struct Shared {
+    settings: Settings,
+    link: transport::Link,
+    catalog: Mutex<Arc<Catalog>>,
+    concurrency: usize,
+    permits: Semaphore,
+    request_timeout: Option<Duration>,
+    /// Until the server has answered once, a connection error means a wrong address, not an outage.
+    has_answered: AtomicBool,
+    refused_at: Mutex<Option<Instant>>,
+    notices: Notices,
+    noticed: Mutex<HashSet<String>>,
+}
+
+impl Cluster {
+    /// Logs in, and asks the server which kinds it serves.
+    pub async fn connect(settings: Settings, concurrency: usize, notices: Notices) -> Result<Self> {
+        let concurrency = concurrency.clamp(1, 1024);
+        let shared = Shared {
+            link: transport::Link::open(settings.config.clone()).await?,
+            request_timeout: settings.request_timeout,
+            settings,
+            catalog: Mutex::default(),
+            concurrency,
+            permits: Semaphore::new(concurrency),
+            has_answered: AtomicBool::new(false),
+            refused_at: Mutex::default(),
+            notices,
+            noticed: Mutex::default(),
+        };
+        let cluster = Self { shared: Arc::new(shared), fence: None, is_urgent: false };
+        let Endpoint { context, server, .. } = cluster.endpoint();
+        cluster.discover().await.map_err(|error| error.during(format!("cannot use {server} (context {context})")))?;
+        Ok(cluster)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.shared.settings
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.shared.settings.endpoint
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        locked(&self.shared.catalog).clone()
+    }
+
+    /// A handle whose writes wait while `fence` has passed, so that a run that was cut off cannot
+    /// write after another has taken its lock.
+    #[must_use]
+    pub fn fenced(&self, fence: Fence) -> Self {
+        Self { fence: Some(fence), ..self.clone() }
+    }
+
+    /// A handle whose requests wait for neither a fence nor a free slot.
+    #[must_use]
+    pub fn urgent(&self) -> Self {
+        Self { fence: None, is_urgent: true, ..self.clone() }
+    }
+
+    /// Runs `work` on every item, as many at once as requests may be. Results keep the items' order.
+    pub async fn each<T, F: Future>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> F,
+    ) -> Vec<F::Output> {
+        let numbered = futures::stream::iter(items.into_iter().enumerate()).map(|(index, item)| {
+            let outcome = work(item);
+            async move { (index, outcome.await) }
+        });
+        let mut outcomes: Vec<_> = numbered.buffer_unordered(self.shared.concurrency).collect().await;
+        outcomes.sort_by_key(|(index, _)| *index);
+        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    /// Like [`Self::each`], and gives the first error once all the work has ended.
+    pub async fn try_each<T, R, E, F: Future<Output = Result<R, E>>>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> F,
+    ) -> Result<Vec<R>, E> {
+        self.each(items, work).await.into_iter().collect()
+    }
+
+    fn notice(&self, text: &str) {
+        if locked(&self.shared.noticed).insert(text.to_owned()) {
+            (self.shared.notices)(text);
+        }
+    }
+}
+
+/// Our locks guard plain values, which a panic elsewhere cannot leave half-changed.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

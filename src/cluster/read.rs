@@ -1,0 +1,195 @@
+//! Reading objects: one, a list, or many known ones in few requests.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::request::Request;
+use super::{ApiError, Cluster, Resource};
+use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
+
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const PAGE: usize = 500;
+/// Up to this many objects of a kind are read one by one, since a list may hold much else.
+const FEW: usize = 8;
+
+/// Some objects of one kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub resource: Arc<Resource>,
+    /// `None` is every namespace.
+    pub namespace: Option<String>,
+    labels: Option<Selector>,
+    fields: Vec<String>,
+    metadata_only: bool,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Page {
+    #[serde(default)]
+    pub metadata: Value,
+    items: Option<Vec<Value>>,
+}
+
+impl Scope {
+    pub fn new(resource: Arc<Resource>, namespace: Option<&str>) -> Self {
+        let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
+        Self { resource, namespace, labels: None, fields: Vec::new(), metadata_only: false }
+    }
+
+    #[must_use]
+    pub fn labelled(self, labels: impl Into<Option<Selector>>) -> Self {
+        Self { labels: labels.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        self.field("metadata.name", "=", name)
+    }
+
+    #[must_use]
+    pub fn field(mut self, field: &'static str, operator: &'static str, value: &str) -> Self {
+        let value = value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        self.fields.push(format!("{field}{operator}{value}"));
+        self
+    }
+
+    /// Lists give `metadata` alone, which is far less to transfer.
+    #[must_use]
+    pub fn metadata_only(self) -> Self {
+        Self { metadata_only: true, ..self }
+    }
+
+    pub(super) fn request(&self) -> Request {
+        Request::get(self.resource.collection(self.namespace.as_deref()))
+            .param_if("labelSelector", self.labels.as_ref())
+            .param_if("fieldSelector", (!self.fields.is_empty()).then(|| self.fields.join(",")))
+    }
+
+    /// Items of a list come without their kind.
+    pub(super) fn object(&self, item: Value) -> Object {
+        let mut object = Object::from(item);
+        object.set(&["apiVersion"], self.resource.api_version());
+        object.set(&["kind"], self.resource.kind.as_str());
+        if self.metadata_only {
+            // It can hold a Secret's values.
+            object.remove(&["metadata", "annotations", keys::LAST_APPLIED]);
+        }
+        object
+    }
+}
+
+impl Cluster {
+    pub fn scope(&self, kind: Kind, namespace: Option<&str>) -> Result<Scope, ApiError> {
+        Ok(Scope::new(self.catalog().of(kind)?, namespace))
+    }
+
+    /// `None` if the object, or its whole kind, does not exist.
+    pub async fn get(&self, id: &ObjectId) -> Result<Option<Object>, ApiError> {
+        match self.catalog().serving(id) {
+            Ok(resource) => self.get_as(&resource, id).await,
+            Err(error) => absent_if_not_found(Err(error)),
+        }
+    }
+
+    async fn get_as(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Object>, ApiError> {
+        absent_if_not_found(self.send(&Request::get(resource.path(id))).await.and_then(|reply| reply.parse()))
+    }
+
+    /// The objects, without their managed fields.
+    pub async fn list(&self, scope: &Scope) -> Result<Vec<Object>, ApiError> {
+        Ok(self.list_where(scope, &|_| true).await?.0)
+    }
+
+    pub async fn list_kind(&self, kind: Kind, namespace: Option<&str>) -> Result<Vec<Object>, ApiError> {
+        self.list(&self.scope(kind, namespace)?).await
+    }
+
+    /// Those that are `wanted`, and the list's resource version. Only one page of the rest is in memory at a time.
+    pub async fn list_where(
+        &self,
+        scope: &Scope,
+        wanted: &(dyn Fn(&Object) -> bool + Sync),
+    ) -> Result<(Vec<Object>, String), ApiError> {
+        let (mut objects, mut next) = (Vec::new(), None);
+        loop {
+            let page = self.page(scope, PAGE, next).await?;
+            objects.extend(page.items.into_iter().flatten().map(|item| slim(scope.object(item))).filter(wanted));
+            next = page.metadata.filled("continue").map(str::to_owned);
+            if next.is_none() {
+                return Ok((objects, page.metadata.text("resourceVersion").to_owned()));
+            }
+        }
+    }
+
+    async fn page(&self, scope: &Scope, limit: usize, next: Option<String>) -> Result<Page, ApiError> {
+        let request = scope.request().param("limit", limit).param_if("continue", next);
+        self.send(&if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
+    }
+
+    /// The live state of each of `objects`, at its own API version if that is served. Those that do
+    /// not exist are left out.
+    pub async fn get_all<'a>(
+        &self,
+        objects: impl IntoIterator<Item = &'a Object>,
+    ) -> HashMap<ObjectId, Result<Object, ApiError>> {
+        let catalog = self.catalog();
+        let (mut groups, mut found) = (BTreeMap::new(), HashMap::new());
+        for object in objects.into_iter().filter(|object| !object.has_generated_name()) {
+            let id = object.id();
+            match catalog.exact(object).or_else(|_| catalog.serving(&id)) {
+                Ok(resource) => {
+                    let key = (resource.api_version(), id.kind.clone(), id.namespace.clone());
+                    let scope = Scope::new(resource, id.namespace.as_deref());
+                    groups.entry(key).or_insert_with(|| (scope, HashSet::new())).1.insert(id);
+                }
+                Err(error) if error.is_not_found() => {}
+                Err(error) => _ = found.insert(id, Err(error)),
+            }
+        }
+        found.extend(
+            self.each(groups.into_values(), |(scope, ids)| self.get_group(scope, ids)).await.into_iter().flatten(),
+        );
+        found
+    }
+
+    async fn get_group(
+        &self,
+        mut scope: Scope,
+        mut ids: HashSet<ObjectId>,
+    ) -> Vec<(ObjectId, Result<Object, ApiError>)> {
+        let mut found = Vec::new();
+        if scope.resource.known_kind() == Kind::Secret {
+            // Release records are large, and never part of a release.
+            scope = scope.field("type", "!=", "helm.sh/release.v1").field("type", "!=", keys::RECORD_TYPE);
+        }
+        // One bounded page: in a crowded namespace, asking for the rest by name is cheaper than reading on.
+        if ids.len() > FEW
+            && let Ok(page) = self.page(&scope, 2 * ids.len() + 50, None).await
+        {
+            let listed = page.items.into_iter().flatten().map(|item| scope.object(item));
+            found.extend(listed.filter_map(|object| Some((ids.take(&object.id())?, Ok(object)))));
+            if page.metadata.filled("continue").is_none() {
+                return found;
+            }
+        }
+        let resource = &scope.resource;
+        let rest = self.each(ids, async |id| self.get_as(resource, &id).await.transpose().map(|live| (id, live))).await;
+        found.extend(rest.into_iter().flatten());
+        found
+    }
+}
+
+pub(super) fn slim(mut object: Object) -> Object {
+    object.remove(&["metadata", "managedFields"]);
+    object
+}
+
+fn absent_if_not_found(read: Result<Object, ApiError>) -> Result<Option<Object>, ApiError> {
+    match read {
+        Err(error) if error.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,246 @@
+//! Sends one request: the queue, the fence, retries, a fresh login, and the server's warnings.
+
+use std::io::Read;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, Method, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::de::DeserializeOwned;
+use tokio::time::Instant;
+
+use super::retry::{self, Circumstances};
+use super::{ApiError, Cluster, Status, locked};
+
+/// A little over the longest that admission webhooks may take.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
+/// How long after a refused connection the server may still be starting.
+const STARTUP: Duration = Duration::from_secs(8);
+/// A line of a stream that grows past this is passed on in pieces.
+const MAX_LINE: usize = 16 << 20;
+
+#[derive(Clone, Debug)]
+pub(super) struct Request {
+    method: Method,
+    path: String,
+    query: Vec<(&'static str, String)>,
+    accept: &'static str,
+    body: Option<(&'static str, Bytes)>,
+    is_write: bool,
+    is_hasty: bool,
+}
+
+pub(super) struct Reply {
+    pub body: Bytes,
+}
+
+impl Request {
+    pub fn get(path: impl Into<String>) -> Self {
+        let (method, path, accept) = (Method::GET, path.into(), "application/json, */*");
+        Self { method, path, query: Vec::new(), accept, body: None, is_write: false, is_hasty: false }
+    }
+
+    pub fn write(method: Method, path: String, content_type: &'static str, body: &serde_json::Value) -> Self {
+        Self { method, body: Some((content_type, body.to_string().into())), is_write: true, ..Self::get(path) }
+    }
+
+    pub fn param(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.query.push((name, value.to_string()));
+        self
+    }
+
+    pub fn param_if(self, name: &'static str, value: Option<impl ToString>) -> Self {
+        value.into_iter().fold(self, |request, value| request.param(name, value))
+    }
+
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    pub fn hasty(self) -> Self {
+        Self { is_hasty: true, ..self }
+    }
+
+    /// For a request that has a body and changes nothing.
+    pub fn harmless(self) -> Self {
+        Self { is_write: false, ..self }
+    }
+
+    pub fn dry_run(self, is_dry: bool) -> Self {
+        if is_dry { self.param("dryRun", "All").harmless().hasty() } else { self }
+    }
+
+    fn build(&self, compressed: bool) -> Result<http::Request<Body>, ApiError> {
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
+        let uri = if query.is_empty() { self.path.clone() } else { format!("{}?{query}", self.path) };
+        let mut builder = http::Request::builder().method(&self.method).uri(uri).header(header::ACCEPT, self.accept);
+        builder = builder.header(header::ACCEPT_ENCODING, if compressed { "gzip" } else { "identity" });
+        let request = match &self.body {
+            Some((kind, body)) => builder.header(header::CONTENT_TYPE, *kind).body(body.clone().into()),
+            None => builder.body(Body::empty()),
+        };
+        request.map_err(|error| ApiError::Malformed(error.to_string()))
+    }
+}
+
+impl Reply {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        serde_json::from_slice(&self.body)
+            .map_err(|error| ApiError::Malformed(format!("it is not the JSON expected ({:?})", error.classify())))
+    }
+}
+
+/// A reply that is read a line at a time.
+pub(super) struct Lines {
+    body: Body,
+    pending: Vec<u8>,
+}
+
+impl Lines {
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
+        let mut searched = 0;
+        loop {
+            let newline = self.pending[searched..].iter().position(|byte| *byte == b'\n');
+            if let Some(end) =
+                newline.map(|at| searched + at + 1).or((self.pending.len() > MAX_LINE).then_some(MAX_LINE))
+            {
+                return Ok(Some(self.pending.drain(..end).collect()));
+            }
+            searched = self.pending.len();
+            let Some(frame) = self.body.frame().await else {
+                return Ok(Some(std::mem::take(&mut self.pending)).filter(|rest| !rest.is_empty()));
+            };
+            let frame = frame.map_err(|error| ApiError::from_transport(&error))?;
+            self.pending.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        }
+    }
+}
+
+impl Cluster {
+    pub(super) async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
+        self.send_noting_repeats(request).await.map_err(|(error, _)| error)
+    }
+
+    /// An error comes with whether an earlier attempt may have been carried out.
+    pub(super) async fn send_noting_repeats(&self, request: &Request) -> Result<Reply, (ApiError, bool)> {
+        // The slot is held through pauses too, so a server that asks for less load gets less.
+        let _slot = if self.is_urgent { None } else { self.shared.permits.acquire().await.ok() };
+        let (outcome, was_repeated) = self.persist(request, true, read_whole).await;
+        outcome.map(|body| Reply { body }).map_err(|error| (error, was_repeated))
+    }
+
+    pub(super) async fn stream(&self, request: &Request) -> Result<Lines, ApiError> {
+        let open =
+            |response: http::Response<Body>| async { Ok(Lines { body: response.into_body(), pending: Vec::new() }) };
+        self.persist(request, false, open).await.0
+    }
+
+    async fn persist<T, F: Future<Output = Result<T, ApiError>>>(
+        &self,
+        request: &Request,
+        compressed: bool,
+        finish: impl Fn(http::Response<Body>) -> F,
+    ) -> (Result<T, ApiError>, bool) {
+        let (started, mut attempts, mut logins) = (Instant::now(), 0, 0);
+        loop {
+            let prepared = async { self.pass_fence(request).await.and(self.shared.link.session().await) };
+            let session = match prepared.await {
+                Ok(session) => session,
+                Err(error) => return (Err(error), attempts > 0),
+            };
+            let attempt = async { finish(self.exchange(&session.client, request.build(compressed)?).await?).await };
+            let outcome = tokio::time::timeout(self.timeout(), attempt).await;
+            let error =
+                match outcome.unwrap_or_else(|_| Err(ApiError::Broken("the server did not answer in time".into()))) {
+                    Ok(reply) => return (Ok(reply), attempts > 0),
+                    Err(error) => error,
+                };
+            if error.code() == Some(401) && logins < 2 {
+                logins += 1;
+                match self.shared.link.renew(&session).await {
+                    Ok(true) => continue,
+                    Ok(false) => {}
+                    Err(error) => return (Err(error), attempts > 0),
+                }
+            }
+            let Some(pause) = retry::pause(&error, self.circumstances(&error, request, attempts, started)) else {
+                return (Err(error), attempts > 0);
+            };
+            if started.elapsed() > Duration::from_secs(2) {
+                self.notice(&format!("retrying: {error}"));
+            }
+            attempts += 1;
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    fn timeout(&self) -> Duration {
+        let usual =
+            if self.shared.has_answered.load(Ordering::Relaxed) { REQUEST_TIMEOUT } else { FIRST_REQUEST_TIMEOUT };
+        self.shared.request_timeout.unwrap_or(usual)
+    }
+
+    fn circumstances(&self, error: &ApiError, request: &Request, attempts: u32, started: Instant) -> Circumstances {
+        let mut refused_at = locked(&self.shared.refused_at);
+        if matches!(error, ApiError::Unreachable(_)) {
+            *refused_at = Some(Instant::now());
+        }
+        Circumstances {
+            attempts,
+            elapsed: started.elapsed(),
+            has_answered: self.shared.has_answered.load(Ordering::Relaxed),
+            has_just_restarted: refused_at.is_some_and(|moment| moment.elapsed() < STARTUP),
+            is_hasty: request.is_hasty,
+        }
+    }
+
+    async fn pass_fence(&self, request: &Request) -> Result<(), ApiError> {
+        let Some(mut fence) = self.fence.clone().filter(|_| request.is_write) else { return Ok(()) };
+        let is_open = fence.wait_for(|until| *until > Instant::now()).await.is_ok();
+        is_open.then_some(()).ok_or_else(|| ApiError::Broken("the release's lock was lost".into()))
+    }
+
+    async fn exchange(
+        &self,
+        client: &kube::Client,
+        request: http::Request<Body>,
+    ) -> Result<http::Response<Body>, ApiError> {
+        let response = client.send(request).await.map_err(|error| match error {
+            kube::Error::Auth(error) => ApiError::Login(error.to_string()),
+            other => ApiError::from_transport(&other),
+        })?;
+        warnings(response.headers()).for_each(|warning| self.notice(&warning));
+        let code = response.status();
+        if code.is_success() {
+            self.shared.has_answered.store(true, Ordering::Relaxed);
+            return Ok(response);
+        }
+        let retry_after =
+            response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(Status { retry_after, ..Status::from_reply(code, &read_whole(response).await?) }.into())
+    }
+}
+
+async fn read_whole(response: http::Response<Body>) -> Result<Bytes, ApiError> {
+    let is_compressed = response.headers().get(header::CONTENT_ENCODING).is_some_and(|coding| coding == "gzip");
+    let body = response.into_body().collect_bytes().await.map_err(|error| ApiError::from_transport(&error))?;
+    if !is_compressed {
+        return Ok(body);
+    }
+    let mut plain = Vec::new();
+    flate2::read::GzDecoder::new(&*body)
+        .read_to_end(&mut plain)
+        .map_err(|error| ApiError::Broken(error.to_string()))?;
+    Ok(plain.into())
+}
+
+/// The texts of `Warning: 299 - "text"` headers.
+fn warnings(headers: &HeaderMap) -> impl Iterator<Item = String> {
+    headers.get_all(header::WARNING).into_iter().filter_map(|value| {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        Some(value.split_once('"')?.1.strip_suffix('"')?.replace("\\\"", "\""))
+    })
+}

@@ -1,0 +1,153 @@
+//! Changing objects. Every call is safe to repeat, so a lost reply does no harm.
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::request::Request;
+use super::{ApiError, Cluster};
+use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
+
+const JSON: &str = "application/json";
+
+#[derive(Clone, Copy, Debug)]
+pub struct ApplyOptions<'a> {
+    pub manager: &'a str,
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Patch {
+    Merge(Value),
+    /// Merges lists by their keys. Built-in kinds only.
+    Strategic(Value),
+    Json(Value),
+    /// A merge patch of the `status` subresource.
+    Status(Value),
+    /// Sets the replicas through the `scale` subresource.
+    Scale(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Propagation {
+    /// What the object owns goes after it.
+    Background,
+    /// What the object owns stays.
+    Orphan,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Deletion {
+    Gone,
+    /// Accepted, and held up by finalizers or a grace period.
+    Pending,
+    /// Another object has the name now, and was left alone.
+    Replaced,
+}
+
+impl<'a> ApplyOptions<'a> {
+    pub fn by(manager: &'a str) -> Self {
+        Self { manager, force: false, dry_run: false }
+    }
+
+    pub fn forced(manager: &'a str) -> Self {
+        Self { force: true, ..Self::by(manager) }
+    }
+}
+
+impl Cluster {
+    /// Server-side apply.
+    pub async fn apply(&self, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
+        let path = self.catalog().exact(object)?.path(&object.id());
+        let request = Request::write(Method::PATCH, path, "application/apply-patch+yaml", object.json())
+            .param("fieldManager", options.manager)
+            .param("force", options.force)
+            .dry_run(options.dry_run);
+        self.send(&request).await.map_err(|error| without_secrets(error, object))?.parse()
+    }
+
+    /// Fails if the object exists. One that carries our [`keys::RUN`] stamp after a lost reply is our own.
+    pub async fn create(&self, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
+        let path = self.catalog().exact(object)?.collection(object.namespace());
+        let request = Request::write(Method::POST, path, JSON, object.json());
+        match self.send_noting_repeats(&request.param("fieldManager", options.manager).dry_run(options.dry_run)).await {
+            Ok(reply) => reply.parse(),
+            Err((error, true)) if error.is_already_exists() => {
+                let is_ours = |live: &Object| live.annotation(keys::RUN) == object.annotation(keys::RUN);
+                self.get(&object.id()).await?.filter(is_ours).ok_or(error)
+            }
+            Err((error, _)) => Err(without_secrets(error, object)),
+        }
+    }
+
+    pub async fn patch(&self, id: &ObjectId, patch: Patch, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
+        const MERGE: &str = "application/merge-patch+json";
+        let (subresource, content_type, body) = match patch {
+            Patch::Merge(body) => ("", MERGE, body),
+            Patch::Strategic(body) => ("", "application/strategic-merge-patch+json", body),
+            Patch::Json(body) => ("", "application/json-patch+json", body),
+            Patch::Status(body) => ("/status", MERGE, body),
+            Patch::Scale(replicas) => ("/scale", MERGE, json!({"spec": {"replicas": replicas}})),
+        };
+        let path = self.catalog().serving(id)?.path(id) + subresource;
+        let request = Request::write(Method::PATCH, path, content_type, &body).param("fieldManager", options.manager);
+        let sent = self.send(&request.dry_run(options.dry_run)).await;
+        let mut patched = Object::from(body);
+        patched.set(&["kind"], id.kind.as_str());
+        sent.map_err(|error| without_secrets(error, &patched))?.parse()
+    }
+
+    /// Deletes the object `id` if it still has `uid`.
+    pub async fn delete(&self, id: &ObjectId, uid: &str, propagation: Propagation) -> Result<Deletion, ApiError> {
+        self.delete_if(id, json!({"uid": uid}), propagation).await
+    }
+
+    /// Deletes the object only if nothing has changed it since it was read.
+    pub async fn delete_unchanged(&self, live: &Object) -> Result<Deletion, ApiError> {
+        let preconditions = json!({"uid": live.uid(), "resourceVersion": live.resource_version()});
+        self.delete_if(&live.id(), preconditions, Propagation::Background).await
+    }
+
+    async fn delete_if(
+        &self,
+        id: &ObjectId,
+        preconditions: Value,
+        propagation: Propagation,
+    ) -> Result<Deletion, ApiError> {
+        let policy = if propagation == Propagation::Orphan { "Orphan" } else { "Background" };
+        let options = json!({"propagationPolicy": policy, "preconditions": preconditions});
+        let send = async {
+            let request = Request::write(Method::DELETE, self.catalog().serving(id)?.path(id), JSON, &options);
+            self.send(&request).await?.parse::<Object>()
+        };
+        match send.await {
+            Ok(reply) if reply.is_terminating() => Ok(Deletion::Pending),
+            Ok(_) => Ok(Deletion::Gone),
+            Err(error) if error.is_not_found() => Ok(Deletion::Gone),
+            Err(error) if error.is_conflict() && error.says("recondition") => Ok(Deletion::Replaced),
+            // A Namespace that is already terminating answers with a conflict.
+            Err(error) if error.is_conflict() && id.known_kind() == Kind::Namespace => Ok(Deletion::Pending),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Replaces a Namespace's own finalizers, which live in a subresource.
+    pub async fn finalize_namespace(&self, namespace: &Object) -> Result<Object, ApiError> {
+        let path = self.catalog().exact(namespace)?.path(&namespace.id()) + "/finalize";
+        self.send(&Request::write(Method::PUT, path, JSON, namespace.json())).await?.parse()
+    }
+}
+
+/// The server quotes what it rejects, which for a Secret must not be shown.
+fn without_secrets(mut error: ApiError, sent: &Object) -> ApiError {
+    if let (ApiError::Status(status), "Secret") = (&mut error, sent.kind_name()) {
+        let values = ["data", "stringData"].into_iter().filter_map(|field| sent.at(field).as_object()).flatten();
+        for value in values.map(|(_, value)| value.as_str().map_or_else(|| value.to_string(), str::to_owned)) {
+            if value.len() > 3 {
+                status.message = status.message.replace(&value, "***");
+                status.causes.iter_mut().for_each(|(_, cause)| *cause = cause.replace(&value, "***"));
+            }
+        }
+    }
+    error
+}

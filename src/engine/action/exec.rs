@@ -1,0 +1,82 @@
+//! `exec`: a command in a ready pod.
+
+use std::cell::RefCell;
+
+use super::{Work, find_all, ready};
+use crate::cluster::Verb;
+use crate::engine::preview::Previewer;
+use crate::engine::runner::Run;
+use crate::manifest::{Fields, Kind, Object};
+use crate::plan::Exec;
+use crate::report::{Failure, Result};
+
+pub fn preview(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Work> {
+    let targets = ready::watchable(cx, &exec.targets)?;
+    let named = targets.objects.iter().filter_map(Object::namespace);
+    for namespace in named.chain(targets.queries.iter().filter_map(|query| query.namespace.as_deref())) {
+        cx.need(Verb::List, &Kind::Pod.named(namespace, ""));
+        cx.need_on(Verb::Create, &Kind::Pod.named(namespace, ""), "exec");
+    }
+    Ok(Work::Exec(Exec { targets, ..exec.clone() }))
+}
+
+pub async fn run(run: &Run<'_>, exec: &Exec) -> Result<()> {
+    let chosen = RefCell::new(None);
+    run.poll("a ready pod to run the command in", run.timeout, async || {
+        chosen.replace(ready_pod(run, exec).await?);
+        Ok(chosen.borrow().is_some())
+    })
+    .await?;
+    let Some(pod) = chosen.into_inner() else { return Ok(()) };
+    let first = pod.items("spec.containers").first().map(|container| container.text("name"));
+    let container = exec
+        .container
+        .as_deref()
+        .or(pod.annotation("kubectl.kubernetes.io/default-container"))
+        .or(first)
+        .unwrap_or_default();
+    let names: Vec<_> = pod.containers().map(|container| container.text("name")).collect();
+    if !names.contains(&container) {
+        return Err(
+            Failure::failed(format!("{} has no container `{container}`", pod.id().short())).suggest(container, names)
+        );
+    }
+    let output = run.output(pod.name());
+    let ran =
+        tokio::time::timeout(run.timeout, run.cluster.exec(&pod, container, &exec.command, |line| output.line(line)))
+            .await;
+    // Only the program is named: its arguments may hold a password.
+    let what = format!("`{}` in {}", exec.command.first().map_or("", String::as_str), pod.id().short());
+    match ran {
+        Ok(Ok(Ok(()))) => Ok(()),
+        Ok(Ok(Err(reason))) => {
+            Err(Failure::failed(format!("{what} failed: {}", exit_code(&reason))).details(output.tail()))
+        }
+        Ok(Err(error)) => Err(error.during(format!("cannot run {what}"))),
+        Err(_) => Err(run.timed_out(&format!("{what} to end; it may still be running")).details(output.tail())),
+    }
+}
+
+/// The runtime's message may quote the whole command.
+fn exit_code(reason: &str) -> &str {
+    reason.rfind("exit code").or(reason.rfind("exit status")).map_or(reason, |start| &reason[start..])
+}
+
+async fn ready_pod(run: &Run<'_>, exec: &Exec) -> Result<Option<Object>> {
+    let is_ready = |pod: &Object| pod.holding("Ready").is_some() && !pod.is_terminating();
+    for target in find_all(&run.cluster, &exec.targets).await? {
+        let pods = match target.pod_selector() {
+            _ if target.kind() == Kind::Pod => vec![target.clone()],
+            Some(selector) if target.kind().has_pods() || target.kind() == Kind::Service => {
+                run.cluster.list(&run.cluster.scope(Kind::Pod, target.namespace())?.labelled(selector)).await?
+            }
+            _ => Vec::new(),
+        };
+        if let Some(pod) =
+            pods.into_iter().find(|pod| is_ready(pod) && (target.kind() == Kind::Service || target.has_pod(pod)))
+        {
+            return Ok(Some(pod));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,114 @@
+//! The deletions that no step spells out: pruning, uninstalling and purging.
+
+use std::collections::HashSet;
+
+use super::Doomed;
+use crate::cluster::Verb;
+use crate::engine::guard::removal::{self, Cause, condemn};
+use crate::engine::guard::{cascade, holdings, released_volume};
+use crate::engine::preview::Previewer;
+use crate::manifest::{Fields, Kind, Object, keys};
+use crate::release::Ownership;
+use crate::report::{Failure, Result, count};
+
+/// What earlier versions had and this one has not.
+pub async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
+    let wanted: HashSet<_> = cx.placed(&cx.request.plan.bundle.objects).iter().map(Object::id).collect();
+    let is_dropped = |object: &&Object| !wanted.contains(&object.id()) && !cx.hooks_left.contains(&object.id());
+    let dropped: Vec<_> = cx.recorded.values().filter(is_dropped).cloned().collect();
+    for object in dropped.iter().filter(|object| cx.cluster.catalog().serving(&object.id()).is_err()) {
+        cx.events.warn(format!("the server no longer serves the kind of {}, so there is none to delete", object.id()));
+    }
+    condemn(cx, dropped, Cause::Recorded).await
+}
+
+/// All of the release's objects but its data, which is a purge's to take after the post-delete hooks.
+pub async fn preview(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
+    let mut objects: Vec<_> = cx.recorded.values().filter(|object| !object.kind().is_data()).cloned().collect();
+    if !cx.options.purges_data() {
+        let data = holdings::find(cx).await?;
+        for secret in holdings::secrets_guarding(cx, &data) {
+            objects.retain(|object| object.id() != secret);
+            cx.keep(secret, "data: it may hold the password of a volume that is kept");
+        }
+    }
+    condemn(cx, objects, Cause::Recorded).await
+}
+
+/// The release's data, and its namespace if it made that. The records go once this has.
+pub async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
+    let history = &cx.request.history;
+    if !history.records.is_empty() {
+        cx.summary.purges_history = true;
+        cx.summary
+            .consequences
+            .push(format!("deletes the release's history ({})", count(history.records.len(), "revision")));
+    }
+    for failure in history.records.iter().filter_map(|record| record.open().err()) {
+        cx.events.warn(format!("{}; it will be left as it is", failure.message));
+    }
+    if cx.options.keep_data {
+        return Ok(Vec::new());
+    }
+    let (mut namespaces, data): (Vec<_>, Vec<_>) =
+        holdings::find(cx).await?.into_iter().partition(|object| object.kind() == Kind::Namespace);
+    let mut doomed = reclaim_released_volumes(cx).await?;
+    doomed.extend(condemn(cx, data, Cause::Attributed).await?);
+    check_unused(cx, &doomed).await?;
+
+    let own = Object::stub(&Kind::Namespace.global(&cx.release.namespace));
+    if let Ok(Some(live)) = cx.cluster.get(&own.id()).await
+        && cx.ownership(&live) == Ownership::Ours
+        && !namespaces.iter().any(|namespace| namespace.id() == live.id())
+    {
+        cx.remember(std::slice::from_ref(&live));
+        namespaces.push(live);
+    }
+    doomed.extend(condemn(cx, namespaces, Cause::Attributed).await?);
+    Ok(doomed)
+}
+
+/// Protected volumes that outlived the release's claims.
+async fn reclaim_released_volumes(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
+    let mut doomed = Vec::new();
+    for (claim, volume) in released_volume::find(cx).await? {
+        if cx.ownership(&volume) == Ownership::Ours && volume.text("status.phase") != "Bound" {
+            let policy = volume.annotation(keys::RECLAIM_POLICY).unwrap_or_default();
+            removal::require_unprotect(cx, &[volume.id()]);
+            cx.need(Verb::Patch, &volume.id());
+            cx.list_removal(
+                &volume.id(),
+                true,
+                Some(format!("once bound to {}; its reclaim policy returns to {policy}", claim.short())),
+            );
+            doomed.push(Doomed { is_data: true, is_reclaimed: true, ..Doomed::of(&volume) });
+        }
+    }
+    Ok(doomed)
+}
+
+/// A claim that a surviving pod mounts would be left terminating, to be lost at that pod's next restart.
+async fn check_unused(cx: &mut Previewer<'_>, doomed: &[Doomed]) -> Result<()> {
+    for claim in
+        doomed.iter().filter_map(|one| one.live.as_ref()).filter(|live| live.kind() == Kind::PersistentVolumeClaim)
+    {
+        let pods = cx.list_kind(Kind::Pod, claim.namespace()).await?.unwrap_or_default();
+        let goes = |pod: &Object| {
+            let is_an_operators = pod
+                .controller()
+                .is_some_and(|owner| !owner.text("apiVersion").starts_with("apps/") && owner.text("kind") != "Job");
+            let owner_goes = cx.existing().any(|owner| cx.removed.contains(&owner.id()) && owner.has_pod(pod));
+            // A Job's or an operator's pod may go with something that is deleted further up.
+            pod.is_terminating() || owner_goes || is_an_operators || cx.is_disturbed
+        };
+        if let Some(pod) = pods.iter().find(|pod| cascade::mounts(pod, claim) && !goes(pod)) {
+            let failure = Failure::refused(format!(
+                "{} is in use by {}, which this run does not delete",
+                cx.shown(&claim.id()),
+                pod.id().short()
+            ));
+            cx.refuse(failure.hint("delete that pod's owner first, or keep the data with --keep-data"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! The one gate between a preview and a write.
+
+use futures::future::LocalBoxFuture;
+
+use super::{Preview, Summary};
+use crate::cluster::Endpoint;
+use crate::plan::ReleaseId;
+use crate::report::{Failure, Result, abridge, count};
+
+pub enum Question<'a> {
+    /// May what the preview listed be destroyed?
+    Destroy { endpoint: &'a Endpoint, release: &'a ReleaseId, summary: &'a Summary },
+    /// With `--step`: run this step?
+    Step { endpoint: &'a Endpoint, release: &'a ReleaseId, title: &'a str },
+}
+
+pub trait Confirm {
+    /// `None` if there is no one to ask.
+    fn ask<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>>;
+}
+
+/// A preview that no guard refused and that the user, where it destroys anything, agreed to.
+pub struct Approved(pub(super) Preview);
+
+impl Preview {
+    /// The guards' refusals as one failure, if there are any.
+    pub fn verdict(&self) -> Result<()> {
+        let Some((first, rest)) = self.refusals.split_first() else { return Ok(()) };
+        let mut failure = first.clone();
+        for other in rest.iter().take(20) {
+            failure.details.push(format!("also: {}", other.message));
+            failure.details.extend(other.details.iter().map(|detail| format!("  {detail}")));
+            let new_hints: Vec<_> = other.hints.iter().filter(|hint| !failure.hints.contains(hint)).cloned().collect();
+            failure.hints.extend(new_hints);
+        }
+        failure.details.extend((rest.len() > 20).then(|| format!("and {} more", rest.len() - 20)));
+        Err(failure)
+    }
+
+    pub async fn approve(self, confirm: &dyn Confirm) -> Result<Approved> {
+        self.verdict()?;
+        if !self.summary.destroys() || self.request.options.yes {
+            return Ok(Approved(self));
+        }
+        let (endpoint, release, summary) = (self.cluster.endpoint(), self.request.release(), &self.summary);
+        match confirm.ask(Question::Destroy { endpoint, release, summary }).await? {
+            Some(true) => Ok(Approved(self)),
+            Some(false) => Err(Failure::refused("declined; nothing was changed")),
+            None => {
+                let what = match self.summary.removals.len() {
+                    0 => self.summary.consequences.join(", and "),
+                    removals => format!("deletes {}", count(removals, "object")),
+                };
+                Err(Failure::refused(format!(
+                    "{} {what}, and there is no terminal to confirm on; nothing was changed",
+                    self.request.phase.name
+                ))
+                .hint("check the list above, then run again with --yes"))
+            }
+        }
+    }
+
+    /// Approves this preview if it destroys nothing beyond what `earlier` was approved to.
+    pub fn approve_within(self, earlier: &Summary) -> Result<Approved> {
+        self.verdict()?;
+        let is_new = |removal: &&super::Removal| {
+            !earlier.removals.iter().any(|shown| shown.id == removal.id && shown.is_data == removal.is_data)
+        };
+        let more: Vec<_> = self.summary.removals.iter().filter(is_new).map(|removal| removal.id.short()).collect();
+        if !more.is_empty() {
+            return Err(Failure::refused(format!(
+                "the run would now also delete {}, which was not shown",
+                abridge(&more, 5)
+            ))
+            .hint("run again to see the whole list"));
+        }
+        Ok(Approved(self))
+    }
+}
+
+impl Approved {
+    pub fn summary(&self) -> &Summary {
+        &self.0.summary
+    }
+}

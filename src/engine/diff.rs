@@ -1,0 +1,102 @@
+//! A preview as a unified diff against the live objects.
+
+use serde::Serialize;
+use serde_json::Value;
+use similar::TextDiff;
+
+use super::{ChangeKind, Summary};
+use crate::manifest::{Fields, Kind, Object, ObjectId, keys, yaml};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Diff {
+    pub objects: Vec<ObjectDiff>,
+    pub create: usize,
+    pub update: usize,
+    pub delete: usize,
+    pub unchanged: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ObjectDiff {
+    pub object: String,
+    pub namespace: Option<String>,
+    /// `create`, `update` or `delete`.
+    pub change: &'static str,
+    /// False where the server could not judge the object yet.
+    pub validated: bool,
+    pub diff: String,
+}
+
+impl Diff {
+    /// The summary must be that of a dry run.
+    pub fn of(summary: &Summary) -> Self {
+        let mut diff = Self { unchanged: summary.count(ChangeKind::Unchanged), ..Self::default() };
+        for removal in &summary.removals {
+            diff.delete += 1;
+            diff.objects.push(compare(&removal.id, "delete", true, removal.live.as_ref(), None));
+        }
+        for change in summary.changes.iter().filter(|change| change.kind != ChangeKind::Unchanged) {
+            let Some((before, after)) = &change.versions else { continue };
+            let (total, word) =
+                if before.is_some() { (&mut diff.update, "update") } else { (&mut diff.create, "create") };
+            *total += 1;
+            diff.objects.push(compare(&change.id, word, change.validated, before.as_ref(), Some(after)));
+        }
+        diff
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+}
+
+fn compare(
+    id: &ObjectId,
+    change: &'static str,
+    validated: bool,
+    before: Option<&Object>,
+    after: Option<&Object>,
+) -> ObjectDiff {
+    let text = |object: Option<&Object>, other, side| {
+        object.map(|object| yaml::to_string(shown(object, other, side).json())).unwrap_or_default()
+    };
+    let (old, new) = (text(before, after, "before"), text(after, before, "after"));
+    let path = id.namespace.iter().fold(id.short(), |path, namespace| format!("{namespace}/{path}"));
+    let diff = TextDiff::from_lines(&old, &new)
+        .unified_diff()
+        .header(&format!("live/{path}"), &format!("planned/{path}"))
+        .to_string();
+    ObjectDiff { object: id.to_string(), namespace: id.namespace.clone(), change, validated, diff }
+}
+
+/// Without the server's own bookkeeping, and with a Secret's values masked so that only a change shows.
+fn shown(object: &Object, other: Option<&Object>, side: &str) -> Object {
+    let mut shown = object.clone();
+    shown.remove(&["status"]);
+    shown.remove(&["metadata", "annotations", keys::LAST_APPLIED]);
+    for field in ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"] {
+        shown.remove(&["metadata", field]);
+    }
+    for field in ["data", "stringData"].into_iter().filter(|_| object.kind() == Kind::Secret) {
+        for (key, value) in object.at(field).as_object().into_iter().flatten() {
+            let differs = other.and_then(|other| other.at(field).get(key)).is_some_and(|other: &Value| other != value);
+            shown.set(&[field, key], if differs { format!("*** ({side})") } else { "***".to_owned() });
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::fixture;
+
+    #[test]
+    fn a_secrets_diff_shows_which_key_changes_and_no_value() {
+        let secret = |data| fixture(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, data: {data}}}"));
+        let (before, after) = (secret("{same: c2FtZQ==, token: b2xk}"), secret("{same: c2FtZQ==, token: bmV3}"));
+        let diff = compare(&after.id(), "update", true, Some(&before), Some(&after)).diff;
+        assert!(diff.contains("-  token: \"*** (before)\"\n+  token: \"*** (after)\"\n"), "{diff}");
+        assert!(["c2FtZQ==", "b2xk", "bmV3"].iter().all(|value| !diff.contains(value)));
+    }
+}

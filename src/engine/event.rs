@@ -1,0 +1,180 @@
+//! What a run reports. With `-o json` these are its output, one a line.
+
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+
+use super::{Diff, Summary};
+use crate::cluster::locked;
+use crate::health::State;
+use crate::plan::Source;
+use crate::release::{Outcome, StatusCode, StepState};
+use crate::report::{Failure, Finding};
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Event {
+    /// Always first: where the run points.
+    Target {
+        context: String,
+        server: String,
+        namespace: String,
+        release: String,
+        phase: String,
+    },
+    Note {
+        message: String,
+    },
+    Warning {
+        message: String,
+    },
+    Finding(Finding),
+    Preview {
+        source: Source,
+        namespace: String,
+        summary: Summary,
+    },
+    /// The result of a dry run.
+    Diff(Diff),
+    RunStarted {
+        steps: Vec<StepInfo>,
+    },
+    /// `step` is an index into the steps of [`Self::RunStarted`].
+    StepStarted {
+        step: usize,
+        title: String,
+    },
+    Delay {
+        step: usize,
+        seconds: f64,
+    },
+    Object {
+        step: usize,
+        object: String,
+        done: Done,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
+    },
+    Waiting {
+        step: usize,
+        #[serde(flatten)]
+        sighting: Sighting,
+    },
+    Log {
+        step: usize,
+        source: String,
+        line: String,
+    },
+    StepFinished {
+        step: usize,
+        title: String,
+        state: StepState,
+        seconds: f64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
+    },
+    RunFinished {
+        release: String,
+        phase: String,
+        outcome: Outcome,
+        revision: Option<u32>,
+        status: Option<StatusCode>,
+        seconds: f64,
+        #[serde(skip_serializing_if = "String::is_empty")]
+        notes: String,
+    },
+    /// Why the command ended badly. Always last.
+    Error(Failure),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StepInfo {
+    pub title: String,
+    /// How deep it is nested in `pre` and `post`.
+    pub depth: usize,
+}
+
+/// What was done to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Done {
+    Created,
+    Configured,
+    Unchanged,
+    Skipped,
+    Deleted,
+    Kept,
+    Restarted,
+    Scaled,
+    Protected,
+}
+
+impl std::fmt::Display for Done {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// How one object stands, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Sighting {
+    pub object: String,
+    pub state: State,
+    pub summary: String,
+    pub cause: Option<String>,
+    pub events: Vec<String>,
+    /// The last lines of a container that crashed.
+    pub log: Vec<String>,
+}
+
+impl Sighting {
+    /// `statefulset/db  0/1 ready  db-0: CrashLoopBackOff, exit 1`.
+    pub fn headline(&self) -> String {
+        format!("{}  {}  {}", self.object, self.summary, self.cause.as_deref().unwrap_or_default())
+            .trim_end()
+            .to_owned()
+    }
+
+    /// The events and the log, each marked as such.
+    pub fn evidence(&self) -> impl Iterator<Item = String> {
+        let events = self.events.iter().map(|event| format!("event: {event}"));
+        events.chain(self.log.iter().map(|line| format!("log: {line}")))
+    }
+}
+
+/// Where events go. It also hides the secret values that it has been told of.
+#[derive(Clone)]
+pub struct Events {
+    sink: Arc<dyn Fn(Event) + Send + Sync>,
+    secrets: Arc<Mutex<Vec<String>>>,
+}
+
+impl Events {
+    pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { sink: Arc::new(sink), secrets: Arc::default() }
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.sink)(event);
+    }
+
+    pub fn note(&self, message: impl Into<String>) {
+        self.emit(Event::Note { message: message.into() });
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.emit(Event::Warning { message: self.masked(message.into()) });
+    }
+
+    /// Hides `value` from now on, if it has at least `shortest` bytes. A short one would hide ordinary words.
+    pub(super) fn hide(&self, value: &[u8], shortest: usize) {
+        locked(&self.secrets)
+            .extend(str::from_utf8(value).ok().map(str::trim).filter(|text| text.len() >= shortest).map(str::to_owned));
+    }
+
+    pub(super) fn masked(&self, text: String) -> String {
+        let hide =
+            |text: String, secret: &String| if text.contains(secret) { text.replace(secret, "***") } else { text };
+        locked(&self.secrets).iter().fold(text, hide)
+    }
+}

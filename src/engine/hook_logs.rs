@@ -1,0 +1,102 @@
+//! The logs of hooks that have run.
+
+use serde::Serialize;
+
+use super::Events;
+use crate::cluster::Cluster;
+use crate::health::ContainerRef;
+use crate::manifest::{Fields, Kind, Object, Selector, keys};
+use crate::plan::in_run_order;
+use crate::release::ReleaseVersion;
+use crate::report::{Failure, Result};
+
+#[derive(Debug, Serialize)]
+pub struct HookLog {
+    /// As `Kind/name`.
+    pub hook: String,
+    pub pod: String,
+    pub container: String,
+    pub lines: Vec<String>,
+}
+
+/// The logs of all the version's hooks, or of the one `named`. Those that have none draw a note.
+pub async fn hook_logs(
+    cluster: &Cluster,
+    version: &ReleaseVersion,
+    named: Option<&str>,
+    tail: Option<usize>,
+    events: &Events,
+) -> Result<Vec<HookLog>> {
+    let bundle = version.bundle()?;
+    bundle.all_objects().flat_map(Object::secret_values).for_each(|value| events.hide(&value, 10));
+    let mut hooks: Vec<_> =
+        in_run_order(bundle.hooks.clone()).into_iter().map(|hook| hook.object).chain(bundle.jobs_of_steps()).collect();
+    hooks.retain(|hook| hook.kind().has_pods());
+    if let Some(named) = named {
+        let all = std::mem::take(&mut hooks);
+        hooks.extend(
+            all.iter()
+                .filter(|hook| hook.name() == named || hook.id().to_string().eq_ignore_ascii_case(named))
+                .cloned(),
+        );
+        if hooks.is_empty() {
+            return Err(Failure::usage(format!("{} has no hook `{named}` that runs a pod", version.id.name))
+                .suggest(named, all.iter().map(Object::name)));
+        }
+    } else if hooks.is_empty() {
+        events.note(format!("{} has no hooks that run a pod", version.id.name));
+    }
+    let mut logs = Vec::new();
+    for hook in &hooks {
+        let pods = pods_of(cluster, hook, &version.id.name).await?;
+        if pods.is_empty() {
+            events.note(format!("{} has no pod: it has not run, or has been deleted", hook.id()));
+        }
+        for (pod, container) in
+            pods.iter().flat_map(|pod| pod.containers().map(move |container| (pod, container.text("name").to_owned())))
+        {
+            let namespace = pod.namespace().unwrap_or_default().to_owned();
+            let source =
+                ContainerRef { namespace, pod: pod.name().to_owned(), container, previous: false, restarts: 0 };
+            match cluster.log_tail(&source, tail).await {
+                Ok(lines) => {
+                    let lines = lines.into_iter().map(|line| events.masked(line)).collect();
+                    logs.push(HookLog {
+                        hook: hook.id().to_string(),
+                        pod: source.pod,
+                        container: source.container,
+                        lines,
+                    });
+                }
+                Err(error) => events.warn(format!("{} has no log: {error}", hook.id())),
+            }
+        }
+    }
+    Ok(logs)
+}
+
+/// Oldest first.
+async fn pods_of(cluster: &Cluster, hook: &Object, release: &str) -> Result<Vec<Object>> {
+    let mut owners = Vec::from_iter(cluster.get(&hook.id()).await?);
+    if hook.has_generated_name() {
+        owners = cluster
+            .list(&cluster.scope(hook.kind(), hook.namespace())?.labelled(Selector::equal(keys::RELEASE, release)))
+            .await?;
+        owners.retain(|live| live.name().starts_with(hook.name()));
+    }
+    let mut pods = Vec::new();
+    for owner in owners {
+        match owner.kind() {
+            Kind::Pod => pods.push(owner),
+            _ => pods.extend(
+                cluster
+                    .list(&cluster.scope(Kind::Pod, owner.namespace())?.labelled(owner.pod_selector()))
+                    .await?
+                    .into_iter()
+                    .filter(|pod| owner.has_pod(pod)),
+            ),
+        }
+    }
+    pods.sort_by_key(|pod| pod.time("metadata.creationTimestamp"));
+    Ok(pods)
+}

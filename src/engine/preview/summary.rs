@@ -1,0 +1,77 @@
+//! What a preview found, for people and scripts.
+
+use serde::{Serialize, Serializer};
+
+use crate::manifest::{Object, ObjectId};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Summary {
+    pub changes: Vec<Change>,
+    pub removals: Vec<Removal>,
+    pub kept: Vec<Kept>,
+    /// What else needs the user's agreement, such as running delete hooks.
+    pub consequences: Vec<String>,
+    /// Whether the release's history goes, which like data needs its name typed.
+    #[serde(rename = "purgesHistory")]
+    pub purges_history: bool,
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Change {
+    #[serde(rename = "object", serialize_with = "as_text")]
+    pub id: ObjectId,
+    #[serde(rename = "change")]
+    pub kind: ChangeKind,
+    /// False where the server could not judge the object yet.
+    pub validated: bool,
+    /// The object before and after. Kept only for a diff, and never serialized: it may be a Secret.
+    #[serde(skip)]
+    pub versions: Option<(Option<Object>, Object)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeKind {
+    Create,
+    Update,
+    Unchanged,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Removal {
+    #[serde(rename = "object", serialize_with = "as_text")]
+    pub id: ObjectId,
+    #[serde(rename = "data")]
+    pub is_data: bool,
+    /// What goes with it, or why it goes.
+    pub detail: Option<String>,
+    #[serde(skip)]
+    pub live: Option<Object>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Kept {
+    #[serde(rename = "object", serialize_with = "as_text")]
+    pub id: ObjectId,
+    pub reason: String,
+}
+
+fn as_text<S: Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(id)
+}
+
+impl Summary {
+    pub fn destroys(&self) -> bool {
+        !self.removals.is_empty() || !self.consequences.is_empty()
+    }
+
+    /// Whether something goes that cannot be made again from the files.
+    pub fn destroys_data(&self) -> bool {
+        self.purges_history || self.removals.iter().any(|removal| removal.is_data)
+    }
+
+    pub fn count(&self, kind: ChangeKind) -> usize {
+        self.changes.iter().filter(|change| change.kind == kind).count()
+    }
+}

@@ -1,0 +1,169 @@
+//! What to run: a phase, with all that is known of its release.
+
+use super::{Events, Options, wait};
+use crate::cluster::Cluster;
+use crate::manifest::Kind;
+use crate::plan::{Action, Derivation, HookEvent, Intent, Phase, Plan, ReleaseId, Step};
+use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion, StatusCode};
+use crate::report::{Failure, Result, short_duration};
+use crate::source::Loaded;
+
+#[derive(Clone)]
+pub struct Request {
+    pub plan: Plan,
+    pub phase: Phase,
+    pub history: History,
+    pub options: Options,
+    pub(super) draft: ReleaseVersion,
+    pub(super) kept_values: Vec<String>,
+    pub(super) rolled_back_to: Option<u32>,
+    /// The unfinished run that this one carries on.
+    pub(super) resumed: Option<Journal>,
+}
+
+/// The release's history, once no other run holds its lock and its namespace is not on its way out.
+pub async fn settled_history(
+    cluster: &Cluster,
+    release: &ReleaseId,
+    options: &Options,
+    events: &Events,
+) -> Result<History> {
+    let namespace = Kind::Namespace.global(&release.namespace);
+    let (history, live) = tokio::join!(History::load(cluster, release), cluster.get(&namespace));
+    let mut history = history?;
+    if options.dry_run.is_some() {
+        return Ok(history);
+    }
+    if live.as_ref().is_ok_and(|live| live.as_ref().is_some_and(|live| live.is_terminating())) {
+        wait::for_namespace_to_go(cluster, &namespace, options.timeout.unwrap_or(Options::DEFAULT_TIMEOUT), events)
+            .await?;
+        history = History::empty(release.clone());
+    }
+    if let Some(lease) = &history.lease {
+        let (holder, left) = (Lock::holder(lease), short_duration(Lock::time_left(lease)));
+        events.note(format!("{holder} holds the lock; waiting up to {left} to see whether that run is alive"));
+        Lock::outwait(cluster, release, lease).await?;
+    }
+    Ok(history)
+}
+
+impl Request {
+    /// Runs the phase `name` of the source.
+    pub fn phase(name: &str, mut loaded: Loaded, history: History, how: Derivation, options: Options) -> Result<Self> {
+        let is_derived = loaded.bundle.written.is_none();
+        let acts_as_update =
+            is_derived && name == Phase::INIT && history.is_installed() && history.deployed().is_some();
+        let same_command =
+            |journal: &Journal| journal.phase == name || acts_as_update && journal.phase == Phase::UPDATE;
+        let resumed = resumable(&history, &loaded.draft, &options).filter(same_command);
+        if resumed.is_some() && loaded.draft.spec.source.chart.is_some() {
+            // A chart may render differently each time, and half of the first rendering is applied.
+            let crds = loaded.bundle.crds;
+            loaded = Loaded::stored(history.version(None)?)?;
+            loaded.bundle.crds = crds;
+        }
+        let effective =
+            resumed.as_ref().map_or(if acts_as_update { Phase::UPDATE } else { name }, |journal| &journal.phase);
+        let plan = Plan::new(loaded.bundle, how);
+        let mut phase = plan.phase(effective)?.clone();
+        if is_derived && phase.intent == Intent::Remove && resumed.is_none() {
+            drop_what_a_delete_has_done(&mut phase, &history);
+        }
+        Ok(Self {
+            plan,
+            phase,
+            history,
+            options,
+            draft: loaded.draft,
+            kept_values: loaded.kept_values,
+            rolled_back_to: None,
+            resumed,
+        })
+    }
+
+    /// Returns the release to `revision`, or else to its last successful earlier version.
+    pub fn rollback(revision: Option<u32>, history: History, how: Derivation, options: Options) -> Result<Self> {
+        let latest = history.version(None)?;
+        // A rollback that was cut short has added a revision, which must not shift the default.
+        let is_cut_short = |journal: &&Journal| {
+            journal.revision == Some(latest.revision())
+                && (matches!(journal.outcome, Outcome::Running | Outcome::Interrupted)
+                    || options.resume && journal.is_unfinished())
+        };
+        let unfinished = history.journal.as_ref().filter(is_cut_short).and_then(|journal| journal.rolled_back_to);
+        let revision =
+            revision.or(unfinished).or(history.rollback_target().map(|record| record.revision)).ok_or_else(|| {
+                Failure::refused(format!(
+                    "the release {} has no earlier successful revision to roll back to",
+                    history.id.name
+                ))
+                .hint(format!(
+                    "`{}` lists its revisions; name one to roll back to it all the same",
+                    history.id.command("history")
+                ))
+            })?;
+        let target = history.version(Some(revision))?;
+        let resumed = resumable(&history, &target, &options).filter(|journal| journal.rolled_back_to == Some(revision));
+        let plan = Plan::new(target.bundle()?, how);
+        let phase = plan.rollback(&target.objects()?);
+        Ok(Self {
+            plan,
+            phase,
+            history,
+            options,
+            draft: target,
+            kept_values: Vec::new(),
+            rolled_back_to: Some(revision),
+            resumed,
+        })
+    }
+
+    /// Runs steps that no source names, such as one hook event or a remedy, on the release as it is stored.
+    pub fn steps(name: &str, steps: Vec<Step>, loaded: Loaded, history: History, options: Options) -> Self {
+        let phase = Phase { name: name.to_owned(), intent: Intent::Operate, steps, remarks: Vec::new() };
+        let resumed = resumable(&history, &loaded.draft, &options).filter(|journal| journal.phase == name);
+        let plan = Plan::new(loaded.bundle, Derivation::default());
+        Self {
+            plan,
+            phase,
+            history,
+            options,
+            draft: loaded.draft,
+            kept_values: Vec::new(),
+            rolled_back_to: None,
+            resumed,
+        }
+    }
+
+    pub fn release(&self) -> &ReleaseId {
+        &self.plan.bundle.release
+    }
+
+    /// Whether the run ends by removing the release's records.
+    pub(super) fn purges_history(&self) -> bool {
+        self.phase.intent == Intent::Remove && self.options.purge
+    }
+}
+
+fn resumable(history: &History, draft: &ReleaseVersion, options: &Options) -> Option<Journal> {
+    let is_same = |journal: &Journal| {
+        journal.is_unfinished()
+            && journal.revision == history.latest().map(|latest| latest.revision)
+            && journal.fingerprint == draft.spec.fingerprint()
+    };
+    history.journal.clone().filter(|journal| options.resume && is_same(journal))
+}
+
+/// Pre-delete hooks may need the objects, so they do not run again once deletion has begun. Nor do
+/// post-delete hooks that have succeeded.
+fn drop_what_a_delete_has_done(phase: &mut Phase, history: &History) {
+    let Ok(Some(latest)) = history.current() else { return };
+    let is_over = latest.status.code == StatusCode::Uninstalled;
+    let has_begun = is_over || latest.status.code == StatusCode::Uninstalling && latest.status.run.is_some();
+    let is_done = is_over && !latest.status.details.contains(super::books::POST_DELETE_PENDING);
+    phase.steps.retain(|step| match step.action {
+        Action::Hooks(HookEvent::PreDelete) => !has_begun,
+        Action::Hooks(HookEvent::PostDelete) => !is_done,
+        _ => true,
+    });
+}

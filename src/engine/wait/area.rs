@@ -1,0 +1,88 @@
+//! The pods, claims and events that explain why an object is not ready. They are watched only once one is not.
+
+use std::collections::HashMap;
+
+use super::Goal;
+use super::subject::{Seen, among};
+use crate::cluster::{Cluster, Mirror, Scope};
+use crate::health::{State, Surroundings};
+use crate::manifest::{Fields, Kind, Object};
+
+pub struct Areas {
+    cluster: Cluster,
+    mirror: Mirror,
+    /// The scopes of pods, claims and events, by namespace.
+    scopes: HashMap<String, Vec<Scope>>,
+}
+
+impl Areas {
+    pub fn new(cluster: &Cluster) -> Self {
+        Self { cluster: cluster.clone(), mirror: Mirror::new(cluster), scopes: HashMap::new() }
+    }
+
+    pub async fn changed(&mut self) {
+        self.mirror.changed().await;
+    }
+
+    /// Judges again, in their surroundings, those that are not ready. False while some are still unread.
+    pub fn explain(&mut self, seen: &mut [Seen], goal: &Goal) -> bool {
+        let is_open = |one: &Seen| one.health.state != State::Ready && !matches!(goal, Goal::Gone);
+        let namespace_of = |one: &Seen| one.object.as_ref()?.namespace().map(str::to_owned);
+        let mut is_complete = true;
+        let namespaces: std::collections::BTreeSet<_> =
+            seen.iter().filter(|one| is_open(one)).filter_map(namespace_of).collect();
+        for namespace in namespaces {
+            if !self.scopes.contains_key(&namespace) {
+                let objects = seen
+                    .iter()
+                    .filter_map(|one| one.object.as_ref())
+                    .filter(|object| object.namespace() == Some(&namespace));
+                self.open(&namespace, &objects.collect::<Vec<_>>());
+            }
+            let scopes = self.scopes.get(&namespace).map_or(&[][..], Vec::as_slice);
+            // A first-consumer claim would look unused until the pods are known.
+            let read: Option<Vec<_>> =
+                scopes.iter().map(|scope| self.mirror.view(scope).map(|_| self.mirror.objects(scope))).collect();
+            let Some([pods, claims, events]) = read.as_deref() else {
+                is_complete &= read.is_some();
+                continue;
+            };
+            for one in seen.iter_mut().filter(|one| is_open(one)) {
+                if let Some(object) = one.object.as_ref().filter(|object| object.namespace() == Some(&namespace)) {
+                    one.health = among(goal, object, &Surroundings { pods, claims, events });
+                }
+            }
+        }
+        is_complete
+    }
+
+    pub fn pods_of(&self, owner: &Object) -> Vec<Object> {
+        let pods = owner
+            .namespace()
+            .and_then(|namespace| self.scopes.get(namespace)?.first())
+            .map(|scope| self.mirror.objects(scope));
+        pods.into_iter().flatten().filter(|pod| owner.has_pod(pod)).collect()
+    }
+
+    fn open(&mut self, namespace: &str, awaited: &[&Object]) {
+        let scopes =
+            [Kind::Pod, Kind::PersistentVolumeClaim, Kind::Event].map(|kind| self.cluster.scope(kind, Some(namespace)));
+        let [Ok(mut pods), Ok(claims), Ok(events)] = scopes else {
+            self.scopes.insert(namespace.to_owned(), Vec::new());
+            return;
+        };
+        if let [only] = awaited {
+            pods = if only.kind() == Kind::Pod {
+                pods.named(only.name())
+            } else {
+                pods.labelled(only.pod_selector().filter(|_| only.kind().has_pods()))
+            };
+        }
+        self.mirror.follow(&pods, |_| true);
+        self.mirror.follow(&claims, |_| true);
+        // A claim's ordinary events tell that it waits for its first consumer.
+        self.mirror
+            .follow(&events, |event| event.text("type") == "Warning" || event.text("involvedObject.kind") != "Pod");
+        self.scopes.insert(namespace.to_owned(), vec![pods, claims, events]);
+    }
+}

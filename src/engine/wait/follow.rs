@@ -1,0 +1,107 @@
+//! Shows the logs of a hook's containers from their start, as they are written.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+
+use crate::engine::runner::{Output, Run};
+use crate::health::ContainerRef;
+use crate::manifest::{Fields, Kind, Object};
+
+/// How long the logs get to reach their end once the hook has.
+const DRAIN: Duration = Duration::from_secs(3);
+
+pub struct Followers<'a> {
+    run: &'a Run<'a>,
+    /// The Job or Pod, as last seen.
+    owner: Option<Object>,
+    followed: HashSet<ContainerRef>,
+    streams: FuturesUnordered<LocalBoxFuture<'a, ()>>,
+    /// Of the container that started last.
+    latest: Option<Rc<Output<'a>>>,
+}
+
+impl<'a> Followers<'a> {
+    pub fn new(run: &'a Run<'a>) -> Self {
+        Self { run, owner: None, followed: HashSet::new(), streams: FuturesUnordered::new(), latest: None }
+    }
+
+    /// Starts on each container of `pods` that has started since the last call.
+    pub fn follow(&mut self, owner: &Object, pods: &[Object]) {
+        self.owner = Some(owner.clone());
+        for pod in pods {
+            let statuses =
+                pod.items("status.initContainerStatuses").iter().chain(pod.items("status.containerStatuses"));
+            let has_log = |status: &&serde_json::Value| {
+                ["state.running", "state.terminated", "lastState.terminated"]
+                    .iter()
+                    .any(|state| status.at(state).is_object())
+            };
+            for status in statuses.filter(has_log) {
+                let container = ContainerRef {
+                    namespace: pod.namespace().unwrap_or_default().to_owned(),
+                    pod: pod.name().to_owned(),
+                    container: status.text("name").to_owned(),
+                    previous: false,
+                    restarts: status.int("restartCount").unwrap_or(0),
+                };
+                if self.followed.insert(container.clone()) {
+                    let source = if pod.containers().count() > 1 {
+                        format!("{}/{}", owner.name(), container.container)
+                    } else {
+                        owner.name().to_owned()
+                    };
+                    self.start(container, &source);
+                }
+            }
+        }
+    }
+
+    fn start(&mut self, container: ContainerRef, source: &str) {
+        let (run, output) = (self.run, Rc::new(self.run.output(source)));
+        self.latest = Some(output.clone());
+        let stream = async move {
+            if run
+                .cluster
+                .follow_log(&container, |line| output.line(line))
+                .await
+                .is_err_and(|error| error.is_forbidden())
+            {
+                run.events.warn("logs may not be read, so the hooks' output is not shown");
+            }
+        };
+        self.streams.push(stream.boxed_local());
+    }
+
+    /// Drives the streams, and returns when one ends. Safe to cancel.
+    pub async fn progress(&mut self) {
+        if self.streams.next().await.is_none() {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    /// Reads the logs to their end, and returns the last lines.
+    pub async fn finish(&mut self) -> Vec<String> {
+        let Some(owner) = self.owner.clone() else { return Vec::new() };
+        // A quick Job can end before its pod has been seen.
+        if let Ok(scope) = self.run.cluster.scope(Kind::Pod, owner.namespace()) {
+            let scope = if owner.kind() == Kind::Pod {
+                scope.named(owner.name())
+            } else {
+                scope.labelled(owner.pod_selector())
+            };
+            let listed = tokio::time::timeout(DRAIN, self.run.cluster.list(&scope)).await;
+            let pods: Vec<_> = listed.into_iter().flatten().flatten().filter(|pod| owner.has_pod(pod)).collect();
+            self.follow(&owner, &pods);
+        }
+        let has_ended = owner.holding("Complete").or(owner.holding("Failed")).is_some()
+            || matches!(owner.text("status.phase"), "Succeeded" | "Failed");
+        let patience = if has_ended { DRAIN } else { Duration::from_millis(300) };
+        _ = tokio::time::timeout(patience, self.streams.by_ref().count()).await;
+        self.latest.as_ref().map(|output| output.tail()).unwrap_or_default()
+    }
+}

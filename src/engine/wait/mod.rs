@@ -1,0 +1,290 @@
+//! Waiting: by watches, always saying for what and why, and never ending early.
+
+mod area;
+mod follow;
+mod subject;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use self::area::Areas;
+use self::follow::Followers;
+use self::subject::{Seen, Subject, Subjects};
+use super::action::Doomed;
+use super::runner::Run;
+use super::{Event, Events, Sighting};
+use crate::cluster::Cluster;
+use crate::health::{self, ContainerRef, Health, State};
+use crate::manifest::{Object, ObjectId};
+use crate::plan::{Targets, Until};
+use crate::report::{Failure, Result, abridge, short_duration};
+
+pub const TAIL_LINES: usize = 8;
+/// How often to look again when nothing changes, as deadlines pass by themselves.
+const TICK: Duration = Duration::from_millis(250);
+/// How long a custom resource gets to report a status, when the wait does not insist on one.
+const STATUS_GRACE: Duration = Duration::from_secs(10);
+/// How long pods may sit in init containers before a deadlock with later hooks is suggested.
+const DEADLOCK_SUSPECTED: Duration = Duration::from_secs(10);
+/// In a wait on more objects than this, those that were ready at once are not listed.
+const FEW: usize = 10;
+
+#[derive(Clone, Debug)]
+pub enum Goal {
+    /// `insists` keeps waiting for a custom resource that could report a status and does not.
+    Ready {
+        insists: bool,
+    },
+    Until(Until),
+    /// A Job or Pod has run to its end.
+    Completed,
+    Gone,
+}
+
+pub async fn for_targets(run: &Run<'_>, targets: &Targets, goal: &Goal) -> Result<()> {
+    let named = targets.objects.iter().map(|object| Subject::One { id: object.id(), uid: None });
+    Wait::until(run, named.chain(targets.queries.iter().cloned().map(Subject::All)).collect(), goal).await
+}
+
+/// Shows the logs as they are written.
+pub async fn for_completion(run: &Run<'_>, live: &Object) -> Result<()> {
+    Wait::until(run, vec![Subject::One { id: live.id(), uid: Some(live.uid().to_owned()) }], &Goal::Completed).await
+}
+
+/// Until the `pending` objects are gone, and the pods of the `owners`.
+pub async fn for_deletion(run: &Run<'_>, pending: &[Doomed], owners: &[Object]) -> Result<()> {
+    let one = |doomed: &Doomed| Subject::One {
+        id: doomed.id.clone(),
+        uid: doomed.live.as_ref().map(|live| live.uid().to_owned()),
+    };
+    Wait::until(run, pending.iter().map(one).chain(owners.iter().cloned().map(Subject::PodsOf)).collect(), &Goal::Gone)
+        .await
+}
+
+/// For before a run, when there is no step to report to.
+pub async fn for_namespace_to_go(cluster: &Cluster, id: &ObjectId, timeout: Duration, events: &Events) -> Result<()> {
+    let (deadline, mut told) = (Instant::now() + timeout, None);
+    while let Some(live) = cluster.get(id).await?.filter(Object::is_terminating) {
+        let why = health::holdup(&live).unwrap_or_default();
+        if Instant::now() > deadline {
+            return Err(Failure::failed(format!("the namespace {} is still terminating: {why}", id.name))
+                .hint(format!("`kubectl lifecycle doctor -n {}` shows what holds it", id.name)));
+        }
+        if told.replace(why.clone()).as_ref() != Some(&why) {
+            events.note(format!("waiting for the namespace {} to finish terminating. {why}", id.name).trim_end());
+        }
+        tokio::time::sleep(TICK).await;
+    }
+    Ok(())
+}
+
+pub fn sighting(object: String, health: Health, log: Vec<String>) -> Sighting {
+    Sighting { object, state: health.state, summary: health.summary, cause: health.cause, events: health.events, log }
+}
+
+struct Wait<'a> {
+    run: &'a Run<'a>,
+    goal: &'a Goal,
+    subjects: Subjects,
+    areas: Areas,
+    followers: Followers<'a>,
+    started: Instant,
+    /// The last word on each object, so that only changes are told.
+    told: HashMap<String, Sighting>,
+    tails: HashMap<ContainerRef, (Vec<String>, Instant)>,
+    best_progress: HashMap<String, u64>,
+    /// Since when something has been failing with no progress anywhere.
+    failing_since: Option<Instant>,
+    has_named_deadlock: bool,
+}
+
+impl<'a> Wait<'a> {
+    async fn until(run: &'a Run<'a>, subjects: Vec<Subject>, goal: &'a Goal) -> Result<()> {
+        if subjects.is_empty() {
+            return Ok(());
+        }
+        let mut wait = Self {
+            run,
+            goal,
+            subjects: Subjects::follow(run, subjects).await?,
+            areas: Areas::new(&run.cluster),
+            followers: Followers::new(run),
+            started: Instant::now(),
+            told: HashMap::new(),
+            tails: HashMap::new(),
+            best_progress: HashMap::new(),
+            failing_since: None,
+            has_named_deadlock: false,
+        };
+        let outcome = wait.watch().await;
+        let log = wait.followers.finish().await;
+        outcome.map_err(|failure| failure.details(log))
+    }
+
+    async fn watch(&mut self) -> Result<()> {
+        loop {
+            tokio::select! {
+                () = self.subjects.changed() => {}
+                () = self.areas.changed() => {}
+                () = self.followers.progress() => {}
+                () = tokio::time::sleep(TICK) => {}
+            }
+            let is_late = self.started.elapsed() > self.run.timeout;
+            let is_over = match self.subjects.look(self.run, self.goal).await? {
+                Some(seen) => self.judge(seen, is_late).await?,
+                None if is_late => return Err(self.run.timed_out("the server to list the objects")),
+                None => false,
+            };
+            if is_over {
+                return Ok(());
+            }
+        }
+    }
+
+    /// True once the goal is reached.
+    async fn judge(&mut self, mut seen: Vec<Seen>, is_late: bool) -> Result<bool> {
+        let is_explained = self.areas.explain(&mut seen, self.goal);
+        if matches!(self.goal, Goal::Completed) {
+            seen.iter()
+                .filter_map(|one| one.object.as_ref())
+                .for_each(|job| self.followers.follow(job, &self.areas.pods_of(job)));
+        }
+        seen.iter_mut().for_each(|one| self.excuse_silence(one));
+        let is_done = |one: &Seen| one.health.state == State::Ready || one.is_excused;
+        let is_over = seen.iter().all(is_done);
+        // A verdict is told only with its cause.
+        if !is_over && !is_explained && !is_late {
+            return Ok(false);
+        }
+        self.tell(&seen).await;
+        if is_over {
+            return Ok(true);
+        }
+        self.note_progress(&seen);
+        self.suspect_deadlock(&seen, is_late);
+        let has = |state| seen.iter().any(|one| one.health.state == state);
+        let has_stalled =
+            self.run.options.fail_after.zip(self.failing_since).filter(|(limit, since)| since.elapsed() >= *limit);
+        let (state, failure) = match has_stalled {
+            _ if has(State::Failed) => (Some(State::Failed), None),
+            Some((limit, _)) if has(State::Failing) => (Some(State::Failing), Some(limit)),
+            _ if is_late => (None, None),
+            _ => return Ok(false),
+        };
+        let culprits = seen.iter().filter(|one| !is_done(one) && state.is_none_or(|state| one.health.state == state));
+        Err(self.failure(
+            &culprits.filter_map(|one| self.told.get(&one.label)).collect::<Vec<_>>(),
+            state.is_none(),
+            failure,
+        ))
+    }
+
+    /// A custom resource with no status is not ready, but may be all that it will ever be.
+    fn excuse_silence(&self, one: &mut Seen) {
+        let (Goal::Ready { insists }, State::NoStatus, Some(object)) = (self.goal, one.health.state, &one.object)
+        else {
+            return;
+        };
+        let could_report = self.run.cluster.catalog().serving(&object.id()).is_ok_and(|resource| resource.has_status);
+        one.is_excused = !could_report || !insists && self.started.elapsed() > STATUS_GRACE.min(self.run.timeout / 2);
+        if one.is_excused && could_report {
+            self.run.events.warn(format!("{} reports no status, so it is not known to be ready", one.label));
+        }
+    }
+
+    async fn tell(&mut self, seen: &[Seen]) {
+        for one in seen {
+            let is_news = match self.told.contains_key(&one.label) {
+                false if one.health.state == State::Ready => seen.len() <= FEW && !matches!(self.goal, Goal::Gone),
+                _ => true,
+            };
+            if is_news {
+                let log = self.tail(one.health.crashed.as_ref()).await;
+                self.say(sighting(one.label.clone(), one.health.clone(), log));
+            }
+        }
+        // An object that a query no longer finds has no line of its own to end it.
+        let present: std::collections::HashSet<_> = seen.iter().map(|one| &one.label).collect();
+        let is_gone = |told: &&Sighting| told.state != State::Ready && !present.contains(&told.object);
+        for object in self.told.values().filter(is_gone).map(|told| told.object.clone()).collect::<Vec<_>>() {
+            let summary = if matches!(self.goal, Goal::Gone) { "gone" } else { "" };
+            self.say(sighting(object, subject::plain(State::Ready, summary, None), Vec::new()));
+        }
+    }
+
+    fn say(&mut self, mut sighting: Sighting) {
+        let mask = |text: &mut String| *text = self.run.events.masked(std::mem::take(text));
+        sighting.cause.iter_mut().chain(&mut sighting.events).chain(&mut sighting.log).for_each(mask);
+        if self.told.get(&sighting.object) != Some(&sighting) {
+            self.told.insert(sighting.object.clone(), sighting.clone());
+            self.run.events.emit(Event::Waiting { step: self.run.step, sighting });
+        }
+    }
+
+    /// A hook's log is on screen already.
+    async fn tail(&mut self, crashed: Option<&ContainerRef>) -> Vec<String> {
+        let Some(container) = crashed.filter(|_| !matches!(self.goal, Goal::Completed)) else { return Vec::new() };
+        match self.tails.get(container) {
+            Some((lines, read)) if !lines.is_empty() || read.elapsed() < Duration::from_secs(2) => lines.clone(),
+            _ => {
+                let read = tokio::time::timeout(
+                    Duration::from_secs(2),
+                    self.run.cluster.log_tail(container, Some(TAIL_LINES)),
+                )
+                .await;
+                let lines = read.ok().and_then(Result::ok).unwrap_or_default();
+                self.tails.insert(container.clone(), (lines.clone(), Instant::now()));
+                lines
+            }
+        }
+    }
+
+    fn note_progress(&mut self, seen: &[Seen]) {
+        for one in seen {
+            let progress = if one.health.state == State::Ready { u64::MAX } else { one.health.progress };
+            let best = self.best_progress.entry(one.label.clone()).or_insert(progress);
+            if progress > *best {
+                (*best, self.failing_since) = (progress, None);
+            }
+        }
+        if seen.iter().any(|one| one.health.state == State::Failing) {
+            self.failing_since.get_or_insert_with(Instant::now);
+        }
+    }
+
+    fn suspect_deadlock(&mut self, seen: &[Seen], is_late: bool) {
+        let is_due = !self.has_named_deadlock && (is_late || self.started.elapsed() > DEADLOCK_SUSPECTED);
+        let Some(event) = self.run.later_hooks.filter(|_| is_due && matches!(self.goal, Goal::Ready { .. })) else {
+            return;
+        };
+        let stuck: Vec<_> = seen.iter().filter(|one| one.health.initializing).map(|one| &one.label).collect();
+        if !stuck.is_empty() {
+            self.has_named_deadlock = true;
+            self.run.events.warn(format!(
+                "likely deadlock: the pods of {} sit in init containers, and the {event} hooks start only after this wait. \
+                 If they wait for those hooks, run with --wait after-hooks",
+                abridge(&stuck, 4)
+            ));
+        }
+    }
+
+    fn failure(&self, culprits: &[&Sighting], is_timeout: bool, stalled_for: Option<Duration>) -> Failure {
+        let names = abridge(&culprits.iter().map(|one| &one.object).collect::<Vec<_>>(), 3);
+        let mut failure = match (stalled_for, self.goal) {
+            (_, Goal::Gone) if is_timeout => self.run.timed_out(&format!("{names} to go")),
+            _ if is_timeout => self.run.timed_out(&names),
+            (Some(limit), _) => Failure::failed(format!("{names} made no progress for {}", short_duration(limit))),
+            (None, _) => Failure::failed(format!("{names} failed")),
+        };
+        if let [only] = culprits {
+            failure.message = format!("{}: {}", failure.message, only.cause.as_ref().unwrap_or(&only.summary));
+            return failure.details(only.evidence());
+        }
+        let lines = |one: &&Sighting| {
+            [one.headline()].into_iter().chain(one.evidence().map(|line| format!("  {line}"))).collect::<Vec<_>>()
+        };
+        failure.details(culprits.iter().take(FEW).flat_map(lines))
+    }
+}

@@ -1,0 +1,284 @@
+//! A release's records in the cluster: finding, adding, updating and removing them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use super::{Journal, Lock, MANAGER, ReleaseVersion, StatusCode, StoreKind};
+use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Propagation};
+use crate::manifest::{Object, ObjectId};
+use crate::plan::ReleaseId;
+use crate::report::{Failure, Result};
+
+/// A stored version. It is unpacked only when opened.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub revision: u32,
+    pub code: StatusCode,
+    /// The Secret or ConfigMap that holds it.
+    pub head: Object,
+    parts: Vec<Object>,
+    store: StoreKind,
+    opened: Arc<OnceLock<Result<ReleaseVersion>>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct History {
+    pub id: ReleaseId,
+    /// `None` for a release with no records.
+    pub store: Option<StoreKind>,
+    /// Oldest first.
+    pub records: Vec<Record>,
+    /// The last run's.
+    pub journal: Option<Journal>,
+    /// The Lease of a run that is under way, or died.
+    pub lease: Option<Object>,
+    /// Parts whose head a crash kept from being written.
+    strays: Vec<Object>,
+}
+
+impl Record {
+    pub fn open(&self) -> Result<ReleaseVersion> {
+        let open = || {
+            self.store.store().decode(&self.head, &self.parts).map_err(|error| {
+                let (name, namespace) = (self.head.id().short(), self.head.namespace().unwrap_or_default());
+                Failure::refused(format!("cannot read the record {name}: {error:#}")).hint(format!(
+                    "it is left as it is. Upgrade this plugin if the record is newer; if it is damaged, \
+                     save a copy and then run `kubectl delete -n {namespace} {name}`"
+                ))
+            })
+        };
+        self.opened.get_or_init(open).clone()
+    }
+}
+
+impl History {
+    pub fn empty(id: ReleaseId) -> Self {
+        Self { id, store: None, records: Vec::new(), journal: None, lease: None, strays: Vec::new() }
+    }
+
+    /// All that the cluster knows of the release, in whichever store.
+    pub async fn load(cluster: &Cluster, id: &ReleaseId) -> Result<Self> {
+        let lease = Lock::lease_id(id);
+        let (found, journal, lease) = tokio::join!(
+            Self::find(cluster, Some(&id.namespace), Some(&id.name)),
+            Journal::load(cluster, id),
+            cluster.get(&lease),
+        );
+        let history = found?.into_iter().next().unwrap_or_else(|| Self::empty(id.clone()));
+        Ok(Self { journal: journal?, lease: lease.ok().flatten(), ..history })
+    }
+
+    /// Like [`Self::load`], for a release that must have a record.
+    pub async fn load_existing(cluster: &Cluster, id: &ReleaseId) -> Result<Self> {
+        let history = Self::load(cluster, id).await?;
+        if history.records.is_empty() {
+            let others = Self::survey(cluster, Some(&id.namespace)).await.unwrap_or_default();
+            return Err(history.absent().suggest(&id.name, others.iter().map(|other| other.id.name.as_str())));
+        }
+        Ok(history)
+    }
+
+    /// Every release in a namespace, or in all, without its superseded records, its journal or its Lease.
+    pub async fn survey(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
+        let found = Self::find(cluster, namespace, None).await?;
+        Ok(found.into_iter().filter(|history| !history.records.is_empty()).collect())
+    }
+
+    async fn find(cluster: &Cluster, namespace: Option<&str>, name: Option<&str>) -> Result<Vec<Self>> {
+        let listed = cluster.try_each(StoreKind::ALL, async |kind| {
+            let selector = kind.store().selector(name);
+            match cluster.list(&cluster.scope(kind.store().holder(), namespace)?.labelled(selector)).await {
+                Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
+                listed => listed.map(|objects| Self::group(kind, objects)),
+            }
+        });
+        let mut found: Vec<Self> =
+            listed.await.map_err(|error| error.during("cannot read the release records"))?.concat();
+        // Should two stores know a name, ours wins, and then the one that Helm would use.
+        let rank = |history: &Self| {
+            (
+                history.store.is_none(),
+                history.store != Some(StoreKind::Own),
+                history.store != Some(StoreKind::helm_default()),
+            )
+        };
+        found.sort_by_key(|history| (history.id.clone(), rank(history)));
+        found.dedup_by(|later, first| later.id == first.id);
+        Ok(found)
+    }
+
+    fn group(store: StoreKind, objects: Vec<Object>) -> Vec<Self> {
+        let mut revisions = BTreeMap::<_, (Option<_>, Vec<_>)>::new();
+        for (label, object) in objects.into_iter().filter_map(|object| Some((store.store().label(&object)?, object))) {
+            let (head, parts) = revisions.entry((label.release, label.revision)).or_default();
+            match label.code {
+                Some(code) => *head = Some((code, object)),
+                None => parts.push(object),
+            }
+        }
+        let mut histories = BTreeMap::new();
+        for ((id, revision), (head, parts)) in revisions {
+            let history = histories.entry(id.clone()).or_insert_with(|| Self::empty(id));
+            match head {
+                Some((code, head)) => {
+                    history.store = Some(store);
+                    history.records.push(Record { revision, code, head, parts, store, opened: Arc::default() });
+                }
+                None => history.strays.extend(parts),
+            }
+        }
+        histories.into_values().collect()
+    }
+
+    /// Refuses if another run or Helm has touched the release since this history was read.
+    pub async fn check_unchanged(&self, cluster: &Cluster) -> Result<()> {
+        let now = Self::load(cluster, &self.id).await?;
+        let mark = |history: &Self| {
+            let latest = history.latest().map(|latest| (latest.revision, latest.head.resource_version().to_owned()));
+            (latest, history.journal.as_ref().map(|journal| journal.started))
+        };
+        if mark(&now) == mark(self) {
+            return Ok(());
+        }
+        let who = now
+            .journal
+            .as_ref()
+            .filter(|_| mark(&now).1 != mark(self).1)
+            .map_or("another client", |journal| &journal.holder);
+        Err(Failure::refused(format!(
+            "{who} held the lock of {} and changed the release since the preview",
+            self.id.name
+        ))
+        .hint("run again to see what would change now"))
+    }
+
+    pub fn latest(&self) -> Option<&Record> {
+        self.records.last()
+    }
+
+    /// The latest version, opened.
+    pub fn current(&self) -> Result<Option<ReleaseVersion>> {
+        self.latest().map(Record::open).transpose()
+    }
+
+    /// The version numbered `revision`, or else the latest.
+    pub fn version(&self, revision: Option<u32>) -> Result<ReleaseVersion> {
+        let Some(wanted) = revision else { return self.current()?.ok_or_else(|| self.absent()) };
+        let record = self.records.iter().find(|record| record.revision == wanted).ok_or_else(|| {
+            Failure::usage(format!("the release {} has no revision {wanted}", self.id.name))
+                .hint(format!("`{}` lists those that are kept", self.id.command("history")))
+        });
+        record?.open()
+    }
+
+    pub fn absent(&self) -> Failure {
+        Failure::refused(format!("there is no release {} in the namespace {}", self.id.name, self.id.namespace))
+            .hint("`kubectl lifecycle list -A` shows the releases; `run init` installs one")
+    }
+
+    /// Whether the release has a record and has not been deleted.
+    pub fn is_installed(&self) -> bool {
+        self.latest().is_some_and(|latest| latest.code != StatusCode::Uninstalled)
+    }
+
+    pub fn deployed(&self) -> Option<&Record> {
+        self.records.iter().rfind(|record| record.code == StatusCode::Deployed)
+    }
+
+    /// The last successful version before the latest, or for a deleted release the one that was deleted.
+    pub fn rollback_target(&self) -> Option<&Record> {
+        let (latest, earlier) = self.records.split_last()?;
+        let deleted = (latest.code == StatusCode::Uninstalled).then_some(latest);
+        deleted.or(earlier.iter().rfind(|record| record.code.is_successful()))
+    }
+
+    pub fn next_revision(&self) -> u32 {
+        self.latest().map_or(1, |latest| latest.revision.saturating_add(1))
+    }
+
+    /// The objects that the release may have in the cluster: those of its last complete version and of
+    /// every attempt since, each in its latest form.
+    pub fn objects(&self) -> Result<Vec<Object>> {
+        let is_complete = |record: &Record| record.code.is_successful() || record.code == StatusCode::Uninstalled;
+        let mut objects = indexmap::IndexMap::<ObjectId, Object>::new();
+        for record in self.records.iter().skip(self.records.iter().rposition(is_complete).unwrap_or(0)) {
+            // Only the latest must be readable. The others were reported when they were listed.
+            match record.open().and_then(|version| version.objects()) {
+                Ok(recorded) => objects.extend(recorded.into_iter().map(|object| (object.id(), object))),
+                Err(failure) if record.revision.saturating_add(1) == self.next_revision() => return Err(failure),
+                Err(_) => {}
+            }
+        }
+        Ok(objects.into_values().collect())
+    }
+
+    /// Stores a new version. Only one run can store a given revision.
+    pub async fn add(&mut self, cluster: &Cluster, version: &ReleaseVersion) -> Result<()> {
+        let mut parts = version.store.store().encode(version)?;
+        let doing = format!("cannot record revision {} of {}", version.revision(), self.id.name);
+        let Some(head) = parts.pop() else { return Ok(()) };
+        let strays = std::mem::take(&mut self.strays);
+        let write = async {
+            delete_all(cluster, &strays).await?;
+            let parts = cluster.try_each(&parts, |part| cluster.create(part, ApplyOptions::by(MANAGER))).await?;
+            Ok::<_, ApiError>((cluster.create(&head, ApplyOptions::by(MANAGER)).await?, parts))
+        };
+        let (head, parts) = write.await.map_err(|error| match error.is_already_exists() {
+            true => Failure::refused(format!("{doing}: another client has just recorded it"))
+                .hint("run again once it has finished"),
+            false => error.during(&doing),
+        })?;
+        let opened = Arc::new(OnceLock::from(Ok(version.clone())));
+        let (revision, code, store) = (version.revision(), version.status.code, version.store);
+        self.records.push(Record { revision, code, head, parts, store, opened });
+        self.store = Some(store);
+        Ok(())
+    }
+
+    /// Stores the status of a version that is stored already.
+    pub async fn update(&mut self, cluster: &Cluster, version: &ReleaseVersion) -> Result<()> {
+        let Some(record) = self.records.iter_mut().find(|record| record.revision == version.revision()) else {
+            return Err(self.absent());
+        };
+        let patch = Patch::Merge(record.store.store().status_patch(version)?);
+        let patched = cluster.patch(&record.head.id(), patch, ApplyOptions::by(MANAGER)).await;
+        record.head = patched.map_err(|error| error.during(format!("cannot update {}", record.head.id().short())))?;
+        record.code = version.status.code;
+        record.opened = Arc::new(OnceLock::from(Ok(version.clone())));
+        Ok(())
+    }
+
+    /// Takes the oldest records beyond `most` out of the history, for [`Self::discard`]. Zero keeps all.
+    /// The one to roll back to is spared, and so is any that cannot be read.
+    pub fn take_excess(&mut self, most: usize) -> Vec<Record> {
+        let mut excess = if most == 0 { 0 } else { self.records.len().saturating_sub(most) };
+        let spared = [self.latest(), self.deployed()].map(|record| record.map(|record| record.revision));
+        let is_excess = |record: &mut Record| {
+            let goes = excess > 0 && !spared.contains(&Some(record.revision)) && record.open().is_ok();
+            excess -= usize::from(goes);
+            goes
+        };
+        self.records.extract_if(.., is_excess).collect()
+    }
+
+    /// Takes every readable record out of the history, for [`Self::discard`].
+    pub fn take_all(&mut self) -> Vec<Record> {
+        self.records.extract_if(.., |record| record.open().is_ok()).collect()
+    }
+
+    /// Deletes records. Heads go before their parts and the newest goes last, so a crash leaves none half there.
+    pub async fn discard(&mut self, cluster: &Cluster, records: Vec<Record>) -> Result<()> {
+        let mut heads: Vec<_> = records.iter().map(|record| record.head.clone()).collect();
+        let newest = Vec::from_iter(heads.pop());
+        let parts = records.into_iter().flat_map(|record| record.parts).chain(self.strays.drain(..)).collect();
+        for objects in [heads, newest, parts] {
+            delete_all(cluster, &objects).await.map_err(|error| error.during("cannot delete a record"))?;
+        }
+        Ok(())
+    }
+}
+
+async fn delete_all(cluster: &Cluster, objects: &[Object]) -> Result<(), ApiError> {
+    let delete = async |object: &Object| cluster.delete(&object.id(), object.uid(), Propagation::Background).await;
+    cluster.try_each(objects, delete).await.map(drop)
+}

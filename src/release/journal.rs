@@ -1,0 +1,162 @@
+//! What the last run did, step by step, so that anyone can see it or finish it.
+
+use base64::prelude::*;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{MANAGER, owner};
+use crate::cluster::{ApiError, ApplyOptions, Cluster, Propagation};
+use crate::manifest::{Kind, Object, ObjectId, keys};
+use crate::plan::ReleaseId;
+use crate::report::{Failure, FailureKind, Result};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Journal {
+    pub format: u32,
+    /// Stamped on the hooks that the run creates. A resumed run keeps it, and so knows them again.
+    pub run: String,
+    pub holder: String,
+    pub phase: String,
+    pub revision: Option<u32>,
+    pub rolled_back_to: Option<u32>,
+    /// Of the input, to tell whether a later run has the same plan.
+    pub fingerprint: String,
+    pub started: Timestamp,
+    pub finished: Option<Timestamp>,
+    pub outcome: Outcome,
+    pub steps: Vec<StepRecord>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// Under way, or killed.
+    Running,
+    Succeeded,
+    Failed,
+    Interrupted,
+}
+
+impl Outcome {
+    pub fn of(result: &Result<()>) -> Self {
+        match result {
+            Ok(()) => Self::Succeeded,
+            Err(failure) if failure.kind == FailureKind::Interrupted => Self::Interrupted,
+            Err(_) => Self::Failed,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepRecord {
+    pub title: String,
+    /// How deep it is nested in `pre` and `post`.
+    pub depth: usize,
+    pub state: StepState,
+    /// The hooks of this step that have succeeded, as `Kind/name`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooks_done: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StepState {
+    Pending,
+    Running,
+    Done,
+    Skipped,
+    Failed,
+    Interrupted,
+}
+
+impl Journal {
+    pub const FORMAT: u32 = 1;
+
+    fn secret_id(release: &ReleaseId) -> ObjectId {
+        Kind::Secret.named(&release.namespace, &format!("kubectl-lifecycle.{}.journal", release.name))
+    }
+
+    /// A journal that cannot be read counts as none: the worst that follows is a run that starts over.
+    pub(super) async fn load(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Self>> {
+        let secret =
+            cluster.get(&Self::secret_id(release)).await.map_err(|error| error.during("cannot read the journal"))?;
+        let journal = secret.and_then(|secret| serde_json::from_slice::<Self>(&secret.secret_value("journal")?).ok());
+        Ok(journal.filter(|journal| journal.format == Self::FORMAT))
+    }
+
+    pub async fn delete(cluster: &Cluster, release: &ReleaseId) -> Result<(), ApiError> {
+        if let Some(secret) = cluster.get(&Self::secret_id(release)).await? {
+            cluster.delete(&secret.id(), secret.uid(), Propagation::Background).await?;
+        }
+        Ok(())
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.outcome != Outcome::Succeeded
+    }
+
+    fn to_secret(&self, release: &ReleaseId) -> Object {
+        let mut secret = Object::from(json!({
+            "apiVersion": "v1", "kind": "Secret", "type": keys::RECORD_TYPE,
+            "metadata": {"name": Self::secret_id(release).name, "namespace": release.namespace},
+            "data": {"journal": BASE64_STANDARD.encode(json!(self).to_string())},
+        }));
+        owner::stamp(&mut secret, release);
+        secret
+    }
+}
+
+/// Stores a journal in the background, so that a step waits for it only where a repeat would do harm.
+pub struct JournalWriter {
+    /// The journal, and how many edits it has had.
+    edited: watch::Sender<(Journal, u64)>,
+    /// The last edit that was sent, and the error if that failed.
+    stored: watch::Receiver<(u64, Option<ApiError>)>,
+    _task: Option<AbortOnDropHandle<()>>,
+}
+
+impl JournalWriter {
+    /// With no `cluster`, the journal is only kept in memory.
+    pub fn start(cluster: Option<Cluster>, release: ReleaseId, journal: Journal) -> Self {
+        let (edited, mut edits) = watch::channel((journal, 1));
+        let (report, stored) = watch::channel((if cluster.is_some() { 0 } else { u64::MAX }, None));
+        let store = move |cluster: Cluster| async move {
+            loop {
+                let (secret, edit) = {
+                    let latest = edits.borrow_and_update();
+                    (latest.0.to_secret(&release), latest.1)
+                };
+                report.send_replace((edit, cluster.apply(&secret, ApplyOptions::forced(MANAGER)).await.err()));
+                if edits.changed().await.is_err() {
+                    return;
+                }
+            }
+        };
+        Self { edited, stored, _task: cluster.map(|cluster| AbortOnDropHandle::new(tokio::spawn(store(cluster)))) }
+    }
+
+    pub fn edit(&self, change: impl FnOnce(&mut Journal)) {
+        self.edited.send_modify(|(journal, edits)| {
+            change(journal);
+            *edits += 1;
+        });
+    }
+
+    pub fn edit_step(&self, index: usize, change: impl FnOnce(&mut StepRecord)) {
+        self.edit(|journal| journal.steps.get_mut(index).map(change).unwrap_or_default());
+    }
+
+    /// Returns once every edit so far is in the cluster.
+    pub async fn flush(&self) -> Result<()> {
+        let (wanted, mut stored) = (self.edited.borrow().1, self.stored.clone());
+        let error = stored.wait_for(|(edit, _)| *edit >= wanted).await.ok().and_then(|stored| stored.1.clone());
+        error.map_or(Ok(()), |error| Err(Failure::from(error).context("cannot write the journal")))
+    }
+}

@@ -1,0 +1,35 @@
+//! What a run leaves in the cluster for the next one: versions, a journal, and while it runs, a lock.
+
+mod history;
+mod journal;
+mod lock;
+mod masked;
+mod owner;
+pub mod resources;
+mod store;
+mod summary;
+mod version;
+
+pub use history::{History, Record};
+pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
+pub use lock::{Holder, Lock};
+pub use owner::{Ownership, owner_of, stamp};
+pub use store::{Store, StoreKind, helm_version};
+pub use summary::{Release, ReleaseStatus, Row};
+pub use version::{
+    HookPhase, HookRun, RecordedSource, ReleaseSpec, ReleaseVersion, RunOptions, StatusCode, StoredHook, VersionStatus,
+};
+
+/// The field manager of our own writes. Those that a later apply must not undo add a suffix.
+pub const MANAGER: &str = "kubectl-lifecycle";
+
+/// The first `length` hex digits of a SHA-256.
+pub fn digest(bytes: &[u8], length: usize) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(bytes)
+        .iter()
+        .flat_map(|byte| format!("{byte:02x}").into_bytes())
+        .take(length)
+        .map(char::from)
+        .collect()
+}

@@ -1,0 +1,269 @@
+//! One revision of a release. The serialized form of these types is the stored format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::StoreKind;
+use crate::manifest::{self, Fields, Object, Scopes, yaml};
+use crate::plan::file::{PlanFile, StoredPlan};
+use crate::plan::values::Values;
+use crate::plan::{Bundle, DeletePolicy, Hook, ReleaseId, Source};
+use crate::report::{Location, Result};
+
+/// Helm's words.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StatusCode {
+    Deployed,
+    Superseded,
+    Failed,
+    Uninstalling,
+    Uninstalled,
+    PendingInstall,
+    PendingUpgrade,
+    PendingRollback,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl StatusCode {
+    pub fn from_word(word: &str) -> Self {
+        serde_json::from_value(word.into()).unwrap_or_default()
+    }
+
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback)
+    }
+
+    /// Whether the version was deployed in full, now or once.
+    pub fn is_successful(self) -> bool {
+        matches!(self, Self::Deployed | Self::Superseded)
+    }
+}
+
+impl fmt::Display for StatusCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReleaseVersion {
+    #[serde(flatten)]
+    pub id: ReleaseId,
+    /// Never changes once it is stored.
+    pub spec: Arc<ReleaseSpec>,
+    pub status: VersionStatus,
+    #[serde(skip)]
+    pub store: StoreKind,
+    /// Helm's record as it came, less what `spec` holds, so that unknown fields survive a rewrite.
+    #[serde(skip)]
+    pub helm_fields: Arc<Value>,
+    /// The labels that the user gave the release through Helm.
+    #[serde(skip)]
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReleaseSpec {
+    pub source: RecordedSource,
+    pub values: Values,
+    /// The objects that should be deployed, as YAML.
+    pub manifest: String,
+    pub hooks: Vec<StoredHook>,
+    pub plan: Option<StoredPlan>,
+    pub version: u32,
+    #[serde(flatten)]
+    pub options: RunOptions,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordedSource {
+    #[serde(flatten)]
+    pub identity: Source,
+    /// The chart in Helm's form, which only Helm interprets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<Arc<Value>>,
+}
+
+/// The options of the run that made a version.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunOptions {
+    pub disable_hooks: bool,
+    pub recreate: bool,
+    /// In seconds.
+    pub timeout: u64,
+    pub purge: bool,
+    pub dry_run: bool,
+}
+
+/// A hook runs from these fields, not from the annotations in its manifest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StoredHook {
+    pub name: String,
+    pub kind: String,
+    pub path: String,
+    pub manifest: String,
+    pub events: Vec<String>,
+    pub weight: i64,
+    pub delete_policies: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VersionStatus {
+    pub code: StatusCode,
+    pub details: String,
+    pub notes: String,
+    pub version: u32,
+    pub deployed: Option<Timestamp>,
+    pub first_deployed: Option<Timestamp>,
+    pub deleted: Option<Timestamp>,
+    /// The last run of each hook, by `Kind/name`.
+    pub hooks: BTreeMap<String, HookRun>,
+    /// The run of ours that wrote this status. `None` if Helm wrote it.
+    pub run: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HookRun {
+    pub phase: HookPhase,
+    pub started: Option<Timestamp>,
+    pub completed: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HookPhase {
+    Running,
+    Succeeded,
+    Failed,
+}
+
+impl StoredHook {
+    fn of(hook: &Hook) -> Self {
+        Self {
+            name: hook.object.text("metadata.name").to_owned(),
+            kind: hook.object.kind_name().to_owned(),
+            path: hook.object.origin.as_ref().map(|origin| origin.file.to_string()).unwrap_or_default(),
+            manifest: yaml::to_string(hook.object.json()),
+            events: hook.events.iter().map(ToString::to_string).collect(),
+            weight: hook.weight,
+            delete_policies: hook
+                .object
+                .annotation(manifest::keys::HELM_HOOK_POLICY)
+                .map_or_else(Vec::new, |list| list.split(',').map(|name| name.trim().to_lowercase()).collect()),
+        }
+    }
+
+    /// Its key in [`VersionStatus::hooks`].
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.kind, self.name)
+    }
+
+    fn hooks(&self) -> Result<Vec<Hook>> {
+        let file = Location::file(self.path.as_str());
+        let hook = |mut object: Object| {
+            object.origin = Some(file.clone());
+            let events = self.events.iter().filter_map(|event| event.parse().ok()).collect();
+            let policy = DeletePolicy::from_names(self.delete_policies.iter().map(String::as_str));
+            Hook { object, events, weight: self.weight, policy }
+        };
+        Ok(manifest::read(&self.manifest, &file)?.objects.into_iter().map(hook).collect())
+    }
+}
+
+impl ReleaseSpec {
+    /// Equal for two specs made from the same input, even if a chart rendered differently each time.
+    pub fn fingerprint(&self) -> String {
+        let input = match (&self.source.chart, &self.plan) {
+            (Some(chart), _) => {
+                let files = chart.items("templates").iter().chain(chart.items("files"));
+                let files: BTreeMap<_, _> = files.map(|file| (file.text("name"), &file["data"])).collect();
+                json!([self.source.identity, chart["values"], files, self.values])
+            }
+            (None, Some(plan)) => json!([plan, self.values]),
+            (None, None) => json!([self.manifest, self.hooks.iter().map(|hook| &hook.manifest).collect::<Vec<_>>()]),
+        };
+        super::digest(input.to_string().as_bytes(), 32)
+    }
+}
+
+impl ReleaseVersion {
+    /// An unnumbered version for our own store.
+    pub fn draft(bundle: &Bundle) -> Self {
+        let spec = ReleaseSpec {
+            source: RecordedSource { identity: bundle.source.clone(), chart: None },
+            values: bundle.values.clone(),
+            manifest: yaml::to_stream(bundle.objects.iter().map(Object::json)),
+            hooks: bundle.hooks.iter().map(StoredHook::of).collect(),
+            plan: bundle.written.as_ref().map(|written| written.stored.clone()),
+            version: 0,
+            options: RunOptions::default(),
+        };
+        let status = VersionStatus { notes: bundle.notes.clone(), ..VersionStatus::default() };
+        Self::new(bundle.release.clone(), spec, status, StoreKind::Own)
+    }
+
+    pub(super) fn new(id: ReleaseId, spec: ReleaseSpec, status: VersionStatus, store: StoreKind) -> Self {
+        Self { id, spec: Arc::new(spec), status, store, helm_fields: Arc::default(), labels: BTreeMap::new() }
+    }
+
+    pub fn revision(&self) -> u32 {
+        self.spec.version
+    }
+
+    /// The objects of the manifest, placed in their namespaces.
+    pub fn objects(&self) -> Result<Vec<Object>> {
+        Ok(self.recorded()?.objects)
+    }
+
+    /// The recorded hooks, placed in their namespaces.
+    pub fn hooks(&self) -> Result<Vec<Hook>> {
+        let mut hooks = Vec::new();
+        for stored in &self.spec.hooks {
+            hooks.extend(stored.hooks()?);
+        }
+        let scopes = Scopes::of(hooks.iter().map(|hook| &hook.object));
+        hooks.iter_mut().for_each(|hook| scopes.place(&mut hook.object, &self.id.namespace));
+        Ok(hooks)
+    }
+
+    /// What this version was made from, with no need of its files.
+    pub fn bundle(&self) -> Result<Bundle> {
+        self.bundle_with(&self.spec.values)
+    }
+
+    /// Like [`Self::bundle`]. Only a plan can be rendered with other values: a record lacks a chart's subcharts.
+    pub fn bundle_with(&self, values: &Values) -> Result<Bundle> {
+        if let Some(plan) = &self.spec.plan {
+            return PlanFile::open(plan, &plan.path)?.bundle(self.id.clone(), values);
+        }
+        let recorded = self.recorded()?;
+        let empty = Bundle::new(self.id.clone(), self.spec.source.identity.clone(), Vec::new());
+        Ok(Bundle {
+            values: self.spec.values.clone(),
+            objects: recorded.objects,
+            hooks: self.hooks()?,
+            notes: self.status.notes.clone(),
+            warnings: recorded.warnings,
+            ..empty
+        })
+    }
+
+    fn recorded(&self) -> Result<manifest::Manifest> {
+        let mut read =
+            manifest::read_rendering(&self.spec.manifest, &Location::file(format!("manifest of {}", self.id.name)))?;
+        let scopes = Scopes::of(&read.objects);
+        read.objects.iter_mut().for_each(|object| scopes.place(object, &self.id.namespace));
+        Ok(read)
+    }
+}

@@ -1,0 +1,51 @@
+//! A chart on this machine, fetched first if it is in a repository or a registry.
+
+use std::path::{Path, PathBuf};
+
+use super::Scratch;
+use super::disk::read_input;
+use super::tool::Tool;
+use crate::manifest::{Fields, yaml};
+use crate::report::{Failure, Location, Result};
+
+pub struct Chart {
+    /// Absolute, so that Helm never takes it for a repository's name or a flag.
+    pub path: PathBuf,
+    pub name: String,
+    _download: Option<Scratch>,
+}
+
+impl Chart {
+    /// A folder or an archive.
+    pub async fn local(path: &Path) -> Result<Self> {
+        let absolute =
+            std::path::absolute(path).map_err(|error| Failure::usage(format!("{}: {error}", path.display())))?;
+        let text = if path.is_dir() {
+            read_input(&path.join("Chart.yaml"))?
+        } else {
+            let mut command = Tool::HELM.command();
+            command.args(["show", "chart"]).arg(&absolute);
+            Tool::HELM.run(command, "read the chart").await?.stdout
+        };
+        let file = Location::file(path.join("Chart.yaml").display().to_string());
+        let metadata =
+            yaml::load(&text, &file)?.documents.into_iter().next().map(|document| document.value).unwrap_or_default();
+        let name = metadata.filled("name").ok_or_else(|| Failure::input(&file, "the chart has no `name`"))?;
+        Ok(Self { path: absolute, name: name.to_owned(), _download: None })
+    }
+
+    /// Downloads the chart once, so that every rendering of this run sees the same one.
+    pub async fn fetch(reference: &str, version: Option<&str>) -> Result<Self> {
+        if Path::new(reference).exists() {
+            return Self::local(Path::new(reference)).await;
+        }
+        let download = Scratch::new()?;
+        let mut command = Tool::HELM.command();
+        command.args(["pull", "--destination"]).arg(download.path());
+        command.args(version.map(|version| format!("--version={version}"))).args(["--", reference]);
+        Tool::HELM.run(command, &format!("fetch the chart {reference}")).await?;
+        let archive = std::fs::read_dir(download.path()).into_iter().flatten().flatten().next();
+        let archive = archive.ok_or_else(|| Failure::usage(format!("helm fetched nothing for {reference}")))?;
+        Ok(Self { _download: Some(download), ..Self::local(&archive.path()).await? })
+    }
+}

@@ -1,0 +1,119 @@
+//! Tells what kind of source a path is.
+
+use std::path::Path;
+
+use super::SourceOptions;
+use super::chart::Chart;
+use super::disk::{Disk, read_input};
+use super::tool::Tool;
+use crate::manifest::{self, Manifest};
+use crate::plan::file::{FILE_NAMES, Folder};
+use crate::plan::{Source, SourceKind};
+use crate::report::{Failure, Location, Result};
+
+const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const MAX_DEPTH: usize = 8;
+
+pub enum Input {
+    Plan {
+        folder: Disk,
+        file: String,
+    },
+    Chart(Chart),
+    /// Plain manifests, or a built kustomization.
+    Objects {
+        source: Source,
+        manifest: Manifest,
+    },
+    /// No files: the release's record.
+    Stored,
+}
+
+impl Input {
+    pub async fn find(options: &SourceOptions) -> Result<Self> {
+        if let Some(reference) = &options.chart {
+            return Ok(Self::Chart(Chart::fetch(reference, options.chart_version.as_deref()).await?));
+        }
+        let Some(path) = &options.path else {
+            return Ok(Self::plan_or_chart(Path::new(".")).await?.unwrap_or(Self::Stored));
+        };
+        if path.is_dir() {
+            return Self::folder(path).await;
+        }
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        if path.is_file() && (name == "Chart.yaml" || KUSTOMIZATIONS.contains(&name.as_str())) {
+            return Self::folder(parent).await;
+        }
+        if path.is_file() && (name.ends_with(".tgz") || name.ends_with(".tar.gz")) {
+            return Ok(Self::Chart(Chart::local(path).await?));
+        }
+        let text = read_input(path)?;
+        let is_plan =
+            FILE_NAMES.contains(&name.as_str()) || text.contains("manifest_plan") && !text.contains("apiVersion");
+        match (is_plan, path.is_file()) {
+            (true, true) => Ok(Self::Plan { folder: Disk(parent.to_owned()), file: name }),
+            (true, false) => Err(Failure::usage("a plan cannot be read from a pipe, as it names files beside it")
+                .hint("pass its path to -f")),
+            (false, _) => {
+                let shown = if name == "-" { "stdin".into() } else { path.display().to_string() };
+                Self::objects(SourceKind::Manifests, &shown, manifest::read(&text, &Location::file(shown.as_str()))?)
+            }
+        }
+    }
+
+    /// The kind and name that a record of it would have. `None` for a stored release.
+    pub fn source(&self) -> Option<Source> {
+        match self {
+            Self::Plan { folder, .. } => Some(Source { kind: SourceKind::Plan, name: folder.name(), version: None }),
+            Self::Chart(chart) => Some(Source { kind: SourceKind::Chart, name: chart.name.clone(), version: None }),
+            Self::Objects { source, .. } => Some(source.clone()),
+            Self::Stored => None,
+        }
+    }
+
+    async fn plan_or_chart(path: &Path) -> Result<Option<Self>> {
+        let folder = Disk(path.to_owned());
+        match FILE_NAMES.into_iter().filter(|name| folder.is_file(name)).collect::<Vec<_>>().as_slice() {
+            [] if folder.is_file("Chart.yaml") => Ok(Some(Self::Chart(Chart::local(path).await?))),
+            [] => Ok(None),
+            [file] => Ok(Some(Self::Plan { file: (*file).to_owned(), folder })),
+            several => {
+                Err(Failure::usage(format!("{} has more than one plan file: {}", path.display(), several.join(", ")))
+                    .hint("choose one with -f FILE"))
+            }
+        }
+    }
+
+    async fn folder(path: &Path) -> Result<Self> {
+        if let Some(found) = Self::plan_or_chart(path).await? {
+            return Ok(found);
+        }
+        let folder = Disk(path.to_owned());
+        if KUSTOMIZATIONS.iter().any(|name| folder.is_file(name)) {
+            let mut command = Tool::KUBECTL.command();
+            command.arg("kustomize").arg(folder.local("").unwrap_or_default());
+            let built = Tool::KUBECTL.run(command, "build the kustomization").await?;
+            let file = Location::file(format!("{} (built)", path.display()));
+            return Self::objects(SourceKind::Kustomization, &folder.name(), manifest::read(&built.stdout, &file)?);
+        }
+        let mut all = Manifest::default();
+        let is_manifest = |file: &&String| [".yaml", ".yml", ".json"].iter().any(|suffix| file.ends_with(suffix));
+        for file in folder.list("", MAX_DEPTH).iter().filter(is_manifest) {
+            let read = manifest::read(&folder.read(file)?.unwrap_or_default(), &folder.locate(file))?;
+            all.objects.extend(read.objects);
+            all.warnings.extend(read.warnings);
+        }
+        Self::objects(SourceKind::Manifests, &folder.name(), all)
+    }
+
+    fn objects(kind: SourceKind, name: &str, manifest: Manifest) -> Result<Self> {
+        // An empty pipe is more likely a failed command than a wish to prune everything.
+        if manifest.objects.is_empty() {
+            return Err(Failure::usage(format!("{name} holds no objects"))
+                .hint("-f takes a plan file or its folder, a chart, a kustomization, or manifests"));
+        }
+        let name = name.rsplit(['/', '\\']).next().unwrap_or(name).to_owned();
+        Ok(Self::Objects { source: Source { kind, name, version: None }, manifest })
+    }
+}

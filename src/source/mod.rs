@@ -1,0 +1,238 @@
+//! Finds what the user pointed at, and yields a [`Bundle`] with the version that would record it.
+
+mod chart;
+mod disk;
+mod helm;
+mod input;
+mod scratch;
+mod tool;
+
+use std::path::PathBuf;
+
+pub use disk::read_input;
+pub use input::Input;
+pub use scratch::Scratch;
+
+use crate::cluster::Cluster;
+use crate::plan::file::PlanFile;
+use crate::plan::values::{self, Typing, Values};
+use crate::plan::{Bundle, Phase, ReleaseId, Source, SourceKind};
+use crate::release::{History, ReleaseVersion};
+use crate::report::{Failure, Location, Result};
+
+/// The flags that say what to run.
+#[derive(Clone, Debug, Default)]
+pub struct SourceOptions {
+    pub path: Option<PathBuf>,
+    pub chart: Option<String>,
+    pub chart_version: Option<String>,
+    pub release: Option<String>,
+    pub values: GivenValues,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct GivenValues {
+    pub files: Vec<PathBuf>,
+    pub set: Vec<String>,
+    pub set_string: Vec<String>,
+    /// Forget the values of earlier runs.
+    pub reset: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub bundle: Bundle,
+    /// What a run would store, not yet numbered.
+    pub draft: ReleaseVersion,
+    /// The names of the earlier values that still hold.
+    pub kept_values: Vec<String>,
+}
+
+impl GivenValues {
+    fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.set.is_empty() && self.set_string.is_empty()
+    }
+
+    /// Lays these values over `base`, in Helm's order.
+    fn over(&self, mut base: Values) -> Result<Values> {
+        for path in &self.files {
+            let file = Location::file(path.display().to_string());
+            values::merge(&mut base, values::from_file(&disk::read_input(path)?, &file)?);
+        }
+        self.set.iter().try_for_each(|text| values::set(&mut base, text, Typing::Guess))?;
+        self.set_string.iter().try_for_each(|text| values::set(&mut base, text, Typing::Text))?;
+        Ok(base)
+    }
+}
+
+impl Loaded {
+    pub fn of(bundle: Bundle) -> Self {
+        Self { draft: ReleaseVersion::draft(&bundle), bundle, kept_values: Vec::new() }
+    }
+
+    pub fn stored(version: ReleaseVersion) -> Result<Self> {
+        Ok(Self { bundle: version.bundle()?, draft: version, kept_values: Vec::new() })
+    }
+}
+
+/// A source whose release is known.
+pub struct Located {
+    pub release: ReleaseId,
+    input: Input,
+    given: GivenValues,
+}
+
+impl Located {
+    /// Reads and checks all that can be without a cluster. `flag_namespace` is `-n`.
+    pub async fn find(options: &SourceOptions, flag_namespace: Option<&str>, default_namespace: &str) -> Result<Self> {
+        let input = Input::find(options).await?;
+        let given = options.values.clone();
+        let named = |default: Option<String>| {
+            options.release.clone().or(default).ok_or_else(|| match input {
+                Input::Stored => Failure::usage("there is no plan file or Chart.yaml in this folder")
+                    .hint("point at one with -f PATH, or name a stored release with --release NAME")
+                    .hint("`kubectl lifecycle new DIR` writes a plan to start from"),
+                _ => {
+                    Failure::usage("manifests and kustomizations have no name of their own").hint("add --release NAME")
+                }
+            })
+        };
+        let (name, pinned) = match &input {
+            Input::Plan { folder, file } => {
+                let plan = PlanFile::open(folder, file)?;
+                let name =
+                    named(plan.name().map(str::to_owned).or_else(|| Some(ReleaseId::name_from(&folder.name()))))?;
+                let pinned = plan.pinned_namespace(&name, &given.over(Values::new())?)?;
+                (name, pinned)
+            }
+            Input::Chart(chart) => (named(Some(chart.name.to_lowercase()))?, None),
+            Input::Objects { source, .. } if !given.is_empty() => {
+                return Err(Failure::usage(format!("values have no effect on {source}"))
+                    .hint("only plans and charts take them"));
+            }
+            _ => (named(None)?, None),
+        };
+        if let Some((pinned, flag)) = pinned.as_deref().zip(flag_namespace).filter(|(pinned, flag)| pinned != flag) {
+            return Err(Failure::usage(format!("the plan runs in the namespace {pinned}, but -n says {flag}"))
+                .hint("drop -n, or change the namespace in the plan and its manifests"));
+        }
+        let namespace = pinned.as_deref().or(flag_namespace).unwrap_or(default_namespace);
+        Ok(Self { release: ReleaseId::new(&name, namespace)?, input, given })
+    }
+
+    /// Whether there are no files, so that only a cluster can say what the release is.
+    pub fn is_stored(&self) -> bool {
+        matches!(self.input, Input::Stored)
+    }
+
+    /// Refuses a phase that the files do not have, before any cluster is contacted.
+    pub fn check_phase(&self, phase: &str) -> Result<()> {
+        let known: Vec<String> = match &self.input {
+            Input::Plan { folder, file } => PlanFile::open(folder, file)?.phase_names().map(str::to_owned).collect(),
+            Input::Stored => return Ok(()),
+            _ => Phase::DERIVED.map(str::to_owned).into(),
+        };
+        known
+            .iter()
+            .any(|name| name == phase)
+            .then_some(())
+            .ok_or_else(|| Phase::unknown(phase, known.iter().map(String::as_str)))
+    }
+
+    /// The source as a first install would see it, with no cluster.
+    pub async fn load_offline(&self) -> Result<Loaded> {
+        self.load_files(None, &History::empty(self.release.clone()), Phase::INIT).await
+    }
+
+    /// The source for running `phase`, given the release's history.
+    pub async fn load(&self, cluster: &Cluster, history: &History, phase: &str) -> Result<Loaded> {
+        let current = history.current()?;
+        if let (Some(given), Some(current)) = (self.input.source(), &current) {
+            check_same(&given, current)?;
+        }
+        let deploys = [Phase::INIT, Phase::UPDATE].contains(&phase);
+        match (&self.input, current) {
+            (Input::Plan { .. }, _) => self.load_files(Some(cluster), history, phase).await,
+            (Input::Chart(_) | Input::Objects { .. }, _) if deploys => {
+                self.load_files(Some(cluster), history, phase).await
+            }
+            // What is deleted, restarted or tested is what was installed, whatever the files say now.
+            (Input::Stored, Some(current)) if current.spec.plan.is_some() => {
+                let (values, kept_values) = self.values(history)?;
+                Ok(Loaded { kept_values, ..Loaded::of(current.bundle_with(&values)?) })
+            }
+            (Input::Stored, Some(_)) if deploys && (self.given.reset || !self.given.is_empty()) => {
+                Err(Failure::usage("a stored chart cannot be rendered with other values")
+                    .hint("point at the chart with -f or --chart"))
+            }
+            (_, Some(current)) => Loaded::stored(current),
+            (_, None) if deploys => Err(history.absent()),
+            (input, None) => {
+                let source = Source { kind: SourceKind::Manifests, name: self.release.name.clone(), version: None };
+                Ok(Loaded::of(Bundle::new(self.release.clone(), input.source().unwrap_or(source), Vec::new())))
+            }
+        }
+    }
+
+    async fn load_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<Loaded> {
+        let release = self.release.clone();
+        match &self.input {
+            Input::Plan { folder, file } => {
+                let (values, kept_values) = self.values(history)?;
+                Ok(Loaded { kept_values, ..Loaded::of(PlanFile::open(folder, file)?.bundle(release, &values)?) })
+            }
+            Input::Chart(chart) => {
+                let is_upgrade = history.is_installed() && (phase == Phase::UPDATE || history.deployed().is_some());
+                let earlier = self.earlier_values(history)?;
+                let rendering =
+                    helm::Rendering { chart, history, is_upgrade, earlier: &earlier, given: &self.given, cluster };
+                let loaded = rendering.render().await?;
+                Ok(Loaded { kept_values: unchanged(&earlier, &loaded.bundle.values), ..loaded })
+            }
+            Input::Objects { source, manifest } => {
+                let mut bundle = Bundle::new(release, source.clone(), manifest.objects.clone());
+                bundle.warnings.extend(manifest.warnings.iter().cloned());
+                Ok(Loaded::of(bundle))
+            }
+            Input::Stored => Err(history.absent()),
+        }
+    }
+
+    /// The values of the deployed version, so that those of a failed attempt are not carried on. A
+    /// release that was never deployed, or is deleted, has those of its latest.
+    fn earlier_values(&self, history: &History) -> Result<Values> {
+        let base = if self.is_stored() { history.latest() } else { history.deployed().or(history.latest()) };
+        let base = base.filter(|_| !self.given.reset).map(|record| record.open()).transpose()?;
+        Ok(base.map(|version| version.spec.values.clone()).unwrap_or_default())
+    }
+
+    fn values(&self, history: &History) -> Result<(Values, Vec<String>)> {
+        let earlier = self.earlier_values(history)?;
+        let values = self.given.over(earlier.clone())?;
+        let kept = unchanged(&earlier, &values);
+        Ok((values, kept))
+    }
+}
+
+/// The paths of the `earlier` values that `now` still has.
+fn unchanged(earlier: &Values, now: &Values) -> Vec<String> {
+    let mut same = Vec::new();
+    for (key, value) in earlier {
+        match (value.as_object(), now.get(key)) {
+            (Some(inner), Some(serde_json::Value::Object(now))) => {
+                same.extend(unchanged(inner, now).iter().map(|path| format!("{key}.{path}")));
+            }
+            (_, now) => same.extend((now == Some(value)).then(|| key.clone())),
+        }
+    }
+    same
+}
+
+fn check_same(given: &Source, current: &ReleaseVersion) -> Result<()> {
+    let recorded = &current.spec.source.identity;
+    if given.kind == recorded.kind && (given.kind != SourceKind::Chart || given.name == recorded.name) {
+        return Ok(());
+    }
+    Err(Failure::refused(format!("the release {} was made from {recorded}, not from {given}", current.id.name))
+        .hint("choose another name with --release, or first remove that release with `run delete --purge --keep-data`"))
+}

@@ -1,0 +1,266 @@
+//! What the live display shows. Pure, but for the clock.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use console::{measure_text_width, truncate_str};
+use indexmap::IndexMap;
+
+use crate::engine::{Done, Event, Sighting, StepInfo};
+use crate::health::State;
+use crate::release::StepState;
+use crate::ui::plain::outcome_of;
+use crate::ui::style::{Style, clean, elapsed};
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const MAX_TITLE: usize = 44;
+const MAX_PENDING: usize = 6;
+const MAX_CAUSE_LINES: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct Screen {
+    pub rows: usize,
+    pub columns: usize,
+}
+
+pub struct Board {
+    pub is_hidden: bool,
+    style: Style,
+    steps: Vec<StepInfo>,
+    /// The width of the column of titles.
+    width: usize,
+    /// The first step that has not finished.
+    next: usize,
+    current: Option<Current>,
+}
+
+struct Current {
+    since: Instant,
+    delay: Duration,
+    done: BTreeMap<Done, Vec<String>>,
+    sightings: IndexMap<String, Sighting>,
+    /// Whether its title has been left on screen, above its log.
+    has_heading: bool,
+}
+
+impl Board {
+    pub fn new(steps: &[StepInfo], style: Style) -> Self {
+        let width = steps.iter().map(|step| 2 * step.depth + measure_text_width(&step.title)).max().unwrap_or(0);
+        Self { is_hidden: false, style, steps: steps.to_vec(), width: width.min(MAX_TITLE), next: 0, current: None }
+    }
+
+    pub fn take_in(&mut self, event: &Event, screen: Screen) -> Option<Vec<String>> {
+        let style = self.style;
+        match (event, &mut self.current) {
+            (Event::StepStarted { step, .. }, current) => {
+                let (done, sightings) = Default::default();
+                *current =
+                    Some(Current { since: Instant::now(), delay: Duration::ZERO, done, sightings, has_heading: false });
+                self.next = *step;
+            }
+            (Event::Delay { seconds, .. }, Some(current)) => {
+                current.delay = Duration::try_from_secs_f64(*seconds).unwrap_or_default()
+            }
+            (Event::Object { object, done, detail, .. }, Some(current)) => {
+                current.done.entry(*done).or_default().push(outcome_of(object, *done, detail.as_deref()));
+            }
+            (Event::Waiting { sighting, .. }, Some(current)) => {
+                _ = current.sightings.insert(sighting.object.clone(), sighting.clone())
+            }
+            (Event::Log { step, source, line }, Some(current)) => {
+                let needs_heading = !std::mem::replace(&mut current.has_heading, true);
+                let heading = needs_heading
+                    .then(|| self.title(*step, &style.step_mark(StepState::Running)).trim_end().to_owned());
+                let line = format!("{}{} {}", self.indent(*step), style.dim(&format!("{source} │")), clean(line));
+                return Some(heading.into_iter().chain([line]).collect());
+            }
+            (Event::StepFinished { step, state, seconds, detail, .. }, current) => {
+                let tally = current.take().map(|current| current.tally()).unwrap_or_default();
+                let (time, remark) = match state {
+                    StepState::Skipped => (String::new(), detail.clone().unwrap_or_default()),
+                    StepState::Done => (elapsed(*seconds), tally),
+                    _ => (elapsed(*seconds), String::new()),
+                };
+                self.next = step + 1;
+                let line = format!("{} {time:>5}  {}", self.title(*step, &style.step_mark(*state)), style.dim(&remark));
+                return Some(vec![fit(line.trim_end(), screen)]);
+            }
+            _ => return None,
+        }
+        Some(Vec::new())
+    }
+
+    /// Never taller than the screen, which could not be redrawn.
+    pub fn frame(&self, screen: Screen) -> Vec<String> {
+        let (style, mut lines) = (self.style, Vec::new());
+        if self.is_hidden {
+            return lines;
+        }
+        let first_pending = self.next + usize::from(self.current.is_some());
+        let pending: Vec<_> =
+            (first_pending..self.steps.len()).map(|step| style.dim(self.title(step, "·").trim_end())).collect();
+        let pending = self.shortened(pending, MAX_PENDING.min(screen.rows / 4), "steps");
+        if let Some(current) = &self.current {
+            let running = current.since.elapsed();
+            let spinner = SPINNER[(running.as_millis() / 80) as usize % SPINNER.len()];
+            let remark = match current.delay.checked_sub(running) {
+                Some(left) => format!("starts in {}s", left.as_secs() + 1),
+                None if current.sightings.len() == 1 => String::new(),
+                None => current.tally(),
+            };
+            lines.push(format!(
+                "{} {:>5}  {}",
+                self.title(self.next, &style.accent(spinner)),
+                elapsed(running.as_secs_f64()),
+                style.dim(&remark)
+            ));
+            let room = screen.rows.saturating_sub(pending.len() + 4).max(1);
+            lines.extend(self.shortened(self.objects(current, screen, room), room, "lines"));
+        }
+        lines.into_iter().chain(pending).map(|line| fit(line.trim_end(), screen)).collect()
+    }
+
+    /// The worst first. Each gets its own line before any gets its evidence.
+    fn objects(&self, current: &Current, screen: Screen, room: usize) -> Vec<String> {
+        let (style, indent) = (self.style, self.indent(self.next));
+        let mut sightings: Vec<_> = current.sightings.values().collect();
+        sightings.sort_by_key(|one| {
+            [State::Failed, State::Failing, State::Blocked]
+                .iter()
+                .position(|state| *state == one.state)
+                .unwrap_or(3 + usize::from(one.state == State::Ready))
+        });
+        let widest =
+            |part: fn(&Sighting) -> &str| sightings.iter().map(|one| measure_text_width(part(one))).max().unwrap_or(0);
+        let (names, summaries) = (widest(|one| &one.object), widest(|one| &one.summary));
+        let (mut spare, mut lines) = (room.saturating_sub(sightings.len()), Vec::new());
+        for one in sightings {
+            let mut head = format!(
+                "{indent}{:names$}  {}",
+                clean(&one.object),
+                style.by_health(one.state, &format!("{:summaries$}", one.summary))
+            );
+            let (cause, mut below) = (clean(one.cause.as_deref().unwrap_or_default()), Vec::new());
+            if measure_text_width(&head) + 2 + measure_text_width(&cause) < screen.columns || spare == 0 {
+                head = format!("{head}  {}", style.by_health(one.state, &cause));
+            } else {
+                let wrapped = wrap(&cause, screen.columns.saturating_sub(indent.len() + 3));
+                below.extend(wrapped.iter().take(MAX_CAUSE_LINES).map(|line| style.by_health(one.state, line)));
+            }
+            below.extend(one.events.iter().map(|event| style.dim(&format!("event: {event}"))));
+            let log_room = spare.saturating_sub(below.len());
+            below.extend(
+                one.log
+                    .iter()
+                    .skip(one.log.len().saturating_sub(log_room))
+                    .map(|line| format!("{} {}", style.dim("│"), clean(line))),
+            );
+            below.truncate(spare);
+            spare -= below.len();
+            lines.extend([head].into_iter().chain(below.iter().map(|line| format!("{indent}  {line}"))));
+        }
+        lines
+    }
+
+    fn shortened(&self, mut lines: Vec<String>, most: usize, what: &str) -> Vec<String> {
+        if lines.len() > most.max(1) {
+            let hidden = lines.split_off(most.saturating_sub(1)).len();
+            lines.push(self.style.dim(&format!("    … {hidden} more {what}")));
+        }
+        lines
+    }
+
+    fn title(&self, step: usize, mark: &str) -> String {
+        let Some(StepInfo { title, depth }) = self.steps.get(step) else { return String::new() };
+        let width = self.width.saturating_sub(2 * depth).max(8);
+        format!(
+            "  {}{mark} {}",
+            "  ".repeat(*depth),
+            console::pad_str(&clean(title), width, console::Alignment::Left, Some("…"))
+        )
+    }
+
+    fn indent(&self, step: usize) -> String {
+        "  ".repeat(2 + self.steps.get(step).map_or(0, |step| step.depth))
+    }
+}
+
+impl Current {
+    /// The one thing that was done, or how many of each.
+    fn tally(&self) -> String {
+        let all: Vec<_> = self.done.values().flatten().collect();
+        let ready = self.sightings.values().filter(|one| one.state == State::Ready).count();
+        match (all.as_slice(), self.sightings.first()) {
+            ([only], _) => (*only).clone(),
+            ([], Some((object, only))) if self.sightings.len() == 1 => format!("{object} {}", only.summary),
+            ([], Some(_)) => format!("{ready} of {} ready", self.sightings.len()),
+            _ => self
+                .done
+                .iter()
+                .map(|(done, objects)| format!("{} {done}", objects.len()))
+                .collect::<Vec<_>>()
+                .join(", "),
+        }
+    }
+}
+
+fn fit(line: &str, screen: Screen) -> String {
+    truncate_str(line, screen.columns.saturating_sub(1).max(1), "…").into_owned()
+}
+
+fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut().filter(|line| measure_text_width(line) + 1 + measure_text_width(word) <= width) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn board(objects: usize, screen: Screen) -> Board {
+        let steps = [("wait-ready db", 0), ("protect-volume data", 1)]
+            .map(|(title, depth)| StepInfo { title: title.into(), depth });
+        let mut board = Board::new(&steps, Style::default());
+        board.take_in(&Event::StepStarted { step: 0, title: String::new() }, screen);
+        for index in 0..objects {
+            let sighting = Sighting {
+                object: format!("statefulset/db{index}"),
+                state: State::Failing,
+                summary: "0/1 ready".into(),
+                cause: Some("db-0: CrashLoopBackOff, exit 1".into()),
+                events: Vec::new(),
+                log: vec!["FATAL: no such directory".into()],
+            };
+            board.take_in(&Event::Waiting { step: 0, sighting }, screen);
+        }
+        board
+    }
+
+    #[test]
+    fn an_object_shows_its_cause_and_log_under_its_step() {
+        let screen = Screen { rows: 24, columns: 80 };
+        let expected = [
+            "    statefulset/db0  0/1 ready  db-0: CrashLoopBackOff, exit 1",
+            "      │ FATAL: no such directory",
+            "    · protect-volume data",
+        ];
+        assert_eq!(board(1, screen).frame(screen)[1..], expected);
+    }
+
+    #[test]
+    fn a_frame_fits_any_screen() {
+        for screen in [(24, 80), (6, 30), (60, 160), (4, 5)].map(|(rows, columns)| Screen { rows, columns }) {
+            let frame = board(100, screen).frame(screen);
+            assert!(
+                frame.len() < screen.rows && frame.iter().all(|line| measure_text_width(line) < screen.columns),
+                "{frame:#?}"
+            );
+        }
+    }
+}

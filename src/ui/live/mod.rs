@@ -1,0 +1,68 @@
+//! The run on a terminal. Finished steps and logs scroll up; the present step and those to come are redrawn below.
+
+mod board;
+
+use std::fmt::Write;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+
+use self::board::{Board, Screen};
+use super::Style;
+use crate::cluster::locked;
+use crate::engine::{Event, StepInfo};
+
+const FRAME: Duration = Duration::from_millis(80);
+
+/// Clears its part of the screen when dropped.
+pub struct Live {
+    bar: ProgressBar,
+    board: Arc<Mutex<Board>>,
+}
+
+fn screen() -> Screen {
+    let (rows, columns) = console::Term::stderr().size();
+    Screen { rows: rows.into(), columns: columns.into() }
+}
+
+impl Live {
+    pub fn start(steps: &[StepInfo], style: Style) -> Self {
+        let board = Arc::new(Mutex::new(Board::new(steps, style)));
+        let drawn = board.clone();
+        let draw =
+            move |_: &ProgressState, out: &mut dyn Write| _ = out.write_str(&locked(&drawn).frame(screen()).join("\n"));
+        let frame = ProgressStyle::with_template("{frame}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let bar = ProgressBar::new_spinner().with_style(frame.with_key("frame", draw));
+        bar.enable_steady_tick(FRAME);
+        Self { bar, board }
+    }
+
+    /// Returns the lines to leave on screen for good, or `None` for an event that is not about a step.
+    pub fn take_in(&self, event: &Event) -> Option<Vec<String>> {
+        locked(&self.board).take_in(event, screen())
+    }
+
+    /// Makes way for a question.
+    pub fn set_visible(&self, is_visible: bool) {
+        locked(&self.board).is_hidden = !is_visible;
+        if is_visible {
+            self.bar.enable_steady_tick(FRAME);
+        } else {
+            self.bar.disable_steady_tick();
+            self.bar.force_draw();
+        }
+    }
+
+    pub fn print_above(&self, lines: &[String]) {
+        if !lines.is_empty() {
+            self.bar.println(lines.join("\n"));
+        }
+    }
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

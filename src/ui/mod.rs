@@ -1,0 +1,162 @@
+//! The only code that prints. Results go to stdout; progress, warnings and questions to stderr.
+
+mod diff;
+mod findings;
+mod live;
+mod plain;
+mod plan;
+mod prompt;
+mod releases;
+mod style;
+mod summary;
+mod table;
+
+use std::io::{IsTerminal, Write};
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+
+pub use diff::diff;
+pub use findings::findings;
+pub use plan::{PhaseView, phases};
+pub use releases::{StatusView, history, releases, status};
+pub use style::{Style, clean};
+pub use table::table;
+
+use self::live::Live;
+use crate::cluster::{Notices, locked};
+use crate::engine::{Event, Events};
+use crate::manifest::yaml;
+use crate::report::Failure;
+
+/// A form of output for scripts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+/// Clones share one screen.
+#[derive(Clone)]
+pub struct Ui {
+    /// For stdout.
+    pub style: Style,
+    /// For stderr.
+    progress_style: Style,
+    /// Set where events are the command's result.
+    event_format: Option<Format>,
+    /// The display of the run under way, on a terminal.
+    live: Arc<Mutex<Option<Live>>>,
+}
+
+impl Default for Ui {
+    fn default() -> Self {
+        let [style, progress_style] =
+            [std::io::stdout().is_terminal(), std::io::stderr().is_terminal()].map(Style::detect);
+        Self { style, progress_style, event_format: None, live: Arc::default() }
+    }
+}
+
+impl Ui {
+    /// With a format, events are written to stdout in it, and not drawn.
+    #[must_use]
+    pub fn with_events_as(&self, event_format: Option<Format>) -> Self {
+        Self { event_format, ..self.clone() }
+    }
+
+    /// Whether there is someone to ask.
+    pub fn is_interactive(&self) -> bool {
+        std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+    }
+
+    pub fn events(&self) -> Events {
+        let ui = self.clone();
+        Events::new(move |event| ui.show(&event))
+    }
+
+    pub fn notices(&self) -> Notices {
+        let events = self.events();
+        Arc::new(move |text| events.warn(text))
+    }
+
+    /// Writes to stdout as it is. A reader that has gone away does not stop a run.
+    pub fn write(&self, text: &str) {
+        let mut stdout = std::io::stdout().lock();
+        _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    }
+
+    /// Writes a result to stdout, a line each.
+    pub fn print(&self, lines: &[String]) {
+        self.write(&joined(lines));
+    }
+
+    /// Writes `value` in `format`, or with none the lines that `for_people` makes.
+    pub fn result(
+        &self,
+        format: Option<Format>,
+        value: &impl Serialize,
+        for_people: impl FnOnce(Style) -> Vec<String>,
+    ) {
+        match format {
+            Some(format) => self.data(format, value),
+            None => self.print(&for_people(self.style)),
+        }
+    }
+
+    pub fn data(&self, format: Format, value: &impl Serialize) {
+        self.write(&match format {
+            Format::Json => serde_json::to_string_pretty(value).unwrap_or_default() + "\n",
+            Format::Yaml => yaml::to_string(&serde_json::to_value(value).unwrap_or_default()),
+        });
+    }
+
+    /// Writes to stderr, above the live display if there is one.
+    pub fn tell(&self, lines: &[String]) {
+        match &*locked(&self.live) {
+            Some(live) => live.print_above(lines),
+            None => _ = std::io::stderr().lock().write_all(joined(lines).as_bytes()),
+        }
+    }
+
+    pub fn note(&self, message: impl Into<String>) {
+        self.show(&Event::Note { message: message.into() });
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.show(&Event::Warning { message: message.into() });
+    }
+
+    pub fn failure(&self, failure: &Failure) {
+        self.close_live();
+        if self.event_format.is_some() {
+            self.tell(&plain::failure(failure, self.progress_style));
+        }
+        self.show(&Event::Error(failure.clone()));
+    }
+
+    fn show(&self, event: &Event) {
+        match (self.event_format, event) {
+            (Some(Format::Json), _) => self.write(&(serde_json::to_string(event).unwrap_or_default() + "\n")),
+            (Some(Format::Yaml), _) => self.write(&yaml::to_stream([&serde_json::to_value(event).unwrap_or_default()])),
+            (None, Event::RunStarted { steps }) if self.progress_style.can_redraw => {
+                *locked(&self.live) = Some(Live::start(steps, self.progress_style));
+            }
+            (None, Event::RunFinished { .. } | Event::Diff(_)) => {
+                self.close_live();
+                self.print(&plain::lines(event, self.style));
+            }
+            (None, _) => {
+                let drawn = locked(&self.live).as_ref().and_then(|live| live.take_in(event));
+                self.tell(&drawn.unwrap_or_else(|| plain::lines(event, self.progress_style)));
+            }
+        }
+    }
+
+    fn close_live(&self) {
+        locked(&self.live).take();
+    }
+}
+
+fn joined(lines: &[String]) -> String {
+    lines.iter().flat_map(|line| [line.as_str(), "\n"]).collect()
+}

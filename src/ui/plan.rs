@@ -1,0 +1,122 @@
+//! A plan's phases, as a tree.
+
+use serde::Serialize;
+
+use super::style::{Style, clean};
+use crate::plan::{Action, Hook, Intent, Phase, Plan, Step};
+use crate::report::short_duration;
+
+/// Steps with more objects than this give only their number.
+const MAX_OBJECTS: usize = 12;
+
+#[derive(Debug, Serialize)]
+pub struct PhaseView {
+    name: String,
+    intent: Intent,
+    remarks: Vec<String>,
+    steps: Vec<StepView>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StepView {
+    action: String,
+    title: String,
+    /// As `Kind/name`, or as the plan's `resources` name them. Hooks are in the order they run.
+    objects: Vec<String>,
+    /// In seconds.
+    delay: f64,
+    skip_if_exists: bool,
+    pre: Vec<StepView>,
+    post: Vec<StepView>,
+    #[serde(skip)]
+    hook_details: Vec<String>,
+}
+
+impl PhaseView {
+    pub fn of(plan: &Plan, phase: &Phase) -> Self {
+        let steps = phase.steps.iter().map(|step| StepView::of(plan, step)).collect();
+        Self { name: phase.name.clone(), intent: phase.intent, remarks: phase.remarks.clone(), steps }
+    }
+}
+
+impl StepView {
+    fn of(plan: &Plan, step: &Step) -> Self {
+        let hooks = match &step.action {
+            Action::Hooks(event) => plan.bundle.hooks_of(*event),
+            Action::CustomHooks { hooks, .. } => hooks.clone(),
+            _ => Vec::new(),
+        };
+        let targets = match &step.action {
+            Action::Uninstall => {
+                plan.bundle.objects.iter().filter(|object| !object.kind().is_data()).cloned().collect::<Vec<_>>().into()
+            }
+            Action::InstallCrds => plan.bundle.crds.clone().into(),
+            action => action.targets().unwrap_or_default(),
+        };
+        let objects =
+            hooks.iter().map(|hook| &hook.object).chain(&targets.objects).map(|object| object.id().to_string());
+        let detail = |hook: &Hook| format!("weight {}, {}", hook.weight, hook.policy.names().join(", "));
+        let nested = |steps: &[Step]| steps.iter().map(|step| Self::of(plan, step)).collect();
+        Self {
+            action: step.action.name().to_owned(),
+            title: step.title(),
+            objects: objects.chain(targets.queries.iter().map(ToString::to_string)).collect(),
+            delay: step.delay.as_secs_f64(),
+            skip_if_exists: step.skip_if_exists,
+            pre: nested(&step.pre),
+            post: nested(&step.post),
+            hook_details: hooks.iter().map(detail).collect(),
+        }
+    }
+
+    /// `label` is its number, or for a nested step "pre:" or "post:".
+    fn draw(&self, label: &str, indent: &str, style: Style, lines: &mut Vec<String>) {
+        let deeper = format!("{indent}    ");
+        self.pre.iter().for_each(|pre| pre.draw("pre:", &deeper, style, lines));
+        let delay = (self.delay > 0.0)
+            .then(|| format!("after {}", short_duration(std::time::Duration::from_secs_f64(self.delay))));
+        let options: Vec<_> =
+            delay.into_iter().chain(self.skip_if_exists.then(|| "unless it exists".to_owned())).collect();
+        let subject = self.title.strip_prefix(&self.action).unwrap_or_default();
+        let line = format!(
+            "{indent}{} {}{}  {}",
+            style.dim(label),
+            style.accent(&self.action),
+            clean(subject),
+            style.dim(&options.join(", "))
+        );
+        lines.push(line.trim_end().to_owned());
+        let is_named = |object: &String| self.title.to_lowercase().contains(&object.to_lowercase());
+        if !self.hook_details.is_empty() {
+            let rows: Vec<_> = self
+                .objects
+                .iter()
+                .zip(&self.hook_details)
+                .map(|(object, detail)| vec![clean(object), style.dim(detail)])
+                .collect();
+            lines.extend(super::table::columns(&rows, 2).iter().map(|row| format!("{deeper}  {row}")));
+        } else if self.objects.len() <= MAX_OBJECTS && !self.objects.iter().all(is_named) {
+            lines.extend(self.objects.iter().map(|object| format!("{deeper}  {}", style.dim(object))));
+        }
+        self.post.iter().for_each(|post| post.draw("post:", &deeper, style, lines));
+    }
+}
+
+pub fn phases(plan: &Plan, phases: &[PhaseView], style: Style) -> Vec<String> {
+    let bundle = &plan.bundle;
+    let mut lines = vec![format!(
+        "{} in the namespace {}, from {}",
+        style.bold(&bundle.release.name),
+        bundle.release.namespace,
+        clean(&bundle.source.to_string())
+    )];
+    for phase in phases {
+        lines.extend([String::new(), style.bold(&phase.name)]);
+        for (step, number) in phase.steps.iter().zip(1..) {
+            step.draw(&format!("{number}."), "  ", style, &mut lines);
+        }
+        lines.extend(phase.remarks.iter().map(|remark| format!("  {} {}", style.accent("note:"), clean(remark))));
+    }
+    lines
+}

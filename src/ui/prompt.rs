@@ -1,0 +1,76 @@
+//! Questions. The default answer is always the one that does nothing.
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+
+use super::{Ui, plain, summary};
+use crate::cluster::{Endpoint, locked};
+use crate::engine::{Confirm, Question};
+use crate::report::{Failure, FailureKind, Result};
+
+impl Ui {
+    /// Runs a blocking prompt on a thread of its own, so that the lock's heartbeat and Ctrl-C still work.
+    pub async fn prompt<T: Send + 'static>(
+        &self,
+        ask: impl FnOnce() -> dialoguer::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (answer, answered) = tokio::sync::oneshot::channel();
+        locked(&self.live).iter().for_each(|live| live.set_visible(false));
+        std::thread::spawn(move || _ = answer.send(ask()));
+        let outcome = answered.await;
+        locked(&self.live).iter().for_each(|live| live.set_visible(true));
+        match outcome {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(dialoguer::Error::IO(error))) if error.kind() != std::io::ErrorKind::Interrupted => {
+                Err(Failure::refused(format!("cannot ask on this terminal: {error}")))
+            }
+            _ => {
+                _ = console::Term::stderr().show_cursor();
+                Err(Failure::new(FailureKind::Interrupted, "interrupted"))
+            }
+        }
+    }
+
+    /// Reads a whole line, which leaves the terminal's mode alone and no stray key for the next question.
+    pub async fn ask_line(&self, question: String) -> Result<String> {
+        let ask = move || dialoguer::Input::<String>::new().with_prompt(question).allow_empty(true).interact();
+        Ok(self.prompt(ask).await?.trim().to_owned())
+    }
+
+    pub async fn ask_yes(&self, question: &str) -> Result<bool> {
+        Ok(matches!(self.ask_line(format!("{question} [y/N]")).await?.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    async fn confirm(&self, question: Question<'_>) -> Result<bool> {
+        let style = self.progress_style;
+        let target = |endpoint: &Endpoint, namespace| {
+            format!("On {}", plain::target(&endpoint.context, &endpoint.server, namespace, style))
+        };
+        match question {
+            Question::Step { endpoint, release, title } => {
+                self.tell(&[target(endpoint, &release.namespace)]);
+                self.ask_yes(&format!("Run `{}`?", super::clean(title))).await
+            }
+            Question::Destroy { endpoint, release, summary } => {
+                if self.event_format.is_some() {
+                    self.tell(&summary::lines(summary, &release.namespace, style));
+                }
+                self.tell(&[target(endpoint, &release.namespace)]);
+                if !summary.destroys_data() {
+                    return self.ask_yes("Go ahead?").await;
+                }
+                let typed = self
+                    .ask_line(format!("This cannot be undone. Type the release's name, {}, to go ahead", release.name))
+                    .await?;
+                Ok(typed == release.name)
+            }
+        }
+    }
+}
+
+impl Confirm for Ui {
+    fn ask<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>> {
+        async move { if self.is_interactive() { self.confirm(question).await.map(Some) } else { Ok(None) } }
+            .boxed_local()
+    }
+}
