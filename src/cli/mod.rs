@@ -8,6 +8,7 @@ mod flow;
 mod get;
 mod history;
 mod hooks;
+mod lint;
 mod list;
 mod plan;
 mod rollback;
@@ -48,6 +49,7 @@ enum Command {
     Run(run::Args),
     Plan(plan::Args),
     Diff(diff::Args),
+    Lint(lint::Args),
     List(list::Args),
     Status(status::Args),
     History(history::Args),
@@ -100,6 +102,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
     };
     match command {
         Command::Diff(args) => return diff::run(cx, args).await,
+        Command::Lint(args) => return lint::run(cx, args).await,
         Command::Run(args) => run::run(cx, args).await?,
         Command::Plan(args) => plan::run(cx, args).await?,
         Command::List(args) => list::run(cx, args).await?,

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::flags::{SourceFlags, StepFlags};
+use crate::plan::graph;
 use crate::report::Result;
 use crate::ui::{self, Format, PhaseView};
 
@@ -12,17 +13,26 @@ use crate::ui::{self, Format, PhaseView};
 #[command(after_help = "\
 Examples:
   kubectl lifecycle plan
-  kubectl lifecycle plan delete -f ./chart")]
+  kubectl lifecycle plan delete -f ./chart
+  kubectl lifecycle plan init -o mermaid")]
 pub struct Args {
     /// The phase to show [default: all]
     phase: Option<String>,
-    /// Print the result for a script
+    /// Print the result for a script, or draw the order and the waits
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    output: Option<Output>,
     #[command(flatten)]
     source: SourceFlags,
     #[command(flatten)]
     steps: StepFlags,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Output {
+    Json,
+    Yaml,
+    Mermaid,
+    Dot,
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
@@ -36,6 +46,12 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let release = &plan.bundle.release;
     let whole =
         json!({"name": release.name, "namespace": release.namespace, "source": plan.bundle.source, "phases": views});
-    cx.ui.result(args.output, &whole, |style| ui::phases(&plan, &views, style));
+    match args.output {
+        Some(Output::Json) => cx.ui.data(Format::Json, &whole),
+        Some(Output::Yaml) => cx.ui.data(Format::Yaml, &whole),
+        Some(Output::Mermaid) => cx.ui.write(&graph::mermaid(&plan, &phases)),
+        Some(Output::Dot) => cx.ui.write(&graph::dot(&plan, &phases)),
+        None => cx.ui.print(&ui::phases(&plan, &views, cx.ui.style)),
+    }
     Ok(())
 }

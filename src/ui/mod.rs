@@ -7,6 +7,7 @@ mod plain;
 mod plan;
 mod prompt;
 mod releases;
+mod sarif;
 mod style;
 mod summary;
 mod table;
@@ -20,6 +21,7 @@ pub use diff::diff;
 pub use findings::findings;
 pub use plan::{PhaseView, phases};
 pub use releases::{StatusView, history, releases, status};
+pub use sarif::sarif;
 pub use style::{Style, clean};
 pub use table::table;
 

@@ -7,7 +7,7 @@ use super::stall::{Cause, Stall, Verdict};
 use super::timeline::Stage;
 use crate::lint::Live;
 use crate::lint::release::Release;
-use crate::manifest::{ObjectId, keys};
+use crate::manifest::{Kind, keys};
 use crate::plan::{Phase, Plan};
 
 pub fn fill_in(stalls: &mut [Stall], plan: &Plan, release: &Release<'_>, live: Option<&Live>) {
@@ -32,9 +32,12 @@ pub fn fill_in(stalls: &mut [Stall], plan: &Plan, release: &Release<'_>, live: O
 }
 
 fn in_words(stall: &Stall) -> String {
-    let blocker: &ObjectId = &stall.blocker;
+    let blocker = &stall.blocker;
     match &stall.cause {
         Cause::Cycle => "remove one of these waits, since no order can meet them all".into(),
+        Cause::Late(Stage::Main | Stage::Hooks(_)) if blocker.known_kind() == Kind::CustomResourceDefinition => {
+            format!("move {blocker} to the chart's crds/, or install it ahead of the release")
+        }
         Cause::Late(stage) if *stage == stall.stage => {
             format!("give {blocker} a lower {} than the hooks that need it", keys::HELM_HOOK_WEIGHT)
         }

@@ -98,6 +98,8 @@ impl<'a> Repairer<'a> {
         let waiter = stall.waiter_id()?;
         // Advice names an object by its identity, so it must be the only one that has it.
         [&waiter, blocker].iter().all(|id| self.release.graph.versions_of(id) == 1).then_some(())?;
+        // Helm does not learn the kinds of a CRD that a hook creates.
+        (blocker.known_kind() != Kind::CustomResourceDefinition).then_some(())?;
         let (mut own, mut other) = (self.slot(edits, &waiter), self.slot(edits, blocker));
         // As a hook, a workload or a claim would be recreated at each upgrade and left by an uninstall.
         let kind = blocker.known_kind();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::timeline::Stage;
 use crate::lint::fault::Fault;
-use crate::manifest::{Object, ObjectId};
+use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::Severity;
 
 #[derive(Clone, Debug)]
@@ -89,7 +89,9 @@ impl fmt::Display for Stall {
             Verdict::Certain => write!(f, ", so `{}` cannot finish", self.phase),
             Verdict::Likely => write!(f, ", so `{}` may not finish", self.phase),
             Verdict::HelmOnly if self.stage == Stage::Main => {
-                write!(f, ". `--wait auto` gets past this, but `helm --wait` hangs")
+                let is_job = self.waiter.as_ref().is_some_and(|waiter| waiter.kind() == Kind::Job);
+                let flag = if is_job { "--wait --wait-for-jobs" } else { "--wait" };
+                write!(f, ". `--wait auto` gets past this, but `helm {flag}` hangs")
             }
             Verdict::HelmOnly => write!(f, " when Helm runs `{}`", self.phase),
         }

@@ -1,0 +1,76 @@
+//! `lint`.
+
+use std::path::Path;
+
+use super::Verdict;
+use super::context::Context;
+use super::flags::{SourceFlags, StepFlags};
+use crate::lint;
+use crate::plan::file::FILE_NAMES;
+use crate::report::{Finding, Location, Result, Severity, count};
+use crate::ui::{self, Format};
+
+/// Manifests have no name of their own, and no finding depends on one.
+const UNNAMED: &str = "unnamed";
+
+/// Find deadlocks, late dependencies and leaks. Local files need no cluster
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl lifecycle lint
+  kubectl lifecycle lint -f ./chart --values prod.yaml --strict
+  helm template app ./chart | kubectl lifecycle lint -f - -o sarif
+
+Exit status: 0 no error found, 1 an error found, 2 bad usage or input.")]
+pub struct Args {
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Print the findings for a script, or for code scanning
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Output>,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    steps: StepFlags,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Output {
+    Json,
+    Yaml,
+    Sarif,
+}
+
+pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
+    let Args { strict, output, mut source, steps } = args;
+    if source.path.as_deref().is_some_and(|path| !has_own_name(path)) {
+        source.release.get_or_insert_with(|| UNNAMED.to_owned());
+    }
+    let plan = cx.plan(&source, steps.derivation()).await?;
+    plan.bundle.warnings.iter().for_each(|warning| cx.ui.warn(warning));
+    let findings = lint::check(&plan);
+    match output {
+        Some(Output::Json) => cx.ui.data(Format::Json, &findings),
+        Some(Output::Yaml) => cx.ui.data(Format::Yaml, &findings),
+        Some(Output::Sarif) => {
+            let path = source.path.map_or_else(|| ".".to_owned(), |path| path.display().to_string());
+            cx.ui.data(Format::Json, &ui::sarif(&findings, &Location::file(path)));
+        }
+        None => cx.ui.print(&[ui::findings(&findings, cx.ui.style), vec![totals(&findings)]].concat()),
+    }
+    let mildest_failure = if strict { Severity::Warning } else { Severity::Error };
+    Ok(if findings.iter().any(|finding| finding.severity <= mildest_failure) { Verdict::Found } else { Verdict::Fine })
+}
+
+/// Whether the path is a plan or a chart, which name their release and may render differently under another name.
+fn has_own_name(path: &Path) -> bool {
+    let is_marked = |name: &&str| path.ends_with(name) || path.join(name).is_file();
+    FILE_NAMES.iter().chain(&["Chart.yaml"]).any(is_marked)
+        || path.extension().is_some_and(|suffix| suffix == "tgz" || suffix == "gz")
+}
+
+fn totals(findings: &[Finding]) -> String {
+    let of = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
+    format!("{}, {}", count(of(Severity::Error), "error"), count(of(Severity::Warning), "warning"))
+}
