@@ -5,5 +5,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod actions;
+mod applying;
+mod causes;
+mod connection;
+mod credentials;
+mod examples;
 mod harness;
 mod lint;
+mod postgresql;
+mod safety;
+mod setups;
+mod steps;
+mod terminal;
+mod waiting;

@@ -5,5 +5,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_input;
 mod harness;
 mod lint;
+mod no_cluster;
+mod planning;
