@@ -81,6 +81,7 @@ impl<'a> Container<'a> {
         let image = self.spec.text("image");
         let (state, cause) = match self.status.filled("state.waiting.reason")? {
             "ContainerCreating" | "PodInitializing" | "CrashLoopBackOff" => return None,
+            "RunContainerError" if self.status.at("lastState.terminated").is_object() => return None,
             "InvalidImageName" => (State::Failed, format!("InvalidImageName, {image:?} is not an image name")),
             "ErrImageNeverPull" => (State::Failed, format!("ErrImageNeverPull, {image} is not on the node")),
             // The kubelet alternates between these two; one wording keeps the display still.
@@ -105,7 +106,9 @@ impl<'a> Container<'a> {
         match (end.text("reason"), end.filled("message")) {
             ("" | "Error" | "Completed", _) => {}
             (reason @ ("StartError" | "ContainerCannotRun"), Some(message)) => {
-                cause += &format!(" ({reason}: {message})");
+                // Each layer of the runtime puts its own words in front of the reason.
+                let why = message.split_once("container process: ").map_or(message, |(_, why)| why);
+                cause += &format!(" ({reason}: {why})");
             }
             (reason, _) => cause += &format!(" ({reason})"),
         }
@@ -184,6 +187,16 @@ mod tests {
     fn a_server_that_exits_cleanly_or_is_killed_has_crashed() {
         assert_eq!(of("state: {terminated: {exitCode: 0, reason: Completed}}"), (State::Failing, "exit 0".into()));
         assert_eq!(of("state: {terminated: {exitCode: 137, reason: OOMKilled}}").1, "exit 137 (OOMKilled)");
+    }
+
+    #[test]
+    fn a_command_that_cannot_start_reads_the_same_at_each_stage() {
+        let end =
+            "{exitCode: 128, reason: StartError, message: 'shim: unable to start container process: no such file'}";
+        for reason in ["RunContainerError", "CrashLoopBackOff"] {
+            let (_, cause) = of(&format!("state: {{waiting: {{reason: {reason}}}}}, lastState: {{terminated: {end}}}"));
+            assert_eq!(cause, "CrashLoopBackOff, exit 128 (StartError: no such file)");
+        }
     }
 
     #[test]

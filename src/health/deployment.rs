@@ -102,7 +102,8 @@ mod tests {
         for (deployment, summary) in [
             (web(ALL).set("metadata.generation", "3"), "waiting for its controller"),
             (web("replicas: 1, readyReplicas: 1, availableReplicas: 1"), "1/1 ready, 0/1 updated"),
-            (web(SURGING), "1/1 ready, 1 to stop"),
+            (web(SURGING), "1/1 ready, 1 not yet replaced"),
+            (web("replicas: 2, updatedReplicas: 2, readyReplicas: 2, availableReplicas: 2"), "1/1 ready, 1 to stop"),
             (web("replicas: 1, updatedReplicas: 1"), "0/1 ready"),
             (web("replicas: 1, updatedReplicas: 1, readyReplicas: 1"), "1/1 ready, 0/1 available"),
         ] {

@@ -39,6 +39,8 @@ impl Replicas {
         let mut summary = format!("{}/{desired} ready", ready.min(desired));
         if updated < existing.min(desired) {
             summary += &format!(", {updated}/{desired} updated");
+        } else if updated < existing {
+            summary += &format!(", {} not yet replaced", existing - updated);
         } else if existing > desired {
             summary += &format!(", {} to stop", existing - desired);
         } else if available < ready && ready == desired {
