@@ -1,14 +1,16 @@
 //! The run on a terminal. Finished steps and logs scroll up; the present step and those to come are redrawn below.
 
 mod board;
+mod canvas;
 
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use self::board::{Board, Screen};
+use self::canvas::Canvas;
 use super::Style;
 use crate::cluster::locked;
 use crate::engine::{Event, StepInfo};
@@ -30,10 +32,14 @@ impl Live {
     pub fn start(steps: &[StepInfo], style: Style) -> Self {
         let board = Arc::new(Mutex::new(Board::new(steps, style)));
         let drawn = board.clone();
-        let draw =
-            move |_: &ProgressState, out: &mut dyn Write| _ = out.write_str(&locked(&drawn).frame(screen()).join("\n"));
+        let draw = move |_: &ProgressState, out: &mut dyn Write| {
+            let frame = locked(&drawn).frame(screen()).join("\n");
+            // The canvas needs a line of ours to park the cursor on.
+            _ = out.write_str(if frame.is_empty() { " " } else { &frame });
+        };
         let frame = ProgressStyle::with_template("{frame}").unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar = ProgressBar::new_spinner().with_style(frame.with_key("frame", draw));
+        let canvas = ProgressDrawTarget::term_like_with_hz(Box::new(Canvas::stderr()), 20);
+        let bar = ProgressBar::with_draw_target(None, canvas).with_style(frame.with_key("frame", draw));
         bar.enable_steady_tick(FRAME);
         Self { bar, board }
     }
