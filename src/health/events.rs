@@ -13,6 +13,16 @@ pub fn about<'a>(object: &Object, around: &Surroundings<'a>) -> impl Iterator<It
     around.events.iter().filter(|event| event.filled("involvedObject.uid") == Some(object.uid()))
 }
 
+/// Whether an event can bear on a verdict. Most are a pod's routine, and need not be kept.
+pub fn is_telling(event: &Object) -> bool {
+    is_warning(event) || is_image_pull(event) || event.text("involvedObject.kind") != "Pod"
+}
+
+/// A pull starts only once the pod's volumes and network are in place.
+pub fn is_image_pull(event: &Object) -> bool {
+    event.text("reason") == "Pulling"
+}
+
 pub fn is_warning(event: &Object) -> bool {
     event.text("type") == "Warning"
 }

@@ -22,6 +22,7 @@ mod terminating;
 mod trouble;
 mod workload;
 
+pub use events::is_telling;
 use serde::Serialize;
 pub use stateful_set::stuck_pods;
 pub use terminating::holdup;

@@ -125,7 +125,7 @@ fn starting(pod: &Object) -> Option<Trouble> {
 pub fn standing_events<'a>(pod: &Object, around: &Surroundings<'a>) -> impl Iterator<Item = &'a Object> {
     let is_set_up = pod.holding("PodReadyToStartContainers").is_some()
         || container::all(pod).any(Container::was_attempted)
-        || events::about(pod, around).any(|event| matches!(event.text("reason"), "Pulling" | "Pulled"));
+        || events::about(pod, around).any(events::is_image_pull);
     let cannot_start = container::all(pod).filter_map(Container::trouble).any(|trouble| trouble.crashed.is_none());
     events::about(pod, around).filter(move |event| match event.text("reason") {
         "FailedScheduling" | "BackOff" | "InspectFailed" | "ErrImageNeverPull" => false,
@@ -200,6 +200,15 @@ mod tests {
         assert_eq!(verdict(&pod().yaml(), &around), (State::Failing, format!("FailedMount, {NO_SECRET}")));
         let cured = health(&pod().container("state: {running: {}}").yaml(), &around);
         assert_eq!((cured.state, cured.events.len()), (State::Progressing, 0));
+    }
+
+    #[test]
+    fn a_long_pull_after_a_late_secret_is_not_failing() {
+        let pod = Pod::new("p").set("spec.volumes", "[{secret: {secretName: tls}}]");
+        let pulling = warning("p", "Pulling", "Pulling image", 2)
+            .replace("Warning", "Normal")
+            .replace(r#""uid""#, r#""kind":"Pod","uid""#);
+        assert_eq!(verdict(&pod.yaml(), &[warning("p", "FailedMount", NO_SECRET, 1), pulling]).0, State::Progressing);
     }
 
     #[test]

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::Goal;
 use super::subject::{Seen, among};
 use crate::cluster::{Cluster, Mirror, Scope};
-use crate::health::{State, Surroundings};
-use crate::manifest::{Fields, Kind, Object};
+use crate::health::{self, State, Surroundings};
+use crate::manifest::{Kind, Object};
 
 pub struct Areas {
     cluster: Cluster,
@@ -80,9 +80,7 @@ impl Areas {
         }
         self.mirror.follow(&pods, |_| true);
         self.mirror.follow(&claims, |_| true);
-        // A claim's ordinary events tell that it waits for its first consumer.
-        self.mirror
-            .follow(&events, |event| event.text("type") == "Warning" || event.text("involvedObject.kind") != "Pod");
+        self.mirror.follow(&events, health::is_telling);
         self.scopes.insert(namespace.to_owned(), vec![pods, claims, events]);
     }
 }
