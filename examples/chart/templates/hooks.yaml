@@ -22,4 +22,4 @@ data:
   "script" "echo backed up schema $SCHEMA") }}
 ---
 {{ include "greeter.job" (dict "root" . "name" "check" "events" "test" "weight" 0
-  "script" "for try in 1 2 3 4 5; do wget -q -T 5 -O - $URL && exit; sleep 1; done; exit 1") }}
+  "script" "for try in 1 2 3 4 5; do timeout 5 wget -q -O - $URL && exit; sleep 1; done; exit 1") }}
