@@ -100,7 +100,14 @@ async fn write_one(run: &Run<'_>, write: &Write) -> Result<Option<Doomed>> {
         return Ok(None);
     }
     run.hold_ttl(&mut write.object);
-    let live = put(&run.cluster, &write, run.store.manager()).await.map_err(failed)?;
+    let live = match put(&run.cluster, &write, run.store.manager()).await {
+        Ok(live) => live,
+        // A conflict or an immutable field goes away with the object that is being deleted.
+        Err(error) if matches!(error.code(), Some(409 | 422)) => {
+            run.cluster.get(&id).await.ok().flatten().filter(Object::is_terminating).ok_or_else(|| failed(error))?
+        }
+        Err(error) => return Err(failed(error)),
+    };
     if live.is_terminating() {
         return Ok(Some(Doomed::new(id, Some(live))));
     }
