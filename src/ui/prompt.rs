@@ -8,6 +8,15 @@ use crate::cluster::{Endpoint, locked};
 use crate::engine::{Confirm, Question};
 use crate::report::{Failure, FailureKind, Result};
 
+/// Ends the line of a question that Ctrl-C or Ctrl-D left unanswered.
+struct MidLine(bool);
+
+impl Drop for MidLine {
+    fn drop(&mut self) {
+        _ = self.0.then(|| console::Term::stderr().write_line(""));
+    }
+}
+
 impl Ui {
     /// Runs a blocking prompt on a thread of its own, so that the lock's heartbeat and Ctrl-C still work.
     pub async fn prompt<T: Send + 'static>(
@@ -31,10 +40,19 @@ impl Ui {
         }
     }
 
-    /// Reads a whole line, which leaves the terminal's mode alone and no stray key for the next question.
+    /// Reads a whole line, which leaves no stray key for the next question. `dialoguer::Input` would switch the
+    /// terminal to raw mode, and a signal would leave it so.
     pub async fn ask_line(&self, question: String) -> Result<String> {
-        let ask = move || dialoguer::Input::<String>::new().with_prompt(question).allow_empty(true).interact();
-        Ok(self.prompt(ask).await?.trim().to_owned())
+        let ask = move || {
+            let mut line = String::new();
+            console::Term::stderr().write_str(&format!("{question}: "))?;
+            std::io::stdin().read_line(&mut line)?;
+            Ok(line)
+        };
+        let mut cursor = MidLine(true);
+        let line = self.prompt(ask).await?;
+        cursor.0 = !line.ends_with('\n');
+        Ok(line.trim().to_owned())
     }
 
     pub async fn ask_yes(&self, question: &str) -> Result<bool> {

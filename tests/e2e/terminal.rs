@@ -21,12 +21,13 @@ fn enter_declines_a_delete_and_y_confirms_it() {
 }
 
 #[test]
-fn ctrl_c_at_the_prompt_changes_nothing_and_restores_the_terminal() {
+fn ctrl_c_or_d_at_the_prompt_changes_nothing_and_restores_the_terminal() {
     let app = installed(config_map("settings"));
     let before = snapshot(&app);
     let mut terminal = app.lifecycle("run delete").in_terminal();
     terminal.expect(QUESTION).press("\x03").finish().exited(130);
     assert!(terminal.is_restored());
+    app.lifecycle("run delete").in_terminal().expect(QUESTION).press("\x04").finish().exited(3);
     assert_eq!(snapshot(&app), before);
 }
 

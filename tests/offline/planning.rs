@@ -15,10 +15,11 @@ fn lists_the_steps_of_one_phase_or_of_all_in_order() {
 }
 
 #[test]
-fn every_example_plans_without_a_warning() {
+fn every_example_plans_and_lints_without_a_warning() {
     for example in ["examples/postgresql", "examples/operator"] {
         let app = Sandbox::new();
         app.copy(example).lifecycle("plan").succeeds().never_says("warning");
+        assert_eq!(app.lifecycle("lint -o json").succeeds().json(), serde_json::json!([]), "{example}");
     }
 }
 
