@@ -30,7 +30,7 @@ pub fn lines(summary: &Summary, namespace: &str, style: Style) -> Vec<String> {
         .map(|kept| vec![style.good(&format!("= {}", kept.id.seen_from(namespace))), style.dim(&kept.reason)]);
     section(&mut lines, "Keeps", kept.collect(), style);
     if !summary.consequences.is_empty() {
-        lines.extend([String::new(), style.bold(&format!("It {}.", summary.consequences.join(", and ")))]);
+        lines.extend([String::new(), style.bold(&format!("It {}.", summary.consequences.join(" and ")))]);
     }
     lines.extend((summary.destroys() || !summary.kept.is_empty()).then(String::new));
     lines

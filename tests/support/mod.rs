@@ -12,6 +12,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod background;
+pub mod charts;
 mod cluster;
 mod invocation;
 pub mod manifests;

@@ -24,6 +24,7 @@ use crate::report::{Failure, Result, abridge, short_duration};
 pub const TAIL_LINES: usize = 8;
 /// How often to look again when nothing changes, as deadlines pass by themselves.
 const TICK: Duration = Duration::from_millis(250);
+const NOTICEABLE: Duration = Duration::from_secs(1);
 /// How long a custom resource gets to report a status, when the wait does not insist on one.
 const STATUS_GRACE: Duration = Duration::from_secs(10);
 /// How long pods may sit in init containers before a deadlock with later hooks is suggested.
@@ -158,7 +159,10 @@ impl<'a> Wait<'a> {
         if !is_over && !is_explained && !is_late {
             return Ok(false);
         }
-        self.tell(&seen).await;
+        // Most deletions are over before a line about them could be read.
+        if !matches!(self.goal, Goal::Gone) || self.started.elapsed() > NOTICEABLE || is_late {
+            self.tell(&seen).await;
+        }
         if is_over {
             return Ok(true);
         }
