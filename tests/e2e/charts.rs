@@ -102,7 +102,8 @@ fn assert_turn(cluster: &Cluster, turn: &str, revision: usize) {
 #[test]
 fn helm_3_and_4_take_turns_with_us_on_one_release() {
     let cluster = Cluster::new();
-    cluster.chart(TURNS).helm3("install app . --set turn=a --labels team=data").succeeds();
+    cluster.chart(TURNS);
+    cluster.helm3("install app . --set turn=a --labels team=data").succeeds();
     let password = cluster.secret("login", "password");
     cluster.lifecycle("diff --set turn=b").exits(1).says("-  a: \"1\"").says("-        - name: a");
     for (turn, revision) in ["b", "c", "d", "e", "f"].into_iter().zip(2..) {
@@ -136,7 +137,8 @@ fn either_helm_can_roll_back_and_uninstall_what_we_installed() {
 #[test]
 fn a_release_in_config_maps_is_served_with_no_chart_and_no_helm() {
     let cluster = Cluster::new();
-    cluster.chart(TURNS).helm("install app . --set turn=a").env("HELM_DRIVER", "configmap").succeeds();
+    cluster.chart(TURNS);
+    cluster.helm("install app . --set turn=a").env("HELM_DRIVER", "configmap").succeeds();
     cluster.lifecycle("run update --set turn=b").succeeds();
     std::fs::remove_file(cluster.path("Chart.yaml")).unwrap();
     cluster.lifecycle("rollback app").env("PATH", "").succeeds();
