@@ -47,8 +47,8 @@ pub struct Settings {
     pub endpoint: Endpoint,
     /// Whether a flag points the context at another server than its own.
     pub is_redirected: bool,
-    /// One context with the flags applied. `None` inside a pod.
-    flattened: Option<Kubeconfig>,
+    /// One context with the flags applied.
+    flattened: Kubeconfig,
     pub(super) config: kube::Config,
     pub(super) request_timeout: Option<Duration>,
 }
@@ -56,17 +56,15 @@ pub struct Settings {
 impl Settings {
     /// Reads files only: nothing is contacted and no credential helper runs.
     pub async fn load(options: &ConnectOptions) -> Result<Self> {
-        let merged = read_files(options)?;
-        let is_bare = merged.contexts.is_empty() && options.server.is_none() && options.context.is_none();
-        let (context, flattened, mut config) = if is_bare {
-            ("in-cluster".to_owned(), None, in_cluster(options)?)
-        } else {
-            let flattened = flatten(&merged, options)?;
-            let config = kube::Config::from_custom_kubeconfig(flattened.clone(), &KubeConfigOptions::default()).await;
-            let config = config.map_err(|error| unusable(&error))?;
-            (flattened.current_context.clone().unwrap_or_default(), Some(flattened), config)
-        };
-        let cluster = flattened.iter().flat_map(|all| &all.clusters).find_map(|named| named.cluster.as_ref());
+        let mut merged = read_files(options)?;
+        if merged.contexts.is_empty() && options.server.is_none() && options.context.is_none() {
+            merged = in_cluster(options)?;
+        }
+        let flattened = flatten(&merged, options)?;
+        let config = kube::Config::from_custom_kubeconfig(flattened.clone(), &KubeConfigOptions::default()).await;
+        let mut config = config.map_err(|error| unusable(&error))?;
+        let context = flattened.current_context.clone().unwrap_or_default();
+        let cluster = flattened.clusters.first().and_then(|named| named.cluster.as_ref());
         // As in Go: a kubeconfig's own proxy always holds, and the environment's never holds for loopback.
         match cluster.and_then(|cluster| cluster.proxy_url.as_ref()?.parse().ok()) {
             Some(proxy) => config.proxy_url = Some(proxy),
@@ -85,7 +83,7 @@ impl Settings {
 
     /// A kubeconfig that makes another program connect exactly as we do. It holds credentials.
     pub fn to_kubeconfig(&self, namespace: &str) -> Option<String> {
-        let mut kubeconfig = self.flattened.clone()?;
+        let mut kubeconfig = self.flattened.clone();
         kubeconfig.contexts.first_mut()?.context.as_mut()?.namespace = Some(namespace.to_owned());
         serde_json::to_string(&kubeconfig).ok()
     }
@@ -130,14 +128,33 @@ fn unusable(error: &KubeconfigError) -> Failure {
     Failure::usage(format!("cannot use the kubeconfig: {reason}")).hint("check it with `kubectl config view`")
 }
 
-fn in_cluster(options: &ConnectOptions) -> Result<kube::Config> {
-    let mut config = kube::Config::incluster().ok().filter(|_| options.kubeconfig.is_none()).ok_or_else(|| {
+/// Inside a pod with no kubeconfig, its service account.
+fn in_cluster(options: &ConnectOptions) -> Result<Kubeconfig> {
+    let pod = kube::Config::incluster().ok().filter(|_| options.kubeconfig.is_none()).ok_or_else(|| {
         let looked: Vec<_> = search_path(options).iter().map(|path| path.display().to_string()).collect();
         Failure::usage(format!("no kubeconfig with a context was found in {}", looked.join(", ")))
             .hint("set KUBECONFIG, or pass --kubeconfig FILE")
     })?;
-    override_user(&mut config.auth_info, options);
-    Ok(config)
+    let cluster = kube::config::Cluster {
+        server: Some(pod.cluster_url.to_string()),
+        certificate_authority: pod.root_cert_file.map(|path| path.display().to_string()),
+        ..Default::default()
+    };
+    Ok(single_context("in-cluster", cluster, pod.auth_info, Some(pod.default_namespace)))
+}
+
+fn single_context(name: &str, cluster: kube::config::Cluster, user: AuthInfo, namespace: Option<String>) -> Kubeconfig {
+    let context =
+        kube::config::Context { cluster: name.into(), user: Some(name.into()), namespace, ..Default::default() };
+    Kubeconfig {
+        kind: Some("Config".into()),
+        api_version: Some("v1".into()),
+        clusters: vec![NamedCluster { name: name.into(), cluster: Some(cluster), ..Default::default() }],
+        auth_infos: vec![NamedAuthInfo { name: name.into(), auth_info: Some(user), ..Default::default() }],
+        contexts: vec![NamedContext { name: name.into(), context: Some(context), ..Default::default() }],
+        current_context: Some(name.into()),
+        ..Default::default()
+    }
 }
 
 fn flatten(merged: &Kubeconfig, options: &ConnectOptions) -> Result<Kubeconfig> {
@@ -146,7 +163,7 @@ fn flatten(merged: &Kubeconfig, options: &ConnectOptions) -> Result<Kubeconfig> 
         return Err(Failure::usage("the kubeconfig has no current context")
             .hint("pass --context NAME, or run `kubectl config use-context NAME`"));
     }
-    let mut context = entry("context", chosen, merged.contexts.iter().map(|named| (&named.name, &named.context)))?;
+    let context = entry("context", chosen, merged.contexts.iter().map(|named| (&named.name, &named.context)))?;
     let cluster = options.cluster.as_ref().or(Some(&context.cluster).filter(|name| !name.is_empty()));
     let mut cluster = entry("cluster", cluster, merged.clusters.iter().map(|named| (&named.name, &named.cluster)))?;
     let user = options.user.as_ref().or(context.user.as_ref().filter(|name| !name.is_empty()));
@@ -154,18 +171,8 @@ fn flatten(merged: &Kubeconfig, options: &ConnectOptions) -> Result<Kubeconfig> 
     override_cluster(&mut cluster, options);
     override_user(&mut user, options);
 
-    let name = chosen.cloned().unwrap_or_else(|| "(none)".to_owned());
-    (context.cluster, context.user) = (name.clone(), Some(name.clone()));
-    context.namespace = options.namespace.clone().or(context.namespace).filter(|namespace| !namespace.is_empty());
-    Ok(Kubeconfig {
-        kind: Some("Config".into()),
-        api_version: Some("v1".into()),
-        clusters: vec![NamedCluster { name: name.clone(), cluster: Some(cluster), ..Default::default() }],
-        auth_infos: vec![NamedAuthInfo { name: name.clone(), auth_info: Some(user), ..Default::default() }],
-        contexts: vec![NamedContext { name: name.clone(), context: Some(context), ..Default::default() }],
-        current_context: Some(name),
-        ..Default::default()
-    })
+    let namespace = options.namespace.clone().or(context.namespace).filter(|namespace| !namespace.is_empty());
+    Ok(single_context(chosen.map_or("(none)", String::as_str), cluster, user, namespace))
 }
 
 fn entry<'a, T: Clone + Default + 'a>(

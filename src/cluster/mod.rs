@@ -35,7 +35,7 @@ pub use write::{ApplyOptions, Deletion, Patch, Propagation};
 use crate::report::Result;
 
 /// Requests in flight at once, unless the user says otherwise.
-pub const DEFAULT_CONCURRENCY: u16 = 48;
+pub const DEFAULT_CONCURRENCY: u16 = 64;
 
 /// Receives the server's warnings, and word of a lost connection. Each is passed on once.
 pub type Notices = Arc<dyn Fn(&str) + Send + Sync>;

@@ -21,6 +21,8 @@ const POLL: Duration = Duration::from_secs(1);
 
 type Filter = Arc<dyn Fn(&Object) -> bool + Send + Sync>;
 
+type View = BTreeMap<ObjectId, Object>;
+
 enum Change {
     Listed(Vec<Object>),
     Put(Object),
@@ -32,7 +34,7 @@ enum Change {
 pub struct Mirror {
     cluster: Cluster,
     /// `None` until the first list has arrived.
-    views: HashMap<Scope, Option<Result<BTreeMap<ObjectId, Object>, ApiError>>>,
+    views: HashMap<Scope, Option<Result<View, ApiError>>>,
     sender: mpsc::Sender<(Scope, Change)>,
     changes: mpsc::Receiver<(Scope, Change)>,
     tasks: JoinSet<()>,
@@ -54,7 +56,7 @@ impl Mirror {
     }
 
     /// `None` until the scope has been listed.
-    pub fn view(&self, scope: &Scope) -> Option<Result<&BTreeMap<ObjectId, Object>, &ApiError>> {
+    pub fn view(&self, scope: &Scope) -> Option<Result<&View, &ApiError>> {
         self.views.get(scope)?.as_ref().map(Result::as_ref)
     }
 

@@ -112,7 +112,10 @@ impl<'a> Books<'a> {
         status.first_deployed =
             latest.filter(|_| history.is_installed()).and_then(|latest| latest.status.first_deployed).or(now);
         status.hooks.clear();
-        history.add(&self.cluster, &version).await
+        history.add(&self.cluster, &version).await?;
+        // So that `kubectl wait` does not take the last revision's readiness for this one's. A fault is told at the end.
+        _ = resources::sync(&self.cluster, &history).await;
+        Ok(())
     }
 
     fn is_install(&self) -> bool {
@@ -166,8 +169,11 @@ impl<'a> Books<'a> {
             self.journal
                 .edit(|journal| (journal.outcome, journal.finished) = (Outcome::of(outcome), Some(Timestamp::now())));
             let purges = outcome.is_ok() && self.preview.request.purges_history();
-            let going =
-                if purges { history.take_all() } else { history.take_excess(self.preview.request.options.history_max) };
+            let going = match self.preview.version {
+                _ if purges => history.take_all(),
+                Some(_) => history.take_excess(self.preview.request.options.history_max),
+                None => Vec::new(),
+            };
             tokio::try_join!(self.journal.flush(), history.discard(&self.cluster, going))?;
             if purges {
                 Journal::delete(&self.cluster, &history.id).await?;

@@ -3,7 +3,7 @@
 use super::{Events, Options, wait};
 use crate::cluster::Cluster;
 use crate::manifest::Kind;
-use crate::plan::{Action, Derivation, HookEvent, Intent, Phase, Plan, ReleaseId, Step};
+use crate::plan::{Action, Derivation, Intent, Phase, Plan, ReleaseId, Step};
 use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion, StatusCode};
 use crate::report::{Failure, Result, short_duration};
 use crate::source::Loaded;
@@ -66,8 +66,10 @@ impl Request {
             resumed.as_ref().map_or(if acts_as_update { Phase::UPDATE } else { name }, |journal| &journal.phase);
         let plan = Plan::new(loaded.bundle, how);
         let mut phase = plan.phase(effective)?.clone();
-        if is_derived && phase.intent == Intent::Remove && resumed.is_none() {
-            drop_what_a_delete_has_done(&mut phase, &history);
+        // A failed install may have left objects that this one no longer has.
+        if is_derived && phase.name == Phase::INIT && history.records.len() > usize::from(resumed.is_some()) {
+            let applied = phase.steps.iter().position(|step| matches!(step.action, Action::Apply(_)));
+            phase.steps.insert(applied.map_or(0, |applied| applied + 1), Step::new(Action::Prune, ""));
         }
         Ok(Self {
             plan,
@@ -139,6 +141,34 @@ impl Request {
         &self.plan.bundle.release
     }
 
+    /// Why `step` of a delete does not run again. What comes before the deletions may need the objects, so
+    /// it is over once they have begun, and what comes after them is over once it has succeeded.
+    pub(super) fn is_past(&self, step: &Step) -> Option<&'static str> {
+        let deletes = |step: &Step| matches!(step.action, Action::Delete(_) | Action::Uninstall);
+        let is_repeatable = deletes(step)
+            || matches!(
+                step.action,
+                Action::WaitDeleted(_) | Action::RequireAbsent(_) | Action::CleanHooks | Action::Purge
+            );
+        let latest = self.history.current().ok()??;
+        if self.phase.intent != Intent::Remove || is_repeatable {
+            return None;
+        }
+        let order = self.phase.in_order();
+        let is_early = order.iter().take_while(|other| !deletes(other)).any(|other| std::ptr::eq(*other, step));
+        match latest.status.code {
+            StatusCode::Uninstalled
+                if is_early || !latest.status.details.contains(super::books::POST_DELETE_PENDING) =>
+            {
+                Some("the release is already deleted")
+            }
+            StatusCode::Uninstalling if is_early && latest.status.run.is_some() => {
+                Some("its deletion has already begun")
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the run ends by removing the release's records.
     pub(super) fn purges_history(&self) -> bool {
         self.phase.intent == Intent::Remove && self.options.purge
@@ -152,18 +182,4 @@ fn resumable(history: &History, draft: &ReleaseVersion, options: &Options) -> Op
             && journal.fingerprint == draft.spec.fingerprint()
     };
     history.journal.clone().filter(|journal| options.resume && is_same(journal))
-}
-
-/// Pre-delete hooks may need the objects, so they do not run again once deletion has begun. Nor do
-/// post-delete hooks that have succeeded.
-fn drop_what_a_delete_has_done(phase: &mut Phase, history: &History) {
-    let Ok(Some(latest)) = history.current() else { return };
-    let is_over = latest.status.code == StatusCode::Uninstalled;
-    let has_begun = is_over || latest.status.code == StatusCode::Uninstalling && latest.status.run.is_some();
-    let is_done = is_over && !latest.status.details.contains(super::books::POST_DELETE_PENDING);
-    phase.steps.retain(|step| match step.action {
-        Action::Hooks(HookEvent::PreDelete) => !has_begun,
-        Action::Hooks(HookEvent::PostDelete) => !is_done,
-        _ => true,
-    });
 }

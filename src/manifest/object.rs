@@ -88,6 +88,11 @@ impl Object {
         Kind::of(self.group(), self.kind_name())
     }
 
+    /// Whether it is of a kind that Kubernetes itself does not define, and so an operator may act on it.
+    pub fn is_custom(&self) -> bool {
+        self.group().contains('.') && !self.group().ends_with(".k8s.io")
+    }
+
     /// The name, or the prefix of one that the server will generate.
     pub fn name(&self) -> &str {
         self.filled("metadata.name").unwrap_or_else(|| self.text("metadata.generateName"))

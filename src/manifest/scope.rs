@@ -54,7 +54,7 @@ impl Scopes {
 
     pub fn is_namespaced(&self, object: &Object) -> bool {
         let (group, kind) = (object.group(), object.kind_name());
-        let built_in = !group.contains('.') || group.ends_with(".k8s.io");
+        let built_in = !object.is_custom();
         !(built_in && CLUSTER_SCOPED.contains(&kind) || self.cluster_scoped.contains(&(group.into(), kind.into())))
     }
 

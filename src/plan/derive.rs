@@ -4,8 +4,12 @@ use std::collections::HashSet;
 
 use super::{Action, Bundle, HookEvent, Phase, Step};
 use crate::manifest::waits::WaitGraph;
-use crate::manifest::{Kind, Object};
+use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::{abridge, count};
+
+/// How much of the reasons for a changed order is told.
+const MAX_REMARKS: usize = 12;
+const MAX_LINKS: usize = 6;
 
 /// When the ordinary objects are awaited, relative to the post hooks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -123,19 +127,18 @@ fn split_around(bundle: &Bundle, event: HookEvent) -> (Vec<Object>, Vec<Object>,
         return (bundle.objects.clone(), Vec::new(), Vec::new());
     }
     let graph = WaitGraph::of(bundle.all_objects());
-    let (mut early, mut late, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
-    for object in &bundle.objects {
-        let Some(chain) = graph.chain(&object.id(), |id| later.contains(id)) else {
-            early.push(object.clone());
-            continue;
-        };
-        late.push(object.clone());
-        if object.kind().has_pods() {
-            let chain: Vec<_> = chain.iter().skip(1).map(ToString::to_string).collect();
-            let chain = chain.join(", which waits for ");
-            remarks.push(format!("{} is awaited after the {event} hooks: it waits for {chain}", object.id()));
-        }
-    }
+    let next_links = graph.next_links(|id| later.contains(id));
+    let (late, early): (Vec<_>, Vec<_>) =
+        bundle.objects.iter().cloned().partition(|object| next_links.contains_key(&object.id()));
+    let remark = |id: ObjectId| {
+        let next = |link: &&ObjectId| next_links.get(*link).copied().filter(|_| !later.contains(*link));
+        let chain = std::iter::successors(next_links.get(&id).copied(), next).take(MAX_LINKS);
+        let chain = chain.map(ToString::to_string).collect::<Vec<_>>().join(", which waits for ");
+        format!("{id} is awaited after the {event} hooks: it waits for {chain}")
+    };
+    let with_pods: Vec<_> = late.iter().filter(|object| object.kind().has_pods()).map(Object::id).collect();
+    let rest = (with_pods.len() > MAX_REMARKS).then(|| format!("so are {} more", with_pods.len() - MAX_REMARKS));
+    let remarks = with_pods.into_iter().take(MAX_REMARKS).map(remark).chain(rest).collect();
     (early, late, remarks)
 }
 

@@ -113,6 +113,7 @@ impl Rendering<'_> {
             json!({
                 "name": id.name, "namespace": id.namespace, "version": latest.revision, "manifest": "",
                 "info": {"status": "deployed"},
+                "apply_method": latest.open().ok().map(|version| version.helm_fields["apply_method"].clone()),
                 "chart": {"metadata": {"apiVersion": "v2", "name": self.chart.name, "version": "0.0.0"}},
             })
         });

@@ -2,7 +2,7 @@
 
 use crate::releases::statuses;
 use crate::support::charts::documents;
-use crate::support::manifests::{config_map, deployment, widget};
+use crate::support::manifests::{config_map, deployment, job, widget};
 use crate::support::{Cluster, Fields};
 
 fn fixture(name: &str) -> Cluster {
@@ -202,4 +202,15 @@ fn a_kustomization_and_standard_input_are_sources_too() {
     cluster.lifecycle("run update -f - --release piped --yes").stdin("").exits(2).says("no objects");
     cluster.lifecycle("run update -f - --release piped --yes").stdin(&config_map("a").to_string()).succeeds();
     assert_eq!(cluster.names("configmaps -l kubectl-lifecycle.dev/release"), ["a", "k-one"]);
+}
+
+#[test]
+fn a_second_install_prunes_what_a_failed_one_left_and_keeps_helms_apply_method() {
+    let cluster = Cluster::new();
+    let failing = job("check", "exit 1").hook("post-install", 0, "hook-failed");
+    cluster.chart(documents([config_map("old"), failing])).lifecycle("run init").exits(1);
+    cluster.chart(config_map("new")).lifecycle("run init --yes").succeeds();
+    assert!(!cluster.exists("configmap/old"));
+    cluster.lifecycle("run update").succeeds();
+    assert_eq!(cluster.helm("get metadata app -o json").succeeds().json().text("applyMethod"), "ssa");
 }

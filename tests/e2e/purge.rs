@@ -155,3 +155,16 @@ fn pruning_keeps_a_namespace_and_a_claim_which_a_later_purge_still_finds() {
     cluster.lifecycle("run delete --purge --yes").succeeds();
     assert!(!cluster.exists("pvc/data"));
 }
+
+#[test]
+fn purging_a_deleted_plan_does_not_repeat_the_steps_that_needed_its_pods() {
+    let cluster = Cluster::new();
+    cluster.write("db.yaml", stateful_set("db")).plan(
+        "init: [{action: apply, file: db}],
+         delete: [{action: exec, file: db, params: {command: [echo, backed-up]}}, {action: delete, file: db}]",
+    );
+    cluster.lifecycle("run init").succeeds();
+    cluster.lifecycle("run delete --yes").succeeds().says("backed-up");
+    cluster.lifecycle("run delete --purge --yes --timeout 5s").succeeds().says("already deleted");
+    assert_eq!(cluster.names("secrets"), [""; 0]);
+}

@@ -1,5 +1,6 @@
 //! Records: history, diff, rollback, resume, the lock, and the optional custom resources.
 
+use base64::prelude::*;
 use serde_json::json;
 
 use crate::support::charts::documents;
@@ -106,16 +107,17 @@ fn history_is_trimmed_and_spares_the_deployed_revision() {
 #[test]
 fn a_record_larger_than_a_secret_is_split_and_read_back_whole() {
     let cluster = Cluster::new();
-    let noise = |seed: usize| {
-        (0..12_000)
-            .map(|n| kubectl_lifecycle::release::digest(format!("{seed}-{n}").as_bytes(), 64))
-            .collect::<String>()
+    let noise = || {
+        let mut bytes = vec![0; 450 << 10];
+        getrandom::fill(&mut bytes).unwrap();
+        format!("x{}", BASE64_STANDARD.encode(bytes))
     };
-    let maps = (0..3).map(|seed| config_map(&format!("big-{seed}")).set("data.key", &format!("x{}", noise(seed))));
+    let values = [noise(), noise(), noise()];
+    let maps = values.iter().zip(0..).map(|(value, index)| config_map(&format!("big-{index}")).set("data.key", value));
     cluster.write("all.yaml", documents(maps));
     cluster.lifecycle("run init -f all.yaml --release app").succeeds();
     assert!(cluster.names("secrets -l kubectl-lifecycle.dev/revision=1").len() > 1);
-    assert!(cluster.lifecycle("get manifest app").succeeds().stdout.contains(&noise(2)));
+    assert!(cluster.lifecycle("get manifest app").succeeds().stdout.contains(&values[2]));
     cluster.lifecycle("run delete --release app --purge --yes").succeeds();
     assert_eq!(cluster.names("secrets"), [""; 0]);
 }

@@ -13,7 +13,8 @@ use crate::report::{Failure, Result};
 /// How far up a chain of owners to look.
 const MAX_OWNERS: usize = 6;
 
-fn deletes_claims(stateful_set: &Object, when: &str) -> bool {
+/// Whether a StatefulSet's retention policy for `when` (`whenDeleted` or `whenScaled`) is Delete.
+pub fn deletes_claims(stateful_set: &Object, when: &str) -> bool {
     stateful_set.kind() == Kind::StatefulSet
         && stateful_set.at("spec.persistentVolumeClaimRetentionPolicy")[when] == "Delete"
 }
@@ -33,7 +34,7 @@ pub async fn of_deletion(cx: &mut Previewer<'_>, doomed: Vec<Doomed>, cause: Cau
             going.push(one);
             continue;
         };
-        let is_custom = live.kind() == Kind::Other && live.group().contains('.') && !live.group().ends_with(".k8s.io");
+        let is_custom = live.is_custom();
         // A cluster-scoped object can own claims anywhere, but only an operator's resource is likely to.
         let namespace = live.namespace().or((!is_custom).then_some(&cx.release.namespace));
         let Some(claims) = cx.list_kind(Kind::PersistentVolumeClaim, namespace).await? else {

@@ -4,7 +4,9 @@ use crate::engine::Event;
 use crate::engine::preview::Previewer;
 use crate::lint::{self, Live};
 use crate::manifest::Object;
-use crate::report::{Failure, Result, Severity, count};
+use crate::report::{Failure, Finding, Result, Severity, count};
+
+const MAX_WARNINGS: usize = 3;
 
 pub fn check(cx: &mut Previewer<'_>) -> Result<()> {
     if cx.options.skip_lint {
@@ -14,9 +16,12 @@ pub fn check(cx: &mut Previewer<'_>) -> Result<()> {
     let findings = lint::check_phase(&cx.request.plan, &cx.request.phase, &live);
     let (errors, others): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.severity == Severity::Error);
-    let warnings = others.iter().filter(|finding| finding.severity == Severity::Warning).count();
-    if warnings > 0 {
-        cx.remark(format!("`kubectl lifecycle lint` has {} about this phase", count(warnings, "warning")));
+    let warnings: Vec<_> = others.iter().filter(|finding| finding.severity == Severity::Warning).collect();
+    for Finding { rule, message, .. } in warnings.iter().take(MAX_WARNINGS) {
+        cx.events.warn(format!("{message} [lint: {rule}]"));
+    }
+    if warnings.len() > MAX_WARNINGS {
+        cx.remark(format!("`kubectl lifecycle lint` shows {} more", count(warnings.len() - MAX_WARNINGS, "warning")));
     }
     if errors.is_empty() {
         return Ok(());

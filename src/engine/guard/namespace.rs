@@ -88,8 +88,13 @@ pub async fn scan(cluster: &Cluster, name: &str, release: &ReleaseId) -> Result<
     // Endpoints follow their Service, and listing them draws a deprecation warning.
     let kinds =
         catalog.listable().into_iter().filter(|resource| resource.is_namespaced && resource.kind != "Endpoints");
-    let listed =
-        cluster.try_each(kinds, async |resource| cluster.list(&Scope::new(resource, Some(name)).metadata_only()).await);
+    let listed = cluster.try_each(kinds, async |resource| {
+        match cluster.list(&Scope::new(resource, Some(name)).metadata_only()).await {
+            // Its CRD has gone since discovery.
+            Err(error) if error.is_not_found() => Ok(Vec::new()),
+            listed => listed,
+        }
+    });
     let is_placed = |object: &Object| {
         let is_stock = matches!(
             (object.kind(), object.name()),

@@ -166,7 +166,7 @@ async fn visit(
     let title = step.title();
     let earlier = cx.request.resumed.as_ref().and_then(|journal| journal.steps.get(tasks.len()));
     let is_done = earlier.is_some_and(|earlier| earlier.title == title && earlier.state == StepState::Done);
-    let work = match (skipped, is_done) {
+    let work = match (skipped.or(cx.request.is_past(step)), is_done) {
         (Some(reason), _) => Work::Skip(reason.into()),
         (None, true) => Work::DoneEarlier,
         (None, false) => action::preview(cx, step).await?,

@@ -180,6 +180,14 @@ impl<'a> Previewer<'a> {
         if catalog.named(&name).is_ok() || bundle.all_objects().chain(&bundle.crds).any(defines) {
             return Ok(());
         }
+        let may_be_in =
+            |api: &&String| name.split_once('.').is_none_or(|(_, group)| api.split('/').next() == Some(group));
+        if let Some(api) = catalog.dead.iter().find(may_be_in) {
+            return Err(Failure::refused(format!(
+                "cannot tell whether there are any `{name}`: the API {api} does not answer"
+            ))
+            .hint("mend that API, or name the kind with its own group, as in widgets.example.com"));
+        }
         if let Some(served) = catalog.resembling(&name) {
             return Err(
                 Failure::usage(format!("the server does not serve `{name}`")).hint(format!("did you mean `{served}`?"))

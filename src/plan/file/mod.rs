@@ -21,6 +21,7 @@ use self::library::Library;
 use self::template::{Context, Strictness};
 use super::values::{self, Values};
 use super::{Bundle, ReleaseId, Source, SourceKind, Written};
+use crate::manifest::Object;
 use crate::manifest::yaml::Outline;
 use crate::report::{Failure, Location, Result};
 
@@ -64,7 +65,9 @@ impl<'a> PlanFile<'a> {
         const UNPINNED: &str = "unpinned-namespace";
         let draft = ReleaseId { name: release.to_owned(), namespace: UNPINNED.to_owned() };
         let bundle = self.compile(draft, given, Strictness::Draft)?;
-        let named: BTreeSet<_> = bundle.all_objects().filter_map(|object| object.namespace()).collect();
+        // A custom resource that names no namespace may be of a kind that has none.
+        let has_a_say = |object: &&Object| object.namespace() != Some(UNPINNED) || !object.is_custom();
+        let named: BTreeSet<_> = bundle.all_objects().filter(has_a_say).filter_map(Object::namespace).collect();
         let shared = named.first().filter(|only| named.len() == 1 && **only != UNPINNED);
         Ok(self.format.namespace.clone().or(shared.map(|namespace| (*namespace).to_owned())))
     }

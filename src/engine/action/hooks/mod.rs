@@ -32,9 +32,6 @@ struct Launch {
 
 impl HookSet {
     pub fn runs_code(&self) -> bool {
-        self.hooks.iter().any(|hook| {
-            hook.object.pod_template().is_some()
-                || hook.object.group().contains('.') && !hook.object.group().ends_with(".k8s.io")
-        })
+        self.hooks.iter().any(|hook| hook.object.pod_template().is_some() || hook.object.is_custom())
     }
 }

@@ -5,6 +5,7 @@ use crate::cluster::{ApplyOptions, Verb};
 use crate::engine::DryRun;
 use crate::engine::action::apply::sendable;
 use crate::engine::action::{Work, leftovers};
+use crate::engine::guard::cascade;
 use crate::engine::guard::ownership::{self, Claim};
 use crate::engine::guard::removal::{Cause, condemn};
 use crate::engine::preview::Previewer;
@@ -63,7 +64,9 @@ async fn preview(
 async fn launch(cx: &mut Previewer<'_>, manifest: Object, mut policy: DeletePolicy) -> Result<Launch> {
     let (id, kind) = (manifest.id(), manifest.kind());
     let live = cx.live(&id).filter(|_| !manifest.has_generated_name()).cloned();
-    let is_data = kind.is_data() || live.as_ref().is_some_and(|live| live.label(keys::CREDENTIALS).is_some());
+    let holds_data =
+        |live: &Object| live.label(keys::CREDENTIALS).is_some() || cascade::deletes_claims(live, "whenDeleted");
+    let is_data = kind.is_data() || live.as_ref().is_some_and(holds_data);
     // A Job runs only when it is created, so a leftover one goes whatever its policy says.
     policy.before_creation |= kind.runs_once();
     if kind == Kind::CustomResourceDefinition || is_data && !cx.options.purges_data() {
@@ -109,7 +112,7 @@ async fn launch(cx: &mut Previewer<'_>, manifest: Object, mut policy: DeletePoli
     let mut object = sendable(&manifest)?;
     release::stamp(&mut object, cx.release);
     let key = format!("{}/{}", id.kind, manifest.text("metadata.name"));
-    let is_left_alone = is_data && !policy.before_creation;
+    let is_left_alone = is_data && !policy.before_creation && !kind.is_workload();
     Ok(Launch { object, key, policy, replaces: live.map(|live| live.uid().to_owned()), is_left_alone })
 }
 
