@@ -27,7 +27,7 @@ use serde::Serialize;
 pub use stateful_set::stuck_pods;
 pub use terminating::holdup;
 
-use crate::manifest::{Kind, Object};
+use crate::manifest::{Fields, Kind, Object};
 
 /// What else is in the object's namespace, unfiltered. Any part may be empty: not read yet, or forbidden.
 #[derive(Clone, Copy, Default)]
@@ -138,6 +138,16 @@ pub fn has_readiness(object: &Object) -> bool {
         Kind::PersistentVolumeClaim | Kind::CustomResourceDefinition | Kind::APIService => true,
         kind => kind.has_pods() || custom::is_custom(object),
     }
+}
+
+/// Whether the object's pods count as ready merely for having started: no probe or `minReadySeconds` tests them.
+pub fn is_ready_unchecked(object: &Object) -> bool {
+    let has_probe = object.containers().any(|one| one["readinessProbe"].is_object() || one["startupProbe"].is_object());
+    let keeps_running = object.kind().has_pods() && object.kind() != Kind::Job && !pod::is_finished(object);
+    keeps_running
+        && !has_probe
+        && object.int("spec.replicas") != Some(0)
+        && object.int("spec.minReadySeconds") < Some(1)
 }
 
 #[cfg(test)]

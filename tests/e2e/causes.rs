@@ -39,6 +39,12 @@ fn a_crash_loop_shows_its_exit_code_and_log_without_escapes() {
 }
 
 #[test]
+fn a_crash_loop_with_no_probe_is_not_ready_for_having_started() {
+    let app = awaiting(deployment("web").script("sleep 0.5; exit 3"));
+    app.lifecycle("run init --fail-after 1ms").exits(1).says("exit 3");
+}
+
+#[test]
 fn a_missing_secret_is_named_and_the_wait_goes_on_once_it_exists() {
     let app = awaiting(
         deployment("web")

@@ -2,6 +2,7 @@
 
 mod area;
 mod follow;
+mod probation;
 mod subject;
 
 use std::collections::HashMap;
@@ -11,6 +12,7 @@ use tokio::time::Instant;
 
 use self::area::Areas;
 use self::follow::Followers;
+use self::probation::Probation;
 use self::subject::{Seen, Subject, Subjects};
 use super::action::Doomed;
 use super::runner::Run;
@@ -91,6 +93,7 @@ struct Wait<'a> {
     subjects: Subjects,
     areas: Areas,
     followers: Followers<'a>,
+    probation: Probation,
     started: Instant,
     /// The last word on each object, so that only changes are told.
     told: HashMap<String, Sighting>,
@@ -112,6 +115,7 @@ impl<'a> Wait<'a> {
             subjects: Subjects::follow(run, subjects).await?,
             areas: Areas::new(&run.cluster),
             followers: Followers::new(run),
+            probation: Probation::default(),
             started: Instant::now(),
             told: HashMap::new(),
             tails: HashMap::new(),
@@ -153,6 +157,9 @@ impl<'a> Wait<'a> {
                 .for_each(|job| self.followers.follow(job, &self.areas.pods_of(job)));
         }
         seen.iter_mut().for_each(|one| self.excuse_silence(one));
+        if matches!(self.goal, Goal::Ready { .. }) && !is_late {
+            seen.iter_mut().for_each(|one| self.probation.hold(one));
+        }
         let is_done = |one: &Seen| one.health.state == State::Ready || one.is_excused;
         let is_over = seen.iter().all(is_done);
         // A verdict is told only with its cause.
