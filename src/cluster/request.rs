@@ -19,6 +19,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long after a refused connection the server may still be starting.
 const STARTUP: Duration = Duration::from_secs(8);
+/// How long a heartbeat gets to open the fence again, however long it has been shut.
+const RENEWAL: Duration = Duration::from_secs(6);
 /// A line of a stream that grows past this is passed on in pieces.
 const MAX_LINE: usize = 16 << 20;
 
@@ -199,8 +201,13 @@ impl Cluster {
 
     async fn pass_fence(&self, request: &Request) -> Result<(), ApiError> {
         let Some(mut fence) = self.fence.clone().filter(|_| request.is_write) else { return Ok(()) };
-        let is_open = fence.wait_for(|until| *until > Instant::now()).await.is_ok();
-        is_open.then_some(()).ok_or_else(|| ApiError::Broken("the release's lock was lost".into()))
+        // Counted from when the fence passed, so that the writes of a run that is giving up do not each wait anew.
+        let deadline = (*fence.borrow() + retry::OUTAGE).max(Instant::now() + RENEWAL);
+        match tokio::time::timeout_at(deadline, fence.wait_for(|until| *until > Instant::now())).await {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(_)) => Err(ApiError::Broken("the release's lock was lost".into())),
+            Err(_) => Err(ApiError::Broken("the release's lock has not been renewed for a minute".into())),
+        }
     }
 
     async fn exchange(

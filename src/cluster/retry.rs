@@ -5,11 +5,12 @@ use std::time::Duration;
 use super::ApiError;
 
 /// Long enough for an API server to restart, or for a webhook's pod to start serving.
-const OUTAGE: Duration = Duration::from_secs(60);
+pub const OUTAGE: Duration = Duration::from_secs(60);
 const FIRST_CONTACT: Duration = Duration::from_secs(1);
 /// A server error with no known cause is more likely to stay than to pass.
 const UNEXPLAINED: Duration = Duration::from_secs(8);
 const MAX_PAUSE: Duration = Duration::from_secs(2);
+const MIN_RETRIES: u32 = 2;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Circumstances {
@@ -39,7 +40,9 @@ pub fn pause(error: &ApiError, now: Circumstances) -> Option<Duration> {
     let asked = error.status().and_then(|status| status.retry_after).map(|seconds| Duration::from_secs(seconds.min(5)));
     // The jitter keeps concurrent requests from coming back in one wave.
     let jitter = backoff.mul_f64(f64::from(getrandom::u32().unwrap_or(0) % 100) / 400.0);
-    (now.elapsed < patience).then(|| asked.unwrap_or_default().max(backoff) + jitter)
+    // One slow reply can use up a short patience, and says nothing about the next.
+    let is_untried = error.status().is_some() && now.attempts < MIN_RETRIES;
+    (now.elapsed < patience || is_untried).then(|| asked.unwrap_or_default().max(backoff) + jitter)
 }
 
 #[cfg(test)]
@@ -49,8 +52,15 @@ mod tests {
 
     fn retries(code: u16, message: &str, seconds: u64) -> bool {
         let error = Status { code, message: message.into(), ..Status::default() }.into();
-        pause(&error, Circumstances { elapsed: Duration::from_secs(seconds), has_answered: true, ..Default::default() })
-            .is_some()
+        let elapsed = Duration::from_secs(seconds);
+        pause(&error, Circumstances { elapsed, attempts: 5, has_answered: true, ..Default::default() }).is_some()
+    }
+
+    #[test]
+    fn a_server_error_that_came_slowly_is_still_tried_again() {
+        let error = Status { code: 503, ..Status::default() }.into();
+        let now = Circumstances { elapsed: Duration::from_secs(9), is_hasty: true, ..Default::default() };
+        assert!(pause(&error, now).is_some());
     }
 
     #[test]

@@ -120,9 +120,21 @@ impl Lock {
         while fence.changed().await.is_ok() {}
     }
 
+    /// A login that has expired ends the heartbeat just as another holder does.
+    pub async fn why_lost(cluster: &Cluster, release: &ReleaseId) -> Failure {
+        match tokio::time::timeout(HEARTBEAT * 2, cluster.urgent().get(&Self::lease_id(release))).await {
+            Ok(Err(error)) if error.code() == Some(401) => error.during("cannot renew the release's lock"),
+            _ => Failure::failed("the release's lock was taken or deleted"),
+        }
+    }
+
     pub async fn release(self, cluster: &Cluster) -> Result<(), ApiError> {
-        let Self { lease, _heartbeat: heartbeat, .. } = self;
+        let Self { lease, fence, _heartbeat: heartbeat } = self;
         drop(heartbeat);
+        // It has expired by itself, and the server that would not renew it is not worth another wait.
+        if fence.borrow().elapsed() > DURATION {
+            return Ok(());
+        }
         cluster.urgent().delete(&lease.id(), lease.uid(), Propagation::Background).await.map(drop)
     }
 }

@@ -73,7 +73,7 @@ impl Approved {
         let outcome = tokio::select! {
             biased;
             () = interrupt.cancelled() => Err(interrupted(&steps.position())),
-            () = lost => Err(Failure::failed(format!("stopped {}: the release's lock was taken or deleted", steps.position()))),
+            () = lost => Err(Lock::why_lost(&preview.cluster, run.release).await.context(format!("stopped {}", steps.position()))),
             outcome = steps.run_all() => outcome.map_err(after_a_write),
         };
         if let (Err(failure), Some((index, since))) = (&outcome, current.get()) {
