@@ -114,7 +114,16 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
             Some(live) => {
                 // The version keeps us from overwriting a value that someone has just set.
                 let patch = json!({"metadata": {"resourceVersion": live.resource_version()}, "data": data});
-                run.cluster.patch(secret, Patch::Merge(patch), ApplyOptions::by(MANAGER)).await.map_err(failed)?;
+                match run.cluster.patch(secret, Patch::Merge(patch), ApplyOptions::by(MANAGER)).await {
+                    // The repeat of a patch whose reply was lost conflicts with that patch.
+                    Err(error) if error.is_conflict() => {
+                        let now = run.cluster.get(secret).await.map_err(failed)?;
+                        if !data.keys().all(|key| has_key(now.as_ref(), key)) {
+                            return Err(failed(error));
+                        }
+                    }
+                    patched => drop(patched.map_err(failed)?),
+                }
                 run.did(secret, Done::Configured, detail);
             }
             None => {
