@@ -90,7 +90,7 @@ impl Request {
         let is_cut_short = |journal: &&Journal| {
             journal.revision == Some(latest.revision())
                 && (matches!(journal.outcome, Outcome::Running | Outcome::Interrupted)
-                    || options.resume && journal.is_unfinished())
+                    || options.resume && has_not_ended(journal, &history))
         };
         let unfinished = history.journal.as_ref().filter(is_cut_short).and_then(|journal| journal.rolled_back_to);
         let revision =
@@ -175,9 +175,14 @@ impl Request {
     }
 }
 
+/// A run that was killed after its last step has a finished journal, but never told anyone, and has left its lock.
+fn has_not_ended(journal: &Journal, history: &History) -> bool {
+    journal.is_unfinished() || history.lease.as_ref().is_some_and(|lease| Lock::holder(lease) == journal.holder)
+}
+
 fn resumable(history: &History, draft: &ReleaseVersion, options: &Options) -> Option<Journal> {
     let is_same = |journal: &Journal| {
-        journal.is_unfinished()
+        has_not_ended(journal, history)
             && journal.revision == history.latest().map(|latest| latest.revision)
             && journal.fingerprint == draft.spec.fingerprint()
     };
