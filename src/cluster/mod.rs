@@ -29,6 +29,7 @@ pub use discovery::{Catalog, Resource};
 pub use error::{ApiError, Status};
 pub use exec::each_line;
 pub use read::Scope;
+pub use retry::OUTAGE;
 pub use watch::Mirror;
 pub use write::{ApplyOptions, Deletion, Patch, Propagation};
 

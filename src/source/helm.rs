@@ -41,7 +41,7 @@ impl Rendering<'_> {
         let mut listing = self.command(&["template", "--include-crds"], &scratch)?;
         self.connect(&mut listing, cluster, &scratch)?;
         let crds = async { if self.is_upgrade { Ok(Vec::new()) } else { self.crds(listing).await } };
-        let (output, crds) = tokio::try_join!(Tool::HELM.run(command, PURPOSE), crds)?;
+        let (output, crds) = tokio::try_join!(Tool::HELM.run_patiently(command, PURPOSE), crds)?;
 
         // Helm may print progress before the JSON.
         let record =
@@ -83,7 +83,7 @@ impl Rendering<'_> {
         if Tool::HELM.run(version, PURPOSE).await?.stdout.starts_with("v3.") {
             listing.arg("--validate");
         }
-        let output = Tool::HELM.run(listing, PURPOSE).await?;
+        let output = Tool::HELM.run_patiently(listing, PURPOSE).await?;
         let read =
             manifest::read_rendering(&output.stdout, &Location::file(format!("rendering of {}", self.chart.name)))?;
         Ok(read.objects.into_iter().filter(is_from_crds).collect())
@@ -98,8 +98,13 @@ impl Rendering<'_> {
         for (index, file) in self.given.files.iter().enumerate() {
             // Helm cannot open our standard input or the pipe of a process substitution.
             let is_pipe = file == Path::new("-") || file.exists() && !file.is_file() || file.starts_with("/dev");
-            let file =
-                if is_pipe { scratch.write(&format!("piped-{index}.yaml"), &read_input(file)?)? } else { file.clone() };
+            // Nor does it read every encoding that we do. What is neither file nor pipe may be a URL.
+            let text = (is_pipe || file.is_file()).then(|| read_input(file)).transpose()?;
+            let file = match text.filter(|text| is_pipe || !std::fs::read(file).is_ok_and(|raw| raw == text.as_bytes()))
+            {
+                Some(text) => scratch.write(&format!("values-{index}.yaml"), &text)?,
+                None => file.clone(),
+            };
             command.arg("--values").arg(file);
         }
         command.args(self.given.set.iter().map(|text| format!("--set={text}")));

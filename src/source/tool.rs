@@ -1,10 +1,12 @@
 //! Runs the user's own `helm` and `kubectl`.
 
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use tokio::process::Command;
 
-use crate::report::{Failure, Result};
+use crate::cluster::OUTAGE;
+use crate::report::{Failure, FailureKind, Result};
 
 #[derive(Clone, Copy)]
 pub struct Tool {
@@ -30,6 +32,25 @@ impl Tool {
 
     /// A tool's failure is taken to be a fault in the input, and comes with what the tool said.
     pub async fn run(self, mut command: Command, purpose: &str) -> Result<Output> {
+        self.attempt(&mut command, purpose).await
+    }
+
+    /// For a command that only reads the cluster. Helm gives up at the first server error or broken connection.
+    pub async fn run_patiently(self, mut command: Command, purpose: &str) -> Result<Output> {
+        let (started, mut pause) = (Instant::now(), Duration::from_millis(100));
+        loop {
+            match self.attempt(&mut command, purpose).await {
+                Err(failure) if is_the_servers_fault(&failure) && started.elapsed() > OUTAGE => {
+                    return Err(Failure { kind: FailureKind::Failed, ..failure }.hint("check that the cluster is up"));
+                }
+                Err(failure) if is_the_servers_fault(&failure) => tokio::time::sleep(pause).await,
+                outcome => return outcome,
+            }
+            pause = (pause * 2).min(Duration::from_secs(2));
+        }
+    }
+
+    async fn attempt(self, command: &mut Command, purpose: &str) -> Result<Output> {
         let Self { program, variable } = self;
         let output = command.output().await.map_err(|error| {
             let reason = if error.kind() == std::io::ErrorKind::NotFound {
@@ -49,5 +70,29 @@ impl Tool {
             return Err(Failure::usage(format!("{program} could not {purpose}")).details(said));
         }
         Ok(Output { stdout, stderr })
+    }
+}
+
+/// Helm says what it was asking the server for, and then why that failed.
+fn is_the_servers_fault(failure: &Failure) -> bool {
+    const ASKING: [&str; 4] =
+        ["cluster unreachable", "could not get apiVersions", "could not get server version", "error calling lookup"];
+    const LASTING: [&str; 8] =
+        ["forbidden", "credentials", "Unauthorized", "x509", "could not find", "not allow", "invalid", "may not"];
+    let said = |words: &&str| failure.details.iter().any(|line| line.contains(*words));
+    ASKING.iter().any(said) && !LASTING.iter().any(said)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_may_pass_is_tried_again() {
+        let is_retried = |said: &str| is_the_servers_fault(&Failure::usage("").details([said.to_owned()]));
+        assert!(is_retried("kubernetes cluster unreachable: connection reset by peer"));
+        assert!(is_retried("at <lookup>: error calling lookup: etcdserver: leader changed"));
+        assert!(!is_retried("at <lookup>: error calling lookup: secrets \"a\" is forbidden"));
+        assert!(!is_retried("execution error at (app/templates/a.yaml:3:4): a password is required"));
     }
 }
