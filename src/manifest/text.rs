@@ -23,6 +23,8 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
         return Err(not_text(file));
     }
     let text = text.trim_start_matches('\u{feff}');
+    // Windows' `copy` ends the files that it joins with Ctrl-Z.
+    let text = text.strip_suffix('\x1a').unwrap_or(text);
     // Files joined with `cat` have a mark at the start of each part.
     Ok(text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n"))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::manifest::{Fields, yaml};
+use crate::manifest::yaml;
 use crate::report::{Failure, Location, Result};
 
 pub type Values = Map<String, Value>;
@@ -10,6 +10,8 @@ pub type Values = Map<String, Value>;
 /// Helm's limits on `--set` keys.
 const MAX_INDEX: usize = 65_536;
 const MAX_NESTING: usize = 30;
+/// An index past a list's end pads the list, so a few characters can ask for megabytes.
+const MAX_PADDING: usize = 2 * MAX_INDEX;
 
 /// Lays `over` on `base`. Mappings merge, and anything else replaces.
 pub fn merge(base: &mut Values, over: Values) {
@@ -70,9 +72,10 @@ pub enum Typing {
 pub fn set(values: &mut Values, assignments: &str, typing: Typing) -> Result<()> {
     let mut root = Value::Object(std::mem::take(values));
     let mut scanner = Scanner(assignments.chars().peekable());
+    let mut padding = nulls(&root);
     let mut assign_all = || {
         while scanner.0.peek().is_some() {
-            let slot = scanner.slot(&mut root)?;
+            let slot = scanner.slot(&mut root, &mut padding)?;
             *slot = scanner.value(typing)?;
         }
         Ok(())
@@ -82,8 +85,18 @@ pub fn set(values: &mut Values, assignments: &str, typing: Typing) -> Result<()>
         Failure::usage(format!("cannot read a --set argument: {reason}"))
             .hint(r"write KEY=VALUE, and a comma inside a value as `\,`")
     });
-    *values = root.json().as_object().cloned().unwrap_or_default();
+    if let Value::Object(root) = root {
+        *values = root;
+    }
     outcome
+}
+
+fn nulls(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(nulls).sum(),
+        Value::Object(entries) => entries.values().map(nulls).sum(),
+        scalar => usize::from(scalar.is_null()),
+    }
 }
 
 struct Scanner<'a>(std::iter::Peekable<std::str::Chars<'a>>);
@@ -102,7 +115,7 @@ impl Scanner<'_> {
         (text, None)
     }
 
-    fn slot<'v>(&mut self, mut slot: &'v mut Value) -> Result<&'v mut Value, &'static str> {
+    fn slot<'v>(&mut self, mut slot: &'v mut Value, padding: &mut usize) -> Result<&'v mut Value, &'static str> {
         let mut opener = Some('.');
         for _ in 0..MAX_NESTING {
             match opener {
@@ -122,6 +135,10 @@ impl Scanner<'_> {
                     let index = self.until(&[']']).0.parse().ok().filter(|index| *index < MAX_INDEX);
                     let index: usize = index.ok_or("a list index is not a number below 65536")?;
                     let mut items = if let Value::Array(items) = slot.take() { items } else { Vec::new() };
+                    *padding += index.saturating_sub(items.len());
+                    if index > items.len() && *padding > MAX_PADDING {
+                        return Err("its list indexes would leave more than 131072 empty items");
+                    }
                     items.resize(items.len().max(index + 1), Value::Null);
                     *slot = Value::Array(items);
                     slot = &mut slot[index];

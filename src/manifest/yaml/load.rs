@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use base64::prelude::*;
-use granit_parser::{Event, Parser, ScalarStyle, Tag};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 
 use super::scalar;
@@ -11,7 +11,7 @@ use crate::report::{Failure, Location, Result};
 
 const MAX_DEPTH: usize = 100;
 /// Estimated memory for the values of one file, and for the part of it that aliases copy.
-const MAX_COST: usize = 256 << 20;
+pub const MAX_COST: usize = 256 << 20;
 const MAX_ALIAS_COST: usize = 64 << 20;
 const VALUE_COST: usize = 32;
 const MAPPING_COST: usize = 640;
@@ -37,7 +37,12 @@ pub fn load(text: &str, file: &Location) -> Result<Loaded> {
     let mut builder = Builder::new(file);
     for parsed in Parser::new_from_str(text) {
         let (event, span) = parsed.map_err(|error| {
-            Failure::input(&file.at(error.marker().line()), format!("invalid YAML: {}", error.info()))
+            let location = file.at(error.marker().line());
+            // The scanner reads ahead, and so can meet its own limit before the builder meets ours.
+            if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+                return Failure::input(&location, too_deep());
+            }
+            Failure::input(&location, format!("invalid YAML: {}", error.info()))
                 .hint("check the indentation, brackets and quotes on this line and the one before")
         })?;
         let line = span.start.line();
@@ -52,14 +57,26 @@ pub fn check_limits(text: &str, file: &Location) -> Result<Vec<String>> {
     load(text, file).map(|loaded| loaded.warnings)
 }
 
+/// Whether parsing this JSON would take more memory than one file may.
+pub fn has_too_many_values(json: &[u8]) -> bool {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let cost = |byte: &u8| {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_quoted = !is_quoted,
+            b'{' if !is_quoted => return MAPPING_COST,
+            b',' | b'[' if !is_quoted => return VALUE_COST,
+            _ => {}
+        }
+        0
+    };
+    json.len() > MAX_COST / MAPPING_COST && json.iter().map(cost).fold(0, usize::saturating_add) > MAX_COST
+}
+
 /// `None` leaves the text to the YAML parser, which also reads most JSON and explains what is wrong.
 fn json_stream(text: &str) -> Option<Vec<Document>> {
-    let cost = |byte| match byte {
-        b'{' => MAPPING_COST,
-        b',' | b'[' => VALUE_COST,
-        _ => 0,
-    };
-    if !text.trim_start().starts_with('{') || text.bytes().map(cost).sum::<usize>() > MAX_COST {
+    if !text.trim_start().starts_with('{') || has_too_many_values(text.as_bytes()) {
         return None;
     }
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
@@ -161,7 +178,7 @@ impl<'a> Builder<'a> {
 
     fn check_depth(&self, node: &Node) -> Result<(), String> {
         if self.stack.len() + node.depth > MAX_DEPTH {
-            return Err(format!("values are nested more than {MAX_DEPTH} deep"));
+            return Err(too_deep());
         }
         Ok(())
     }
@@ -218,6 +235,10 @@ impl Open {
         }
         Ok(None)
     }
+}
+
+fn too_deep() -> String {
+    format!("values are nested more than {MAX_DEPTH} deep")
 }
 
 fn key_text(key: Value) -> Result<String, String> {

@@ -6,5 +6,5 @@ mod outline;
 mod scalar;
 
 pub use emit::{to_stream, to_string};
-pub use load::{Document, Loaded, check_limits, load};
+pub use load::{Document, Loaded, MAX_COST, check_limits, has_too_many_values, load};
 pub use outline::Outline;

@@ -1,5 +1,7 @@
 //! `.j2` templates.
 
+use std::io;
+
 use base64::prelude::*;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
@@ -11,7 +13,7 @@ use crate::plan::ReleaseId;
 use crate::plan::values::Values;
 use crate::report::{Failure, Location, Result};
 
-/// Instructions that one template may run: enough for thousands of objects, and an end to runaway loops.
+/// Instructions that one template may run, with 64 bytes of memory counting as one: enough for thousands of objects.
 const FUEL: u64 = 5_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,12 +60,14 @@ impl Context {
 
     /// `is_whole_file` says whether the template's lines are those of the file at `location`.
     pub fn render(&self, source: &str, location: &Location, is_whole_file: bool) -> Result<String> {
-        let rendered = self.environment.render_str(source, self.names.clone()).and_then(|text| match text.len() {
-            ..=MAX_FILE_BYTES => Ok(text),
-            _ => Err(Error::new(ErrorKind::InvalidOperation, "the result is too large")),
-        });
-        match rendered {
-            Ok(text) => Ok(text),
+        let mut output = Bounded(Vec::new());
+        let template = self.environment.template_from_str(source);
+        match template.and_then(|template| template.render_captured_to(self.names.clone(), &mut output).map(drop)) {
+            Ok(()) => Ok(String::from_utf8_lossy(&output.0).into_owned()),
+            Err(error) if error.kind() == ErrorKind::WriteFailure => {
+                Err(Failure::input(location, format!("the rendering is larger than {} MiB", MAX_FILE_BYTES >> 20))
+                    .hint("look for a loop that runs away, or split the template"))
+            }
             Err(error) if self.strictness == Strictness::Draft && error.kind() != ErrorKind::SyntaxError => {
                 Ok(String::new())
             }
@@ -72,6 +76,22 @@ impl Context {
                 Err(explain(&error, source, &line.map_or_else(|| location.clone(), |line| location.at(line))))
             }
         }
+    }
+}
+
+/// Fails as soon as it would hold more than a file may.
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_FILE_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -84,6 +104,10 @@ fn explain(error: &Error, source: &str, location: &Location) -> Failure {
         let name = error.range().and_then(|range| source.get(range)).unwrap_or("a name");
         return Failure::input(location, format!("`{name}` is undefined"))
             .hint("give it in the plan's `values`, or with --set or --values; templates see `values` and `release`");
+    }
+    if error.kind() == ErrorKind::OutOfFuel {
+        return Failure::input(location, "the template takes too many steps or too much memory")
+            .hint("look for a loop that runs away, or split the template");
     }
     let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
     Failure::input(location, format!("cannot render the template: {}{detail}", error.kind()))

@@ -14,6 +14,7 @@ use serde_json::Value;
 pub use helm::version_from as helm_version;
 
 use super::{ReleaseVersion, StatusCode};
+use crate::manifest::yaml::{MAX_COST, has_too_many_values};
 use crate::manifest::{Kind, Object, Selector};
 use crate::plan::ReleaseId;
 use crate::report::Result;
@@ -105,5 +106,6 @@ fn unpack(bytes: Vec<u8>) -> anyhow::Result<Vec<u8>> {
 
 /// serde's message may quote the record, which holds secrets, so only the position is kept.
 fn parse<T: serde::de::DeserializeOwned>(json: &[u8]) -> anyhow::Result<T> {
+    ensure!(!has_too_many_values(json), "it holds too many values: they would take over {} MiB", MAX_COST >> 20);
     serde_json::from_slice(json).map_err(|error| anyhow::anyhow!("its JSON is damaged at byte {}", error.column()))
 }
