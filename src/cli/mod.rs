@@ -1,5 +1,7 @@
 //! The command line: one file a command, and the one place that picks an exit code.
 
+mod complete;
+mod completion;
 mod context;
 mod crds;
 mod diff;
@@ -10,9 +12,11 @@ mod history;
 mod hooks;
 mod lint;
 mod list;
+mod new;
 mod plan;
 mod rollback;
 mod run;
+mod schema;
 mod signals;
 mod status;
 
@@ -57,6 +61,11 @@ enum Command {
     Rollback(rollback::Args),
     Hooks(hooks::Args),
     Crds(crds::Args),
+    New(new::Args),
+    Schema(schema::Args),
+    Completion(completion::Args),
+    #[command(name = "__complete", hide = true)]
+    Complete(complete::Args),
 }
 
 /// How a command that did its work ends.
@@ -112,6 +121,10 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
         Command::Rollback(args) => rollback::run(cx, args).await?,
         Command::Hooks(args) => hooks::run(cx, args).await?,
         Command::Crds(args) => crds::run(cx, &args),
+        Command::New(args) => new::run(cx, &args)?,
+        Command::Schema(args) => schema::run(cx, &args),
+        Command::Completion(args) => completion::run(cx, args)?,
+        Command::Complete(args) => complete::run(cx, args).await,
     }
     Ok(Verdict::Fine)
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::config::{
-    AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError, NamedAuthInfo, NamedCluster, NamedContext,
+    AuthInfo, ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError, NamedAuthInfo, NamedCluster,
+    NamedContext,
 };
 use secrecy::SecretString;
 use serde::Serialize;
@@ -51,6 +52,8 @@ pub struct Settings {
     flattened: Kubeconfig,
     pub(super) config: kube::Config,
     pub(super) request_timeout: Option<Duration>,
+    /// Whether a request that fails may be tried again.
+    pub(super) retries: bool,
 }
 
 impl Settings {
@@ -78,7 +81,16 @@ impl Settings {
         };
         let is_redirected = options.server.is_some() || options.cluster.is_some();
         let request_timeout = options.request_timeout.filter(|timeout| !timeout.is_zero());
-        Ok(Self { endpoint, is_redirected, flattened, config, request_timeout })
+        Ok(Self { endpoint, is_redirected, flattened, config, request_timeout, retries: true })
+    }
+
+    /// For work that the user did not ask for and will not wait for: no request is tried twice.
+    /// `None` if logging in takes a credential helper that may prompt.
+    pub fn unattended(self) -> Option<Self> {
+        let user = &self.config.auth_info;
+        let helper = user.exec.as_ref().filter(|_| user.token.is_none() && user.token_file.is_none());
+        let is_quiet = helper.is_none_or(|helper| helper.interactive_mode == Some(ExecInteractiveMode::Never));
+        is_quiet.then_some(Self { retries: false, ..self })
     }
 
     /// A kubeconfig that makes another program connect exactly as we do. It holds credentials.

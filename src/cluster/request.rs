@@ -168,7 +168,8 @@ impl Cluster {
                     Err(error) => return (Err(error), attempts > 0),
                 }
             }
-            let Some(pause) = retry::pause(&error, self.circumstances(&error, request, attempts, started)) else {
+            let pause = retry::pause(&error, self.circumstances(&error, request, attempts, started));
+            let Some(pause) = pause.filter(|_| self.shared.settings.retries) else {
                 return (Err(error), attempts > 0);
             };
             if started.elapsed() > Duration::from_secs(2) {

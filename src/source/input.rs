@@ -7,7 +7,7 @@ use super::chart::Chart;
 use super::disk::{Disk, read_input};
 use super::tool::Tool;
 use crate::manifest::{self, Manifest};
-use crate::plan::file::{FILE_NAMES, Folder};
+use crate::plan::file::{FILE_NAMES, Folder, PlanFile};
 use crate::plan::{Source, SourceKind};
 use crate::report::{Failure, Location, Result};
 
@@ -27,6 +27,13 @@ pub enum Input {
     },
     /// No files: the release's record.
     Stored,
+}
+
+/// The phases of the plan at `path`, if there is one. Unlike [`Input::find`] it runs no program and reads no pipe.
+pub fn written_phases(path: &Path) -> Option<Vec<String>> {
+    let file = FILE_NAMES.iter().map(|name| path.join(name)).chain([path.to_owned()]).find(|file| file.is_file())?;
+    let folder = Disk(file.parent()?.to_owned());
+    Some(PlanFile::open(&folder, file.file_name()?.to_str()?).ok()?.phase_names().map(str::to_owned).collect())
 }
 
 impl Input {

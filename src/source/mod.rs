@@ -10,7 +10,7 @@ mod tool;
 use std::path::PathBuf;
 
 pub use disk::read_input;
-pub use input::Input;
+pub use input::{Input, written_phases};
 pub use scratch::Scratch;
 
 use crate::cluster::Cluster;

@@ -6,7 +6,9 @@
 mod support;
 
 mod bad_input;
+mod completion;
 mod harness;
 mod lint;
+mod new;
 mod no_cluster;
 mod planning;

@@ -35,6 +35,7 @@ pub struct PlanFormat {
     pub clusters: Option<Vec<String>>,
     /// Where an editor finds this schema.
     #[serde(rename = "$schema")]
+    #[expect(dead_code, reason = "only editors read it")]
     pub schema: Option<String>,
 }
 

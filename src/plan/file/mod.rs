@@ -6,6 +6,7 @@ mod folder;
 mod format;
 mod library;
 mod params;
+mod schema;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -13,10 +14,12 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use folder::{Folder, Program, StoredPlan};
-pub use format::{PlanFormat, parse_duration};
-pub use params::{Verb, params_schemas};
+pub use format::parse_duration;
+pub use params::Verb;
+pub use schema::schema;
 
 use self::compile::Compiler;
+use self::format::PlanFormat;
 use self::library::Library;
 use self::template::{Context, Strictness};
 use super::values::{self, Values};

@@ -1,0 +1,71 @@
+//! The values that come from the plan, the kubeconfig or the cluster. Any trouble gives none.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{Arg, Parser};
+
+use super::line::Line;
+use crate::cli::Cli;
+use crate::cluster::{self, Cluster, ConnectOptions, DEFAULT_CONCURRENCY, Settings};
+use crate::manifest::Kind;
+use crate::plan::{HookEvent, Phase, ReleaseId};
+use crate::release::History;
+use crate::source::written_phases;
+
+/// The shell stands still meanwhile.
+const PATIENCE: Duration = Duration::from_millis(1500);
+
+/// An argument is known by its flag, or else by the name that the usage line gives it.
+pub async fn of(arg: &Arg, line: &Line<'_>) -> Vec<String> {
+    let placeholder = arg.get_value_names().and_then(<[_]>::first).map(|name| name.as_str());
+    match arg.get_long().or(placeholder).unwrap_or_default().to_lowercase().as_str() {
+        "phase" => Some(phases(line).await),
+        "event" => Some(HookEvent::ALL.map(|event| event.name().to_owned()).into()),
+        "context" => connection(line).and_then(|options| cluster::contexts(&options).ok()),
+        "namespace" => ask(line, namespaces).await,
+        "release" => ask(line, releases).await,
+        _ => None,
+    }
+    .unwrap_or_default()
+}
+
+async fn phases(line: &Line<'_>) -> Vec<String> {
+    let (path, is_chart) = (line.value("filename"), line.value("chart").is_some());
+    let mut written = written_phases(Path::new(path.unwrap_or("."))).filter(|_| !is_chart);
+    if let Some(release) = line.value("release").filter(|_| written.is_none() && path.is_none() && !is_chart) {
+        written = ask(line, async |cluster| stored_phases(cluster, release).await).await;
+    }
+    written.unwrap_or_else(|| Phase::DERIVED.map(str::to_owned).into())
+}
+
+async fn stored_phases(cluster: &Cluster, release: &str) -> Option<Vec<String>> {
+    let history = History::load(cluster, &ReleaseId::new(release, &cluster.endpoint().namespace).ok()?).await.ok()?;
+    Some(history.version(None).ok()?.bundle().ok()?.written?.phases.into_keys().collect())
+}
+
+async fn namespaces(cluster: &Cluster) -> Option<Vec<String>> {
+    let listed = cluster.list(&cluster.scope(Kind::Namespace, None).ok()?.metadata_only()).await.ok()?;
+    Some(listed.iter().map(|namespace| namespace.name().to_owned()).collect())
+}
+
+async fn releases(cluster: &Cluster) -> Option<Vec<String>> {
+    let histories = History::survey(cluster, Some(&cluster.endpoint().namespace)).await.ok()?;
+    Some(histories.into_iter().map(|history| history.id.name).collect())
+}
+
+async fn ask<T>(line: &Line<'_>, question: impl AsyncFnOnce(&Cluster) -> Option<T>) -> Option<T> {
+    let answer = async {
+        let settings = Settings::load(&connection(line)?).await.ok()?.unattended()?;
+        question(&Cluster::connect(settings, DEFAULT_CONCURRENCY.into(), Arc::new(|_| {})).await.ok()?).await
+    };
+    tokio::time::timeout(PATIENCE, answer).await.ok()?
+}
+
+/// Where the line's own flags point.
+fn connection(line: &Line<'_>) -> Option<ConnectOptions> {
+    let global = line.given.iter().filter(|(arg, _)| arg.is_global_set());
+    let flags = global.filter_map(|(arg, value)| Some(format!("--{}={value}", arg.get_long()?)));
+    Some(Cli::try_parse_from([String::new()].into_iter().chain(flags)).ok()?.connection.options())
+}

@@ -1,0 +1,16 @@
+//! `schema`.
+
+use super::context::Context;
+use crate::plan::file;
+use crate::ui::Format;
+
+/// Print the JSON Schema of a plan file, for editors
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl lifecycle schema > lifecycle.schema.json")]
+pub struct Args {}
+
+pub fn run(cx: &Context, _args: &Args) {
+    cx.ui.data(Format::Json, &file::schema());
+}
