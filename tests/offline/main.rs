@@ -8,6 +8,7 @@ mod support;
 mod bad_input;
 mod completion;
 mod harness;
+mod krew;
 mod lint;
 mod new;
 mod no_cluster;
