@@ -16,6 +16,7 @@ mod harness;
 mod hooks;
 mod hooks_against_helm;
 mod lint;
+mod newcomer;
 mod postgresql;
 mod purge;
 mod releases;

@@ -13,3 +13,4 @@ mod lint;
 mod new;
 mod no_cluster;
 mod planning;
+mod reference;
