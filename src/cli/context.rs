@@ -24,6 +24,8 @@ impl Context {
     }
 
     pub async fn settings(&self) -> Result<Settings> {
+        // The server reads an empty one, as from an unset variable, as every namespace.
+        self.connection.namespace.as_deref().map(ReleaseId::check_namespace).transpose()?;
         Settings::load(&self.connection.options()).await
     }
 

@@ -66,6 +66,11 @@ impl Settings {
         let flattened = flatten(&merged, options)?;
         let config = kube::Config::from_custom_kubeconfig(flattened.clone(), &KubeConfigOptions::default()).await;
         let mut config = config.map_err(|error| unusable(&error))?;
+        let user = &config.auth_info;
+        let has_details = user.impersonate_uid.is_some() || user.impersonate_groups.iter().flatten().next().is_some();
+        if has_details && user.impersonate.is_none() {
+            return Err(Failure::usage("a group or UID can be impersonated only with a user").hint("add --as USER"));
+        }
         let context = flattened.current_context.clone().unwrap_or_default();
         let cluster = flattened.clusters.first().and_then(|named| named.cluster.as_ref());
         // As in Go: a kubeconfig's own proxy always holds, and the environment's never holds for loopback.

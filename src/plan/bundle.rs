@@ -24,21 +24,20 @@ impl ReleaseId {
     const MAX_NAME: usize = 53;
 
     pub fn new(name: &str, namespace: &str) -> Result<Self> {
-        let is_label = |part: &str| {
-            !part.is_empty()
-                && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
-                && !part.starts_with('-')
-                && !part.ends_with('-')
-        };
         if name.len() > Self::MAX_NAME || !name.split('.').all(is_label) {
             return Err(Failure::usage(format!("`{name}` is not a valid release name"))
                 .hint("use at most 53 lower-case letters, digits, `-` and `.`"));
         }
+        Self::check_namespace(namespace)?;
+        Ok(Self { name: name.to_owned(), namespace: namespace.to_owned() })
+    }
+
+    pub fn check_namespace(namespace: &str) -> Result<()> {
         if namespace.len() > 63 || !is_label(namespace) {
             return Err(Failure::usage(format!("`{namespace}` is not a valid namespace"))
                 .hint("use at most 63 lower-case letters, digits and `-`"));
         }
-        Ok(Self { name: name.to_owned(), namespace: namespace.to_owned() })
+        Ok(())
     }
 
     /// A command on this release, for hints: `kubectl lifecycle history db -n data`.
@@ -52,6 +51,13 @@ impl ReleaseId {
         let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         words.join("-").chars().take(Self::MAX_NAME).collect::<String>().trim_end_matches('-').to_owned()
     }
+}
+
+fn is_label(part: &str) -> bool {
+    !part.is_empty()
+        && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+        && !part.starts_with('-')
+        && !part.ends_with('-')
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,3 +14,4 @@ mod new;
 mod no_cluster;
 mod planning;
 mod reference;
+mod slips;
