@@ -8,6 +8,7 @@ mod diff;
 mod flags;
 mod flow;
 mod get;
+mod habits;
 mod history;
 mod hooks;
 mod lint;
@@ -77,7 +78,7 @@ enum Verdict {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| habits::with_tip(error).exit());
     let event_format = cli.command.as_ref().and_then(Command::event_format);
     let cx = Context::new(Ui::default().with_events_as(event_format), cli.connection);
     cx.signals.listen();

@@ -51,11 +51,21 @@ impl Phase {
     /// The phases of a source that has no plan file.
     pub const DERIVED: [&str; 5] = [Self::INIT, Self::UPDATE, Self::RESTART, Self::DELETE, Self::TEST];
 
+    /// The phase that a word means, here or in Helm and kubectl.
+    pub fn usually_called(word: &str) -> Option<&'static str> {
+        match word {
+            "install" | "deploy" | "apply" => Some(Self::INIT),
+            "upgrade" => Some(Self::UPDATE),
+            "uninstall" | "remove" => Some(Self::DELETE),
+            _ => Self::DERIVED.into_iter().find(|name| *name == word),
+        }
+    }
+
     pub fn unknown<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Failure {
         let failure = Failure::usage(format!("there is no phase `{name}`"));
         match name {
             Self::ROLLBACK => failure.hint("roll back with `kubectl lifecycle rollback RELEASE`"),
-            _ => failure.suggest(name, known),
+            _ => failure.suggest(Self::usually_called(name).unwrap_or(name), known),
         }
     }
 

@@ -13,3 +13,13 @@ fn connection_flags_that_cannot_be_meant_are_refused_before_any_request() {
         app.lifecycle(&format!("{list} {flag}")).exits(2).says("add --as USER");
     }
 }
+
+#[test]
+fn a_phase_or_helms_word_typed_as_a_command_points_to_run() {
+    let app = Sandbox::new();
+    app.plan("init: [], update: []");
+    app.lifecycle("init").exits(2).says("kubectl lifecycle run init");
+    app.lifecycle("-n data install db").exits(2).says("kubectl lifecycle run init").never_says("'list'");
+    app.lifecycle("run install").exits(2).says("did you mean `init`?");
+    app.lifecycle("hooks delete").exits(2).never_says("run delete");
+}
