@@ -117,7 +117,7 @@ fn unrendered(text: &str, file: &Location) -> Option<Failure> {
         tags().find(|(line, _)| ["{{ values.", "{{ release.", "{% "].iter().any(|mark| line.contains(mark)))?;
     Some(
         Failure::input(&file.at(line), "this is a template, not a manifest")
-            .hint("a plan renders only files whose names end in .j2"),
+            .hint("a template is rendered only when a plan names it, and its name ends in .j2"),
     )
 }
 

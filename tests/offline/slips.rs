@@ -23,3 +23,12 @@ fn a_phase_or_helms_word_typed_as_a_command_points_to_run() {
     app.lifecycle("run install").exits(2).says("did you mean `init`?");
     app.lifecycle("hooks delete").exits(2).never_says("run delete");
 }
+
+#[test]
+fn yaml_copied_from_a_web_page_is_refused_with_the_cause() {
+    let app = Sandbox::new();
+    app.write("lifecycle.yaml", "name:\u{a0}db\n\nmanifest_plan:\n  init: []\n");
+    app.lifecycle("plan").exits(2).says("line 1 has a no-break space");
+    app.write("lifecycle.yaml", "```yaml\nmanifest_plan: {init: []}\n```\n");
+    app.lifecycle("plan").exits(2).says("remove the ``` lines");
+}

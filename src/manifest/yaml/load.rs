@@ -29,6 +29,19 @@ pub struct Loaded {
     pub warnings: Vec<String>,
 }
 
+/// Text copied from a web page brings faults that cannot be seen, and the parser notices them lines later.
+fn syntax_hint(text: &str, line: usize) -> String {
+    let has_false_space = |text: &str| {
+        let text = text.trim_start_matches([' ', '-']);
+        text.starts_with('\u{a0}') || text.contains(":\u{a0}")
+    };
+    match text.lines().take(line).position(has_false_space) {
+        Some(index) => format!("line {} has a no-break space (U+00A0): replace it with an ordinary one", index + 1),
+        None if text.trim_start().starts_with("```") => "remove the ``` lines around the text".into(),
+        None => "check the indentation, brackets and quotes on this line and the one before".into(),
+    }
+}
+
 /// Reads a stream of YAML documents, or of JSON objects.
 pub fn load(text: &str, file: &Location) -> Result<Loaded> {
     if let Some(documents) = json_stream(text) {
@@ -43,7 +56,7 @@ pub fn load(text: &str, file: &Location) -> Result<Loaded> {
                 return Failure::input(&location, too_deep());
             }
             Failure::input(&location, format!("invalid YAML: {}", error.info()))
-                .hint("check the indentation, brackets and quotes on this line and the one before")
+                .hint(syntax_hint(text, error.marker().line()))
         })?;
         let line = span.start.line();
         builder.accept(event, line).map_err(|reason| Failure::input(&file.at(line), reason))?;
