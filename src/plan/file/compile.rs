@@ -112,6 +112,9 @@ impl<'a, 'b> Compiler<'a, 'b> {
     fn action(&mut self, raw: Raw<'_>) -> Result<(Action, Option<Span>)> {
         let (written, at) = (raw.step.action.as_str(), self.at(raw, "action"));
         let name = canonical(written);
+        if name.is_empty() {
+            return Err(Failure::input(&at, "the step's `action` is empty").hint("name one, such as `apply`"));
+        }
         let verb = Verb::named(&name);
         let is_file_name = |name: &&str| !name.is_empty() && !name.contains(['/', '\\']) && !name.starts_with('.');
         if verb.is_none_or(Verb::may_be_overridden) {

@@ -106,9 +106,37 @@ pub fn typed<'de, T: DeserializeOwned>(
             }
             _ => {
                 let field = path.rsplit('.').next().filter(|field| !field.is_empty());
+                let reason = in_plain_words(&reason);
+                let hint = match reason.ends_with("expected text") && reason.contains('`') {
+                    true => "put quotes around it",
+                    false => "`kubectl lifecycle schema` prints what every field takes",
+                };
                 let reason = field.map_or_else(|| reason.clone(), |field| format!("in `{field}`: {reason}"));
-                Failure::input(&location, reason).hint("`kubectl lifecycle schema` prints what every field takes")
+                Failure::input(&location, reason).hint(hint)
             }
         }
     })
+}
+
+/// serde names types as Rust does.
+fn in_plain_words(reason: &str) -> String {
+    const WORDS: [(&str, &str); 12] = [
+        ("invalid type: unit value", "found nothing"),
+        ("invalid type: null", "found nothing"),
+        ("invalid type: sequence", "found a list"),
+        ("invalid type: map", "found a mapping"),
+        ("invalid type: string", "found the text"),
+        ("invalid type:", "found the"),
+        ("invalid value:", "found the"),
+        ("expected a string", "expected text"),
+        ("expected a sequence", "expected a list"),
+        ("expected a map", "expected a mapping"),
+        ("expected a boolean", "expected true or false"),
+        ("expected u32", "expected a whole number, 0 or more"),
+    ];
+    let reword = |reason: String, (theirs, ours): &(&str, &str)| {
+        let start = reason.strip_prefix(theirs).map(|rest| format!("{ours}{rest}"));
+        start.or(reason.strip_suffix(theirs).map(|rest| format!("{rest}{ours}"))).unwrap_or(reason)
+    };
+    WORDS.iter().fold(reason.to_owned(), reword)
 }

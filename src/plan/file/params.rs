@@ -72,7 +72,7 @@ pub fn params_schemas(generator: &mut SchemaGenerator) -> Vec<(&'static str, Sch
 
 /// One name, or a list of them.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a name or a list of names")]
+#[serde(untagged, expecting = "expected text or a list of text, with quotes around any number")]
 pub enum Names {
     One(String),
     Many(Vec<String>),

@@ -40,6 +40,12 @@ fn steps(bundle: &Bundle) -> Vec<&Step> {
 fn a_fault_gives_its_line_and_a_suggestion() {
     let cases = [
         ("  - action: aply", "3: unknown action `aply`", "did you mean `apply`?"),
+        ("  - action: ''", "3: the step's `action` is empty", "name one, such as `apply`"),
+        (
+            "  - {action: apply, file: 15}",
+            "3: in `file`: found the integer `15`, expected text",
+            "put quotes around it",
+        ),
         ("  - action: apply\n    fille: db", "4: unknown field `fille`", "did you mean `file`?"),
         ("  - action: apply\n    file: setings", "4: no manifest or folder `setings`", "did you mean `settings`?"),
         ("  - action: scale\n    params:\n      replica: 1", "5: unknown param `replica`", "did you mean `replicas`?"),
@@ -51,6 +57,21 @@ fn a_fault_gives_its_line_and_a_suggestion() {
         let failure = init(steps).unwrap_err();
         assert!(failure.message.starts_with(&format!("lifecycle.yaml:{message}")), "{failure}");
         assert!(failure.hints[0].contains(hint), "{failure:?}");
+    }
+}
+
+#[test]
+fn a_value_of_the_wrong_type_is_described_in_the_plans_own_words() {
+    for (steps, words) in [
+        ("    action: apply", "found a mapping, expected a list"),
+        ("  - action:", "found nothing, expected text"),
+        ("  - {action: apply, params: [a]}", "found a list, expected a mapping"),
+        ("  - {action: apply, skip_if_exists: yes}", "found the text \"yes\", expected true or false"),
+        ("  - {action: scale, params: {replicas: -1}}", "found the integer `-1`, expected a whole number, 0 or more"),
+        ("  - {action: exec, params: {command: [sleep, 5]}}", "with quotes around any number"),
+    ] {
+        let failure = init(steps).unwrap_err();
+        assert!(failure.message.ends_with(words), "{failure}");
     }
 }
 
