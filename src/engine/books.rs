@@ -181,7 +181,10 @@ impl<'a> Books<'a> {
             Ok(())
         };
         let recorded = recorded.await;
-        if let Err(failure) = resources::sync(&self.cluster, &history).await {
+        // A server that would not take the records is not waited for again.
+        if recorded.is_ok()
+            && let Err(failure) = resources::sync(&self.cluster, &history).await
+        {
             events.warn(format!("the Release and ReleaseVersion objects are not up to date: {failure}"));
         }
         self.unlock(events).await;
