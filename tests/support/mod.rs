@@ -19,6 +19,7 @@ pub mod manifests;
 mod outcome;
 mod poll;
 mod sandbox;
+pub mod saving;
 mod terminal;
 
 pub use background::Background;

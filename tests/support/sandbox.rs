@@ -103,6 +103,12 @@ impl Sandbox {
         self.program(PLUGIN, arguments)
     }
 
+    /// Like [`Self::lifecycle`], in a process that dies if it asks for more memory than this.
+    pub fn lifecycle_within(&self, mebibytes: usize, arguments: &str) -> Invocation {
+        let capped = format!(r#"-c 'ulimit -d {} && exec kubectl-lifecycle "$@"' sh"#, mebibytes << 10);
+        self.program("sh", &format!("{capped} {arguments}"))
+    }
+
     /// Any program on `PATH`, where the plugin under test comes first.
     pub fn program(&self, program: &str, arguments: &str) -> Invocation {
         let mut command = Command::new(program);
