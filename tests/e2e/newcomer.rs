@@ -60,14 +60,18 @@ fn a_new_plan_runs_every_phase_as_written_and_with_an_image() {
     assert!(!app.exists("deployment/app") && !app.exists("configmap/app"));
 }
 
-#[test]
-fn the_manuals_role_is_enough_for_a_new_plan() {
-    let app = Cluster::new();
+/// For the user `ci`.
+fn grant_the_manuals_role(app: &Cluster) {
     let page = include_str!("../../docs/ci.md");
     app.apply(page.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap());
     app.kubectl("create rolebinding deployer --role deployer --user ci").succeeds();
     eventually("the role applies", || app.kubectl("auth can-i list pods --as ci").run().code == Some(0));
+}
 
+#[test]
+fn the_manuals_role_is_enough_for_a_new_plan() {
+    let app = Cluster::new();
+    grant_the_manuals_role(&app);
     app.lifecycle("new .").succeeds();
     let init = format!("run init --set image={}", manifests::IMAGE);
     for command in [&init, "run update --set replicas=0", "rollback app", "run restart", "run delete --yes --purge"] {
@@ -77,4 +81,16 @@ fn the_manuals_role_is_enough_for_a_new_plan() {
             .never_says("pods may not");
     }
     assert_eq!(app.names("deployments,secrets,leases"), [""; 0]);
+}
+
+#[test]
+fn a_role_that_cannot_open_an_exec_is_refused_before_the_first_write() {
+    let app = Cluster::new();
+    app.kubectl("create role exec --verb create --resource pods/exec").succeeds();
+    app.kubectl("create rolebinding exec --role exec --user ci").succeeds();
+    grant_the_manuals_role(&app);
+    app.plan("init: [{action: apply, file: web}, {action: exec, file: web, params: {command: date}}]");
+    app.write("web.yaml", manifests::deployment("web"));
+    app.lifecycle("run init --as ci").exits(3).says("forbidden: get pods/exec");
+    assert!(!app.exists("deployment/web"));
 }

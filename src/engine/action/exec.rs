@@ -15,7 +15,10 @@ pub fn preview(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Work> {
     let named = targets.objects.iter().filter_map(Object::namespace);
     for namespace in named.chain(targets.queries.iter().filter_map(|query| query.namespace.as_deref())) {
         cx.need(Verb::List, &Kind::Pod.named(namespace, ""));
-        cx.need_on(Verb::Create, &Kind::Pod.named(namespace, ""), "exec");
+        // A WebSocket opens with a GET, and newer servers ask for `create` as well.
+        for verb in [Verb::Get, Verb::Create] {
+            cx.need_on(verb, &Kind::Pod.named(namespace, ""), "exec");
+        }
     }
     Ok(Work::Exec(Exec { targets, ..exec.clone() }))
 }
