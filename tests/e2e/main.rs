@@ -12,6 +12,7 @@ mod charts;
 mod connection;
 mod credentials;
 mod examples;
+mod faults;
 mod harness;
 mod hooks;
 mod hooks_against_helm;
