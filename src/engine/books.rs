@@ -8,9 +8,10 @@ use tokio::sync::Mutex;
 use super::Events;
 use super::action::{self, Work};
 use super::preview::{Namespace, Preview};
-use super::runner::Memory;
+use super::request::Keeping;
+use super::runner::{Memory, Run};
 use crate::cluster::{Cluster, Fence};
-use crate::plan::{HookEvent, Intent};
+use crate::plan::{Amendment, HookEvent, Intent};
 use crate::release::{
     History, Holder, HookPhase, Journal, JournalWriter, Lock, Outcome, ReleaseVersion, StatusCode, StepRecord,
     StepState, resources,
@@ -46,7 +47,7 @@ impl<'a> Books<'a> {
         Self {
             run: journal.run.clone(),
             journal: JournalWriter::start(
-                lock.as_ref().map(|_| cluster.clone()),
+                (lock.is_some() && preview.request.keeping == Keeping::Books).then(|| cluster.clone()),
                 preview.request.release().clone(),
                 journal,
             ),
@@ -77,6 +78,9 @@ impl<'a> Books<'a> {
             return Err(failure);
         }
         let books = Self::new(preview, &holder, Some(lock));
+        if request.keeping == Keeping::Lock {
+            return Ok(books);
+        }
         let begun = tokio::try_join!(books.begin(events), books.journal.flush());
         if begun.is_err() {
             books.unlock(events).await;
@@ -153,6 +157,10 @@ impl<'a> Books<'a> {
         self.set(&mut history, &mut latest, StatusCode::Uninstalling, "Deletion in progress".into()).await
     }
 
+    pub async fn amend(&self, run: &Run<'_>, amendment: &Amendment) -> Result<()> {
+        super::amend::run(run, &mut *self.history.lock().await, amendment).await
+    }
+
     pub fn note_deleted(&self, step: usize) {
         self.deleted_through.set(Some(step));
     }
@@ -165,6 +173,9 @@ impl<'a> Books<'a> {
         }
         let mut history = self.history.lock().await;
         let recorded = async {
+            if self.preview.request.keeping != Keeping::Books {
+                return Ok(());
+            }
             self.record(&mut history, outcome, memory).await?;
             self.journal
                 .edit(|journal| (journal.outcome, journal.finished) = (Outcome::of(outcome), Some(Timestamp::now())));

@@ -4,6 +4,7 @@
 //! only that can write. Progress leaves as [`Event`]s, and questions go through [`Confirm`].
 
 mod action;
+mod amend;
 mod approve;
 mod books;
 mod diff;

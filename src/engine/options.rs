@@ -40,6 +40,12 @@ pub struct Options {
 impl Options {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
+    /// A retry carries on where the failed run stopped.
+    #[must_use]
+    pub fn retried(self, is_retry: bool) -> Self {
+        Self { resume: self.resume || is_retry, ..self }
+    }
+
     /// Whether data may go.
     pub(super) fn purges_data(&self) -> bool {
         self.purge && !self.keep_data

@@ -1,8 +1,10 @@
 //! What to run: a phase, with all that is known of its release.
 
+use std::collections::HashSet;
+
 use super::{Events, Options, wait};
 use crate::cluster::Cluster;
-use crate::manifest::Kind;
+use crate::manifest::{Kind, Object};
 use crate::plan::{Action, Derivation, Intent, Phase, Plan, ReleaseId, Step};
 use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion, StatusCode};
 use crate::report::{Failure, Result, short_duration};
@@ -19,6 +21,18 @@ pub struct Request {
     pub(super) rolled_back_to: Option<u32>,
     /// The unfinished run that this one carries on.
     pub(super) resumed: Option<Journal>,
+    pub(super) keeping: Keeping,
+}
+
+/// What a run keeps in the cluster about itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Keeping {
+    /// The lock, the journal, and the status of the release.
+    Books,
+    /// A repair leaves the journal to the run that it mends, and changes a status only by a step.
+    Lock,
+    /// There is no release to lock.
+    Nothing,
 }
 
 /// The release's history, once no other run holds its lock and its namespace is not on its way out.
@@ -80,6 +94,7 @@ impl Request {
             kept_values: loaded.kept_values,
             rolled_back_to: None,
             resumed,
+            keeping: Keeping::Books,
         })
     }
 
@@ -117,6 +132,7 @@ impl Request {
             kept_values: Vec::new(),
             rolled_back_to: Some(revision),
             resumed,
+            keeping: Keeping::Books,
         })
     }
 
@@ -134,7 +150,30 @@ impl Request {
             kept_values: Vec::new(),
             rolled_back_to: None,
             resumed,
+            keeping: Keeping::Books,
         }
+    }
+
+    /// Runs a repair, on a release in whatever state. With an empty `history` it takes no lock.
+    pub fn repair(name: &str, steps: Vec<Step>, loaded: Loaded, history: History, options: Options) -> Self {
+        let keeping = if history.records.is_empty() { Keeping::Nothing } else { Keeping::Lock };
+        let options = Options { skip_lint: true, resume: false, ..options };
+        Self { keeping, ..Self::steps(name, steps, loaded, history, options) }
+    }
+
+    /// The objects that the records name, unless this is a repair with no use for them.
+    pub(super) fn recorded(&self) -> Result<Vec<Object>> {
+        let is_wanted = self.keeping == Keeping::Books || !self.plan.bundle.objects.is_empty();
+        if is_wanted { self.history.objects() } else { Ok(Vec::new()) }
+    }
+
+    /// The UIDs of the objects that a repair is about. Whoever chose them has settled whose they are.
+    pub(super) fn chosen(&self) -> HashSet<String> {
+        let removed = self.phase.steps.iter().flat_map(|step| match &step.action {
+            Action::Mend(mend) => mend.removes(),
+            _ => Vec::new(),
+        });
+        removed.map(|object| object.uid().to_owned()).collect()
     }
 
     pub fn release(&self) -> &ReleaseId {

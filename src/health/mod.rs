@@ -23,6 +23,7 @@ mod trouble;
 mod workload;
 
 pub use events::is_telling;
+pub use events::last_seen;
 use serde::Serialize;
 pub use stateful_set::stuck_pods;
 pub use terminating::holdup;

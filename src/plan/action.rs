@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::values::Values;
-use super::{Hook, HookEvent, Targets, Until};
+use super::{Hook, HookEvent, Mend, Targets, Until};
 use crate::manifest::{Object, ObjectId};
 
 #[derive(Clone, Debug)]
@@ -46,6 +46,7 @@ pub enum Action {
     CleanHooks,
     /// Deletes the release's data, if asked to, and then its history.
     Purge,
+    Mend(Mend),
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +104,7 @@ impl Action {
             Self::Prune => "prune",
             Self::CleanHooks => "clean-hooks",
             Self::Purge => "purge",
+            Self::Mend(mend) => mend.name(),
         }
     }
 

@@ -74,6 +74,12 @@ impl Ui {
                     self.tell(&summary::lines(summary, &release.namespace, style));
                 }
                 self.tell(&[target(endpoint, &release.namespace)]);
+                // Hooks that no release claims have no release's name to type.
+                let unclaimed = (release.name.is_empty() && summary.destroys_data()).then_some(&release.namespace);
+                if let Some(word) = summary.to_type.as_ref().or(unclaimed) {
+                    let question = format!("This cannot be undone. Type {} to go ahead", super::clean(word));
+                    return Ok(self.ask_line(question).await? == *word);
+                }
                 if !summary.destroys_data() {
                     return self.ask_yes("Go ahead?").await;
                 }

@@ -7,6 +7,7 @@ mod delete;
 mod exec;
 mod hooks;
 mod leftovers;
+mod mend;
 mod program;
 mod protect;
 mod ready;
@@ -45,6 +46,7 @@ pub enum Work {
     Credentials(Vec<credentials::Fill>),
     Protect(Vec<crate::manifest::ObjectId>),
     Program(Executable),
+    Mend(crate::plan::Mend),
 }
 
 impl Work {
@@ -74,6 +76,7 @@ impl Work {
             Self::Credentials(fills) => credentials::run(run, fills).await,
             Self::Protect(claims) => protect::run(run, claims).await,
             Self::Program(program) => program::run(run, program).await,
+            Self::Mend(mend) => mend::run(run, mend).await,
         }
     }
 }
@@ -112,6 +115,7 @@ pub async fn preview(cx: &mut Previewer<'_>, step: &Step) -> Result<Work> {
         Action::CreateCredentials(wanted) => credentials::preview(cx, wanted).await?,
         Action::ProtectVolume(claims) => protect::preview(cx, claims).await?,
         Action::Executable(program) => program::preview(cx, program),
+        Action::Mend(mend) => mend::preview(cx, mend).await?,
     })
 }
 

@@ -73,7 +73,7 @@ pub async fn run(run: &Run<'_>, claims: &[ObjectId]) -> Result<()> {
     Ok(())
 }
 
-fn protection(run: &Run<'_>, claim: &ObjectId, volume: &Object) -> Object {
+pub fn protection(run: &Run<'_>, claim: &ObjectId, volume: &Object) -> Object {
     let mut patch = Object::from(json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}}));
     let first_policy =
         volume.annotation(keys::RECLAIM_POLICY).unwrap_or(volume.text("spec.persistentVolumeReclaimPolicy"));

@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::cluster::{ApiError, Cluster, Scope, Verb};
 use crate::engine::action::{Doomed, Write};
 use crate::engine::preview::{Namespace, Previewer};
+use crate::engine::request::Keeping;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::{Intent, ReleaseId};
 use crate::release::{self, Ownership, StoreKind};
@@ -26,6 +27,7 @@ pub fn settle(cx: &mut Previewer<'_>, exists: bool) -> Namespace {
     let name = &cx.release.namespace;
     let mut made = Object::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
     match cx.own_namespace.take() {
+        _ if cx.request.keeping == Keeping::Nothing => Namespace::Absent,
         _ if exists => Namespace::Present,
         Some(write) => Namespace::ToCreate(Box::new(write)),
         None if cx.request.phase.intent == Intent::Remove => Namespace::Absent,

@@ -1,11 +1,15 @@
 //! A phase runs only on a release in a state that it makes sense for.
 
 use crate::engine::Request;
+use crate::engine::request::Keeping;
 use crate::plan::{Intent, Phase};
 use crate::release::StatusCode;
 use crate::report::{Failure, Result, age, short_duration};
 
 pub fn check(request: &Request) -> Result<()> {
+    if request.keeping != Keeping::Books {
+        return Ok(());
+    }
     let (history, phase, release) = (&request.history, &request.phase, request.release());
     let is_derived = request.plan.bundle.written.is_none();
     let needs_install =

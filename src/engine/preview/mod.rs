@@ -51,7 +51,7 @@ impl Preview {
 pub(super) enum Namespace {
     Present,
     ToCreate(Box<Write>),
-    /// Only a delete can run without it, and then leaves no record.
+    /// Only a delete or a repair can run without it, and then leaves no record.
     Absent,
 }
 

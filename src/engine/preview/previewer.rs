@@ -43,6 +43,8 @@ pub struct Previewer<'a> {
     /// `None` for an object that does not exist.
     live: HashMap<ObjectId, Option<Object>>,
     unreadable: HashSet<ObjectId>,
+    /// The UIDs of the objects that a repair is about.
+    chosen: HashSet<String>,
     lists: HashMap<Scope, Result<Vec<Object>, ApiError>>,
 }
 
@@ -68,9 +70,10 @@ impl<'a> Previewer<'a> {
             rights: BTreeSet::new(),
             live: HashMap::new(),
             unreadable: HashSet::new(),
+            chosen: request.chosen(),
             lists: HashMap::new(),
         };
-        previewer.recorded = previewer.placed(&request.history.objects()?).into_iter().map(|o| (o.id(), o)).collect();
+        previewer.recorded = previewer.placed(&request.recorded()?).into_iter().map(|o| (o.id(), o)).collect();
         Ok(previewer)
     }
 
@@ -198,7 +201,7 @@ impl<'a> Previewer<'a> {
     }
 
     pub fn ownership(&self, live: &Object) -> Ownership {
-        Ownership::of(live, self.release)
+        if self.chosen.contains(live.uid()) { Ownership::Ours } else { Ownership::of(live, self.release) }
     }
 
     /// Notes a right that a step needs. A kind that is not served yet cannot be asked about.

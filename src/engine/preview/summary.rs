@@ -15,6 +15,9 @@ pub struct Summary {
     #[serde(rename = "purgesHistory")]
     pub purges_history: bool,
     pub remarks: Vec<String>,
+    /// What has to be typed to agree, where that is not the release's name.
+    #[serde(skip)]
+    pub to_type: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]

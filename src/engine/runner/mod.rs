@@ -15,7 +15,7 @@ use super::books::Books;
 use super::guard::namespace;
 use super::preview::{Preview, Task};
 use super::{Approved, Confirm, Event, Events, Question, StepInfo};
-use crate::plan::Intent;
+use crate::plan::{Intent, Mend};
 use crate::release::{Lock, Outcome, Ownership, StepState};
 use crate::report::{Failure, FailureKind, Result, abridge};
 
@@ -189,7 +189,11 @@ impl Steps<'_> {
         let later_hooks =
             later.filter_map(|task| if let Work::Hooks(hooks) = &task.work { hooks.event } else { None }).next();
         let hooks_done = self.preview.earlier_step(index).map_or(&[][..], |step| &step.hooks_done);
-        task.work.run(&Run { step: index, timeout: task.timeout, hooks_done, later_hooks, ..self.run.clone() }).await?;
+        let run = Run { step: index, timeout: task.timeout, hooks_done, later_hooks, ..self.run.clone() };
+        match &task.work {
+            Work::Mend(Mend::Record(amendment)) => self.books.amend(&run, amendment).await?,
+            work => work.run(&run).await?,
+        }
         if matches!(task.work, Work::Delete(_)) {
             self.books.note_deleted(index);
         }

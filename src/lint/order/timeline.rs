@@ -179,7 +179,12 @@ impl Timeline {
                 let is_deleted = |object: &&Object| !object.is_kept() && !object.kind().is_data();
                 self.add(Change::Delete, bundle.objects.iter().filter(is_deleted), stage);
             }
-            Action::WaitDeleted(_) | Action::RequireAbsent(_) | Action::Prune | Action::CleanHooks | Action::Purge => {}
+            Action::WaitDeleted(_)
+            | Action::RequireAbsent(_)
+            | Action::Prune
+            | Action::CleanHooks
+            | Action::Purge
+            | Action::Mend(_) => {}
         }
         step.post.iter().for_each(|step| self.step(step, plan, release, present));
     }

@@ -1,0 +1,67 @@
+//! The repairs that `doctor` makes. No plan file can name them.
+
+use crate::manifest::{Object, ObjectId};
+
+#[derive(Clone, Debug)]
+pub enum Mend {
+    /// Changes the release's record, and nothing else.
+    Record(Amendment),
+    /// Deletes these live objects, each given with the reason.
+    Discard(Vec<(Object, String)>),
+    /// Lets a deleted object go without waiting for the controllers of these finalizers.
+    DropFinalizers { object: Object, finalizers: Vec<String> },
+    /// Makes a volume outlive its claim.
+    Retain { claim: ObjectId, volume: Object },
+    /// Reserves a released volume for the claim of this name.
+    Rebind { claim: ObjectId, volume: Object },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Amendment {
+    /// A pending revision becomes failed.
+    Fail,
+    /// A revision whose remaining steps have been run becomes deployed.
+    Complete,
+    /// A release whose uninstall stopped stands as it did before.
+    Reinstate,
+    MoveApis(Vec<ApiMove>),
+}
+
+/// A kind at an API version that is no longer served.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ApiMove {
+    pub kind: String,
+    pub from: String,
+    /// `None` if the kind is gone altogether.
+    pub to: Option<String>,
+}
+
+impl Mend {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Record(Amendment::Fail) => "mark-failed",
+            Self::Record(Amendment::Complete) => "mark-deployed",
+            Self::Record(Amendment::Reinstate) => "reinstate",
+            Self::Record(Amendment::MoveApis(_)) => "rewrite-record",
+            Self::Discard(_) => "delete",
+            Self::DropFinalizers { .. } => "remove-finalizers",
+            Self::Retain { .. } => "retain",
+            Self::Rebind { .. } => "rebind",
+        }
+    }
+
+    /// The live objects that it removes.
+    pub fn removes(&self) -> Vec<&Object> {
+        match self {
+            Self::Discard(objects) => objects.iter().map(|(object, _)| object).collect(),
+            Self::DropFinalizers { object, .. } => vec![object],
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl ApiMove {
+    pub fn covers(&self, object: &Object) -> bool {
+        (object.kind_name(), object.api_version()) == (&self.kind, &self.from)
+    }
+}
