@@ -8,6 +8,7 @@
 
 pub mod cli;
 pub mod cluster;
+pub mod doctor;
 pub mod engine;
 pub mod health;
 pub mod lint;

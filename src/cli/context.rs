@@ -3,6 +3,7 @@
 use super::flags::{ConnectionFlags, SourceFlags};
 use super::signals::Signals;
 use crate::cluster::{Cluster, Endpoint, Settings};
+use crate::doctor::Reach;
 use crate::engine::{Event, Events};
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
@@ -45,10 +46,28 @@ impl Context {
     /// Names the context, server and namespace, and only then connects.
     pub async fn connect_for(&self, phase: &str, release: &ReleaseId) -> Result<Cluster> {
         let settings = self.settings().await?;
-        let Endpoint { context, server, .. } = settings.endpoint.clone();
+        self.name_target(&settings.endpoint, phase, release);
+        self.connect_with(settings).await
+    }
+
+    /// Like [`Self::connect_for`], on a connection that is there already.
+    pub fn announce(&self, cluster: &Cluster, phase: &str, release: &ReleaseId) {
+        self.name_target(cluster.endpoint(), phase, release);
+    }
+
+    fn name_target(&self, endpoint: &Endpoint, phase: &str, release: &ReleaseId) {
+        let Endpoint { context, server, .. } = endpoint.clone();
         let ReleaseId { name, namespace } = release.clone();
         self.events.emit(Event::Target { context, server, namespace, release: name, phase: phase.to_owned() });
-        self.connect_with(settings).await
+    }
+
+    /// A release, else every namespace or the current one.
+    pub async fn reach(&self, release: Option<&str>, all_namespaces: bool) -> Result<Reach> {
+        Ok(match release {
+            Some(name) => Reach::Release(self.release(name).await?),
+            None if all_namespaces => Reach::Cluster,
+            None => Reach::Namespace(ReleaseId::new("any", &self.namespace().await)?.namespace),
+        })
     }
 
     /// `-n`, else the context's. Files can be read with no kubeconfig, so its faults wait until we connect.

@@ -69,6 +69,44 @@ pub struct ConnectionFlags {
 }
 
 impl ConnectionFlags {
+    /// Those that a printed command needs to reach the same cluster as the same user, each after a space. No secret is among them.
+    pub fn to_repeat(&self) -> String {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let flags = [
+            ("kubeconfig", &kubeconfig),
+            ("context", &self.context),
+            ("cluster", &self.cluster),
+            ("user", &self.user),
+            ("server", &self.server),
+            ("as", &self.impersonate),
+        ];
+        let flags = flags.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let groups = self.impersonate_groups.iter().map(|group| ("as-group", group));
+        flags
+            .chain(groups)
+            .map(|(name, value)| format!(" --{name} {}", shlex::try_quote(value).unwrap_or_default()))
+            .collect()
+    }
+
+    /// Another context, without the address and the credentials that were given for this one.
+    #[must_use]
+    pub fn switched_to(&self, context: String) -> Self {
+        Self {
+            context: Some(context),
+            namespace: None,
+            cluster: None,
+            user: None,
+            server: None,
+            token: None,
+            certificate_authority: None,
+            client_certificate: None,
+            client_key: None,
+            insecure_skip_tls_verify: None,
+            tls_server_name: None,
+            ..self.clone()
+        }
+    }
+
     pub fn options(&self) -> ConnectOptions {
         let flags = self.clone();
         ConnectOptions {
@@ -256,6 +294,11 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
+    /// Whether nothing says that the run is unattended.
+    pub fn may_ask(&self) -> bool {
+        !self.guards.yes && self.output.format.is_none()
+    }
+
     pub fn options(&self) -> Options {
         let Self { dry_run, step, resume, timeout, history_max, .. } = *self;
         Options { dry_run, step, resume, timeout, history_max, fail_after: self.fail_after.0, ..self.guards.options() }
@@ -270,7 +313,7 @@ fn parse_patience(text: &str) -> Result<Patience, String> {
     (text != "never").then(|| parse_duration(text)).transpose().map(Patience)
 }
 
-fn parse_timeout(text: &str) -> Result<Duration, String> {
+pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     Some(parse_duration(text)?)
         .filter(|timeout| !timeout.is_zero())
         .ok_or_else(|| "it must be more than zero; --wait none skips the waits".into())

@@ -9,9 +9,14 @@ use crate::report::{Failure, FailureKind, Result};
 /// Runs the request, or for a dry run shows its diff.
 pub async fn carry_out(cx: &Context, cluster: &Cluster, request: Request) -> Result<()> {
     let release = request.release().clone();
+    attempt(cx, cluster, request).await?.map_err(|failure| with_next_step(failure, &release))
+}
+
+/// The inner result is that of the run itself, once it has been approved.
+pub async fn attempt(cx: &Context, cluster: &Cluster, request: Request) -> Result<Result<()>> {
     match approve(cx, cluster, request).await? {
-        Some(approved) => run(cx, approved).await.map_err(|failure| with_next_step(failure, &release)),
-        None => Ok(()),
+        Some(approved) => Ok(run(cx, approved).await),
+        None => Ok(Ok(())),
     }
 }
 

@@ -5,6 +5,7 @@ mod completion;
 mod context;
 mod crds;
 mod diff;
+mod doctor;
 mod flags;
 mod flow;
 mod get;
@@ -13,13 +14,16 @@ mod history;
 mod hooks;
 mod lint;
 mod list;
+mod mend;
 mod new;
 mod plan;
 mod rollback;
 mod run;
 mod schema;
+mod session;
 mod signals;
 mod status;
+mod unlock;
 
 use std::process::ExitCode;
 
@@ -61,6 +65,8 @@ enum Command {
     Get(get::Args),
     Rollback(rollback::Args),
     Hooks(hooks::Args),
+    Doctor(doctor::Args),
+    Unlock(unlock::Args),
     Crds(crds::Args),
     New(new::Args),
     Schema(schema::Args),
@@ -107,12 +113,17 @@ fn exit_code(outcome: Result<Verdict, FailureKind>) -> u8 {
 
 async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
     let Some(command) = command else {
-        cx.ui.write(&Cli::command().render_help().to_string());
+        match cx.ui.can_converse() {
+            true => session::run(cx).await?,
+            false => cx.ui.write(&Cli::command().render_help().to_string()),
+        }
         return Ok(Verdict::Fine);
     };
     match command {
         Command::Diff(args) => return diff::run(cx, args).await,
         Command::Lint(args) => return lint::run(cx, args).await,
+        Command::Doctor(args) => return doctor::run(cx, args).await,
+        Command::Unlock(args) => unlock::run(cx, args).await?,
         Command::Run(args) => run::run(cx, args).await?,
         Command::Plan(args) => plan::run(cx, args).await?,
         Command::List(args) => list::run(cx, args).await?,

@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::flags::{RunFlags, StepFlags};
 use super::flow;
+use super::session::offer;
 use crate::engine::{Request, settled_history};
 use crate::plan::Phase;
 use crate::report::Result;
@@ -25,10 +26,14 @@ pub struct Args {
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
-    let (release, options) = (cx.release(&args.release).await?, args.flags.options());
+    let release = cx.release(&args.release).await?;
     let cluster = cx.connect_for(Phase::ROLLBACK, &release).await?;
-    let history = settled_history(&cluster, &release, &options, &cx.events).await?;
     // As in Helm, revision 0 means the default.
     let revision = args.revision.filter(|revision| *revision != 0);
-    flow::carry_out(cx, &cluster, Request::rollback(revision, history, args.steps.derivation(), options)?).await
+    let attempt = async |is_retry| {
+        let options = args.flags.options().retried(is_retry);
+        let history = settled_history(&cluster, &release, &options, &cx.events).await?;
+        flow::attempt(cx, &cluster, Request::rollback(revision, history, args.steps.derivation(), options)?).await
+    };
+    offer::on_failure(cx, &cluster, &release, args.flags.may_ask(), attempt).await
 }

@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::flags::{RunFlags, SourceFlags, StepFlags};
 use super::flow;
+use super::session::offer;
 use crate::cluster::Cluster;
 use crate::engine::{Options, Request, settled_history};
 use crate::plan::{Derivation, Intent};
@@ -40,7 +41,19 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
 }
 
 pub async fn run_located(cx: &Context, cluster: &Cluster, located: &Located, args: &Args) -> Result<()> {
-    let options = args.flags.options();
+    let attempt = async |is_retry| attempt(cx, cluster, located, args, is_retry).await;
+    offer::on_failure(cx, cluster, &located.release, args.flags.may_ask(), attempt).await
+}
+
+/// The inner result is that of the run itself.
+async fn attempt(
+    cx: &Context,
+    cluster: &Cluster,
+    located: &Located,
+    args: &Args,
+    is_retry: bool,
+) -> Result<Result<()>> {
+    let options = args.flags.options().retried(is_retry);
     let history = settled_history(cluster, &located.release, &options, &cx.events).await?;
     let request = async || {
         let loaded = located.load(cluster, &history, &args.phase).await?;
@@ -48,7 +61,7 @@ pub async fn run_located(cx: &Context, cluster: &Cluster, located: &Located, arg
     };
     let first = request().await?;
     let deploys = first.phase.intent == Intent::Deploy;
-    let Some(mut approved) = flow::approve(cx, cluster, first).await? else { return Ok(()) };
+    let Some(mut approved) = flow::approve(cx, cluster, first).await? else { return Ok(Ok(())) };
     if approved.installs_crds() {
         // Templates can ask which kinds exist, so the rendering that counts is the one with the CRDs in place.
         let shown = approved.summary().clone();
@@ -60,7 +73,7 @@ pub async fn run_located(cx: &Context, cluster: &Cluster, located: &Located, arg
         Err(failure) if failure.kind == FailureKind::Failed && deploys && args.rollback_on_failure => {
             Err(roll_back(cx, cluster, &history, args, failure).await)
         }
-        outcome => outcome.map_err(|failure| flow::with_next_step(failure, &located.release)),
+        outcome => Ok(outcome),
     }
 }
 

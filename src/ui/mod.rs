@@ -1,13 +1,17 @@
 //! The only code that prints. Results go to stdout; progress, warnings and questions to stderr.
 
+mod checkup;
 mod diff;
 mod findings;
+mod hooks;
 mod live;
+mod menu;
 mod plain;
 mod plan;
 mod prompt;
 mod releases;
 mod sarif;
+mod session;
 mod style;
 mod summary;
 mod table;
@@ -17,11 +21,15 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
+pub use checkup::checkup;
 pub use diff::diff;
 pub use findings::findings;
+pub use hooks::{hook_choices, hooks};
+pub use menu::Menu;
 pub use plan::{PhaseView, phases};
 pub use releases::{StatusView, history, releases, status};
 pub use sarif::sarif;
+pub use session::{events, pod_choices, release_choices, revision_choices, unclaimed_choice};
 pub use style::{Style, clean};
 pub use table::table;
 
@@ -49,13 +57,15 @@ pub struct Ui {
     event_format: Option<Format>,
     /// The display of the run under way, on a terminal.
     live: Arc<Mutex<Option<Live>>>,
+    /// Whether results go to stderr too.
+    is_aside: bool,
 }
 
 impl Default for Ui {
     fn default() -> Self {
         let [style, progress_style] =
             [std::io::stdout().is_terminal(), std::io::stderr().is_terminal()].map(Style::detect);
-        Self { style, progress_style, event_format: None, live: Arc::default() }
+        Self { style, progress_style, event_format: None, live: Arc::default(), is_aside: false }
     }
 }
 
@@ -66,9 +76,24 @@ impl Ui {
         Self { event_format, ..self.clone() }
     }
 
+    /// For a run on the way to the command's result, which stdout is then kept for.
+    #[must_use]
+    pub fn aside(&self) -> Self {
+        Self { style: self.progress_style, is_aside: true, ..self.clone() }
+    }
+
     /// Whether there is someone to ask.
     pub fn is_interactive(&self) -> bool {
         std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+    }
+
+    pub fn can_draw_menus(&self) -> bool {
+        self.is_interactive() && self.progress_style.can_redraw
+    }
+
+    /// Whether there is someone to ask, who also sees the results.
+    pub fn can_converse(&self) -> bool {
+        self.can_draw_menus() && self.style.can_redraw
     }
 
     pub fn events(&self) -> Events {
@@ -89,7 +114,7 @@ impl Ui {
 
     /// Writes a result to stdout, a line each.
     pub fn print(&self, lines: &[String]) {
-        self.write(&joined(lines));
+        if self.is_aside { self.tell(lines) } else { self.write(&joined(lines)) }
     }
 
     /// Writes `value` in `format`, or with none the lines that `for_people` makes.

@@ -10,7 +10,7 @@ pub fn lines(event: &Event, style: Style) -> Vec<String> {
     match event {
         Event::Target { context, server, namespace, release, phase } => {
             vec![
-                format!("{} {}", style.bold(phase), style.bold(release)),
+                format!("{} {}", style.bold(phase), style.bold(release)).trim_end().to_owned(),
                 format!("  {}", target(context, server, namespace, style)),
             ]
         }

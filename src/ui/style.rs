@@ -7,7 +7,7 @@ use crate::release::{StatusCode, StepState};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Style {
-    has_colour: bool,
+    pub(super) has_colour: bool,
     pub(super) can_redraw: bool,
 }
 

@@ -9,6 +9,7 @@ use clap::{Arg, Parser};
 use super::line::Line;
 use crate::cli::Cli;
 use crate::cluster::{self, Cluster, ConnectOptions, DEFAULT_CONCURRENCY, Settings};
+use crate::doctor::RULES;
 use crate::manifest::Kind;
 use crate::plan::{HookEvent, Phase, ReleaseId};
 use crate::release::History;
@@ -23,6 +24,7 @@ pub async fn of(arg: &Arg, line: &Line<'_>) -> Vec<String> {
     match arg.get_long().or(placeholder).unwrap_or_default().to_lowercase().as_str() {
         "phase" => Some(phases(line).await),
         "event" => Some(HookEvent::ALL.map(|event| event.name().to_owned()).into()),
+        "fix" => Some(RULES.iter().filter(|rule| !rule.remedies.is_empty()).map(|rule| rule.id.to_owned()).collect()),
         "context" => connection(line).and_then(|options| cluster::contexts(&options).ok()),
         "namespace" => ask(line, namespaces).await,
         "release" => ask(line, releases).await,

@@ -1,5 +1,7 @@
 //! `hooks`, one file a subcommand.
 
+pub mod clean;
+pub mod list;
 mod logs;
 mod run;
 
@@ -11,6 +13,8 @@ use crate::ui::Format;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
+  kubectl lifecycle hooks list db
+  kubectl lifecycle hooks clean -A --dry-run
   kubectl lifecycle hooks logs db migrate
   kubectl lifecycle hooks run post-upgrade db")]
 pub struct Args {
@@ -20,18 +24,26 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    List(list::Args),
     Run(run::Args),
     Logs(logs::Args),
+    Clean(clean::Args),
 }
 
 impl Args {
     pub fn event_format(&self) -> Option<Format> {
-        if let Command::Run(args) = &self.command { args.flags.output.format } else { None }
+        match &self.command {
+            Command::Run(args) => args.flags.output.format,
+            Command::Clean(args) => args.output.format,
+            Command::List(_) | Command::Logs(_) => None,
+        }
     }
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     match args.command {
+        Command::List(args) => list::run(cx, args).await,
+        Command::Clean(args) => clean::run(cx, args).await,
         Command::Run(args) => run::run(cx, args).await,
         Command::Logs(args) => logs::run(cx, args).await,
     }

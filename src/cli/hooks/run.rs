@@ -3,6 +3,7 @@
 use crate::cli::context::Context;
 use crate::cli::flags::RunFlags;
 use crate::cli::flow;
+use crate::cli::session::offer;
 use crate::engine::{Request, settled_history};
 use crate::plan::{Action, HookEvent, Step};
 use crate::report::{Failure, Result};
@@ -25,9 +26,13 @@ pub struct Args {
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let unknown = |reason| Failure::usage(reason).suggest(&args.event, HookEvent::ALL.map(HookEvent::name));
     let event: HookEvent = args.event.parse().map_err(unknown)?;
-    let (release, options) = (cx.release(&args.release).await?, args.flags.options());
+    let release = cx.release(&args.release).await?;
     let cluster = cx.connect_for(event.name(), &release).await?;
-    let history = settled_history(&cluster, &release, &options, &cx.events).await?;
-    let (loaded, steps) = (Loaded::stored(history.version(None)?)?, vec![Step::new(Action::Hooks(event), "")]);
-    flow::carry_out(cx, &cluster, Request::steps(event.name(), steps, loaded, history, options)).await
+    let attempt = async |is_retry| {
+        let options = args.flags.options().retried(is_retry);
+        let history = settled_history(&cluster, &release, &options, &cx.events).await?;
+        let (loaded, steps) = (Loaded::stored(history.version(None)?)?, vec![Step::new(Action::Hooks(event), "")]);
+        flow::attempt(cx, &cluster, Request::steps(event.name(), steps, loaded, history, options)).await
+    };
+    offer::on_failure(cx, &cluster, &release, args.flags.may_ask(), attempt).await
 }

@@ -1,0 +1,159 @@
+//! `doctor [RELEASE]`.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::Verdict;
+use super::context::{Context, failed_to_read};
+use super::flags::OutputFlag;
+use super::mend::{self, Ask, MendFlags};
+use crate::cluster::Cluster;
+use crate::doctor::{Diagnosis, RULES, Reach, Remedy, Rule, Survey, diagnose};
+use crate::manifest::ObjectId;
+use crate::plan::ResourceRef;
+use crate::report::{Failure, FailureKind, Result, Severity};
+use crate::ui;
+
+/// Find what is stuck or broken, and mend it. It needs no files
+///
+/// It changes nothing without --fix. It exits 1 if it finds an error; with --fix, 0 once the remedies have worked.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl lifecycle doctor -A
+  kubectl lifecycle doctor db -n data --fix stuck-pending
+  kubectl lifecycle doctor db -n data --fix stuck-pending --remedy finish
+  kubectl lifecycle doctor -n data --fix stuck-terminating --only widget/main")]
+pub struct Args {
+    /// The release's name [default: the whole namespace]
+    release: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long, conflicts_with = "release")]
+    all_namespaces: bool,
+    /// Apply the first remedy of this rule's findings; may be repeated
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    fix: Vec<String>,
+    /// Apply this remedy in place of the first
+    #[arg(long, value_name = "NAME", requires = "fix")]
+    remedy: Option<String>,
+    /// Fix only what concerns this object; may be repeated
+    #[arg(long, value_name = "KIND/NAME", requires = "fix", value_parser = mend::parse_only)]
+    only: Vec<ResourceRef>,
+    #[command(flatten)]
+    output: OutputFlag,
+    #[command(flatten)]
+    flags: MendFlags,
+}
+
+pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
+    let rules = args.rules()?;
+    let reach = cx.reach(args.release.as_deref(), args.all_namespaces).await?;
+    let cluster = cx.connect().await?;
+    let mut survey = examine(&cluster, &reach).await?;
+    let mut found = diagnose(&survey);
+    let only = args.picked(&cluster, &rules, &found)?;
+    let (mut has_mended, has_rules) = (false, !rules.is_empty());
+    // With -o, stdout is for the findings alone.
+    let aside = Context { ui: cx.ui.aside(), events: cx.ui.aside().events(), ..cx.clone() };
+    let fixing = if args.output.format.is_some() { &aside } else { cx };
+    for rule in rules {
+        let chosen = args.choose(rule, &found, &only)?;
+        if chosen.is_empty() {
+            cx.ui.note(format!("nothing to fix: {} has found nothing", rule.id));
+            continue;
+        }
+        for (diagnosis, remedy) in &chosen {
+            let ask = if remedy.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
+            let applied = mend::apply(fixing, &cluster, &survey, (diagnosis, remedy), &args.flags.options(), ask).await;
+            applied.map_err(|failure| match failure.kind {
+                // These promise that nothing has changed.
+                FailureKind::Refused | FailureKind::Usage if has_mended && args.flags.dry_run.is_none() => {
+                    Failure { kind: FailureKind::Failed, ..failure }
+                }
+                _ => failure,
+            })?;
+            has_mended = true;
+        }
+        survey = Survey::of_all(&cluster, reach.clone()).await?;
+        found = diagnose(&survey);
+    }
+    if !(has_mended && args.flags.dry_run.is_some() && args.output.format.is_none()) {
+        if has_rules && args.output.format.is_none() {
+            cx.ui.print(&[String::new()]);
+        }
+        report(cx, &survey, &found, args.output);
+    }
+    let has_error = found.iter().any(|one| one.severity == Severity::Error);
+    Ok(if has_error && !has_mended { Verdict::Found } else { Verdict::Fine })
+}
+
+/// A survey of a release that there is some trace of.
+pub async fn examine(cluster: &Cluster, reach: &Reach) -> Result<Survey> {
+    let survey = Survey::of_all(cluster, reach.clone()).await.map_err(failed_to_read)?;
+    survey.check_known().map_err(failed_to_read)?;
+    Ok(survey)
+}
+
+pub fn report(cx: &Context, survey: &Survey, found: &[Diagnosis], output: OutputFlag) {
+    survey.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
+    let flags = cx.connection.to_repeat();
+    let entries: Vec<_> = found.iter().map(|one| one.entry(&flags)).collect();
+    cx.ui.result(output.format, &entries, |style| ui::checkup(survey, &entries, style));
+}
+
+impl Args {
+    /// Those of `--fix`, in the order to mend them in.
+    fn rules(&self) -> Result<Vec<&'static Rule>> {
+        if let Some(unknown) = self.fix.iter().find(|id| RULES.iter().all(|rule| rule.id != *id)) {
+            let failure = Failure::usage(format!("there is no rule `{unknown}`"));
+            return Err(failure.suggest(unknown, RULES.iter().map(|rule| rule.id)));
+        }
+        let rules: Vec<_> = RULES.iter().filter(|rule| self.fix.iter().any(|id| id == rule.id)).collect();
+        for rule in &rules {
+            if rule.remedies.is_empty() {
+                let failure = Failure::usage(format!("{} has no remedy that is safe to apply for you", rule.id));
+                return Err(failure.hint("run without --fix for its advice"));
+            }
+            if let Some(name) = self.remedy.as_deref().filter(|name| !rule.remedies.contains(name)) {
+                let failure = Failure::usage(format!("{} has no remedy `{name}`", rule.id));
+                return Err(failure.suggest(name, rule.remedies.iter().copied()));
+            }
+        }
+        Ok(rules)
+    }
+
+    /// The objects of `--only`.
+    fn picked(&self, cluster: &Cluster, rules: &[&Rule], found: &[Diagnosis]) -> Result<HashSet<ObjectId>> {
+        let fixable =
+            found.iter().filter(|one| !one.remedies.is_empty() && rules.iter().any(|rule| rule.id == one.rule));
+        let candidates: BTreeSet<_> = fixable.flat_map(|one| one.objects.clone()).collect();
+        let candidates = Vec::from_iter(candidates);
+        self.only.iter().map(|only| mend::pick(cluster, only, &candidates, "the objects that can be fixed")).collect()
+    }
+
+    fn choose(&self, rule: &Rule, found: &[Diagnosis], only: &HashSet<ObjectId>) -> Result<Vec<(Diagnosis, Remedy)>> {
+        let is_picked = |one: &&Diagnosis| only.is_empty() || one.objects.iter().any(|id| only.contains(id));
+        let found: Vec<_> = found.iter().filter(|one| one.rule == rule.id).filter(is_picked).collect();
+        let wanted = self.remedy.as_deref();
+        let remedy_of = |one: &Diagnosis| {
+            one.remedies.iter().find(|remedy| wanted.is_none_or(|name| name == remedy.name()))?.clone().narrowed(only)
+        };
+        let mut chosen: Vec<_> = found.iter().filter_map(|one| Some(((*one).clone(), remedy_of(one)?))).collect();
+        if let Some(first) = found.first().filter(|_| chosen.is_empty()) {
+            let failure = Failure::refused(format!("there is no such remedy here: {}", first.message));
+            return Err(first.entry("").finding.fix.lines().fold(failure, Failure::hint));
+        }
+        let held = chosen.iter().filter(|(_, remedy)| matches!(remedy, Remedy::DropFinalizers { .. }));
+        let held: Vec<_> =
+            held.filter_map(|(_, remedy)| Some(format!("--only {}", remedy.subject()?.short()))).collect();
+        if self.flags.yes && only.is_empty() && !held.is_empty() {
+            return Err(Failure::refused(
+                "--yes removes a finalizer only from an object that is named; nothing was changed",
+            )
+            .hint(format!("add {}", held.join(" or "))));
+        }
+        // Two findings may call for the same rollback.
+        let mut seen = HashSet::new();
+        chosen.retain(|(one, remedy)| matches!(remedy, Remedy::CleanHooks(_)) || seen.insert(remedy.command(one, "")));
+        Ok(chosen)
+    }
+}

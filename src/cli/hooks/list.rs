@@ -1,0 +1,44 @@
+//! `hooks list [RELEASE]`.
+
+use crate::cli::context::{Context, failed_to_read};
+use crate::cli::flags::OutputFlag;
+use crate::doctor::Survey;
+use crate::report::Result;
+use crate::ui;
+
+/// List a release's hooks in the order they run, or every hook object that is in the cluster
+#[derive(Debug, clap::Args)]
+#[command(
+    visible_alias = "ls",
+    after_help = "\
+Examples:
+  kubectl lifecycle hooks list db -n data
+  kubectl lifecycle hooks list -A -o json"
+)]
+pub struct Args {
+    /// The release's name [default: the whole namespace, with the hooks of releases that are gone]
+    release: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long, conflicts_with = "release")]
+    all_namespaces: bool,
+    #[command(flatten)]
+    output: OutputFlag,
+}
+
+pub async fn run(cx: &Context, args: Args) -> Result<()> {
+    let reach = cx.reach(args.release.as_deref(), args.all_namespaces).await?;
+    let survey = Survey::of_hooks(&cx.connect().await?, reach).await.map_err(failed_to_read)?;
+    survey.check_readable().and_then(|()| survey.check_known()).map_err(failed_to_read)?;
+    show(cx, &survey, args.output);
+    Ok(())
+}
+
+pub fn show(cx: &Context, survey: &Survey, output: OutputFlag) {
+    survey.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
+    let case = survey.reach.release().and_then(|_| survey.cases().next());
+    let rows = case.map_or_else(|| survey.leftovers(), |case| survey.hooks_of(case));
+    if rows.is_empty() && output.format.is_none() {
+        return cx.ui.tell(&[format!("No hooks found in {}.", survey.reach)]);
+    }
+    cx.ui.result(output.format, &rows, |style| ui::hooks(&rows, &survey.reach, style));
+}

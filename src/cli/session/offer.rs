@@ -1,0 +1,102 @@
+//! What is offered when a run fails on a terminal.
+
+use super::{echo, inspect, shown};
+use crate::cli::context::Context;
+use crate::cli::flags::OutputFlag;
+use crate::cli::mend::{self, Ask};
+use crate::cli::{doctor, flow};
+use crate::cluster::Cluster;
+use crate::doctor::{Reach, Survey, diagnose};
+use crate::engine::{Options, Request, settled_history};
+use crate::plan::{Derivation, Phase, ReleaseId};
+use crate::release::{History, StatusCode};
+use crate::report::{Failure, FailureKind, Result};
+use crate::ui::Menu;
+
+#[derive(Clone, Copy)]
+enum Choice {
+    Quit,
+    Logs,
+    Retry,
+    RollBack(u32),
+    Diagnose,
+}
+
+/// Makes the `attempt`, and again for as long as it fails and the user asks for a retry.
+///
+/// An attempt is told whether it is a retry. Its outer error is one from before the run, which gets no offer.
+pub async fn on_failure(
+    cx: &Context,
+    cluster: &Cluster,
+    release: &ReleaseId,
+    may_ask: bool,
+    attempt: impl AsyncFn(bool) -> Result<Result<()>>,
+) -> Result<()> {
+    let Err(mut failure) = attempt(false).await? else { return Ok(()) };
+    if failure.kind != FailureKind::Failed || !may_ask || !cx.ui.can_draw_menus() {
+        return Err(flow::with_next_step(failure, release));
+    }
+    cx.ui.failure(&failure);
+    loop {
+        let outcome = match cx.ui.choose(menu(cluster, release).await).await? {
+            None | Some(Choice::Quit) => return Err(flow::with_next_step(Failure::failed(failure.message), release)),
+            Some(Choice::Logs) => logs(cx, cluster, release).await,
+            Some(Choice::Diagnose) => diagnosis(cx, cluster, release).await,
+            Some(Choice::RollBack(revision)) => match roll_back(cx, cluster, release, revision).await {
+                Ok(()) => {
+                    return Err(
+                        Failure::failed(failure.message).details([format!("rolled back to revision {revision}")])
+                    );
+                }
+                failed => failed,
+            },
+            Some(Choice::Retry) => {
+                cx.ui.note("running the same command with --resume");
+                match attempt(true).await {
+                    Ok(Ok(())) => return Ok(()),
+                    Ok(Err(again)) => {
+                        failure = again.clone();
+                        Err(again)
+                    }
+                    Err(before) => Err(before),
+                }
+            }
+        };
+        shown(cx, outcome)?;
+    }
+}
+
+async fn menu(cluster: &Cluster, release: &ReleaseId) -> Menu<Choice> {
+    let menu = Menu::new("What now?")
+        .add("Quit", Choice::Quit)
+        .add("Show logs", Choice::Logs)
+        .add("Retry the step", Choice::Retry);
+    // Only a run that added a revision has one to go back from.
+    let history = History::load(cluster, release).await.ok();
+    let history = history.filter(|history| history.latest().is_some_and(|latest| latest.code == StatusCode::Failed));
+    let target = history.and_then(|history| Some(history.rollback_target()?.revision));
+    let menu =
+        target.into_iter().fold(menu, |menu, to| menu.add(format!("Roll back to revision {to}"), Choice::RollBack(to)));
+    menu.add("Diagnose", Choice::Diagnose)
+}
+
+async fn logs(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Result<()> {
+    let survey = Survey::of_all(cluster, Reach::Release(release.clone())).await?;
+    let case = survey.cases().next().ok_or_else(|| History::empty(release.clone()).absent())?;
+    inspect::logs(cx, cluster, &survey, case).await
+}
+
+async fn diagnosis(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Result<()> {
+    echo(cx, &release.command("doctor"));
+    let survey = doctor::examine(cluster, &Reach::Release(release.clone())).await?;
+    doctor::report(cx, &survey, &diagnose(&survey), OutputFlag::default());
+    Ok(())
+}
+
+async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32) -> Result<()> {
+    echo(cx, &format!("kubectl lifecycle rollback {} {revision} -n {}", release.name, release.namespace));
+    cx.announce(cluster, Phase::ROLLBACK, release);
+    let history = settled_history(cluster, release, &Options::default(), &cx.events).await?;
+    let request = Request::rollback(Some(revision), history, Derivation::default(), Options::default())?;
+    mend::carry_out(cx, cluster, request, Ask::OnlyToDestroy).await
+}

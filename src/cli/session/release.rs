@@ -1,0 +1,156 @@
+//! The screen of one release, or of what belongs to none: its findings, and all that can be done.
+
+use std::collections::HashSet;
+
+use super::{echo, inspect, offer, shown};
+use crate::cli::context::Context;
+use crate::cli::flags::OutputFlag;
+use crate::cli::mend::{self, Ask};
+use crate::cli::{doctor, hooks, status};
+use crate::cluster::Cluster;
+use crate::doctor::{Case, Diagnosis, Reach, Remedy, Survey, diagnose};
+use crate::engine::{Options, Request, settled_history};
+use crate::plan::{Derivation, Phase, Plan};
+use crate::report::{Failure, Result};
+use crate::source::Loaded;
+use crate::ui::{self, Menu};
+
+#[derive(Clone, Copy)]
+enum Choice<'a> {
+    Mend(&'a Diagnosis, &'a Remedy),
+    Findings,
+    Hooks,
+    CleanHooks,
+    Status(&'a Case),
+    History(&'a Case),
+    Logs(&'a Case),
+    Events(&'a Case),
+    Phases(&'a Case),
+    RollBack(&'a Case),
+}
+
+pub async fn visit(cx: &Context, cluster: &Cluster, reach: Reach) -> Result<()> {
+    let mut tells_findings = true;
+    loop {
+        let survey = Survey::of_all(cluster, reach.clone()).await?;
+        if survey.check_known().is_err() {
+            return Ok(());
+        }
+        let mut found = diagnose(&survey);
+        found.retain(|one| reach.release().is_some() || one.release.is_none());
+        if tells_findings {
+            echo(cx, &reach.command("doctor"));
+            doctor::report(cx, &survey, &found, OutputFlag::default());
+        }
+        let Some(choice) = cx.ui.choose(menu(&survey, &found)).await? else { return Ok(()) };
+        let outcome = act(cx, cluster, &survey, choice).await;
+        // After a failure its message is what should stay in view.
+        tells_findings = outcome.is_ok() && matches!(choice, Choice::Mend(..) | Choice::Findings);
+        shown(cx, outcome)?;
+    }
+}
+
+fn menu<'a>(survey: &'a Survey, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
+    let case = survey.reach.release().and_then(|_| survey.cases().next());
+    let title = case.map_or_else(
+        || survey.reach.to_string(),
+        |case| {
+            format!(
+                "{} in {}, revision {}, {}",
+                case.id().name,
+                case.id().namespace,
+                case.version.revision(),
+                case.code()
+            )
+        },
+    );
+    let (mut menu, mut seen) = (Menu::with_back(title), HashSet::new());
+    for (diagnosis, remedy) in found.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy))) {
+        if seen.insert((remedy.title(), remedy.subject(), &diagnosis.namespace)) {
+            let place = diagnosis.namespace.as_ref().filter(|_| survey.reach == Reach::Cluster);
+            let place = place.map(|namespace| format!(" (in {namespace})")).unwrap_or_default();
+            menu = menu.add(format!("Fix: {}{place}", remedy.title()), Choice::Mend(diagnosis, remedy));
+        }
+    }
+    menu = menu.add("Findings", Choice::Findings);
+    if let Some(case) = case {
+        menu = menu.add("Status", Choice::Status(case)).add("History", Choice::History(case));
+        menu = menu.add("Logs", Choice::Logs(case)).add("Events", Choice::Events(case));
+    }
+    menu = menu.add("Hooks", Choice::Hooks).add("Clean up hooks", Choice::CleanHooks);
+    match case {
+        Some(case) => {
+            menu.add("Run a phase", Choice::Phases(case)).add("Roll back to a revision", Choice::RollBack(case))
+        }
+        None => menu,
+    }
+}
+
+async fn act(cx: &Context, cluster: &Cluster, survey: &Survey, choice: Choice<'_>) -> Result<()> {
+    match choice {
+        Choice::Findings => {}
+        Choice::Mend(diagnosis, remedy) => {
+            cx.ui.echo(&remedy.command(diagnosis, &cx.connection.to_repeat()));
+            mend::apply(cx, cluster, survey, (diagnosis, remedy), &Options::default(), Ask::Always).await?;
+        }
+        Choice::Hooks => {
+            echo(cx, &survey.reach.command("hooks list"));
+            hooks::list::show(cx, survey, OutputFlag::default());
+        }
+        Choice::CleanHooks => {
+            echo(cx, &survey.reach.command("hooks clean"));
+            // The menu may have been open for long, and a hook come into use since.
+            let survey = Survey::of_hooks(cluster, survey.reach.clone()).await?;
+            hooks::clean::clean(cx, cluster, &survey, &hooks::clean::Args::default()).await?;
+        }
+        Choice::Status(case) => {
+            echo(cx, &case.id().command("status"));
+            cx.ui.print(&ui::status(&status::view(cluster, &case.history).await?, cx.ui.style));
+        }
+        Choice::History(case) => {
+            echo(cx, &case.id().command("history"));
+            let rows: Vec<_> = case.history.records.iter().map(|record| case.history.row(record)).collect();
+            cx.ui.print(&ui::history(&rows, cx.ui.style));
+        }
+        Choice::Logs(case) => inspect::logs(cx, cluster, survey, case).await?,
+        Choice::Events(case) => inspect::events(cx, cluster, survey, case).await?,
+        Choice::Phases(case) => run_phase(cx, cluster, case).await?,
+        Choice::RollBack(case) => roll_back(cx, cluster, case).await?,
+    }
+    Ok(())
+}
+
+async fn run_phase(cx: &Context, cluster: &Cluster, case: &Case) -> Result<()> {
+    let (release, plan) = (case.id(), Plan::new(case.version.bundle()?, Derivation::default()));
+    let names = plan.phases.keys().filter(|name| *name != Phase::ROLLBACK);
+    let menu = names.fold(Menu::with_back("Phase, as the record has it"), |menu, name| menu.add(name.clone(), name));
+    let Some(phase) = cx.ui.choose(menu).await? else { return Ok(()) };
+    let quoted = shlex::try_quote(phase).unwrap_or_default();
+    echo(cx, &release.command(&format!("run {quoted} --release")));
+    cx.announce(cluster, phase, release);
+    let attempt = async |resume| {
+        let options = Options { resume, ..Options::default() };
+        let history = settled_history(cluster, release, &options, &cx.events).await?;
+        let request =
+            Request::phase(phase, Loaded::stored(history.version(None)?)?, history, Derivation::default(), options)?;
+        mend::attempt(cx, cluster, request, if resume { Ask::OnlyToDestroy } else { Ask::Always }).await
+    };
+    offer::on_failure(cx, cluster, release, true, attempt).await
+}
+
+async fn roll_back(cx: &Context, cluster: &Cluster, case: &Case) -> Result<()> {
+    let (release, history) = (case.id(), &case.history);
+    let rows: Vec<_> =
+        history.records.iter().rev().skip(usize::from(case.is_installed())).map(|record| history.row(record)).collect();
+    if rows.is_empty() {
+        return Err(Failure::refused(format!("the release {} has no earlier revision", release.name)));
+    }
+    let choices = ui::revision_choices(&rows).into_iter().zip(&rows);
+    let menu = choices.fold(Menu::with_back("Revision"), |menu, (text, row)| menu.add(text, row.revision));
+    let Some(revision) = cx.ui.choose(menu).await? else { return Ok(()) };
+    echo(cx, &format!("kubectl lifecycle rollback {} {revision} -n {}", release.name, release.namespace));
+    cx.announce(cluster, Phase::ROLLBACK, release);
+    let history = settled_history(cluster, release, &Options::default(), &cx.events).await?;
+    let request = Request::rollback(Some(revision), history, Derivation::default(), Options::default())?;
+    mend::carry_out(cx, cluster, request, Ask::Always).await
+}

@@ -1,0 +1,122 @@
+//! One thing that is wrong, and what can be done about it.
+
+use serde::Serialize;
+
+use super::{Case, Remedy};
+use crate::manifest::ObjectId;
+use crate::plan::ReleaseId;
+use crate::release::StatusCode;
+use crate::report::{Finding, Severity};
+
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    pub rule: &'static str,
+    pub severity: Severity,
+    /// `None` for what belongs to no release that has a record.
+    pub release: Option<ReleaseId>,
+    /// The release's latest revision and its status, for which alone the remedies hold.
+    pub standing: Option<(u32, StatusCode)>,
+    /// `None` for the cluster as a whole.
+    pub namespace: Option<String>,
+    pub objects: Vec<ObjectId>,
+    pub message: String,
+    pub evidence: Vec<String>,
+    /// The first is the one that `--fix` applies.
+    pub remedies: Vec<Remedy>,
+    /// What only a person can do.
+    pub advice: Vec<String>,
+}
+
+/// A diagnosis as it is printed.
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub release: Option<String>,
+    pub namespace: Option<String>,
+    pub remedies: Vec<Offer>,
+    #[serde(skip)]
+    pub advice: Vec<String>,
+    #[serde(skip)]
+    pub is_ailment: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Offer {
+    pub name: &'static str,
+    pub title: String,
+    pub command: String,
+}
+
+impl Diagnosis {
+    /// The rule's name is filled in by whoever runs the rule.
+    pub(super) fn new(severity: Severity, message: String) -> Self {
+        let (rule, release, standing, namespace, objects, evidence, remedies, advice) = Default::default();
+        Self { rule, severity, release, standing, namespace, objects, message, evidence, remedies, advice }
+    }
+
+    /// The occasion for a remedy that the user asks for, with no finding.
+    pub fn by_hand(case: Option<&Case>, namespace: Option<&str>) -> Self {
+        Self::new(Severity::Info, String::new()).of(case).within(namespace)
+    }
+
+    /// Spent hooks are what most charts leave behind, and make no release unhealthy.
+    pub fn is_ailment(&self) -> bool {
+        self.severity != Severity::Info || !matches!(self.remedies.as_slice(), [Remedy::CleanHooks(_)])
+    }
+
+    pub(super) fn of<'a>(mut self, case: impl Into<Option<&'a Case>>) -> Self {
+        if let Some(case) = case.into() {
+            (self.release, self.namespace) = (Some(case.id().clone()), Some(case.id().namespace.clone()));
+            self.standing = Some((case.version.revision(), case.code()));
+        }
+        self
+    }
+
+    pub(super) fn about(mut self, objects: impl IntoIterator<Item = ObjectId>) -> Self {
+        self.objects.extend(objects);
+        self.namespace = self.namespace.or_else(|| self.objects.iter().find_map(|id| id.namespace.clone()));
+        self
+    }
+
+    pub(super) fn within(self, namespace: Option<&str>) -> Self {
+        Self { namespace: self.namespace.or(namespace.map(str::to_owned)), ..self }
+    }
+
+    pub(super) fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(lines);
+        self
+    }
+
+    pub(super) fn remedies(mut self, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+        self.remedies.extend(remedies);
+        self
+    }
+
+    pub(super) fn advice(mut self, advice: impl Into<String>) -> Self {
+        self.advice.push(advice.into());
+        self
+    }
+
+    /// `flags` are those that point a command at the same cluster.
+    pub fn entry(&self, flags: &str) -> Entry {
+        let offer = |remedy: &Remedy| Offer {
+            name: remedy.name(),
+            title: remedy.title(),
+            command: remedy.command(self, flags),
+        };
+        let remedies: Vec<_> = self.remedies.iter().map(offer).collect();
+        let fixes = remedies.iter().map(|offer| format!("{}: {}", offer.title, offer.command));
+        let finding = Finding {
+            rule: self.rule,
+            severity: self.severity,
+            objects: self.objects.iter().map(ToString::to_string).collect(),
+            message: self.message.clone(),
+            fix: fixes.chain(self.advice.iter().cloned()).collect::<Vec<_>>().join("\n"),
+            location: None,
+            evidence: self.evidence.clone(),
+        };
+        let (release, namespace) = (self.release.as_ref().map(|id| id.name.clone()), self.namespace.clone());
+        Entry { finding, release, namespace, remedies, advice: self.advice.clone(), is_ailment: self.is_ailment() }
+    }
+}

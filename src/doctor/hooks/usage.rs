@@ -1,0 +1,216 @@
+//! Whether anything live needs a hook. What cannot be ruled out counts as a need.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{State, is_hook};
+use crate::doctor::survey::WORKLOADS;
+use crate::doctor::{Case, Survey};
+use crate::health::{self, Surroundings};
+use crate::manifest::waits::{Via, WaitGraph};
+use crate::manifest::{Fields, Kind, Object, ObjectId, keys, needs};
+
+pub struct Usage<'a> {
+    survey: &'a Survey,
+    /// One reason for each object that something needs.
+    needed: HashMap<ObjectId, String>,
+}
+
+/// The service accounts that a binding grants its role to.
+pub fn accounts_of(binding: &Object) -> impl Iterator<Item = ObjectId> {
+    binding.items("subjects").iter().filter(|subject| subject.text("kind") == "ServiceAccount").map(|subject| {
+        let namespace = subject.filled("namespace").or(binding.namespace()).unwrap_or_default();
+        Kind::ServiceAccount.named(namespace, subject.text("name"))
+    })
+}
+
+pub fn role_of(binding: &Object) -> ObjectId {
+    match (binding.text("roleRef.kind"), binding.text("roleRef.name")) {
+        ("Role", name) => Kind::Role.named(binding.namespace().unwrap_or_default(), name),
+        (_, name) => Kind::ClusterRole.global(name),
+    }
+}
+
+/// `None` while a Job or Pod has not ended, and for anything else.
+fn result_of(object: &Object) -> Option<State> {
+    match object.kind() {
+        Kind::Job if object.holding("Complete").is_some() => Some(State::Finished),
+        Kind::Job => object.holding("Failed").map(|_| State::Failed),
+        Kind::Pod if object.text("status.phase") == "Succeeded" => Some(State::Finished),
+        Kind::Pod => (object.text("status.phase") == "Failed").then_some(State::Failed),
+        _ => None,
+    }
+}
+
+impl<'a> Usage<'a> {
+    pub fn of(survey: &'a Survey) -> Self {
+        let mut usage = Self { survey, needed: HashMap::new() };
+        usage.add_pods();
+        usage.add_mentions();
+        usage.add_grants();
+        usage
+    }
+
+    fn add(&mut self, id: ObjectId, user: &Object, how: &str) {
+        self.needed.entry(id).or_insert_with(|| format!("{} {how}", user.id().short()));
+    }
+
+    /// A workload counts even with no pods, since its next one would need the same.
+    fn add_pods(&mut self) {
+        let survey = self.survey;
+        let all = WORKLOADS.into_iter().flat_map(|kind| survey.of_kind(kind));
+        let users: Vec<_> = all.filter(|live| live.pod_template().is_some() && result_of(live).is_none()).collect();
+        // The pods of these workloads wait for nothing that their templates do not, and are many.
+        let is_a_copy = |live: &Object| {
+            live.kind() == Kind::Pod
+                && live.controller().is_some_and(|owner| matches!(owner.text("apiVersion"), "apps/v1" | "batch/v1"))
+        };
+        let graph = WaitGraph::of(survey.live.values().filter(|live| live.namespace().is_some() && !is_a_copy(live)));
+        for user in users {
+            let spec = user.pod_template().map_or(&Value::Null, |template| &template["spec"]);
+            if spec.filled("serviceAccountName").is_none() {
+                self.add(
+                    Kind::ServiceAccount.named(user.namespace().unwrap_or_default(), "default"),
+                    user,
+                    "runs as it",
+                );
+            }
+            for need in needs::references(user) {
+                let how =
+                    if need.id.known_kind() == Kind::ServiceAccount { "runs as it" } else { "mounts or reads it" };
+                self.add(need.id, user, how);
+            }
+            for wait in graph.waits_of(&user.id()).iter().filter(|wait| wait.via != Via::Reference) {
+                wait.targets.iter().for_each(|target| self.add(target.clone(), user, "waits for it"));
+            }
+        }
+    }
+
+    /// An Ingress, an account or an operator's resource may name a Secret or ConfigMap in any field.
+    fn add_mentions(&mut self) {
+        let survey = self.survey;
+        let recorded = survey.cases.iter().filter(|case| case.is_installed()).flat_map(|case| &case.objects);
+        for user in
+            survey.live.values().chain(recorded).filter(|one| matches!(one.kind(), Kind::Other | Kind::ServiceAccount))
+        {
+            let Some(namespace) = user
+                .namespace()
+                .filter(|_| user.kind() == Kind::Other || !is_hook(user) || self.needed.contains_key(&user.id()))
+            else {
+                continue;
+            };
+            let mut values = vec![user.at("spec"), user.at("imagePullSecrets"), user.at("secrets")];
+            while let Some(value) = values.pop() {
+                match value {
+                    Value::Object(fields) => values.extend(fields.values()),
+                    Value::Array(items) => values.extend(items),
+                    Value::String(name) => (([Kind::Secret, Kind::ConfigMap].into_iter())
+                        .map(|kind| kind.named(namespace, name)))
+                    .filter(|id| survey.live.contains_key(id))
+                    .for_each(|id| self.add(id, user, "names it")),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn add_grants(&mut self) {
+        let survey = self.survey;
+        for binding in survey.of_kind(Kind::RoleBinding).chain(survey.of_kind(Kind::ClusterRoleBinding)) {
+            let by_account = accounts_of(binding).find_map(|account| match self.needed.get(&account) {
+                Some(reason) => Some(format!("it grants rights to {}, and {reason}", account.short())),
+                None => self.unseen(account.namespace.as_deref()),
+            });
+            let person = binding.items("subjects").iter().find(|subject| subject.text("kind") != "ServiceAccount");
+            let reason = by_account.or(person.map(|person| format!("it grants rights to {}", person.text("name"))));
+            if reason.is_some() || !survey.is_hook_in_reach(binding) {
+                self.add(role_of(binding), binding, "grants it");
+            }
+            self.needed.extend(reason.map(|reason| (binding.id(), reason)));
+        }
+    }
+
+    /// Why users in the namespace may have been missed.
+    fn unseen(&self, namespace: Option<&str>) -> Option<String> {
+        let kind = WORKLOADS.into_iter().find(|kind| !kind.is_data() && self.survey.is_blind(*kind, namespace))?;
+        Some(format!("a {} may need it, and those could not be read", kind.name()))
+    }
+
+    pub fn judge(&self, hook: &Object, case: Option<&Case>) -> (State, String) {
+        let (kind, result) = (hook.kind(), result_of(hook));
+        let data = match kind {
+            _ if hook.is_kept() => Some("it is marked keep, so it is never deleted"),
+            Kind::CustomResourceDefinition => Some("its instances would go with it"),
+            _ if kind.is_data() || hook.label(keys::CREDENTIALS).is_some() => Some("deleting it takes --purge"),
+            _ => None,
+        };
+        if let Some(reason) = data {
+            return (State::Data, reason.to_owned());
+        }
+        if kind == Kind::CronJob {
+            return (State::Running, "it starts Jobs on a schedule".into());
+        }
+        if kind.has_pods() && result.is_none() {
+            let summary = health::completion(hook, &Surroundings::default()).summary;
+            return (
+                State::Running,
+                if kind.runs_once() { "it has not ended".into() } else { format!("a workload, {summary}") },
+            );
+        }
+        let need = self.needed.get(&hook.id()).cloned().or_else(|| self.by_its_nature(hook));
+        let doubt = || {
+            self.unseen(hook.namespace())
+                .or_else(|| under_way(case?).filter(|_| result.is_none() || case.and_then(Case::holder).is_some()))
+        };
+        match (need.or_else(doubt), result) {
+            (Some(reason), _) => (State::InUse, reason),
+            (None, Some(result)) => (result, String::new()),
+            (None, None) => (State::Unused, String::new()),
+        }
+    }
+
+    fn by_its_nature(&self, hook: &Object) -> Option<String> {
+        let survey = self.survey;
+        let is_aggregated = || {
+            let mut labels = hook.at("metadata.labels").as_object().into_iter().flatten();
+            labels.any(|(key, _)| key.contains("aggregate-to"))
+        };
+        match hook.kind() {
+            Kind::ClusterRole if is_aggregated() => Some("it is aggregated into other roles".into()),
+            Kind::Role | Kind::ClusterRole
+                if survey.is_blind(Kind::RoleBinding, hook.namespace())
+                    || hook.namespace().is_none() && survey.is_blind(Kind::ClusterRoleBinding, None) =>
+            {
+                Some("a binding may grant it, and those could not be read".into())
+            }
+            Kind::RoleBinding | Kind::ClusterRoleBinding if hook.at("roleRef").is_null() => {
+                Some("it could not be read".into())
+            }
+            Kind::Secret if survey.is_blind(Kind::ServiceAccount, hook.namespace()) => {
+                Some("an account may name it, and those could not be read".into())
+            }
+            Kind::Job | Kind::Pod | Kind::ConfigMap | Kind::Secret | Kind::ServiceAccount => None,
+            Kind::Role | Kind::ClusterRole | Kind::RoleBinding | Kind::ClusterRoleBinding => None,
+            Kind::Service if let Some(selector) = hook.pod_selector() => {
+                let mut users = WORKLOADS.into_iter().flat_map(|kind| survey.of_kind(kind));
+                let served = users.find(|user| {
+                    let labels = user.pod_template().map(|template| template.at("metadata.labels"));
+                    user.namespace() == hook.namespace()
+                        && result_of(user).is_none()
+                        && labels.is_some_and(|labels| selector.matches_labels(labels))
+                });
+                served.map(|user| format!("it serves {}", user.id().short()))
+            }
+            _ => Some("it takes effect just by being there".into()),
+        }
+    }
+}
+
+/// A run makes an account before the Job that needs it, so for a moment nothing seems to.
+fn under_way(case: &Case) -> Option<String> {
+    match case.holder() {
+        Some(holder) => Some(format!("{holder} is at work on its release")),
+        None => case.code().is_pending().then(|| format!("its release is {}", case.code())),
+    }
+}

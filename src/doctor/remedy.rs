@@ -1,0 +1,189 @@
+//! What can be done about a diagnosis, in words, as a command, and as a request to the engine.
+
+use std::collections::HashSet;
+
+use super::Diagnosis;
+use super::finish::Rest;
+use crate::engine::{Options, Request};
+use crate::manifest::{Object, ObjectId};
+use crate::plan::{Action, Amendment, ApiMove, Bundle, Derivation, HookEvent, Mend, Phase, Source, SourceKind, Step};
+use crate::release::{History, StatusCode};
+use crate::report::{Result, count};
+use crate::source::Loaded;
+
+#[derive(Clone, Debug)]
+pub enum Remedy {
+    Unlock,
+    Finish(Rest),
+    Reinstate,
+    RetryDelete,
+    RunHooks(HookEvent),
+    RollBack,
+    DeletePod(Object),
+    /// The leftovers that are safe to delete, each with the reason.
+    CleanHooks(Vec<(Object, String)>),
+    DropFinalizers {
+        object: Object,
+        finalizers: Vec<String>,
+    },
+    Retain {
+        claim: ObjectId,
+        volume: Object,
+    },
+    /// `manifest` is the claim's, if the claim has to be created again.
+    Rebind {
+        claim: ObjectId,
+        volume: Object,
+        manifest: Option<Object>,
+    },
+    RewriteRecord(Vec<ApiMove>),
+    ApplyAgain(Vec<Object>),
+}
+
+impl Remedy {
+    /// What `--remedy` calls it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Unlock => "unlock",
+            Self::Finish(_) => "finish",
+            Self::Reinstate => "reinstate",
+            Self::RetryDelete => "retry-delete",
+            Self::RunHooks(_) => "run-hooks",
+            Self::RollBack => "roll-back",
+            Self::DeletePod(_) => "delete-pod",
+            Self::CleanHooks(_) => "clean-hooks",
+            Self::DropFinalizers { .. } => "remove-finalizer",
+            Self::Retain { .. } => "retain",
+            Self::Rebind { .. } => "rebind",
+            Self::RewriteRecord(_) => "rewrite-record",
+            Self::ApplyAgain(_) => "apply-again",
+        }
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::Unlock => "Mark the revision failed, and change nothing else".into(),
+            Self::Finish(_) => "Finish the revision: its objects, and the hooks that have not succeeded".into(),
+            Self::Reinstate => "Call off the uninstall, changing only the record".into(),
+            Self::RetryDelete => "Retry the delete".into(),
+            Self::RunHooks(event) => format!("Run the {event} hooks"),
+            Self::RollBack => "Roll back to the last good revision".into(),
+            Self::DeletePod(pod) => format!("Delete the pod {}, so that it is made anew", pod.name()),
+            Self::CleanHooks(hooks) => format!("Delete {} that nothing needs", count(hooks.len(), "leftover hook")),
+            Self::DropFinalizers { object, .. } => format!("Remove the finalizer from {}", object.id().short()),
+            Self::Retain { claim, .. } => format!("Set the volume of the claim {} to Retain", claim.name),
+            Self::Rebind { claim, .. } => format!("Rebind the volume to the claim {}", claim.name),
+            Self::RewriteRecord(_) => "Rewrite the record, and touch no object".into(),
+            Self::ApplyAgain(objects) => format!("Apply {} again from the record", count(objects.len(), "object")),
+        }
+    }
+
+    /// The one object that it is about, by which `--only` tells it from others of its kind.
+    pub fn subject(&self) -> Option<ObjectId> {
+        match self {
+            Self::DeletePod(object) | Self::DropFinalizers { object, .. } => Some(object.id()),
+            Self::Retain { claim, .. } => Some(claim.clone()),
+            Self::Rebind { volume, .. } => Some(volume.id()),
+            _ => None,
+        }
+    }
+
+    /// Without the objects that are not among `only`, unless that is empty.
+    pub fn narrowed(mut self, only: &HashSet<ObjectId>) -> Option<Self> {
+        let stays = |object: &Object| only.is_empty() || only.contains(&object.id());
+        match &mut self {
+            Self::CleanHooks(hooks) => hooks.retain(|(hook, _)| stays(hook)),
+            Self::ApplyAgain(objects) => objects.retain(stays),
+            _ => {}
+        }
+        match &self {
+            Self::CleanHooks(hooks) if hooks.is_empty() => None,
+            Self::ApplyAgain(objects) if objects.is_empty() => None,
+            _ => Some(self),
+        }
+    }
+
+    /// Whether it is a run of the ordinary sort, which a pending revision must first be unlocked for.
+    pub fn is_plain_run(&self) -> bool {
+        matches!(self, Self::RetryDelete | Self::RunHooks(_) | Self::RollBack)
+    }
+
+    /// Whether it may change what the release's workloads run.
+    pub fn deploys(&self) -> bool {
+        self.is_plain_run() || matches!(self, Self::Finish(_) | Self::ApplyAgain(_))
+    }
+
+    /// The command that does the same.
+    pub fn command(&self, diagnosis: &Diagnosis, flags: &str) -> String {
+        let release = diagnosis.release.as_ref().map(|id| format!(" {}", id.name)).unwrap_or_default();
+        let place = diagnosis.namespace.as_ref().map_or_else(|| "-A".to_owned(), |namespace| format!("-n {namespace}"));
+        let command = |words: String| format!("kubectl lifecycle {words} {place}{flags}");
+        let unlock = command(format!("unlock{release}"));
+        let own = match self {
+            Self::Unlock => return unlock,
+            Self::RetryDelete => command(format!("run delete --release{release}")),
+            Self::RunHooks(event) => command(format!("hooks run {event}{release}")),
+            Self::RollBack => command(format!("rollback{release}")),
+            // Given the name of a deleted release, `hooks clean` would take its running hooks too.
+            Self::CleanHooks(_) if diagnosis.standing.is_none_or(|(_, code)| code != StatusCode::Uninstalled) => {
+                command(format!("hooks clean{release}"))
+            }
+            _ => {
+                let is_first = diagnosis.remedies.first().is_some_and(|first| first.name() == self.name());
+                let choice = if is_first { String::new() } else { format!(" --remedy {}", self.name()) };
+                let only =
+                    self.subject().and_then(|id| Some(format!(" --only {}", shlex::try_quote(&id.short()).ok()?)));
+                command(format!("doctor{release} --fix {}{choice}{}", diagnosis.rule, only.unwrap_or_default()))
+            }
+        };
+        let is_pending = diagnosis.standing.is_some_and(|(_, code)| code.is_pending());
+        if is_pending && self.is_plain_run() { format!("{unlock} && {own}") } else { own }
+    }
+
+    pub fn request(&self, history: History, options: Options) -> Result<Request> {
+        let (name, how) = (self.name(), Derivation::default());
+        let stored = || Loaded::stored(history.version(None)?);
+        let subject = self.subject().map(|id| id.short()).unwrap_or_default();
+        let apply = |objects: &[Object]| Step::new(Action::Apply(objects.to_vec()), count(objects.len(), "object"));
+        let mend = match self.clone() {
+            Self::RetryDelete => return Request::phase(Phase::DELETE, stored()?, history, how, options),
+            Self::RollBack => return Request::rollback(None, history, how, options),
+            Self::RunHooks(event) => {
+                let steps = vec![Step::new(Action::Hooks(event), "")];
+                return Ok(Request::steps(event.name(), steps, stored()?, history, options));
+            }
+            Self::Finish(rest) => {
+                let mut loaded = stored()?;
+                let steps = rest.steps(&mut loaded.bundle);
+                return Ok(Request::repair(name, steps, loaded, history, options));
+            }
+            Self::ApplyAgain(objects) => {
+                let wait = Step::new(Action::WaitReady { targets: objects.clone().into(), until: None }, "");
+                return Ok(Request::repair(name, vec![apply(&objects), wait], stored()?, history, options));
+            }
+            Self::Rebind { claim, volume, manifest: Some(manifest) } => {
+                let steps = vec![Step::new(Action::Mend(Mend::Rebind { claim, volume }), subject), apply(&[manifest])];
+                return Ok(Request::repair(name, steps, stored()?, history, Options { rebind: true, ..options }));
+            }
+            Self::Rebind { claim, volume, manifest: None } => Mend::Rebind { claim, volume },
+            Self::Unlock => Mend::Record(Amendment::Fail),
+            Self::Reinstate => Mend::Record(Amendment::Reinstate),
+            Self::RewriteRecord(moves) => Mend::Record(Amendment::MoveApis(moves)),
+            Self::DeletePod(pod) => Mend::Discard(vec![(pod, "broken on an outdated revision".into())]),
+            Self::CleanHooks(hooks) => Mend::Discard(hooks),
+            Self::DropFinalizers { object, finalizers } => Mend::DropFinalizers { object, finalizers },
+            Self::Retain { claim, volume } => Mend::Retain { claim, volume },
+        };
+        repair(name, Step::new(Action::Mend(mend), subject), history, options)
+    }
+}
+
+/// A request for one step that needs nothing of what the release was made from.
+fn repair(name: &str, step: Step, history: History, options: Options) -> Result<Request> {
+    let source = Source { kind: SourceKind::Manifests, name: name.to_owned(), version: None };
+    let mut loaded = Loaded::of(Bundle::new(history.id.clone(), source, Vec::new()));
+    if let Some(latest) = history.current()? {
+        (loaded.bundle.source, loaded.draft) = (latest.spec.source.identity.clone(), latest);
+    }
+    Ok(Request::repair(name, vec![step], loaded, history, options))
+}

@@ -1,0 +1,43 @@
+//! An APIService or a webhook with no backend. Either breaks requests that seem to have nothing to do with it.
+
+use super::Rule;
+use crate::doctor::survey::{Backend, backends_of};
+use crate::doctor::{Diagnosis, Survey};
+use crate::manifest::{Kind, Object};
+use crate::report::Severity;
+
+pub const RULE: Rule =
+    Rule { id: "dead-api", summary: "An APIService or a webhook has no backend", remedies: &[], check };
+
+fn check(survey: &Survey) -> Vec<Diagnosis> {
+    let kinds = [Kind::APIService, Kind::MutatingWebhookConfiguration, Kind::ValidatingWebhookConfiguration];
+    kinds.into_iter().flat_map(|kind| survey.of_kind(kind)).filter_map(|live| diagnose(survey, live)).collect()
+}
+
+fn diagnose(survey: &Survey, live: &Object) -> Option<Diagnosis> {
+    let fault = |backend: &Backend| match live.kind() {
+        Kind::APIService => {
+            let unavailable = live.condition("Available").filter(|available| !available.holds());
+            unavailable.map(|condition| format!("is unavailable: {}", condition.explanation()))
+        }
+        _ => survey.dead_services.get(&backend.service).map(|fault| (*fault).to_owned()),
+    };
+    let dead = backends_of(live).into_iter().filter_map(|backend| Some((fault(&backend)?, backend)));
+    let (fault, Backend { service, fails_closed }) = dead.max_by_key(|(_, backend)| backend.fails_closed)?;
+    let effect = match (live.kind(), fails_closed) {
+        (Kind::APIService, _) => "which breaks discovery and keeps namespaces from being deleted",
+        (_, true) => "so the requests that it matches are refused",
+        (_, false) => "so the requests that it matches go unchecked",
+    };
+    let case = survey.case_of(live).or_else(|| survey.recorder(&service));
+    // Someone else's may be what breaks this namespace, but cannot be said to.
+    let is_own = case.is_some() || service.namespace.as_deref().is_some_and(|at| survey.reach.covers(at));
+    let severity = if is_own && fails_closed { Severity::Error } else { Severity::Warning };
+    Some(
+        Diagnosis::new(severity, format!("{} has no backend, {effect}", live.id().short()))
+            .of(case)
+            .about([live.id()])
+            .evidence([format!("{} {fault}", service.seen_from(""))])
+            .advice(format!("Start its backend. If that is gone for good: kubectl delete {}", live.id().short())),
+    )
+}

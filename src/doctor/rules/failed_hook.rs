@@ -1,0 +1,65 @@
+//! A hook of the latest revision failed, or cannot start.
+
+use super::Rule;
+use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::health::State;
+use crate::plan::{Hook, HookEvent};
+use crate::release::{HookPhase, StatusCode};
+use crate::report::Severity;
+
+pub const RULE: Rule = Rule {
+    id: "failed-hook",
+    summary: "A hook of the latest revision failed, or cannot start",
+    remedies: &["run-hooks", "finish", "roll-back"],
+    check,
+};
+
+fn check(survey: &Survey) -> Vec<Diagnosis> {
+    // What stopped an uninstall is that rule's evidence.
+    let cases = survey.cases().filter(|case| case.holder().is_none() && case.code() != StatusCode::Uninstalling);
+    cases.flat_map(|case| case.hooks.iter().filter_map(|hook| diagnose(survey, case, hook))).collect()
+}
+
+pub fn has_failed(survey: &Survey, case: &Case, hook: &Hook) -> bool {
+    let live = survey.live.get(&hook.object.id()).filter(|live| live.kind().runs_once() && case.has_made(hook, live));
+    // The cluster knows better than the record: a hook that outlasted a timeout may have succeeded since.
+    match live.and_then(|live| survey.state_of(live)) {
+        Some(state) => state >= State::Failing,
+        None => case.run_of(hook).is_some_and(|run| run.phase == HookPhase::Failed),
+    }
+}
+
+fn diagnose(survey: &Survey, case: &Case, hook: &Hook) -> Option<Diagnosis> {
+    if !has_failed(survey, case, hook) {
+        return None;
+    }
+    let (id, deploying) = (hook.object.id(), case.version.operation().events());
+    let likely = match case.code() {
+        StatusCode::Uninstalled => &[HookEvent::PostDelete][..],
+        StatusCode::Deployed => &[HookEvent::Test, HookEvent::PreDelete],
+        _ => &deploying,
+    };
+    let event = likely.iter().chain(&deploying).chain(&hook.events).find(|event| hook.events.contains(event)).copied();
+    let stopped_it = case.is_installed() && case.code() != StatusCode::Deployed;
+    let outcome = if survey.state_of(&hook.object) == Some(State::Failing) { "cannot start" } else { "failed" };
+    let what = event.map(|event| format!("the {event} hook ")).unwrap_or_default();
+    let account = survey.account_of(&id, &case.id().namespace);
+    let is_gone = account.is_empty();
+    let diagnosis = Diagnosis::new(
+        if stopped_it { Severity::Error } else { Severity::Warning },
+        format!("{what}{} {outcome}", case.shown(&id)),
+    )
+    .of(case)
+    .about([id])
+    .evidence(account)
+    .evidence(is_gone.then(|| format!("it has no pod or log left; the record says: {}", case.version.status.details)));
+    // Running pre-delete hooks on their own would dismantle a release that then stays.
+    if event == Some(HookEvent::PreDelete) {
+        return Some(
+            diagnosis.advice("It stopped a delete. Deal with what it reports before you delete the release again"),
+        );
+    }
+    let remedies = [event.map(Remedy::RunHooks), survey.finish(case), survey.roll_back(case).filter(|_| stopped_it)];
+    let diagnosis = diagnosis.remedies(remedies.into_iter().flatten());
+    Some(if event.is_none() { diagnosis.advice("Run its phase again with --resume") } else { diagnosis })
+}

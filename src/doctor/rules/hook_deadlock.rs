@@ -1,0 +1,98 @@
+//! Objects wait for a hook that is run only once they are ready.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Rule, failed_hook};
+use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::health::State;
+use crate::manifest::waits::WaitGraph;
+use crate::manifest::{Object, ObjectId};
+use crate::plan::{Hook, HookEvent};
+use crate::release::StatusCode;
+use crate::report::{Severity, abridge};
+
+pub const RULE: Rule = Rule {
+    id: "hook-deadlock",
+    summary: "Objects wait for a hook that has not run, and will not until they are ready",
+    remedies: &["finish", "run-hooks", "roll-back"],
+    check,
+};
+
+fn check(survey: &Survey) -> Vec<Diagnosis> {
+    survey
+        .settled()
+        .filter(|case| case.code() != StatusCode::Uninstalling)
+        .filter_map(|case| diagnose(survey, case))
+        .collect()
+}
+
+fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
+    let is_unready = |object: &&Object| survey.state_of(object).is_some_and(|state| state > State::NoStatus);
+    let unready: Vec<_> = case.lasting().filter(|object| object.kind().has_pods()).filter(is_unready).collect();
+    let is_at_fault = |hook: &Hook| {
+        let is_at_work = hook.object.kind().runs_once()
+            && is_unready(&&hook.object)
+            && survey.state_of(&hook.object) < Some(State::Failing);
+        is_at_work || failed_hook::has_failed(survey, case, hook)
+    };
+    if unready.is_empty() || case.hooks.iter().any(is_at_fault) {
+        return None;
+    }
+    let [_, post] = case.version.operation().events();
+    let event_of = |hook: &Hook| [post, HookEvent::PostInstall].into_iter().find(|event| hook.events.contains(event));
+    let absent = case.hooks.iter().filter(|hook| survey.is_missing(&hook.object.id()));
+    let absent: HashMap<_, _> = absent.filter_map(|hook| Some((hook.object.id(), event_of(hook)?))).collect();
+    let graph = WaitGraph::of(case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)));
+    let chains: Vec<_> =
+        unready.iter().filter_map(|object| graph.chain(&object.id(), |id| absent.contains_key(id))).collect();
+    let awaited: BTreeSet<_> = chains.iter().filter_map(|chain| chain.last()).collect();
+    let is_deployed = case.code() == StatusCode::Deployed;
+    let event = awaited.first().and_then(|hook| absent.get(hook)).copied().unwrap_or(post);
+    let names = |ids: &[&ObjectId]| abridge(&ids.iter().map(|id| case.shown(id)).collect::<Vec<_>>(), 3);
+    let diagnosis = if chains.is_empty() {
+        suspect(survey, case, &unready, post).filter(|_| !is_deployed)?
+    } else {
+        let waiting: Vec<_> = chains.iter().filter_map(|chain| chain.first()).collect();
+        let hooks = names(&awaited.iter().copied().collect::<Vec<_>>());
+        let why = if is_deployed { "is not in the cluster" } else { "Helm runs only once all is ready" };
+        let verb = if waiting.len() == 1 { "waits" } else { "wait" };
+        let line = |chain: &Vec<ObjectId>| {
+            let links: Vec<_> = chain.iter().map(|id| case.shown(id)).collect();
+            links.join(", which waits for ").replacen(", which", "", 1)
+        };
+        Diagnosis::new(
+            Severity::Error,
+            format!("deadlock: {} {verb} for the {event} hook {hooks}, which {why}", names(&waiting)),
+        )
+        .about(waiting.into_iter().chain(awaited).cloned())
+        .evidence(chains.iter().map(line))
+    };
+    let remedies =
+        [survey.finish(case).filter(|_| event == post), Some(Remedy::RunHooks(event)), survey.roll_back(case)];
+    let diagnosis = diagnosis.of(case).remedies(remedies.into_iter().flatten());
+    Some(match case.code() {
+        StatusCode::Deployed => diagnosis,
+        code if code.is_pending() => {
+            diagnosis.advice("First stop `helm`, if it is still waiting. Next time leave out its --wait")
+        }
+        _ => diagnosis
+            .advice("Next time leave out Helm's --wait, or use `kubectl lifecycle run` with --wait after-hooks"),
+    })
+}
+
+/// The manifests show no wait, but pods sit in init containers while the post hooks have not started.
+fn suspect(survey: &Survey, case: &Case, unready: &[&Object], post: HookEvent) -> Option<Diagnosis> {
+    let is_initializing = |id: &ObjectId| survey.health.get(id).is_some_and(|health| health.initializing);
+    let waiting: Vec<_> = unready.iter().map(|object| object.id()).filter(is_initializing).collect();
+    let hooks: Vec<_> = case.hooks_of(post).filter(|hook| hook.object.kind().runs_once()).collect();
+    if waiting.is_empty() || hooks.is_empty() || hooks.iter().any(|hook| case.run_of(hook).is_some()) {
+        return None;
+    }
+    let message = format!("likely deadlock: pods sit in their init containers, and the {post} hooks have not started");
+    Some(
+        Diagnosis::new(Severity::Error, message)
+            .evidence(waiting.iter().flat_map(|id| survey.account_of(id, &case.id().namespace)))
+            .evidence(hooks.iter().flat_map(|hook| survey.hook_account(case, hook)))
+            .about(waiting.into_iter().chain(hooks.iter().map(|hook| hook.object.id()))),
+    )
+}

@@ -1,0 +1,156 @@
+//! The rules, one to a file. Their ids are stable: `--fix` and scripts name them.
+
+mod damaged_record;
+mod dead_api;
+mod failed_hook;
+mod failed_revision;
+mod hook_deadlock;
+mod leftover_hooks;
+mod missing_object;
+mod released_volume;
+mod removed_api;
+mod stuck_pending;
+mod stuck_pod;
+mod stuck_terminating;
+mod stuck_uninstalling;
+mod unready;
+mod volume_at_risk;
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::{Case, Diagnosis, Remedy, Survey};
+use crate::health::State;
+use crate::manifest::Object;
+use crate::plan::Hook;
+use crate::report::{age, short_duration};
+
+pub struct Rule {
+    pub id: &'static str,
+    pub summary: &'static str,
+    /// The names of the remedies that it may offer.
+    pub remedies: &'static [&'static str],
+    check: fn(&Survey) -> Vec<Diagnosis>,
+}
+
+/// Causes before their symptoms, which is the order to mend them in.
+pub const RULES: &[Rule] = &[
+    volume_at_risk::RULE,
+    damaged_record::RULE,
+    hook_deadlock::RULE,
+    stuck_pending::RULE,
+    stuck_uninstalling::RULE,
+    removed_api::RULE,
+    dead_api::RULE,
+    stuck_terminating::RULE,
+    failed_hook::RULE,
+    released_volume::RULE,
+    missing_object::RULE,
+    stuck_pod::RULE,
+    unready::RULE,
+    failed_revision::RULE,
+    leftover_hooks::RULE,
+];
+
+/// What is wrong within the survey's reach, the gravest first.
+pub fn diagnose(survey: &Survey) -> Vec<Diagnosis> {
+    let named =
+        |rule: &'static Rule| (rule.check)(survey).into_iter().map(|found| Diagnosis { rule: rule.id, ..found });
+    let mut found: Vec<_> = RULES.iter().flat_map(named).collect();
+    if let Some(release) = survey.reach.release() {
+        // A namespace that is going takes the release with it, whoever's object holds it up.
+        let is_going = survey.is_terminating(&release.namespace);
+        found.retain(|one| one.release.as_ref() == Some(release) || is_going && one.rule == stuck_terminating::RULE.id);
+    }
+    drop_symptoms(&mut found);
+    for one in &mut found {
+        one.evidence.iter_mut().chain([&mut one.message]).for_each(|text| survey.mask(text));
+    }
+    found.sort_by_key(|one| one.severity);
+    found
+}
+
+/// What a more exact rule has explained is not reported again.
+fn drop_symptoms(found: &mut Vec<Diagnosis>) {
+    let by = |rules: &[&Rule]| {
+        found.iter().filter(|one| rules.iter().any(|rule| rule.id == one.rule)).cloned().collect::<Vec<_>>()
+    };
+    let objects: HashSet<_> = by(&[&hook_deadlock::RULE, &stuck_pod::RULE, &dead_api::RULE])
+        .into_iter()
+        .flat_map(|one| one.objects)
+        .collect();
+    let releases: HashSet<_> =
+        by(&[&hook_deadlock::RULE, &failed_hook::RULE]).into_iter().map(|one| one.release).collect();
+    found.retain(|one| {
+        !(one.rule == unready::RULE.id && one.objects.iter().all(|id| objects.contains(id))
+            || one.rule == failed_revision::RULE.id && releases.contains(&one.release))
+    });
+}
+
+/// "for 3m", to end a sentence with.
+fn since(moment: Option<Timestamp>) -> String {
+    moment.map(|moment| format!(" for {}", short_duration(age(moment)))).unwrap_or_default()
+}
+
+impl Survey {
+    /// The installed releases that no run of ours is at work on.
+    fn settled(&self) -> impl Iterator<Item = &Case> {
+        self.cases().filter(|case| case.is_installed() && case.holder().is_none())
+    }
+
+    fn roll_back(&self, case: &Case) -> Option<Remedy> {
+        case.roll_back(self.reach.release().is_some())
+    }
+
+    fn finish(&self, case: &Case) -> Option<Remedy> {
+        super::finish::Rest::of(self, case).map(Remedy::Finish)
+    }
+
+    fn state_of(&self, object: &Object) -> Option<State> {
+        self.health.get(&object.id()).map(|health| health.state)
+    }
+
+    fn missing<'a>(&self, case: &'a Case) -> Vec<&'a Object> {
+        // A Job may be deleted once it has run, and a kind that is not served is another rule's.
+        let is_expected = |object: &&Object| {
+            !object.kind().runs_once()
+                && removed_api::move_of(self, case, object).is_none()
+                && self.is_missing(&object.id())
+        };
+        case.objects.iter().filter(is_expected).collect()
+    }
+
+    /// What the record says of a hook, beside how it stands now.
+    fn hook_account(&self, case: &Case, hook: &Hook) -> Vec<String> {
+        let (id, events) = (hook.object.id(), hook.events.iter().map(ToString::to_string).collect::<Vec<_>>());
+        let recorded =
+            case.run_of(hook).map_or_else(|| "not started".to_owned(), |run| format!("{:?}", run.phase).to_lowercase());
+        let is_current = self.live.get(&id).map(|live| case.has_made(hook, live));
+        let now = match (is_current, self.health.get(&id)) {
+            (None, _) => "absent".to_owned(),
+            (Some(false), _) => "left from an earlier revision".to_owned(),
+            (Some(true), None) => "present".to_owned(),
+            (Some(true), Some(health)) => {
+                let summary = if health.state == State::Progressing { "still running" } else { &health.summary };
+                health.cause.iter().fold(summary.to_owned(), |summary, cause| format!("{summary}: {cause}"))
+            }
+        };
+        let headline = format!("hook {} ({}): recorded as {recorded}, now {now}", case.shown(&id), events.join(", "));
+        let traces = self.traces_of(&id).filter(|_| is_current == Some(true));
+        [headline].into_iter().chain(traces.map(|line| format!("  {line}"))).collect()
+    }
+
+    /// One line on how the release's own objects stand.
+    fn overview(&self, case: &Case) -> String {
+        let is_unready = |object: &&Object| self.state_of(object).is_some_and(|state| state > State::NoStatus);
+        let names = |objects: Vec<&Object>, what: &str| {
+            let names: Vec<_> = objects.iter().map(|object| case.shown(&object.id())).collect();
+            (!names.is_empty()).then(|| format!("{what}: {}", crate::report::abridge(&names, 5)))
+        };
+        let parts =
+            [names(self.missing(case), "missing"), names(case.lasting().filter(is_unready).collect(), "not ready")];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        if parts.is_empty() { "its objects are all there and ready".to_owned() } else { parts.join("; ") }
+    }
+}

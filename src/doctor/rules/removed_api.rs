@@ -1,0 +1,72 @@
+//! A record names an API version that the server no longer serves, so Helm can do nothing with it.
+
+use std::collections::BTreeSet;
+
+use super::Rule;
+use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::manifest::Object;
+use crate::plan::ApiMove;
+use crate::report::Severity;
+
+pub const RULE: Rule = Rule {
+    id: "removed-api",
+    summary: "A record names an API version that is no longer served",
+    remedies: &["rewrite-record"],
+    check,
+};
+
+/// Where the kinds of the group `extensions` went.
+const SUCCESSORS: [&str; 3] = ["apps", "networking.k8s.io", "policy"];
+
+fn check(survey: &Survey) -> Vec<Diagnosis> {
+    survey.settled().filter_map(|case| diagnose(survey, case)).collect()
+}
+
+/// `None` if the object's API is served, only does not answer, or comes with a CRD that the release makes.
+pub fn move_of(survey: &Survey, case: &Case, object: &Object) -> Option<ApiMove> {
+    let (catalog, kind) = (&survey.catalog, object.kind_name());
+    if catalog.exact(object).is_ok() || catalog.dead.iter().any(|dead| dead == object.api_version()) {
+        return None;
+    }
+    let groups = [object.group()].into_iter().chain(SUCCESSORS.into_iter().filter(|_| object.group() == "extensions"));
+    let to =
+        groups.into_iter().find_map(|group| catalog.preferred(group, kind).ok()).map(|served| served.api_version());
+    let is_own =
+        || case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)).any(|crd| crd.defines(object));
+    (to.is_some() || !is_own()).then(|| ApiMove { kind: kind.to_owned(), from: object.api_version().to_owned(), to })
+}
+
+fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
+    // Helm upgrades from the deployed revision, which need not be the latest.
+    let base = case.history.deployed().filter(|deployed| deployed.revision != case.version.revision());
+    let base = base.and_then(|record| record.open().ok()?.objects().ok()).unwrap_or_default();
+    let objects = case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)).chain(&base);
+    let found: BTreeSet<_> = objects.filter_map(|object| Some((move_of(survey, case, object)?, object.id()))).collect();
+    let moves: BTreeSet<_> = found.iter().map(|(moved, _)| moved.clone()).collect();
+    let versions: BTreeSet<_> = moves.iter().map(|moved| moved.from.as_str()).collect();
+    let versions = Some(Vec::from_iter(versions).join(" and ")).filter(|_| !moves.is_empty())?;
+    let line = |(moved, id): &(ApiMove, crate::manifest::ObjectId)| match &moved.to {
+        Some(to) => format!("{} is recorded as {}; the server has it as {to}", id.short(), moved.from),
+        None => format!("{} is recorded as {}; the server has no such kind any more", id.short(), moved.from),
+    };
+    let is_helms = case.version.store.is_helm();
+    let (severity, effect) = match is_helms {
+        true => (Severity::Error, ", so Helm can neither upgrade nor uninstall it"),
+        false => (Severity::Warning, ""),
+    };
+    let diagnosis = Diagnosis::new(severity, format!("the record names {versions}, which is no longer served{effect}"))
+        .of(case)
+        .about(found.iter().map(|(_, id)| id.clone()))
+        .evidence(found.iter().take(10).map(line))
+        .remedies(is_helms.then(|| Remedy::RewriteRecord(moves.iter().cloned().collect())))
+        .advice("Correct the source as well, or the next update names it again");
+    Some(
+        match moves
+            .iter()
+            .any(|moved| moved.to.is_none() && moved.from.contains('.') && !moved.from.contains(".k8s.io"))
+        {
+            true => diagnosis.advice("If a CRD was deleted by mistake, install it again instead"),
+            false => diagnosis,
+        },
+    )
+}

@@ -1,0 +1,51 @@
+//! A StatefulSet waits for a broken pod to be ready before it replaces it, and so never does.
+
+use std::time::Duration;
+
+use super::Rule;
+use crate::doctor::{Diagnosis, Remedy, Survey};
+use crate::health::{self, State};
+use crate::manifest::{Fields, Kind, Object};
+use crate::report::{Severity, age};
+
+pub const RULE: Rule = Rule {
+    id: "stuck-pod",
+    summary: "A StatefulSet's pod is broken on an outdated revision",
+    remedies: &["delete-pod"],
+    check,
+};
+
+/// A pod that is unready for this long with no other sign of trouble is not merely starting.
+const STARTING: Duration = Duration::from_secs(15);
+
+fn check(survey: &Survey) -> Vec<Diagnosis> {
+    let stuck = |set| health::stuck_pods(set, survey.around(Object::namespace(set)).pods);
+    let pods = survey.of_kind(Kind::StatefulSet).flat_map(|set| stuck(set).into_iter().map(move |pod| (set, pod)));
+    pods.filter_map(|(set, pod)| diagnose(survey, set, pod)).collect()
+}
+
+fn diagnose(survey: &Survey, set: &Object, pod: &Object) -> Option<Diagnosis> {
+    let (health, case) = (health::assess(pod, &survey.around(pod.namespace())), survey.case_of(set));
+    let is_starting = health.state == State::Progressing
+        && pod.time("metadata.creationTimestamp").is_none_or(|made| age(made) < STARTING);
+    if is_starting || case.is_none() && !survey.reach.covers(set.namespace()?) {
+        return None;
+    }
+    let message = format!(
+        "{} will never replace {}, which is broken on an outdated revision",
+        set.id().short(),
+        pod.id().short()
+    );
+    let revisions = format!(
+        "the pod is on {}, and the StatefulSet on {}",
+        pod.label("controller-revision-hash").unwrap_or_default(),
+        set.text("status.updateRevision")
+    );
+    Some(
+        Diagnosis::new(Severity::Error, message)
+            .of(case)
+            .about([pod.id(), set.id()])
+            .evidence([revisions].into_iter().chain(health.cause).chain(survey.traces_of(&set.id())))
+            .remedies([Remedy::DeletePod(pod.clone())]),
+    )
+}

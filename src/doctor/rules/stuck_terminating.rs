@@ -1,0 +1,149 @@
+//! A deleted object or Namespace that finalizers hold back.
+
+use std::time::Duration;
+
+use super::{Rule, since};
+use crate::doctor::survey::held_by;
+use crate::doctor::{Diagnosis, Remedy, Survey};
+use crate::health::{self, State, Surroundings};
+use crate::manifest::{Fields, Kind, Object};
+use crate::release::owner_of;
+use crate::report::{Severity, abridge, age};
+
+pub const RULE: Rule = Rule {
+    id: "stuck-terminating",
+    summary: "A deleted object or Namespace is held by finalizers",
+    remedies: &["remove-finalizer"],
+    check,
+};
+
+/// Cleaning up may fairly take this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The parts of a finalizer's name that say nothing of whose it is.
+const COMMON: [&str; 12] =
+    ["com", "org", "net", "dev", "k8s", "kubernetes", "example", "finalizer", "finalizers", "apps", "test", "api"];
+
+fn check(survey: &Survey) -> Vec<Diagnosis> {
+    let is_in_reach = |live: &&Object| match (live.kind(), live.namespace()) {
+        (Kind::Namespace, _) if survey.reach.covers(live.name()) => true,
+        (_, Some(namespace)) if survey.reach.covers(namespace) => true,
+        _ => survey.reach.namespace().is_none() || survey.case_of(live).is_some(),
+    };
+    let deleted: Vec<_> = survey.live.values().filter(|live| live.is_terminating()).filter(is_in_reach).collect();
+    let diagnose = |live: &&Object| match live.kind() {
+        _ if !held_by(live).is_empty() => Some(held(survey, live)),
+        Kind::Namespace => namespace(survey, live, &deleted),
+        // That a claim or a volume waits for its user is no fault of its finalizer.
+        Kind::PersistentVolumeClaim | Kind::PersistentVolume => None,
+        _ => overdue(survey, live),
+    };
+    deleted.iter().filter_map(diagnose).collect()
+}
+
+fn is_overdue(live: &Object) -> bool {
+    live.time("metadata.deletionTimestamp").is_some_and(|deleted| age(deleted) > PATIENCE)
+}
+
+fn standing(live: &Object) -> String {
+    format!("{} has been terminating{}", live.id().short(), since(live.time("metadata.deletionTimestamp")))
+}
+
+fn held(survey: &Survey, live: &Object) -> Diagnosis {
+    let finalizers = held_by(live);
+    let controllers = controllers(survey, live, &finalizers);
+    let health = |workload: &Object| health::assess(workload, &Surroundings::default());
+    let is_alive =
+        controllers.iter().any(|one| health(one).state == State::Ready && one.int("spec.replicas") != Some(0));
+    let mut evidence: Vec<_> = (controllers.iter().take(3))
+        .map(|one| {
+            format!(
+                "its controller may be {}, which is {}",
+                one.id().seen_from(live.namespace().unwrap_or_default()),
+                health(one).summary
+            )
+        })
+        .collect();
+    if evidence.is_empty() {
+        evidence.push(match survey.controllers {
+            Some(_) => "its controller seems to be gone: no workload in the cluster has its name or its release".into(),
+            None => "no controller for it was found here, and other namespaces may not be read".into(),
+        });
+    }
+    let severity = if is_alive && !is_overdue(live) { Severity::Warning } else { Severity::Error };
+    Diagnosis::new(severity, format!("{}, held by the finalizer {}", standing(live), finalizers.join(" and ")))
+        .of(survey.case_of(live))
+        .about([live.id()])
+        .within(Some(live.name()).filter(|_| live.kind() == Kind::Namespace))
+        .evidence(evidence)
+        .remedies([Remedy::DropFinalizers { object: live.clone(), finalizers }])
+        .advice(match is_alive {
+            true => "First read that controller's log: it may still be cleaning up",
+            false => "If you can, start its controller again instead: without it, what it was to clean up stays behind",
+        })
+}
+
+/// Nothing links a finalizer to its controller, so this goes by shared releases and by names.
+fn controllers<'a>(survey: &'a Survey, live: &Object, finalizers: &[String]) -> Vec<&'a Object> {
+    let domains = finalizers.iter().filter_map(|finalizer| finalizer.split('/').next()).chain([live.group()]);
+    let words: Vec<_> =
+        domains.flat_map(|domain| domain.split('.')).filter(|word| word.len() > 2 && !COMMON.contains(word)).collect();
+    let definition = survey.of_kind(Kind::CustomResourceDefinition).find(|crd| crd.defines(live));
+    let releases: Vec<_> = [Some(live), definition].into_iter().flatten().filter_map(owner_of).collect();
+    let is_candidate = |workload: &&Object| {
+        let names = || workload.containers().map(|container| container.text("image")).chain([workload.name()]);
+        let is_kin = owner_of(workload).is_some_and(|owner| releases.contains(&owner)) && live.kind() == Kind::Other;
+        // What the object owns is the controller's work, not the controller.
+        workload.kind().is_workload()
+            && workload.items("metadata.ownerReferences").iter().all(|owner| owner.text("uid") != live.uid())
+            && workload.uid() != live.uid()
+            && (is_kin || words.iter().any(|word| names().any(|name| name.contains(word))))
+    };
+    match &survey.controllers {
+        Some(everywhere) => everywhere.iter().filter(is_candidate).collect(),
+        None => survey.live.values().filter(is_candidate).collect(),
+    }
+}
+
+fn namespace(survey: &Survey, live: &Object, deleted: &[&Object]) -> Option<Diagnosis> {
+    let is_blocker = |object: &&&Object| object.namespace() == Some(live.name()) && !held_by(object).is_empty();
+    let blockers: Vec<_> = deleted.iter().filter(is_blocker).map(|object| object.id()).collect();
+    let is_blind = live.holding("NamespaceDeletionDiscoveryFailure").is_some();
+    let (why, advice) = match blockers.as_slice() {
+        [] if is_blind => {
+            (": an API does not answer".to_owned(), "Mend or delete that APIService, and the namespace goes by itself")
+        }
+        [] if is_overdue(live) => (String::new(), "It goes by itself once what it still holds is gone"),
+        [] => return None,
+        _ => (
+            format!(", held up by {}", abridge(&blockers.iter().map(|id| id.short()).collect::<Vec<_>>(), 3)),
+            "It goes by itself once that is gone",
+        ),
+    };
+    let severity = if blockers.is_empty() && !is_blind { Severity::Warning } else { Severity::Error };
+    let conditions = live.items("status.conditions").iter().filter(|condition| condition.text("status") == "True");
+    Some(
+        Diagnosis::new(severity, format!("{}{why}", standing(live)))
+            .of(survey.recorder(&live.id()))
+            .within(Some(live.name()))
+            .about([live.id()].into_iter().chain(blockers))
+            .evidence(conditions.map(|condition| condition.text("message").to_owned()))
+            .advice(advice),
+    )
+}
+
+/// Kubernetes itself is to finish these, and has not.
+fn overdue(survey: &Survey, live: &Object) -> Option<Diagnosis> {
+    let advice = match live.filled("spec.nodeName").filter(|_| live.kind() == Kind::Pod) {
+        Some(node) => {
+            format!("Check that its node, {node}, is up: only that can confirm that its containers have stopped")
+        }
+        None => "It goes by itself once what depends on it is gone".to_owned(),
+    };
+    is_overdue(live).then(|| {
+        Diagnosis::new(Severity::Warning, standing(live))
+            .of(survey.case_of(live))
+            .about([live.id()])
+            .evidence(health::holdup(live))
+            .advice(advice)
+    })
+}

@@ -1,0 +1,42 @@
+//! An uninstall stopped, usually at a pre-delete hook, and left the release neither here nor gone.
+
+use super::{Rule, since};
+use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::health::State;
+use crate::plan::{Hook, HookEvent};
+use crate::release::StatusCode;
+use crate::report::Severity;
+
+pub const RULE: Rule = Rule {
+    id: "stuck-uninstalling",
+    summary: "An uninstall stopped half way, usually at a pre-delete hook",
+    remedies: &["reinstate", "retry-delete"],
+    check,
+};
+
+fn check(survey: &Survey) -> Vec<Diagnosis> {
+    survey.settled().filter(|case| case.code() == StatusCode::Uninstalling).map(|case| diagnose(survey, case)).collect()
+}
+
+fn diagnose(survey: &Survey, case: &Case) -> Diagnosis {
+    let hooks: Vec<_> = case.hooks_of(HookEvent::PreDelete).filter(|hook| hook.object.kind().runs_once()).collect();
+    let is_unfinished = |hook: &&&Hook| survey.state_of(&hook.object).is_some_and(|state| state != State::Ready);
+    let culprit = hooks.iter().find(is_unfinished).map(|hook| &hook.object);
+    let why = culprit.map(|hook| {
+        let outcome = if survey.state_of(hook) == Some(State::Failed) { "failed" } else { "has not ended" };
+        format!(": its pre-delete hook {} {outcome}", case.shown(&hook.id()))
+    });
+    let message =
+        format!("the release has been uninstalling{}{}", since(case.version.status.deleted), why.unwrap_or_default());
+    let diagnosis = Diagnosis::new(Severity::Error, message)
+        .of(case)
+        .about(culprit.map(|hook| hook.id()).or(case.history.latest().map(|latest| latest.head.id())))
+        .evidence(hooks.iter().flat_map(|hook| survey.hook_account(case, hook)))
+        .evidence([survey.overview(case)])
+        .remedies([Remedy::Reinstate, Remedy::RetryDelete]);
+    match survey.missing(case).is_empty() {
+        true => diagnosis,
+        false => diagnosis
+            .advice("Some objects are deleted already. Once it is called off, `--fix missing-object` makes them again"),
+    }
+}

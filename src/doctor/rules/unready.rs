@@ -1,0 +1,48 @@
+//! An object of the release is not ready.
+
+use std::time::Duration;
+
+use super::Rule;
+use crate::doctor::{Case, Diagnosis, Survey};
+use crate::health::{self, State};
+use crate::manifest::{Fields, Object, keys};
+use crate::report::{Severity, age};
+
+pub const RULE: Rule = Rule { id: "unready", summary: "An object is not ready", remedies: &["roll-back"], check };
+
+/// A pod that shows no trouble is taken to be starting for this long.
+const STARTING: Duration = Duration::from_secs(60);
+
+fn check(survey: &Survey) -> Vec<Diagnosis> {
+    survey.settled().flat_map(|case| case.lasting().filter_map(|object| diagnose(survey, case, object))).collect()
+}
+
+fn diagnose(survey: &Survey, case: &Case, object: &Object) -> Option<Diagnosis> {
+    let id = object.id();
+    let live = survey
+        .live
+        .get(&id)
+        .filter(|live| !live.is_terminating() && live.annotation(keys::SKIP_WAIT) != Some("true"))?;
+    let (health, around) = (survey.health.get(&id)?, survey.around(live.namespace()));
+    let is_overdue = |pod: &Object| {
+        live.has_pod(pod)
+            && !pod.is_terminating()
+            && pod.time("metadata.creationTimestamp").is_some_and(|made| age(made) > STARTING)
+            && health::assess(pod, &around).state != State::Ready
+    };
+    let severity = match health.state {
+        State::Ready | State::NoStatus => return None,
+        State::Failing | State::Failed => Severity::Error,
+        State::Blocked if live.kind().has_pods() => Severity::Error,
+        _ if live.kind().is_workload() && around.pods.iter().any(is_overdue) => Severity::Error,
+        _ => Severity::Warning,
+    };
+    let message = survey.account_of(&id, &case.id().namespace).into_iter().next()?;
+    let diagnosis = Diagnosis::new(severity, message).of(case).evidence(survey.traces_of(&id)).about([id.clone()]);
+    Some(match severity {
+        Severity::Error => {
+            diagnosis.remedies(survey.roll_back(case)).advice("Correct the cause, and update the release")
+        }
+        _ => diagnosis.advice("It may only need more time"),
+    })
+}

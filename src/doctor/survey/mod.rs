@@ -1,0 +1,278 @@
+//! All that the rules go by, read in a few rounds however many releases there are.
+
+mod backends;
+mod case;
+mod examine;
+mod logs;
+mod scan;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+pub use backends::{Backend, backends_of};
+pub use case::Case;
+pub use examine::held_by;
+pub use logs::PodLog;
+pub(super) use scan::WORKLOADS;
+
+use crate::cluster::{ApiError, Catalog, Cluster};
+use crate::health::{Health, Surroundings};
+use crate::manifest::{Kind, Object, ObjectId, Selector, keys};
+use crate::plan::ReleaseId;
+use crate::release::{History, Lock, owner_of};
+use crate::report::{Failure, Result, abridge};
+
+/// What is looked at.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    Release(ReleaseId),
+    Namespace(String),
+    #[default]
+    Cluster,
+}
+
+impl Reach {
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Release(ReleaseId { namespace, .. }) | Self::Namespace(namespace) => Some(namespace),
+            Self::Cluster => None,
+        }
+    }
+
+    pub fn release(&self) -> Option<&ReleaseId> {
+        if let Self::Release(release) = self { Some(release) } else { None }
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespace().is_none_or(|own| own == namespace)
+    }
+
+    /// A command with this reach: `kubectl lifecycle doctor db -n data`.
+    pub fn command(&self, words: &str) -> String {
+        match self {
+            Self::Release(release) => release.command(words),
+            Self::Namespace(namespace) => format!("kubectl lifecycle {words} -n {namespace}"),
+            Self::Cluster => format!("kubectl lifecycle {words} -A"),
+        }
+    }
+}
+
+impl std::fmt::Display for Reach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Release(release) => write!(f, "the release {}", release.name),
+            Self::Namespace(namespace) => write!(f, "the namespace {namespace}"),
+            Self::Cluster => f.write_str("the cluster"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub reach: Reach,
+    /// For a deleted release these include its neighbours, which may have taken over its hooks.
+    pub(super) cases: Vec<Case>,
+    /// The releases whose latest record cannot be opened.
+    pub damaged: Vec<(History, Failure)>,
+    pub(super) catalog: Arc<Catalog>,
+    /// In full where a rule needs more than the metadata.
+    pub(super) live: BTreeMap<ObjectId, Object>,
+    /// The recorded objects of which it is not known whether they exist.
+    unknown: HashSet<ObjectId>,
+    /// The lists that failed, by kind and namespace.
+    blind: HashSet<(Kind, Option<String>)>,
+    /// The kinds that could not be read, by the reason.
+    gaps: BTreeMap<String, BTreeSet<String>>,
+    /// Where workloads were listed. `None` is everywhere.
+    namespaces: Vec<Option<String>>,
+    areas: HashMap<String, Area>,
+    /// The release that records each ordinary object, as an index into `cases`.
+    owners: HashMap<ObjectId, usize>,
+    pub(super) health: HashMap<ObjectId, Health>,
+    logs: HashMap<ObjectId, Vec<String>>,
+    /// The Services behind APIs and webhooks that nothing answers for, each with the reason.
+    pub(super) dead_services: HashMap<ObjectId, &'static str>,
+    /// The workloads of the whole cluster, if one of them may be the controller of a finalizer.
+    pub(super) controllers: Option<Vec<Object>>,
+    secrets: Vec<String>,
+}
+
+#[derive(Default)]
+struct Area {
+    pods: Vec<Object>,
+    claims: Vec<Object>,
+    events: Vec<Object>,
+}
+
+impl Survey {
+    /// Enough to tell which hooks there are, and what uses them.
+    pub async fn of_hooks(cluster: &Cluster, reach: Reach) -> Result<Self> {
+        let mut survey = Self::scanned(cluster, reach).await?;
+        if survey.live.values().any(super::hooks::is_hook) {
+            survey.read_workloads(cluster).await;
+            survey.read_users(cluster).await;
+        }
+        Ok(survey)
+    }
+
+    /// Enough for every rule.
+    pub async fn of_all(cluster: &Cluster, reach: Reach) -> Result<Self> {
+        let mut survey = Self::scanned(cluster, reach).await?;
+        survey.read_workloads(cluster).await;
+        survey.read_users(cluster).await;
+        survey.examine(cluster).await;
+        Ok(survey)
+    }
+
+    async fn scanned(cluster: &Cluster, reach: Reach) -> Result<Self> {
+        let mut survey = Self { reach, catalog: cluster.catalog(), ..Self::default() };
+        for history in survey.histories(cluster).await? {
+            match Case::open(history.clone(), &survey.catalog) {
+                Ok(case) => survey.add_case(case),
+                Err(failure) => survey.damaged.push((history, failure)),
+            }
+        }
+        survey.scan(cluster).await?;
+        Ok(survey)
+    }
+
+    async fn histories(&mut self, cluster: &Cluster) -> Result<Vec<History>> {
+        let mut named = None;
+        if let Some(release) = self.reach.release() {
+            let history = History::load(cluster, release).await?;
+            if history.is_installed() {
+                return Ok(vec![history]);
+            }
+            named = Some(history).filter(|history| !history.records.is_empty());
+        }
+        let namespace = self.reach.namespace();
+        let leases = cluster.scope(Kind::Lease, namespace)?.labelled(Selector::exists(keys::RELEASE));
+        let (histories, leases) = tokio::join!(History::survey(cluster, namespace), cluster.list(&leases));
+        let mut histories = match histories {
+            Err(failure) if failure.kind == crate::report::FailureKind::Refused => {
+                self.gaps.entry(FORBIDDEN.into()).or_default().insert("the release records".into());
+                Vec::new()
+            }
+            histories => histories?,
+        };
+        let mut leases: HashMap<_, _> = leases.into_iter().flatten().map(|lease| (lease.id(), lease)).collect();
+        for history in &mut histories {
+            history.lease = leases.remove(&Lock::lease_id(&history.id));
+            if let Some(named) = named.take_if(|named| named.id == history.id) {
+                *history = named;
+            }
+        }
+        Ok(histories)
+    }
+
+    pub(super) fn add_case(&mut self, case: Case) {
+        for id in case.objects.iter().map(Object::id) {
+            if case.is_installed() || !self.owners.contains_key(&id) {
+                self.owners.insert(id, self.cases.len());
+            }
+        }
+        self.cases.push(case);
+    }
+
+    fn note_gap(&mut self, what: &str, error: &ApiError) {
+        let reason = if error.is_forbidden() { FORBIDDEN.to_owned() } else { format!("failed ({error}) to read") };
+        self.gaps.entry(reason).or_default().insert(what.to_owned());
+    }
+
+    /// What could not be read, and so was not checked.
+    pub fn gaps(&self) -> Vec<String> {
+        // First those that a rule depends on.
+        const TELLING: [&str; 5] = ["the release records", "pods", "events", "persistentvolumes", "apiservices"];
+        let line = |(reason, kinds): (&String, &BTreeSet<String>)| {
+            let mut kinds: Vec<_> = kinds.iter().collect();
+            kinds.sort_by_key(|kind| !TELLING.contains(&kind.as_str()));
+            format!("{reason} {}, so these were not checked", abridge(&kinds, 6))
+        };
+        self.gaps.iter().map(line).collect()
+    }
+
+    /// Refuses a release that has left neither a record nor a stamped hook.
+    pub fn check_known(&self) -> Result<()> {
+        let Some(release) = self.reach.release() else { return Ok(()) };
+        let is_known = self.case(release).is_some()
+            || self.damaged.iter().any(|(history, _)| history.id == *release)
+            || self.live.values().any(|live| self.is_hook_in_reach(live));
+        if is_known {
+            return Ok(());
+        }
+        let failure =
+            Failure::refused(format!("there is no release {} in the namespace {}", release.name, release.namespace));
+        Err(failure
+            .suggest(&release.name, self.cases.iter().map(|case| case.id().name.as_str()))
+            .hint("without a release's name this covers the whole namespace, with what `helm uninstall` left in it"))
+    }
+
+    /// Refuses a release whose latest record cannot be opened.
+    pub fn check_readable(&self) -> Result<()> {
+        let damaged = self.damaged.iter().find(|(history, _)| Some(&history.id) == self.reach.release());
+        damaged.map_or(Ok(()), |(_, failure)| Err(failure.clone()))
+    }
+
+    /// The releases that were asked about.
+    pub fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.cases.iter().filter(|case| self.reach.release().is_none_or(|release| release == case.id()))
+    }
+
+    pub(super) fn case(&self, release: &ReleaseId) -> Option<&Case> {
+        self.cases.iter().find(|case| case.id() == release)
+    }
+
+    /// The release whose manifest has the object.
+    pub(super) fn recorder(&self, id: &ObjectId) -> Option<&Case> {
+        self.cases.get(*self.owners.get(id)?)
+    }
+
+    /// The release that an object is part of: by record, by stamp, as a hook, or through a workload of that release.
+    pub(super) fn case_of(&self, object: &Object) -> Option<&Case> {
+        let id = object.id();
+        let brings = |workload: &Object| {
+            workload.namespace() == object.namespace()
+                && match object.kind() {
+                    Kind::PersistentVolumeClaim => mounts(workload, &id),
+                    Kind::Pod => self.live.get(&workload.id()).is_some_and(|live| live.has_pod(object)),
+                    _ => false,
+                }
+        };
+        (self.recorder(&id).or_else(|| self.case(&owner_of(object)?)))
+            .or_else(|| self.cases.iter().find(|case| case.ever_run.contains_key(&id) || case.lasting().any(brings)))
+    }
+
+    pub(super) fn is_missing(&self, id: &ObjectId) -> bool {
+        !self.live.contains_key(id) && !self.unknown.contains(id)
+    }
+
+    /// Whether objects of the kind may be there unseen. With no namespace: anywhere.
+    pub(super) fn is_blind(&self, kind: Kind, namespace: Option<&str>) -> bool {
+        let hides = |at: &Option<String>| at.as_deref().zip(namespace).is_none_or(|(at, wanted)| at == wanted);
+        self.blind.iter().any(|(failed, at)| *failed == kind && hides(at))
+    }
+
+    pub(super) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        let found = self.live.range(kind.global("")..).take_while(move |(id, _)| id.known_kind() == kind);
+        found.map(|(_, object)| object)
+    }
+
+    pub(super) fn around(&self, namespace: Option<&str>) -> Surroundings<'_> {
+        let area = namespace.and_then(|namespace| self.areas.get(namespace));
+        area.map(|Area { pods, claims, events }| Surroundings { pods, claims, events }).unwrap_or_default()
+    }
+
+    /// Nothing can be created in it, a lock included.
+    pub fn is_terminating(&self, namespace: &str) -> bool {
+        self.live.get(&Kind::Namespace.global(namespace)).is_some_and(Object::is_terminating)
+    }
+}
+
+const FORBIDDEN: &str = "not allowed to read";
+
+/// Whether the workload's pods mount the claim, by name or through a template.
+pub(super) fn mounts(workload: &Object, claim: &ObjectId) -> bool {
+    workload.namespace() == claim.namespace.as_deref()
+        && (workload.claim_ordinal(&claim.name).is_some()
+            || crate::manifest::needs::claims(workload).any(|id| id == *claim))
+}

@@ -1,0 +1,81 @@
+//! What `doctor` found, release by release.
+
+use std::collections::BTreeMap;
+
+use super::style::{Style, clean};
+use crate::doctor::{Case, Entry, Survey};
+use crate::report::{Severity, count};
+
+pub fn checkup(survey: &Survey, entries: &[Entry], style: Style) -> Vec<String> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for entry in entries {
+        groups.entry((entry.namespace.as_deref(), entry.release.as_deref())).or_default().push(entry);
+    }
+    let key = |case: &'_ Case| (case.id().namespace.clone(), case.id().name.clone());
+    let cases: BTreeMap<_, _> = survey.cases().map(|case| (key(case), case)).collect();
+    let named = |namespace: &str, name: &str| match survey.reach.namespace() {
+        Some(_) => name.to_owned(),
+        None => format!("{namespace}/{name}"),
+    };
+    let mut lines = Vec::new();
+    for ((namespace, name), case) in &cases {
+        let group = (Some(namespace.as_str()), Some(name.as_str()));
+        if groups.get(&group).is_none_or(|entries| entries.iter().all(|entry| !entry.is_ailment)) {
+            let leftovers = groups.remove(&group).into_iter().flatten().map(|entry| entry.finding.objects.len()).sum();
+            lines.push(healthy(&named(namespace, name), case, leftovers, style));
+        }
+    }
+    // The gravest go last, where they stay on the screen.
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, entries)| std::cmp::Reverse(entries.iter().map(|entry| entry.finding.severity).min()));
+    for ((namespace, name), entries) in groups {
+        let case =
+            namespace.zip(name).and_then(|(namespace, name)| cases.get(&(namespace.to_owned(), name.to_owned())));
+        let standing =
+            case.map(|case| format!("  revision {}, {}", case.version.revision(), style.status(case.code())));
+        let heading = match (namespace, name) {
+            (Some(namespace), Some(name)) => named(namespace, name),
+            (Some(namespace), None) => format!("In the namespace {namespace}"),
+            (None, _) => "In the cluster".to_owned(),
+        };
+        lines.extend((!lines.is_empty()).then(String::new));
+        lines.push(style.bold(&heading) + &standing.unwrap_or_default());
+        for (index, entry) in entries.into_iter().enumerate() {
+            lines.extend((index > 0).then(String::new));
+            lines.extend(finding(entry, style));
+        }
+    }
+    if lines.is_empty() {
+        lines.push(format!("Nothing is wrong in {}, which has no releases.", survey.reach));
+    }
+    lines
+}
+
+fn healthy(name: &str, case: &Case, leftovers: usize, style: Style) -> String {
+    let leftovers = (leftovers > 0).then(|| format!("; `hooks clean` would remove {}", count(leftovers, "spent hook")));
+    let verdict = match case.holder() {
+        Some(holder) => format!("is being changed by {}", clean(holder)),
+        None if case.is_installed() => "is healthy".to_owned(),
+        None => "has left nothing behind to mend".to_owned(),
+    };
+    let standing = format!("revision {}, {}{}", case.version.revision(), case.code(), leftovers.unwrap_or_default());
+    format!("{} {} {verdict}: {}", style.good("✓"), style.bold(name), style.dim(&standing))
+}
+
+fn finding(entry: &Entry, style: Style) -> Vec<String> {
+    let finding = &entry.finding;
+    let severity = match finding.severity {
+        Severity::Error => style.bad("error"),
+        Severity::Warning => style.wary("warning"),
+        Severity::Info => style.accent("info"),
+    };
+    let mut lines =
+        vec![format!("{severity}{} {}", style.dim(&format!("[{}]:", finding.rule)), style.bold(&finding.message))];
+    lines.extend(finding.evidence.iter().map(|line| format!("  {}", clean(line))));
+    for (offer, label) in entry.remedies.iter().zip(["fix:"].into_iter().chain(std::iter::repeat(" or:"))) {
+        lines.push(format!("  {} {}", style.accent(label), clean(&offer.title)));
+        lines.push(format!("       {}", style.accent(&offer.command)));
+    }
+    lines.extend(entry.advice.iter().map(|advice| format!("  {} {}", style.accent("note:"), clean(advice))));
+    lines
+}

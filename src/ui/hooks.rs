@@ -1,0 +1,67 @@
+//! Hooks, as a table and as a list to tick.
+
+use super::style::{Style, clean};
+use super::table::{columns, table};
+use crate::doctor::Reach;
+use crate::doctor::hooks::{HookRow, State};
+use crate::report::{age, short_duration};
+
+fn or_dash(text: Option<String>) -> String {
+    text.filter(|text| !text.is_empty()).map_or_else(|| "-".to_owned(), |text| clean(&text))
+}
+
+fn name(row: &HookRow, reach: &Reach) -> String {
+    clean(&row.id.seen_from(reach.namespace().unwrap_or_default()))
+}
+
+fn since(row: &HookRow) -> String {
+    or_dash(row.created.map(|made| short_duration(age(made))))
+}
+
+fn standing(row: &HookRow) -> String {
+    if row.reason.is_empty() { row.state.to_string() } else { clean(&format!("{}: {}", row.state, row.reason)) }
+}
+
+pub fn hooks(rows: &[HookRow], reach: &Reach, style: Style) -> Vec<String> {
+    let state = |row: &HookRow| match row.state {
+        State::Failed => style.bad(&standing(row)),
+        State::Absent => style.dim(&standing(row)),
+        State::Finished | State::Unused => standing(row),
+        State::Running | State::InUse | State::Data => style.wary(&standing(row)),
+    };
+    let events = |row: &HookRow| or_dash(Some(row.events.join(",")));
+    if reach.release().is_none() {
+        let cells = |row: &HookRow| {
+            vec![
+                name(row, reach),
+                or_dash(row.release.clone()),
+                events(row),
+                row.weight.to_string(),
+                since(row),
+                state(row),
+            ]
+        };
+        return table(&["HOOK", "RELEASE", "EVENTS", "WEIGHT", "AGE", "STATE"], rows.iter().map(cells));
+    }
+    let cells = |row: &HookRow| {
+        let last = or_dash(row.last_result.map(|phase| format!("{phase:?}").to_lowercase()));
+        vec![
+            name(row, reach),
+            events(row),
+            row.weight.to_string(),
+            or_dash(Some(row.delete_policies.join(","))),
+            last,
+            since(row),
+            state(row),
+        ]
+    };
+    table(&["HOOK", "EVENTS", "WEIGHT", "DELETE POLICY", "LAST RESULT", "AGE", "STATE"], rows.iter().map(cells))
+}
+
+pub fn hook_choices(rows: &[HookRow], reach: &Reach) -> Vec<String> {
+    let cells = |row: &HookRow| {
+        let release = reach.release().is_none().then(|| clean(row.release.as_deref().unwrap_or("no release")));
+        [name(row, reach)].into_iter().chain(release).chain([since(row), standing(row)]).collect()
+    };
+    columns(&rows.iter().map(cells).collect::<Vec<_>>(), 2)
+}

@@ -1,0 +1,117 @@
+//! Lists to choose from. Esc always leaves one, and the terminal is put back however it ends.
+
+use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
+use dialoguer::{FuzzySelect, MultiSelect};
+
+use super::{Style, Ui, clean, plain};
+use crate::report::Result;
+
+/// Items that are filtered by typing.
+pub struct Menu<T> {
+    title: String,
+    /// `None` goes back.
+    items: Vec<(String, Option<T>)>,
+    start: usize,
+}
+
+impl<T> Menu<T> {
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), items: Vec::new(), start: 0 }
+    }
+
+    /// Starts on an item that does nothing.
+    pub fn with_back(title: impl Into<String>) -> Self {
+        Self { items: vec![("Back".to_owned(), None)], ..Self::new(title) }
+    }
+
+    #[must_use]
+    pub fn add(mut self, text: impl Into<String>, value: T) -> Self {
+        self.items.push((text.into(), Some(value)));
+        self
+    }
+
+    /// Puts the cursor on the item that is added next.
+    #[must_use]
+    pub fn start_at_next(self) -> Self {
+        Self { start: self.items.len(), ..self }
+    }
+}
+
+impl Ui {
+    pub async fn choose<T>(&self, menu: Menu<T>) -> Result<Option<T>> {
+        let (texts, values): (Vec<_>, Vec<_>) =
+            menu.items.into_iter().map(|(text, value)| (fitted(&text, 3), value)).unzip();
+        let (title, style, _restore) = (fitted(&menu.title, 20), self.progress_style, Restore::terminal());
+        self.tell(&[String::new()]);
+        let ask = move || {
+            let theme = theme(style);
+            let select = FuzzySelect::with_theme(&*theme).with_prompt(format!("{title}:")).items(texts);
+            select.default(menu.start).report(false).interact_opt()
+        };
+        let chosen = self.prompt(ask).await?;
+        _ = console::Term::stderr().clear_last_lines(1);
+        Ok(chosen.and_then(|index| values.into_iter().nth(index)?))
+    }
+
+    /// Which of the items are ticked in the end. `None` if the user left.
+    pub async fn tick(&self, title: &str, items: Vec<String>, ticked: Vec<bool>) -> Result<Option<Vec<bool>>> {
+        let (texts, count): (Vec<_>, _) = (items.iter().map(|text| fitted(text, 7)).collect(), items.len());
+        let (title, _restore) = (fitted(title, 20), Restore::terminal());
+        // The plain theme's boxes show what is ticked without colour.
+        let ask =
+            move || MultiSelect::new().with_prompt(title).items(texts).defaults(&ticked).report(false).interact_opt();
+        Ok(self.prompt(ask).await?.map(|chosen| (0..count).map(|index| chosen.contains(&index)).collect()))
+    }
+
+    /// Shows the command that does what was chosen.
+    pub fn echo(&self, command: &str) {
+        self.tell(&[String::new(), self.progress_style.accent(&format!("$ {command}"))]);
+    }
+
+    pub fn banner(&self, context: &str, server: &str, namespace: &str) {
+        self.tell(&[String::new(), plain::target(context, server, namespace, self.progress_style)]);
+    }
+}
+
+fn theme(style: Style) -> Box<dyn Theme> {
+    if !style.has_colour {
+        return Box::new(SimpleTheme);
+    }
+    let nothing = console::style(String::new());
+    Box::new(ColorfulTheme { prompt_suffix: nothing, ..ColorfulTheme::default() })
+}
+
+/// A line that wraps is not wholly erased when the list is redrawn, and the list counts bytes to tell.
+fn fitted(text: &str, margin: usize) -> String {
+    let (mut text, room) = (clean(text), usize::from(console::Term::stderr().size().1).saturating_sub(margin).max(10));
+    if text.len() > room {
+        text.truncate(text.floor_char_boundary(room - '…'.len_utf8()));
+        text.push('…');
+    }
+    text
+}
+
+/// A signal ends the command while its list still waits for a key, with the cursor hidden and echo off.
+struct Restore {
+    #[cfg(unix)]
+    mode: Option<rustix::termios::Termios>,
+}
+
+impl Restore {
+    fn terminal() -> Self {
+        Self {
+            #[cfg(unix)]
+            mode: rustix::termios::tcgetattr(std::io::stdin()).ok(),
+        }
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(mode) = &self.mode {
+            _ = rustix::termios::tcsetattr(std::io::stdin(), rustix::termios::OptionalActions::Now, mode);
+        }
+        _ = console::Term::stderr().show_cursor();
+    }
+}
