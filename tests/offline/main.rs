@@ -15,5 +15,5 @@ mod new;
 mod no_cluster;
 mod planning;
 mod reference;
-mod slips;
 mod saved_files;
+mod slips;

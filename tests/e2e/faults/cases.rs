@@ -1,9 +1,11 @@
 //! Mishaps that other tools handle badly, and that belong to no one topic.
 
 use base64::prelude::*;
+use http::Method;
 use serde_json::json;
 
 use super::proxy::{Fate, Proxy};
+use super::statuses;
 use crate::support::charts::documents;
 use crate::support::manifests::{config_map, deployment, job, object, service, stateful_set};
 use crate::support::{Cluster, Fields, eventually};
@@ -30,6 +32,30 @@ fn a_hook_whose_account_comes_later_is_refused_and_if_forced_shows_why_it_has_no
     app.lifecycle("run init").exits(3).says("ServiceAccount/runner");
     assert!(!app.exists("job/task"));
     app.lifecycle("run init --skip-lint --fail-after 1s").exits(1).says(r#"serviceaccount "runner" not found"#);
+}
+
+#[test]
+fn a_record_that_was_never_finalised_is_unlocked_without_touching_the_workload() {
+    let app = Cluster::new();
+    let web = |value| deployment("web").set("spec.replicas", "0").set("spec.template.metadata.labels.edition", value);
+    app.chart(web("first")).lifecycle("run init").succeeds();
+    let proxy = Proxy::start(&app);
+    proxy.rule(|request| if request.is(Method::PATCH, "sh.helm.release") { Fate::Drop } else { Fate::Pass });
+    let mut run = app.chart(web("second")).lifecycle("run update -o json --kubeconfig proxy.config").spawn();
+    eventually("the record is being finalised", || {
+        let events = run.so_far().stdout;
+        let has_waited = |event: &str| event.contains("step-finished") && event.contains("wait-ready");
+        events.lines().any(has_waited) || !run.is_running()
+    });
+    run.signal("KILL").finish();
+
+    let status = app.lifecycle("status app -o json").succeeds().json();
+    assert_eq!((status.text("status"), status.flag("healthy")), ("pending-upgrade", true));
+    let updated = app.get("deployment/web");
+    assert_eq!(updated.text("spec.template.metadata.labels.edition"), "second");
+    app.lifecycle("unlock app --yes").succeeds();
+    assert_eq!(statuses(&app), ["deployed", "failed"]);
+    assert_eq!(app.get("deployment/web").at("spec"), updated.at("spec"));
 }
 
 #[test]
