@@ -162,8 +162,11 @@ fn workloads<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<Object> {
 }
 
 pub(super) fn subject(objects: &[Object]) -> String {
+    const MAX_LENGTH: usize = 34;
+    let names = abridge(&objects.iter().take(2).map(|object| object.id().short()).collect::<Vec<_>>(), 2);
     match objects.len() {
-        1 | 2 => abridge(&objects.iter().map(|object| object.id().short()).collect::<Vec<_>>(), 2),
+        1 => names,
+        2 if names.len() <= MAX_LENGTH => names,
         many => count(many, "object"),
     }
 }

@@ -19,9 +19,7 @@ pub async fn preview(cx: &mut Previewer<'_>, claims: &[ObjectId]) -> Result<Work
     for claim in claims {
         cx.need(Verb::Patch, claim);
         cx.need(Verb::List, claim);
-        let is_an_operators = |object: &Object| {
-            object.kind() == Kind::Other && !object.group().ends_with(".k8s.io") && object.group().contains('.')
-        };
+        let is_an_operators = |object: &Object| object.is_custom();
         let may_come = cx.is_disturbed
             || cx.applied.values().any(|object| object.claim_ordinal(&claim.name).is_some() || is_an_operators(object));
         if !cx.will_exist(claim) && !may_come && !cx.is_unreadable(claim) {

@@ -44,7 +44,7 @@ pub async fn list_as_kept(cx: &mut Previewer<'_>) -> Result<()> {
         let what = match object.kind() {
             Kind::PersistentVolumeClaim => describe_claim(cx, &object).await.0,
             Kind::Secret => "generated credentials".to_owned(),
-            kind => format!("a {}", kind.name()),
+            kind => format!("a {}", kind.name().to_lowercase()),
         };
         cx.keep(object.id(), format!("data: {what}"));
     }

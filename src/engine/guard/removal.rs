@@ -143,13 +143,8 @@ pub async fn describe_claim(cx: &mut Previewer<'_>, claim: &Object) -> (String, 
     if restored.is_some() && cx.options.purges_data() {
         cx.need(Verb::Patch, &volume.id());
     }
-    (
-        format!(
-            "{size} on the volume {name}, reclaim policy {policy}{}",
-            if is_protected { ", protected" } else { "" }
-        ),
-        is_protected,
-    )
+    let protection = if is_protected { ", protected" } else { "" };
+    (format!("{size}{protection}, reclaim policy {policy} (volume {name})"), is_protected)
 }
 
 /// A CRD takes every instance with it, in every namespace.

@@ -19,7 +19,7 @@ use super::runner::Run;
 use super::{Event, Events, Sighting};
 use crate::cluster::Cluster;
 use crate::health::{self, ContainerRef, Health, State};
-use crate::manifest::{Object, ObjectId};
+use crate::manifest::{Object, ObjectId, keys};
 use crate::plan::{Targets, Until};
 use crate::report::{Failure, Result, abridge, short_duration};
 
@@ -289,6 +289,12 @@ impl<'a> Wait<'a> {
             (Some(limit), _) => Failure::failed(format!("{names} made no progress for {}", short_duration(limit))),
             (None, _) => Failure::failed(format!("{names} failed")),
         };
+        if culprits.iter().any(|one| one.state == State::NoStatus) {
+            failure = failure.hint(format!(
+                "is its controller running? If it never reports readiness, use `params.for`, or annotate it {}: \"true\"",
+                keys::SKIP_WAIT
+            ));
+        }
         if let [only] = culprits {
             failure.message = format!("{}: {}", failure.message, only.cause.as_ref().unwrap_or(&only.summary));
             return failure.details(only.evidence());

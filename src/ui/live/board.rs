@@ -14,6 +14,8 @@ use crate::ui::style::{Style, clean, elapsed};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MAX_TITLE: usize = 44;
+/// The columns of a step's line that its mark, its time and the gaps take.
+const BESIDE_TITLE: usize = 13;
 const MAX_PENDING: usize = 6;
 const MAX_CAUSE_LINES: usize = 3;
 
@@ -37,7 +39,8 @@ pub struct Board {
 struct Current {
     since: Instant,
     delay: Duration,
-    done: BTreeMap<Done, Vec<String>>,
+    /// For each outcome, how often it came about and its last instance in full.
+    done: BTreeMap<Done, (usize, String)>,
     sightings: IndexMap<String, Sighting>,
     /// Whether its title has been left on screen, above its log.
     has_heading: bool,
@@ -62,7 +65,8 @@ impl Board {
                 current.delay = Duration::try_from_secs_f64(*seconds).unwrap_or_default()
             }
             (Event::Object { object, done, detail, .. }, Some(current)) => {
-                current.done.entry(*done).or_default().push(outcome_of(object, *done, detail.as_deref()));
+                let (times, last) = current.done.entry(*done).or_default();
+                (*times, *last) = (*times + 1, outcome_of(object, *done, detail.as_deref()));
             }
             (Event::Waiting { sighting, .. }, Some(current)) => {
                 _ = current.sightings.insert(sighting.object.clone(), sighting.clone())
@@ -75,7 +79,8 @@ impl Board {
                 return Some(heading.into_iter().chain([line]).collect());
             }
             (Event::StepFinished { step, state, seconds, detail, .. }, current) => {
-                let tally = current.take().map(|current| current.tally()).unwrap_or_default();
+                let room = screen.columns.saturating_sub(self.width + BESIDE_TITLE);
+                let tally = current.take().map(|current| current.tally(room)).unwrap_or_default();
                 let (time, remark) = match state {
                     StepState::Skipped => (String::new(), detail.clone().unwrap_or_default()),
                     StepState::Done => (elapsed(*seconds), tally),
@@ -106,7 +111,7 @@ impl Board {
             let remark = match current.delay.checked_sub(running) {
                 Some(left) => format!("starts in {}s", left.as_secs() + 1),
                 None if current.sightings.len() == 1 => String::new(),
-                None => current.tally(),
+                None => current.tally(screen.columns.saturating_sub(self.width + BESIDE_TITLE)),
             };
             lines.push(format!(
                 "{} {:>5}  {}",
@@ -147,14 +152,15 @@ impl Board {
                 let wrapped = wrap(&cause, screen.columns.saturating_sub(indent.len() + 3));
                 below.extend(wrapped.iter().take(MAX_CAUSE_LINES).map(|line| style.by_health(one.state, line)));
             }
-            below.extend(one.events.iter().map(|event| style.dim(&format!("event: {event}"))));
-            let log_room = spare.saturating_sub(below.len());
-            below.extend(
-                one.log
-                    .iter()
-                    .skip(one.log.len().saturating_sub(log_room))
-                    .map(|line| format!("{} {}", style.dim("│"), clean(line))),
-            );
+            let folded = |text: &str| {
+                let pieces = wrap(&clean(text), screen.columns.saturating_sub(indent.len() + 5));
+                pieces.into_iter().take(MAX_CAUSE_LINES)
+            };
+            let events = one.events.iter().flat_map(|event| folded(&format!("event: {event}")));
+            below.extend(events.map(|line| style.dim(&line)));
+            let log: Vec<_> = one.log.iter().flat_map(|line| folded(line)).collect();
+            let hidden = log.len().saturating_sub(spare.saturating_sub(below.len()));
+            below.extend(log.iter().skip(hidden).map(|line| format!("{} {line}", style.dim("│"))));
             below.truncate(spare);
             spare -= below.len();
             lines.extend([head].into_iter().chain(below.iter().map(|line| format!("{indent}  {line}"))));
@@ -186,20 +192,17 @@ impl Board {
 }
 
 impl Current {
-    /// The one thing that was done, or how many of each.
-    fn tally(&self) -> String {
-        let all: Vec<_> = self.done.values().flatten().collect();
+    /// The one thing that was done if that fits in `room`, or else how many of each.
+    fn tally(&self, room: usize) -> String {
+        let fitting = |long: String, short: String| if measure_text_width(&long) <= room { long } else { short };
         let ready = self.sightings.values().filter(|one| one.state == State::Ready).count();
-        match (all.as_slice(), self.sightings.first()) {
-            ([only], _) => (*only).clone(),
-            ([], Some((object, only))) if self.sightings.len() == 1 => format!("{object} {}", only.summary),
+        match (Vec::from_iter(&self.done).as_slice(), self.sightings.first()) {
+            ([(done, (1, only))], _) => fitting(only.clone(), done.to_string()),
+            ([], Some((object, only))) if self.sightings.len() == 1 => {
+                fitting(format!("{object} {}", only.summary), only.summary.clone())
+            }
             ([], Some(_)) => format!("{ready} of {} ready", self.sightings.len()),
-            _ => self
-                .done
-                .iter()
-                .map(|(done, objects)| format!("{} {done}", objects.len()))
-                .collect::<Vec<_>>()
-                .join(", "),
+            (all, _) => all.iter().map(|(done, (times, _))| format!("{times} {done}")).collect::<Vec<_>>().join(", "),
         }
     }
 }
