@@ -49,7 +49,7 @@ async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
     let options = Options { dry_run: Some(DryRun::Server), create_namespace: true, ..args.guards.options() };
     let preview =
         Request::phase(phase, loaded, history, args.steps.derivation(), options)?.preview(&cluster, &cx.events).await?;
-    let diff = Diff::of(&preview.summary);
+    let diff = Diff::of(&preview.summary, &cx.events);
     cx.ui.result(args.output.format, &diff, |style| ui::diff(&diff, style));
     preview.verdict()?;
     Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found })

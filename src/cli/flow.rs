@@ -25,7 +25,7 @@ pub async fn approve(cx: &Context, cluster: &Cluster, request: Request) -> Resul
     let is_dry = request.options.dry_run.is_some();
     let preview = request.preview(cluster, &cx.events).await?;
     if is_dry {
-        cx.events.emit(Event::Diff(Diff::of(&preview.summary)));
+        cx.events.emit(Event::Diff(Diff::of(&preview.summary, &cx.events)));
         return preview.verdict().map(|()| None);
     }
     preview.approve(&cx.ui).await.map(Some)

@@ -5,7 +5,7 @@ use super::flags::{RunFlags, SourceFlags, StepFlags};
 use super::flow;
 use super::session::offer;
 use crate::cluster::Cluster;
-use crate::engine::{Options, Request, settled_history};
+use crate::engine::{ChangeKind, Options, Request, Summary, settled_history};
 use crate::plan::{Derivation, Intent};
 use crate::release::{History, StatusCode};
 use crate::report::{Failure, FailureKind, Result};
@@ -69,16 +69,24 @@ async fn attempt(
         let again = async { request().await?.preview_again(cluster, &cx.events).await?.approve_within(&shown) };
         approved = again.await.map_err(|failure| Failure { kind: FailureKind::Failed, ..failure })?;
     }
+    let shown = approved.summary().clone();
     match flow::run(cx, approved).await {
         Err(failure) if failure.kind == FailureKind::Failed && deploys && args.rollback_on_failure => {
-            Err(roll_back(cx, cluster, &history, args, failure).await)
+            Err(roll_back(cx, cluster, &history, args, &shown, failure).await)
         }
         outcome => Ok(outcome),
     }
 }
 
 /// The flag was the user's consent to undo the run, and none to destroy data. The run has failed either way.
-async fn roll_back(cx: &Context, cluster: &Cluster, before: &History, args: &Args, failure: Failure) -> Failure {
+async fn roll_back(
+    cx: &Context,
+    cluster: &Cluster,
+    before: &History,
+    args: &Args,
+    shown: &Summary,
+    failure: Failure,
+) -> Failure {
     let Some(revision) = before.deployed().filter(|_| before.is_installed()).map(|deployed| deployed.revision) else {
         return flow::with_next_step(
             failure.details(["there is no deployed revision to roll back to".to_owned()]),
@@ -86,15 +94,18 @@ async fn roll_back(cx: &Context, cluster: &Cluster, before: &History, args: &Arg
         );
     };
     cx.events.warn(format!("{failure}; rolling back"));
+    let existed = shown.changes.iter().filter(|change| change.kind != ChangeKind::Create);
+    let spared = existed.map(|change| change.id.clone()).collect();
     let options =
-        Options { yes: true, purge: false, unprotect: false, resume: false, step: false, ..args.flags.options() };
+        Options { spared, purge: false, unprotect: false, resume: false, step: false, ..args.flags.options() };
     let rolled_back = async {
         let history = settled_history(cluster, &before.id, &options, &cx.events).await?;
         if history.latest().is_none_or(|latest| latest.code != StatusCode::Failed) {
             return Err(Failure::failed("the latest revision is not the failed one"));
         }
         let how = Derivation { recreate: false, ..args.steps.derivation() };
-        flow::carry_out(cx, cluster, Request::rollback(Some(revision), history, how, options)?).await
+        let preview = Request::rollback(Some(revision), history, how, options)?.preview(cluster, &cx.events).await?;
+        flow::run(cx, preview.approve_undoing(shown, &cx.ui).await?).await
     };
     match rolled_back.await {
         Ok(()) => failure.details([format!("rolled back to revision {revision}")]),

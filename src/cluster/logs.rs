@@ -1,11 +1,13 @@
 //! Containers' logs.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::discovery::escaped;
 use super::request::Request;
 use super::{ApiError, Cluster};
 use crate::health::ContainerRef;
+use crate::manifest::{Kind, Object, needs};
 
 const MAX_TAIL_BYTES: usize = 4 << 20;
 
@@ -19,21 +21,34 @@ fn text(line: &[u8]) -> String {
 }
 
 impl Cluster {
-    /// The last `lines` lines, or with `None` the whole log, up to a few megabytes.
+    /// The last `lines` lines, or with `None` the whole log, up to a few megabytes. The values of the
+    /// Secrets that the pod uses are masked.
     pub async fn log_tail(&self, source: &ContainerRef, lines: Option<usize>) -> Result<Vec<String>, ApiError> {
+        let (log, secrets) = tokio::join!(self.read_log(source, lines), self.secrets_of(source));
+        Ok(secrets.iter().fold(log?, |log, secret| log.replace(secret, "***")).lines().map(str::to_owned).collect())
+    }
+
+    async fn secrets_of(&self, source: &ContainerRef) -> Vec<String> {
+        let pod = self.get(&Kind::Pod.named(&source.namespace, &source.pod)).await.ok().flatten();
+        let used = pod.iter().flat_map(needs::references).map(|need| need.id);
+        let secrets: BTreeSet<_> = used.filter(|id| id.known_kind() == Kind::Secret).collect();
+        let read = self.each(&secrets, |id| self.get(id)).await;
+        read.iter().flatten().flatten().flat_map(Object::values_to_hide).collect()
+    }
+
+    async fn read_log(&self, source: &ContainerRef, lines: Option<usize>) -> Result<String, ApiError> {
         let read = async |previous| {
             let request = request(source, previous).param_if("tailLines", lines).param("limitBytes", MAX_TAIL_BYTES);
             let log = text(&self.send(&request).await?.body);
             // The kubelet reports a log that it has lost as the log's text.
             Ok::<_, ApiError>(if log.starts_with("unable to retrieve container logs") { String::new() } else { log })
         };
-        let log = match read(source.previous).await {
+        Ok(match read(source.previous).await {
             // The container may have restarted since its status was read, which swaps the two logs.
             Ok(log) if log.is_empty() && source.restarts > 0 => read(!source.previous).await.unwrap_or_default(),
             Err(_) if source.restarts > 0 => read(!source.previous).await?,
             other => other?,
-        };
-        Ok(log.lines().map(str::to_owned).collect())
+        })
     }
 
     /// Passes on each line as it is written, until the container ends. No line is lost or repeated

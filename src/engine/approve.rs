@@ -2,8 +2,9 @@
 
 use futures::future::LocalBoxFuture;
 
-use super::{Preview, Summary};
+use super::{ChangeKind, Preview, Removal, Summary};
 use crate::cluster::Endpoint;
+use crate::manifest::{Kind, ObjectId};
 use crate::plan::ReleaseId;
 use crate::report::{Failure, Result, abridge, count};
 
@@ -60,10 +61,23 @@ impl Preview {
         }
     }
 
+    /// For the rollback of a run that has just failed. Deleting what that run created, or a pod that it
+    /// broke, needs no further question.
+    pub async fn approve_undoing(self, failed: &Summary, confirm: &dyn Confirm) -> Result<Approved> {
+        let was_created =
+            |id: &ObjectId| failed.changes.iter().any(|change| change.id == *id && change.kind == ChangeKind::Create);
+        let only_undoes =
+            |removal: &Removal| !removal.is_data && (was_created(&removal.id) || removal.id.known_kind() == Kind::Pod);
+        if self.summary.consequences.is_empty() && self.summary.removals.iter().all(only_undoes) {
+            return self.verdict().map(|()| Approved(self));
+        }
+        self.approve(confirm).await
+    }
+
     /// Approves this preview if it destroys nothing beyond what `earlier` was approved to.
     pub fn approve_within(self, earlier: &Summary) -> Result<Approved> {
         self.verdict()?;
-        let is_new = |removal: &&super::Removal| {
+        let is_new = |removal: &&Removal| {
             !earlier.removals.iter().any(|shown| shown.id == removal.id && shown.is_data == removal.is_data)
         };
         let more: Vec<_> = self.summary.removals.iter().filter(is_new).map(|removal| removal.id.short()).collect();

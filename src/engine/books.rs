@@ -280,11 +280,11 @@ impl<'a> Books<'a> {
 
 fn journal(preview: &Preview, holder: &Holder) -> Journal {
     let request = &preview.request;
-    let step = |(index, task): (usize, &super::preview::Task)| StepRecord {
+    let step = |task: &super::preview::Task| StepRecord {
         title: task.title.clone(),
         depth: task.depth,
         state: if matches!(task.work, Work::DoneEarlier) { StepState::Done } else { StepState::Pending },
-        hooks_done: preview.earlier_step(index).map(|step| step.hooks_done.clone()).unwrap_or_default(),
+        hooks_done: task.earlier.as_ref().map(|step| step.hooks_done.clone()).unwrap_or_default(),
         error: None,
     };
     Journal {
@@ -299,9 +299,10 @@ fn journal(preview: &Preview, holder: &Holder) -> Journal {
             .or(request.history.latest().map(|latest| latest.revision)),
         rolled_back_to: request.rolled_back_to,
         fingerprint: request.draft.spec.fingerprint(),
+        subcharts: request.resumed.as_ref().map_or(&request.draft.subcharts, |resumed| &resumed.subcharts).clone(),
         started: Timestamp::now(),
         finished: None,
         outcome: Outcome::Running,
-        steps: preview.tasks.iter().enumerate().map(step).collect(),
+        steps: preview.tasks.iter().map(step).collect(),
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::{ChangeKind, Summary};
+use super::{ChangeKind, Events, Summary};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys, yaml};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -29,7 +29,7 @@ pub struct ObjectDiff {
 
 impl Diff {
     /// The summary must be that of a dry run.
-    pub fn of(summary: &Summary) -> Self {
+    pub fn of(summary: &Summary, events: &Events) -> Self {
         let mut diff = Self { unchanged: summary.count(ChangeKind::Unchanged), ..Self::default() };
         for removal in &summary.removals {
             diff.delete += 1;
@@ -42,6 +42,7 @@ impl Diff {
             *total += 1;
             diff.objects.push(compare(&change.id, word, change.validated, before.as_ref(), Some(after)));
         }
+        diff.objects.iter_mut().for_each(|object| object.diff = events.masked(std::mem::take(&mut object.diff)));
         diff
     }
 

@@ -1,5 +1,6 @@
 //! What a run reports. With `-o json` these are its output, one a line.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
@@ -146,7 +147,7 @@ impl Sighting {
 #[derive(Clone)]
 pub struct Events {
     sink: Arc<dyn Fn(Event) + Send + Sync>,
-    secrets: Arc<Mutex<Vec<String>>>,
+    secrets: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Events {
@@ -166,10 +167,9 @@ impl Events {
         self.emit(Event::Warning { message: self.masked(message.into()) });
     }
 
-    /// Hides `value` from now on, if it has at least `shortest` bytes. A short one would hide ordinary words.
-    pub(super) fn hide(&self, value: &[u8], shortest: usize) {
-        locked(&self.secrets)
-            .extend(str::from_utf8(value).ok().map(str::trim).filter(|text| text.len() >= shortest).map(str::to_owned));
+    /// Hides `value` from now on.
+    pub(super) fn hide(&self, value: String) {
+        locked(&self.secrets).extend(Some(value).filter(|value| !value.is_empty()));
     }
 
     pub(super) fn masked(&self, text: String) -> String {

@@ -28,7 +28,7 @@ pub async fn hook_logs(
     events: &Events,
 ) -> Result<Vec<HookLog>> {
     let bundle = version.bundle()?;
-    bundle.all_objects().flat_map(Object::secret_values).for_each(|value| events.hide(&value, 10));
+
     let mut hooks: Vec<_> =
         in_run_order(bundle.hooks.clone()).into_iter().map(|hook| hook.object).chain(bundle.jobs_of_steps()).collect();
     hooks.retain(|hook| hook.kind().has_pods());
@@ -60,7 +60,6 @@ pub async fn hook_logs(
                 ContainerRef { namespace, pod: pod.name().to_owned(), container, previous: false, restarts: 0 };
             match cluster.log_tail(&source, tail).await {
                 Ok(lines) => {
-                    let lines = lines.into_iter().map(|line| events.masked(line)).collect();
                     logs.push(HookLog {
                         hook: hook.id().to_string(),
                         pod: source.pod,

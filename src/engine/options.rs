@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::manifest::ObjectId;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum DryRun {
     /// Compare the manifests with the live objects here
@@ -35,6 +37,8 @@ pub struct Options {
     pub fail_after: Option<Duration>,
     /// Zero keeps all.
     pub history_max: usize,
+    /// Objects that pruning leaves alone: those that a failed run took over, when that run is undone.
+    pub spared: Vec<ObjectId>,
 }
 
 impl Options {
@@ -74,6 +78,7 @@ impl Default for Options {
             timeout: None,
             fail_after: Some(Duration::from_secs(60)),
             history_max: 10,
+            spared: Vec::new(),
         }
     }
 }

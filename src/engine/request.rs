@@ -224,6 +224,7 @@ fn resumable(history: &History, draft: &ReleaseVersion, options: &Options) -> Op
         has_not_ended(journal, history)
             && journal.revision == history.latest().map(|latest| latest.revision)
             && journal.fingerprint == draft.spec.fingerprint()
+            && journal.subcharts.as_ref().zip(draft.subcharts.as_ref()).is_none_or(|(then, now)| then == now)
     };
     history.journal.clone().filter(|journal| options.resume && is_same(journal))
 }

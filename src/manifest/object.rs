@@ -222,6 +222,18 @@ impl Object {
         entries("data").filter_map(|(key, _)| self.secret_value(key)).chain(plain).collect()
     }
 
+    /// Those of a Secret's values that are hidden wherever they turn up. A short one is, only if it is
+    /// surely a password: a user's name such as `postgres` would blank out half a log.
+    pub fn values_to_hide(&self) -> Vec<String> {
+        let entries = |field| self.at(field).as_object().filter(|_| self.kind() == Kind::Secret).into_iter().flatten();
+        let plain = entries("stringData").filter_map(|(key, text)| Some((key, text.as_str()?.to_owned())));
+        let encoded =
+            entries("data").filter_map(|(key, _)| Some((key, String::from_utf8(self.secret_value(key)?).ok()?)));
+        let is_password = |key: &str| self.label(keys::CREDENTIALS).is_some() || key.to_lowercase().contains("pass");
+        let is_long = |(key, value): &(&String, String)| value.trim().len() >= if is_password(key) { 6 } else { 10 };
+        encoded.chain(plain).filter(is_long).map(|(_, value)| value.trim().to_owned()).collect()
+    }
+
     pub fn edit(&mut self) -> &mut Value {
         Arc::make_mut(&mut self.body)
     }

@@ -80,6 +80,7 @@ pub struct DeletePolicy {
 }
 
 impl DeletePolicy {
+    pub const NEVER: Self = Self { before_creation: false, on_success: false, on_failure: false };
     pub const NAMES: [&str; 3] = ["before-hook-creation", "hook-succeeded", "hook-failed"];
 
     /// As in Helm, only an empty list gets the default: an unknown name switches it off.

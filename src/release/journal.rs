@@ -25,6 +25,9 @@ pub struct Journal {
     pub rolled_back_to: Option<u32>,
     /// Of the input, to tell whether a later run has the same plan.
     pub fingerprint: String,
+    /// The same for a chart's subcharts, which no record holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subcharts: Option<String>,
     pub started: Timestamp,
     pub finished: Option<Timestamp>,
     pub outcome: Outcome,

@@ -68,6 +68,9 @@ pub struct ReleaseVersion {
     /// The labels that the user gave the release through Helm.
     #[serde(skip)]
     pub labels: BTreeMap<String, String>,
+    /// For a draft rendered from a chart's files, a digest of its subcharts.
+    #[serde(skip)]
+    pub subcharts: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -214,7 +217,15 @@ impl ReleaseVersion {
     }
 
     pub(super) fn new(id: ReleaseId, spec: ReleaseSpec, status: VersionStatus, store: StoreKind) -> Self {
-        Self { id, spec: Arc::new(spec), status, store, helm_fields: Arc::default(), labels: BTreeMap::new() }
+        Self {
+            id,
+            spec: Arc::new(spec),
+            status,
+            store,
+            helm_fields: Arc::default(),
+            labels: BTreeMap::new(),
+            subcharts: None,
+        }
     }
 
     pub fn revision(&self) -> u32 {

@@ -3,10 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::Scratch;
-use super::disk::read_input;
+use super::disk::{Disk, read_input};
 use super::tool::Tool;
 use crate::manifest::{Fields, yaml};
+use crate::plan::file::Folder;
+use crate::release::digest;
 use crate::report::{Failure, Location, Result};
+
+const MAX_DEPTH: usize = 12;
 
 pub struct Chart {
     /// Absolute, so that Helm never takes it for a repository's name or a flag.
@@ -32,6 +36,16 @@ impl Chart {
             yaml::load(&text, &file)?.documents.into_iter().next().map(|document| document.value).unwrap_or_default();
         let name = metadata.filled("name").ok_or_else(|| Failure::input(&file, "the chart has no `name`"))?;
         Ok(Self { path: absolute, name: name.to_owned(), _download: None })
+    }
+
+    /// Changes when a subchart does. An archive is taken whole.
+    pub fn subcharts_digest(&self) -> String {
+        let files = match self.path.is_dir() {
+            true => Disk(self.path.clone()).list("charts", MAX_DEPTH).iter().map(|file| self.path.join(file)).collect(),
+            false => vec![self.path.clone()],
+        };
+        let digests: String = files.iter().map(|file| digest(&std::fs::read(file).unwrap_or_default(), 16)).collect();
+        digest(digests.as_bytes(), 16)
     }
 
     /// Downloads the chart once, so that every rendering of this run sees the same one.

@@ -52,6 +52,7 @@ impl Rendering<'_> {
         let mut draft =
             helm_version(record, store).map_err(|error| Failure::from(error).context("cannot read helm's output"))?;
         draft.labels = self.history.current()?.map(|current| current.labels).unwrap_or_default();
+        draft.subcharts = Some(self.chart.subcharts_digest());
         let mut loaded = Loaded::stored(draft)?;
         loaded.bundle.crds = crds;
         loaded.bundle.warnings.extend(skipped_hooks(&output));

@@ -26,6 +26,7 @@ mod releases;
 mod safety;
 mod session;
 mod setups;
+mod side_effects;
 mod steps;
 mod stuck;
 mod terminal;

@@ -105,7 +105,7 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
         let mut data = BTreeMap::new();
         for (key, value) in values.iter().filter(|(key, _)| !has_key(live.as_ref(), key)) {
             let value = value.as_ref().map_or_else(random_password, |value| Ok(value.expose_secret().to_owned()))?;
-            run.events.hide(value.as_bytes(), 6);
+            run.events.hide(value.clone());
             data.insert(key.as_str(), BASE64_STANDARD.encode(value));
         }
         let detail = Some(format!("with {}", data.keys().copied().collect::<Vec<_>>().join(", ")));

@@ -1,7 +1,7 @@
 //! `delete`: in reverse tiers, each awaited with its pods before the next.
 
 use super::volumes;
-use crate::cluster::{Deletion, Propagation};
+use crate::cluster::{Deletion, Propagation, Scope};
 use crate::engine::runner::Run;
 use crate::engine::{Done, wait};
 use crate::manifest::{Fields, Kind, Object, ObjectId, order};
@@ -94,8 +94,10 @@ async fn check_still_harmless(run: &Run<'_>, doomed: &Doomed) -> Result<()> {
     let Ok(resource) = run.cluster.catalog().preferred(crd.text("spec.group"), crd.text("spec.names.kind")) else {
         return Ok(());
     };
-    let instances =
-        run.cluster.list(&crate::cluster::Scope::new(resource, None).metadata_only()).await.unwrap_or_default();
+    let instances = match run.cluster.list(&Scope::new(resource, None).metadata_only()).await {
+        Err(error) if error.is_not_found() => Vec::new(),
+        listed => listed.map_err(|error| error.during(format!("cannot check that {} is unused", doomed.id.short())))?,
+    };
     match instances.iter().find(|instance| !instance.is_terminating()) {
         Some(instance) => Err(Failure::failed(format!(
             "{} was not deleted: {} has appeared since the preview",

@@ -15,7 +15,9 @@ use crate::report::{Failure, Result, count};
 pub async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
     let wanted: HashSet<_> = cx.placed(&cx.request.plan.bundle.objects).iter().map(Object::id).collect();
     let is_dropped = |object: &&Object| !wanted.contains(&object.id()) && !cx.hooks_left.contains(&object.id());
-    let dropped: Vec<_> = cx.recorded.values().filter(is_dropped).cloned().collect();
+    let (spared, dropped): (Vec<_>, Vec<_>) =
+        cx.recorded.values().filter(is_dropped).cloned().partition(|object| cx.options.spared.contains(&object.id()));
+    spared.iter().for_each(|object| cx.keep(object.id(), "it was there before the run that is being undone"));
     for object in dropped.iter().filter(|object| cx.cluster.catalog().serving(&object.id()).is_err()) {
         cx.events.warn(format!("the server no longer serves the kind of {}, so there is none to delete", object.id()));
     }
@@ -24,14 +26,7 @@ pub async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
 
 /// All of the release's objects but its data, which is a purge's to take after the post-delete hooks.
 pub async fn preview(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
-    let mut objects: Vec<_> = cx.recorded.values().filter(|object| !object.kind().is_data()).cloned().collect();
-    if !cx.options.purges_data() {
-        let data = holdings::find(cx).await?;
-        for secret in holdings::secrets_guarding(cx, &data) {
-            objects.retain(|object| object.id() != secret);
-            cx.keep(secret, "data: it may hold the password of a volume that is kept");
-        }
-    }
+    let objects = cx.recorded.values().filter(|object| !object.kind().is_data()).cloned().collect();
     condemn(cx, objects, Cause::Recorded).await
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::Doomed;
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch};
 use crate::engine::Done;
+use crate::engine::guard::cascade::mounts;
 use crate::engine::runner::Run;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::report::{Failure, Result};
@@ -15,7 +16,7 @@ use crate::report::{Failure, Result};
 pub const PROTECTOR: ApplyOptions<'static> =
     ApplyOptions { manager: "kubectl-lifecycle-protect", force: false, dry_run: false };
 const POLICY: &str = "spec.persistentVolumeReclaimPolicy";
-const BINDING_PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Keeps a StatefulSet's claims, or lifts a volume's protection. Returns the volumes that lose their claims.
 pub async fn before_deletion(run: &Run<'_>, doomed: &Doomed) -> Result<Vec<ObjectId>> {
@@ -25,7 +26,7 @@ pub async fn before_deletion(run: &Run<'_>, doomed: &Doomed) -> Result<Vec<Objec
         Kind::PersistentVolume if doomed.is_reclaimed => {
             return unprotect(run, &doomed.id).await.map(|()| vec![doomed.id.clone()]);
         }
-        Kind::PersistentVolumeClaim => vec![live.clone()],
+        Kind::PersistentVolumeClaim => await_unused(run, live).await.map(|()| vec![live.clone()])?,
         Kind::Namespace => run.cluster.list_kind(Kind::PersistentVolumeClaim, Some(live.name())).await?,
         _ => Vec::new(),
     };
@@ -37,6 +38,16 @@ pub async fn before_deletion(run: &Run<'_>, doomed: &Doomed) -> Result<Vec<Objec
         run.cluster.try_each(&volumes, |volume| unprotect(run, volume)).await?;
     }
     Ok(volumes)
+}
+
+/// A claim that is deleted under a pod lingers, to be lost at that pod's next restart.
+async fn await_unused(run: &Run<'_>, claim: &Object) -> Result<()> {
+    let what = format!("the pods that mount {} to go", run.shown(&claim.id()));
+    let unused = run.poll(&what, run.timeout.min(PATIENCE), async || {
+        let pods = run.cluster.list_kind(Kind::Pod, claim.namespace()).await.unwrap_or_default();
+        Ok(!pods.iter().any(|pod| mounts(pod, claim) && !pod.is_terminating()))
+    });
+    unused.await.map_err(|failure| failure.hint("the claim was not deleted; delete what uses it, then run again"))
 }
 
 /// Gives the volume back the reclaim policy that it first had.
@@ -111,7 +122,7 @@ pub async fn confirm_rebound(run: &Run<'_>, claim: &ObjectId, volume: &Object) -
             .hint("the data is still on that volume; the claim's size, class and access modes must fit it")
     };
     let what = format!("{} to be bound", claim.short());
-    let bound = run.poll(&what, run.timeout.min(BINDING_PATIENCE), async || {
+    let bound = run.poll(&what, run.timeout.min(PATIENCE), async || {
         match run.cluster.get(claim).await?.as_ref().and_then(|live| live.filled("spec.volumeName")) {
             Some(name) if name != volume.name() => Err(Failure::failed(format!("it is bound to {name}"))),
             bound => Ok(bound.is_some()),

@@ -78,10 +78,15 @@ pub async fn of_change(
     replicas: Option<i64>,
     replaces_pods: bool,
 ) -> Result<()> {
-    let shrinks = replicas.filter(|replicas| Some(*replicas) < live.int("spec.replicas"));
+    let ordinals = |set: &Object, replicas: Option<i64>| {
+        let start = set.int("spec.ordinals.start").unwrap_or(0);
+        start..start.saturating_add(replicas.or(live.int("spec.replicas")).unwrap_or(1))
+    };
+    let (now, then) = (ordinals(live, None), ordinals(after, replicas));
+    let shrinks = !now.is_empty() && (then.start > now.start || then.end < now.end);
     let has_claims = needs::claims(live).next().is_some() || !live.items("spec.volumeClaimTemplates").is_empty();
-    let drops_claims = deletes_claims(after, "whenScaled") && shrinks.is_some();
-    if !has_claims || !(replaces_pods || shrinks.is_some()) {
+    let drops_claims = deletes_claims(after, "whenScaled") && shrinks;
+    if !has_claims || !(replaces_pods || shrinks) {
         return Ok(());
     }
     let shown = cx.shown(&live.id());
@@ -93,10 +98,11 @@ pub async fn of_change(
     };
     for claim in claims.iter().filter(|claim| mounts(live, claim)) {
         let ordinal = live.claim_ordinal(claim.name());
-        let is_scaled_away = shrinks.is_some_and(|replicas| ordinal.is_none_or(|ordinal| ordinal >= replicas));
+        let is_scaled_away =
+            shrinks && ordinal.is_none_or(|ordinal| now.contains(&ordinal) && !then.contains(&ordinal));
         let why = if claim.is_terminating() && (replaces_pods || is_scaled_away) {
             format!("was deleted, and lives only as long as the present pods of {shown}")
-        } else if drops_claims && is_scaled_away && ordinal.is_some() && ordinal < live.int("spec.replicas") {
+        } else if drops_claims && is_scaled_away && ordinal.is_some() {
             format!("would be deleted by scaling {shown} down, as its whenScaled policy is Delete")
         } else {
             continue;

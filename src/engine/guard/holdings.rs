@@ -3,14 +3,18 @@
 use super::cascade::mounts;
 use super::removal::describe_claim;
 use crate::engine::preview::Previewer;
-use crate::manifest::{Kind, Object, Selector, keys, needs};
-use crate::plan::SourceKind;
+use crate::manifest::{Kind, Object, Selector, keys};
+
 use crate::release::Ownership;
 use crate::report::Result;
 
 /// The live claims and credentials of the release, and the other data that its records name.
 pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
-    let workloads = workloads(cx);
+    let ever = ever_recorded(cx).await?;
+    // The name of a workload that the release once had may be another's by now.
+    let is_ours = |object: &&Object| cx.live(&object.id()).is_none_or(|live| cx.ownership(live) == Ownership::Ours);
+    let (workloads, others): (Vec<_>, Vec<_>) =
+        ever.iter().filter(is_ours).cloned().partition(|object| object.pod_template().is_some());
     let mut namespaces: Vec<_> =
         workloads.iter().chain(cx.recorded.values()).filter_map(Object::namespace).map(str::to_owned).collect();
     namespaces.push(cx.release.namespace.clone());
@@ -19,6 +23,9 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
 
     let recorded = cx.recorded.keys().filter(|id| id.known_kind().is_data()).filter_map(|id| cx.live(id));
     let mut found: Vec<Object> = recorded.filter(|live| cx.ownership(live) != Ownership::Unstamped).cloned().collect();
+    // A chart's Secret that pruning kept for a volume's sake is in no later version.
+    let is_dropped = |object: &&Object| cx.request.draft.store.is_helm() && !cx.recorded.contains_key(&object.id());
+    found.extend(others.iter().filter(is_dropped).filter_map(|secret| cx.live(&secret.id())).cloned());
     for namespace in &namespaces {
         let claims = cx.list_kind(Kind::PersistentVolumeClaim, Some(namespace)).await?.unwrap_or_default();
         let credentials =
@@ -59,24 +66,15 @@ fn is_claimed_by(claim: &Object, stateful_set: &Object) -> bool {
         && labels.is_none_or(|labels| labels.matches(claim))
 }
 
-/// The release's workloads, less any that another release or nobody owns now.
-fn workloads(cx: &Previewer<'_>) -> Vec<Object> {
-    let earlier =
-        cx.request.history.records.iter().filter_map(|record| record.open().and_then(|version| version.objects()).ok());
-    let all = if cx.options.purge {
-        cx.placed(&earlier.flatten().collect::<Vec<_>>())
-    } else {
-        cx.recorded.values().cloned().collect()
-    };
-    let is_ours = |object: &Object| cx.live(&object.id()).is_none_or(|live| cx.ownership(live) == Ownership::Ours);
-    all.into_iter().filter(|object| object.pod_template().is_some() && is_ours(object)).collect()
-}
-
-/// A chart may have made up the password that guards a volume, and would make up another on a
-/// reinstall. So the Secrets of pods that mount one of `claims` stay as long as those do.
-pub fn secrets_guarding(cx: &Previewer<'_>, claims: &[Object]) -> Vec<crate::manifest::ObjectId> {
-    let is_chart = cx.request.plan.bundle.source.kind == SourceKind::Chart;
-    let holders = cx.recorded.values().filter(|object| is_chart && claims.iter().any(|claim| mounts(object, claim)));
-    let secrets = holders.flat_map(needs::required).map(|need| need.id).filter(|id| id.known_kind() == Kind::Secret);
-    secrets.filter(|id| cx.recorded.contains_key(id) && cx.live(id).is_some()).collect()
+/// The objects of the release's records, read. A purge goes back through every version that is kept.
+async fn ever_recorded(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
+    if !cx.options.purge {
+        return Ok(cx.recorded.values().cloned().collect());
+    }
+    let versions = cx.request.history.records.iter().filter_map(|record| record.open().ok());
+    let mut objects: Vec<_> = versions.filter_map(|version| version.objects().ok()).flatten().collect();
+    objects.retain(|object| object.pod_template().is_some() || object.kind() == Kind::Secret);
+    let objects = cx.placed(&objects);
+    cx.read(&objects).await?;
+    Ok(objects)
 }

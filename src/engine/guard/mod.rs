@@ -1,6 +1,7 @@
 //! The safety rules, one a file. Each adds to a preview's refusals, removals or kept objects.
 
 pub mod cascade;
+pub mod chart_secret;
 pub mod holdings;
 pub mod lint;
 pub mod namespace;

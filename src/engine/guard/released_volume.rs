@@ -50,7 +50,9 @@ pub async fn check(cx: &mut Previewer<'_>, object: &Object) -> Result<Vec<(Objec
     let creates = |claim: &ObjectId| match object.kind() {
         Kind::PersistentVolumeClaim => *claim == object.id(),
         _ => {
-            let wanted = |ordinal| ordinal < object.int("spec.replicas").unwrap_or(1);
+            let start = object.int("spec.ordinals.start").unwrap_or(0);
+            let wanted =
+                |ordinal| (start..start.saturating_add(object.int("spec.replicas").unwrap_or(1))).contains(&ordinal);
             claim.namespace.as_deref() == object.namespace() && object.claim_ordinal(&claim.name).is_some_and(wanted)
         }
     };

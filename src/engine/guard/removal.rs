@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{cascade, namespace};
+use super::{cascade, chart_secret, namespace};
 use crate::cluster::{Scope, Verb};
 use crate::engine::action::Doomed;
 use crate::engine::preview::Previewer;
@@ -112,6 +112,10 @@ async fn stake(cx: &mut Previewer<'_>, object: &Object, cause: Cause, batch: &Ha
         }
         Kind::PersistentVolume => data("a volume".into(), object.label(keys::PROTECTED).is_some()),
         Kind::Secret if object.label(keys::CREDENTIALS).is_some() => data("generated credentials".into(), false),
+        Kind::Secret if cause != Cause::Named => match chart_secret::volume_behind(cx, object).await? {
+            Some(claim) => data(format!("it may hold the password of {claim}"), false),
+            None => Stake::Nothing,
+        },
         Kind::CustomResourceDefinition => foreign_instances(cx, object, batch).await?,
         Kind::Namespace if cause != Cause::Named && !cx.options.purges_data() => data("a namespace".into(), false),
         Kind::Namespace => match namespace::contents(cx, object.name(), batch).await {
@@ -150,7 +154,11 @@ pub async fn describe_claim(cx: &mut Previewer<'_>, claim: &Object) -> (String, 
 /// A CRD takes every instance with it, in every namespace.
 async fn foreign_instances(cx: &mut Previewer<'_>, definition: &Object, batch: &HashSet<ObjectId>) -> Result<Stake> {
     let served = cx.cluster.catalog().preferred(definition.text("spec.group"), definition.text("spec.names.kind"));
-    let Ok(resource) = served else { return Ok(Stake::Nothing) };
+    let Ok(resource) = served else {
+        let may_have_some = definition.holding("Established").is_some() && !definition.is_terminating();
+        let reason = "its kind is not served, so its instances cannot be listed";
+        return Ok(if may_have_some { Stake::Untouchable(reason.into()) } else { Stake::Nothing });
+    };
     let instances = match cx.list(Scope::new(resource, None).metadata_only()).await {
         Ok(instances) => instances,
         Err(error) => return Ok(Stake::Untouchable(format!("its instances cannot be listed: {error}"))),

@@ -17,7 +17,7 @@ use super::{Event, Events, Options, Request, guard};
 use crate::cluster::Cluster;
 use crate::manifest::{Fields, Kind, Object, ObjectId, yaml};
 use crate::plan::{Action, Intent, Step};
-use crate::release::{ReleaseVersion, RunOptions, StepRecord, StepState};
+use crate::release::{ReleaseVersion, RunOptions, StepRecord, StepState, digest};
 use crate::report::{Failure, Result, abridge};
 
 pub struct Preview {
@@ -35,18 +35,6 @@ pub struct Preview {
     pub(super) made_at: Timestamp,
 }
 
-impl Preview {
-    /// How the step at `index` stood when the run being resumed stopped.
-    pub(super) fn earlier_step(&self, index: usize) -> Option<&StepRecord> {
-        self.request
-            .resumed
-            .as_ref()?
-            .steps
-            .get(index)
-            .filter(|step| self.tasks.get(index).is_some_and(|task| task.title == step.title))
-    }
-}
-
 /// The release's namespace, which holds its lock and records.
 pub(super) enum Namespace {
     Present,
@@ -62,6 +50,10 @@ pub(super) struct Task {
     pub delay: Duration,
     pub timeout: Duration,
     pub work: Work,
+    /// Names the step across runs, though flags may add or drop others around it.
+    pub key: String,
+    /// How it stood when the run being resumed stopped.
+    pub earlier: Option<StepRecord>,
 }
 
 impl Request {
@@ -133,11 +125,8 @@ async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
     objects.extend(credentials.iter().cloned());
     cx.read(&objects).await?;
 
-    // A container may print a password, and its log is shown.
-    let secrets = bundle.all_objects().map(|object| (object, 10));
-    for (secret, shortest) in secrets.chain(credentials.iter().filter_map(|secret| Some((cx.live(&secret.id())?, 6)))) {
-        secret.secret_values().iter().for_each(|value| cx.events.hide(value, shortest));
-    }
+    // A container may print a password, and a manifest may repeat one outside its Secret.
+    bundle.all_objects().chain(cx.existing()).flat_map(Object::values_to_hide).for_each(|value| cx.events.hide(value));
     Ok(())
 }
 
@@ -164,8 +153,14 @@ async fn visit(
         Box::pin(visit(cx, pre, depth + 1, skips_children, tasks)).await?;
     }
     let title = step.title();
-    let earlier = cx.request.resumed.as_ref().and_then(|journal| journal.steps.get(tasks.len()));
-    let is_done = earlier.is_some_and(|earlier| earlier.title == title && earlier.state == StepState::Done);
+    let namesakes = tasks.iter().filter(|task| task.title == title).count();
+    let key = digest(format!("{title} {namesakes}").as_bytes(), 6);
+    let journal = cx.request.resumed.iter().flat_map(|journal| journal.steps.iter().enumerate());
+    // A wait that has moved may be for other objects, and does no harm when repeated.
+    let is_same = |(index, _): &(usize, _)| *index == tasks.len() || !matches!(step.action, Action::WaitReady { .. });
+    let earlier = journal.filter(|(_, earlier)| earlier.title == title).nth(namesakes).filter(is_same);
+    let earlier = earlier.map(|(_, earlier)| earlier.clone());
+    let is_done = earlier.as_ref().is_some_and(|earlier| earlier.state == StepState::Done);
     let work = match (skipped.or(cx.request.is_past(step)), is_done) {
         (Some(reason), _) => Work::Skip(reason.into()),
         (None, true) => Work::DoneEarlier,
@@ -175,7 +170,7 @@ async fn visit(
     cx.is_disturbed |= work.may_change_anything();
     let plan_timeout = cx.request.plan.bundle.written.as_ref().and_then(|written| written.timeout);
     let timeout = cx.options.timeout.or(step.timeout).or(plan_timeout).unwrap_or(Options::DEFAULT_TIMEOUT);
-    tasks.push(Task { title, depth, delay: step.delay, timeout, work });
+    tasks.push(Task { title, depth, delay: step.delay, timeout, work, key, earlier });
     for post in &step.post {
         Box::pin(visit(cx, post, depth + 1, skips_children, tasks)).await?;
     }

@@ -37,6 +37,8 @@ pub struct Run<'a> {
     pub previewed: &'a HashMap<ObjectId, (String, String)>,
     pub memory: &'a Memory,
     pub step: usize,
+    /// The same in a resumed run.
+    pub step_key: &'a str,
     pub timeout: Duration,
     /// The hooks of this step that the run being resumed finished.
     pub hooks_done: &'a [String],
@@ -147,7 +149,7 @@ impl<'a> Run<'a> {
         let (started, mut pause, mut has_told) = (Instant::now(), Duration::from_millis(20), false);
         let tell = |state, summary: &str| {
             let sighting = Sighting {
-                object: what.to_owned(),
+                object: format!("waiting for {what}"),
                 state,
                 summary: summary.into(),
                 cause: None,
@@ -162,7 +164,7 @@ impl<'a> Run<'a> {
             }
             if !has_told && started.elapsed() > Duration::from_millis(500) {
                 has_told = true;
-                tell(State::Progressing, "waiting");
+                tell(State::Progressing, "");
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(500));

@@ -83,7 +83,10 @@ impl Approved {
         }
 
         let close = async {
-            run.restore_ttls().await;
+            // After a failure a Job must still be there for the run that resumes this one to wait on.
+            if outcome.is_ok() {
+                run.restore_ttls().await;
+            }
             books.close(&outcome, &memory, events).await?;
             match &preview.doomed_namespace {
                 Some(doomed) if outcome.is_ok() => delete_own_namespace(&preview, &run, doomed).await,
@@ -136,6 +139,7 @@ fn context<'a>(preview: &'a Preview, books: &'a Books<'_>, memory: &'a Memory, e
         previewed: &preview.previewed,
         memory,
         step: 0,
+        step_key: "",
         timeout: super::Options::DEFAULT_TIMEOUT,
         hooks_done: &[],
         later_hooks: None,
@@ -188,8 +192,9 @@ impl Steps<'_> {
         let later = self.preview.tasks.iter().skip(index + 1);
         let later_hooks =
             later.filter_map(|task| if let Work::Hooks(hooks) = &task.work { hooks.event } else { None }).next();
-        let hooks_done = self.preview.earlier_step(index).map_or(&[][..], |step| &step.hooks_done);
-        let run = Run { step: index, timeout: task.timeout, hooks_done, later_hooks, ..self.run.clone() };
+        let hooks_done = task.earlier.as_ref().map_or(&[][..], |step| &step.hooks_done);
+        let (step_key, timeout) = (task.key.as_str(), task.timeout);
+        let run = Run { step: index, step_key, timeout, hooks_done, later_hooks, ..self.run.clone() };
         match &task.work {
             Work::Mend(Mend::Record(amendment)) => self.books.amend(&run, amendment).await?,
             work => work.run(&run).await?,

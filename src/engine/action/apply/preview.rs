@@ -7,10 +7,10 @@ use crate::cluster::{ApiError, ApplyOptions, Propagation, Verb};
 use crate::engine::action::{Doomed, Work, stuck_pods};
 use crate::engine::guard::ownership::{self, Claim};
 use crate::engine::guard::removal::{self, Cause};
-use crate::engine::guard::{cascade, released_volume};
+use crate::engine::guard::{cascade, chart_secret, released_volume};
 use crate::engine::preview::Previewer;
 use crate::engine::{Change, ChangeKind, DryRun};
-use crate::manifest::{Fields, Kind, Object, order};
+use crate::manifest::{Fields, Kind, Object, keys, order};
 use crate::release::{Ownership, owner_of};
 use crate::report::{Failure, Result};
 
@@ -97,6 +97,11 @@ async fn candidate(
         let claim = ownership::claim(cx, live);
         is_checkable &= claim != Claim::Refused;
         write.force |= claim == Claim::Adopted;
+        chart_secret::check_change(cx, live, &write.object).await?;
+        if live.kind() == Kind::PersistentVolume && live.label(keys::PROTECTED).is_some() {
+            // Only --unprotect undoes protect-volume, whatever the manifest says.
+            write.object.set(&["spec", "persistentVolumeReclaimPolicy"], "Retain");
+        }
         write
             .preparations
             .extend((claim == Claim::Adopted && owner_of(live).is_some()).then_some(Preparation::Unstamp));

@@ -4,10 +4,10 @@ use super::{HookSet, Launch};
 use crate::cluster::{ApplyOptions, Verb};
 use crate::engine::DryRun;
 use crate::engine::action::apply::sendable;
-use crate::engine::action::{Work, leftovers};
-use crate::engine::guard::cascade;
+use crate::engine::action::{Doomed, Work, leftovers};
 use crate::engine::guard::ownership::{self, Claim};
 use crate::engine::guard::removal::{Cause, condemn};
+use crate::engine::guard::{cascade, chart_secret};
 use crate::engine::preview::Previewer;
 use crate::manifest::{Fields, Kind, Object, keys, order};
 use crate::plan::{DeletePolicy, Hook, HookEvent, WaitMode};
@@ -30,7 +30,7 @@ pub async fn preview_job(cx: &mut Previewer<'_>, objects: &[Object], skip_if_exi
     let mut objects = order::in_tiers(objects.iter().cloned(), Object::id).concat();
     objects.sort_by_key(|object| object.kind().runs_once());
     let hook = |object: Object| {
-        let policy = DeletePolicy { before_creation: object.kind().runs_once(), on_success: false, on_failure: false };
+        let policy = DeletePolicy { before_creation: object.kind().runs_once(), ..DeletePolicy::NEVER };
         Hook { object, events: Vec::new(), weight: 0, policy }
     };
     preview(cx, None, objects.into_iter().map(hook).collect(), skip_if_exists).await
@@ -73,19 +73,15 @@ async fn launch(cx: &mut Previewer<'_>, manifest: Object, mut policy: DeletePoli
         if is_data && (policy.on_success || policy.on_failure || policy.before_creation && live.is_some()) {
             cx.keep(id.clone(), "data: its hook delete policy applies only with --purge");
         }
-        policy = DeletePolicy { before_creation: false, on_success: false, on_failure: false };
+        policy = DeletePolicy::NEVER;
     }
     if let Some(live) = &live {
         let is_leftover = leftovers::is_hook(live) && !matches!(cx.ownership(live), Ownership::Other(_));
         let may_touch =
             is_leftover || !policy.before_creation && is_data || ownership::claim(cx, live) != Claim::Refused;
         let is_deleted = policy.before_creation || policy.on_success || policy.on_failure;
-        if may_touch
-            && is_deleted
-            && (is_data || !is_leftover)
-            && condemn(cx, vec![live.clone()], Cause::Named).await?.is_empty()
-        {
-            policy = DeletePolicy { before_creation: false, on_success: false, on_failure: false };
+        if may_touch && is_deleted && !may_replace(cx, live, is_leftover && !is_data).await? {
+            policy = DeletePolicy::NEVER;
         } else if policy.before_creation && kind.is_workload() {
             cx.events.warn(format!(
                 "{} is a hook, so it is deleted and created again: its pods stop meanwhile",
@@ -111,9 +107,24 @@ async fn launch(cx: &mut Previewer<'_>, manifest: Object, mut policy: DeletePoli
     }
     let mut object = sendable(&manifest)?;
     release::stamp(&mut object, cx.release);
+    if let Some(live) = &live {
+        chart_secret::check_change(cx, live, &object).await?;
+    }
     let key = format!("{}/{}", id.kind, manifest.text("metadata.name"));
     let is_left_alone = is_data && !policy.before_creation && !kind.is_workload();
     Ok(Launch { object, key, policy, replaces: live.map(|live| live.uid().to_owned()), is_left_alone })
+}
+
+/// A hook's own policy needs no question, but the claims that would go with the hook do.
+async fn may_replace(cx: &mut Previewer<'_>, live: &Object, is_plain_leftover: bool) -> Result<bool> {
+    if !is_plain_leftover {
+        return Ok(!condemn(cx, vec![live.clone()], Cause::Named).await?.is_empty());
+    }
+    let going = cascade::of_deletion(cx, vec![Doomed::of(live)], Cause::Named).await?;
+    for claim in going.iter().filter(|one| one.is_data) {
+        cx.list_removal(&claim.id, true, claim.detail.clone());
+    }
+    Ok(!going.is_empty())
 }
 
 /// Finds a hook that the server would call invalid. Any other refusal may be cured by then.
@@ -125,7 +136,9 @@ async fn validate(cx: &mut Previewer<'_>, launches: &[Launch]) {
     let answers = cx.cluster.each(launches, |launch| cx.cluster.create(&launch.object, options)).await;
     for (launch, error) in launches.iter().zip(answers).filter_map(|(launch, answer)| Some((launch, answer.err()?))) {
         let is_redefined = cx.new_definitions.iter().any(|crd| crd.defines(&launch.object));
-        if matches!(error.code(), Some(400 | 422)) && !error.says("denied") && !error.says("dry run") && !is_redefined {
+        let meets_its_leftover = launch.replaces.is_some() && error.says("already allocated");
+        let may_pass = is_redefined || meets_its_leftover || error.says("denied") || error.says("dry run");
+        if matches!(error.code(), Some(400 | 422)) && !may_pass {
             let place = launch.object.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
             cx.refuse(
                 Failure::usage(format!("the hook {}{place} is invalid: {error}", launch.object.id().short()))

@@ -59,7 +59,7 @@ pub async fn run(run: &Run<'_>, set: &HookSet) -> Result<()> {
 }
 
 fn stamped<'a>(run: &Run<'_>, launch: &'a Launch, index: usize) -> Stamped<'a> {
-    let (mut object, stamp) = (launch.object.clone(), format!("{}-{}", run.id, run.step));
+    let (mut object, stamp) = (launch.object.clone(), format!("{}-{}", run.id, run.step_key));
     object.set_annotation(keys::RUN, &stamp);
     if object.has_generated_name() {
         // Made here and not by the server, so that a repeated request or a resumed run finds the same object.

@@ -1,0 +1,160 @@
+//! Ways to lose data or repeat work that no step spells out.
+
+use crate::support::charts::documents;
+use crate::support::manifests::{Manifest, claim, config_map, job, object, pod, stateful_set, widget, widget_crd};
+use crate::support::{Cluster, Fields};
+
+const PASSWORD: &str = "[{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
+
+fn with_widgets() -> Cluster {
+    let cluster = Cluster::new();
+    cluster.on_cleanup("delete crd widgets.$NS.example.com --wait=false --ignore-not-found");
+    cluster
+}
+
+/// A set with no pods, whose claims the test makes by hand.
+fn idle_set() -> Manifest {
+    let template =
+        "[{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]";
+    stateful_set("db").set("spec.replicas", "0").set("spec.volumeClaimTemplates", template)
+}
+
+fn claim_of_set(ordinal: u32) -> Manifest {
+    claim(&format!("data-db-{ordinal}")).set("metadata.labels.app", "db")
+}
+
+#[test]
+fn a_hook_is_not_replaced_if_a_claim_would_go_with_it() {
+    let cluster = with_widgets();
+    cluster.write("crds/widget.yaml", widget_crd()).chart(widget("db").hook("pre-install,pre-upgrade", 0, ""));
+    cluster.lifecycle("run init").succeeds();
+    let uid = cluster.get("widgets.$NS.example.com/db").uid().to_owned();
+    let owner = format!("[{{apiVersion: $NS.example.com/v1, kind: Widget, name: db, uid: {uid}}}]");
+    cluster.apply(claim("data").set("metadata.ownerReferences", &owner));
+    cluster.lifecycle("run update --yes").exits(3).says("persistentvolumeclaim/data").says("--purge");
+}
+
+#[test]
+fn moving_a_stateful_sets_ordinals_is_scaling_it_down() {
+    let cluster = Cluster::new();
+    let set =
+        idle_set().set("spec.replicas", "1").set("spec.persistentVolumeClaimRetentionPolicy.whenScaled", "Delete");
+    cluster.chart(&set).lifecycle("run init").succeeds();
+    cluster.chart(set.set("spec.ordinals.start", "5")).lifecycle("run update --yes").exits(3).says("data-db-0");
+}
+
+#[test]
+fn applying_a_protected_volume_again_leaves_it_retained() {
+    let cluster = Cluster::new();
+    cluster.on_cleanup("delete pv $NS --wait=false");
+    let spec =
+        "{capacity: {storage: 1Mi}, accessModes: [ReadWriteOnce], storageClassName: $NS, hostPath: {path: /tmp/$NS},
+                 persistentVolumeReclaimPolicy: Delete}";
+    let volume = object("v1", "PersistentVolume", "$NS").set("spec", spec);
+    cluster.write(
+        "all.yaml",
+        documents([volume, claim("data").set("spec.storageClassName", "$NS").set("spec.volumeName", "$NS")]),
+    );
+    cluster.plan(
+        "init: [{action: apply, file: all}, {action: protect-volume, file: all}], update: [{action: apply, file: all}]",
+    );
+    cluster.lifecycle("run init").succeeds();
+    cluster.lifecycle("run update --force-conflicts").succeeds();
+    assert_eq!(cluster.get("pv/$NS").text("spec.persistentVolumeReclaimPolicy"), "Retain");
+}
+
+#[test]
+fn a_crd_whose_instances_cannot_be_listed_is_kept() {
+    let cluster = with_widgets();
+    cluster.chart(widget_crd()).lifecycle("run init").succeeds();
+    cluster.apply(widget("theirs"));
+    cluster.chart(widget_crd().set("spec.versions.0.served", "false")).lifecycle("run update").succeeds();
+    cluster.lifecycle("run delete --yes").succeeds().says("Keeps");
+    assert!(!cluster.get("crd/widgets.$NS.example.com").is_terminating());
+}
+
+#[test]
+fn undoing_a_failed_run_deletes_what_it_created_and_not_what_it_took_over() {
+    let cluster = Cluster::new();
+    cluster.chart(config_map("main")).lifecycle("run init").succeeds();
+    cluster.apply(config_map("theirs"));
+    let failing = job("check", "exit 1").hook("post-upgrade", 0, "");
+    cluster.chart(documents([config_map("main"), config_map("theirs"), config_map("new"), failing]));
+    cluster.lifecycle("run update --take-ownership --rollback-on-failure").exits(1).says("rolled back to revision 1");
+    assert_eq!(cluster.names("configmaps -l app"), ["main", "theirs"]);
+}
+
+#[test]
+fn a_charts_random_password_outlasts_updates_pruning_and_a_reinstall() {
+    let cluster = Cluster::new();
+    let secret =
+        "---\napiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  password: {{ randAlpha 16 }}\n";
+    let chart = format!("{secret}{}", idle_set().container("env", PASSWORD));
+    cluster.chart(&chart).lifecycle("run init").succeeds();
+    cluster.apply(claim_of_set(0));
+    let password = cluster.secret("login", "password");
+    cluster.lifecycle("run update --yes").exits(3).says("--new-credentials");
+    cluster.lifecycle("run delete --yes").succeeds();
+    cluster.lifecycle("run init --yes").exits(3).says("--new-credentials");
+    assert_eq!(cluster.secret("login", "password"), password);
+
+    cluster.lifecycle("run init --new-credentials").succeeds();
+    cluster
+        .chart(config_map("main"))
+        .lifecycle("run update --yes")
+        .succeeds()
+        .says_in_order(&["Keeps", "secret/login"]);
+    cluster.lifecycle("run delete --purge --yes").succeeds();
+    assert_eq!(cluster.names("secrets,pvc"), [""; 0]);
+}
+
+#[test]
+fn a_purge_leaves_the_claims_of_a_set_that_is_now_another_releases() {
+    let cluster = Cluster::new();
+    cluster.write("set.yaml", idle_set()).write("map.yaml", config_map("main"));
+    cluster.lifecycle("run init -f set.yaml --release old").succeeds();
+    cluster.lifecycle("run update -f map.yaml --release old --yes").succeeds();
+    cluster.lifecycle("run init -f set.yaml --release new").succeeds();
+    cluster.apply(claim_of_set(0));
+    cluster.lifecycle("run delete --release old --purge --yes").succeeds();
+    assert!(!cluster.get("pvc/data-db-0").is_terminating());
+}
+
+#[test]
+fn a_claim_is_not_deleted_under_a_pod_that_the_delete_hooks_left() {
+    let cluster = Cluster::new();
+    cluster
+        .chart(documents([claim("data"), job("bye", "true").hook("pre-delete", 0, "")]))
+        .lifecycle("run init")
+        .succeeds();
+    cluster.apply(pod("theirs").mounting("data").pod("nodeSelector.nowhere", "x"));
+    let mut purge = cluster.lifecycle("run delete --purge --yes").spawn();
+    purge.expect("the pods that mount persistentvolumeclaim/data");
+    assert!(!cluster.get("pvc/data").is_terminating());
+    cluster.kubectl("delete pod theirs").succeeds();
+    purge.finish().exited(0);
+}
+
+#[test]
+fn a_run_resumed_with_another_wait_order_repeats_no_hook_and_a_changed_subchart_starts_over() {
+    let cluster = Cluster::new();
+    let hooks =
+        [job("one", "echo ran once").hook("post-install", 1, ""), job("two", "exit 1").hook("post-install", 2, "")];
+    cluster.chart(documents(hooks)).write("charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}");
+    cluster.write("charts/sub/templates/a.yaml", config_map("a")).lifecycle("run init").exits(1).says("ran once");
+    cluster.lifecycle("run init --resume --wait after-hooks").exits(1).never_says("ran once");
+    cluster.write("charts/sub/templates/a.yaml", config_map("b"));
+    cluster.lifecycle("run init --resume --dry-run").succeeds().says("starts from the beginning");
+}
+
+#[test]
+fn a_password_is_masked_in_logs_read_later_and_in_other_objects_of_a_diff() {
+    let cluster = Cluster::new();
+    cluster.write("leak.yaml", job("leak", "echo is $PASSWORD; exit 1").container("env", PASSWORD));
+    cluster.plan("init: [{action: create-credentials}, {action: run-job, file: leak}]").lifecycle("run init").exits(1);
+    cluster.lifecycle("hooks logs app").succeeds().says("is ***").never_says(&cluster.secret("login", "password"));
+
+    let secret = object("v1", "Secret", "other").set("stringData.password", "hunter22");
+    cluster.write("all.yaml", documents([secret, config_map("url").set("data.key", "db://me:hunter22@host")]));
+    cluster.lifecycle("diff -f all.yaml --release other").exits(1).says("me:***@host").never_says("hunter22");
+}
