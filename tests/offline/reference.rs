@@ -57,11 +57,15 @@ fn table(rows: impl IntoIterator<Item = String>) -> String {
 fn reference() -> String {
     let root = root();
     let all = commands(&root);
-    // A flag that several commands list under one heading is explained once, at the end.
+    // A flag that several commands list under a heading is explained once, at the end. A command that
+    // gives it another meaning explains its own.
     let is_shared = |arg: &Arg| {
-        let is_same = |other: &&Arg| other.get_help_heading() == arg.get_help_heading() && row(other) == row(arg);
-        arg.get_help_heading().is_some()
-            && all.iter().flat_map(|command| arguments(command)).filter(is_same).count() > 1
+        let everywhere = all.iter().flat_map(|command| arguments(command));
+        let namesakes =
+            everywhere.filter(|other| other.get_help_heading().is_some() && other.get_long() == arg.get_long());
+        let listed = |arg: &Arg| (arg.get_help_heading().map(str::to_owned), row(arg));
+        let (uses, own): (Vec<_>, _) = (namesakes.map(listed).collect(), listed(arg));
+        uses.first() == Some(&own) && uses.iter().filter(|other| **other == own).count() > 1
     };
     let mut shared = IndexMap::<&str, Vec<String>>::new();
     let mut page = INTRODUCTION.to_owned();
