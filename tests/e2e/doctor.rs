@@ -68,6 +68,22 @@ fn finishing_a_revision_waits_for_its_running_hook_and_does_not_repeat_it() {
 }
 
 #[test]
+fn finishing_again_does_not_repeat_the_hooks_that_succeeded_the_first_time() {
+    let app = Cluster::new();
+    let gated = job("second", "true").container("envFrom", "[{configMapRef: {name: gate}}]");
+    app.write_chart(format!("{}{}", hook(job("first", "true"), "post-install"), hook(gated, "post-install")));
+    app.write("chart/templates/late.yaml", deployment("late").container("envFrom", "[{configMapRef: {name: gate}}]"));
+    app.helm("install app chart --wait --timeout 1s").exits(1);
+    let mut finish = app.alone("doctor app --fix failed-revision --remedy finish").spawn();
+    finish.expect("job/second created").signal("INT").finish().exited(130);
+    let first = app.get("job/first").uid().to_owned();
+    app.apply(config_map("gate"));
+    app.kubectl("wait job/second --for condition=Complete --timeout 90s").succeeds();
+    app.alone("doctor app --fix failed-revision --remedy finish").succeeds();
+    assert_eq!((app.get("job/first").uid(), app.statuses("app")), (first.as_str(), vec!["deployed".to_owned()]));
+}
+
+#[test]
 fn a_vetoed_uninstall_shows_the_jobs_message_and_returns_to_deployed() {
     let app = Cluster::new();
     app.copy("tests/fixtures/charts/guarded-operator");

@@ -1,5 +1,7 @@
 //! What is offered when a run fails on a terminal.
 
+use std::time::Duration;
+
 use super::{echo, inspect, shown};
 use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
@@ -9,9 +11,11 @@ use crate::cluster::Cluster;
 use crate::doctor::{Reach, Survey, diagnose};
 use crate::engine::{Options, Request, settled_history};
 use crate::plan::{Derivation, Phase, ReleaseId};
-use crate::release::{History, StatusCode};
+use crate::release::{History, StatusCode, StepState};
 use crate::report::{Failure, FailureKind, Result};
 use crate::ui::Menu;
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 enum Choice {
@@ -33,7 +37,11 @@ pub async fn on_failure(
     attempt: impl AsyncFn(bool) -> Result<Result<()>>,
 ) -> Result<()> {
     let Err(mut failure) = attempt(false).await? else { return Ok(()) };
-    if failure.kind != FailureKind::Failed || !may_ask || !cx.ui.can_draw_menus() {
+    if failure.kind != FailureKind::Failed
+        || !may_ask
+        || !cx.ui.can_draw_menus()
+        || !has_failed_step(cluster, release).await
+    {
         return Err(flow::with_next_step(failure, release));
     }
     cx.ui.failure(&failure);
@@ -64,6 +72,13 @@ pub async fn on_failure(
         };
         shown(cx, outcome)?;
     }
+}
+
+/// There is nothing to offer for a run that the user stopped, or on a server that has stopped answering.
+async fn has_failed_step(cluster: &Cluster, release: &ReleaseId) -> bool {
+    let history = tokio::time::timeout(PATIENCE, History::load(cluster, release)).await;
+    let journal = history.ok().and_then(|history| history.ok()?.journal);
+    journal.is_some_and(|journal| journal.steps.iter().any(|step| step.state == StepState::Failed))
 }
 
 async fn menu(cluster: &Cluster, release: &ReleaseId) -> Menu<Choice> {

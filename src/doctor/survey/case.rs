@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::cluster::Catalog;
 use crate::doctor::Remedy;
-use crate::manifest::{Fields, Object, ObjectId};
+use crate::manifest::{Fields, Object, ObjectId, keys};
 use crate::plan::{Hook, HookEvent, ReleaseId, in_run_order};
 use crate::release::{History, HookRun, Lock, ReleaseVersion, StatusCode};
 use crate::report::Result;
@@ -97,7 +97,7 @@ impl Case {
         match self.run_of(hook) {
             Some(_) => true,
             // Helm records each hook before it creates it. We record them when the run ends, if it does.
-            None => self.version.status.run.is_some() && self.is_since_start(created),
+            None => live.annotation(keys::RUN).is_some() && self.is_since_start(created),
         }
     }
 
