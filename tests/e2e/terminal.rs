@@ -47,7 +47,7 @@ fn an_object_replaced_while_the_question_stood_is_not_deleted() {
     terminal.expect(QUESTION);
     app.kubectl("delete configmap/settings").succeeds();
     app.apply(config_map("settings").set("data.key", "someone-elses"));
-    terminal.press("y\r").finish();
+    terminal.press("y\r").expect("What now?").press("\r").finish();
     assert_eq!(app.get("configmap/settings").text("data.key"), "someone-elses");
 }
 
