@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use serde_json::{Value, json};
 
-use crate::support::manifests::{config_map, deployment, job, object, service};
+use crate::support::manifests::{config_map, deployment, job, service};
 use crate::support::{Cluster, Fields};
 
 fn app() -> Cluster {
@@ -144,22 +144,4 @@ fn a_warning_from_the_server_is_shown_once() {
     );
     let run = app.lifecycle("run init").succeeds();
     assert_eq!(run.stderr.matches("deprecated since").count(), 1, "{run}");
-}
-
-#[test]
-fn a_dead_api_group_does_not_get_in_the_way_and_says_why_it_is_dead() {
-    let app = app();
-    let dead = object("apiregistration.k8s.io/v1", "APIService", "v1.$NS.example.com").set(
-        "spec",
-        "{group: $NS.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {name: gone, namespace: $NS}}",
-    );
-    app.on_cleanup("delete apiservice v1.$NS.example.com");
-    app.apply(dead);
-    app.plan(
-        "init: [{action: apply, file: all}, {action: require-absent, params: {resources: sts}}],
-         await: [{action: wait-ready, params: {resources: apiservice/v1.$NS.example.com}}]",
-    );
-    app.lifecycle("run init").succeeds();
-    assert_eq!(app.get("configmap/settings").text("data.key"), "value");
-    app.lifecycle("run await").spawn().expect("service/gone");
 }

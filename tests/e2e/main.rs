@@ -31,3 +31,4 @@ mod steps;
 mod stuck;
 mod terminal;
 mod waiting;
+mod whole_cluster;

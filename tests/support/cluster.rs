@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use super::turns::Turn;
 use super::{Background, Fields, Invocation, Object, Sandbox, manifests};
 
 /// The one context that the tests were given. The developer's own is never read.
@@ -25,25 +26,38 @@ pub struct Cluster {
     sandbox: Sandbox,
     pub namespace: String,
     cleanup: RefCell<Vec<String>>,
+    _turn: Turn,
 }
 
 impl Cluster {
     pub fn new() -> Self {
-        let cluster = Self::without_namespace();
+        Self::without_namespace().with_namespace()
+    }
+
+    /// For a test that no other may run beside.
+    pub fn alone() -> Self {
+        Self::during(Turn::take(true)).with_namespace()
+    }
+
+    fn with_namespace(self) -> Self {
         // Pods are refused until the default account exists, and this is quicker than waiting for it.
-        cluster.apply(
+        self.apply(
             "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}\n---\n\
              {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}",
         );
-        cluster
+        self
     }
 
     /// For a test in which the plugin creates `$NS`.
     pub fn without_namespace() -> Self {
+        Self::during(Turn::take(false))
+    }
+
+    fn during(turn: Turn) -> Self {
         let namespace = format!("test-{:08x}", getrandom::u32().unwrap());
         let image = std::env::var("LIFECYCLE_TEST_IMAGE").unwrap_or_else(|_| manifests::IMAGE.to_owned());
         let sandbox = Sandbox::replacing(vec![("$NS", namespace.clone()), (manifests::IMAGE, image)]);
-        let cluster = Self { sandbox, namespace, cleanup: RefCell::default() };
+        let cluster = Self { sandbox, namespace, cleanup: RefCell::default(), _turn: turn };
         std::fs::create_dir(cluster.home().join(".kube")).unwrap();
         std::fs::write(cluster.home().join(".kube/config"), cluster.kubeconfig().to_string()).unwrap();
         cluster

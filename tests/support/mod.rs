@@ -21,6 +21,7 @@ mod poll;
 mod sandbox;
 pub mod saving;
 mod terminal;
+mod turns;
 
 pub use background::Background;
 pub use cluster::Cluster;
