@@ -65,6 +65,10 @@ impl<'a, 'b> Compiler<'a, 'b> {
             let is_ordinary = |object: &&Object| object.kind().is_workload() && Hook::recognise(object).is_none();
             let workloads: Vec<_> = self.library.named_objects().filter(is_ordinary).cloned().collect();
             infer_waits(&mut steps, None, &mut Targets::default(), &workloads.into())?;
+            if let Some(known) = Phase::DERIVED.iter().find(|known| name != *known && canonical(name) == **known) {
+                let at = self.plan.at(&format!("manifest_plan.{name}"));
+                self.warnings.push(format!("{at}: `{name}` is a phase of your own; the built-in one is `{known}`"));
+            }
             phases.insert(name.clone(), Phase::new(name, steps));
         }
         Ok((phases, self.warnings))

@@ -92,6 +92,9 @@ impl<'a> PlanFile<'a> {
             Source { kind: SourceKind::Plan, name: self.name().unwrap_or(&release.name).into(), version: None };
         let mut bundle = Bundle::new(release, source, found.objects);
         warnings.extend(found.warnings);
+        let is_unread = |name: &&String| !found.stored.files.values().any(|text| text.contains(name.as_str()));
+        warnings
+            .extend(given.keys().filter(is_unread).map(|name| format!("the plan never mentions the value `{name}`")));
         bundle.warnings.splice(0..0, warnings);
         let written = Written {
             phases,

@@ -128,6 +128,13 @@ fn only_used_files_are_stored_and_programs_never_are() {
     assert!(matches!(&phase.steps[1].action, Action::Exec(exec) if exec.command == ["a", "b c"]));
 }
 
+#[test]
+fn a_value_that_nothing_reads_and_a_phase_that_only_looks_built_in_draw_warnings() {
+    let warnings = compile("manifest_plan: {Delete: []}").unwrap().warnings;
+    assert!(warnings[0].ends_with("the built-in one is `delete`"), "{warnings:?}");
+    assert_eq!(warnings[1], "the plan never mentions the value `size`");
+}
+
 proptest! {
     #[test]
     fn any_steps_give_a_plan_or_a_located_failure(
