@@ -166,3 +166,13 @@ fn a_wait_that_lint_cannot_see_is_named_as_a_likely_deadlock() {
     run.expect("likely deadlock").expect("--wait after-hooks");
     run.signal("TERM").finish().exited(130);
 }
+
+#[test]
+fn a_deadline_missed_for_want_of_a_hook_does_not_fail_the_run_that_brings_it() {
+    let needy = deployment("api")
+        .set("spec.progressDeadlineSeconds", "2")
+        .container("envFrom", "[{configMapRef: {name: late}}]");
+    let cluster = chart([needy, config_map("late").hook("post-install", 0, "")]);
+    cluster.lifecycle("run init --no-hooks --skip-lint").exits(1).says("deadline");
+    cluster.lifecycle("run init").succeeds();
+}

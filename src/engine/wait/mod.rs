@@ -19,7 +19,7 @@ use super::runner::Run;
 use super::{Event, Events, Sighting};
 use crate::cluster::Cluster;
 use crate::health::{self, ContainerRef, Health, State};
-use crate::manifest::{Object, ObjectId, keys};
+use crate::manifest::{Fields, Object, ObjectId, keys};
 use crate::plan::{Targets, Until};
 use crate::report::{Failure, Result, abridge, short_duration};
 
@@ -157,6 +157,7 @@ impl<'a> Wait<'a> {
                 .for_each(|job| self.followers.follow(job, &self.areas.pods_of(job)));
         }
         seen.iter_mut().for_each(|one| self.excuse_silence(one));
+        seen.iter_mut().for_each(|one| self.forgive_old_deadline(one));
         if matches!(self.goal, Goal::Ready { .. }) && !is_late {
             seen.iter_mut().for_each(|one| self.probation.hold(one));
         }
@@ -202,6 +203,18 @@ impl<'a> Wait<'a> {
         one.is_excused = !could_report || !insists && self.started.elapsed() > STATUS_GRACE.min(self.run.timeout / 2);
         if one.is_excused && could_report {
             self.run.events.warn(format!("{} reports no status, so it is not known to be ready", one.label));
+        }
+    }
+
+    /// A Deployment that missed its deadline before this run may have been waiting for a hook that has run since.
+    fn forgive_old_deadline(&self, one: &mut Seen) {
+        let conditions = one.object.iter().flat_map(|object| object.items("status.conditions"));
+        let mut missed = conditions.filter(|condition| condition.text("reason") == "ProgressDeadlineExceeded");
+        let hook_runs = self.run.memory.hook_runs.borrow();
+        let has_hook_since = |moment| hook_runs.values().any(|run| run.completed > moment);
+        if one.health.state == State::Failed && missed.any(|condition| has_hook_since(condition.time("lastUpdateTime")))
+        {
+            one.health.state = State::Failing;
         }
     }
 
