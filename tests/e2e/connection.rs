@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use serde_json::{Value, json};
 
 use crate::support::manifests::{config_map, deployment, job, service};
-use crate::support::{Cluster, Fields};
+use crate::support::Cluster;
 
 fn app() -> Cluster {
     let app = Cluster::new();

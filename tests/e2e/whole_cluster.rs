@@ -5,7 +5,7 @@ use crate::support::{Cluster, Fields};
 
 #[test]
 fn a_dead_api_group_does_not_get_in_the_way_and_says_why_it_is_dead() {
-    let app = Cluster::alone();
+    let app = Cluster::exclusive();
     let dead = object("apiregistration.k8s.io/v1", "APIService", "v1.$NS.example.com").set(
         "spec",
         "{group: $NS.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {name: gone, namespace: $NS}}",

@@ -35,7 +35,7 @@ impl Cluster {
     }
 
     /// For a test that no other may run beside.
-    pub fn alone() -> Self {
+    pub fn exclusive() -> Self {
         Self::during(Turn::take(true)).with_namespace()
     }
 
