@@ -6,8 +6,8 @@ use std::sync::mpsc;
 
 use serde_json::{Value, json};
 
-use crate::support::manifests::{config_map, deployment, job, service};
 use crate::support::Cluster;
+use crate::support::manifests::{config_map, deployment, job, service};
 
 fn app() -> Cluster {
     let app = Cluster::new();
