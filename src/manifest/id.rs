@@ -1,6 +1,7 @@
 //! What makes two objects the same one.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -74,12 +75,21 @@ impl Kind {
 }
 
 /// An object's identity. It has no API version, so it outlasts one that is removed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectId {
     pub group: String,
     pub kind: String,
     pub namespace: Option<String>,
     pub name: String,
+}
+
+/// Lint hashes little else, and the kind's spelling tells few objects apart.
+impl Hash for ObjectId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write(self.name.as_bytes());
+        state.write(self.namespace.as_deref().unwrap_or_default().as_bytes());
+        state.write_usize(self.kind.len());
+    }
 }
 
 impl ObjectId {

@@ -1,6 +1,6 @@
 //! A Kubernetes object of any kind, from a file or from the cluster.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base64::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -10,12 +10,18 @@ use super::{Fields, Kind, ObjectId, Selector, keys};
 use crate::report::Location;
 
 /// Cheap to clone: the body is shared until someone edits it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Value")]
 pub struct Object {
-    body: Arc<Value>,
-    #[serde(skip)]
+    body: Arc<Body>,
     pub origin: Option<Location>,
+}
+
+#[derive(Clone, Debug)]
+struct Body {
+    json: Value,
+    /// Asked for far more often than anything else, so it is worked out once.
+    identity: OnceLock<(ObjectId, Kind)>,
 }
 
 /// One entry of `status.conditions`.
@@ -48,19 +54,25 @@ impl<'a> Condition<'a> {
 
 impl Fields for Object {
     fn json(&self) -> &Value {
-        &self.body
+        &self.body.json
     }
 }
 
 impl From<Value> for Object {
     fn from(body: Value) -> Self {
-        Self { body: Arc::new(body), origin: None }
+        Self { body: Arc::new(Body { json: body, identity: OnceLock::new() }), origin: None }
     }
 }
 
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
-        self.body == other.body
+        self.json() == other.json()
+    }
+}
+
+impl Serialize for Object {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json().serialize(serializer)
     }
 }
 
@@ -85,7 +97,7 @@ impl Object {
     }
 
     pub fn kind(&self) -> Kind {
-        Kind::of(self.group(), self.kind_name())
+        self.identity().1
     }
 
     /// Whether it is of a kind that Kubernetes itself does not define, and so an operator may act on it.
@@ -107,12 +119,15 @@ impl Object {
     }
 
     pub fn id(&self) -> ObjectId {
-        ObjectId {
-            group: self.group().to_owned(),
-            kind: self.kind_name().to_owned(),
-            namespace: self.namespace().map(str::to_owned),
-            name: self.name().to_owned(),
-        }
+        self.identity().0.clone()
+    }
+
+    fn identity(&self) -> &(ObjectId, Kind) {
+        self.body.identity.get_or_init(|| {
+            let (group, kind, name) = (self.group().to_owned(), self.kind_name().to_owned(), self.name().to_owned());
+            let known = Kind::of(&group, &kind);
+            (ObjectId { group, kind, namespace: self.namespace().map(str::to_owned), name }, known)
+        })
     }
 
     pub fn uid(&self) -> &str {
@@ -235,7 +250,9 @@ impl Object {
     }
 
     pub fn edit(&mut self) -> &mut Value {
-        Arc::make_mut(&mut self.body)
+        let body = Arc::make_mut(&mut self.body);
+        body.identity.take();
+        &mut body.json
     }
 
     /// Sets a field, replacing whatever on the way is not a mapping.
