@@ -82,7 +82,8 @@ class Report:
             },
             **{f"`{name}` on {options.releases} releases, {at}": (name, self.far) for name in ("list", "doctor")},
             **{f"readiness noticed, at {rtt_ms} ms": ("readiness", rtt_ms) for rtt_ms in options.rtt_ms},
-            "`lint` on 5 MB": ("lint",),
+            "`lint` on 5 MB of 2 KB objects": ("lint",),
+            "`lint` on 5 MB of 190-byte objects": ("lint-dense",),
         }
         rows = [[what, *self.cells(*key)] for what, key in keys.items() if self.median(*key)]
         rows += [
@@ -135,7 +136,7 @@ class Report:
             ),
             Target("`plan`", milliseconds("plan"), "under", 20, " ms"),
             Target("`--help`", milliseconds("help"), "under", 20, " ms"),
-            Target("`lint` on 5 MB", self.median("lint"), "under", 1, " s"),
+            Target("`lint` on 5 MB of 2 KB objects", self.median("lint"), "under", 1, " s"),
             *(
                 self.growth("scale", tenfold, operation, field, 12)
                 for field in ("seconds", "megabytes")

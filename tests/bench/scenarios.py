@@ -11,6 +11,7 @@ from functools import cache, partial
 
 from api import Failed, collection
 from process import Sample, measure
+from rendering import rendering
 from rig import HERE, Rig
 from tools import OPERATIONS, OURS, Release, command, rendered
 
@@ -145,15 +146,16 @@ def offline(rig: Rig, _tool: str, _rtt_ms: int) -> None:
     large = rendered(
         rig, replace(small, services=LINT_BYTES * 100 // rendered(rig, small, "create").stat().st_size + 1), "create"
     )
-    with large.open("a") as file:
-        file.write("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: s0}}\n")
-    sample, output = measure(
-        [rig.options.binary, "lint", "-f", large, "--release", "wide", "-o", "json"], environment, (0, 1)
-    )
-    expect(
-        "the planted fault is found", any(finding["rule"] == "duplicate-object" for finding in json.loads(output)), True
-    )
-    rig.keep(("lint",), sample)
+    usual = rig.folder / "usual.yaml"
+    usual.write_text(rendering(LINT_BYTES))
+    for name, path in [("lint", usual), ("lint-dense", large)]:
+        with path.open("a") as file:
+            file.write("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: s0}}\n")
+        command_line = [rig.options.binary, "lint", "-f", path, "--release", "wide", "-o", "json"]
+        sample, output = measure(command_line, environment, (0, 1))
+        rules = [finding["rule"] for finding in json.loads(output)]
+        expect("the planted fault is found", "duplicate-object" in rules, True)
+        rig.keep((name,), sample)
 
 
 @cache
