@@ -173,6 +173,6 @@ fn a_deadline_missed_for_want_of_a_hook_does_not_fail_the_run_that_brings_it() {
         .set("spec.progressDeadlineSeconds", "2")
         .container("envFrom", "[{configMapRef: {name: late}}]");
     let cluster = chart([needy, config_map("late").hook("post-install", 0, "")]);
-    cluster.lifecycle("run init --no-hooks --skip-lint").exits(1).says("deadline");
+    cluster.lifecycle("run init --no-hooks --skip-lint").exits(1).says("ProgressDeadlineExceeded");
     cluster.lifecycle("run init").succeeds();
 }
