@@ -182,8 +182,14 @@ impl Cluster {
     }
 }
 
+/// Drops the managed fields, which are most of an object. A Deployment keeps when it was edited, as
+/// that tells a missed deadline from one that a fix has inherited.
 pub(super) fn slim(mut object: Object) -> Object {
-    object.remove(&["metadata", "managedFields"]);
+    let entries = object.remove(&["metadata", "managedFields"]);
+    if let Some(Value::Array(entries)) = entries.filter(|_| object.kind() == Kind::Deployment) {
+        let edit = |entry: &Value| serde_json::json!({"time": entry["time"], "subresource": entry["subresource"]});
+        object.set(&["metadata", "managedFields"], entries.iter().map(edit).collect::<Value>());
+    }
     object
 }
 
@@ -191,5 +197,20 @@ fn absent_if_not_found(read: Result<Object, ApiError>) -> Result<Option<Object>,
     match read {
         Err(error) if error.is_not_found() => Ok(None),
         other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::fixture;
+
+    #[test]
+    fn a_listed_deployment_keeps_the_times_of_its_edits_and_no_fields() {
+        let entries = "[{manager: m, time: t, fieldsV1: {f:spec: {}}}]";
+        let text =
+            format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: a, managedFields: {entries}}}}}");
+        let kept = slim(fixture(&text));
+        assert_eq!(kept.at("metadata.managedFields"), &serde_json::json!([{"time": "t", "subresource": null}]));
     }
 }

@@ -17,7 +17,7 @@ use crate::plan::{Bundle, DeletePolicy, Hook, HookEvent, Phase};
 
 const MAX_ROUNDS: usize = 16;
 /// Objects walked in all searches together. It keeps a huge, faulty release quick to lint.
-const BUDGET: usize = 30_000;
+const BUDGET: usize = 12_000;
 const PHASES: [&str; 5] = [Phase::INIT, Phase::UPDATE, Phase::ROLLBACK, Phase::DELETE, Phase::TEST];
 const PAIRS: [(HookEvent, HookEvent); 4] = [
     (HookEvent::PreInstall, HookEvent::PostInstall),
