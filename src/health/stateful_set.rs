@@ -51,7 +51,8 @@ fn stuck(set: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
     let pod = *stuck_pods(set, around.pods).first()?;
     let trouble = pod::diagnose(pod, around)?;
     let cause = format!("on an outdated revision, and not replaced until it is ready or deleted: {}", trouble.cause);
-    Some(Trouble { cause, ..trouble }.at_worst(State::Blocked).of(pod.name()))
+    // Not final at once: the template may be sound by now, and someone may be about to delete the pod.
+    Some(Trouble { cause, ..trouble }.at_worst(State::Failing).of(pod.name()))
 }
 
 fn partition(set: &Object) -> u64 {
@@ -127,10 +128,10 @@ mod tests {
     }
 
     #[test]
-    fn a_broken_outdated_pod_blocks_and_does_not_fail() {
+    fn a_broken_outdated_pod_is_failing_and_never_final_at_once() {
         let (state, cause) =
             verdict(&set("replicas: 1").yaml(), &[pod("app-0", "bad").waiting("InvalidImageName").yaml()]);
-        assert_eq!(state, State::Blocked);
+        assert_eq!(state, State::Failing);
         assert!(cause.starts_with("app-0: on an outdated revision"), "{cause}");
     }
 

@@ -193,3 +193,17 @@ fn with_the_crds_kubectl_can_get_and_wait_for_a_release() {
     cluster.lifecycle("run delete --purge --yes").succeeds();
     assert_eq!(cluster.names("releases,releaseversions"), [""; 0]);
 }
+
+#[test]
+fn a_bad_image_fails_an_update_whose_restart_has_made_the_broken_pod_outdated() {
+    let cluster = Cluster::new();
+    cluster.write("db.yaml", stateful_set("db")).plan(
+        "init: [{action: apply, file: db}, {action: wait-ready}],
+         update: [{action: apply, file: db},
+                  {action: wait-ready, params: {for: 'jsonpath={.status.updatedReplicas}=1'}},
+                  {action: rollout-restart, file: db, post: [{action: wait-ready}]}]",
+    );
+    cluster.lifecycle("run init").succeeds();
+    cluster.write("db.yaml", stateful_set("db").container("image", MISSING_IMAGE));
+    cluster.lifecycle("run update --fail-after 1s --timeout 1h").exits(1).says("outdated revision").says(MISSING_IMAGE);
+}
