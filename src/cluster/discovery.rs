@@ -45,8 +45,7 @@ impl Resource {
 
     /// The identity of the object `name`, which is in `namespace` if this kind has namespaces.
     pub fn id(&self, namespace: Option<&str>, name: &str) -> ObjectId {
-        let namespace = namespace.filter(|_| self.is_namespaced).map(str::to_owned);
-        ObjectId { group: self.group.clone(), kind: self.kind.clone(), namespace, name: name.to_owned() }
+        ObjectId::new(&self.group, &self.kind, namespace.filter(|_| self.is_namespaced), name)
     }
 
     pub(super) fn collection(&self, namespace: Option<&str>) -> String {

@@ -19,17 +19,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::StreamExt;
-use tokio::sync::Semaphore;
-use tokio::time::Instant;
-
 pub use access::{Right, Verb};
 pub use config::{ConnectOptions, Endpoint, Settings, contexts};
 pub use discovery::{Catalog, Resource};
 pub use error::{ApiError, Status};
 pub use exec::each_line;
+use futures::StreamExt;
 pub use read::Scope;
 pub use retry::OUTAGE;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
 pub use watch::Mirror;
 pub use write::{ApplyOptions, Deletion, Patch, Propagation};
 

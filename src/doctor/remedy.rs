@@ -183,7 +183,7 @@ fn repair(name: &str, step: Step, history: History, options: Options) -> Result<
     let source = Source { kind: SourceKind::Manifests, name: name.to_owned(), version: None };
     let mut loaded = Loaded::of(Bundle::new(history.id.clone(), source, Vec::new()));
     if let Some(latest) = history.current()? {
-        (loaded.bundle.source, loaded.draft) = (latest.spec.source.identity.clone(), latest);
+        (loaded.bundle.source, loaded.version) = (latest.spec.source.identity.clone(), Some(latest));
     }
     Ok(Request::repair(name, vec![step], loaded, history, options))
 }

@@ -30,7 +30,7 @@ pub async fn hook_logs(
     let bundle = version.bundle()?;
 
     let mut hooks: Vec<_> =
-        in_run_order(bundle.hooks.clone()).into_iter().map(|hook| hook.object).chain(bundle.jobs_of_steps()).collect();
+        in_run_order(&bundle.hooks).into_iter().map(|hook| hook.object).chain(bundle.jobs_of_steps()).collect();
     hooks.retain(|hook| hook.kind().has_pods());
     if let Some(named) = named {
         let all = std::mem::take(&mut hooks);

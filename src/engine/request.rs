@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Events, Options, wait};
 use crate::cluster::Cluster;
 use crate::manifest::{Kind, Object};
-use crate::plan::{Action, Derivation, Intent, Phase, Plan, ReleaseId, Step};
+use crate::plan::{Action, Bundle, Derivation, Intent, Phase, Plan, ReleaseId, Step};
 use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion, StatusCode};
 use crate::report::{Failure, Result, short_duration};
 use crate::source::Loaded;
@@ -62,6 +62,11 @@ pub async fn settled_history(
 }
 
 impl Request {
+    fn new(plan: Plan, phase: Phase, draft: ReleaseVersion, history: History, options: Options) -> Self {
+        let (kept_values, rolled_back_to, resumed) = Default::default();
+        Self { plan, phase, history, options, draft, kept_values, rolled_back_to, resumed, keeping: Keeping::Books }
+    }
+
     /// Runs the phase `name` of the source.
     pub fn phase(name: &str, mut loaded: Loaded, history: History, how: Derivation, options: Options) -> Result<Self> {
         let is_derived = loaded.bundle.written.is_none();
@@ -69,12 +74,12 @@ impl Request {
             is_derived && name == Phase::INIT && history.is_installed() && history.deployed().is_some();
         let same_command =
             |journal: &Journal| journal.phase == name || acts_as_update && journal.phase == Phase::UPDATE;
-        let resumed = resumable(&history, &loaded.draft, &options).filter(same_command);
-        if resumed.is_some() && loaded.draft.spec.source.chart.is_some() {
+        let mut draft = loaded.draft();
+        let resumed = resumable(&history, &draft, &options).filter(same_command);
+        if resumed.is_some() && draft.spec.source.chart.is_some() {
             // A chart may render differently each time, and half of the first rendering is applied.
-            let crds = loaded.bundle.crds;
-            loaded = Loaded::stored(history.version(None)?)?;
-            loaded.bundle.crds = crds;
+            draft = history.version(None)?;
+            loaded = Loaded::of(Bundle { crds: loaded.bundle.crds, ..draft.bundle()? });
         }
         let effective =
             resumed.as_ref().map_or(if acts_as_update { Phase::UPDATE } else { name }, |journal| &journal.phase);
@@ -85,17 +90,7 @@ impl Request {
             let applied = phase.steps.iter().position(|step| matches!(step.action, Action::Apply(_)));
             phase.steps.insert(applied.map_or(0, |applied| applied + 1), Step::new(Action::Prune, ""));
         }
-        Ok(Self {
-            plan,
-            phase,
-            history,
-            options,
-            draft: loaded.draft,
-            kept_values: loaded.kept_values,
-            rolled_back_to: None,
-            resumed,
-            keeping: Keeping::Books,
-        })
+        Ok(Self { kept_values: loaded.kept_values, resumed, ..Self::new(plan, phase, draft, history, options) })
     }
 
     /// Returns the release to `revision`, or else to its last successful earlier version.
@@ -123,35 +118,16 @@ impl Request {
         let resumed = resumable(&history, &target, &options).filter(|journal| journal.rolled_back_to == Some(revision));
         let plan = Plan::new(target.bundle()?, how);
         let phase = plan.rollback(&target.objects()?);
-        Ok(Self {
-            plan,
-            phase,
-            history,
-            options,
-            draft: target,
-            kept_values: Vec::new(),
-            rolled_back_to: Some(revision),
-            resumed,
-            keeping: Keeping::Books,
-        })
+        Ok(Self { rolled_back_to: Some(revision), resumed, ..Self::new(plan, phase, target, history, options) })
     }
 
     /// Runs steps that no source names, such as one hook event or a remedy, on the release as it is stored.
     pub fn steps(name: &str, steps: Vec<Step>, loaded: Loaded, history: History, options: Options) -> Self {
         let phase = Phase { name: name.to_owned(), intent: Intent::Operate, steps, remarks: Vec::new() };
-        let resumed = resumable(&history, &loaded.draft, &options).filter(|journal| journal.phase == name);
+        let draft = loaded.draft();
+        let resumed = resumable(&history, &draft, &options).filter(|journal| journal.phase == name);
         let plan = Plan::new(loaded.bundle, Derivation::default());
-        Self {
-            plan,
-            phase,
-            history,
-            options,
-            draft: loaded.draft,
-            kept_values: Vec::new(),
-            rolled_back_to: None,
-            resumed,
-            keeping: Keeping::Books,
-        }
+        Self { resumed, ..Self::new(plan, phase, draft, history, options) }
     }
 
     /// Runs a repair, on a release in whatever state. With an empty `history` it takes no lock.

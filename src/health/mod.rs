@@ -22,8 +22,7 @@ mod terminating;
 mod trouble;
 mod workload;
 
-pub use events::is_telling;
-pub use events::last_seen;
+pub use events::{is_telling, last_seen};
 use serde::Serialize;
 pub use stateful_set::stuck_pods;
 pub use terminating::holdup;

@@ -1,8 +1,8 @@
 //! What a rule reports, and how repeated reports become one [`Finding`].
 
-use std::collections::HashSet;
 use std::mem::discriminant;
 
+use foldhash::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use super::release::Release;
@@ -61,7 +61,7 @@ pub fn ignored_rules(object: &Object) -> impl Iterator<Item = &str> {
 }
 
 pub fn findings(rule: &'static str, faults: Vec<Fault>, release: &Release<'_>) -> Vec<Finding> {
-    let (mut groups, mut seen) = (IndexMap::<_, Vec<&Fault>>::new(), HashSet::new());
+    let (mut groups, mut seen) = (IndexMap::<_, Vec<&Fault>>::new(), HashSet::default());
     for fault in faults.iter().filter(|fault| !fault.is_ignored(rule, release) && seen.insert(&fault.message)) {
         groups.entry((discriminant(&fault.severity), &fault.fix)).or_default().push(fault);
     }

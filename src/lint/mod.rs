@@ -11,8 +11,9 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 pub use rules::{RULES, Rule};
 
 use self::order::Stall;

@@ -1,6 +1,6 @@
 //! Every object that a plan defines, with what is known of it whatever the phase.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::rights::Rights;
 use crate::manifest::waits::{Index, WaitGraph};
@@ -16,6 +16,8 @@ pub struct Release<'a> {
     pub rights: Rights<'a>,
     /// The CRDs, by the group and kind that they define.
     definitions: HashMap<(&'a str, &'a str), ObjectId>,
+    /// The Namespaces that it defines, by name.
+    namespaces: HashMap<&'a str, ObjectId>,
 }
 
 impl<'a> Release<'a> {
@@ -30,7 +32,7 @@ impl<'a> Release<'a> {
                 _ => {}
             }
         }
-        let mut versions = HashMap::<_, Vec<&Object>>::new();
+        let mut versions = HashMap::<_, Vec<&Object>>::default();
         let is_new = |object: &&'a Object| {
             let seen = versions.entry(object.id()).or_default();
             let is_new = !seen.iter().any(|seen| std::ptr::eq(seen.json(), object.json()));
@@ -38,17 +40,20 @@ impl<'a> Release<'a> {
             is_new
         };
         let objects: Vec<_> = all.into_iter().chain(bundle.all_objects()).chain(&bundle.crds).filter(is_new).collect();
-        let crds = objects.iter().filter(|object| object.kind() == Kind::CustomResourceDefinition);
-        let definitions = crds.map(|crd| ((crd.text("spec.group"), crd.text("spec.names.kind")), crd.id())).collect();
+        let of_kind = |kind| objects.iter().copied().filter(move |object| object.kind() == kind);
+        let defined = |crd: &'a Object| ((crd.text("spec.group"), crd.text("spec.names.kind")), crd.id());
+        let definitions = of_kind(Kind::CustomResourceDefinition).map(defined).collect();
+        let namespaces = of_kind(Kind::Namespace).map(|namespace| (namespace.name(), namespace.id())).collect();
         let (index, graph) = (Index::of(&objects), WaitGraph::of(objects.iter().copied()));
         let rights = Rights::of(&objects, &index);
-        Self { namespace: &bundle.release.namespace, objects, index, graph, rights, definitions }
+        Self { namespace: &bundle.release.namespace, objects, index, graph, rights, definitions, namespaces }
     }
 
     /// What the API server wants to see before it accepts the object.
     pub fn prerequisites(&self, object: &Object) -> impl Iterator<Item = ObjectId> {
-        let namespace = object.namespace().map(|namespace| Kind::Namespace.global(namespace));
-        let definition = self.definitions.get(&(object.group(), object.kind_name())).cloned();
+        let id = object.id();
+        let namespace = id.namespace.as_deref().and_then(|name| self.namespaces.get(name)).cloned();
+        let definition = self.definitions.get(&(id.group.as_str(), id.kind.as_str())).cloned();
         let account = (object.kind() == Kind::Pod).then(|| super::rights::account_of(object));
         [namespace, definition, account].into_iter().flatten()
     }

@@ -1,7 +1,6 @@
 //! What the release's Roles and bindings allow each account.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::requests::{Reach, Request};
@@ -22,7 +21,7 @@ pub struct Grant<'a> {
 
 impl<'a> Rights<'a> {
     pub fn of(objects: &[&'a Object], index: &Index<'a>) -> Self {
-        let mut grants = HashMap::<_, Vec<_>>::new();
+        let mut grants = HashMap::<_, Vec<_>>::default();
         for binding in objects.iter().filter(|o| matches!(o.kind(), Kind::RoleBinding | Kind::ClusterRoleBinding)) {
             let (home, name) = (binding.namespace().unwrap_or_default(), binding.text("roleRef.name"));
             let is_local = binding.text("roleRef.kind") == "Role";

@@ -1,15 +1,17 @@
 //! What makes two objects the same one.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use foldhash::fast::FixedState;
 
 macro_rules! known_kinds {
     ($($group:literal: $($kind:ident)+;)+) => {
         /// The built-in kinds that get special treatment. The group counts: an operator's own
         /// `StatefulSet` is [`Kind::Other`].
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Kind { $($($kind,)+)+ Other }
 
         impl Kind {
@@ -65,36 +67,60 @@ impl Kind {
 
     /// The identity of a namespaced object of this kind.
     pub fn named(self, namespace: &str, name: &str) -> ObjectId {
-        ObjectId { namespace: Some(namespace.to_owned()), ..self.global(name) }
+        ObjectId::new(self.group(), self.name(), Some(namespace), name)
     }
 
     /// The identity of a cluster-scoped object of this kind.
     pub fn global(self, name: &str) -> ObjectId {
-        ObjectId { group: self.group().into(), kind: self.name().into(), namespace: None, name: name.into() }
+        ObjectId::new(self.group(), self.name(), None, name)
     }
 }
 
 /// An object's identity. It has no API version, so it outlasts one that is removed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ObjectId {
+///
+/// Lint and the preview do little else than copy, hash and compare these, so all three are cheap.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectId(Arc<Identity>);
+
+/// The parts of an [`ObjectId`].
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Identity {
     pub group: String,
     pub kind: String,
     pub namespace: Option<String>,
     pub name: String,
+    known_kind: Kind,
+    digest: u64,
 }
 
-/// Lint hashes little else, and the kind's spelling tells few objects apart.
+impl Deref for ObjectId {
+    type Target = Identity;
+
+    fn deref(&self) -> &Identity {
+        &self.0
+    }
+}
+
 impl Hash for ObjectId {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write(self.name.as_bytes());
-        state.write(self.namespace.as_deref().unwrap_or_default().as_bytes());
-        state.write_usize(self.kind.len());
+        state.write_u64(self.digest);
     }
 }
 
 impl ObjectId {
+    pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        Self(Arc::new(Identity {
+            group: group.to_owned(),
+            kind: kind.to_owned(),
+            namespace: namespace.map(str::to_owned),
+            name: name.to_owned(),
+            known_kind: Kind::of(group, kind),
+            digest: FixedState::default().hash_one((kind, namespace, name)),
+        }))
+    }
+
     pub fn known_kind(&self) -> Kind {
-        Kind::of(&self.group, &self.kind)
+        self.known_kind
     }
 
     /// `statefulset/db`, as kubectl takes it.

@@ -14,10 +14,10 @@ pub mod waits;
 pub mod yaml;
 
 pub use fields::Fields;
-pub use id::{Kind, ObjectId};
+pub use id::{Identity, Kind, ObjectId};
 pub use object::{Condition, Object};
 pub use read::{Manifest, read, read_rendering};
-pub use scope::Scopes;
+pub use scope::{Scopes, place_all};
 pub use selector::Selector;
 pub use text::{MAX_FILE_BYTES, decode};
 
@@ -25,8 +25,7 @@ pub use text::{MAX_FILE_BYTES, decode};
 #[cfg(test)]
 pub(crate) fn fixtures(text: &str) -> Vec<Object> {
     let mut objects = read(text, &crate::report::Location::file("test.yaml")).unwrap().objects;
-    let scopes = Scopes::of(&objects);
-    objects.iter_mut().for_each(|object| scopes.place(object, "ns"));
+    place_all(&mut objects, "ns");
     objects
 }
 

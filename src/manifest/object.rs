@@ -21,7 +21,7 @@ pub struct Object {
 struct Body {
     json: Value,
     /// Asked for far more often than anything else, so it is worked out once.
-    identity: OnceLock<(ObjectId, Kind)>,
+    identity: OnceLock<ObjectId>,
 }
 
 /// One entry of `status.conditions`.
@@ -97,7 +97,7 @@ impl Object {
     }
 
     pub fn kind(&self) -> Kind {
-        self.identity().1
+        self.identity().known_kind()
     }
 
     /// Whether it is of a kind that Kubernetes itself does not define, and so an operator may act on it.
@@ -119,15 +119,11 @@ impl Object {
     }
 
     pub fn id(&self) -> ObjectId {
-        self.identity().0.clone()
+        self.identity().clone()
     }
 
-    fn identity(&self) -> &(ObjectId, Kind) {
-        self.body.identity.get_or_init(|| {
-            let (group, kind, name) = (self.group().to_owned(), self.kind_name().to_owned(), self.name().to_owned());
-            let known = Kind::of(&group, &kind);
-            (ObjectId { group, kind, namespace: self.namespace().map(str::to_owned), name }, known)
-        })
+    fn identity(&self) -> &ObjectId {
+        self.body.identity.get_or_init(|| ObjectId::new(self.group(), self.kind_name(), self.namespace(), self.name()))
     }
 
     pub fn uid(&self) -> &str {

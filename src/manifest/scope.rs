@@ -1,7 +1,5 @@
 //! Which kinds live in a namespace, as far as that is known without a cluster.
 
-use std::collections::HashSet;
-
 use super::{Fields, Kind, Object};
 
 const CLUSTER_SCOPED: &[&str] = &[
@@ -39,7 +37,7 @@ const CLUSTER_SCOPED: &[&str] = &[
 /// cluster's discovery says otherwise.
 #[derive(Debug, Default)]
 pub struct Scopes {
-    cluster_scoped: HashSet<(String, String)>,
+    cluster_scoped: Vec<(String, String)>,
 }
 
 impl Scopes {
@@ -54,13 +52,19 @@ impl Scopes {
 
     pub fn is_namespaced(&self, object: &Object) -> bool {
         let (group, kind) = (object.group(), object.kind_name());
-        let built_in = !object.is_custom();
-        !(built_in && CLUSTER_SCOPED.contains(&kind) || self.cluster_scoped.contains(&(group.into(), kind.into())))
+        let is_defined = |(defined_group, defined): &(String, String)| defined == kind && defined_group == group;
+        !(CLUSTER_SCOPED.contains(&kind) && !object.is_custom() || self.cluster_scoped.iter().any(is_defined))
     }
 
     pub fn place(&self, object: &mut Object, namespace: &str) {
         object.place(self.is_namespaced(object).then_some(namespace));
     }
+}
+
+/// Puts each object that names no namespace in `namespace`, unless its kind has none.
+pub fn place_all(objects: &mut [Object], namespace: &str) {
+    let scopes = Scopes::of(&*objects);
+    objects.iter_mut().for_each(|object| scopes.place(object, namespace));
 }
 
 impl Object {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::file::StoredPlan;
 use super::values::Values;
 use super::{Action, Hook, HookEvent, Phase, Sorted, Step, in_run_order};
-use crate::manifest::{Object, Scopes};
+use crate::manifest::{Object, place_all};
 use crate::report::{Failure, Location, Result};
 
 /// A release's name and the namespace that holds its records.
@@ -125,8 +125,7 @@ pub struct Written {
 impl Bundle {
     /// Places `objects` in the release's namespace and tells the hooks from the rest.
     pub fn new(release: ReleaseId, source: Source, mut objects: Vec<Object>) -> Self {
-        let scopes = Scopes::of(&objects);
-        objects.iter_mut().for_each(|object| scopes.place(object, &release.namespace));
+        place_all(&mut objects, &release.namespace);
         let Sorted { objects, hooks, ignored, warnings } = Sorted::of(objects);
         let (values, crds, notes) = Default::default();
         Self { release, source, values, objects, hooks, ignored, crds, notes, written: None, warnings }
@@ -134,7 +133,7 @@ impl Bundle {
 
     /// The hooks of `event`, in the order they run.
     pub fn hooks_of(&self, event: HookEvent) -> Vec<Hook> {
-        in_run_order(self.hooks.iter().filter(|hook| hook.events.contains(&event)).cloned().collect())
+        in_run_order(self.hooks.iter().filter(|hook| hook.events.contains(&event)))
     }
 
     /// What the plan's `run-job` steps and custom actions run as hooks.

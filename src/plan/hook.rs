@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -156,12 +157,11 @@ impl Sorted {
 }
 
 /// Helm's order: weight, then name, then kind, then as given. A generated name sorts first.
-pub fn in_run_order(mut hooks: Vec<Hook>) -> Vec<Hook> {
+pub fn in_run_order<'a>(hooks: impl IntoIterator<Item = &'a Hook>) -> Vec<Hook> {
     fn key(hook: &Hook) -> (i64, &str, (usize, &str)) {
         (hook.weight, hook.object.text("metadata.name"), helm_rank(&hook.object))
     }
-    hooks.sort_by(|a, b| key(a).cmp(&key(b)));
-    hooks
+    hooks.into_iter().sorted_by_cached_key(|hook| key(hook)).cloned().collect()
 }
 
 /// Splits hooks that are in run order into batches that may each be sent at once.
@@ -224,7 +224,7 @@ mod tests {
 
     #[test]
     fn weight_then_name_then_kind_and_a_job_is_a_barrier() {
-        let hooks = in_run_order(vec![
+        let hooks = in_run_order(&[
             hook("ServiceAccount", "c", "'1'"),
             hook("Job", "b", "'1'"),
             hook("ConfigMap", "b", "'1'"),

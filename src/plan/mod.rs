@@ -15,12 +15,11 @@ mod target;
 mod until;
 pub mod values;
 
-use indexmap::IndexMap;
-
 pub use action::{Action, Credentials, EnvFile, Exec, Executable};
 pub use bundle::{Bundle, ReleaseId, Source, SourceKind, Written};
 pub use derive::{Derivation, WaitMode};
 pub use hook::{DeletePolicy, Hook, HookEvent, Sorted, batches, in_run_order};
+use indexmap::IndexMap;
 pub use mend::{Amendment, ApiMove, Mend};
 pub use step::{Intent, Phase, Step};
 pub use target::{Query, ResourceRef, Targets};

@@ -273,8 +273,7 @@ impl ReleaseVersion {
     fn recorded(&self) -> Result<manifest::Manifest> {
         let mut read =
             manifest::read_rendering(&self.spec.manifest, &Location::file(format!("manifest of {}", self.id.name)))?;
-        let scopes = Scopes::of(&read.objects);
-        read.objects.iter_mut().for_each(|object| scopes.place(object, &self.id.namespace));
+        manifest::place_all(&mut read.objects, &self.id.namespace);
         Ok(read)
     }
 }

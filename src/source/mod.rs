@@ -14,6 +14,7 @@ pub use input::{Input, written_phases};
 pub use scratch::Scratch;
 
 use crate::cluster::Cluster;
+use crate::manifest::place_all;
 use crate::plan::file::PlanFile;
 use crate::plan::values::{self, Typing, Values};
 use crate::plan::{Bundle, Phase, ReleaseId, Source, SourceKind};
@@ -42,8 +43,8 @@ pub struct GivenValues {
 #[derive(Clone, Debug)]
 pub struct Loaded {
     pub bundle: Bundle,
-    /// What a run would store, not yet numbered.
-    pub draft: ReleaseVersion,
+    /// The version that the bundle was read from, if it is a record's or one that Helm rendered.
+    pub version: Option<ReleaseVersion>,
     /// The names of the earlier values that still hold.
     pub kept_values: Vec<String>,
 }
@@ -67,11 +68,16 @@ impl GivenValues {
 
 impl Loaded {
     pub fn of(bundle: Bundle) -> Self {
-        Self { draft: ReleaseVersion::draft(&bundle), bundle, kept_values: Vec::new() }
+        Self { bundle, version: None, kept_values: Vec::new() }
     }
 
     pub fn stored(version: ReleaseVersion) -> Result<Self> {
-        Ok(Self { bundle: version.bundle()?, draft: version, kept_values: Vec::new() })
+        Ok(Self { bundle: version.bundle()?, version: Some(version), kept_values: Vec::new() })
+    }
+
+    /// What a run would store, not yet numbered.
+    pub fn draft(&self) -> ReleaseVersion {
+        self.version.clone().unwrap_or_else(|| ReleaseVersion::draft(&self.bundle))
     }
 }
 
@@ -85,7 +91,7 @@ pub struct Located {
 impl Located {
     /// Reads and checks all that can be without a cluster. `flag_namespace` is `-n`.
     pub async fn find(options: &SourceOptions, flag_namespace: Option<&str>, default_namespace: &str) -> Result<Self> {
-        let input = Input::find(options).await?;
+        let mut input = Input::find(options).await?;
         let given = options.values.clone();
         let named = |default: Option<String>| {
             options.release.clone().or(default).ok_or_else(|| match input {
@@ -117,6 +123,10 @@ impl Located {
                 .hint("drop -n, or change the namespace in the plan and its manifests"));
         }
         let namespace = pinned.as_deref().or(flag_namespace).unwrap_or(default_namespace);
+        if let Input::Objects { manifest, .. } = &mut input {
+            // Done while nothing shares them, as an edit would otherwise copy each.
+            place_all(&mut manifest.objects, namespace);
+        }
         Ok(Self { release: ReleaseId::new(&name, namespace)?, input, given })
     }
 

@@ -19,8 +19,6 @@ mod table;
 use std::io::{IsTerminal, Write};
 use std::sync::{Arc, Mutex};
 
-use serde::Serialize;
-
 pub use checkup::checkup;
 pub use diff::diff;
 pub use findings::findings;
@@ -29,6 +27,7 @@ pub use menu::Menu;
 pub use plan::{PhaseView, phases};
 pub use releases::{StatusView, history, releases, status};
 pub use sarif::sarif;
+use serde::Serialize;
 pub use session::{events, pod_choices, release_choices, revision_choices, unclaimed_choice};
 pub use style::{Style, clean};
 pub use table::table;

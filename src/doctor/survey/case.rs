@@ -37,7 +37,7 @@ impl Case {
         };
         let mut objects = version.objects()?;
         objects.iter_mut().for_each(|object| catalog.place(object, namespace));
-        let mut hooks = in_run_order(version.hooks()?);
+        let mut hooks = in_run_order(&version.hooks()?);
         hooks.sort_by_key(|hook| hook.events.iter().min().copied());
         let plan = version.spec.plan.as_ref().and_then(|_| version.bundle().ok());
         let jobs = plan.iter().flat_map(|bundle| bundle.jobs_of_steps()).map(|job| Hook::new(job, Vec::new()));

@@ -73,7 +73,8 @@ impl Survey {
         let recorded = self.live.keys().filter_map(|id| id.namespace.clone());
         let bindings = self.of_kind(Kind::RoleBinding).chain(self.of_kind(Kind::ClusterRoleBinding));
         let granted = bindings.filter(|binding| self.is_hook_in_reach(binding)).flat_map(accounts_of);
-        let all: BTreeSet<_> = recorded.chain(granted.filter_map(|id| id.namespace)).chain([own.to_owned()]).collect();
+        let all: BTreeSet<_> =
+            recorded.chain(granted.filter_map(|id| id.namespace.clone())).chain([own.to_owned()]).collect();
         all.into_iter().map(Some).collect()
     }
 

@@ -85,7 +85,7 @@ async fn drop_finalizers(cx: &mut Previewer<'_>, live: Object, finalizers: &[Str
         finalizers.join(" and "),
         cx.shown(&id)
     ));
-    cx.summary.to_type = Some(id.name);
+    cx.summary.to_type = Some(id.name.clone());
     Ok(())
 }
 

@@ -4,7 +4,6 @@ use super::cascade::mounts;
 use super::removal::describe_claim;
 use crate::engine::preview::Previewer;
 use crate::manifest::{Kind, Object, Selector, keys};
-
 use crate::release::Ownership;
 use crate::report::Result;
 

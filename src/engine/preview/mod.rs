@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-
 pub(super) use previewer::Previewer;
 pub use summary::{Change, ChangeKind, Kept, Removal, Summary};
 

@@ -5,10 +5,9 @@ mod context;
 use std::cell::Cell;
 use std::time::Duration;
 
+pub(super) use context::{Memory, Output, Run};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-
-pub(super) use context::{Memory, Output, Run};
 
 use super::action::{self, Doomed, Work};
 use super::books::Books;

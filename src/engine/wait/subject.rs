@@ -146,7 +146,7 @@ fn concerns(subjects: Vec<Subject>) -> impl Fn(&Object) -> bool + Send + Sync + 
     let (mut names, mut owners, mut takes_all) = (HashSet::new(), Vec::new(), false);
     for subject in subjects {
         match subject {
-            Subject::One { id, .. } => _ = names.insert(id.name),
+            Subject::One { id, .. } => _ = names.insert(id.name.clone()),
             Subject::PodsOf(owner) => owners.push(owner),
             Subject::All(_) => takes_all = true,
         }

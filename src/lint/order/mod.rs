@@ -7,8 +7,7 @@ mod state;
 mod timeline;
 mod walk;
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 pub use stall::{Cause, Stall};
 
 use self::stall::Verdict;
@@ -21,7 +20,7 @@ use crate::plan::{Phase, Plan};
 
 /// Each stall once, with its gravest verdict and its fix.
 pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Option<&Live>) -> Vec<Stall> {
-    let nothing = Present::new();
+    let nothing = Present::default();
     let leaves = |phase| Timeline::of(phase, plan, release, &nothing).leaves();
     let left: Vec<_> = plan.phases.values().map(|phase| (phase.name.as_str(), leaves(phase))).collect();
     let mut stalls = Vec::new();
@@ -40,7 +39,7 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Optio
         }
     }
     stalls.sort_by_key(|stall| stall.verdict);
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     stalls
         .retain(|stall| seen.insert((stall.waiter_id(), stall.blocker.clone(), std::mem::discriminant(&stall.cause))));
     advice::fill_in(&mut stalls, plan, release, live);

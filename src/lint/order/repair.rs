@@ -3,8 +3,7 @@
 //! A change can uncover the next stall, so each approach is followed until none is left. A result
 //! is offered only if walking the changed release shows the stall gone and no new one in any phase.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::stall::{Cause, Stall, Verdict};
@@ -151,7 +150,7 @@ impl<'a> Repairer<'a> {
             }
         }
         let timelines = PHASES.map(|phase| (phase, Timeline::of_helm(phase, &bundle, Runner::Either)));
-        let (nothing, installed) = (Present::new(), timelines[0].1.leaves());
+        let (nothing, installed) = (Present::default(), timelines[0].1.leaves());
         let found: Option<Present> = self.live.map(|live| live.existing.iter().cloned().collect());
         let stalls = timelines.iter().flat_map(|(phase, timeline)| {
             let assumed = if *phase == Phase::INIT { &nothing } else { &installed };

@@ -2,7 +2,7 @@
 //!
 //! Readiness spreads from each object to those that watch it, so a whole walk is linear in the waits.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::stall::Cause;
 use super::timeline::{Present, Stage, Timeline};

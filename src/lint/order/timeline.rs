@@ -1,6 +1,6 @@
 //! A phase as the moments at which objects appear, are awaited and go.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::lint::release::Release;
 use crate::manifest::{Kind, Object, ObjectId, keys};
@@ -99,7 +99,7 @@ impl Timeline {
     /// What is taken to be there afterwards. That includes a Job that ran and was deleted, since
     /// `awaited-job-deleted` speaks for those once, and not in every later phase.
     pub fn leaves(&self) -> Present {
-        let mut present = Present::new();
+        let mut present = Present::default();
         for moment in &self.0 {
             for id in &moment.ids {
                 match moment.change {

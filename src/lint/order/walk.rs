@@ -1,7 +1,8 @@
 //! Walks a timeline, and notes each point at which it would stop.
 
-use std::collections::HashMap;
 use std::mem::discriminant;
+
+use foldhash::HashMap;
 
 use super::stall::{Cause, Stall, Verdict};
 use super::state::State;
@@ -114,7 +115,7 @@ impl<'a> Walk<'a> {
     }
 
     fn wait(&mut self, moment: &'a Moment) {
-        let (mut ends, mut finished) = (HashMap::new(), Vec::new());
+        let (mut ends, mut finished) = (HashMap::default(), Vec::new());
         for (id, object) in moment.ids.iter().zip(&moment.objects) {
             let is_skipped = object.annotation(keys::SKIP_WAIT) == Some("true") && !object.kind().runs_once();
             // A wait for a Service does not wait for its pods.

@@ -1,6 +1,6 @@
 //! Pods that wait for a Job look for it each time they start, long after the install.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::{Fault, Rule, Scene};
 use crate::manifest::waits::Via;

@@ -1,6 +1,6 @@
 //! Two definitions of one object. Hooks of different events may share a name, as may the phases of a plan.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::{Fault, Rule, Scene};
 use crate::manifest::Object;
@@ -28,7 +28,7 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
 }
 
 fn among_objects(objects: &[Object], may_stop: bool, scene: &Scene<'_>) -> Vec<Fault> {
-    let mut firsts = HashMap::new();
+    let mut firsts = HashMap::default();
     let repeat = |object| {
         let first: &Object = firsts.insert(Object::id(object), object)?;
         let exists = scene.live.is_some_and(|live| live.existing.contains(&first.id()));
@@ -40,7 +40,7 @@ fn among_objects(objects: &[Object], may_stop: bool, scene: &Scene<'_>) -> Vec<F
 fn among_hooks(scene: &Scene<'_>) -> Vec<Fault> {
     let bundle = &scene.plan.bundle;
     let ordinary: HashMap<_, _> = bundle.objects.iter().map(|object| (object.id(), object)).collect();
-    let (mut firsts, mut faults) = (HashMap::<_, &Hook>::new(), Vec::new());
+    let (mut firsts, mut faults) = (HashMap::<_, &Hook>::default(), Vec::new());
     for hook in bundle.hooks.iter().filter(|hook| !hook.object.has_generated_name()) {
         for event in &hook.events {
             let first = *firsts.entry((hook.object.id(), *event)).or_insert(hook);

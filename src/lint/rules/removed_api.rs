@@ -51,8 +51,9 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
     // A chart may choose another version once it is rendered against a cluster.
     let is_final = scene.plan.bundle.source.kind != SourceKind::Chart;
     let fault = |object: &&Object| {
+        let written = object.api_version();
         let (version, _, minor, successor) = REMOVED.iter().find(|(version, kinds, ..)| {
-            *version == object.api_version() && (kinds.is_empty() || kinds.contains(&object.kind_name()))
+            *version == written && (kinds.is_empty() || kinds.contains(&object.kind_name()))
         })?;
         let fix = successor.map_or_else(
             || "remove it, and label the namespace for Pod Security admission".to_owned(),

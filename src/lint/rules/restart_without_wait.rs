@@ -1,6 +1,6 @@
 //! A restart only stamps the workload. Without a wait, the phase succeeds while the new pods crash.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::{Fault, Rule, Scene};
 use crate::manifest::Object;
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule { id: "restart-without-wait", summary: "A restart ha
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for phase in scene.phases.iter().filter(|_| scene.plan.derivation.wait != WaitMode::None) {
-        let (mut awaited, mut queries) = (HashSet::new(), Vec::new());
+        let (mut awaited, mut queries) = (HashSet::default(), Vec::new());
         let ids = |targets: &Targets| scene.release.resolve(targets).iter().map(Object::id).collect::<Vec<_>>();
         for step in phase.in_order().into_iter().rev() {
             match &step.action {

@@ -1,7 +1,6 @@
 //! Finds objects by name and by label, without scanning them all.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::Resources;

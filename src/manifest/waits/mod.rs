@@ -10,9 +10,10 @@ mod shell;
 mod tests;
 mod wait;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 pub use detect::unreadable_annotation;
+use foldhash::HashMap;
 pub use index::Index;
 pub use kubectl::{Kubectl, Operand};
 pub use resources::{Resource, Resources};
@@ -114,7 +115,7 @@ impl WaitGraph {
     ///
     /// It does not go on through an object that only has to exist, as that one's own waits delay nobody.
     pub fn chain(&self, start: &ObjectId, is_goal: impl Fn(&ObjectId) -> bool) -> Option<Vec<ObjectId>> {
-        let mut reached_from = HashMap::from([(start, None)]);
+        let mut reached_from = HashMap::from_iter([(start, None)]);
         let mut queue = VecDeque::from([start]);
         while let Some(current) = queue.pop_front() {
             for wait in self.waits_of(current).iter().filter(|wait| wait.hold != Hold::Never) {
@@ -139,7 +140,7 @@ impl WaitGraph {
     ///
     /// This is one search for all objects, where `chain` is one for each.
     pub fn next_links(&self, is_goal: impl Fn(&ObjectId) -> bool) -> HashMap<&ObjectId, &ObjectId> {
-        let (mut waiters, mut queue) = (HashMap::<_, Vec<_>>::new(), VecDeque::new());
+        let (mut waiters, mut queue) = (HashMap::<_, Vec<_>>::default(), VecDeque::new());
         for (id, node) in &self.nodes {
             for wait in node.waits.iter().filter(|wait| wait.hold != Hold::Never) {
                 for target in &wait.targets {
@@ -153,7 +154,7 @@ impl WaitGraph {
         }
         // Sorted, so that the choice among equally short chains is the same on every run.
         queue.make_contiguous().sort();
-        let mut next_links = HashMap::new();
+        let mut next_links = HashMap::default();
         while let Some((id, next)) = queue.pop_front() {
             next_links.entry(id).or_insert_with(|| {
                 queue.extend(waiters.remove(id).into_iter().flatten().map(|waiter| (waiter, id)));

@@ -58,8 +58,7 @@ impl Resource {
     }
 
     pub fn id(&self, namespace: &str, name: &str) -> ObjectId {
-        let namespace = self.is_namespaced.then(|| namespace.to_owned());
-        ObjectId { group: self.group.clone(), kind: self.kind.clone(), namespace, name: name.to_owned() }
+        ObjectId::new(&self.group, &self.kind, self.is_namespaced.then_some(namespace), name)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use base64::prelude::*;
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Tag};
+use granit_parser::{ErrorKind, Event, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 
 use super::scalar;
@@ -48,7 +48,7 @@ pub fn load(text: &str, file: &Location) -> Result<Loaded> {
         return Ok(Loaded { documents, warnings: Vec::new() });
     }
     let mut builder = Builder::new(file);
-    for parsed in Parser::new_from_str(text) {
+    for parsed in super::parser(text) {
         let (event, span) = parsed.map_err(|error| {
             let location = file.at(error.marker().line());
             // The scanner reads ahead, and so can meet its own limit before the builder meets ours.

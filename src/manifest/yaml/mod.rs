@@ -8,3 +8,10 @@ mod scalar;
 pub use emit::{to_stream, to_string};
 pub use load::{Document, Loaded, MAX_COST, check_limits, has_too_many_values, load};
 pub use outline::Outline;
+
+/// Comments are not wanted, and with them on the parser limits how many may stand in a row.
+fn parser(text: &str) -> granit_parser::Parser<'_, granit_parser::StrInput<'_>> {
+    let mut options = granit_parser::Options::default();
+    options.set_emit_comments(false);
+    granit_parser::Parser::new_from_str_with_options(text, options)
+}

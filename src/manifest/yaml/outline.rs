@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use granit_parser::{Event, Parser};
+use granit_parser::Event;
 
 /// Lines by path, where a path reads `manifest_plan.init[0].action`.
 #[derive(Debug, Default)]
@@ -17,7 +17,7 @@ impl Outline {
     /// Covers as much of the text as parses.
     pub fn of(text: &str) -> Self {
         let (mut lines, mut parents) = (HashMap::new(), Vec::new());
-        for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        for (event, span) in super::parser(text).map_while(Result::ok) {
             if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
                 parents.pop();
             }

@@ -148,7 +148,8 @@ impl<'a, 'b> Compiler<'a, 'b> {
     fn custom(&mut self, raw: Raw<'_>, name: &str, custom: CustomAction) -> Result<(Action, Option<Span>)> {
         let path = match custom {
             CustomAction::Objects(objects) => {
-                let hooks = in_run_order(objects.into_iter().map(|object| Hook::new(object, Vec::new())).collect());
+                let hooks: Vec<_> = objects.into_iter().map(|object| Hook::new(object, Vec::new())).collect();
+                let hooks = in_run_order(&hooks);
                 return Ok((
                     Action::CustomHooks { name: name.into(), hooks },
                     self.params::<TimeoutParams>(raw)?.timeout,

@@ -8,10 +8,9 @@ mod tests;
 use std::io::{Read, Write};
 
 use anyhow::{Context, ensure};
+pub use helm::version_from as helm_version;
 use serde::Serialize;
 use serde_json::Value;
-
-pub use helm::version_from as helm_version;
 
 use super::{ReleaseVersion, StatusCode};
 use crate::manifest::yaml::{MAX_COST, has_too_many_values};

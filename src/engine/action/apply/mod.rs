@@ -5,10 +5,9 @@ mod fields;
 mod preview;
 mod run;
 
+pub(super) use fields::sendable;
 pub use preview::{check_owners, preview, preview_crds};
 pub use run::{await_definitions, put, run};
-
-pub(super) use fields::sendable;
 
 use super::Doomed;
 use crate::manifest::{Object, ObjectId};

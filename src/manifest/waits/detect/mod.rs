@@ -8,17 +8,20 @@ mod references;
 mod service;
 mod wait_for;
 
+pub use annotation::unreadable as unreadable_annotation;
+pub use kubectl::made_by;
+
 use super::container::Container;
 use super::shell::Command;
 use super::{Hold, Index, Wait};
 use crate::manifest::{Fields, Kind, Object};
 
-pub use annotation::unreadable as unreadable_annotation;
-pub use kubectl::made_by;
-
 /// The waits that an object's own fields declare.
 pub fn in_object(object: &Object, index: &Index<'_>) -> Vec<Wait> {
-    let mut waits = weakened(references::detect(object), pods_hold(object));
+    let mut waits = references::detect(object);
+    if !waits.is_empty() {
+        waits = weakened(waits, pods_hold(object));
+    }
     waits.extend(service::detect(object, index));
     waits.extend(annotation::detect(object, index));
     waits
