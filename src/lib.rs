@@ -7,14 +7,14 @@
 //! The command line is the product's interface; this library is how its binary and tests are built.
 
 pub mod cli;
-pub mod cluster;
-pub mod doctor;
-pub mod engine;
-pub mod health;
+mod cluster;
+mod doctor;
+mod engine;
+mod health;
 pub mod lint;
 pub mod manifest;
-pub mod plan;
+mod plan;
 pub mod release;
-pub mod report;
-pub mod source;
-pub mod ui;
+mod report;
+mod source;
+mod ui;

@@ -52,6 +52,22 @@ impl Failure {
         Self::usage(format!("{location}: {message}"))
     }
 
+    /// The user said no.
+    pub fn declined() -> Self {
+        Self::refused("declined; nothing was changed")
+    }
+
+    #[must_use]
+    pub fn with_kind(self, kind: FailureKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// "Refused" and "bad input" promise that nothing has changed, which after a write no longer holds.
+    #[must_use]
+    pub fn after_a_write(self) -> Self {
+        if self.kind == FailureKind::Interrupted { self } else { self.with_kind(FailureKind::Failed) }
+    }
+
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hints.push(hint.into());

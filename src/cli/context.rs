@@ -66,7 +66,7 @@ impl Context {
         Ok(match release {
             Some(name) => Reach::Release(self.release(name).await?),
             None if all_namespaces => Reach::Cluster,
-            None => Reach::Namespace(ReleaseId::new("any", &self.namespace().await)?.namespace),
+            None => Reach::Namespace(self.settings().await?.endpoint.namespace),
         })
     }
 
@@ -112,5 +112,5 @@ impl Context {
 
 /// A command that only reads has nothing to refuse.
 pub fn failed_to_read(failure: Failure) -> Failure {
-    if failure.kind == FailureKind::Refused { Failure { kind: FailureKind::Failed, ..failure } } else { failure }
+    if failure.kind == FailureKind::Refused { failure.with_kind(FailureKind::Failed) } else { failure }
 }

@@ -6,7 +6,7 @@ use super::flags::{GuardFlags, OutputFlag, SourceFlags, StepFlags};
 use crate::engine::{Diff, DryRun, Options, Request};
 use crate::plan::Phase;
 use crate::release::History;
-use crate::report::{Failure, FailureKind, Result};
+use crate::report::{FailureKind, Result};
 use crate::ui;
 
 /// Show what a phase would change, by server-side dry run
@@ -33,7 +33,7 @@ pub struct Args {
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     // The exit code of a failure would read as "different".
     compare(cx, args).await.map_err(|failure| match failure.kind {
-        FailureKind::Failed => Failure { kind: FailureKind::Usage, ..failure },
+        FailureKind::Failed => failure.with_kind(FailureKind::Usage),
         _ => failure,
     })
 }

@@ -10,7 +10,7 @@ use crate::cluster::Cluster;
 use crate::doctor::{Diagnosis, RULES, Reach, Remedy, Rule, Survey, diagnose};
 use crate::manifest::ObjectId;
 use crate::plan::ResourceRef;
-use crate::report::{Failure, FailureKind, Result, Severity};
+use crate::report::{Failure, Result, Severity};
 use crate::ui;
 
 /// Find what is stuck or broken, and mend it. It needs no files
@@ -64,13 +64,8 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         for (diagnosis, remedy) in &chosen {
             let ask = if remedy.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
             let applied = mend::apply(fixing, &cluster, &survey, (diagnosis, remedy), &args.flags.options(), ask).await;
-            applied.map_err(|failure| match failure.kind {
-                // These promise that nothing has changed.
-                FailureKind::Refused | FailureKind::Usage if has_mended && args.flags.dry_run.is_none() => {
-                    Failure { kind: FailureKind::Failed, ..failure }
-                }
-                _ => failure,
-            })?;
+            let has_written = has_mended && args.flags.dry_run.is_none();
+            applied.map_err(|failure| if has_written { failure.after_a_write() } else { failure })?;
             has_mended = true;
         }
         survey = Survey::of_all(&cluster, reach.clone()).await?;

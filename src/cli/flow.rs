@@ -6,14 +6,16 @@ use crate::engine::{Approved, Diff, Event, Request};
 use crate::plan::ReleaseId;
 use crate::report::{Failure, FailureKind, Result};
 
+/// The inner result is that of the run itself. The outer error is one from before it was approved.
+pub type Attempt = Result<Result<()>>;
+
 /// Runs the request, or for a dry run shows its diff.
 pub async fn carry_out(cx: &Context, cluster: &Cluster, request: Request) -> Result<()> {
     let release = request.release().clone();
     attempt(cx, cluster, request).await?.map_err(|failure| with_next_step(failure, &release))
 }
 
-/// The inner result is that of the run itself, once it has been approved.
-pub async fn attempt(cx: &Context, cluster: &Cluster, request: Request) -> Result<Result<()>> {
+pub async fn attempt(cx: &Context, cluster: &Cluster, request: Request) -> Attempt {
     match approve(cx, cluster, request).await? {
         Some(approved) => Ok(run(cx, approved).await),
         None => Ok(Ok(())),

@@ -19,7 +19,7 @@ pub struct Args {
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let (_, history) = cx.open(&cx.release(&args.release).await?).await?;
-    let rows: Vec<_> = history.records.iter().map(|record| history.row(record)).collect();
+    let rows = history.rows();
     rows.iter().filter(|row| !row.readable).for_each(|row| cx.ui.warn(&row.details));
     cx.ui.result(args.output.format, &rows, |style| ui::history(&rows, style));
     Ok(())

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::context::Context;
 use super::flags::parse_timeout;
 use super::flow;
+use crate::cli::flow::Attempt;
 use crate::cluster::Cluster;
 use crate::doctor::{Diagnosis, Remedy, Survey};
 use crate::engine::{DryRun, Options, Request, settled_history};
@@ -61,7 +62,8 @@ pub async fn apply(
     cx.announce(cluster, remedy.name(), &release);
     if diagnosis.release.is_none() || survey.is_terminating(&release.namespace) {
         if remedy.deploys() {
-            return Err(Failure::refused(format!("the namespace {} is being deleted", release.namespace)));
+            return Err(Failure::refused(format!("the namespace {} is being deleted", release.namespace))
+                .hint("wait until it is gone, then install the release again"));
         }
         return carry_out(cx, cluster, remedy.request(History::empty(release), options.clone())?, ask).await;
     }
@@ -85,8 +87,7 @@ pub async fn carry_out(cx: &Context, cluster: &Cluster, request: Request, ask: A
     attempt(cx, cluster, request, ask).await?
 }
 
-/// The inner result is that of the run itself, once it has been approved.
-pub async fn attempt(cx: &Context, cluster: &Cluster, request: Request, ask: Ask) -> Result<Result<()>> {
+pub async fn attempt(cx: &Context, cluster: &Cluster, request: Request, ask: Ask) -> Attempt {
     let (must_ask, name) = (ask == Ask::Always && !request.options.yes, request.phase.name.clone());
     let Some(approved) = flow::approve(cx, cluster, request).await? else { return Ok(Ok(())) };
     if must_ask && !approved.summary().destroys() {
@@ -95,7 +96,7 @@ pub async fn attempt(cx: &Context, cluster: &Cluster, request: Request, ask: Ask
                 .hint("name the release, or run again with --yes"));
         }
         if !cx.ui.ask_yes("Go ahead?").await? {
-            return Err(Failure::refused("declined; nothing was changed"));
+            return Err(Failure::declined());
         }
     }
     Ok(flow::run(cx, approved).await)

@@ -89,12 +89,16 @@ pub fn main() -> ExitCode {
     let cx = Context::new(Ui::default().with_events_as(event_format), cli.connection);
     cx.signals.listen();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}"))).and_then(|runtime| {
-        let outcome = runtime.block_on(cx.signals.guard(dispatch(&cx, cli.command)));
-        // A lookup of the server's name may still be under way, and must not hold up the exit.
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = runtime
+        .map_err(|error| {
+            Failure::failed(format!("cannot start: {error}")).hint("check this process's limit on open files")
+        })
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(cx.signals.guard(dispatch(&cx, cli.command)));
+            // A lookup of the server's name may still be under way, and must not hold up the exit.
+            runtime.shutdown_background();
+            outcome
+        });
     if let Err(failure) = &outcome {
         cx.ui.failure(failure);
     }

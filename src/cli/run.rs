@@ -4,6 +4,7 @@ use super::context::Context;
 use super::flags::{RunFlags, SourceFlags, StepFlags};
 use super::flow;
 use super::session::offer;
+use crate::cli::flow::Attempt;
 use crate::cluster::Cluster;
 use crate::engine::{ChangeKind, Options, Request, Summary, settled_history};
 use crate::plan::{Derivation, Intent};
@@ -45,14 +46,7 @@ pub async fn run_located(cx: &Context, cluster: &Cluster, located: &Located, arg
     offer::on_failure(cx, cluster, &located.release, args.flags.may_ask(), attempt).await
 }
 
-/// The inner result is that of the run itself.
-async fn attempt(
-    cx: &Context,
-    cluster: &Cluster,
-    located: &Located,
-    args: &Args,
-    is_retry: bool,
-) -> Result<Result<()>> {
+async fn attempt(cx: &Context, cluster: &Cluster, located: &Located, args: &Args, is_retry: bool) -> Attempt {
     let options = args.flags.options().retried(is_retry);
     let history = settled_history(cluster, &located.release, &options, &cx.events).await?;
     let request = async || {
@@ -67,7 +61,7 @@ async fn attempt(
         let shown = approved.summary().clone();
         approved.install_crds(&cx.events).await?;
         let again = async { request().await?.preview_again(cluster, &cx.events).await?.approve_within(&shown) };
-        approved = again.await.map_err(|failure| Failure { kind: FailureKind::Failed, ..failure })?;
+        approved = again.await.map_err(Failure::after_a_write)?;
     }
     let shown = approved.summary().clone();
     match flow::run(cx, approved).await {

@@ -6,7 +6,8 @@ use crate::cluster::Cluster;
 use crate::engine::sightings;
 use crate::health::State;
 use crate::manifest::{Fields, Kind, Object};
-use crate::release::{History, Lock};
+use crate::plan::Hook;
+use crate::release::History;
 use crate::report::Result;
 use crate::ui::{self, StatusView};
 
@@ -41,8 +42,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
 
 pub async fn view(cluster: &Cluster, history: &History) -> Result<StatusView> {
     let (latest, version) = (history.latest().ok_or_else(|| history.absent())?, history.version(None)?);
-    let lasting_hooks =
-        version.hooks()?.into_iter().filter(|hook| hook.is_lasting() && hook.object.kind().is_workload());
+    let lasting_hooks = version.hooks()?.into_iter().filter(Hook::is_lasting);
     let mut objects: Vec<_> = version.objects()?.into_iter().chain(lasting_hooks.map(|hook| hook.object)).collect();
     let removes_itself =
         |object: &Object| object.kind() == Kind::Job && object.int("spec.ttlSecondsAfterFinished").is_some();
@@ -53,11 +53,7 @@ pub async fn view(cluster: &Cluster, history: &History) -> Result<StatusView> {
         healthy: history.is_installed() && health.iter().all(|one| matches!(one.state, State::Ready | State::NoStatus)),
         health,
         last_run: history.journal.clone(),
-        locked_by: history
-            .lease
-            .as_ref()
-            .filter(|lease| !Lock::has_expired(lease))
-            .map(|lease| Lock::holder(lease).to_owned()),
+        locked_by: history.holder().map(str::to_owned),
         notes: version.masked_notes(),
     })
 }

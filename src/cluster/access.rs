@@ -42,6 +42,10 @@ impl Right {
         Self { subresource, ..self }
     }
 
+    pub fn is_to_volumes(&self) -> bool {
+        self.plural == "persistentvolumes"
+    }
+
     fn verb(&self) -> String {
         format!("{:?}", self.verb).to_lowercase()
     }

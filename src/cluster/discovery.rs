@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -131,14 +132,8 @@ impl Catalog {
 
     /// Every kind that can be listed, once, at its preferred version. Events are left out.
     pub fn listable(&self) -> Vec<Arc<Resource>> {
-        let mut seen = std::collections::HashSet::new();
         let wanted = |resource: &&Arc<Resource>| resource.is_listable && resource.kind != "Event";
-        self.resources
-            .iter()
-            .filter(wanted)
-            .filter(|resource| seen.insert((&resource.group, &resource.kind)))
-            .cloned()
-            .collect()
+        self.resources.iter().filter(wanted).unique_by(|resource| (&resource.group, &resource.kind)).cloned().collect()
     }
 
     /// Gives the object the namespace it will really have, now that its kind's scope is known.

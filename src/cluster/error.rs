@@ -132,7 +132,9 @@ impl From<ApiError> for Failure {
             _ if error.code() == Some(401) => {
                 Self::failed("the server refused the login (Unauthorized)").hint("it may have expired: log in again")
             }
-            _ if error.is_forbidden() => Self::refused(message),
+            _ if error.is_forbidden() => {
+                Self::refused(message).hint("ask for that right, or choose another user with --context or --as")
+            }
             ApiError::Status(_) | ApiError::Malformed(_) => Self::failed(message),
         }
     }

@@ -7,7 +7,7 @@ use super::discovery::escaped;
 use super::request::Request;
 use super::{ApiError, Cluster};
 use crate::health::ContainerRef;
-use crate::manifest::{Kind, Object, needs};
+use crate::manifest::{Kind, Mask, needs};
 
 const MAX_TAIL_BYTES: usize = 4 << 20;
 
@@ -24,16 +24,16 @@ impl Cluster {
     /// The last `lines` lines, or with `None` the whole log, up to a few megabytes. The values of the
     /// Secrets that the pod uses are masked.
     pub async fn log_tail(&self, source: &ContainerRef, lines: Option<usize>) -> Result<Vec<String>, ApiError> {
-        let (log, secrets) = tokio::join!(self.read_log(source, lines), self.secrets_of(source));
-        Ok(secrets.iter().fold(log?, |log, secret| log.replace(secret, "***")).lines().map(str::to_owned).collect())
+        let (log, mask) = tokio::join!(self.read_log(source, lines), self.mask_for(source));
+        Ok(mask.applied(log?).lines().map(str::to_owned).collect())
     }
 
-    async fn secrets_of(&self, source: &ContainerRef) -> Vec<String> {
+    async fn mask_for(&self, source: &ContainerRef) -> Mask {
         let pod = self.get(&Kind::Pod.named(&source.namespace, &source.pod)).await.ok().flatten();
         let used = pod.iter().flat_map(needs::references).map(|need| need.id);
         let secrets: BTreeSet<_> = used.filter(|id| id.known_kind() == Kind::Secret).collect();
         let read = self.each(&secrets, |id| self.get(id)).await;
-        read.iter().flatten().flatten().flat_map(Object::values_to_hide).collect()
+        Mask::for_logs(read.iter().flatten().flatten())
     }
 
     async fn read_log(&self, source: &ContainerRef, lines: Option<usize>) -> Result<String, ApiError> {

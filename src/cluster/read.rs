@@ -86,6 +86,17 @@ impl Cluster {
         Ok(Scope::new(self.catalog().of(kind)?, namespace))
     }
 
+    /// Where the pods of a workload or a Service are. A Pod is its own.
+    pub fn pod_scope(&self, owner: &Object) -> Result<Scope, ApiError> {
+        let pods = self.scope(Kind::Pod, owner.namespace())?;
+        Ok(if owner.kind() == Kind::Pod { pods.named(owner.name()) } else { pods.labelled(owner.pod_selector()) })
+    }
+
+    /// The pods that a live object controls, or is.
+    pub async fn pods_of(&self, owner: &Object) -> Result<Vec<Object>, ApiError> {
+        Ok(self.list_where(&self.pod_scope(owner)?, &|pod| owner.has_pod(pod)).await?.0)
+    }
+
     /// `None` if the object, or its whole kind, does not exist.
     pub async fn get(&self, id: &ObjectId) -> Result<Option<Object>, ApiError> {
         match self.catalog().serving(id) {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::request::Request;
 use super::{ApiError, Cluster};
-use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
+use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, keys};
 
 const JSON: &str = "application/json";
 
@@ -19,8 +19,6 @@ pub struct ApplyOptions<'a> {
 #[derive(Clone, Debug)]
 pub enum Patch {
     Merge(Value),
-    /// Merges lists by their keys. Built-in kinds only.
-    Strategic(Value),
     Json(Value),
     /// A merge patch of the `status` subresource.
     Status(Value),
@@ -84,7 +82,6 @@ impl Cluster {
         const MERGE: &str = "application/merge-patch+json";
         let (subresource, content_type, body) = match patch {
             Patch::Merge(body) => ("", MERGE, body),
-            Patch::Strategic(body) => ("", "application/strategic-merge-patch+json", body),
             Patch::Json(body) => ("", "application/json-patch+json", body),
             Patch::Status(body) => ("/status", MERGE, body),
             Patch::Scale(replicas) => ("/scale", MERGE, json!({"spec": {"replicas": replicas}})),
@@ -130,24 +127,17 @@ impl Cluster {
             Err(error) => Err(error),
         }
     }
-
-    /// Replaces a Namespace's own finalizers, which live in a subresource.
-    pub async fn finalize_namespace(&self, namespace: &Object) -> Result<Object, ApiError> {
-        let path = self.catalog().exact(namespace)?.path(&namespace.id()) + "/finalize";
-        self.send(&Request::write(Method::PUT, path, JSON, namespace.json())).await?.parse()
-    }
 }
 
 /// The server quotes what it rejects, which for a Secret must not be shown.
 fn without_secrets(mut error: ApiError, sent: &Object) -> ApiError {
     if let (ApiError::Status(status), "Secret") = (&mut error, sent.kind_name()) {
         let values = ["data", "stringData"].into_iter().filter_map(|field| sent.at(field).as_object()).flatten();
-        for value in values.map(|(_, value)| value.as_str().map_or_else(|| value.to_string(), str::to_owned)) {
-            if value.len() > 3 {
-                status.message = status.message.replace(&value, "***");
-                status.causes.iter_mut().for_each(|(_, cause)| *cause = cause.replace(&value, "***"));
-            }
-        }
+        let mut mask = Mask::default();
+        let texts = values.map(|(_, value)| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        texts.filter(|text| text.len() > 3).for_each(|text| mask.add(&text));
+        let causes = status.causes.iter_mut().map(|(_, cause)| cause);
+        causes.chain([&mut status.message]).for_each(|text| mask.apply(text));
     }
     error
 }

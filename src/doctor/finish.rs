@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::{Case, Survey};
 use crate::health::State;
 use crate::manifest::{Kind, Object, ObjectId};
-use crate::plan::{Action, Amendment, Bundle, Hook, HookEvent, Mend, Step};
-use crate::release::{HookPhase, Operation, StatusCode};
+use crate::plan::{Action, Amendment, Bundle, Hook, HookEvent, Mend, Operation, Step};
+use crate::release::{HookPhase, StatusCode};
 use crate::report::count;
 
 #[derive(Clone, Debug)]

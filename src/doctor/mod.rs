@@ -12,7 +12,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use diagnosis::{Diagnosis, Entry, Offer};
+pub use diagnosis::{Diagnosis, Entry};
 pub use remedy::Remedy;
 pub use rules::{RULES, Rule, diagnose};
-pub use survey::{Case, PodLog, Reach, Survey};
+pub use survey::{Case, Reach, Survey};

@@ -46,7 +46,7 @@ impl Preview {
         let (endpoint, release, summary) = (self.cluster.endpoint(), self.request.release(), &self.summary);
         match confirm.ask(Question::Destroy { endpoint, release, summary }).await? {
             Some(true) => Ok(Approved(self)),
-            Some(false) => Err(Failure::refused("declined; nothing was changed")),
+            Some(false) => Err(Failure::declined()),
             None => {
                 let what = match self.summary.removals.len() {
                     0 => self.summary.consequences.join(", and "),

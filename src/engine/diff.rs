@@ -5,7 +5,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::{ChangeKind, Events, Summary};
-use crate::manifest::{Fields, Kind, Object, ObjectId, keys, yaml};
+use crate::manifest::{Fields, HIDDEN, Kind, Object, ObjectId, yaml};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Diff {
@@ -20,11 +20,24 @@ pub struct Diff {
 pub struct ObjectDiff {
     pub object: String,
     pub namespace: Option<String>,
-    /// `create`, `update` or `delete`.
-    pub change: &'static str,
+    pub change: Edit,
     /// False where the server could not judge the object yet.
     pub validated: bool,
     pub diff: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Edit {
+    Create,
+    Update,
+    Delete,
+}
+
+impl std::fmt::Display for Edit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Diff {
@@ -33,14 +46,14 @@ impl Diff {
         let mut diff = Self { unchanged: summary.count(ChangeKind::Unchanged), ..Self::default() };
         for removal in &summary.removals {
             diff.delete += 1;
-            diff.objects.push(compare(&removal.id, "delete", true, removal.live.as_ref(), None));
+            diff.objects.push(compare(&removal.id, Edit::Delete, true, removal.live.as_ref(), None));
         }
         for change in summary.changes.iter().filter(|change| change.kind != ChangeKind::Unchanged) {
             let Some((before, after)) = &change.versions else { continue };
-            let (total, word) =
-                if before.is_some() { (&mut diff.update, "update") } else { (&mut diff.create, "create") };
+            let (total, edit) =
+                if before.is_some() { (&mut diff.update, Edit::Update) } else { (&mut diff.create, Edit::Create) };
             *total += 1;
-            diff.objects.push(compare(&change.id, word, change.validated, before.as_ref(), Some(after)));
+            diff.objects.push(compare(&change.id, edit, change.validated, before.as_ref(), Some(after)));
         }
         diff.objects.iter_mut().for_each(|object| object.diff = events.masked(std::mem::take(&mut object.diff)));
         diff
@@ -53,7 +66,7 @@ impl Diff {
 
 fn compare(
     id: &ObjectId,
-    change: &'static str,
+    change: Edit,
     validated: bool,
     before: Option<&Object>,
     after: Option<&Object>,
@@ -72,16 +85,11 @@ fn compare(
 
 /// Without the server's own bookkeeping, and with a Secret's values masked so that only a change shows.
 fn shown(object: &Object, other: Option<&Object>, side: &str) -> Object {
-    let mut shown = object.clone();
-    shown.remove(&["status"]);
-    shown.remove(&["metadata", "annotations", keys::LAST_APPLIED]);
-    for field in ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"] {
-        shown.remove(&["metadata", field]);
-    }
+    let mut shown = object.essence();
     for field in ["data", "stringData"].into_iter().filter(|_| object.kind() == Kind::Secret) {
         for (key, value) in object.at(field).as_object().into_iter().flatten() {
             let differs = other.and_then(|other| other.at(field).get(key)).is_some_and(|other: &Value| other != value);
-            shown.set(&[field, key], if differs { format!("*** ({side})") } else { "***".to_owned() });
+            shown.set(&[field, key], if differs { format!("{HIDDEN} ({side})") } else { HIDDEN.to_owned() });
         }
     }
     shown
@@ -96,7 +104,7 @@ mod tests {
     fn a_secrets_diff_shows_which_key_changes_and_no_value() {
         let secret = |data| fixture(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, data: {data}}}"));
         let (before, after) = (secret("{same: c2FtZQ==, token: b2xk}"), secret("{same: c2FtZQ==, token: bmV3}"));
-        let diff = compare(&after.id(), "update", true, Some(&before), Some(&after)).diff;
+        let diff = compare(&after.id(), Edit::Update, true, Some(&before), Some(&after)).diff;
         assert!(diff.contains("-  token: \"*** (before)\"\n+  token: \"*** (after)\"\n"), "{diff}");
         assert!(["c2FtZQ==", "b2xk", "bmV3"].iter().all(|value| !diff.contains(value)));
     }

@@ -1,13 +1,13 @@
 //! What a run reports. With `-o json` these are its output, one a line.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
 use super::{Diff, Summary};
 use crate::cluster::locked;
-use crate::health::State;
+use crate::health::{Health, State};
+use crate::manifest::Mask;
 use crate::plan::Source;
 use crate::release::{Outcome, StatusCode, StepState};
 use crate::report::{Failure, Finding};
@@ -129,6 +129,10 @@ pub struct Sighting {
 }
 
 impl Sighting {
+    pub fn new(object: String, health: Health, log: Vec<String>) -> Self {
+        Self { object, state: health.state, summary: health.summary, cause: health.cause, events: health.events, log }
+    }
+
     /// `statefulset/db  0/1 ready  db-0: CrashLoopBackOff, exit 1`.
     pub fn headline(&self) -> String {
         format!("{}  {}  {}", self.object, self.summary, self.cause.as_deref().unwrap_or_default())
@@ -147,12 +151,12 @@ impl Sighting {
 #[derive(Clone)]
 pub struct Events {
     sink: Arc<dyn Fn(Event) + Send + Sync>,
-    secrets: Arc<Mutex<BTreeSet<String>>>,
+    mask: Arc<Mutex<Mask>>,
 }
 
 impl Events {
     pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { sink: Arc::new(sink), secrets: Arc::default() }
+        Self { sink: Arc::new(sink), mask: Arc::default() }
     }
 
     pub fn emit(&self, event: Event) {
@@ -167,14 +171,12 @@ impl Events {
         self.emit(Event::Warning { message: self.masked(message.into()) });
     }
 
-    /// Hides `value` from now on.
-    pub(super) fn hide(&self, value: String) {
-        locked(&self.secrets).extend(Some(value).filter(|value| !value.is_empty()));
+    /// Hides these values from now on.
+    pub(super) fn hide(&self, mask: Mask) {
+        locked(&self.mask).extend(mask);
     }
 
     pub(super) fn masked(&self, text: String) -> String {
-        let hide =
-            |text: String, secret: &String| if text.contains(secret) { text.replace(secret, "***") } else { text };
-        locked(&self.secrets).iter().fold(text, hide)
+        locked(&self.mask).applied(text)
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Events;
 use crate::cluster::Cluster;
 use crate::health::ContainerRef;
-use crate::manifest::{Fields, Kind, Object, Selector, keys};
+use crate::manifest::{Fields, Object, Selector, keys};
 use crate::plan::in_run_order;
 use crate::release::ReleaseVersion;
 use crate::report::{Failure, Result};
@@ -52,12 +52,7 @@ pub async fn hook_logs(
         if pods.is_empty() {
             events.note(format!("{} has no pod: it has not run, or has been deleted", hook.id()));
         }
-        for (pod, container) in
-            pods.iter().flat_map(|pod| pod.containers().map(move |container| (pod, container.text("name").to_owned())))
-        {
-            let namespace = pod.namespace().unwrap_or_default().to_owned();
-            let source =
-                ContainerRef { namespace, pod: pod.name().to_owned(), container, previous: false, restarts: 0 };
+        for source in pods.iter().flat_map(|pod| pod.containers().map(|one| ContainerRef::new(pod, one.text("name")))) {
             match cluster.log_tail(&source, tail).await {
                 Ok(lines) => {
                     logs.push(HookLog {
@@ -83,19 +78,7 @@ async fn pods_of(cluster: &Cluster, hook: &Object, release: &str) -> Result<Vec<
             .await?;
         owners.retain(|live| live.name().starts_with(hook.name()));
     }
-    let mut pods = Vec::new();
-    for owner in owners {
-        match owner.kind() {
-            Kind::Pod => pods.push(owner),
-            _ => pods.extend(
-                cluster
-                    .list(&cluster.scope(Kind::Pod, owner.namespace())?.labelled(owner.pod_selector()))
-                    .await?
-                    .into_iter()
-                    .filter(|pod| owner.has_pod(pod)),
-            ),
-        }
-    }
+    let mut pods = cluster.try_each(&owners, |owner| cluster.pods_of(owner)).await?.concat();
     pods.sort_by_key(|pod| pod.time("metadata.creationTimestamp"));
     Ok(pods)
 }

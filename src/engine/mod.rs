@@ -15,9 +15,9 @@ mod options;
 mod preview;
 mod request;
 mod runner;
+mod sightings;
 mod wait;
 
-pub use action::sightings;
 pub use approve::{Approved, Confirm, Question};
 pub use diff::Diff;
 pub use event::{Done, Event, Events, Sighting, StepInfo};
@@ -25,3 +25,4 @@ pub use hook_logs::{HookLog, hook_logs};
 pub use options::{DryRun, Options};
 pub use preview::{Change, ChangeKind, Kept, Preview, Removal, Summary};
 pub use request::{Request, settled_history};
+pub use sightings::sightings;

@@ -112,13 +112,7 @@ impl<'a> Container<'a> {
             }
             (reason, _) => cause += &format!(" ({reason})"),
         }
-        let crashed = ContainerRef {
-            namespace: self.pod.namespace().unwrap_or_default().to_owned(),
-            pod: self.pod.name().to_owned(),
-            container: self.name().to_owned(),
-            previous,
-            restarts,
-        };
+        let crashed = ContainerRef { previous, restarts, ..ContainerRef::new(self.pod, self.name()) };
         Some(Trouble { state: State::Failing, cause, crashed: Some(crashed) })
     }
 

@@ -24,7 +24,8 @@ mod workload;
 
 pub use events::{is_telling, last_seen};
 use serde::Serialize;
-pub use stateful_set::stuck_pods;
+use serde_json::Value;
+pub use stateful_set::{is_merely_starting, stuck_pods};
 pub use terminating::holdup;
 
 use crate::manifest::{Fields, Kind, Object};
@@ -65,6 +66,21 @@ pub struct ContainerRef {
     pub restarts: i64,
 }
 
+impl ContainerRef {
+    pub fn new(pod: &Object, container: &str) -> Self {
+        let (namespace, pod) = (pod.namespace().unwrap_or_default().to_owned(), pod.name().to_owned());
+        Self { namespace, pod, container: container.to_owned(), previous: false, restarts: 0 }
+    }
+
+    /// The containers that the kubelet has reported on, init containers first, each with its status.
+    pub fn all_of(pod: &Object) -> impl Iterator<Item = (Self, &Value)> {
+        pod.items("status.initContainerStatuses").iter().chain(pod.items("status.containerStatuses")).map(|status| {
+            let restarts = status.int("restartCount").unwrap_or(0);
+            (Self { restarts, ..Self::new(pod, status.text("name")) }, status)
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Health {
     pub state: State,
@@ -82,7 +98,7 @@ pub struct Health {
 }
 
 impl Health {
-    fn new(state: State, summary: impl Into<String>) -> Self {
+    pub fn new(state: State, summary: impl Into<String>) -> Self {
         Self {
             state,
             summary: summary.into(),
@@ -94,7 +110,8 @@ impl Health {
         }
     }
 
-    fn because(mut self, cause: impl AsRef<str>) -> Self {
+    #[must_use]
+    pub fn because(mut self, cause: impl AsRef<str>) -> Self {
         self.cause = Some(trouble::one_line(cause.as_ref()));
         self
     }

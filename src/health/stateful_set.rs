@@ -1,9 +1,12 @@
 //! StatefulSets: partitions, `OnDelete`, and the broken pod that blocks its own replacement.
 
+use std::time::Duration;
+
 use super::trouble::Trouble;
 use super::workload::{self, Replicas, Unready};
 use super::{Health, State, Surroundings, pod};
 use crate::manifest::{Fields, Object};
+use crate::report::age;
 
 const REVISION: &str = "controller-revision-hash";
 
@@ -45,6 +48,12 @@ pub fn stuck_pods<'a>(stateful_set: &Object, pods: &'a [Object]) -> Vec<&'a Obje
     let mut stuck: Vec<_> = pods.iter().filter(is_stuck).collect();
     stuck.sort_by_key(|pod| pod.name());
     stuck
+}
+
+/// Whether a pod in this state is too young for its unreadiness to mean anything.
+pub fn is_merely_starting(pod: &Object, state: State) -> bool {
+    const STARTING: Duration = Duration::from_secs(15);
+    state == State::Progressing && pod.time("metadata.creationTimestamp").is_none_or(|made| age(made) < STARTING)
 }
 
 fn stuck(set: &Object, around: &Surroundings<'_>) -> Option<Trouble> {

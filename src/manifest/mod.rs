@@ -3,6 +3,7 @@
 mod fields;
 mod id;
 pub mod keys;
+mod mask;
 pub mod needs;
 mod object;
 pub mod order;
@@ -15,6 +16,7 @@ pub mod yaml;
 
 pub use fields::Fields;
 pub use id::{Identity, Kind, ObjectId};
+pub use mask::{HIDDEN, Mask, is_password_key};
 pub use object::{Condition, Object};
 pub use read::{Manifest, read, read_rendering};
 pub use scope::{Scopes, place_all};

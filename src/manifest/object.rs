@@ -151,6 +151,11 @@ impl Object {
         self.annotation(keys::HELM_RESOURCE_POLICY).is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
     }
 
+    /// Whether the user has left it out of readiness waits.
+    pub fn skips_wait(&self) -> bool {
+        self.annotation(keys::SKIP_WAIT) == Some("true")
+    }
+
     /// The owner reference of the controller that manages this object.
     pub fn controller(&self) -> Option<&Value> {
         self.items("metadata.ownerReferences").iter().find(|owner| owner.flag("controller"))
@@ -226,23 +231,24 @@ impl Object {
         BASE64_STANDARD.decode(self.at("data")[key].as_str()?).ok()
     }
 
-    /// Every value of a Secret, decoded. Any other object has none.
-    pub fn secret_values(&self) -> Vec<Vec<u8>> {
+    /// Each key of a Secret whose value is text, with that text. Any other object has none.
+    pub fn secret_texts(&self) -> impl Iterator<Item = (&str, String)> {
         let entries = |field| self.at(field).as_object().filter(|_| self.kind() == Kind::Secret).into_iter().flatten();
-        let plain = entries("stringData").filter_map(|(_, text)| Some(text.as_str()?.into()));
-        entries("data").filter_map(|(key, _)| self.secret_value(key)).chain(plain).collect()
+        let plain = entries("stringData").filter_map(|(key, text)| Some((key.as_str(), text.as_str()?.to_owned())));
+        let decoded = |key| String::from_utf8(self.secret_value(key)?).ok();
+        entries("data").filter_map(move |(key, _)| Some((key.as_str(), decoded(key)?))).chain(plain)
     }
 
-    /// Those of a Secret's values that are hidden wherever they turn up. A short one is, only if it is
-    /// surely a password: a user's name such as `postgres` would blank out half a log.
-    pub fn values_to_hide(&self) -> Vec<String> {
-        let entries = |field| self.at(field).as_object().filter(|_| self.kind() == Kind::Secret).into_iter().flatten();
-        let plain = entries("stringData").filter_map(|(key, text)| Some((key, text.as_str()?.to_owned())));
-        let encoded =
-            entries("data").filter_map(|(key, _)| Some((key, String::from_utf8(self.secret_value(key)?).ok()?)));
-        let is_password = |key: &str| self.label(keys::CREDENTIALS).is_some() || key.to_lowercase().contains("pass");
-        let is_long = |(key, value): &(&String, String)| value.trim().len() >= if is_password(key) { 6 } else { 10 };
-        encoded.chain(plain).filter(is_long).map(|(_, value)| value.trim().to_owned()).collect()
+    /// The object without what the server keeps up by itself.
+    #[must_use]
+    pub fn essence(&self) -> Self {
+        let mut object = self.clone();
+        object.remove(&["status"]);
+        for field in ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"] {
+            object.remove(&["metadata", field]);
+        }
+        object.remove(&["metadata", "annotations", keys::LAST_APPLIED]);
+        object
     }
 
     pub fn edit(&mut self) -> &mut Value {

@@ -58,7 +58,11 @@ fn open_list(items: Value, list: &Value, location: &Location, objects: &mut Vec<
     let items = match items {
         Value::Array(items) => items,
         Value::Null => Vec::new(),
-        _ => return Err(Failure::input(location, "the `items` of a List must be a sequence")),
+        _ => {
+            return Err(
+                Failure::input(location, "the `items` of a List must be a sequence").hint("start each item with `- `")
+            );
+        }
     };
     let first = objects.len();
     for mut item in items {
@@ -93,7 +97,8 @@ fn validate(object: &Object, location: &Location) -> Result<()> {
     }
     for name in [object.name(), object.namespace().unwrap_or_default()] {
         if name.contains(['/', '%']) || name == "." || name == ".." || name.contains("{{") {
-            return Err(Failure::input(location, format!("`{name}` is not a valid name")));
+            return Err(Failure::input(location, format!("`{name}` is not a valid name"))
+                .hint("use lower-case letters, digits, `-` and `.`"));
         }
     }
     Ok(())

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::file::StoredPlan;
@@ -144,8 +145,7 @@ impl Bundle {
             Action::CustomHooks { hooks, .. } => hooks.iter().map(|hook| hook.object.clone()).collect(),
             _ => Vec::new(),
         };
-        let mut seen = std::collections::HashSet::new();
-        steps.flat_map(objects).filter(|object| seen.insert(object.id())).collect()
+        steps.flat_map(objects).unique_by(Object::id).collect()
     }
 
     /// Ordinary objects, then hooks.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Action, Bundle, HookEvent, Phase, Step};
+use super::{Action, Bundle, HookEvent, Operation, Phase, Step};
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::{abridge, count};
@@ -36,9 +36,9 @@ pub struct Derivation {
 
 pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
     let crds = (!bundle.crds.is_empty()).then(|| Step::new(Action::InstallCrds, subject(&bundle.crds)));
-    let mut init = deploy(Phase::INIT, bundle, [HookEvent::PreInstall, HookEvent::PostInstall], how);
+    let mut init = deploy(Operation::Install, bundle, how);
     init.steps.splice(0..0, crds);
-    let update = deploy(Phase::UPDATE, bundle, [HookEvent::PreUpgrade, HookEvent::PostUpgrade], how);
+    let update = deploy(Operation::Upgrade, bundle, how);
     let delete = hooks(bundle, HookEvent::PreDelete)
         .into_iter()
         .chain([Step::new(Action::Uninstall, subject(&bundle.objects))])
@@ -57,7 +57,7 @@ pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
 /// `objects` are those that the version recorded.
 pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
     let Some(written) = &bundle.written else {
-        return deploy(Phase::ROLLBACK, bundle, [HookEvent::PreRollback, HookEvent::PostRollback], how);
+        return deploy(Operation::Rollback, bundle, how);
     };
     let once_only: HashSet<_> = (written.phases.values().flat_map(Phase::in_order))
         .filter(|step| step.skip_if_exists)
@@ -104,7 +104,8 @@ fn drop_steps(steps: &mut Vec<Step>, unwanted: &impl Fn(&Action) -> bool) {
     }
 }
 
-fn deploy(name: &str, bundle: &Bundle, [pre, post]: [HookEvent; 2], how: Derivation) -> Phase {
+fn deploy(operation: Operation, bundle: &Bundle, how: Derivation) -> Phase {
+    let [pre, post] = operation.events();
     let (early, late, remarks) = match how.wait {
         WaitMode::Auto if !how.no_hooks => split_around(bundle, post),
         WaitMode::AfterHooks => (Vec::new(), bundle.objects.clone(), Vec::new()),
@@ -113,11 +114,11 @@ fn deploy(name: &str, bundle: &Bundle, [pre, post]: [HookEvent; 2], how: Derivat
     let steps = hooks(bundle, pre)
         .into_iter()
         .chain([Step::new(Action::Apply(bundle.objects.clone()), subject(&bundle.objects))])
-        .chain((name != Phase::INIT).then(|| Step::new(Action::Prune, "")))
+        .chain((operation != Operation::Install).then(|| Step::new(Action::Prune, "")))
         .chain(wait(early))
         .chain(hooks(bundle, post))
         .chain(wait(late));
-    Phase { remarks, ..Phase::new(name, steps.collect()) }
+    Phase { remarks, ..Phase::new(operation.phase(), steps.collect()) }
 }
 
 /// The objects to await before the hooks of `event`, those to await after them, and why.

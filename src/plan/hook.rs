@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Operation;
 use crate::manifest::order::{Tier, helm_rank};
 use crate::manifest::{Fields, Kind, Object, keys};
 
@@ -37,6 +38,8 @@ impl HookEvent {
         Self::Test,
     ];
 
+    pub const AROUND_DELETE: [Self; 2] = [Self::PreDelete, Self::PostDelete];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::PreInstall => "pre-install",
@@ -52,7 +55,12 @@ impl HookEvent {
     }
 
     pub fn is_delete(self) -> bool {
-        matches!(self, Self::PreDelete | Self::PostDelete)
+        Self::AROUND_DELETE.contains(&self)
+    }
+
+    /// The pre and the post event of this one's operation. `test` has no such pair.
+    pub fn pair(self) -> Option<[Self; 2]> {
+        Operation::ALL.map(Operation::events).into_iter().chain([Self::AROUND_DELETE]).find(|pair| pair.contains(&self))
     }
 }
 
@@ -113,9 +121,15 @@ impl Hook {
         Some(events.map(|events| Self::new(object.clone(), events)))
     }
 
-    /// Whether an install leaves it in place.
+    /// Its name in a record's list of hook runs, before any generated suffix.
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.object.kind_name(), self.object.text("metadata.name"))
+    }
+
+    /// Whether it is a workload that an install leaves running.
     pub fn is_lasting(&self) -> bool {
-        !self.policy.on_success
+        self.object.kind().is_workload()
+            && !self.policy.on_success
             && self.events.iter().any(|event| matches!(event, HookEvent::PreInstall | HookEvent::PostInstall))
     }
 

@@ -57,7 +57,10 @@ pub fn from_file(text: &str, file: &Location) -> Result<Values> {
     match serde_json::to_value(document(text, file)?).map_err(|error| Failure::input(file, error))? {
         Value::Object(values) => Ok(values),
         Value::Null => Ok(Values::new()),
-        _ => Err(Failure::input(file, "values must be a mapping of names to values")),
+        _ => {
+            Err(Failure::input(file, "values must be a mapping of names to values")
+                .hint("write one `name: value` a line"))
+        }
     }
 }
 

@@ -152,6 +152,11 @@ impl History {
         .hint("run again to see what would change now"))
     }
 
+    /// Who holds the lock, if that run seems to be alive.
+    pub fn holder(&self) -> Option<&str> {
+        self.lease.as_ref().filter(|lease| !Lock::has_expired(lease)).map(Lock::holder)
+    }
+
     pub fn latest(&self) -> Option<&Record> {
         self.records.last()
     }

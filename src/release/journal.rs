@@ -83,7 +83,7 @@ impl Journal {
     pub const FORMAT: u32 = 1;
 
     fn secret_id(release: &ReleaseId) -> ObjectId {
-        Kind::Secret.named(&release.namespace, &format!("kubectl-lifecycle.{}.journal", release.name))
+        Kind::Secret.named(&release.namespace, &owner::bookkeeping_name(release, ".journal"))
     }
 
     /// A journal that cannot be read counts as none: the worst that follows is a run that starts over.

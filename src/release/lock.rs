@@ -47,7 +47,7 @@ pub struct Lock {
 
 impl Lock {
     pub fn lease_id(release: &ReleaseId) -> ObjectId {
-        Kind::Lease.named(&release.namespace, &format!("kubectl-lifecycle.{}", release.name))
+        Kind::Lease.named(&release.namespace, &owner::bookkeeping_name(release, ""))
     }
 
     /// How long a Lease has to be watched to be sure that its holder is dead.
@@ -124,7 +124,10 @@ impl Lock {
     pub async fn why_lost(cluster: &Cluster, release: &ReleaseId) -> Failure {
         match tokio::time::timeout(HEARTBEAT * 2, cluster.urgent().get(&Self::lease_id(release))).await {
             Ok(Err(error)) if error.code() == Some(401) => error.during("cannot renew the release's lock"),
-            _ => Failure::failed("the release's lock was taken or deleted"),
+            _ => Failure::failed("the release's lock was taken or deleted").hint(format!(
+                "`{}` shows whether another run is at work; if none is, run again with --resume",
+                release.command("status")
+            )),
         }
     }
 

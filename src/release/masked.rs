@@ -1,32 +1,36 @@
 //! A version with its secret values hidden, for showing.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::ReleaseVersion;
-use crate::manifest::{self, Fields, Kind, Object, yaml};
+use crate::manifest::{self, Fields, HIDDEN, Kind, Mask, Object, yaml};
 use crate::report::Location;
 
-const MASK: &str = "***";
-/// A shorter value is hidden only where it stands alone, as it could be part of any word.
-const SHORTEST_WITHIN_TEXT: usize = 6;
 const SECRET_WORDS: [&str; 5] = ["pass", "secret", "token", "key", "credential"];
 
 impl ReleaseVersion {
     pub fn masked_notes(&self) -> String {
-        if self.status.notes.is_empty() { String::new() } else { hide_within(&self.status.notes, &self.secrets()) }
+        if self.status.notes.is_empty() {
+            String::new()
+        } else {
+            Mask::of_all(&self.secrets()).applied(&self.status.notes)
+        }
     }
 
     /// Hides the data of its Secrets wherever that appears, and values that are named like secrets.
     /// Templates may hold anything, so the chart's and the plan's files are only named.
     pub fn masked(&self) -> Self {
         let (mut version, secrets) = (self.clone(), self.secrets());
-        version.status.notes = hide_within(&self.status.notes, &secrets);
+        let mask = Mask::of_all(&secrets);
+        let whole: HashSet<_> = secrets.iter().flat_map(Object::secret_texts).map(|(_, value)| value).collect();
+        mask.apply(&mut version.status.notes);
         let spec = Arc::make_mut(&mut version.spec);
-        spec.manifest = masked_manifest(&spec.manifest, &secrets);
-        spec.hooks.iter_mut().for_each(|hook| hook.manifest = masked_manifest(&hook.manifest, &secrets));
-        spec.values.iter_mut().for_each(|(name, value)| mask_value(name, value, &secrets));
+        spec.manifest = masked_manifest(&spec.manifest, &mask);
+        spec.hooks.iter_mut().for_each(|hook| hook.manifest = masked_manifest(&hook.manifest, &mask));
+        spec.values.iter_mut().for_each(|(name, value)| mask_value(name, value, &mask, &whole));
         spec.plan
             .iter_mut()
             .flat_map(|plan| plan.files.values_mut())
@@ -40,37 +44,33 @@ impl ReleaseVersion {
         version
     }
 
-    fn secrets(&self) -> Vec<String> {
+    fn secrets(&self) -> Vec<Object> {
         let hooks = self.hooks().unwrap_or_default().into_iter().map(|hook| hook.object);
         let objects = self.objects().unwrap_or_default().into_iter().chain(hooks);
-        objects.flat_map(|object| object.secret_values()).filter_map(|value| String::from_utf8(value).ok()).collect()
+        objects.filter(|object| object.kind() == Kind::Secret).collect()
     }
 }
 
-fn hide_within(text: &str, secrets: &[String]) -> String {
-    let long = secrets.iter().map(|secret| secret.trim()).filter(|secret| secret.len() >= SHORTEST_WITHIN_TEXT);
-    long.fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
-}
-
-fn masked_manifest(text: &str, secrets: &[String]) -> String {
-    let Ok(mut read) = manifest::read(text, &Location::file("manifest")) else { return MASK.to_owned() };
+fn masked_manifest(text: &str, mask: &Mask) -> String {
+    let Ok(mut read) = manifest::read(text, &Location::file("manifest")) else { return HIDDEN.to_owned() };
     for secret in read.objects.iter_mut().filter(|object| object.kind() == Kind::Secret) {
         for field in ["data", "stringData"] {
             let entries = secret.edit().get_mut(field).and_then(Value::as_object_mut);
-            entries.into_iter().flatten().for_each(|(_, value)| *value = MASK.into());
+            entries.into_iter().flatten().for_each(|(_, value)| *value = HIDDEN.into());
         }
     }
-    hide_within(&yaml::to_stream(read.objects.iter().map(Object::json)), secrets)
+    mask.applied(yaml::to_stream(read.objects.iter().map(Object::json)))
 }
 
-fn mask_value(name: &str, value: &mut Value, secrets: &[String]) {
+/// `whole` has every value of the Secrets, since one that is too short for the mask still tells when it stands alone.
+fn mask_value(name: &str, value: &mut Value, mask: &Mask, whole: &HashSet<String>) {
     let is_named_secret = SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word));
     match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| mask_value(name, value, secrets)),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_value(name, item, secrets)),
-        Value::String(text) if is_named_secret || secrets.contains(text) => *value = MASK.into(),
-        Value::String(text) => *text = hide_within(text, secrets),
-        Value::Number(number) if is_named_secret || secrets.contains(&number.to_string()) => *value = MASK.into(),
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| mask_value(name, value, mask, whole)),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_value(name, item, mask, whole)),
+        Value::String(text) if is_named_secret || whole.contains(text) => *value = HIDDEN.into(),
+        Value::String(text) => mask.apply(text),
+        Value::Number(number) if is_named_secret || whole.contains(&number.to_string()) => *value = HIDDEN.into(),
         _ => {}
     }
 }

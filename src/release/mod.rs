@@ -5,7 +5,7 @@ mod journal;
 mod lock;
 mod masked;
 mod moved;
-mod operation;
+
 mod owner;
 pub mod resources;
 mod store;
@@ -15,8 +15,7 @@ mod version;
 pub use history::{History, Record};
 pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
 pub use lock::{Holder, Lock};
-pub use operation::Operation;
-pub use owner::{Ownership, owner_of, stamp};
+pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of, stamp};
 pub use store::{Store, StoreKind, helm_version};
 pub use summary::{Release, ReleaseStatus, Row};
 pub use version::{

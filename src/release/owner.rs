@@ -1,7 +1,9 @@
-//! Which release an object belongs to.
+//! Which release an object belongs to, and as what.
 
 use crate::manifest::{Object, keys};
 use crate::plan::ReleaseId;
+
+const BOOKKEEPING: &str = "kubectl-lifecycle.";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ownership {
@@ -31,4 +33,22 @@ pub fn owner_of(object: &Object) -> Option<ReleaseId> {
 pub fn stamp(object: &mut Object, release: &ReleaseId) {
     object.set_label(keys::RELEASE, &release.name);
     object.set_annotation(keys::RELEASE_NAMESPACE, &release.namespace);
+}
+
+/// The name of one of the objects that we keep about a release: its Lease, or with a suffix a record or its journal.
+pub(super) fn bookkeeping_name(release: &ReleaseId, suffix: &str) -> String {
+    format!("{BOOKKEEPING}{}{suffix}", release.name)
+}
+
+/// Whether the object is a record, a journal or a lock, and so no part of what a release deploys.
+pub fn is_bookkeeping(object: &Object) -> bool {
+    [BOOKKEEPING, "sh.helm.release."].iter().any(|prefix| object.name().starts_with(prefix))
+        || object.group() == super::resources::GROUP
+}
+
+/// Whether Helm or a run of ours made the object as a hook. What a controller makes only inherits the annotation.
+pub fn is_hook(live: &Object) -> bool {
+    [keys::HELM_HOOK, keys::RUN].iter().any(|key| live.annotation(key).is_some())
+        && live.controller().is_none()
+        && !is_bookkeeping(live)
 }

@@ -10,7 +10,7 @@ use crate::manifest::{Fields, Object, Selector, keys};
 use crate::plan::{ReleaseId, values};
 use crate::report::Result;
 
-const GROUP: &str = "kubectl-lifecycle.dev";
+pub(super) const GROUP: &str = "kubectl-lifecycle.dev";
 const RELEASE: &str = "Release";
 const VERSION: &str = "ReleaseVersion";
 

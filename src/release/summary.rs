@@ -61,6 +61,11 @@ impl History {
         Ok(Release { id: self.id.clone(), spec: latest.spec, status })
     }
 
+    /// One for each revision, oldest first.
+    pub fn rows(&self) -> Vec<Row> {
+        self.records.iter().map(|record| self.row(record)).collect()
+    }
+
     pub fn row(&self, record: &Record) -> Row {
         let opened = record.open();
         let version = opened.as_ref().ok();

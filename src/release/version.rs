@@ -12,7 +12,7 @@ use super::StoreKind;
 use crate::manifest::{self, Fields, Object, Scopes, yaml};
 use crate::plan::file::{PlanFile, StoredPlan};
 use crate::plan::values::Values;
-use crate::plan::{Bundle, DeletePolicy, Hook, ReleaseId, Source};
+use crate::plan::{Bundle, DeletePolicy, Hook, Operation, ReleaseId, Source};
 use crate::report::{Location, Result};
 
 /// Helm's words.
@@ -151,6 +151,16 @@ pub enum HookPhase {
     Failed,
 }
 
+impl fmt::Display for HookPhase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+        })
+    }
+}
+
 impl StoredHook {
     fn of(hook: &Hook) -> Self {
         Self {
@@ -230,6 +240,18 @@ impl ReleaseVersion {
 
     pub fn revision(&self) -> u32 {
         self.spec.version
+    }
+
+    /// What made it. A record has no field for that: once it is no longer pending, only its description tells.
+    pub fn operation(&self) -> Operation {
+        match (self.status.code, self.status.details.split(' ').next().unwrap_or_default()) {
+            (StatusCode::PendingInstall, _) => Operation::Install,
+            (StatusCode::PendingUpgrade, _) => Operation::Upgrade,
+            (StatusCode::PendingRollback, _) | (_, "Rollback") => Operation::Rollback,
+            (_, "Install") => Operation::Install,
+            _ if self.revision() == 1 => Operation::Install,
+            _ => Operation::Upgrade,
+        }
     }
 
     /// The objects of the manifest, placed in their namespaces.

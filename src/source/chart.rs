@@ -34,7 +34,9 @@ impl Chart {
         let file = Location::file(path.join("Chart.yaml").display().to_string());
         let metadata =
             yaml::load(&text, &file)?.documents.into_iter().next().map(|document| document.value).unwrap_or_default();
-        let name = metadata.filled("name").ok_or_else(|| Failure::input(&file, "the chart has no `name`"))?;
+        let name = metadata
+            .filled("name")
+            .ok_or_else(|| Failure::input(&file, "the chart has no `name`").hint("add one to Chart.yaml"))?;
         Ok(Self { path: absolute, name: name.to_owned(), _download: None })
     }
 
@@ -59,7 +61,10 @@ impl Chart {
         command.args(version.map(|version| format!("--version={version}"))).args(["--", reference]);
         Tool::HELM.run(command, &format!("fetch the chart {reference}")).await?;
         let archive = std::fs::read_dir(download.path()).into_iter().flatten().flatten().next();
-        let archive = archive.ok_or_else(|| Failure::usage(format!("helm fetched nothing for {reference}")))?;
+        let archive = archive.ok_or_else(|| {
+            Failure::usage(format!("helm fetched nothing for {reference}"))
+                .hint("check the reference with `helm show chart`")
+        })?;
         Ok(Self { _download: Some(download), ..Self::local(&archive.path()).await? })
     }
 }

@@ -25,7 +25,9 @@ pub fn read_input(path: &Path) -> Result<String> {
         let mut bytes = Vec::new();
         source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     };
-    let bytes = read().map_err(|error| Failure::input(&location, format!("cannot read it: {error}")))?;
+    let bytes = read().map_err(|error| {
+        Failure::input(&location, format!("cannot read it: {error}")).hint("check its path and its permissions")
+    })?;
     let text = manifest::decode(&bytes, &location)?;
     if is_stdin || !path.is_file() {
         locked(&PIPES).insert(path.to_owned(), text.clone());

@@ -36,7 +36,10 @@ impl Scratch {
             .truncate(true)
             .open(&path)
             .and_then(|mut file| file.write_all(text.as_bytes()));
-        written.map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))?;
+        written.map_err(|error| {
+            Failure::failed(format!("cannot write {}: {error}", path.display()))
+                .hint("point TMPDIR at a folder with free space")
+        })?;
         Ok(path)
     }
 

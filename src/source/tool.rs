@@ -41,7 +41,7 @@ impl Tool {
         loop {
             match self.attempt(&mut command, purpose).await {
                 Err(failure) if is_the_servers_fault(&failure) && started.elapsed() > OUTAGE => {
-                    return Err(Failure { kind: FailureKind::Failed, ..failure }.hint("check that the cluster is up"));
+                    return Err(failure.with_kind(FailureKind::Failed).hint("check that the cluster is up"));
                 }
                 Err(failure) if is_the_servers_fault(&failure) => tokio::time::sleep(pause).await,
                 outcome => return outcome,

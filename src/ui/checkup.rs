@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::style::{Style, clean};
 use crate::doctor::{Case, Entry, Survey};
-use crate::report::{Severity, count};
+use crate::report::count;
 
 pub fn checkup(survey: &Survey, entries: &[Entry], style: Style) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -64,13 +64,7 @@ fn healthy(name: &str, case: &Case, leftovers: usize, style: Style) -> String {
 
 fn finding(entry: &Entry, style: Style) -> Vec<String> {
     let finding = &entry.finding;
-    let severity = match finding.severity {
-        Severity::Error => style.bad("error"),
-        Severity::Warning => style.wary("warning"),
-        Severity::Info => style.accent("info"),
-    };
-    let mut lines =
-        vec![format!("{severity}{} {}", style.dim(&format!("[{}]:", finding.rule)), style.bold(&finding.message))];
+    let mut lines = vec![super::findings::headline(finding, style)];
     lines.extend(finding.evidence.iter().map(|line| format!("  {}", clean(line))));
     for (offer, label) in entry.remedies.iter().zip(["fix:"].into_iter().chain(std::iter::repeat(" or:"))) {
         lines.push(format!("  {} {}", style.accent(label), clean(&offer.title)));

@@ -6,16 +6,7 @@ use crate::report::{Finding, Severity};
 pub fn findings(findings: &[Finding], style: Style) -> Vec<String> {
     let mut lines = Vec::new();
     for finding in findings {
-        let severity = match finding.severity {
-            Severity::Error => style.bad("error"),
-            Severity::Warning => style.wary("warning"),
-            Severity::Info => style.accent("info"),
-        };
-        lines.push(format!(
-            "{severity}{} {}",
-            style.dim(&format!("[{}]:", finding.rule)),
-            style.bold(&finding.message)
-        ));
+        lines.push(headline(finding, style));
         lines.extend(finding.location.iter().map(|location| format!("  {}", style.dim(&format!("at {location}")))));
         lines.extend(finding.evidence.iter().map(|line| format!("  {}", clean(line))));
         let labels = [style.accent("fix:")].into_iter().chain(std::iter::repeat("    ".to_owned()));
@@ -23,4 +14,14 @@ pub fn findings(findings: &[Finding], style: Style) -> Vec<String> {
         lines.push(String::new());
     }
     lines
+}
+
+/// `error[rule]: message`.
+pub(super) fn headline(finding: &Finding, style: Style) -> String {
+    let severity = match finding.severity {
+        Severity::Error => style.bad("error"),
+        Severity::Warning => style.wary("warning"),
+        Severity::Info => style.accent("info"),
+    };
+    format!("{severity}{} {}", style.dim(&format!("[{}]:", finding.rule)), style.bold(&finding.message))
 }

@@ -44,7 +44,7 @@ pub fn hooks(rows: &[HookRow], reach: &Reach, style: Style) -> Vec<String> {
         return table(&["HOOK", "RELEASE", "EVENTS", "WEIGHT", "AGE", "STATE"], rows.iter().map(cells));
     }
     let cells = |row: &HookRow| {
-        let last = or_dash(row.last_result.map(|phase| format!("{phase:?}").to_lowercase()));
+        let last = or_dash(row.last_result.map(|phase| phase.to_string()));
         vec![
             name(row, reach),
             events(row),

@@ -30,7 +30,6 @@ pub use sarif::sarif;
 use serde::Serialize;
 pub use session::{events, pod_choices, release_choices, revision_choices, unclaimed_choice};
 pub use style::{Style, clean};
-pub use table::table;
 
 use self::live::Live;
 use crate::cluster::{Notices, locked};
@@ -62,8 +61,7 @@ pub struct Ui {
 
 impl Default for Ui {
     fn default() -> Self {
-        let [style, progress_style] =
-            [std::io::stdout().is_terminal(), std::io::stderr().is_terminal()].map(Style::detect);
+        let [style, progress_style] = [console::Term::stdout(), console::Term::stderr()].map(Style::detect);
         Self { style, progress_style, event_format: None, live: Arc::default(), is_aside: false }
     }
 }

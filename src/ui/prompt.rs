@@ -31,7 +31,8 @@ impl Ui {
         match outcome {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(dialoguer::Error::IO(error))) if error.kind() != std::io::ErrorKind::Interrupted => {
-                Err(Failure::refused(format!("cannot ask on this terminal: {error}")))
+                Err(Failure::refused(format!("cannot ask on this terminal: {error}"))
+                    .hint("check the list above, then run again with --yes"))
             }
             _ => {
                 _ = console::Term::stderr().show_cursor();

@@ -1,5 +1,6 @@
 //! Colour, and text that is safe to put on a terminal.
 
+use console::Term;
 use owo_colors::OwoColorize;
 
 use crate::health::State;
@@ -9,6 +10,8 @@ use crate::release::{StatusCode, StepState};
 pub struct Style {
     pub(super) has_colour: bool,
     pub(super) can_redraw: bool,
+    /// The terminal's width. Other output is not wrapped.
+    pub(super) columns: Option<usize>,
 }
 
 /// One line of someone else's text, without escapes or control characters.
@@ -22,9 +25,14 @@ pub fn clean(text: &str) -> String {
 }
 
 impl Style {
-    pub(super) fn detect(is_terminal: bool) -> Self {
-        let can_redraw = is_terminal && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self { has_colour: can_redraw && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()), can_redraw }
+    pub(super) fn detect(stream: Term) -> Self {
+        let columns = stream.size_checked().map(|(_, columns)| columns.into());
+        let can_redraw = stream.is_term() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self {
+            has_colour: can_redraw && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            can_redraw,
+            columns,
+        }
     }
 
     /// Every way to paint cleans the text first.

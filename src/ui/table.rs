@@ -21,3 +21,9 @@ pub fn columns(rows: &[Vec<String>], gap: usize) -> Vec<String> {
     };
     rows.iter().map(line).collect()
 }
+
+/// Breaks [clean](super::clean) text at its spaces. A name is never split, so that it can be copied.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let options = textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(text.trim(), options).into_iter().filter(|line| !line.is_empty()).map(Into::into).collect()
+}

@@ -11,7 +11,7 @@ use crate::doctor::{Case, Diagnosis, Remedy, Survey};
 use crate::engine::Event;
 use crate::plan::ResourceRef;
 use crate::plan::file::parse_duration;
-use crate::report::{Result, age};
+use crate::report::{Failure, Result, age};
 use crate::ui;
 
 /// Delete hook objects that were left behind
@@ -75,7 +75,7 @@ pub async fn clean(cx: &Context, cluster: &Cluster, survey: &Survey, args: &Args
     if cx.ui.can_draw_menus() && !has_decided {
         let items = ui::hook_choices(&rows, &survey.reach);
         let picked = cx.ui.tick("Hooks to delete (Space ticks, Enter goes on, Esc leaves)", items, chosen).await?;
-        chosen = picked.ok_or_else(|| crate::report::Failure::refused("declined; nothing was changed"))?;
+        chosen = picked.ok_or_else(Failure::declined)?;
     } else {
         for (row, _) in rows.iter().zip(&chosen).filter(|(_, is_chosen)| !**is_chosen) {
             let shown = row.id.seen_from(survey.reach.namespace().unwrap_or_default());

@@ -5,10 +5,12 @@ pub mod offer;
 mod release;
 
 use super::context::Context;
+use crate::cli::mend::{self, Ask};
 use crate::cluster::{self, Cluster};
 use crate::doctor::{Diagnosis, Reach, Survey, diagnose};
+use crate::engine::{Options, Request, settled_history};
 use crate::manifest::Kind;
-use crate::plan::ReleaseId;
+use crate::plan::{Derivation, Phase, ReleaseId};
 use crate::report::{FailureKind, Result};
 use crate::ui::{self, Menu};
 
@@ -126,8 +128,8 @@ async fn choose_context(cx: &Context) -> Result<Option<String>> {
 async fn choose_namespace(cx: &Context, cluster: &Cluster) -> Result<Option<Option<String>>> {
     let Ok(namespaces) = cluster.list(&cluster.scope(Kind::Namespace, None)?.metadata_only()).await else {
         let typed = cx.ui.ask_line("Namespaces may not be listed. Type one".into()).await?;
-        return Ok(match ReleaseId::new("any", &typed) {
-            Ok(valid) => Some(Some(valid.namespace)),
+        return Ok(match ReleaseId::check_namespace(&typed) {
+            Ok(()) => Some(Some(typed)),
             Err(_) if typed.is_empty() => None,
             Err(failure) => {
                 cx.ui.failure(&failure);
@@ -141,4 +143,12 @@ async fn choose_namespace(cx: &Context, cluster: &Cluster) -> Result<Option<Opti
         menu = menu.add(format!("{}{state}", namespace.name()), Some(namespace.name().to_owned()));
     }
     cx.ui.choose(menu).await
+}
+
+async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32, ask: Ask) -> Result<()> {
+    echo(cx, &format!("kubectl lifecycle rollback {} {revision} -n {}", release.name, release.namespace));
+    cx.announce(cluster, Phase::ROLLBACK, release);
+    let history = settled_history(cluster, release, &Options::default(), &cx.events).await?;
+    let request = Request::rollback(Some(revision), history, Derivation::default(), Options::default())?;
+    mend::carry_out(cx, cluster, request, ask).await
 }

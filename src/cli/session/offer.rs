@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::{echo, inspect, shown};
+use super::{echo, inspect, roll_back, shown};
 use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
-use crate::cli::mend::{self, Ask};
+use crate::cli::flow::Attempt;
+use crate::cli::mend::Ask;
 use crate::cli::{doctor, flow};
 use crate::cluster::Cluster;
 use crate::doctor::{Reach, Survey, diagnose};
-use crate::engine::{Options, Request, settled_history};
-use crate::plan::{Derivation, Phase, ReleaseId};
+use crate::plan::ReleaseId;
 use crate::release::{History, StatusCode, StepState};
 use crate::report::{Failure, FailureKind, Result};
 use crate::ui::Menu;
@@ -34,7 +34,7 @@ pub async fn on_failure(
     cluster: &Cluster,
     release: &ReleaseId,
     may_ask: bool,
-    attempt: impl AsyncFn(bool) -> Result<Result<()>>,
+    attempt: impl AsyncFn(bool) -> Attempt,
 ) -> Result<()> {
     let Err(mut failure) = attempt(false).await? else { return Ok(()) };
     if failure.kind != FailureKind::Failed
@@ -50,14 +50,16 @@ pub async fn on_failure(
             None | Some(Choice::Quit) => return Err(flow::with_next_step(Failure::failed(failure.message), release)),
             Some(Choice::Logs) => logs(cx, cluster, release).await,
             Some(Choice::Diagnose) => diagnosis(cx, cluster, release).await,
-            Some(Choice::RollBack(revision)) => match roll_back(cx, cluster, release, revision).await {
-                Ok(()) => {
-                    return Err(
-                        Failure::failed(failure.message).details([format!("rolled back to revision {revision}")])
-                    );
+            Some(Choice::RollBack(revision)) => {
+                match roll_back(cx, cluster, release, revision, Ask::OnlyToDestroy).await {
+                    Ok(()) => {
+                        return Err(
+                            Failure::failed(failure.message).details([format!("rolled back to revision {revision}")])
+                        );
+                    }
+                    failed => failed,
                 }
-                failed => failed,
-            },
+            }
             Some(Choice::Retry) => {
                 cx.ui.note("running the same command with --resume");
                 match attempt(true).await {
@@ -106,12 +108,4 @@ async fn diagnosis(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Resu
     let survey = doctor::examine(cluster, &Reach::Release(release.clone())).await?;
     doctor::report(cx, &survey, &diagnose(&survey), OutputFlag::default());
     Ok(())
-}
-
-async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32) -> Result<()> {
-    echo(cx, &format!("kubectl lifecycle rollback {} {revision} -n {}", release.name, release.namespace));
-    cx.announce(cluster, Phase::ROLLBACK, release);
-    let history = settled_history(cluster, release, &Options::default(), &cx.events).await?;
-    let request = Request::rollback(Some(revision), history, Derivation::default(), Options::default())?;
-    mend::carry_out(cx, cluster, request, Ask::OnlyToDestroy).await
 }

@@ -109,13 +109,12 @@ async fn act(cx: &Context, cluster: &Cluster, survey: &Survey, choice: Choice<'_
         }
         Choice::History(case) => {
             echo(cx, &case.id().command("history"));
-            let rows: Vec<_> = case.history.records.iter().map(|record| case.history.row(record)).collect();
-            cx.ui.print(&ui::history(&rows, cx.ui.style));
+            cx.ui.print(&ui::history(&case.history.rows(), cx.ui.style));
         }
         Choice::Logs(case) => inspect::logs(cx, cluster, survey, case).await?,
         Choice::Events(case) => inspect::events(cx, cluster, survey, case).await?,
         Choice::Phases(case) => run_phase(cx, cluster, case).await?,
-        Choice::RollBack(case) => roll_back(cx, cluster, case).await?,
+        Choice::RollBack(case) => choose_rollback(cx, cluster, case).await?,
     }
     Ok(())
 }
@@ -138,19 +137,15 @@ async fn run_phase(cx: &Context, cluster: &Cluster, case: &Case) -> Result<()> {
     offer::on_failure(cx, cluster, release, true, attempt).await
 }
 
-async fn roll_back(cx: &Context, cluster: &Cluster, case: &Case) -> Result<()> {
+async fn choose_rollback(cx: &Context, cluster: &Cluster, case: &Case) -> Result<()> {
     let (release, history) = (case.id(), &case.history);
-    let rows: Vec<_> =
-        history.records.iter().rev().skip(usize::from(case.is_installed())).map(|record| history.row(record)).collect();
+    let rows: Vec<_> = history.rows().into_iter().rev().skip(usize::from(case.is_installed())).collect();
     if rows.is_empty() {
-        return Err(Failure::refused(format!("the release {} has no earlier revision", release.name)));
+        return Err(Failure::refused(format!("the release {} has no earlier revision", release.name))
+            .hint("correct its source and update it instead"));
     }
     let choices = ui::revision_choices(&rows).into_iter().zip(&rows);
     let menu = choices.fold(Menu::with_back("Revision"), |menu, (text, row)| menu.add(text, row.revision));
     let Some(revision) = cx.ui.choose(menu).await? else { return Ok(()) };
-    echo(cx, &format!("kubectl lifecycle rollback {} {revision} -n {}", release.name, release.namespace));
-    cx.announce(cluster, Phase::ROLLBACK, release);
-    let history = settled_history(cluster, release, &Options::default(), &cx.events).await?;
-    let request = Request::rollback(Some(revision), history, Derivation::default(), Options::default())?;
-    mend::carry_out(cx, cluster, request, Ask::Always).await
+    super::roll_back(cx, cluster, release, revision, Ask::Always).await
 }

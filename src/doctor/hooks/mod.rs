@@ -14,7 +14,7 @@ use super::survey::backends_of;
 use super::{Case, Survey};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::{Hook, HookEvent, ReleaseId};
-use crate::release::{HookPhase, owner_of};
+use crate::release::{HookPhase, is_hook, owner_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -99,15 +99,6 @@ impl HookRow {
             if self.state.is_safe() { self.state.to_string() } else { format!("{}: {}", self.state, self.reason) };
         Some((self.live.clone()?, why))
     }
-}
-
-/// Whether Helm or a run of ours made the object as a hook. What a controller makes only inherits the annotation.
-pub(super) fn is_hook(live: &Object) -> bool {
-    let is_bookkeeping =
-        ["kubectl-lifecycle.", "sh.helm.release."].iter().any(|prefix| live.name().starts_with(prefix));
-    [keys::HELM_HOOK, keys::RUN].iter().any(|key| live.annotation(key).is_some())
-        && live.controller().is_none()
-        && !is_bookkeeping
 }
 
 impl Survey {

@@ -4,7 +4,7 @@ use super::Rule;
 use crate::doctor::{Diagnosis, Survey};
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "damaged-record", summary: "The latest record cannot be read", remedies: &[], check };
+pub const RULE: Rule = Rule { id: "damaged-record", remedies: &[], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     let diagnose = |(history, failure): &(crate::release::History, crate::report::Failure)| Diagnosis {

@@ -6,8 +6,7 @@ use crate::doctor::{Diagnosis, Survey};
 use crate::manifest::{Kind, Object};
 use crate::report::Severity;
 
-pub const RULE: Rule =
-    Rule { id: "dead-api", summary: "An APIService or a webhook has no backend", remedies: &[], check };
+pub const RULE: Rule = Rule { id: "dead-api", remedies: &[], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     let kinds = [Kind::APIService, Kind::MutatingWebhookConfiguration, Kind::ValidatingWebhookConfiguration];

@@ -7,12 +7,7 @@ use crate::plan::{Hook, HookEvent};
 use crate::release::{HookPhase, StatusCode};
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule {
-    id: "failed-hook",
-    summary: "A hook of the latest revision failed, or cannot start",
-    remedies: &["run-hooks", "finish", "roll-back"],
-    check,
-};
+pub const RULE: Rule = Rule { id: "failed-hook", remedies: &["run-hooks", "finish", "roll-back"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     // What stopped an uninstall is that rule's evidence.

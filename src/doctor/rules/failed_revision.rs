@@ -5,8 +5,7 @@ use crate::doctor::{Case, Diagnosis, Survey};
 use crate::release::StatusCode;
 use crate::report::Severity;
 
-pub const RULE: Rule =
-    Rule { id: "failed-revision", summary: "The newest revision failed", remedies: &["roll-back", "finish"], check };
+pub const RULE: Rule = Rule { id: "failed-revision", remedies: &["roll-back", "finish"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     let diagnose = |case: &Case| {

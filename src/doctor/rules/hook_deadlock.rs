@@ -11,12 +11,7 @@ use crate::plan::{Hook, HookEvent};
 use crate::release::StatusCode;
 use crate::report::{Severity, abridge};
 
-pub const RULE: Rule = Rule {
-    id: "hook-deadlock",
-    summary: "Objects wait for a hook that has not run, and will not until they are ready",
-    remedies: &["finish", "run-hooks", "roll-back"],
-    check,
-};
+pub const RULE: Rule = Rule { id: "hook-deadlock", remedies: &["finish", "run-hooks", "roll-back"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     survey

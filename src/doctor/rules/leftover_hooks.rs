@@ -5,8 +5,7 @@ use crate::doctor::hooks::HookRow;
 use crate::doctor::{Case, Diagnosis, Remedy, Survey};
 use crate::report::{Severity, count};
 
-pub const RULE: Rule =
-    Rule { id: "leftover-hooks", summary: "Hook objects are left in the cluster", remedies: &["clean-hooks"], check };
+pub const RULE: Rule = Rule { id: "leftover-hooks", remedies: &["clean-hooks"], check };
 
 const MOST_SHOWN: usize = 10;
 

@@ -6,12 +6,7 @@ use crate::manifest::Object;
 use crate::release::StatusCode;
 use crate::report::{Severity, abridge};
 
-pub const RULE: Rule = Rule {
-    id: "missing-object",
-    summary: "A recorded object is not in the cluster",
-    remedies: &["apply-again"],
-    check,
-};
+pub const RULE: Rule = Rule { id: "missing-object", remedies: &["apply-again"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     // Any other revision may never have got as far as making it.

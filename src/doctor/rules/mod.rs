@@ -28,7 +28,6 @@ use crate::report::{age, short_duration};
 
 pub struct Rule {
     pub id: &'static str,
-    pub summary: &'static str,
     /// The names of the remedies that it may offer.
     pub remedies: &'static [&'static str],
     check: fn(&Survey) -> Vec<Diagnosis>,
@@ -65,7 +64,7 @@ pub fn diagnose(survey: &Survey) -> Vec<Diagnosis> {
     }
     drop_symptoms(&mut found);
     for one in &mut found {
-        one.evidence.iter_mut().chain([&mut one.message]).for_each(|text| survey.mask(text));
+        one.evidence.iter_mut().chain([&mut one.message]).for_each(|text| survey.mask.apply(text));
     }
     found.sort_by_key(|one| one.severity);
     found
@@ -124,8 +123,7 @@ impl Survey {
     /// What the record says of a hook, beside how it stands now.
     fn hook_account(&self, case: &Case, hook: &Hook) -> Vec<String> {
         let (id, events) = (hook.object.id(), hook.events.iter().map(ToString::to_string).collect::<Vec<_>>());
-        let recorded =
-            case.run_of(hook).map_or_else(|| "not started".to_owned(), |run| format!("{:?}", run.phase).to_lowercase());
+        let recorded = case.run_of(hook).map_or_else(|| "not started".to_owned(), |run| run.phase.to_string());
         let is_current = self.live.get(&id).map(|live| case.has_made(hook, live));
         let now = match (is_current, self.health.get(&id)) {
             (None, _) => "absent".to_owned(),

@@ -6,8 +6,7 @@ use crate::manifest::{Fields, Kind, Object};
 use crate::release::owner_of;
 use crate::report::Severity;
 
-pub const RULE: Rule =
-    Rule { id: "released-volume", summary: "A retained volume has lost its claim", remedies: &["rebind"], check };
+pub const RULE: Rule = Rule { id: "released-volume", remedies: &["rebind"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     let is_released = |volume: &&Object| {

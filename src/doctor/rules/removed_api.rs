@@ -8,12 +8,7 @@ use crate::manifest::Object;
 use crate::plan::ApiMove;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule {
-    id: "removed-api",
-    summary: "A record names an API version that is no longer served",
-    remedies: &["rewrite-record"],
-    check,
-};
+pub const RULE: Rule = Rule { id: "removed-api", remedies: &["rewrite-record"], check };
 
 /// Where the kinds of the group `extensions` went.
 const SUCCESSORS: [&str; 3] = ["apps", "networking.k8s.io", "policy"];

@@ -4,12 +4,7 @@ use super::{Rule, since};
 use crate::doctor::{Case, Diagnosis, Remedy, Survey};
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule {
-    id: "stuck-pending",
-    summary: "The newest revision is pending, which blocks every upgrade",
-    remedies: &["unlock", "finish", "roll-back"],
-    check,
-};
+pub const RULE: Rule = Rule { id: "stuck-pending", remedies: &["unlock", "finish", "roll-back"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     survey.cases().filter(|case| case.code().is_pending()).map(|case| diagnose(survey, case)).collect()

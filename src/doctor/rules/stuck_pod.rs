@@ -1,22 +1,12 @@
 //! A StatefulSet waits for a broken pod to be ready before it replaces it, and so never does.
 
-use std::time::Duration;
-
 use super::Rule;
 use crate::doctor::{Diagnosis, Remedy, Survey};
-use crate::health::{self, State};
+use crate::health::{self};
 use crate::manifest::{Fields, Kind, Object};
-use crate::report::{Severity, age};
+use crate::report::Severity;
 
-pub const RULE: Rule = Rule {
-    id: "stuck-pod",
-    summary: "A StatefulSet's pod is broken on an outdated revision",
-    remedies: &["delete-pod"],
-    check,
-};
-
-/// A pod that is unready for this long with no other sign of trouble is not merely starting.
-const STARTING: Duration = Duration::from_secs(15);
+pub const RULE: Rule = Rule { id: "stuck-pod", remedies: &["delete-pod"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     let stuck = |set| health::stuck_pods(set, survey.around(Object::namespace(set)).pods);
@@ -26,9 +16,7 @@ fn check(survey: &Survey) -> Vec<Diagnosis> {
 
 fn diagnose(survey: &Survey, set: &Object, pod: &Object) -> Option<Diagnosis> {
     let (health, case) = (health::assess(pod, &survey.around(pod.namespace())), survey.case_of(set));
-    let is_starting = health.state == State::Progressing
-        && pod.time("metadata.creationTimestamp").is_none_or(|made| age(made) < STARTING);
-    if is_starting || case.is_none() && !survey.reach.covers(set.namespace()?) {
+    if health::is_merely_starting(pod, health.state) || case.is_none() && !survey.reach.covers(set.namespace()?) {
         return None;
     }
     let message = format!(

@@ -10,12 +10,7 @@ use crate::manifest::{Fields, Kind, Object};
 use crate::release::owner_of;
 use crate::report::{Severity, abridge, age};
 
-pub const RULE: Rule = Rule {
-    id: "stuck-terminating",
-    summary: "A deleted object or Namespace is held by finalizers",
-    remedies: &["remove-finalizer"],
-    check,
-};
+pub const RULE: Rule = Rule { id: "stuck-terminating", remedies: &["remove-finalizer"], check };
 
 /// Cleaning up may fairly take this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -7,12 +7,7 @@ use crate::plan::{Hook, HookEvent};
 use crate::release::StatusCode;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule {
-    id: "stuck-uninstalling",
-    summary: "An uninstall stopped half way, usually at a pre-delete hook",
-    remedies: &["reinstate", "retry-delete"],
-    check,
-};
+pub const RULE: Rule = Rule { id: "stuck-uninstalling", remedies: &["reinstate", "retry-delete"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     survey.settled().filter(|case| case.code() == StatusCode::Uninstalling).map(|case| diagnose(survey, case)).collect()

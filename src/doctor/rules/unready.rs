@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::Rule;
 use crate::doctor::{Case, Diagnosis, Survey};
 use crate::health::{self, State};
-use crate::manifest::{Fields, Object, keys};
+use crate::manifest::{Fields, Object};
 use crate::report::{Severity, age};
 
-pub const RULE: Rule = Rule { id: "unready", summary: "An object is not ready", remedies: &["roll-back"], check };
+pub const RULE: Rule = Rule { id: "unready", remedies: &["roll-back"], check };
 
 /// A pod that shows no trouble is taken to be starting for this long.
 const STARTING: Duration = Duration::from_secs(60);
@@ -19,10 +19,7 @@ fn check(survey: &Survey) -> Vec<Diagnosis> {
 
 fn diagnose(survey: &Survey, case: &Case, object: &Object) -> Option<Diagnosis> {
     let id = object.id();
-    let live = survey
-        .live
-        .get(&id)
-        .filter(|live| !live.is_terminating() && live.annotation(keys::SKIP_WAIT) != Some("true"))?;
+    let live = survey.live.get(&id).filter(|live| !live.is_terminating() && !live.skips_wait())?;
     let (health, around) = (survey.health.get(&id)?, survey.around(live.namespace()));
     let is_overdue = |pod: &Object| {
         live.has_pod(pod)

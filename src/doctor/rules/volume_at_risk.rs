@@ -6,12 +6,7 @@ use crate::doctor::{Diagnosis, Remedy, Survey};
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::{Severity, abridge};
 
-pub const RULE: Rule = Rule {
-    id: "volume-at-risk",
-    summary: "A deleted claim lives only as long as the pod that uses it",
-    remedies: &["retain"],
-    check,
-};
+pub const RULE: Rule = Rule { id: "volume-at-risk", remedies: &["retain"], check };
 
 fn check(survey: &Survey) -> Vec<Diagnosis> {
     let deleted = survey.of_kind(Kind::PersistentVolumeClaim).filter(|claim| claim.is_terminating());

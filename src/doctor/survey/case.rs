@@ -8,7 +8,7 @@ use crate::cluster::Catalog;
 use crate::doctor::Remedy;
 use crate::manifest::{Fields, Object, ObjectId, keys};
 use crate::plan::{Hook, HookEvent, ReleaseId, in_run_order};
-use crate::release::{History, HookRun, Lock, ReleaseVersion, StatusCode};
+use crate::release::{History, HookRun, ReleaseVersion, StatusCode};
 use crate::report::Result;
 
 /// The server rounds a creation time down to the second, where a record's times are exact.
@@ -45,11 +45,7 @@ impl Case {
         let earlier = history.records.iter().rev().skip(1).rev().filter_map(|record| record.open().ok()?.hooks().ok());
         let ever_run =
             earlier.flatten().map(placed).chain(hooks.clone()).map(|hook| (hook.object.id(), hook)).collect();
-        let holder = history
-            .lease
-            .as_ref()
-            .filter(|lease| !Lock::has_expired(lease))
-            .map(|lease| Lock::holder(lease).to_owned());
+        let holder = history.holder().map(str::to_owned);
         Ok(Self { history, version, objects, hooks, holder, ever_run })
     }
 
@@ -81,14 +77,13 @@ impl Case {
 
     /// The objects that should be there and ready: the ordinary ones, and workloads that are hooks.
     pub fn lasting(&self) -> impl Iterator<Item = &Object> {
-        let hooks = self.hooks.iter().filter(|hook| hook.is_lasting() && hook.object.kind().is_workload());
+        let hooks = self.hooks.iter().filter(|hook| hook.is_lasting());
         self.objects.iter().chain(hooks.map(|hook| &hook.object))
     }
 
     /// The hook's run for this revision. A rollback's record also carries those of the revision that it copied.
     pub fn run_of(&self, hook: &Hook) -> Option<HookRun> {
-        let key = format!("{}/{}", hook.object.kind_name(), hook.object.text("metadata.name"));
-        self.version.status.hooks.get(&key).copied().filter(|run| self.is_since_start(run.started))
+        self.version.status.hooks.get(&hook.key()).copied().filter(|run| self.is_since_start(run.started))
     }
 
     /// Whether the live hook is this revision's, and not left from an earlier one.

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::Survey;
 use crate::cluster::Cluster;
-use crate::doctor::hooks::is_hook;
 use crate::health::{self, State};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::release::is_hook;
 
 impl Survey {
     pub(super) async fn examine(&mut self, cluster: &Cluster) {

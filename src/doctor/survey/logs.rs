@@ -5,11 +5,9 @@ use std::collections::HashSet;
 use super::{Case, Survey};
 use crate::cluster::Cluster;
 use crate::health::{ContainerRef, State};
-use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
+use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, needs};
 
 const TAIL_LINES: usize = 8;
-/// A shorter value could be part of any word.
-const SHORTEST_SECRET: usize = 6;
 
 pub struct PodLog {
     pub container: String,
@@ -37,11 +35,11 @@ impl Survey {
             self.health.keys().filter(in_reach).filter_map(|id| Some((id.clone(), source(id)?))).collect();
         let pods =
             sources.iter().filter_map(|(_, source)| self.live.get(&Kind::Pod.named(&source.namespace, &source.pod)));
-        let (tails, secrets) = tokio::join!(
+        let (tails, mask) = tokio::join!(
             cluster.each(&sources, |(_, source)| cluster.log_tail(source, Some(TAIL_LINES))),
-            self.secrets_of(cluster, pods.collect())
+            self.mask_for(cluster, pods.collect())
         );
-        self.secrets = secrets;
+        self.mask = mask;
         for ((id, _), tail) in sources.into_iter().zip(tails) {
             match tail {
                 Ok(lines) => _ = self.logs.insert(id, lines),
@@ -51,28 +49,14 @@ impl Survey {
         }
     }
 
-    /// The values of the Secrets that the pods read, and of those that their releases record.
-    async fn secrets_of(&self, cluster: &Cluster, pods: Vec<&Object>) -> Vec<String> {
+    /// Hides the values of the Secrets that the pods read, and of those that their releases record.
+    async fn mask_for(&self, cluster: &Cluster, pods: Vec<&Object>) -> Mask {
         let read = pods.iter().flat_map(|pod| needs::references(pod)).map(|need| need.id);
         let read: Vec<_> = read.filter(|id| id.known_kind() == Kind::Secret).map(|id| Object::stub(&id)).collect();
         let live: Vec<_> = cluster.get_all(&read).await.into_values().flatten().collect();
         let cases = pods.iter().filter_map(|pod| self.case_of(pod));
         let recorded = cases.flat_map(|case| case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)));
-        let values = live
-            .iter()
-            .chain(recorded)
-            .flat_map(Object::secret_values)
-            .filter_map(|value| String::from_utf8(value).ok());
-        // A log is shown a line at a time, so a value of several lines is hidden likewise.
-        let lines: HashSet<_> =
-            values.flat_map(|value| value.lines().map(|line| line.trim().to_owned()).collect::<Vec<_>>()).collect();
-        let mut secrets: Vec<_> = lines.into_iter().filter(|line| line.len() >= SHORTEST_SECRET).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets
-    }
-
-    pub(in crate::doctor) fn mask(&self, text: &mut String) {
-        mask(text, &self.secrets);
+        Mask::of_all(live.iter().chain(recorded))
     }
 
     /// The pods of the release's workloads and hooks.
@@ -92,13 +76,13 @@ impl Survey {
         };
         let sources: Vec<_> =
             containers(pod).filter(|(_, status)| has_started(status)).map(|(source, _)| source).collect();
-        let (tails, secrets) = tokio::join!(
+        let (tails, mask) = tokio::join!(
             cluster.each(&sources, |source| cluster.log_tail(source, Some(lines))),
-            self.secrets_of(cluster, vec![pod])
+            self.mask_for(cluster, vec![pod])
         );
         let log = |(source, tail): (ContainerRef, Result<Vec<String>, crate::cluster::ApiError>)| {
             let mut lines = tail.map_err(|error| error.to_string());
-            lines.iter_mut().flatten().for_each(|line| mask(line, &secrets));
+            lines.iter_mut().flatten().for_each(|line| mask.apply(line));
             PodLog { container: source.container, is_previous: source.previous, lines }
         };
         sources.into_iter().zip(tails).map(log).collect()
@@ -130,25 +114,10 @@ impl Survey {
     }
 }
 
-fn mask(text: &mut String, secrets: &[String]) {
-    for secret in secrets {
-        if text.contains(secret) {
-            *text = text.replace(secret, "***");
-        }
-    }
-}
-
 /// Each container with its status. One that waits to be restarted has only its previous log.
 fn containers(pod: &Object) -> impl Iterator<Item = (ContainerRef, &serde_json::Value)> {
-    pod.items("status.initContainerStatuses").iter().chain(pod.items("status.containerStatuses")).map(|status| {
-        let restarts = status.int("restartCount").unwrap_or(0);
-        let source = ContainerRef {
-            namespace: pod.namespace().unwrap_or_default().to_owned(),
-            pod: pod.name().to_owned(),
-            container: status.text("name").to_owned(),
-            previous: restarts > 0 && status.at("state.waiting").is_object(),
-            restarts,
-        };
-        (source, status)
+    ContainerRef::all_of(pod).map(|(source, status)| {
+        let previous = source.restarts > 0 && status.at("state.waiting").is_object();
+        (ContainerRef { previous, ..source }, status)
     })
 }

@@ -12,12 +12,11 @@ use std::sync::Arc;
 pub use backends::{Backend, backends_of};
 pub use case::Case;
 pub use examine::held_by;
-pub use logs::PodLog;
 pub(super) use scan::WORKLOADS;
 
 use crate::cluster::{ApiError, Catalog, Cluster};
 use crate::health::{Health, Surroundings};
-use crate::manifest::{Kind, Object, ObjectId, Selector, keys};
+use crate::manifest::{Kind, Mask, Object, ObjectId, Selector, keys};
 use crate::plan::ReleaseId;
 use crate::release::{History, Lock, owner_of};
 use crate::report::{Failure, Result, abridge};
@@ -94,7 +93,7 @@ pub struct Survey {
     pub(super) dead_services: HashMap<ObjectId, &'static str>,
     /// The workloads of the whole cluster, if one of them may be the controller of a finalizer.
     pub(super) controllers: Option<Vec<Object>>,
-    secrets: Vec<String>,
+    pub(super) mask: Mask,
 }
 
 #[derive(Default)]
@@ -108,7 +107,7 @@ impl Survey {
     /// Enough to tell which hooks there are, and what uses them.
     pub async fn of_hooks(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut survey = Self::scanned(cluster, reach).await?;
-        if survey.live.values().any(super::hooks::is_hook) {
+        if survey.live.values().any(crate::release::is_hook) {
             survey.read_workloads(cluster).await;
             survey.read_users(cluster).await;
         }

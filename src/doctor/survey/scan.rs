@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Survey;
 use crate::cluster::{ApiError, Cluster, Scope};
-use crate::doctor::hooks::{accounts_of, is_hook};
+use crate::doctor::hooks::accounts_of;
 use crate::health;
 use crate::manifest::{Kind, Object, needs};
+use crate::release::is_hook;
 use crate::report::Result;
 
 /// The kinds that run pods or are mounted by them. They are listed in full wherever there is something to judge.

@@ -12,7 +12,7 @@ use crate::engine::guard::password;
 use crate::engine::preview::Previewer;
 use crate::engine::runner::Run;
 use crate::engine::{Change, ChangeKind, Done, wait};
-use crate::manifest::{Fields, Object, ObjectId, keys};
+use crate::manifest::{Fields, Mask, Object, ObjectId, keys};
 use crate::plan::{Credentials, EnvFile};
 use crate::release::{self, MANAGER};
 use crate::report::{Failure, Result};
@@ -72,10 +72,10 @@ fn read_env_file(file: Option<&EnvFile>) -> Result<HashMap<String, String>> {
     let entries = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     // A dotenv parser would expand `$` in a password, and quote the line in its errors.
     let entry = |(number, line): (usize, &str)| {
-        let (name, value) = line
-            .trim_start_matches("export ")
-            .split_once('=')
-            .ok_or_else(|| Failure::usage(format!("{}:{number}: expected KEY=value", path.display())))?;
+        let (name, value) = line.trim_start_matches("export ").split_once('=').ok_or_else(|| {
+            Failure::usage(format!("{}:{number}: expected KEY=value", path.display()))
+                .hint("write one KEY=value a line, and start a comment with #")
+        })?;
         let unquoted = ['"', '\''].into_iter().find_map(|quote| value.trim().strip_prefix(quote)?.strip_suffix(quote));
         Ok((name.trim().to_owned(), unquoted.unwrap_or(value.trim()).to_owned()))
     };
@@ -102,12 +102,13 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
         if let Some(going) = live.take_if(|live| live.is_terminating()) {
             wait::for_deletion(run, &[super::Doomed::of(&going)], &[]).await?;
         }
-        let mut data = BTreeMap::new();
+        let (mut data, mut mask) = (BTreeMap::new(), Mask::default());
         for (key, value) in values.iter().filter(|(key, _)| !has_key(live.as_ref(), key)) {
             let value = value.as_ref().map_or_else(random_password, |value| Ok(value.expose_secret().to_owned()))?;
-            run.events.hide(value.clone());
+            mask.add(&value);
             data.insert(key.as_str(), BASE64_STANDARD.encode(value));
         }
+        run.events.hide(mask);
         let detail = Some(format!("with {}", data.keys().copied().collect::<Vec<_>>().join(", ")));
         match live {
             _ if data.is_empty() => run.did(secret, Done::Unchanged, None),
@@ -143,8 +144,10 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
 fn random_password() -> Result<String> {
     let mut password = String::new();
     while password.len() < LENGTH {
-        let random =
-            getrandom::u32().map_err(|error| Failure::failed(format!("the system has no random source: {error}")))?;
+        let random = getrandom::u32().map_err(|error| {
+            Failure::failed(format!("the system has no random source: {error}"))
+                .hint("give the value with `params.from_env`")
+        })?;
         // Six bits, and a retry for the two values past the alphabet, keep every letter equally likely.
         password.extend(ALPHABET.get(random as usize % 64).copied().map(char::from));
     }

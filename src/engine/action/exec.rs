@@ -68,16 +68,14 @@ fn exit_code(reason: &str) -> &str {
 async fn ready_pod(run: &Run<'_>, exec: &Exec) -> Result<Option<Object>> {
     let is_ready = |pod: &Object| pod.holding("Ready").is_some() && !pod.is_terminating();
     for target in find_all(&run.cluster, &exec.targets).await? {
-        let pods = match target.pod_selector() {
-            _ if target.kind() == Kind::Pod => vec![target.clone()],
-            Some(selector) if target.kind().has_pods() || target.kind() == Kind::Service => {
-                run.cluster.list(&run.cluster.scope(Kind::Pod, target.namespace())?.labelled(selector)).await?
+        let pods = match target.kind() {
+            Kind::Service if target.pod_selector().is_some() => {
+                run.cluster.list(&run.cluster.pod_scope(&target)?).await?
             }
+            kind if kind.has_pods() => run.cluster.pods_of(&target).await?,
             _ => Vec::new(),
         };
-        if let Some(pod) =
-            pods.into_iter().find(|pod| is_ready(pod) && (target.kind() == Kind::Service || target.has_pod(pod)))
-        {
+        if let Some(pod) = pods.into_iter().find(is_ready) {
             return Ok(Some(pod));
         }
     }

@@ -6,13 +6,8 @@ use super::Doomed;
 use crate::engine::guard::removal::{Cause, condemn};
 use crate::engine::preview::Previewer;
 use crate::manifest::{Kind, Object, Selector, keys};
-use crate::release::Ownership;
+use crate::release::{Ownership, is_hook};
 use crate::report::Result;
-
-/// Whether the live object was made as a hook, by Helm or by us.
-pub fn is_hook(live: &Object) -> bool {
-    [keys::HELM_HOOK, keys::RUN].iter().any(|key| live.annotation(key).is_some()) && live.controller().is_none()
-}
 
 pub async fn preview(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
     let mut named = cx.placed(&ever_run(cx));
@@ -28,11 +23,7 @@ pub async fn preview(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
             cx.cluster.scope(kind, namespace.as_deref())?.labelled(Selector::equal(keys::RELEASE, &cx.release.name));
         let stamped = cx.list(scope).await.unwrap_or_default();
         cx.remember(&stamped);
-        named.extend(
-            stamped
-                .into_iter()
-                .filter(|live| live.annotation(keys::RUN).is_some() && !live.name().starts_with("kubectl-lifecycle.")),
-        );
+        named.extend(stamped.into_iter().filter(|live| live.annotation(keys::RUN).is_some() && is_hook(live)));
     }
     named.extend(cx.hooks_left.iter().map(Object::stub));
 

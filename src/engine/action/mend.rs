@@ -26,7 +26,8 @@ pub async fn preview(cx: &mut Previewer<'_>, mend: &Mend) -> Result<Work> {
         }
         Mend::Retain { claim, volume } | Mend::Rebind { claim, volume } => {
             let Some(live) = still_there(cx, &[volume]).await?.pop() else {
-                return Err(Failure::refused(format!("the volume {} is gone", volume.name())));
+                return Err(Failure::refused(format!("the volume {} is gone", volume.name()))
+                    .hint("run again to see how things stand now"));
             };
             if live.at("spec.claimRef") != volume.at("spec.claimRef") {
                 cx.refuse(changed(cx, &live));
@@ -77,7 +78,10 @@ async fn drop_finalizers(cx: &mut Previewer<'_>, live: Object, finalizers: &[Str
     } else if !condemn(cx, vec![live], Cause::Named).await?.iter().any(|doomed| doomed.id == id)
         && cx.refusals.len() == refusals
     {
-        cx.refuse(Failure::refused(format!("{} is kept, so its finalizers stay", cx.shown(&id))));
+        cx.refuse(
+            Failure::refused(format!("{} is kept, so its finalizers stay", cx.shown(&id)))
+                .hint("start its controller again, or remove what keeps it, as listed above"),
+        );
     }
     cx.need(Verb::Patch, &id);
     cx.summary.consequences.push(format!(

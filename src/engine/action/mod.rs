@@ -18,7 +18,7 @@ mod volumes;
 
 pub use apply::{Write, put};
 pub use delete::{Doomed, remove, run as delete_all};
-pub use ready::sightings;
+use itertools::Itertools;
 
 use super::guard::removal::{self, Cause};
 use super::preview::Previewer;
@@ -153,7 +153,5 @@ async fn find_all(cluster: &Cluster, targets: &Targets) -> Result<Vec<Object>> {
     let mut found =
         targets.objects.iter().filter_map(|object| named.remove(&object.id())).collect::<Result<Vec<_>, _>>()?;
     found.extend(cluster.try_each(&targets.queries, |query| find(cluster, query)).await?.concat());
-    let mut seen = std::collections::HashSet::new();
-    found.retain(|object| seen.insert(object.id()));
-    Ok(found)
+    Ok(found.into_iter().unique_by(Object::id).collect())
 }

@@ -99,7 +99,8 @@ pub async fn run(run: &Run<'_>, rollout: &Rollout) -> Result<()> {
     let found = find_all(&run.cluster, &rollout.targets).await?;
     let is_missing = |object: &&Object| !found.iter().any(|live| live.id() == object.id());
     if let Some(missing) = rollout.targets.objects.iter().find(is_missing).filter(|_| rollout.replicas != Some(0)) {
-        return Err(Failure::failed(format!("cannot {verb} {}: it does not exist", run.shown(&missing.id()))));
+        return Err(Failure::failed(format!("cannot {verb} {}: it does not exist", run.shown(&missing.id())))
+            .hint("apply it in an earlier step"));
     }
     if found.is_empty() {
         run.events.warn(format!("there is nothing to {verb}: no object matches"));

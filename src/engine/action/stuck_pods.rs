@@ -1,7 +1,5 @@
 //! A StatefulSet never replaces a pod that is broken on an outdated revision, so a fix must delete it.
 
-use std::time::Duration;
-
 use super::Doomed;
 use crate::cluster::{Propagation, Verb};
 use crate::engine::Done;
@@ -9,10 +7,7 @@ use crate::engine::preview::Previewer;
 use crate::engine::runner::Run;
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
-use crate::report::{Result, age};
-
-/// A pod that is unready for this long with no other sign of trouble is not merely starting.
-const STARTING: Duration = Duration::from_secs(15);
+use crate::report::Result;
 
 /// Lists the pods that will be stuck once `set` is changed. `changes_template` makes all its pods outdated.
 pub async fn preview(cx: &mut Previewer<'_>, set: &Object, changes_template: bool) -> Result<Vec<Doomed>> {
@@ -22,16 +17,12 @@ pub async fn preview(cx: &mut Previewer<'_>, set: &Object, changes_template: boo
     if set.kind() != Kind::StatefulSet || !waits_in_order || is_healthy {
         return Ok(Vec::new());
     }
-    let pods =
-        cx.list(cx.cluster.scope(Kind::Pod, set.namespace())?.labelled(set.pod_selector())).await.unwrap_or_default();
+    let pods = cx.list(cx.cluster.pod_scope(set)?).await.unwrap_or_default();
     let has_failed_before =
         cx.request.history.journal.as_ref().is_some_and(|last| last.outcome == crate::release::Outcome::Failed);
     let is_broken = |pod: &&Object| match health::assess(pod, &Surroundings::default()).state {
         State::Ready => false,
-        State::Progressing => {
-            has_failed_before || pod.time("metadata.creationTimestamp").is_some_and(|made| age(made) > STARTING)
-        }
-        _ => true,
+        state => has_failed_before || !health::is_merely_starting(pod, state),
     };
     let stuck = match changes_template {
         true => pods.iter().filter(|pod| set.has_pod(pod) && !pod.is_terminating()).filter(is_broken).collect(),
@@ -61,8 +52,7 @@ pub async fn run(run: &Run<'_>, set: &ObjectId, pods: &[Doomed]) -> Result<()> {
     })
     .await?;
     let Some(set) = run.cluster.get(set).await? else { return Ok(()) };
-    let current =
-        run.cluster.list(&run.cluster.scope(Kind::Pod, set.namespace())?.labelled(set.pod_selector())).await?;
+    let current = run.cluster.pods_of(&set).await?;
     let was_listed =
         |pod: &&Object| pods.iter().filter_map(|one| one.live.as_ref()).any(|listed| listed.uid() == pod.uid());
     for pod in health::stuck_pods(&set, &current).into_iter().filter(was_listed) {

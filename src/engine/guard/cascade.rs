@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use super::removal::{Cause, describe_claim, needs_purge, require_unprotect};
 use crate::cluster::Verb;
 use crate::engine::action::Doomed;
@@ -65,9 +67,7 @@ pub async fn of_deletion(cx: &mut Previewer<'_>, doomed: Vec<Doomed>, cause: Cau
         }
         going.push(one);
     }
-    let mut seen = HashSet::new();
-    going.retain(|one| seen.insert(one.id.clone()));
-    Ok(going)
+    Ok(going.into_iter().unique_by(|one| one.id.clone()).collect())
 }
 
 /// For a workload whose pods are about to be replaced, or scaled to `replicas` under the policy of `after`.
@@ -92,7 +92,10 @@ pub async fn of_change(
     let shown = cx.shown(&live.id());
     let Some(claims) = cx.list_kind(Kind::PersistentVolumeClaim, live.namespace()).await? else {
         if drops_claims {
-            cx.refuse(Failure::refused(format!("scaling {shown} down deletes claims, and they may not be listed")));
+            cx.refuse(
+                Failure::refused(format!("scaling {shown} down deletes claims, and they may not be listed"))
+                    .hint("ask for the right to list claims, or set its whenScaled policy to Retain"),
+            );
         }
         return Ok(());
     };

@@ -3,7 +3,7 @@
 
 use super::cascade::mounts;
 use crate::engine::preview::Previewer;
-use crate::manifest::{Fields, Kind, Object, needs};
+use crate::manifest::{Fields, Kind, Object, is_password_key, needs};
 use crate::plan::SourceKind;
 use crate::report::{Failure, Result};
 
@@ -30,9 +30,8 @@ pub async fn volume_behind(cx: &mut Previewer<'_>, secret: &Object) -> Result<Op
 /// Refuses to replace a password unless the user has changed the chart or its values, and so may mean to.
 pub async fn check_change(cx: &mut Previewer<'_>, live: &Object, wanted: &Object) -> Result<()> {
     let keys = live.at("data").as_object().filter(|_| live.kind() == Kind::Secret).into_iter().flatten();
-    let is_replaced = |(key, old): &(&String, _)| {
-        key.to_lowercase().contains("pass") && wanted.at("data").get(*key).is_some_and(|new| new != *old)
-    };
+    let is_replaced =
+        |(key, old): &(&String, _)| is_password_key(key) && wanted.at("data").get(*key).is_some_and(|new| new != *old);
     let replaced: Vec<_> = keys.filter(is_replaced).map(|(key, _)| format!("`{key}`")).collect();
     if replaced.is_empty() || cx.options.new_credentials {
         return Ok(());

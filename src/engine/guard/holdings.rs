@@ -1,5 +1,7 @@
 //! The data that a release made, or that its StatefulSets claimed.
 
+use itertools::Itertools;
+
 use super::cascade::mounts;
 use super::removal::describe_claim;
 use crate::engine::preview::Previewer;
@@ -38,8 +40,8 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
             }
         }
     }
-    let mut seen = std::collections::HashSet::new();
-    found.retain(|object| seen.insert(object.id()) && !cx.removed.contains(&object.id()));
+    let found: Vec<_> =
+        found.into_iter().unique_by(Object::id).filter(|object| !cx.removed.contains(&object.id())).collect();
     cx.remember(&found);
     Ok(found)
 }

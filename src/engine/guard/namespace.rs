@@ -104,10 +104,8 @@ pub async fn scan(cluster: &Cluster, name: &str, release: &ReleaseId) -> Result<
         );
         let follows_owner =
             !object.items("metadata.ownerReferences").is_empty() && object.kind() != Kind::PersistentVolumeClaim;
-        let is_bookkeeping =
-            object.name().starts_with("kubectl-lifecycle.") || object.group() == "kubectl-lifecycle.dev";
         let is_own_record = is_record(object).as_ref() == Some(release)
-            || is_bookkeeping && Ownership::of(object, release) == Ownership::Ours;
+            || release::is_bookkeeping(object) && Ownership::of(object, release) == Ownership::Ours;
         !(is_stock || follows_owner || is_own_record)
     };
     Ok(listed.await?.into_iter().flatten().filter(is_placed).collect())

@@ -1,6 +1,6 @@
 //! A run does not start without the rights that it needs to finish.
 
-use crate::cluster::Verb;
+use crate::cluster::{Right, Verb};
 use crate::engine::DryRun;
 use crate::engine::preview::{Namespace, Previewer};
 use crate::manifest::Kind;
@@ -25,7 +25,7 @@ pub async fn check(cx: &mut Previewer<'_>, namespace: &Namespace) -> Result<()> 
         Failure::refused(format!("you lack rights that {} needs; nothing was changed", cx.request.phase.name))
             .details(missing.iter().map(|right| format!("forbidden: {right}")))
             .hint("ask for them, or choose another user with --context or --as");
-    if missing.iter().any(|right| right.to_string().ends_with(" persistentvolumes")) {
+    if missing.iter().any(Right::is_to_volumes) {
         failure = failure.hint("--protect-claim-only marks a claim as protected and leaves its volume alone");
     }
     cx.refusals.insert(0, failure);

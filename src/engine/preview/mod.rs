@@ -14,7 +14,7 @@ pub use summary::{Change, ChangeKind, Kept, Removal, Summary};
 use super::action::{self, Doomed, Work, Write};
 use super::{Event, Events, Options, Request, guard};
 use crate::cluster::Cluster;
-use crate::manifest::{Fields, Kind, Object, ObjectId, yaml};
+use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, yaml};
 use crate::plan::{Action, Intent, Step};
 use crate::release::{ReleaseVersion, RunOptions, StepRecord, StepState, digest};
 use crate::report::{Failure, Result, abridge};
@@ -125,7 +125,7 @@ async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
     cx.read(&objects).await?;
 
     // A container may print a password, and a manifest may repeat one outside its Secret.
-    bundle.all_objects().chain(cx.existing()).flat_map(Object::values_to_hide).for_each(|value| cx.events.hide(value));
+    cx.events.hide(Mask::for_logs(bundle.all_objects().chain(cx.existing())));
     Ok(())
 }
 

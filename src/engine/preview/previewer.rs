@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::{Kept, Removal, Summary};
 use crate::cluster::{ApiError, Cluster, Right, Scope, Verb};
@@ -166,9 +167,7 @@ impl<'a> Previewer<'a> {
             };
             objects.extend(found.into_iter().chain(self.applied.values().filter(is_selected).cloned()));
         }
-        let mut seen = HashSet::new();
-        objects.retain(|object| seen.insert(object.id()));
-        Ok(objects)
+        Ok(objects.into_iter().unique_by(Object::id).collect())
     }
 
     /// A kind that is not served has no objects, unless its name is a slip for one that is.
@@ -247,5 +246,11 @@ impl<'a> Previewer<'a> {
     /// `statefulset/db`, with its namespace if that is not the release's.
     pub fn shown(&self, id: &ObjectId) -> String {
         id.seen_from(&self.release.namespace)
+    }
+
+    /// `service/db (service.yaml:1)`.
+    pub fn described(&self, object: &Object) -> String {
+        let origin = object.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
+        format!("{}{origin}", self.shown(&object.id()))
     }
 }

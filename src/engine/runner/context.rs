@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::cluster::{ApplyOptions, Cluster, Patch};
 use crate::engine::wait::TAIL_LINES;
 use crate::engine::{Done, Event, Events, Options, Sighting};
-use crate::health::State;
+use crate::health::{Health, State};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{HookEvent, ReleaseId};
 use crate::release::{HookPhase, HookRun, JournalWriter, Store};
@@ -148,14 +148,7 @@ impl<'a> Run<'a> {
     pub async fn poll(&self, what: &str, limit: Duration, is_done: impl AsyncFn() -> Result<bool>) -> Result<()> {
         let (started, mut pause, mut has_told) = (Instant::now(), Duration::from_millis(20), false);
         let tell = |state, summary: &str| {
-            let sighting = Sighting {
-                object: format!("waiting for {what}"),
-                state,
-                summary: summary.into(),
-                cause: None,
-                events: Vec::new(),
-                log: Vec::new(),
-            };
+            let sighting = Sighting::new(format!("waiting for {what}"), Health::new(state, summary), Vec::new());
             self.events.emit(Event::Waiting { step: self.step, sighting });
         };
         while !is_done().await? {

@@ -38,7 +38,7 @@ impl Approved {
             task.work
                 .run(&Run { timeout: task.timeout, ..context(&preview, &books, &memory, &quiet) })
                 .await
-                .map_err(after_a_write)?;
+                .map_err(Failure::after_a_write)?;
         }
         let names: Vec<_> = preview.request.plan.bundle.crds.iter().map(|crd| crd.name()).collect();
         events.note(format!(
@@ -73,7 +73,7 @@ impl Approved {
             biased;
             () = interrupt.cancelled() => Err(interrupted(&steps.position())),
             () = lost => Err(Lock::why_lost(&preview.cluster, run.release).await.context(format!("stopped {}", steps.position()))),
-            outcome = steps.run_all() => outcome.map_err(after_a_write),
+            outcome = steps.run_all() => outcome.map_err(Failure::after_a_write),
         };
         if let (Err(failure), Some((index, since))) = (&outcome, current.get()) {
             let state =
@@ -93,7 +93,7 @@ impl Approved {
             }
         };
         let closed = tokio::select! {
-            closed = close => closed.map_err(after_a_write),
+            closed = close => closed.map_err(Failure::after_a_write),
             () = async { interrupt.cancelled().await; tokio::time::sleep(FAREWELL).await } => Err(interrupted("while recording the outcome")),
         };
         if let (Err(_), Err(failure)) = (&outcome, &closed) {
@@ -234,7 +234,8 @@ async fn ask_step(preview: &Preview, task: &Task, confirm: &dyn Confirm) -> Resu
     match confirm.ask(question).await? {
         Some(true) => Ok(()),
         Some(false) => Err(Failure::refused(format!("stopped before the step `{}`, as asked", task.title))),
-        None => Err(Failure::refused("--step needs a terminal to ask on; nothing was changed")),
+        None => Err(Failure::refused("--step needs a terminal to ask on; nothing was changed")
+            .hint("leave out --step, or see the steps with --dry-run")),
     }
 }
 
@@ -261,9 +262,4 @@ async fn delete_own_namespace(preview: &Preview, run: &Run<'_>, doomed: &Doomed)
 
 fn interrupted(position: &str) -> Failure {
     Failure::new(FailureKind::Interrupted, format!("interrupted {position}"))
-}
-
-/// "Refused" and "bad input" promise that nothing has changed, which no longer holds.
-fn after_a_write(failure: Failure) -> Failure {
-    if failure.kind == FailureKind::Interrupted { failure } else { Failure { kind: FailureKind::Failed, ..failure } }
 }

@@ -71,12 +71,10 @@ impl Areas {
             self.scopes.insert(namespace.to_owned(), Vec::new());
             return;
         };
-        if let [only] = awaited {
-            pods = if only.kind() == Kind::Pod {
-                pods.named(only.name())
-            } else {
-                pods.labelled(only.pod_selector().filter(|_| only.kind().has_pods()))
-            };
+        if let [only] = awaited
+            && only.kind().has_pods()
+        {
+            pods = self.cluster.pod_scope(only).unwrap_or(pods);
         }
         self.mirror.follow(&pods, |_| true);
         self.mirror.follow(&claims, |_| true);

@@ -7,10 +7,11 @@ use std::time::Duration;
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use serde_json::Value;
 
 use crate::engine::runner::{Output, Run};
 use crate::health::ContainerRef;
-use crate::manifest::{Fields, Kind, Object};
+use crate::manifest::{Fields, Object};
 
 /// How long the logs get to reach their end once the hook has.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -33,27 +34,17 @@ impl<'a> Followers<'a> {
     /// Starts on each container of `pods` that has started since the last call.
     pub fn follow(&mut self, owner: &Object, pods: &[Object]) {
         self.owner = Some(owner.clone());
+        let has_log = |status: &Value| {
+            ["state.running", "state.terminated", "lastState.terminated"]
+                .iter()
+                .any(|state| status.at(state).is_object())
+        };
         for pod in pods {
-            let statuses =
-                pod.items("status.initContainerStatuses").iter().chain(pod.items("status.containerStatuses"));
-            let has_log = |status: &&serde_json::Value| {
-                ["state.running", "state.terminated", "lastState.terminated"]
-                    .iter()
-                    .any(|state| status.at(state).is_object())
-            };
-            for status in statuses.filter(has_log) {
-                let container = ContainerRef {
-                    namespace: pod.namespace().unwrap_or_default().to_owned(),
-                    pod: pod.name().to_owned(),
-                    container: status.text("name").to_owned(),
-                    previous: false,
-                    restarts: status.int("restartCount").unwrap_or(0),
-                };
+            for (container, _) in ContainerRef::all_of(pod).filter(|(_, status)| has_log(status)) {
                 if self.followed.insert(container.clone()) {
-                    let source = if pod.containers().count() > 1 {
-                        format!("{}/{}", owner.name(), container.container)
-                    } else {
-                        owner.name().to_owned()
+                    let source = match pod.containers().count() {
+                        1 => owner.name().to_owned(),
+                        _ => format!("{}/{}", owner.name(), container.container),
                     };
                     self.start(container, &source);
                 }
@@ -88,14 +79,7 @@ impl<'a> Followers<'a> {
     pub async fn finish(&mut self) -> Vec<String> {
         let Some(owner) = self.owner.clone() else { return Vec::new() };
         // A quick Job can end before its pod has been seen.
-        if let Ok(scope) = self.run.cluster.scope(Kind::Pod, owner.namespace()) {
-            let scope = if owner.kind() == Kind::Pod {
-                scope.named(owner.name())
-            } else {
-                scope.labelled(owner.pod_selector())
-            };
-            let listed = tokio::time::timeout(DRAIN, self.run.cluster.list(&scope)).await;
-            let pods: Vec<_> = listed.into_iter().flatten().flatten().filter(|pod| owner.has_pod(pod)).collect();
+        if let Ok(Ok(pods)) = tokio::time::timeout(DRAIN, self.run.cluster.pods_of(&owner)).await {
             self.follow(&owner, &pods);
         }
         let has_ended = owner.holding("Complete").or(owner.holding("Failed")).is_some()

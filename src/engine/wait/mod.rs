@@ -1,6 +1,7 @@
 //! Waiting: by watches, always saying for what and why, and never ending early.
 
 mod area;
+mod ending;
 mod follow;
 mod probation;
 mod subject;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use self::area::Areas;
+use self::ending::Ending;
 use self::follow::Followers;
 use self::probation::Probation;
 use self::subject::{Seen, Subject, Subjects};
@@ -19,9 +21,9 @@ use super::runner::Run;
 use super::{Event, Events, Sighting};
 use crate::cluster::Cluster;
 use crate::health::{self, ContainerRef, Health, State};
-use crate::manifest::{Fields, Object, ObjectId, keys};
+use crate::manifest::{Fields, Object, ObjectId};
 use crate::plan::{Targets, Until};
-use crate::report::{Failure, Result, abridge, short_duration};
+use crate::report::{Failure, Result, abridge};
 
 pub const TAIL_LINES: usize = 8;
 /// How often to look again when nothing changes, as deadlines pass by themselves.
@@ -81,10 +83,6 @@ pub async fn for_namespace_to_go(cluster: &Cluster, id: &ObjectId, timeout: Dura
         tokio::time::sleep(TICK).await;
     }
     Ok(())
-}
-
-pub fn sighting(object: String, health: Health, log: Vec<String>) -> Sighting {
-    Sighting { object, state: health.state, summary: health.summary, cause: health.cause, events: health.events, log }
 }
 
 struct Wait<'a> {
@@ -179,18 +177,15 @@ impl<'a> Wait<'a> {
         let has = |state| seen.iter().any(|one| one.health.state == state);
         let has_stalled =
             self.run.options.fail_after.zip(self.failing_since).filter(|(limit, since)| since.elapsed() >= *limit);
-        let (state, failure) = match has_stalled {
-            _ if has(State::Failed) => (Some(State::Failed), None),
-            Some((limit, _)) if has(State::Failing) => (Some(State::Failing), Some(limit)),
-            _ if is_late => (None, None),
+        let (ending, blamed) = match has_stalled {
+            _ if has(State::Failed) => (Ending::Failed, Some(State::Failed)),
+            Some((limit, _)) if has(State::Failing) => (Ending::Stalled(limit), Some(State::Failing)),
+            _ if is_late => (Ending::TimedOut, None),
             _ => return Ok(false),
         };
-        let culprits = seen.iter().filter(|one| !is_done(one) && state.is_none_or(|state| one.health.state == state));
-        Err(self.failure(
-            &culprits.filter_map(|one| self.told.get(&one.label)).collect::<Vec<_>>(),
-            state.is_none(),
-            failure,
-        ))
+        let culprits = seen.iter().filter(|one| !is_done(one) && blamed.is_none_or(|state| one.health.state == state));
+        let culprits: Vec<_> = culprits.filter_map(|one| self.told.get(&one.label)).collect();
+        Err(ending.failure(&culprits, self.run, self.goal))
     }
 
     /// A custom resource with no status is not ready, but may be all that it will ever be.
@@ -226,7 +221,7 @@ impl<'a> Wait<'a> {
             };
             if is_news {
                 let log = self.tail(one.health.crashed.as_ref()).await;
-                self.say(sighting(one.label.clone(), one.health.clone(), log));
+                self.say(Sighting::new(one.label.clone(), one.health.clone(), log));
             }
         }
         // An object that a query no longer finds has no line of its own to end it.
@@ -234,7 +229,7 @@ impl<'a> Wait<'a> {
         let is_gone = |told: &&Sighting| told.state != State::Ready && !present.contains(&told.object);
         for object in self.told.values().filter(is_gone).map(|told| told.object.clone()).collect::<Vec<_>>() {
             let summary = if matches!(self.goal, Goal::Gone) { "gone" } else { "" };
-            self.say(sighting(object, subject::plain(State::Ready, summary, None), Vec::new()));
+            self.say(Sighting::new(object, Health::new(State::Ready, summary), Vec::new()));
         }
     }
 
@@ -292,29 +287,5 @@ impl<'a> Wait<'a> {
                 abridge(&stuck, 4)
             ));
         }
-    }
-
-    fn failure(&self, culprits: &[&Sighting], is_timeout: bool, stalled_for: Option<Duration>) -> Failure {
-        let names = abridge(&culprits.iter().map(|one| &one.object).collect::<Vec<_>>(), 3);
-        let mut failure = match (stalled_for, self.goal) {
-            (_, Goal::Gone) if is_timeout => self.run.timed_out(&format!("{names} to go")),
-            _ if is_timeout => self.run.timed_out(&names),
-            (Some(limit), _) => Failure::failed(format!("{names} made no progress for {}", short_duration(limit))),
-            (None, _) => Failure::failed(format!("{names} failed")),
-        };
-        if culprits.iter().any(|one| one.state == State::NoStatus) {
-            failure = failure.hint(format!(
-                "is its controller running? If it never reports readiness, use `params.for`, or annotate it {}: \"true\"",
-                keys::SKIP_WAIT
-            ));
-        }
-        if let [only] = culprits {
-            failure.message = format!("{}: {}", failure.message, only.cause.as_ref().unwrap_or(&only.summary));
-            return failure.details(only.evidence());
-        }
-        let lines = |one: &&Sighting| {
-            [one.headline()].into_iter().chain(one.evidence().map(|line| format!("  {line}"))).collect::<Vec<_>>()
-        };
-        failure.details(culprits.iter().take(FEW).flat_map(lines))
     }
 }

@@ -10,7 +10,7 @@ use crate::cluster::{Mirror, Scope};
 use crate::engine::action::scope_of;
 use crate::engine::runner::Run;
 use crate::health::{self, Health, State, Surroundings};
-use crate::manifest::{Kind, Object, ObjectId, keys};
+use crate::manifest::{Kind, Object, ObjectId};
 use crate::plan::Query;
 use crate::report::Result;
 
@@ -42,18 +42,6 @@ pub struct Subjects {
     list: Vec<(Subject, Option<Scope>)>,
     mirror: Mirror,
     discovered: Instant,
-}
-
-pub fn plain(state: State, summary: &str, cause: Option<String>) -> Health {
-    Health {
-        state,
-        summary: summary.into(),
-        cause,
-        events: Vec::new(),
-        crashed: None,
-        initializing: false,
-        progress: 0,
-    }
 }
 
 impl Subjects {
@@ -158,24 +146,24 @@ fn concerns(subjects: Vec<Subject>) -> impl Fn(&Object) -> bool + Send + Sync + 
 fn alone(goal: &Goal, object: Option<&Object>) -> Health {
     match (goal, object) {
         (Goal::Completed, None) => {
-            plain(State::Failed, "gone", Some("it was deleted before its result was seen".into()))
+            Health::new(State::Failed, "gone").because("it was deleted before its result was seen")
         }
-        (_, None) => plain(State::Blocked, "not found", None),
+        (_, None) => Health::new(State::Blocked, "not found"),
         (_, Some(object)) => among(goal, object, &Surroundings::default()),
     }
 }
 
 pub fn among(goal: &Goal, object: &Object, around: &Surroundings<'_>) -> Health {
     match goal {
-        Goal::Gone if object.is_terminating() => plain(State::Blocked, "terminating", health::holdup(object)),
-        Goal::Gone => plain(State::Progressing, "still there", None),
-        Goal::Completed => health::completion(object, around),
-        Goal::Ready { .. } if object.annotation(keys::SKIP_WAIT) == Some("true") => {
-            plain(State::Ready, "not awaited", None)
+        Goal::Gone if object.is_terminating() => {
+            Health { cause: health::holdup(object), ..Health::new(State::Blocked, "terminating") }
         }
+        Goal::Gone => Health::new(State::Progressing, "still there"),
+        Goal::Completed => health::completion(object, around),
+        Goal::Ready { .. } if object.skips_wait() => Health::new(State::Ready, "not awaited"),
         Goal::Ready { .. } => health::assess(object, around),
         Goal::Until(until) => match (until.check(object), health::assess(object, around)) {
-            (Ok(()), _) => plain(State::Ready, &until.to_string(), None),
+            (Ok(()), _) => Health::new(State::Ready, until.to_string()),
             // The user's condition may well be one of trouble, so only a final failure ends the wait early.
             (Err(reason), health) => Health {
                 state: if health.state == State::Failed && object.kind().runs_once() {

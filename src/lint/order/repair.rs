@@ -5,6 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::stall::{Cause, Stall, Verdict};
 use super::timeline::{Present, Runner, Stage, Timeline};
@@ -18,12 +19,6 @@ const MAX_ROUNDS: usize = 16;
 /// Objects walked in all searches together. It keeps a huge, faulty release quick to lint.
 const BUDGET: usize = 12_000;
 const PHASES: [&str; 5] = [Phase::INIT, Phase::UPDATE, Phase::ROLLBACK, Phase::DELETE, Phase::TEST];
-const PAIRS: [(HookEvent, HookEvent); 4] = [
-    (HookEvent::PreInstall, HookEvent::PostInstall),
-    (HookEvent::PreUpgrade, HookEvent::PostUpgrade),
-    (HookEvent::PreRollback, HookEvent::PostRollback),
-    (HookEvent::PreDelete, HookEvent::PostDelete),
-];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Approach {
@@ -190,14 +185,14 @@ fn change(old: &Slot, new: &Slot) -> String {
 /// Moves a hook to the pre or the post side: of the delete events, or of all the others.
 fn shift(slot: &mut Slot, to_pre: bool, of_delete: bool) {
     let shifted = |event: &HookEvent| {
-        let pair = PAIRS.iter().find(|(pre, post)| [pre, post].contains(&event) && event.is_delete() == of_delete);
-        pair.map_or(*event, |(pre, post)| if to_pre { *pre } else { *post })
+        let pair = event.pair().filter(|_| event.is_delete() == of_delete);
+        pair.map_or(*event, |[pre, post]| if to_pre { pre } else { post })
     };
-    slot.events = slot.events.iter().map(shifted).collect::<indexmap::IndexSet<_>>().into_iter().collect();
+    slot.events = slot.events.iter().map(shifted).unique().collect();
 }
 
 fn is_pre(event: HookEvent) -> bool {
-    PAIRS.iter().any(|(pre, _)| *pre == event)
+    event.pair().is_some_and(|[pre, _]| pre == event)
 }
 
 fn key(stall: &Stall) -> Key {

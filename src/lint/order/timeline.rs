@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::lint::release::Release;
 use crate::manifest::{Kind, Object, ObjectId, keys};
-use crate::plan::{Action, Bundle, Hook, HookEvent, Phase, Plan, Step, Targets, WaitMode, batches};
+use crate::plan::{Action, Bundle, Hook, HookEvent, Operation, Phase, Plan, Step, Targets, WaitMode, batches};
 use crate::report::Location;
 
 pub type Present = HashSet<ObjectId>;
@@ -72,16 +72,15 @@ impl Timeline {
         let hooks = |timeline: &mut Self, event| {
             timeline.hooks(&bundle.hooks_of(event), &Stage::Hooks(event), runner == Runner::Either);
         };
-        let [pre, post] = match phase {
-            Phase::INIT => [HookEvent::PreInstall, HookEvent::PostInstall],
-            Phase::UPDATE => [HookEvent::PreUpgrade, HookEvent::PostUpgrade],
-            Phase::ROLLBACK => [HookEvent::PreRollback, HookEvent::PostRollback],
-            Phase::DELETE => [HookEvent::PreDelete, HookEvent::PostDelete],
-            Phase::TEST => {
-                hooks(&mut timeline, HookEvent::Test);
+        let [pre, post] = match Operation::ALL.into_iter().find(|operation| operation.phase() == phase) {
+            Some(operation) => operation.events(),
+            None if phase == Phase::DELETE => HookEvent::AROUND_DELETE,
+            None => {
+                if phase == Phase::TEST {
+                    hooks(&mut timeline, HookEvent::Test);
+                }
                 return timeline;
             }
-            _ => return timeline,
         };
         timeline.add(Change::Provide, &bundle.crds, &Stage::Main);
         hooks(&mut timeline, pre);

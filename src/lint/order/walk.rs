@@ -10,7 +10,7 @@ use super::timeline::{Change, Moment, Present, Timeline};
 use crate::lint::release::Release;
 use crate::lint::{requests, rights};
 use crate::manifest::waits::{Hold, Via, Wait};
-use crate::manifest::{Kind, Object, ObjectId, keys};
+use crate::manifest::{Kind, Object, ObjectId};
 
 /// The links of a chain that a finding spells out.
 const MAX_LINKS: usize = 8;
@@ -117,7 +117,7 @@ impl<'a> Walk<'a> {
     fn wait(&mut self, moment: &'a Moment) {
         let (mut ends, mut finished) = (HashMap::default(), Vec::new());
         for (id, object) in moment.ids.iter().zip(&moment.objects) {
-            let is_skipped = object.annotation(keys::SKIP_WAIT) == Some("true") && !object.kind().runs_once();
+            let is_skipped = object.skips_wait() && !object.kind().runs_once();
             // A wait for a Service does not wait for its pods.
             if is_skipped || object.kind() == Kind::Service {
                 continue;

@@ -4,6 +4,7 @@ mod compile;
 mod credentials;
 mod folder;
 mod format;
+mod inherit;
 mod library;
 mod params;
 mod schema;
@@ -15,7 +16,6 @@ use std::collections::BTreeSet;
 
 pub use folder::{Folder, Program, StoredPlan};
 pub use format::parse_duration;
-pub use params::Verb;
 pub use schema::schema;
 
 use self::compile::Compiler;

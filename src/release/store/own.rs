@@ -58,7 +58,7 @@ impl Store for OwnStore {
     fn encode(&self, version: &ReleaseVersion) -> Result<Vec<Object>> {
         let packed = gzip(&serde_json::to_vec(&version.spec).context("cannot encode the record")?)?;
         let (digest, head_name) =
-            (digest(&packed, 16), format!("kubectl-lifecycle.{}.v{}", version.id.name, version.revision()));
+            (digest(&packed, 16), owner::bookkeeping_name(&version.id, &format!(".v{}", version.revision())));
         let secret = |(index, chunk): (usize, &[u8])| {
             let name = if index == 0 { head_name.clone() } else { part_name(&head_name, &digest, index) };
             let mut secret = Object::from(json!({

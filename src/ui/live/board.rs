@@ -11,6 +11,7 @@ use crate::health::State;
 use crate::release::StepState;
 use crate::ui::plain::outcome_of;
 use crate::ui::style::{Style, clean, elapsed};
+use crate::ui::table::wrap;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MAX_TITLE: usize = 44;
@@ -209,17 +210,6 @@ impl Current {
 
 fn fit(line: &str, screen: Screen) -> String {
     truncate_str(line, screen.columns.saturating_sub(1).max(1), "…").into_owned()
-}
-
-fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| measure_text_width(line) + 1 + measure_text_width(word) <= width) {
-            Some(line) => line.extend([" ", word]),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines
 }
 
 #[cfg(test)]

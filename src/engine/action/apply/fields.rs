@@ -74,17 +74,6 @@ fn encode_string_data(secret: &mut Object) -> Result<()> {
     Ok(())
 }
 
-/// The object without what the server keeps up by itself.
-pub fn essence(object: &Object) -> Object {
-    let mut object = object.clone();
-    object.remove(&["status"]);
-    for field in ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"] {
-        object.remove(&["metadata", field]);
-    }
-    object.remove(&["metadata", "annotations", keys::LAST_APPLIED]);
-    object
-}
-
 /// The fields that `manager` owns through `operation` (`Apply` or `Update`).
 pub fn owned<'a>(object: &'a Object, manager: &'a str, operation: &'a str) -> impl Iterator<Item = &'a Value> {
     let entries = object.items("metadata.managedFields").iter();

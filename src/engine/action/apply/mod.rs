@@ -1,8 +1,11 @@
 //! `apply`: server-side, concurrent, in tiers.
 
+mod candidate;
 mod check;
 mod fields;
+mod forecast;
 mod preview;
+mod refusal;
 mod run;
 
 pub(super) use fields::sendable;

@@ -31,7 +31,8 @@ pub async fn run(run: &Run<'_>, writes: &[Write]) -> Result<()> {
         wait::for_deletion(run, &going, &[]).await?;
         for write in again {
             if write_one(run, write).await?.is_some() {
-                return Err(Failure::failed(format!("{} is being deleted again", run.shown(&write.object.id()))));
+                return Err(Failure::failed(format!("{} is being deleted again", run.shown(&write.object.id())))
+                    .hint("find out what deletes it, stop that, and run again"));
             }
         }
         let is_definition =

@@ -4,14 +4,14 @@ use super::{HookSet, Launch};
 use crate::cluster::{ApplyOptions, Verb};
 use crate::engine::DryRun;
 use crate::engine::action::apply::sendable;
-use crate::engine::action::{Doomed, Work, leftovers};
+use crate::engine::action::{Doomed, Work};
 use crate::engine::guard::ownership::{self, Claim};
 use crate::engine::guard::removal::{Cause, condemn};
 use crate::engine::guard::{cascade, chart_secret};
 use crate::engine::preview::Previewer;
-use crate::manifest::{Fields, Kind, Object, keys, order};
+use crate::manifest::{Kind, Object, keys, order};
 use crate::plan::{DeletePolicy, Hook, HookEvent, WaitMode};
-use crate::release::{self, Ownership};
+use crate::release::{self, Ownership, is_hook};
 use crate::report::{Failure, Result, count};
 
 pub async fn preview_event(cx: &mut Previewer<'_>, event: HookEvent) -> Result<Work> {
@@ -53,7 +53,7 @@ async fn preview(
     let mut launches = Vec::new();
     for (hook, object) in hooks.iter().zip(objects) {
         if !(skip_if_exists && cx.will_exist(&object.id())) {
-            launches.push(launch(cx, object, hook.policy).await?);
+            launches.push(launch(cx, Hook { object, ..hook.clone() }).await?);
         }
     }
     validate(cx, &launches).await;
@@ -61,7 +61,8 @@ async fn preview(
     Ok(Work::Hooks(HookSet { event, hooks: launches, awaits_workloads }))
 }
 
-async fn launch(cx: &mut Previewer<'_>, manifest: Object, mut policy: DeletePolicy) -> Result<Launch> {
+async fn launch(cx: &mut Previewer<'_>, hook: Hook) -> Result<Launch> {
+    let (key, Hook { object: manifest, mut policy, .. }) = (hook.key(), hook);
     let (id, kind) = (manifest.id(), manifest.kind());
     let live = cx.live(&id).filter(|_| !manifest.has_generated_name()).cloned();
     let holds_data =
@@ -76,7 +77,7 @@ async fn launch(cx: &mut Previewer<'_>, manifest: Object, mut policy: DeletePoli
         policy = DeletePolicy::NEVER;
     }
     if let Some(live) = &live {
-        let is_leftover = leftovers::is_hook(live) && !matches!(cx.ownership(live), Ownership::Other(_));
+        let is_leftover = is_hook(live) && !matches!(cx.ownership(live), Ownership::Other(_));
         let may_touch =
             is_leftover || !policy.before_creation && is_data || ownership::claim(cx, live) != Claim::Refused;
         let is_deleted = policy.before_creation || policy.on_success || policy.on_failure;
@@ -110,7 +111,7 @@ async fn launch(cx: &mut Previewer<'_>, manifest: Object, mut policy: DeletePoli
     if let Some(live) = &live {
         chart_secret::check_change(cx, live, &object).await?;
     }
-    let key = format!("{}/{}", id.kind, manifest.text("metadata.name"));
+
     let is_left_alone = is_data && !policy.before_creation && !kind.is_workload();
     Ok(Launch { object, key, policy, replaces: live.map(|live| live.uid().to_owned()), is_left_alone })
 }
@@ -139,11 +140,8 @@ async fn validate(cx: &mut Previewer<'_>, launches: &[Launch]) {
         let meets_its_leftover = launch.replaces.is_some() && error.says("already allocated");
         let may_pass = is_redefined || meets_its_leftover || error.says("denied") || error.says("dry run");
         if matches!(error.code(), Some(400 | 422)) && !may_pass {
-            let place = launch.object.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
-            cx.refuse(
-                Failure::usage(format!("the hook {}{place} is invalid: {error}", launch.object.id().short()))
-                    .hint("correct the manifest"),
-            );
+            let failure = Failure::usage(format!("the hook {} is invalid: {error}", cx.described(&launch.object)));
+            cx.refuse(failure.hint("correct the manifest"));
         }
     }
 }

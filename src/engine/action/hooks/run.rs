@@ -6,13 +6,13 @@ use super::{HookSet, Launch};
 use crate::cluster::{ApiError, ApplyOptions};
 use crate::engine::Done;
 use crate::engine::action::apply::await_definitions;
-use crate::engine::action::{Doomed, leftovers, remove};
+use crate::engine::action::{Doomed, remove};
 use crate::engine::runner::Run;
 use crate::engine::wait::{self, Goal};
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Kind, Object, keys};
 use crate::plan::batches;
-use crate::release::{HookPhase, HookRun, Ownership, digest};
+use crate::release::{HookPhase, HookRun, Ownership, digest, is_hook};
 use crate::report::{Failure, Result, abridge};
 
 /// A hook as this run sends it: stamped, and with its name made up if it has none.
@@ -97,15 +97,15 @@ async fn start(run: &Run<'_>, hook: &Stamped<'_>) -> Result<Option<Object>> {
         if !live.is_terminating() && (is_from_this_run(&live, hook) && !has_failed || hook.launch.is_left_alone) {
             return Ok(Some(created_as(run, live, Done::Unchanged)));
         }
-        let is_leftover =
-            leftovers::is_hook(&live) && !matches!(Ownership::of(&live, run.release), Ownership::Other(_));
+        let is_leftover = is_hook(&live) && !matches!(Ownership::of(&live, run.release), Ownership::Other(_));
         let was_shown =
             hook.launch.replaces.as_deref() == Some(live.uid()) || run.uid_made(&id).as_deref() == Some(live.uid());
         if !was_shown && (!is_leftover || live.kind().is_data()) {
             return Err(Failure::failed(format!(
                 "{} has appeared since the preview, and is not this release's hook",
                 run.shown(&id)
-            )));
+            ))
+            .hint("run again to see whose it is"));
         }
         if !hook.launch.policy.before_creation && !live.is_terminating() {
             let applied = run.cluster.apply(&object, ApplyOptions { force: true, ..options }).await;
@@ -114,7 +114,8 @@ async fn start(run: &Run<'_>, hook: &Stamped<'_>) -> Result<Option<Object>> {
         run.made(&live);
         remove(run, &[Doomed::of(&live)]).await?;
     }
-    Err(Failure::failed(format!("cannot create the hook {}: something keeps creating it", run.shown(&id))))
+    Err(Failure::failed(format!("cannot create the hook {}: something keeps creating it", run.shown(&id)))
+        .hint("stop whatever else creates an object of that name, and run again"))
 }
 
 fn is_from_this_run(live: &Object, hook: &Stamped<'_>) -> bool {

@@ -1,0 +1,19 @@
+//! The flags that several commands share.
+
+mod connection;
+mod run;
+mod source;
+
+use clap::Args;
+pub use connection::ConnectionFlags;
+pub use run::{GuardFlags, RunFlags, parse_timeout};
+pub use source::{SourceFlags, StepFlags};
+
+use crate::ui::Format;
+
+#[derive(Clone, Copy, Debug, Default, Args)]
+pub struct OutputFlag {
+    /// Print the result for a script
+    #[arg(short = 'o', long = "output", value_name = "FORMAT")]
+    pub format: Option<Format>,
+}

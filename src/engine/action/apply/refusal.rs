@@ -1,0 +1,101 @@
+//! Makes sense of a dry run that the server refused.
+
+use super::candidate::Candidate;
+use super::check::{self};
+use super::fields::sendable;
+use super::{Mode, Preparation};
+use crate::cluster::{ApiError, Propagation, Verb};
+use crate::engine::action::Doomed;
+use crate::engine::guard::removal::{self, Cause};
+use crate::engine::preview::Previewer;
+use crate::manifest::{Kind, Object};
+use crate::report::{Failure, Result};
+
+/// Turns the server's refusal into ours, unless the run itself will remove its cause.
+pub async fn explain(cx: &mut Previewer<'_>, candidate: &mut Candidate, error: ApiError, is_stale: bool) -> Result<()> {
+    let Candidate { manifest, live, write, .. } = candidate;
+    let (what, reason) = (cx.described(manifest), check::reason(&error));
+    let conflicts = check::conflicts(&error);
+    let immutable = live.as_ref().map(|live| check::immutable_fields(&error, &write.object, live)).unwrap_or_default();
+    let is_switching = write.preparations.iter().any(|step| matches!(step, Preparation::SwitchStrategy { .. }))
+        && error.says("rollingUpdate");
+    let lacks_right = error.is_forbidden() && error.says("cannot ") && error.says(" resource ");
+    let namespace = manifest.namespace().filter(|_| error.is_not_found() && error.says("namespaces \""));
+    let is_coming = |namespace: &str| {
+        let id = Kind::Namespace.global(namespace);
+        namespace == cx.release.namespace || cx.is_disturbed || cx.will_exist(&id)
+    };
+    if let Some(namespace) = namespace.filter(|namespace| !is_coming(namespace)) {
+        cx.refuse(
+            Failure::refused(format!("the namespace {namespace} does not exist"))
+                .hint("create it, or apply it in an earlier step"),
+        );
+    } else if check::is_premature(&error)
+        || is_switching
+        || lacks_right
+        || cx.new_definitions.iter().any(|crd| crd.defines(manifest))
+    {
+        // Shown as not validated. A missing right is reported with the others.
+    } else if error.is_untypable() && cx.request.draft.store.is_helm() {
+        cx.events
+            .warn(format!("{what} cannot be applied server-side ({reason}), so it is sent as Helm 3 would send it"));
+        write.mode = Mode::ClientSide(cx.recorded.get(&manifest.id()).map(sendable).transpose()?);
+    } else if error.is_untypable() {
+        let hint = if reason.contains("expected string") {
+            "put quotes around the value: YAML reads no, on and 010 as other things"
+        } else {
+            "correct that field; `kubectl explain` lists the right ones"
+        };
+        cx.refuse(Failure::usage(format!("{what} is invalid: {reason}")).hint(hint));
+    } else if is_stale {
+    } else if !conflicts.is_empty() {
+        let fields = conflicts.iter().map(|(field, manager)| format!("{field} is set by {manager}"));
+        cx.refuse(
+            Failure::refused(format!("{what} was changed by someone else, and this would undo that: a conflict"))
+                .details(fields)
+                .hint("put their change in the manifest, or overrule it with --force-conflicts"),
+        );
+    } else if !immutable.is_empty() {
+        write.replaces = replace(cx, manifest, &immutable.join(", ")).await?;
+    } else if error.says("denied") || error.is_forbidden() {
+        if !cx.is_disturbed {
+            cx.refuse(Failure::refused(format!("the cluster does not admit {what}: {reason}")));
+        }
+    } else if matches!(error.code(), Some(400 | 413 | 415 | 422)) {
+        cx.refuse(Failure::usage(format!("{what} is invalid: {reason}")).hint("correct the manifest"));
+    } else {
+        return Err(error.during(format!("cannot check {what}")));
+    }
+    Ok(())
+}
+
+/// Deletes and creates an object whose `fields` cannot be changed, if the user allows it.
+async fn replace(cx: &mut Previewer<'_>, manifest: &Object, fields: &str) -> Result<Option<Doomed>> {
+    let id = manifest.id();
+    let refusal =
+        Failure::refused(format!("{} has an immutable field that this would change: {fields}", cx.described(manifest)));
+    let is_set = manifest.kind() == Kind::StatefulSet;
+    if !cx.options.replace_immutable || manifest.kind().is_data() {
+        let leaves = if is_set { ", leaving its pods and claims" } else { "" };
+        let hint =
+            format!("undo that change, or pass --replace-immutable to delete the object and create it again{leaves}");
+        cx.refuse(refusal.hint(if manifest.kind().is_data() { "undo that change".into() } else { hint }));
+        return Ok(None);
+    }
+    if is_set && cx.live(&id).is_some_and(|live| !live.is_kept()) {
+        let doomed = Doomed { propagation: Propagation::Orphan, ..Doomed::new(id.clone(), cx.live(&id).cloned()) };
+        cx.need(Verb::Delete, &id);
+        cx.list_removal(
+            &id,
+            false,
+            Some(format!("created again, as {fields} cannot be changed; its pods and claims stay")),
+        );
+        return Ok(Some(doomed));
+    }
+    let doomed =
+        removal::condemn(cx, vec![manifest.clone()], Cause::Named).await?.into_iter().find(|doomed| doomed.id == id);
+    if doomed.is_none() {
+        cx.refuse(refusal.hint("undo that change: the object may not be deleted"));
+    }
+    Ok(doomed)
+}

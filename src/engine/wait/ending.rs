@@ -1,0 +1,46 @@
+//! How a wait ends badly, in words.
+
+use std::time::Duration;
+
+use super::{FEW, Goal};
+use crate::engine::Sighting;
+use crate::engine::runner::Run;
+use crate::health::State;
+use crate::manifest::keys;
+use crate::report::{Failure, abridge, short_duration};
+
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Failed,
+    /// Something kept failing, with no progress anywhere for this long.
+    Stalled(Duration),
+    TimedOut,
+}
+
+impl Ending {
+    pub fn failure(self, culprits: &[&Sighting], run: &Run<'_>, goal: &Goal) -> Failure {
+        let names = abridge(&culprits.iter().map(|one| &one.object).collect::<Vec<_>>(), 3);
+        let mut failure = match (self, goal) {
+            (Self::TimedOut, Goal::Gone) => run.timed_out(&format!("{names} to go")),
+            (Self::TimedOut, _) => run.timed_out(&names),
+            (Self::Stalled(limit), _) => {
+                Failure::failed(format!("{names} made no progress for {}", short_duration(limit)))
+            }
+            (Self::Failed, _) => Failure::failed(format!("{names} failed")),
+        };
+        if culprits.iter().any(|one| one.state == State::NoStatus) {
+            failure = failure.hint(format!(
+                "is its controller running? If it never reports readiness, use `params.for`, or annotate it {}: \"true\"",
+                keys::SKIP_WAIT
+            ));
+        }
+        if let [only] = culprits {
+            failure.message = format!("{}: {}", failure.message, only.cause.as_ref().unwrap_or(&only.summary));
+            return failure.details(only.evidence());
+        }
+        let lines = |one: &&Sighting| {
+            [one.headline()].into_iter().chain(one.evidence().map(|line| format!("  {line}"))).collect::<Vec<_>>()
+        };
+        failure.details(culprits.iter().take(FEW).flat_map(lines))
+    }
+}

@@ -1,0 +1,111 @@
+//! Hides the values of Secrets wherever else they turn up.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::{Object, keys};
+
+/// What stands in for a hidden value.
+pub const HIDDEN: &str = "***";
+
+/// A shorter value could be part of any word.
+const SHORTEST: usize = 6;
+/// In a log, a user's name such as `postgres` would blank out half the lines.
+const SHORTEST_IN_LOGS: usize = 10;
+/// The short lines of a configuration file turn up in any manifest or log.
+const SHORTEST_LINE_IN_LOGS: usize = 20;
+
+/// The texts to hide, longest first, so that one that holds another leaves nothing of itself behind.
+#[derive(Clone, Default)]
+pub struct Mask(BTreeSet<(Reverse<usize>, String)>);
+
+impl Mask {
+    /// Hides every value of the Secrets among `objects`.
+    pub fn of_all<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let mut mask = Self::default();
+        for (_, value) in objects.into_iter().flat_map(Object::secret_texts) {
+            mask.add_with_lines(&value, SHORTEST, SHORTEST);
+        }
+        mask
+    }
+
+    /// Like [`Self::of_all`], and spares the short values that are not surely passwords.
+    pub fn for_logs<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let mut mask = Self::default();
+        for secret in objects {
+            for (key, value) in secret.secret_texts() {
+                let is_password = secret.label(keys::CREDENTIALS).is_some() || is_password_key(key);
+                mask.add_with_lines(
+                    &value,
+                    if is_password { SHORTEST } else { SHORTEST_IN_LOGS },
+                    SHORTEST_LINE_IN_LOGS,
+                );
+            }
+        }
+        mask
+    }
+
+    /// Hides `text`, however short.
+    pub fn add(&mut self, text: &str) {
+        self.0.extend((!text.is_empty()).then(|| (Reverse(text.len()), text.to_owned())));
+    }
+
+    /// A log arrives a line at a time, so a value of several lines is hidden line by line too.
+    fn add_with_lines(&mut self, value: &str, shortest: usize, shortest_line: usize) {
+        let whole = Some(value.trim()).filter(|whole| whole.len() >= shortest);
+        let lines = value.lines().map(str::trim).filter(|line| line.len() >= shortest_line);
+        whole.into_iter().chain(lines).for_each(|text| self.add(text));
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub fn apply(&self, text: &mut String) {
+        for (_, secret) in &self.0 {
+            if text.contains(secret) {
+                *text = text.replace(secret, HIDDEN);
+            }
+        }
+    }
+
+    pub fn applied(&self, text: impl Into<String>) -> String {
+        let mut text = text.into();
+        self.apply(&mut text);
+        text
+    }
+}
+
+/// Whether a Secret's key is named like a password.
+pub fn is_password_key(key: &str) -> bool {
+    key.to_lowercase().contains("pass")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::fixture;
+
+    fn secret(entries: &str) -> Object {
+        fixture(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, stringData: {{{entries}}}}}"))
+    }
+
+    #[test]
+    fn a_value_that_holds_another_is_hidden_whole() {
+        let mask = Mask::for_logs([&secret("password: abc123, adminPassword: abc123-and-the-rest")]);
+        assert_eq!(mask.applied("abc123-and-the-rest, abc123"), "***, ***");
+    }
+
+    #[test]
+    fn a_value_of_several_lines_is_hidden_a_line_at_a_time() {
+        let mask = Mask::for_logs([&secret(r#"key: "[keys]\nMIIEvQIBADANBgkqhkiG9w0B\n""#)]);
+        assert_eq!(["[keys]", "MIIEvQIBADANBgkqhkiG9w0B"].map(|line| mask.applied(line)), ["[keys]", "***"]);
+    }
+
+    #[test]
+    fn logs_keep_a_users_name() {
+        let secret = secret("user: postgres, password: hunter22");
+        assert_eq!(Mask::for_logs([&secret]).applied("postgres:hunter22"), "postgres:***");
+        assert_eq!(Mask::of_all([&secret]).applied("postgres:hunter22"), "***:***");
+    }
+}

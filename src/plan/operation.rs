@@ -1,0 +1,40 @@
+//! Helm's three ways to deploy a revision.
+
+use std::fmt;
+
+use super::{HookEvent, Phase};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Install,
+    Upgrade,
+    Rollback,
+}
+
+impl Operation {
+    pub const ALL: [Self; 3] = [Self::Install, Self::Upgrade, Self::Rollback];
+
+    /// The derived phase that carries it out.
+    pub fn phase(self) -> &'static str {
+        match self {
+            Self::Install => Phase::INIT,
+            Self::Upgrade => Phase::UPDATE,
+            Self::Rollback => Phase::ROLLBACK,
+        }
+    }
+
+    /// The events before and after its objects are applied.
+    pub fn events(self) -> [HookEvent; 2] {
+        match self {
+            Self::Install => [HookEvent::PreInstall, HookEvent::PostInstall],
+            Self::Upgrade => [HookEvent::PreUpgrade, HookEvent::PostUpgrade],
+            Self::Rollback => [HookEvent::PreRollback, HookEvent::PostRollback],
+        }
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
