@@ -24,6 +24,17 @@ impl Context {
         Self { events: ui.events(), ui, connection, signals: Signals::default() }
     }
 
+    /// Shows a failure. The commands in its hints get the flags that point them at the same cluster.
+    pub fn show_failure(&self, failure: &Failure) {
+        let (mut failure, flags) = (failure.clone(), self.connection.to_repeat());
+        for hint in failure.hints.iter_mut().filter(|hint| !hint.contains(&flags)) {
+            for verb in ["lifecycle", "create", "delete", "get", "rollout"] {
+                *hint = hint.replace(&format!("kubectl {verb} "), &format!("kubectl {verb}{flags} "));
+            }
+        }
+        self.ui.failure(&failure);
+    }
+
     pub async fn settings(&self) -> Result<Settings> {
         // The server reads an empty one, as from an unset variable, as every namespace.
         self.connection.namespace.as_deref().map(ReleaseId::check_namespace).transpose()?;
@@ -97,7 +108,7 @@ impl Context {
         Ok((cluster, history))
     }
 
-    /// The plan of a source, with a cluster only if the source is a stored release.
+    /// The plan of a source, after its warnings. It takes a cluster only if the source is a stored release.
     pub async fn plan(&self, source: &SourceFlags, how: Derivation) -> Result<Plan> {
         let located = self.locate(source).await?;
         let loaded: Loaded = if located.is_stored() {
@@ -106,6 +117,7 @@ impl Context {
         } else {
             located.load_offline().await?
         };
+        loaded.bundle.warnings.iter().for_each(|warning| self.ui.warn(warning));
         Ok(Plan::new(loaded.bundle, how))
     }
 }

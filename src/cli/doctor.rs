@@ -8,6 +8,7 @@ use super::flags::OutputFlag;
 use super::mend::{self, Ask, MendFlags};
 use crate::cluster::Cluster;
 use crate::doctor::{Diagnosis, RULES, Reach, Remedy, Rule, Survey, diagnose};
+use crate::engine::Options;
 use crate::manifest::ObjectId;
 use crate::plan::ResourceRef;
 use crate::report::{Failure, Result, Severity};
@@ -42,6 +43,9 @@ pub struct Args {
     output: OutputFlag,
     #[command(flatten)]
     flags: MendFlags,
+    /// Let a remedy overrule changes that others made to the fields being applied
+    #[arg(long, requires = "fix")]
+    force_conflicts: bool,
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
@@ -55,6 +59,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     // With -o, stdout is for the findings alone.
     let aside = Context { ui: cx.ui.aside(), events: cx.ui.aside().events(), ..cx.clone() };
     let fixing = if args.output.format.is_some() { &aside } else { cx };
+    let options = Options { force_conflicts: args.force_conflicts, ..args.flags.options() };
     for rule in rules {
         let chosen = args.choose(rule, &found, &only)?;
         if chosen.is_empty() {
@@ -63,7 +68,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         }
         for (diagnosis, remedy) in &chosen {
             let ask = if remedy.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
-            let applied = mend::apply(fixing, &cluster, &survey, (diagnosis, remedy), &args.flags.options(), ask).await;
+            let applied = mend::apply(fixing, &cluster, &survey, (diagnosis, remedy), &options, ask).await;
             let has_written = has_mended && args.flags.dry_run.is_none();
             applied.map_err(|failure| if has_written { failure.after_a_write() } else { failure })?;
             has_mended = true;

@@ -30,7 +30,7 @@ pub async fn approve(cx: &Context, cluster: &Cluster, request: Request) -> Resul
         cx.events.emit(Event::Diff(Diff::of(&preview.summary, &cx.events)));
         return preview.verdict().map(|()| None);
     }
-    preview.approve(&cx.ui).await.map(Some)
+    preview.approve(&cx.events, &cx.ui).await.map(Some)
 }
 
 pub async fn run(cx: &Context, approved: Approved) -> Result<()> {

@@ -6,6 +6,7 @@ use super::Verdict;
 use super::context::Context;
 use super::flags::{SourceFlags, StepFlags};
 use crate::lint;
+use crate::plan::Phase;
 use crate::plan::file::FILE_NAMES;
 use crate::report::{Finding, Location, Result, Severity, count};
 use crate::ui::{self, Format};
@@ -48,7 +49,8 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         source.release.get_or_insert_with(|| UNNAMED.to_owned());
     }
     let plan = cx.plan(&source, steps.derivation()).await?;
-    plan.bundle.warnings.iter().for_each(|warning| cx.ui.warn(warning));
+
+    plan.phases.values().try_for_each(Phase::check)?;
     let findings = lint::check(&plan);
     match output {
         Some(Output::Json) => cx.ui.data(Format::Json, &findings),

@@ -67,20 +67,24 @@ pub async fn apply(
         }
         return carry_out(cx, cluster, remedy.request(History::empty(release), options.clone())?, ask).await;
     }
-    let mut history = settled_history(cluster, &release, options, &cx.events).await?;
+    let history = settled_history(cluster, &release, options, &cx.events).await?;
     if history.current()?.map(|latest| (latest.revision(), latest.status.code)) != diagnosis.standing {
         return Err(Failure::refused(format!("the release {} has changed since it was examined", release.name))
             .hint(format!("`{}` shows how it stands now", release.command("doctor"))));
     }
-    if remedy.is_plain_run() && diagnosis.standing.is_some_and(|(_, code)| code.is_pending()) {
-        carry_out(cx, cluster, Remedy::Unlock.request(history, options.clone())?, ask).await?;
-        if options.dry_run.is_some() {
-            cx.ui.note(format!("`{}` can be previewed only once the revision is unlocked", remedy.name()));
-            return Ok(());
-        }
-        history = settled_history(cluster, &release, options, &cx.events).await?;
+    if !(remedy.is_plain_run() && diagnosis.standing.is_some_and(|(_, code)| code.is_pending())) {
+        return carry_out(cx, cluster, remedy.request(history, options.clone())?, ask).await;
     }
-    carry_out(cx, cluster, remedy.request(history, options.clone())?, ask).await
+    carry_out(cx, cluster, Remedy::take_over(history, options.clone())?, ask).await?;
+    if options.dry_run.is_some() {
+        cx.ui.note(format!("`{}` can be previewed only once the revision is unlocked", remedy.name()));
+        return Ok(());
+    }
+    let unlocked = async {
+        let history = settled_history(cluster, &release, options, &cx.events).await?;
+        carry_out(cx, cluster, remedy.request(history, options.clone())?, ask).await
+    };
+    unlocked.await.map_err(Failure::after_a_write)
 }
 
 pub async fn carry_out(cx: &Context, cluster: &Cluster, request: Request, ask: Ask) -> Result<()> {

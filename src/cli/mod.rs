@@ -100,7 +100,7 @@ pub fn main() -> ExitCode {
             outcome
         });
     if let Err(failure) = &outcome {
-        cx.ui.failure(failure);
+        cx.show_failure(failure);
     }
     ExitCode::from(exit_code(outcome.map_err(|failure| failure.kind)))
 }

@@ -37,11 +37,12 @@ enum Output {
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let plan = cx.plan(&args.source, args.steps.derivation()).await?;
-    plan.bundle.warnings.iter().for_each(|warning| cx.ui.warn(warning));
+
     let phases = match &args.phase {
         Some(name) => vec![plan.phase(name)?],
         None => plan.phases.values().collect(),
     };
+    phases.iter().try_for_each(|phase| phase.check())?;
     let views: Vec<_> = phases.iter().map(|phase| PhaseView::of(&plan, phase)).collect();
     let release = &plan.bundle.release;
     let whole =

@@ -7,7 +7,7 @@ use super::session::offer;
 use crate::cli::flow::Attempt;
 use crate::cluster::Cluster;
 use crate::engine::{ChangeKind, Options, Request, Summary, settled_history};
-use crate::plan::{Derivation, Intent};
+use crate::plan::{Derivation, Intent, Phase};
 use crate::release::{History, StatusCode};
 use crate::report::{Failure, FailureKind, Result};
 use crate::source::Located;
@@ -36,7 +36,10 @@ pub struct Args {
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let located = cx.locate(&args.source).await?;
-    located.check_phase(&args.phase)?;
+    let forgets = args.phase == Phase::DELETE && args.flags.guards.purge && args.flags.guards.keep_data;
+    if !forgets {
+        located.check_phase(&args.phase)?;
+    }
     let cluster = cx.connect_for(&args.phase, &located.release).await?;
     run_located(cx, &cluster, &located, &args).await
 }
@@ -99,7 +102,7 @@ async fn roll_back(
         }
         let how = Derivation { recreate: false, ..args.steps.derivation() };
         let preview = Request::rollback(Some(revision), history, how, options)?.preview(cluster, &cx.events).await?;
-        flow::run(cx, preview.approve_undoing(shown, &cx.ui).await?).await
+        flow::run(cx, preview.approve_undoing(shown, &cx.events, &cx.ui).await?).await
     };
     match rolled_back.await {
         Ok(()) => failure.details([format!("rolled back to revision {revision}")]),

@@ -41,7 +41,7 @@ impl Rest {
         for hook in case.hooks.iter().filter(|hook| hook.object.kind().runs_once()) {
             let id = hook.object.id();
             let Some(event) = [pre, post].into_iter().find(|event| hook.events.contains(event)) else { continue };
-            let live = survey.live.get(&id).filter(|live| case.has_made(hook, live));
+            let live = survey.made_for(case, hook);
             let is_done = match live.and_then(|live| survey.health.get(&live.id())).map(|health| health.state) {
                 _ if event == pre && is_past_pre => true,
                 Some(State::Ready) => true,
@@ -49,7 +49,7 @@ impl Rest {
                 // Readiness says nothing of when a bare Pod ends.
                 Some(_) if hook.object.kind() == Kind::Pod => return None,
                 Some(_) => {
-                    rest.running.push(hook.object.clone());
+                    rest.running.extend(live.cloned());
                     true
                 }
                 None => case.run_of(hook).is_some_and(|run| run.phase == HookPhase::Succeeded),
@@ -59,7 +59,8 @@ impl Rest {
         // Making these again would restart a workload, or take away a Secret that pods mount.
         for hook in case.hooks.iter().filter(|hook| !hook.object.kind().runs_once()) {
             let id = hook.object.id();
-            if case.run_of(hook).is_some() && survey.live.get(&id).is_some_and(|live| !live.is_terminating()) {
+            let has_run = case.run_of(hook).is_some_and(|run| run.phase != HookPhase::Failed);
+            if has_run && survey.made_for(case, hook).is_some_and(|live| !live.is_terminating()) {
                 rest.in_place.insert(id);
             }
         }

@@ -140,6 +140,12 @@ impl Remedy {
         if is_pending && self.is_plain_run() { format!("{unlock} && {own}") } else { own }
     }
 
+    /// Unlocks a pending revision ahead of a [plain run](Self::is_plain_run). Unlike `unlock`, it asks first.
+    pub fn take_over(history: History, options: Options) -> Result<Request> {
+        let step = Step::new(Action::Mend(Mend::Record(Amendment::TakeOver)), "");
+        repair(Self::Unlock.name(), step, history, options)
+    }
+
     pub fn request(&self, history: History, options: Options) -> Result<Request> {
         let (name, how) = (self.name(), Derivation::default());
         let stored = || Loaded::stored(history.version(None)?);

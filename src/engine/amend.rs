@@ -4,8 +4,8 @@ use super::action::Work;
 use super::preview::Previewer;
 use super::runner::Run;
 use super::{Done, Request};
-use crate::plan::{Amendment, Mend};
-use crate::release::{History, ReleaseVersion, StatusCode};
+use crate::plan::{Amendment, Hook, HookEvent, Mend};
+use crate::release::{History, HookPhase, ReleaseVersion, StatusCode};
 use crate::report::{Failure, Result};
 
 pub fn preview(cx: &mut Previewer<'_>, amendment: &Amendment) -> Result<Work> {
@@ -22,7 +22,7 @@ pub fn preview(cx: &mut Previewer<'_>, amendment: &Amendment) -> Result<Work> {
         });
     }
     match amendment {
-        Amendment::Complete if latest.status.code.is_pending() && latest.status.run.is_none() => {
+        Amendment::Complete | Amendment::TakeOver if latest.status.code.is_pending() && latest.status.run.is_none() => {
             cx.summary.consequences.push("takes over from `helm`: make sure that none is still running".into());
         }
         Amendment::MoveApis(moves) => {
@@ -67,7 +67,7 @@ fn amended(history: &History, amendment: &Amendment) -> Result<Vec<ReleaseVersio
     };
     let (code, operation) = (latest.status.code, latest.operation());
     Ok(match amendment {
-        Amendment::Fail if code.is_pending() => {
+        Amendment::Fail | Amendment::TakeOver if code.is_pending() => {
             vec![marked(&latest, StatusCode::Failed, &format!("{operation} did not finish; marked failed by unlock"))]
         }
         Amendment::Complete if code.is_pending() || code == StatusCode::Failed => {
@@ -76,8 +76,19 @@ fn amended(history: &History, amendment: &Amendment) -> Result<Vec<ReleaseVersio
             [deployed].into_iter().chain(superseded).collect()
         }
         Amendment::Reinstate if code == StatusCode::Uninstalling => {
+            let has_stopped_it = |hook: &Hook| {
+                let is_of_deploy = operation.events().iter().any(|event| hook.events.contains(event));
+                let is_of_no_other = !hook.events.iter().any(|event| event.is_delete() || *event == HookEvent::Test);
+                is_of_deploy
+                    && is_of_no_other
+                    && latest.status.hooks.get(&hook.key()).is_some_and(|run| run.phase != HookPhase::Succeeded)
+            };
             // Had this revision succeeded, it would have superseded the earlier one.
-            let before = if earlier.is_empty() { StatusCode::Deployed } else { StatusCode::Failed };
+            let before = if earlier.is_empty() && !latest.hooks()?.iter().any(has_stopped_it) {
+                StatusCode::Deployed
+            } else {
+                StatusCode::Failed
+            };
             vec![marked(&latest, before, "Uninstall called off")]
         }
         Amendment::MoveApis(_) if !latest.store.is_helm() => {

@@ -1,8 +1,10 @@
 //! The one gate between a preview and a write.
 
+use std::collections::HashMap;
+
 use futures::future::LocalBoxFuture;
 
-use super::{ChangeKind, Preview, Removal, Summary};
+use super::{ChangeKind, Events, Kept, Preview, Removal, Summary};
 use crate::cluster::Endpoint;
 use crate::manifest::{Kind, ObjectId};
 use crate::plan::ReleaseId;
@@ -38,14 +40,14 @@ impl Preview {
         Err(failure)
     }
 
-    pub async fn approve(self, confirm: &dyn Confirm) -> Result<Approved> {
+    pub async fn approve(self, events: &Events, confirm: &dyn Confirm) -> Result<Approved> {
         self.verdict()?;
         if !self.summary.destroys() || self.request.options.yes {
             return Ok(Approved(self));
         }
         let (endpoint, release, summary) = (self.cluster.endpoint(), self.request.release(), &self.summary);
         match confirm.ask(Question::Destroy { endpoint, release, summary }).await? {
-            Some(true) => Ok(Approved(self)),
+            Some(true) => self.look_again(events).await,
             Some(false) => Err(Failure::declined()),
             None => {
                 let what = match self.summary.removals.len() {
@@ -61,9 +63,20 @@ impl Preview {
         }
     }
 
+    /// A question may stand for hours, and meanwhile a claim gain an owner or be protected.
+    async fn look_again(self, events: &Events) -> Result<Approved> {
+        let again = self.request.preview_again(&self.cluster, &Events::quiet()).await?;
+        for Kept { id, reason } in &again.summary.kept {
+            if self.summary.removals.iter().any(|removal| removal.id == *id) {
+                events.note(format!("{} stays after all: {reason}", id.short()));
+            }
+        }
+        again.approve_within(&self.summary)
+    }
+
     /// For the rollback of a run that has just failed. Deleting what that run created, or a pod that it
     /// broke, needs no further question.
-    pub async fn approve_undoing(self, failed: &Summary, confirm: &dyn Confirm) -> Result<Approved> {
+    pub async fn approve_undoing(self, failed: &Summary, events: &Events, confirm: &dyn Confirm) -> Result<Approved> {
         let was_created =
             |id: &ObjectId| failed.changes.iter().any(|change| change.id == *id && change.kind == ChangeKind::Create);
         let only_undoes =
@@ -71,15 +84,19 @@ impl Preview {
         if self.summary.consequences.is_empty() && self.summary.removals.iter().all(only_undoes) {
             return self.verdict().map(|()| Approved(self));
         }
-        self.approve(confirm).await
+        self.approve(events, confirm).await
     }
 
     /// Approves this preview if it destroys nothing beyond what `earlier` was approved to.
     pub fn approve_within(self, earlier: &Summary) -> Result<Approved> {
         self.verdict()?;
-        let is_new = |removal: &&Removal| {
-            !earlier.removals.iter().any(|shown| shown.id == removal.id && shown.is_data == removal.is_data)
-        };
+        let shown: HashMap<_, _> = earlier.removals.iter().map(|shown| (&shown.id, shown)).collect();
+        let is_replaced = |removal: &&Removal| shown.get(&removal.id).is_some_and(|shown| shown.uid != removal.uid);
+        if let Some(replaced) = self.summary.removals.iter().find(is_replaced) {
+            let failure = Failure::refused(format!("{} was replaced since the preview", replaced.id.short()));
+            return Err(failure.hint("run again to see what would go now"));
+        }
+        let is_new = |removal: &&Removal| shown.get(&removal.id).is_none_or(|shown| removal.is_data && !shown.is_data);
         let more: Vec<_> = self.summary.removals.iter().filter(is_new).map(|removal| removal.id.short()).collect();
         if !more.is_empty() {
             return Err(Failure::refused(format!(

@@ -86,9 +86,12 @@ fn compare(
 /// Without the server's own bookkeeping, and with a Secret's values masked so that only a change shows.
 fn shown(object: &Object, other: Option<&Object>, side: &str) -> Object {
     let mut shown = object.essence();
-    for field in ["data", "stringData"].into_iter().filter(|_| object.kind() == Kind::Secret) {
-        for (key, value) in object.at(field).as_object().into_iter().flatten() {
-            let differs = other.and_then(|other| other.at(field).get(key)).is_some_and(|other: &Value| other != value);
+    // Any other field may be a misspelling of those that hold values.
+    let fields = object.json().as_object().filter(|_| object.kind() == Kind::Secret).into_iter().flatten();
+    for field in fields.map(|(field, _)| field.as_str()).filter(|field| *field != "metadata") {
+        for (key, value) in object.json()[field].as_object().into_iter().flatten() {
+            let differs =
+                other.and_then(|other| other.json()[field].get(key)).is_some_and(|other: &Value| other != value);
             shown.set(&[field, key], if differs { format!("{HIDDEN} ({side})") } else { HIDDEN.to_owned() });
         }
     }

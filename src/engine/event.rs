@@ -159,6 +159,11 @@ impl Events {
         Self { sink: Arc::new(sink), mask: Arc::default() }
     }
 
+    /// For work that the user has been told of already.
+    pub fn quiet() -> Self {
+        Self::new(|_| {})
+    }
+
     pub fn emit(&self, event: Event) {
         (self.sink)(event);
     }

@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::Events;
 use crate::cluster::Cluster;
 use crate::health::ContainerRef;
-use crate::manifest::{Fields, Object, Selector, keys};
-use crate::plan::in_run_order;
-use crate::release::ReleaseVersion;
+use crate::manifest::{Fields, Object};
+use crate::plan::{ReleaseId, in_run_order};
+use crate::release::{Ownership, ReleaseVersion};
 use crate::report::{Failure, Result};
 
 #[derive(Debug, Serialize)]
@@ -48,7 +48,7 @@ pub async fn hook_logs(
     }
     let mut logs = Vec::new();
     for hook in &hooks {
-        let pods = pods_of(cluster, hook, &version.id.name).await?;
+        let pods = pods_of(cluster, hook, &version.id).await?;
         if pods.is_empty() {
             events.note(format!("{} has no pod: it has not run, or has been deleted", hook.id()));
         }
@@ -70,13 +70,12 @@ pub async fn hook_logs(
 }
 
 /// Oldest first.
-async fn pods_of(cluster: &Cluster, hook: &Object, release: &str) -> Result<Vec<Object>> {
+async fn pods_of(cluster: &Cluster, hook: &Object, release: &ReleaseId) -> Result<Vec<Object>> {
     let mut owners = Vec::from_iter(cluster.get(&hook.id()).await?);
     if hook.has_generated_name() {
-        owners = cluster
-            .list(&cluster.scope(hook.kind(), hook.namespace())?.labelled(Selector::equal(keys::RELEASE, release)))
-            .await?;
-        owners.retain(|live| live.name().starts_with(hook.name()));
+        owners = cluster.list_kind(hook.kind(), hook.namespace()).await?;
+        let is_own = |live: &Object| !matches!(Ownership::of(live, release), Ownership::Other(_));
+        owners.retain(|live| live.manifest_id() == hook.id() && is_own(live));
     }
     let mut pods = cluster.try_each(&owners, |owner| cluster.pods_of(owner)).await?.concat();
     pods.sort_by_key(|pod| pod.time("metadata.creationTimestamp"));

@@ -6,7 +6,7 @@ use super::{Events, Options, wait};
 use crate::cluster::Cluster;
 use crate::manifest::{Kind, Object};
 use crate::plan::{Action, Bundle, Derivation, Intent, Phase, Plan, ReleaseId, Step};
-use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion, StatusCode};
+use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion};
 use crate::report::{Failure, Result, short_duration};
 use crate::source::Loaded;
 
@@ -84,7 +84,15 @@ impl Request {
         let effective =
             resumed.as_ref().map_or(if acts_as_update { Phase::UPDATE } else { name }, |journal| &journal.phase);
         let plan = Plan::new(loaded.bundle, how);
-        let mut phase = plan.phase(effective)?.clone();
+        let mut phase = match plan.phase(effective) {
+            // Any release can be forgotten, even one whose plan cannot delete it.
+            Err(_) if name == Phase::DELETE && options.purge && options.keep_data => Phase::new(name, Vec::new()),
+            phase => phase?.clone(),
+        };
+        if phase.is_custom() {
+            let installed = history.is_installed().then(|| history.objects()).transpose()?;
+            phase.intent = phase.intent_on(installed.as_deref());
+        }
         // A failed install may have left objects that this one no longer has.
         if is_derived && phase.name == Phase::INIT && history.records.len() > usize::from(resumed.is_some()) {
             let applied = phase.steps.iter().position(|step| matches!(step.action, Action::Apply(_)));
@@ -123,7 +131,7 @@ impl Request {
 
     /// Runs steps that no source names, such as one hook event or a remedy, on the release as it is stored.
     pub fn steps(name: &str, steps: Vec<Step>, loaded: Loaded, history: History, options: Options) -> Self {
-        let phase = Phase { name: name.to_owned(), intent: Intent::Operate, steps, remarks: Vec::new() };
+        let phase = Phase { intent: Intent::Operate, ..Phase::new(name, steps) };
         let draft = loaded.draft();
         let resumed = resumable(&history, &draft, &options).filter(|journal| journal.phase == name);
         let plan = Plan::new(loaded.bundle, Derivation::default());
@@ -154,34 +162,6 @@ impl Request {
 
     pub fn release(&self) -> &ReleaseId {
         &self.plan.bundle.release
-    }
-
-    /// Why `step` of a delete does not run again. What comes before the deletions may need the objects, so
-    /// it is over once they have begun, and what comes after them is over once it has succeeded.
-    pub(super) fn is_past(&self, step: &Step) -> Option<&'static str> {
-        let deletes = |step: &Step| matches!(step.action, Action::Delete(_) | Action::Uninstall);
-        let is_repeatable = deletes(step)
-            || matches!(
-                step.action,
-                Action::WaitDeleted(_) | Action::RequireAbsent(_) | Action::CleanHooks | Action::Purge
-            );
-        let latest = self.history.current().ok()??;
-        if self.phase.intent != Intent::Remove || is_repeatable {
-            return None;
-        }
-        let order = self.phase.in_order();
-        let is_early = order.iter().take_while(|other| !deletes(other)).any(|other| std::ptr::eq(*other, step));
-        match latest.status.code {
-            StatusCode::Uninstalled
-                if is_early || !latest.status.details.contains(super::books::POST_DELETE_PENDING) =>
-            {
-                Some("the release is already deleted")
-            }
-            StatusCode::Uninstalling if is_early && latest.status.run.is_some() => {
-                Some("its deletion has already begun")
-            }
-            _ => None,
-        }
     }
 
     /// Whether the run ends by removing the release's records.

@@ -21,13 +21,12 @@ pub fn assess(deployment: &Object, around: &Surroundings<'_>) -> Health {
         return replicas.health(State::Failed).because("it is paused, so its change is not rolled out");
     }
 
-    // After a rollback the condition names the abandoned ReplicaSet for a while, so images count too.
-    let newest = newest_replica_set(deployment);
-    let is_current = |pod: &Object| {
-        let owner = pod.controller().map(|owner| owner.text("name"));
-        newest.as_deref().is_none_or(|newest| owner == Some(newest))
-            && (!is_rolling || workload::has_current_images(deployment, pod))
-    };
+    // After a rollback the condition may go on naming the abandoned ReplicaSet, so images count too.
+    let is_of = |pod: &Object, set: &str| pod.controller().is_some_and(|owner| owner.text("name") == set);
+    let is_outdated = |pod: &Object| is_rolling && !workload::has_current_images(deployment, pod);
+    let newest =
+        newest_replica_set(deployment).filter(|set| !around.pods.iter().any(|pod| is_of(pod, set) && is_outdated(pod)));
+    let is_current = |pod: &Object| newest.as_deref().is_none_or(|newest| is_of(pod, newest)) && !is_outdated(pod);
     let trouble = creation_failure(deployment, newest.as_deref(), around);
     let health = Unready { workload: deployment, replicas, is_current: &is_current, trouble }.explain(around);
     match missed_deadline(deployment) {
@@ -130,6 +129,10 @@ mod tests {
         let broken = pod("bad").set("spec.containers", "[{name: main, image: '??'}]").waiting("InvalidImageName");
         let pods = [pod("good").ready().yaml(), broken.yaml()];
         assert_eq!(verdict(&rolling_to("bad", SURGING).yaml(), &pods).0, State::Progressing);
+
+        let pods = [pod("first").waiting("CreateContainerConfigError").yaml(), pods[1].clone()];
+        let (state, cause) = verdict(&rolling_to("bad", "replicas: 2, updatedReplicas: 1").yaml(), &pods);
+        assert!(state == State::Failing && cause.starts_with("app-first-1"), "{cause}");
     }
 
     #[test]

@@ -148,6 +148,11 @@ pub fn completion(object: &Object, around: &Surroundings<'_>) -> Health {
     }
 }
 
+/// Whether a Job or Pod has yet to end.
+pub fn is_running(object: &Object) -> bool {
+    !matches!(completion(object, &Surroundings::default()).state, State::Ready | State::Failed)
+}
+
 /// False for the built-in kinds that are ready as soon as they exist. A manifest is enough to tell.
 pub fn has_readiness(object: &Object) -> bool {
     match object.kind() {

@@ -97,7 +97,8 @@ fn unscheduled(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
 fn setup_failure(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
     let failures = standing_events(pod, around).filter(|event| SETUP_FAILURES.contains(&event.text("reason")));
     let names_missing = |event: &&Object| {
-        let mut wanted = needs::required(pod).filter(|need| need.id.known_kind() != Kind::PersistentVolumeClaim);
+        let mut wanted =
+            needs::references(pod).into_iter().filter(|need| need.id.known_kind() != Kind::PersistentVolumeClaim);
         let message = events::message(event);
         message.contains("non-existent")
             || wanted.any(|need| message.contains(&format!("{:?} not found", need.id.name)))

@@ -1,6 +1,6 @@
 //! Every object that a plan defines, with what is known of it whatever the phase.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::rights::Rights;
 use crate::manifest::waits::{Index, WaitGraph};
@@ -56,6 +56,12 @@ impl<'a> Release<'a> {
         let definition = self.definitions.get(&(id.group.as_str(), id.kind.as_str())).cloned();
         let account = (object.kind() == Kind::Pod).then(|| super::rights::account_of(object));
         [namespace, definition, account].into_iter().flatten()
+    }
+
+    /// What the objects that stay after a run depend on, and so must stay as well.
+    pub fn needed_for_good(&self) -> HashSet<&ObjectId> {
+        let lasting = self.objects.iter().filter(|object| !object.kind().runs_once());
+        lasting.flat_map(|object| &self.graph.conduct_of(object).waits).flat_map(|wait| &wait.targets).collect()
     }
 
     /// Whether the object is there before any step runs, even if the release defines it too.

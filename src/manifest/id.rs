@@ -55,6 +55,14 @@ impl Kind {
         self.is_workload() || self.runs_once() || matches!(self, Self::ReplicaSet | Self::ReplicationController)
     }
 
+    /// Has a count of replicas, or is a custom resource that may.
+    pub fn may_scale(self) -> bool {
+        matches!(
+            self,
+            Self::Deployment | Self::StatefulSet | Self::ReplicaSet | Self::ReplicationController | Self::Other
+        )
+    }
+
     /// As a hook, runs to an end.
     pub fn runs_once(self) -> bool {
         matches!(self, Self::Job | Self::Pod)

@@ -24,7 +24,7 @@ impl Mask {
     pub fn of_all<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let mut mask = Self::default();
         for (_, value) in objects.into_iter().flat_map(Object::secret_texts) {
-            mask.add_with_lines(&value, SHORTEST, SHORTEST);
+            mask.add_password(&value);
         }
         mask
     }
@@ -48,6 +48,10 @@ impl Mask {
     /// Hides `text`, however short.
     pub fn add(&mut self, text: &str) {
         self.0.extend((!text.is_empty()).then(|| (Reverse(text.len()), text.to_owned())));
+    }
+
+    pub fn add_password(&mut self, password: &str) {
+        self.add_with_lines(password, SHORTEST, SHORTEST);
     }
 
     /// A log arrives a line at a time, so a value of several lines is hidden line by line too.

@@ -40,13 +40,16 @@ pub fn references(object: &Object) -> Vec<Need> {
             add(Kind::ConfigMap, &source["configMapRef"], "name", false);
         }
     }
+    let mounted: Vec<_> = object.containers().flat_map(|container| container.items("volumeMounts")).collect();
     for volume in pod.items("volumes") {
-        add(Kind::Secret, &volume["secret"], "secretName", false);
-        add(Kind::ConfigMap, &volume["configMap"], "name", false);
+        // The kubelet skips a volume that no container mounts. The scheduler still wants its claim.
+        let is_idle = !mounted.iter().any(|mount| mount["name"] == volume["name"]);
+        add(Kind::Secret, &volume["secret"], "secretName", is_idle);
+        add(Kind::ConfigMap, &volume["configMap"], "name", is_idle);
         add(Kind::PersistentVolumeClaim, &volume["persistentVolumeClaim"], "claimName", false);
         for source in volume.items("projected.sources") {
-            add(Kind::Secret, &source["secret"], "name", false);
-            add(Kind::ConfigMap, &source["configMap"], "name", false);
+            add(Kind::Secret, &source["secret"], "name", is_idle);
+            add(Kind::ConfigMap, &source["configMap"], "name", is_idle);
         }
     }
     found.sort();
@@ -62,6 +65,12 @@ pub fn required(object: &Object) -> impl Iterator<Item = Need> {
 /// The claims that the object's pods mount by name.
 pub fn claims(object: &Object) -> impl Iterator<Item = ObjectId> {
     required(object).map(|need| need.id).filter(|id| id.known_kind() == Kind::PersistentVolumeClaim)
+}
+
+/// Whether the workload's pods mount the claim, by name or through a template.
+pub fn mounts(workload: &Object, claim: &ObjectId) -> bool {
+    workload.namespace() == claim.namespace.as_deref()
+        && (workload.claim_ordinal(&claim.name).is_some() || claims(workload).any(|id| id == *claim))
 }
 
 #[cfg(test)]
@@ -81,7 +90,7 @@ spec:
       containers:
         - env: [{name: P, valueFrom: {secretKeyRef: {name: db, key: password}}}]
           envFrom: [{configMapRef: {name: extra, optional: true}}]
-      volumes: [{persistentVolumeClaim: {claimName: data}}]",
+      volumes: [{persistentVolumeClaim: {claimName: data}}, {name: unmounted, secret: {secretName: idle}}]",
         );
         let found: Vec<_> = required(&job).map(|need| (need.id.to_string(), need.key)).collect();
         let expected =

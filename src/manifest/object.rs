@@ -122,6 +122,14 @@ impl Object {
         self.identity().clone()
     }
 
+    /// The identity of the manifest that a live object was made from, which for a generated name is its prefix.
+    pub fn manifest_id(&self) -> ObjectId {
+        match self.filled("metadata.generateName") {
+            Some(prefix) => ObjectId::new(self.group(), self.kind_name(), self.namespace(), prefix),
+            None => self.id(),
+        }
+    }
+
     fn identity(&self) -> &ObjectId {
         self.body.identity.get_or_init(|| ObjectId::new(self.group(), self.kind_name(), self.namespace(), self.name()))
     }
@@ -218,6 +226,11 @@ impl Object {
             let ordinal = claim.strip_prefix(&format!("{}-{}-", template.text("metadata.name"), self.name()))?;
             ordinal.parse::<u32>().ok().map(i64::from)
         })
+    }
+
+    /// Whether it is a StatefulSet whose retention policy for `when` (`whenDeleted` or `whenScaled`) is Delete.
+    pub fn deletes_claims(&self, when: &str) -> bool {
+        self.kind() == Kind::StatefulSet && self.at("spec.persistentVolumeClaimRetentionPolicy")[when] == "Delete"
     }
 
     /// Whether this is the CRD of `instance`'s kind.

@@ -9,6 +9,8 @@ use crate::report::{Failure, Location, Result};
 pub struct Manifest {
     pub objects: Vec<Object>,
     pub warnings: Vec<String>,
+    /// It has the comments that `helm template` writes.
+    pub is_rendering: bool,
 }
 
 /// Reads YAML or JSON documents, and opens `List`s.
@@ -19,7 +21,7 @@ pub fn read(text: &str, file: &Location) -> Result<Manifest> {
         for document in loaded.documents {
             collect(document.value, &file.at(document.line), &mut objects)?;
         }
-        Ok(Manifest { objects, warnings: loaded.warnings })
+        Ok(Manifest { objects, warnings: loaded.warnings, is_rendering: text.contains("---\n# Source: ") })
     };
     read().map_err(|failure| unrendered(text, file).unwrap_or(failure))
 }

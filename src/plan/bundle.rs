@@ -25,7 +25,7 @@ impl ReleaseId {
     const MAX_NAME: usize = 53;
 
     pub fn new(name: &str, namespace: &str) -> Result<Self> {
-        if name.len() > Self::MAX_NAME || !name.split('.').all(is_label) {
+        if name.len() > Self::MAX_NAME || !is_object_name(name) {
             return Err(Failure::usage(format!("`{name}` is not a valid release name"))
                 .hint("use at most 53 lower-case letters, digits, `-` and `.`"));
         }
@@ -52,6 +52,10 @@ impl ReleaseId {
         let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         words.join("-").chars().take(Self::MAX_NAME).collect::<String>().trim_end_matches('-').to_owned()
     }
+}
+
+pub(super) fn is_object_name(name: &str) -> bool {
+    name.split('.').all(is_label)
 }
 
 fn is_label(part: &str) -> bool {
@@ -107,6 +111,8 @@ pub struct Bundle {
     /// A chart's `crds/`: installed when missing, and no part of the release.
     pub crds: Vec<Object>,
     pub notes: String,
+    /// Helm made its objects from templates, and might make others for another cluster.
+    pub is_rendering: bool,
     pub written: Option<Written>,
     pub warnings: Vec<String>,
 }
@@ -129,7 +135,8 @@ impl Bundle {
         place_all(&mut objects, &release.namespace);
         let Sorted { objects, hooks, ignored, warnings } = Sorted::of(objects);
         let (values, crds, notes) = Default::default();
-        Self { release, source, values, objects, hooks, ignored, crds, notes, written: None, warnings }
+        let is_rendering = source.kind == SourceKind::Chart;
+        Self { release, source, values, objects, hooks, ignored, crds, notes, is_rendering, written: None, warnings }
     }
 
     /// The hooks of `event`, in the order they run.

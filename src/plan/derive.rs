@@ -65,10 +65,11 @@ pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
         .flat_map(|targets| targets.objects)
         .map(|object| object.id())
         .collect();
-    let is_revertible = |o: &&Object| !o.kind().is_data() && o.kind() != Kind::Job && !once_only.contains(&o.id());
-    let objects: Vec<_> = objects.iter().filter(is_revertible).cloned().collect();
-    let apply = Step::new(Action::Apply(objects.clone()), subject(&objects));
-    Phase::new(Phase::ROLLBACK, [apply].into_iter().chain(wait(objects)).collect())
+    let revertible = objects.iter().filter(|object| !object.kind().is_data() && object.kind() != Kind::Job).cloned();
+    let (if_absent, objects): (Vec<_>, Vec<_>) = revertible.partition(|object| once_only.contains(&object.id()));
+    let apply = |objects: &[Object]| Step::new(Action::Apply(objects.to_vec()), subject(objects));
+    let restore = (!if_absent.is_empty()).then(|| Step { skip_if_exists: true, ..apply(&if_absent) });
+    Phase::new(Phase::ROLLBACK, restore.into_iter().chain([apply(&objects)]).chain(wait(objects)).collect())
 }
 
 /// Applies the options that hold for written and derived phases alike.

@@ -20,6 +20,8 @@ pub enum Mend {
 pub enum Amendment {
     /// A pending revision becomes failed.
     Fail,
+    /// Like [`Self::Fail`], on the way to another run.
+    TakeOver,
     /// A revision whose remaining steps have been run becomes deployed.
     Complete,
     /// A release whose uninstall stopped stands as it did before.
@@ -39,7 +41,7 @@ pub struct ApiMove {
 impl Mend {
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Record(Amendment::Fail) => "mark-failed",
+            Self::Record(Amendment::Fail | Amendment::TakeOver) => "mark-failed",
             Self::Record(Amendment::Complete) => "mark-deployed",
             Self::Record(Amendment::Reinstate) => "reinstate",
             Self::Record(Amendment::MoveApis(_)) => "rewrite-record",

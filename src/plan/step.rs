@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Action;
-use crate::report::{Failure, Location};
+use super::{Action, Query, Targets};
+use crate::manifest::Object;
+use crate::manifest::waits::Resources;
+use crate::report::{Failure, Location, Result};
 
 /// What a phase does to its release. This alone drives status and revisions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +28,8 @@ pub struct Phase {
     pub steps: Vec<Step>,
     /// Why the steps are in an order that the user may not expect.
     pub remarks: Vec<String>,
+    /// A value that only this phase's templates need, and that was not given. It stops no other phase.
+    pub lacks: Option<Failure>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,26 +69,50 @@ impl Phase {
         let failure = Failure::usage(format!("there is no phase `{name}`"));
         match name {
             Self::ROLLBACK => failure.hint("roll back with `kubectl lifecycle rollback RELEASE`"),
+            Self::DELETE => failure.hint(
+                "add one to the plan; `run delete --purge --keep-data` forgets the release and leaves its objects",
+            ),
             _ => failure.suggest(Self::usually_called(name).unwrap_or(name), known),
         }
     }
 
     /// Takes the intent from the name, or for a custom phase from whether it changes manifests.
     pub fn new(name: &str, steps: Vec<Step>) -> Self {
-        let mut phase = Self { name: name.to_owned(), intent: Intent::Operate, steps, remarks: Vec::new() };
-        let changes_manifests = |step: &&Step| match &step.action {
-            Action::Apply(_) | Action::Recreate(_) => true,
-            Action::Delete(targets) => !targets.objects.is_empty(),
-            _ => false,
-        };
+        let mut phase =
+            Self { name: name.to_owned(), intent: Intent::Operate, steps, remarks: Vec::new(), lacks: None };
         phase.intent = match name {
             Self::INIT | Self::UPDATE | Self::ROLLBACK => Intent::Deploy,
             Self::DELETE => Intent::Remove,
             Self::RESTART | Self::TEST => Intent::Operate,
-            _ if phase.in_order().iter().any(changes_manifests) => Intent::Deploy,
-            _ => Intent::Operate,
+            _ => phase.intent_on(Some(&[])),
         };
         phase
+    }
+
+    pub fn is_custom(&self) -> bool {
+        self.name != Self::ROLLBACK && !Self::DERIVED.contains(&self.name.as_str())
+    }
+
+    /// A custom phase's intent, given the objects of the release if that is installed. Deleting installs nothing.
+    pub fn intent_on(&self, installed: Option<&[Object]>) -> Intent {
+        let resources = Resources::of(&Vec::from_iter(installed.unwrap_or_default()));
+        let finds = |query: &Query, object: &Object| {
+            resources.named(&query.resource.kind).is_some_and(|named| named.kind == object.kind_name())
+                && query.selects(object)
+        };
+        let changes_manifests = |step: &&Step| match (&step.action, installed) {
+            (Action::Apply(_) | Action::Recreate(_), _) => true,
+            (Action::Delete(Targets { objects, queries }), Some(installed)) => {
+                !objects.is_empty() || queries.iter().any(|query| installed.iter().any(|object| finds(query, object)))
+            }
+            _ => false,
+        };
+        if self.in_order().iter().any(changes_manifests) { Intent::Deploy } else { Intent::Operate }
+    }
+
+    /// Fails if the phase cannot be run with the values that were given.
+    pub fn check(&self) -> Result<()> {
+        self.lacks.clone().map_or(Ok(()), Err)
     }
 
     /// Every step, nested ones too, in the order they run.

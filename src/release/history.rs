@@ -204,7 +204,7 @@ impl History {
     /// The objects that the release may have in the cluster: those of its last complete version and of
     /// every attempt since, each in its latest form.
     pub fn objects(&self) -> Result<Vec<Object>> {
-        let is_complete = |record: &Record| record.code.is_successful() || record.code == StatusCode::Uninstalled;
+        let is_complete = |record: &Record| record.code.is_complete();
         let mut objects = indexmap::IndexMap::<ObjectId, Object>::new();
         for record in self.records.iter().skip(self.records.iter().rposition(is_complete).unwrap_or(0)) {
             // Only the latest must be readable. The others were reported when they were listed.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::ReleaseVersion;
-use crate::manifest::{self, Fields, HIDDEN, Kind, Mask, Object, yaml};
+use crate::manifest::{self, Fields, HIDDEN, Kind, Mask, Object, is_password_key, yaml};
 use crate::report::Location;
 
 const SECRET_WORDS: [&str; 5] = ["pass", "secret", "token", "key", "credential"];
@@ -16,7 +16,7 @@ impl ReleaseVersion {
         if self.status.notes.is_empty() {
             String::new()
         } else {
-            Mask::of_all(&self.secrets()).applied(&self.status.notes)
+            self.mask(&self.secrets()).applied(&self.status.notes)
         }
     }
 
@@ -24,7 +24,7 @@ impl ReleaseVersion {
     /// Templates may hold anything, so the chart's and the plan's files are only named.
     pub fn masked(&self) -> Self {
         let (mut version, secrets) = (self.clone(), self.secrets());
-        let mask = Mask::of_all(&secrets);
+        let mask = self.mask(&secrets);
         let whole: HashSet<_> = secrets.iter().flat_map(Object::secret_texts).map(|(_, value)| value).collect();
         mask.apply(&mut version.status.notes);
         let spec = Arc::make_mut(&mut version.spec);
@@ -42,6 +42,19 @@ impl ReleaseVersion {
             );
         }
         version
+    }
+
+    /// A password among the values may be in no Secret of this version.
+    fn mask(&self, secrets: &[Object]) -> Mask {
+        let (mut mask, mut values) = (Mask::of_all(secrets), Vec::from_iter(&self.spec.values));
+        while let Some((name, value)) = values.pop() {
+            match value {
+                Value::Object(inner) => values.extend(inner),
+                Value::String(text) if is_password_key(name) => mask.add_password(text),
+                _ => {}
+            }
+        }
+        mask
     }
 
     fn secrets(&self) -> Vec<Object> {

@@ -48,8 +48,7 @@ impl History {
     /// With its secret values masked.
     pub fn release(&self) -> Result<Release> {
         let latest = self.version(None)?.masked();
-        let was_deployed = |record: &&Record| record.code.is_successful() || record.code == StatusCode::Uninstalled;
-        let deployed = self.records.iter().rfind(was_deployed);
+        let deployed = self.records.iter().rfind(|record| record.code.is_complete());
         let status = ReleaseStatus {
             code: latest.status.code,
             details: latest.status.details,

@@ -41,6 +41,11 @@ impl StatusCode {
         matches!(self, Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback)
     }
 
+    /// Whether the run that made the version went through, whatever has happened since.
+    pub fn is_complete(self) -> bool {
+        self.is_successful() || self == Self::Uninstalled
+    }
+
     /// Whether the version was deployed in full, now or once.
     pub fn is_successful(self) -> bool {
         matches!(self, Self::Deployed | Self::Superseded)

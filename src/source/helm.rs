@@ -22,6 +22,16 @@ use crate::report::{Failure, Location, Result};
 
 const PURPOSE: &str = "render the chart";
 
+/// With no cluster Helm knows API versions and not their kinds, and a chart that asks for one of these falls back on a beta.
+const SERVED_EVERYWHERE: [&str; 6] = [
+    "apps/v1/Deployment",
+    "autoscaling/v2/HorizontalPodAutoscaler",
+    "batch/v1/CronJob",
+    "networking.k8s.io/v1/Ingress",
+    "networking.k8s.io/v1/IngressClass",
+    "policy/v1/PodDisruptionBudget",
+];
+
 pub struct Rendering<'a> {
     pub chart: &'a Chart,
     pub history: &'a History,
@@ -60,7 +70,9 @@ impl Rendering<'_> {
     }
 
     async fn offline(&self, scratch: &Scratch) -> Result<Loaded> {
-        let output = Tool::HELM.run(self.command(&["template", "--include-crds"], scratch)?, PURPOSE).await?;
+        let mut command = self.command(&["template", "--include-crds"], scratch)?;
+        command.args(SERVED_EVERYWHERE.map(|kind| format!("--api-versions={kind}")));
+        let output = Tool::HELM.run(command, PURPOSE).await?;
         let read =
             manifest::read_rendering(&output.stdout, &Location::file(format!("rendering of {}", self.chart.name)))?;
         let (crds, objects): (Vec<_>, Vec<_>) = read.objects.into_iter().partition(is_from_crds);

@@ -110,6 +110,7 @@ impl Input {
             let read = manifest::read(&folder.read(file)?.unwrap_or_default(), &folder.locate(file))?;
             all.objects.extend(read.objects);
             all.warnings.extend(read.warnings);
+            all.is_rendering |= read.is_rendering;
         }
         Self::objects(SourceKind::Manifests, &folder.name(), all)
     }

@@ -175,7 +175,12 @@ impl Located {
                 Err(Failure::usage("a stored chart cannot be rendered with other values")
                     .hint("point at the chart with -f or --chart"))
             }
-            (_, Some(current)) => Loaded::stored(current),
+            (_, Some(current)) => {
+                let mut loaded = Loaded::stored(current)?;
+                let unused = format!("the values given have no effect: `{phase}` acts on what is installed");
+                loaded.bundle.warnings.extend((!self.given.is_empty()).then_some(unused));
+                Ok(loaded)
+            }
             (_, None) if deploys => Err(history.absent()),
             (input, None) => {
                 let source = Source { kind: SourceKind::Manifests, name: self.release.name.clone(), version: None };
@@ -202,6 +207,7 @@ impl Located {
             Input::Objects { source, manifest } => {
                 let mut bundle = Bundle::new(release, source.clone(), manifest.objects.clone());
                 bundle.warnings.extend(manifest.warnings.iter().cloned());
+                bundle.is_rendering = manifest.is_rendering;
                 Ok(Loaded::of(bundle))
             }
             Input::Stored => Err(history.absent()),

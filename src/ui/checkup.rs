@@ -45,7 +45,11 @@ pub fn checkup(survey: &Survey, entries: &[Entry], style: Style) -> Vec<String> 
             lines.extend(finding(entry, style));
         }
     }
-    if lines.is_empty() {
+    if lines.is_empty() && !survey.has_read_records() {
+        lines.push(format!("The releases in {} were not checked: their records may not be read.", survey.reach));
+    } else if lines.is_empty() && survey.lacks_its_namespace() {
+        lines.push(format!("Nothing is left of {}, which does not exist.", survey.reach));
+    } else if lines.is_empty() {
         lines.push(format!("Nothing is wrong in {}, which has no releases.", survey.reach));
     }
     lines

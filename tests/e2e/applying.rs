@@ -172,3 +172,30 @@ fn a_second_run_changes_nothing() {
     app.lifecycle("run init --concurrency 1").succeeds();
     assert_eq!(versions(), first);
 }
+
+#[test]
+fn a_faulty_secret_is_bad_input_and_shows_no_value() {
+    let app = Cluster::new();
+    app.plan("init: [{action: apply, file: login}]");
+    app.write("login.yaml", object("v1", "Secret", "login").set("data.password", "hunter2!"));
+    app.lifecycle("run init").exits(2).says("is not base64").never_says("hunter2");
+    app.write("login.yaml", object("v1", "Secret", "login").set("stringdata.password", "hunter2!"));
+    app.lifecycle("run init --dry-run").succeeds().says("stringdata").never_says("hunter2");
+}
+
+#[test]
+fn a_step_that_cannot_act_on_its_target_is_refused_before_the_first_write() {
+    let app = Cluster::new();
+    app.write("a.yaml", config_map("a"));
+    for (step, reason) in [
+        ("exec, file: a, params: {command: date}", "has pods"),
+        ("scale, file: a, params: {replicas: 1}", "it has no replicas"),
+        ("scale, params: {resources: deploy/a, replicas: 3000000000}", "more replicas"),
+        ("create-credentials, params: {secret: Bad_Name, keys: [a]}", "cannot be the name"),
+        ("delete, params: {resources: all}", "is a category"),
+    ] {
+        app.plan(&format!("init: [{{action: apply, file: a}}, {{action: {step}}}]"));
+        app.lifecycle("run init --yes").exits(2).says(reason);
+    }
+    assert!(!app.exists("configmap/a"));
+}

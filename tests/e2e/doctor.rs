@@ -1,6 +1,5 @@
 //! `doctor` and `unlock`, on releases that the real Helm left stuck.
 
-use crate::stuck::hook;
 use crate::support::manifests::{
     MISSING_IMAGE, claim, config_map, deployment, job, object, stateful_set, widget, widget_crd,
 };
@@ -9,8 +8,8 @@ use crate::support::{Cluster, Fields, eventually};
 #[test]
 fn a_healthy_release_gets_one_line_and_drift_is_applied_again() {
     let app = Cluster::new();
-    app.write_chart(config_map("settings"));
-    app.helm("install app chart").succeeds();
+    app.chart(config_map("settings"));
+    app.helm("install app .").succeeds();
     let healthy = app.alone("doctor app").succeeds().says("app is healthy");
     assert_eq!(healthy.stdout.lines().count(), 1);
     app.alone("doctor ap").exits(1).says("did you mean `app`?");
@@ -33,7 +32,7 @@ fn a_healthy_release_gets_one_line_and_drift_is_applied_again() {
 fn after_helm_is_killed_in_a_hook_only_the_record_changes_and_helm_upgrades_again() {
     let app = Cluster::new();
     app.kill_helm_in_a_hook();
-    app.helm("upgrade app chart --set script=true").exits(1).says("in progress");
+    app.helm("upgrade app . --set script=true").exits(1).says("in progress");
     let versions = || ["deployment/web", "job/migrate"].map(|name| app.get(name).at("metadata.generation").clone());
     let (before, secrets) = (versions(), app.names("secrets"));
 
@@ -47,7 +46,7 @@ fn after_helm_is_killed_in_a_hook_only_the_record_changes_and_helm_upgrades_agai
     app.alone("doctor app --fix stuck-pending").succeeds();
     assert_eq!(app.statuses("app"), ["deployed", "failed"]);
     assert_eq!((versions(), app.names("secrets"), app.names("leases")), (before, secrets, Vec::new()));
-    app.helm("upgrade app chart --set script=true").succeeds();
+    app.helm("upgrade app . --set script=true").succeeds();
 }
 
 #[test]
@@ -71,9 +70,9 @@ fn finishing_a_revision_waits_for_its_running_hook_and_does_not_repeat_it() {
 fn finishing_again_does_not_repeat_the_hooks_that_succeeded_the_first_time() {
     let app = Cluster::new();
     let gated = job("second", "true").container("envFrom", "[{configMapRef: {name: gate}}]");
-    app.write_chart(format!("{}{}", hook(job("first", "true"), "post-install"), hook(gated, "post-install")));
-    app.write("chart/templates/late.yaml", deployment("late").container("envFrom", "[{configMapRef: {name: gate}}]"));
-    app.helm("install app chart --wait --timeout 1s").exits(1);
+    app.chart(format!("{}{}", job("first", "true").hook("post-install", 0, ""), gated.hook("post-install", 0, "")));
+    app.write("templates/late.yaml", deployment("late").container("envFrom", "[{configMapRef: {name: gate}}]"));
+    app.helm("install app . --wait --timeout 1s").exits(1);
     let mut finish = app.alone("doctor app --fix failed-revision --remedy finish").spawn();
     finish.expect("job/second created").signal("INT").finish().exited(130);
     let first = app.get("job/first").uid().to_owned();
@@ -122,8 +121,8 @@ fn a_failed_hook_is_shown_with_its_log_and_without_its_password() {
     let app = Cluster::new();
     app.kubectl("create secret generic login --from-literal password=hunter2hunter2").succeeds();
     let login = job("login", "echo denied: $password; exit 7").container("envFrom", "[{secretRef: {name: login}}]");
-    app.write_chart(hook(login, "post-install"));
-    app.helm("install app chart").exits(1);
+    app.chart(login.hook("post-install", 0, ""));
+    app.helm("install app .").exits(1);
     app.alone("doctor app")
         .exits(1)
         .says_in_order(&["failed-hook", "exit 7", "log: denied: ***", "hooks run post-install app"])
@@ -135,9 +134,9 @@ fn a_namespace_held_by_a_dead_operators_finalizer_goes_once_the_object_is_named(
     let app = Cluster::new();
     app.on_cleanup(r#"patch widgets.$NS.example.com/main --type merge -p '{"metadata":{"finalizers":null}}'"#);
     app.on_cleanup("delete crd widgets.$NS.example.com --wait=false");
-    app.write_chart(widget("main").set("metadata.finalizers", "[widgetry.example.com/teardown]"));
-    app.write("chart/crds/widget.yaml", widget_crd());
-    app.helm("install app chart").succeeds();
+    app.chart(widget("main").set("metadata.finalizers", "[widgetry.example.com/teardown]"));
+    app.write("crds/widget.yaml", widget_crd());
+    app.helm("install app .").succeeds();
     app.kubectl("delete namespace $NS --wait=false").succeeds();
     eventually("only the widget is left", || {
         app.names("secrets").is_empty() && app.get("widgets.$NS.example.com/main").is_terminating()
@@ -157,9 +156,9 @@ fn a_namespace_held_by_a_dead_operators_finalizer_goes_once_the_object_is_named(
 #[test]
 fn a_stateful_set_stuck_on_a_bad_revision_gets_its_pod_deleted() {
     let app = Cluster::new();
-    app.write_chart(stateful_set("db").container("image", "'{{ .Values.image }}'"));
-    app.helm("install app chart --wait --set image=localhost/tools:1").succeeds();
-    app.helm(&format!("upgrade app chart --set image={MISSING_IMAGE}")).succeeds();
+    app.chart(stateful_set("db").container("image", "'{{ .Values.image }}'"));
+    app.helm("install app . --wait --set image=localhost/tools:1").succeeds();
+    app.helm(&format!("upgrade app . --set image={MISSING_IMAGE}")).succeeds();
     eventually("the image is blamed", || app.finding("app", "unready").text("fix").contains("rollback app"));
     app.helm("rollback app").succeeds();
 
@@ -172,8 +171,8 @@ fn a_stateful_set_stuck_on_a_bad_revision_gets_its_pod_deleted() {
 #[test]
 fn a_deleted_claim_in_use_has_its_volume_retained_and_rebound() {
     let app = Cluster::new();
-    app.write_chart(format!("{}{}", claim("data"), deployment("db").mounting("data")));
-    app.helm("install app chart --wait").succeeds();
+    app.chart(format!("{}{}", claim("data"), deployment("db").mounting("data")));
+    app.helm("install app . --wait").succeeds();
     app.kubectl("exec deployment/db -- sh -c 'echo precious > /data/file'").succeeds();
     app.kubectl("delete pvc data --wait=false").succeeds();
 
@@ -202,17 +201,17 @@ fn a_record_that_names_a_removed_api_is_rewritten_so_that_helm_can_upgrade() {
         eventually("discovery has it", || is_served("v1") && is_served("v1beta1") == has_beta);
     };
     serve(true);
-    app.write_chart(widget("main").set("apiVersion", "$NS.example.com/v1beta1"));
-    app.helm3("install app chart").succeeds();
+    app.chart(widget("main").set("apiVersion", "$NS.example.com/v1beta1"));
+    app.helm3("install app .").succeeds();
     serve(false);
-    app.write_chart(widget("main"));
-    app.helm3("upgrade app chart").exits(1).says("no matches for kind");
+    app.chart(widget("main"));
+    app.helm3("upgrade app .").exits(1).says("no matches for kind");
 
     let before = app.get("widgets.$NS.example.com/main");
     app.alone("doctor app").exits(1).says("removed-api").says("v1beta1").never_says("missing-object");
     app.alone("doctor app --fix removed-api").succeeds();
     assert_eq!(app.get("widgets.$NS.example.com/main"), before);
-    app.helm3("upgrade app chart").succeeds();
+    app.helm3("upgrade app .").succeeds();
 }
 
 #[test]
@@ -221,9 +220,9 @@ fn a_webhook_with_no_backend_is_named() {
     app.on_cleanup("delete validatingwebhookconfiguration $NS");
     let webhook = "[{name: none.example.com, admissionReviewVersions: [v1], sideEffects: None, rules: [],
                      clientConfig: {service: {namespace: $NS, name: gone}}}]";
-    app.write_chart(
+    app.chart(
         object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "$NS").set("webhooks", webhook),
     );
-    app.helm("install app chart").succeeds();
+    app.helm("install app .").succeeds();
     app.alone("doctor app").exits(1).says_in_order(&["dead-api", "service/gone", "does not exist"]);
 }

@@ -1,8 +1,8 @@
 //! `hooks list` and `hooks clean`.
 
-use crate::stuck::hook;
-use crate::support::manifests::{claim, config_map, deployment, object};
-use crate::support::{Cluster, Fields};
+use crate::support::charts::documents;
+use crate::support::manifests::{Manifest, claim, config_map, deployment, job, object, widget, widget_crd};
+use crate::support::{Cluster, Fields, eventually};
 
 /// Each hook as `Kind/name state`, in the order listed.
 #[track_caller]
@@ -55,10 +55,10 @@ fn naming_a_deleted_release_takes_its_running_hooks_but_not_its_data() {
     let app = Cluster::new();
     let kept = config_map("kept").annotate("helm.sh/resource-policy", "keep");
     let hooks =
-        [deployment("worker"), claim("scratch"), kept].map(|manifest| hook(manifest, "pre-install").to_string());
-    app.write_chart(hooks.concat());
-    app.helm("install app chart").succeeds();
-    app.apply(hook(deployment("templated"), "post-install"));
+        [deployment("worker"), claim("scratch"), kept].map(|manifest| manifest.hook("pre-install", 0, "").to_string());
+    app.chart(hooks.concat());
+    app.helm("install app .").succeeds();
+    app.apply(deployment("templated").hook("post-install", 0, ""));
     app.helm("uninstall app --keep-history").succeeds();
 
     app.alone("hooks clean --yes").succeeds().says("nothing was deleted");
@@ -79,8 +79,8 @@ fn rights_stay_while_a_workload_runs_as_their_account_and_then_go_with_the_clust
         .set("subjects", "[{kind: ServiceAccount, name: runner, namespace: $NS}]");
     let hooks = [object("v1", "ServiceAccount", "runner"), rbac("ClusterRole"), binding];
     let web = deployment("web").pod("serviceAccountName", "runner").set("spec.replicas", "0");
-    app.write_chart(hooks.map(|manifest| hook(manifest, "pre-install").to_string()).concat() + &web.to_string());
-    app.helm("install app chart").succeeds();
+    app.chart(hooks.map(|manifest| manifest.hook("pre-install", 0, "").to_string()).concat() + &web.to_string());
+    app.helm("install app .").succeeds();
     let all_are = |state: &str| {
         let states = states(&app, "");
         assert!(states.len() == 3 && states.iter().all(|line| line.ends_with(state)), "{states:?}");
@@ -97,8 +97,8 @@ fn rights_stay_while_a_workload_runs_as_their_account_and_then_go_with_the_clust
 fn on_a_terminal_the_safe_ones_are_ticked_and_the_others_can_be() {
     let app = Cluster::new();
     let worker = deployment("worker").set("spec.replicas", "0");
-    app.write_chart(format!("{}{}", hook(config_map("spent"), "pre-install"), hook(worker, "pre-install")));
-    app.helm("install app chart").succeeds();
+    app.chart(format!("{}{}", config_map("spent").hook("pre-install", 0, ""), worker.hook("pre-install", 0, "")));
+    app.helm("install app .").succeeds();
 
     let mut terminal = app.lifecycle("hooks clean").in_terminal();
     terminal.expect("[x] configmap/spent").expect("[ ] deployment/worker").expect("running: a workload");
@@ -110,4 +110,52 @@ fn on_a_terminal_the_safe_ones_are_ticked_and_the_others_can_be() {
     terminal.press("\x1b[B").expect("> [ ] deployment/worker").press(" ").expect("[x] deployment/worker");
     terminal.press("\r").expect("Go ahead?").press("y\r").finish().exited(0);
     assert!(app.exists("configmap/spent") && !app.exists("deployment/worker"));
+}
+
+fn password(name: &str) -> Manifest {
+    object("v1", "Secret", name).set("stringData.password", "hunter2hunter2").hook("pre-install", 0, "")
+}
+
+#[test]
+fn what_a_later_hook_needs_or_another_object_names_is_in_use() {
+    let app = Cluster::new();
+    app.on_cleanup("delete crd widgets.$NS.example.com --wait=false");
+    let reads = |manifest: Manifest, secret: &str| {
+        manifest.container("envFrom", &format!("[{{secretRef: {{name: {secret}}}}}]"))
+    };
+    let migrate = reads(job("migrate", "true"), "a").hook("pre-upgrade", 0, "");
+    let web = deployment("web").set("spec.replicas", "0").container("args", "[--tls-secret=b]");
+    app.write("crds/widget.yaml", widget_crd());
+    app.chart(documents(["a", "b", "c", "d"].map(password)) + &documents([migrate, web]));
+    app.helm("install app .").succeeds();
+    app.apply(widget("someone-elses").set("spec.login.secret", "c"));
+    assert_eq!(states(&app, ""), ["Secret/a in-use", "Secret/b in-use", "Secret/c in-use", "Secret/d unused"]);
+}
+
+#[test]
+fn the_password_of_a_volume_that_an_uninstall_left_is_data() {
+    let app = Cluster::new();
+    let data = claim("data").annotate("helm.sh/resource-policy", "keep");
+    let db = deployment("db").mounting("data").container("envFrom", "[{secretRef: {name: login}}]");
+    app.chart(documents([password("login"), data, db]));
+    app.helm("install app . --wait").succeeds();
+    app.helm("uninstall app --keep-history --wait").succeeds();
+    eventually("the pod is gone", || app.names("pods").is_empty());
+    assert_eq!(states(&app, ""), ["Secret/login data"]);
+    app.helm("uninstall app").succeeds();
+    app.alone("hooks clean --yes").succeeds().says("it may hold the password of persistentvolumeclaim/data");
+    assert!(app.exists("secret/login"));
+}
+
+#[test]
+fn a_delete_spares_a_hook_that_another_release_shares() {
+    let app = Cluster::new();
+    app.chart(password("common"));
+    for name in ["a", "b"] {
+        app.helm(&format!("install {name} .")).succeeds();
+    }
+    app.alone("run delete --release a --yes").succeeds().says("a hook of the release b too");
+    app.apply(deployment("web").set("spec.replicas", "0").container("envFrom", "[{secretRef: {name: common}}]"));
+    app.alone("run delete --release b --yes").succeeds().says("deployment/web needs it");
+    assert!(app.exists("secret/common"));
 }

@@ -1,6 +1,5 @@
 //! The session, and the offer after a failed run, through a pseudo-terminal.
 
-use crate::stuck::hook;
 use crate::support::manifests::{config_map, job};
 use crate::support::{Cluster, Fields, Terminal};
 
@@ -40,8 +39,8 @@ fn a_sick_release_comes_first_and_is_mended_from_its_menu() {
 #[test]
 fn the_context_and_namespace_can_be_switched_and_ctrl_c_restores_the_terminal() {
     let (app, other) = (Cluster::new(), Cluster::new());
-    other.write_chart(config_map("settings"));
-    other.helm("install elsewhere chart").succeeds();
+    other.chart(config_map("settings"));
+    other.helm("install elsewhere .").succeeds();
     let mut kubeconfig = app.kubeconfig();
     let mut second = kubeconfig["contexts"][0].clone();
     second["name"] = "second".into();
@@ -63,15 +62,15 @@ fn with_a_failing_upgrade() -> Cluster {
     let check = job("check", "echo cure is ${key:-missing}; [ -n \"$key\" ]")
         .container("envFrom", "[{configMapRef: {name: cure, optional: true}}]");
     let settings = config_map("settings").set("data.key", "'r{{ .Release.Revision }}'");
-    app.write_chart(format!("{settings}{}", hook(check, "post-upgrade")));
-    app.helm("install app chart").succeeds();
+    app.chart(format!("{settings}{}", check.hook("post-upgrade", 0, "")));
+    app.helm("install app .").succeeds();
     app
 }
 
 #[test]
 fn a_failed_run_offers_logs_a_diagnosis_and_a_retry() {
     let app = with_a_failing_upgrade();
-    let mut run = app.lifecycle("run update -f chart").in_terminal();
+    let mut run = app.lifecycle("run update -f .").in_terminal();
     run.choose("What now?", "logs").expect("$ kubectl logs").expect("cure is missing");
     run.choose("What now?", "Diagnose").expect("failed-hook");
     app.apply(config_map("cure"));
@@ -82,16 +81,23 @@ fn a_failed_run_offers_logs_a_diagnosis_and_a_retry() {
 #[test]
 fn a_failed_run_keeps_its_exit_status_whether_it_is_left_or_rolled_back() {
     let app = with_a_failing_upgrade();
-    app.lifecycle("run update -f chart --yes")
-        .in_terminal()
-        .finish()
-        .exited(1)
-        .never_says("What now?")
-        .says("doctor app");
-    let mut run = app.lifecycle("run update -f chart").in_terminal();
+    app.lifecycle("run update -f . --yes").in_terminal().finish().exited(1).never_says("What now?").says("doctor app");
+    let mut run = app.lifecycle("run update -f .").in_terminal();
     run.expect("What now?").press("\r").finish().exited(1);
     assert!(run.is_restored());
-    let mut run = app.lifecycle("run update -f chart").in_terminal();
+    let mut run = app.lifecycle("run update -f .").in_terminal();
     run.choose("What now?", "Roll back").finish().exited(1).says("rolled back to revision 1");
     assert_eq!(app.get("configmap/settings").text("data.key"), "r1");
+}
+
+#[test]
+fn a_remedy_is_checked_again_after_its_menu_has_stood_open() {
+    let app = Cluster::new();
+    app.chart(config_map("spent").hook("pre-install", 0, ""));
+    app.helm("install app .").succeeds();
+    let mut session = app.lifecycle("").in_terminal();
+    session.expect("✓ app").press("\r").expect("Fix: Delete 1 leftover hook");
+    app.apply(job("reader", "sleep 600").container("envFrom", "[{configMapRef: {name: spent}}]"));
+    session.press("Fix:").expect("Fix:").press("\r").expect("no longer applies").press("\x03").finish();
+    assert!(app.exists("configmap/spent"));
 }

@@ -158,3 +158,36 @@ fn a_password_is_masked_in_logs_read_later_and_in_other_objects_of_a_diff() {
     cluster.write("all.yaml", documents([secret, config_map("url").set("data.key", "db://me:hunter22@host")]));
     cluster.lifecycle("diff -f all.yaml --release other").exits(1).says("me:***@host").never_says("hunter22");
 }
+
+#[test]
+fn a_stateful_set_that_is_replaced_still_loses_the_claims_that_it_scales_away() {
+    let cluster = Cluster::new();
+    let set = idle_set().set("spec.persistentVolumeClaimRetentionPolicy.whenScaled", "Delete");
+    cluster.chart(set.clone().set("spec.replicas", "1")).lifecycle("run init").succeeds();
+    cluster.chart(set.set("spec.volumeClaimTemplates.0.spec.resources.requests.storage", "2Mi"));
+    cluster.lifecycle("run update --replace-immutable --yes").exits(3).says("data-db-0").says("--purge");
+}
+
+#[test]
+fn a_deletion_is_judged_by_what_an_earlier_step_makes_of_its_object() {
+    let cluster = Cluster::new();
+    let with_policy = |policy| idle_set().set("spec.persistentVolumeClaimRetentionPolicy.whenDeleted", policy);
+    cluster
+        .plan("init: [{action: apply, file: db}], update: [{action: apply, file: db}, {action: recreate, file: db}]");
+    cluster.write("db.yaml", with_policy("Retain")).lifecycle("run init").succeeds();
+    cluster.apply(claim_of_set(0));
+    cluster.write("db.yaml", with_policy("Delete")).lifecycle("run update --yes").exits(3).says("data-db-0");
+}
+
+#[test]
+fn deleting_by_kind_spares_every_releases_history() {
+    let cluster = Cluster::new();
+    cluster.write("other/Chart.yaml", "{apiVersion: v2, name: other, version: 1.0.0}");
+    cluster.helm("install other other").succeeds();
+    cluster.plan("init: [{action: apply, file: a}], sweep: [{action: delete, params: {resources: secret}}]");
+    cluster.write("a.yaml", config_map("a")).lifecycle("run init").succeeds();
+    cluster.kubectl("create secret generic litter").succeeds();
+    cluster.lifecycle("run sweep --yes").succeeds();
+    assert!(!cluster.exists("secret/litter"));
+    assert_eq!(cluster.lifecycle("list -o json").succeeds().json().as_array().unwrap().len(), 2);
+}

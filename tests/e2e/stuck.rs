@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::manifests::{Manifest, deployment, job};
+use crate::support::manifests::{deployment, job};
 use crate::support::{Cluster, Fields, Invocation, eventually};
 
 /// A script that ends once a file appears.
@@ -12,12 +12,6 @@ impl Cluster {
     /// The plugin with no other program to call, `helm` least of all.
     pub fn alone(&self, arguments: &str) -> Invocation {
         self.lifecycle(arguments).env("PATH", self.path("no-programs"))
-    }
-
-    /// Writes the chart `chart/`, whose one template is these manifests.
-    pub fn write_chart(&self, manifests: impl std::fmt::Display) {
-        self.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
-        self.write("chart/templates/all.yaml", manifests);
     }
 
     /// The status of each revision, as Helm reads it.
@@ -41,9 +35,9 @@ impl Cluster {
     /// Leaves `app` with revision 1 deployed, and revision 2 pending in the pre-upgrade hook `migrate`.
     pub fn kill_helm_in_a_hook(&self) {
         let web = deployment("web").container("env", "[{name: V, value: '{{ .Release.Revision }}'}]");
-        self.write_chart(format!("{web}{}", hook(job("migrate", "{{ .Values.script }}"), "pre-upgrade")));
-        self.helm("install app chart --wait --set script=true").succeeds();
-        let mut helm = self.helm("upgrade app chart").arg("--set").arg(format!("script={UNTIL_OPEN}")).spawn();
+        self.chart(format!("{web}{}", job("migrate", "{{ .Values.script }}").hook("pre-upgrade", 0, "")));
+        self.helm("install app . --wait --set script=true").succeeds();
+        let mut helm = self.helm("upgrade app .").arg("--set").arg(format!("script={UNTIL_OPEN}")).spawn();
         eventually("the hook runs", || self.kubectl("logs job/migrate").run().contains("migrating"));
         helm.signal("KILL").finish();
     }
@@ -52,8 +46,4 @@ impl Cluster {
     pub fn end_the_hook(&self) {
         self.kubectl("exec job/migrate -- touch /tmp/open").succeeds();
     }
-}
-
-pub fn hook(manifest: Manifest, events: &str) -> Manifest {
-    manifest.annotate("helm.sh/hook", events)
 }

@@ -47,8 +47,23 @@ fn an_object_replaced_while_the_question_stood_is_not_deleted() {
     terminal.expect(QUESTION);
     app.kubectl("delete configmap/settings").succeeds();
     app.apply(config_map("settings").set("data.key", "someone-elses"));
-    terminal.press("y\r").expect("What now?").press("\r").finish();
+    terminal.press("y\r").finish().exited(3).says("was replaced since the preview");
     assert_eq!(app.get("configmap/settings").text("data.key"), "someone-elses");
+}
+
+#[test]
+fn what_changes_while_the_question_stands_is_judged_again() {
+    let app = installed(format!("{}{}{}", config_map("owner"), config_map("settings"), claim("data")));
+    let mut terminal = app.lifecycle("run delete --purge").in_terminal();
+    terminal.expect("to go ahead");
+    app.kubectl("label pvc/data kubectl-lifecycle.dev/protected=true").succeeds();
+    terminal.press("app\r").finish().exited(3).says("--unprotect");
+
+    let mut terminal = app.lifecycle("run delete --keep-data").in_terminal();
+    terminal.expect(QUESTION);
+    app.kubectl("annotate configmap/settings helm.sh/resource-policy=keep").succeeds();
+    terminal.press("y\r").finish().exited(0).says("configmap/settings stays after all");
+    assert_eq!(app.names("configmaps,pvc -l app"), ["data", "settings"]);
 }
 
 #[test]

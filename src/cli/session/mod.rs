@@ -34,7 +34,7 @@ pub async fn run(cx: &Context) -> Result<()> {
                 return Err(failure.clone());
             }
             Err(failure) => {
-                cx.ui.failure(failure);
+                cx.show_failure(failure);
                 let menu = Menu::new("Not connected").add("Quit", Choice::Quit).add("Try again", Choice::Refresh);
                 cx.ui.choose(menu.add("Switch context", Choice::Context)).await?
             }
@@ -63,7 +63,7 @@ pub async fn run(cx: &Context) -> Result<()> {
 fn shown(cx: &Context, outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(failure) if failure.kind != FailureKind::Interrupted => {
-            cx.ui.failure(&failure);
+            cx.show_failure(&failure);
             Ok(())
         }
         outcome => outcome,
@@ -84,7 +84,7 @@ async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Resul
     let survey = match Survey::of_all(cluster, reach.clone()).await {
         Ok(survey) => survey,
         Err(failure) => {
-            cx.ui.failure(&failure);
+            cx.show_failure(&failure);
             Survey::default()
         }
     };
@@ -132,7 +132,7 @@ async fn choose_namespace(cx: &Context, cluster: &Cluster) -> Result<Option<Opti
             Ok(()) => Some(Some(typed)),
             Err(_) if typed.is_empty() => None,
             Err(failure) => {
-                cx.ui.failure(&failure);
+                cx.show_failure(&failure);
                 None
             }
         });

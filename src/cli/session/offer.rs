@@ -44,7 +44,7 @@ pub async fn on_failure(
     {
         return Err(flow::with_next_step(failure, release));
     }
-    cx.ui.failure(&failure);
+    cx.show_failure(&failure);
     loop {
         let outcome = match cx.ui.choose(menu(cluster, release).await).await? {
             None | Some(Choice::Quit) => return Err(flow::with_next_step(Failure::failed(failure.message), release)),
@@ -90,7 +90,11 @@ async fn menu(cluster: &Cluster, release: &ReleaseId) -> Menu<Choice> {
         .add("Retry the step", Choice::Retry);
     // Only a run that added a revision has one to go back from.
     let history = History::load(cluster, release).await.ok();
-    let history = history.filter(|history| history.latest().is_some_and(|latest| latest.code == StatusCode::Failed));
+    let has_failed_it = |history: &History| {
+        let (latest, run) = (history.current().ok().flatten(), history.journal.as_ref().map(|journal| &journal.run));
+        latest.is_some_and(|latest| latest.status.code == StatusCode::Failed && latest.status.run.as_ref() == run)
+    };
+    let history = history.filter(has_failed_it);
     let target = history.and_then(|history| Some(history.rollback_target()?.revision));
     let menu =
         target.into_iter().fold(menu, |menu, to| menu.add(format!("Roll back to revision {to}"), Choice::RollBack(to)));

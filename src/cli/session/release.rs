@@ -65,7 +65,7 @@ fn menu<'a>(survey: &'a Survey, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
         },
     );
     let (mut menu, mut seen) = (Menu::with_back(title), HashSet::new());
-    for (diagnosis, remedy) in found.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy))) {
+    for (diagnosis, remedy) in offers(found) {
         if seen.insert((remedy.title(), remedy.subject(), &diagnosis.namespace)) {
             let place = diagnosis.namespace.as_ref().filter(|_| survey.reach == Reach::Cluster);
             let place = place.map(|namespace| format!(" (in {namespace})")).unwrap_or_default();
@@ -86,12 +86,25 @@ fn menu<'a>(survey: &'a Survey, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
     }
 }
 
+fn offers(found: &[Diagnosis]) -> impl Iterator<Item = (&Diagnosis, &Remedy)> {
+    found.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy)))
+}
+
 async fn act(cx: &Context, cluster: &Cluster, survey: &Survey, choice: Choice<'_>) -> Result<()> {
     match choice {
         Choice::Findings => {}
         Choice::Mend(diagnosis, remedy) => {
             cx.ui.echo(&remedy.command(diagnosis, &cx.connection.to_repeat()));
-            mend::apply(cx, cluster, survey, (diagnosis, remedy), &Options::default(), Ask::Always).await?;
+            // The menu may have been open for long.
+            let survey = Survey::of_all(cluster, survey.reach.clone()).await?;
+            let found = diagnose(&survey);
+            let is_same =
+                |(one, other): &(&Diagnosis, &Remedy)| other.command(one, "") == remedy.command(diagnosis, "");
+            let Some(still_due) = offers(&found).find(is_same) else {
+                return Err(Failure::refused("that remedy no longer applies")
+                    .hint("choose Findings to see how things stand now"));
+            };
+            mend::apply(cx, cluster, &survey, still_due, &Options::default(), Ask::Always).await?;
         }
         Choice::Hooks => {
             echo(cx, &survey.reach.command("hooks list"));

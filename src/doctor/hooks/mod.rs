@@ -1,5 +1,6 @@
 //! The hook objects that are in the cluster, whose they are, and whether they may go.
 
+mod mentions;
 mod usage;
 
 use std::collections::HashSet;
@@ -8,6 +9,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub(super) use self::mentions::{NAMEABLE, mentions};
 use self::usage::Usage;
 pub(super) use self::usage::accounts_of;
 use super::survey::backends_of;
@@ -112,7 +114,7 @@ impl Survey {
         let row = |live: &Object| {
             let owner = self.claimant(live);
             let case = owner.as_ref().and_then(|owner| self.case(owner));
-            let recorded = case.and_then(|case| case.ever_run.get(&live.id())).cloned();
+            let recorded = case.and_then(|case| case.hook_for(live)).cloned();
             let hook =
                 recorded.or_else(|| Hook::recognise(live)?.ok()).unwrap_or_else(|| Hook::new(live.clone(), Vec::new()));
             let (state, reason) = usage.judge(live, case);
@@ -131,7 +133,13 @@ impl Survey {
         let mut leftovers = self.leftovers();
         leftovers.retain(|row| row.owner.as_ref() == Some(case.id()));
         let row = |hook: &Hook| {
-            let (id, recorded) = (hook.object.id(), HookRow::new(hook, Some(case.id().clone()), Some(case), None));
+            let recorded = HookRow::new(
+                hook,
+                Some(case.id().clone()),
+                Some(case),
+                self.instance_of(hook).filter(|live| is_hook(live)),
+            );
+            let id = recorded.id.clone();
             match leftovers.iter().find(|row| row.id == id) {
                 Some(HookRow { state, reason, created, live, .. }) => {
                     HookRow { state: *state, reason: reason.clone(), created: *created, live: live.clone(), ..recorded }
@@ -141,15 +149,15 @@ impl Survey {
                 None => HookRow { state: State::InUse, reason: "it may not be read".into(), ..recorded },
             }
         };
-        let recorded: HashSet<_> = case.hooks.iter().map(|hook| hook.object.id()).collect();
+        let recorded: HashSet<_> =
+            case.hooks.iter().filter_map(|hook| self.instance_of(hook)).map(Object::id).collect();
         case.hooks.iter().map(row).chain(leftovers.iter().filter(|row| !recorded.contains(&row.id)).cloned()).collect()
     }
 
     /// The release that the hook's stamp names, or else one whose record has it.
-    fn claimant(&self, live: &Object) -> Option<ReleaseId> {
-        let id = live.id();
+    pub(super) fn claimant(&self, live: &Object) -> Option<ReleaseId> {
         let claims = |case: &&Case| {
-            case.ever_run.get(&id).is_some_and(|hook| {
+            case.hook_for(live).is_some_and(|hook| {
                 // What was made after a release was deleted is someone else's, whatever its name.
                 let since = case.version.status.deleted.zip(live.time("metadata.creationTimestamp"));
                 let is_later = !case.is_installed() && since.is_some_and(|(deleted, made)| made > deleted);

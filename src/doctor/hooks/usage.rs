@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{State, is_hook};
+use super::{NAMEABLE, State, is_hook, mentions};
 use crate::doctor::survey::WORKLOADS;
 use crate::doctor::{Case, Survey};
 use crate::health::{self, Surroundings};
 use crate::manifest::waits::{Via, WaitGraph};
-use crate::manifest::{Fields, Kind, Object, ObjectId, keys, needs};
+use crate::manifest::{Fields, Kind, Object, ObjectId, is_password_key, keys, needs};
+use crate::plan::{HookEvent, Operation};
 
 pub struct Usage<'a> {
     survey: &'a Survey,
@@ -32,6 +33,19 @@ pub fn role_of(binding: &Object) -> ObjectId {
     }
 }
 
+/// What a hook's pods refer to, and the release's hooks that give their account its rights.
+fn needs_of(job: &Object, case: &Case) -> Vec<ObjectId> {
+    let mut needed: Vec<_> = needs::references(job).into_iter().map(|need| need.id).collect();
+    let bindings = case
+        .hooks
+        .iter()
+        .map(|hook| &hook.object)
+        .filter(|hook| accounts_of(hook).any(|account| needed.contains(&account)));
+    let grants: Vec<_> = bindings.flat_map(|binding| [binding.id(), role_of(binding)]).collect();
+    needed.extend(grants);
+    needed
+}
+
 /// `None` while a Job or Pod has not ended, and for anything else.
 fn result_of(object: &Object) -> Option<State> {
     match object.kind() {
@@ -47,6 +61,7 @@ impl<'a> Usage<'a> {
     pub fn of(survey: &'a Survey) -> Self {
         let mut usage = Self { survey, needed: HashMap::new() };
         usage.add_pods();
+        usage.add_later_hooks();
         usage.add_mentions();
         usage.add_grants();
         usage
@@ -87,31 +102,35 @@ impl<'a> Usage<'a> {
         }
     }
 
-    /// An Ingress, an account or an operator's resource may name a Secret or ConfigMap in any field.
+    /// A hook that an upgrade, a test or a delete will run may need what only the install made.
+    fn add_later_hooks(&mut self) {
+        for case in self.survey.cases.iter().filter(|case| case.is_installed()) {
+            let is_remade = |id: &ObjectId, event: HookEvent| {
+                let events = [event, event.pair().map_or(event, |[pre, _]| pre)];
+                case.hooks
+                    .iter()
+                    .any(|hook| hook.object.id() == *id && events.iter().any(|event| hook.events.contains(event)))
+            };
+            for hook in case.hooks.iter().filter(|hook| hook.object.pod_template().is_some()) {
+                let needed = needs_of(&hook.object, case);
+                for event in hook.events.iter().filter(|event| !Operation::Install.events().contains(event)) {
+                    for id in needed.iter().filter(|id| !is_remade(id, *event)) {
+                        self.add(id.clone(), &hook.object, &format!("needs it as a {event} hook"));
+                    }
+                }
+            }
+        }
+    }
+
     fn add_mentions(&mut self) {
         let survey = self.survey;
         let recorded = survey.cases.iter().filter(|case| case.is_installed()).flat_map(|case| &case.objects);
-        for user in
-            survey.live.values().chain(recorded).filter(|one| matches!(one.kind(), Kind::Other | Kind::ServiceAccount))
-        {
-            let Some(namespace) = user
-                .namespace()
-                .filter(|_| user.kind() == Kind::Other || !is_hook(user) || self.needed.contains_key(&user.id()))
-            else {
-                continue;
-            };
-            let mut values = vec![user.at("spec"), user.at("imagePullSecrets"), user.at("secrets")];
-            while let Some(value) = values.pop() {
-                match value {
-                    Value::Object(fields) => values.extend(fields.values()),
-                    Value::Array(items) => values.extend(items),
-                    Value::String(name) => (([Kind::Secret, Kind::ConfigMap].into_iter())
-                        .map(|kind| kind.named(namespace, name)))
-                    .filter(|id| survey.live.contains_key(id))
-                    .for_each(|id| self.add(id, user, "names it")),
-                    _ => {}
-                }
-            }
+        for user in survey.live.values().chain(recorded).filter(|user| result_of(user).is_none()) {
+            let is_idle_account =
+                user.kind() == Kind::ServiceAccount && is_hook(user) && !self.needed.contains_key(&user.id());
+            let Some(namespace) = user.namespace().filter(|_| !is_idle_account) else { continue };
+            let named = mentions(user).into_iter().flat_map(|name| NAMEABLE.map(|kind| kind.named(namespace, name)));
+            named.filter(|id| survey.live.contains_key(id)).for_each(|id| self.add(id, user, "names it"));
         }
     }
 
@@ -165,9 +184,28 @@ impl<'a> Usage<'a> {
         };
         match (need.or_else(doubt), result) {
             (Some(reason), _) => (State::InUse, reason),
+            (None, None) if let Some(claim) = self.volume_behind(hook, case) => {
+                (State::Data, format!("it may hold the password of {}", claim.id().short()))
+            }
             (None, Some(result)) => (result, String::new()),
             (None, None) => (State::Unused, String::new()),
         }
+    }
+
+    /// The claim that a Secret may be the key to: by the release's record, or with none by its keys.
+    fn volume_behind(&self, secret: &Object, case: Option<&Case>) -> Option<&Object> {
+        let (survey, id) = (self.survey, secret.id());
+        let mut claims = survey.around(secret.namespace()).claims.iter().filter(|_| secret.kind() == Kind::Secret);
+        let Some(case) = case else {
+            let mut keys = secret.at("data").as_object().into_iter().flatten();
+            let users = || WORKLOADS.into_iter().flat_map(|kind| survey.of_kind(kind));
+            let is_idle = |claim: &&Object| {
+                claim.filled("spec.volumeName").is_some() && !users().any(|user| needs::mounts(user, &claim.id()))
+            };
+            return keys.any(|(key, _)| is_password_key(key)).then(|| claims.find(is_idle))?;
+        };
+        let holders: Vec<_> = case.lasting().filter(|user| needs::required(user).any(|need| need.id == id)).collect();
+        claims.find(|claim| holders.iter().any(|holder| needs::mounts(holder, &claim.id())))
     }
 
     fn by_its_nature(&self, hook: &Object) -> Option<String> {

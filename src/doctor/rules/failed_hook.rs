@@ -16,7 +16,7 @@ fn check(survey: &Survey) -> Vec<Diagnosis> {
 }
 
 pub fn has_failed(survey: &Survey, case: &Case, hook: &Hook) -> bool {
-    let live = survey.live.get(&hook.object.id()).filter(|live| live.kind().runs_once() && case.has_made(hook, live));
+    let live = survey.made_for(case, hook).filter(|live| live.kind().runs_once());
     // The cluster knows better than the record: a hook that outlasted a timeout may have succeeded since.
     match live.and_then(|live| survey.state_of(live)) {
         Some(state) => state >= State::Failing,
@@ -28,7 +28,8 @@ fn diagnose(survey: &Survey, case: &Case, hook: &Hook) -> Option<Diagnosis> {
     if !has_failed(survey, case, hook) {
         return None;
     }
-    let (id, deploying) = (hook.object.id(), case.version.operation().events());
+    let live = survey.made_for(case, hook);
+    let (id, deploying) = (live.unwrap_or(&hook.object).id(), case.version.operation().events());
     let likely = match case.code() {
         StatusCode::Uninstalled => &[HookEvent::PostDelete][..],
         StatusCode::Deployed => &[HookEvent::Test, HookEvent::PreDelete],
@@ -36,18 +37,23 @@ fn diagnose(survey: &Survey, case: &Case, hook: &Hook) -> Option<Diagnosis> {
     };
     let event = likely.iter().chain(&deploying).chain(&hook.events).find(|event| hook.events.contains(event)).copied();
     let stopped_it = case.is_installed() && case.code() != StatusCode::Deployed;
-    let outcome = if survey.state_of(&hook.object) == Some(State::Failing) { "cannot start" } else { "failed" };
+    let outcome =
+        if live.and_then(|live| survey.state_of(live)) == Some(State::Failing) { "cannot start" } else { "failed" };
     let what = event.map(|event| format!("the {event} hook ")).unwrap_or_default();
-    let account = survey.account_of(&id, &case.id().namespace);
-    let is_gone = account.is_empty();
+    let mut account = live.map(|_| survey.account_of(&id, &case.id().namespace)).unwrap_or_default();
+    if account.is_empty() {
+        let is_old = live.is_none() && !hook.object.has_generated_name() && survey.instance_of(hook).is_some();
+        let trace =
+            if is_old { "the one in the cluster is from an earlier revision" } else { "it has no pod or log left" };
+        account.push(format!("{trace}; the record says: {}", case.version.status.details));
+    }
     let diagnosis = Diagnosis::new(
         if stopped_it { Severity::Error } else { Severity::Warning },
         format!("{what}{} {outcome}", case.shown(&id)),
     )
     .of(case)
     .about([id])
-    .evidence(account)
-    .evidence(is_gone.then(|| format!("it has no pod or log left; the record says: {}", case.version.status.details)));
+    .evidence(account);
     // Running pre-delete hooks on their own would dismantle a release that then stays.
     if event == Some(HookEvent::PreDelete) {
         return Some(

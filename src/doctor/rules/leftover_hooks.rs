@@ -29,6 +29,7 @@ fn diagnose(survey: &Survey, group: &[HookRow]) -> Option<Diagnosis> {
             (Severity::Warning, format!("{hooks} left by the deleted release {}", owner.name))
         }
         Some(_) => return None,
+        None if !survey.has_read_records() => return None,
         None => (Severity::Warning, format!("{hooks} that no release claims")),
     };
     let safe: Vec<_> = rows.iter().filter(|row| row.state.is_safe()).filter_map(|row| row.to_discard()).collect();

@@ -122,9 +122,11 @@ impl Survey {
 
     /// What the record says of a hook, beside how it stands now.
     fn hook_account(&self, case: &Case, hook: &Hook) -> Vec<String> {
-        let (id, events) = (hook.object.id(), hook.events.iter().map(ToString::to_string).collect::<Vec<_>>());
+        let live = self.instance_of(hook);
+        let (id, events) =
+            (live.unwrap_or(&hook.object).id(), hook.events.iter().map(ToString::to_string).collect::<Vec<_>>());
         let recorded = case.run_of(hook).map_or_else(|| "not started".to_owned(), |run| run.phase.to_string());
-        let is_current = self.live.get(&id).map(|live| case.has_made(hook, live));
+        let is_current = live.map(|live| case.has_made(hook, live));
         let now = match (is_current, self.health.get(&id)) {
             (None, _) => "absent".to_owned(),
             (Some(false), _) => "left from an earlier revision".to_owned(),

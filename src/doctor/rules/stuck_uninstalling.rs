@@ -3,7 +3,8 @@
 use super::{Rule, since};
 use crate::doctor::{Case, Diagnosis, Remedy, Survey};
 use crate::health::State;
-use crate::plan::{Hook, HookEvent};
+use crate::manifest::Object;
+use crate::plan::HookEvent;
 use crate::release::StatusCode;
 use crate::report::Severity;
 
@@ -15,8 +16,8 @@ fn check(survey: &Survey) -> Vec<Diagnosis> {
 
 fn diagnose(survey: &Survey, case: &Case) -> Diagnosis {
     let hooks: Vec<_> = case.hooks_of(HookEvent::PreDelete).filter(|hook| hook.object.kind().runs_once()).collect();
-    let is_unfinished = |hook: &&&Hook| survey.state_of(&hook.object).is_some_and(|state| state != State::Ready);
-    let culprit = hooks.iter().find(is_unfinished).map(|hook| &hook.object);
+    let is_unfinished = |live: &&Object| survey.state_of(live).is_some_and(|state| state != State::Ready);
+    let culprit = hooks.iter().filter_map(|hook| survey.instance_of(hook)).find(is_unfinished);
     let why = culprit.map(|hook| {
         let outcome = if survey.state_of(hook) == Some(State::Failed) { "failed" } else { "has not ended" };
         format!(": its pre-delete hook {} {outcome}", case.shown(&hook.id()))

@@ -1,8 +1,8 @@
 //! A claim was deleted while a pod uses it. It goes, and its volume with it, when that pod next stops.
 
 use super::{Rule, since};
-use crate::doctor::survey::mounts;
 use crate::doctor::{Diagnosis, Remedy, Survey};
+use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::{Severity, abridge};
 

@@ -8,7 +8,7 @@ use crate::cluster::Catalog;
 use crate::doctor::Remedy;
 use crate::manifest::{Fields, Object, ObjectId, keys};
 use crate::plan::{Hook, HookEvent, ReleaseId, in_run_order};
-use crate::release::{History, HookRun, ReleaseVersion, StatusCode};
+use crate::release::{History, HookPhase, HookRun, ReleaseVersion, StatusCode};
 use crate::report::Result;
 
 /// The server rounds a creation time down to the second, where a record's times are exact.
@@ -86,13 +86,22 @@ impl Case {
         self.version.status.hooks.get(&hook.key()).copied().filter(|run| self.is_since_start(run.started))
     }
 
+    /// The hook, of any revision that was read, that a live object was made from.
+    pub(in crate::doctor) fn hook_for(&self, live: &Object) -> Option<&Hook> {
+        self.ever_run.get(&live.id()).or_else(|| self.ever_run.get(&live.manifest_id()))
+    }
+
     /// Whether the live hook is this revision's, and not left from an earlier one.
     pub(in crate::doctor) fn has_made(&self, hook: &Hook, live: &Object) -> bool {
-        let created = live.time("metadata.creationTimestamp");
-        match self.run_of(hook) {
-            Some(_) => true,
-            // Helm records each hook before it creates it. We record them when the run ends, if it does.
-            None => live.annotation(keys::RUN).is_some() && self.is_since_start(created),
+        // Both times are the server's, so no client's clock matters.
+        let created = |object: &Object| object.time("metadata.creationTimestamp");
+        let is_newer = self.history.latest().is_none_or(|record| created(live) >= created(&record.head));
+        match self.run_of(hook).map(|run| run.phase) {
+            Some(HookPhase::Succeeded) => true,
+            // Helm records each hook before it creates it, and may then find an old one in its way.
+            Some(_) => is_newer,
+            // We record them when the run ends, if it does.
+            None => live.annotation(keys::RUN).is_some() && is_newer,
         }
     }
 

@@ -14,11 +14,12 @@ pub use case::Case;
 pub use examine::held_by;
 pub(super) use scan::WORKLOADS;
 
-use crate::cluster::{ApiError, Catalog, Cluster};
+use crate::cluster::{ApiError, Catalog, Cluster, Scope};
 use crate::health::{Health, Surroundings};
-use crate::manifest::{Kind, Mask, Object, ObjectId, Selector, keys};
-use crate::plan::ReleaseId;
-use crate::release::{History, Lock, owner_of};
+use crate::manifest::needs::mounts;
+use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, Selector, keys};
+use crate::plan::{Hook, ReleaseId};
+use crate::release::{History, Lock, is_hook, owner_of};
 use crate::report::{Failure, Result, abridge};
 
 /// What is looked at.
@@ -84,6 +85,8 @@ pub struct Survey {
     gaps: BTreeMap<String, BTreeSet<String>>,
     /// Where workloads were listed. `None` is everywhere.
     namespaces: Vec<Option<String>>,
+    /// Where there are Ingresses or custom resources, which may name a hook in any field.
+    mentioners: Vec<Scope>,
     areas: HashMap<String, Area>,
     /// The release that records each ordinary object, as an index into `cases`.
     owners: HashMap<ObjectId, usize>,
@@ -107,7 +110,7 @@ impl Survey {
     /// Enough to tell which hooks there are, and what uses them.
     pub async fn of_hooks(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut survey = Self::scanned(cluster, reach).await?;
-        if survey.live.values().any(crate::release::is_hook) {
+        if survey.live.values().any(is_hook) {
             survey.read_workloads(cluster).await;
             survey.read_users(cluster).await;
         }
@@ -132,6 +135,7 @@ impl Survey {
             }
         }
         survey.scan(cluster).await?;
+        survey.read_earlier_revisions(cluster).await;
         Ok(survey)
     }
 
@@ -149,7 +153,7 @@ impl Survey {
         let (histories, leases) = tokio::join!(History::survey(cluster, namespace), cluster.list(&leases));
         let mut histories = match histories {
             Err(failure) if failure.kind == crate::report::FailureKind::Refused => {
-                self.gaps.entry(FORBIDDEN.into()).or_default().insert("the release records".into());
+                self.gaps.entry(FORBIDDEN.into()).or_default().insert(RECORDS.into());
                 Vec::new()
             }
             histories => histories?,
@@ -162,6 +166,25 @@ impl Survey {
             }
         }
         Ok(histories)
+    }
+
+    /// A hook that no latest revision claims may be an earlier one's, as when its name holds the revision.
+    async fn read_earlier_revisions(&mut self, cluster: &Cluster) {
+        let unclaimed = self.live.values().filter(|live| is_hook(live) && self.claimant(live).is_none());
+        let namespaces: HashSet<_> = unclaimed.filter_map(Object::namespace).collect();
+        let is_partial = |case: &Case| case.history.records.len() < case.version.revision() as usize;
+        let is_wanted = |case: &Case| {
+            self.reach.release() != Some(case.id())
+                && is_partial(case)
+                && namespaces.contains(case.id().namespace.as_str())
+        };
+        let wanted: Vec<_> = self.cases.iter().enumerate().filter(|(_, case)| is_wanted(case)).collect();
+        let read = cluster.each(wanted, async |(index, case)| {
+            Some((index, Case::open(History::load(cluster, case.id()).await.ok()?, &self.catalog).ok()?.ever_run))
+        });
+        for (index, ever_run) in read.await.into_iter().flatten() {
+            self.cases.get_mut(index).into_iter().for_each(|case| case.ever_run.extend(ever_run.clone()));
+        }
     }
 
     pub(super) fn add_case(&mut self, case: Case) {
@@ -181,13 +204,23 @@ impl Survey {
     /// What could not be read, and so was not checked.
     pub fn gaps(&self) -> Vec<String> {
         // First those that a rule depends on.
-        const TELLING: [&str; 5] = ["the release records", "pods", "events", "persistentvolumes", "apiservices"];
+        const TELLING: [&str; 5] = [RECORDS, "pods", "events", "persistentvolumes", "apiservices"];
         let line = |(reason, kinds): (&String, &BTreeSet<String>)| {
             let mut kinds: Vec<_> = kinds.iter().collect();
             kinds.sort_by_key(|kind| !TELLING.contains(&kind.as_str()));
             format!("{reason} {}, so these were not checked", abridge(&kinds, 6))
         };
         self.gaps.iter().map(line).collect()
+    }
+
+    /// If not, there may be releases that the survey knows nothing of.
+    pub fn has_read_records(&self) -> bool {
+        !self.gaps.values().any(|kinds| kinds.contains(RECORDS))
+    }
+
+    /// A namespace that is gone may still have left volumes and rights behind, so this is no failure.
+    pub fn lacks_its_namespace(&self) -> bool {
+        self.reach.namespace().is_some_and(|name| self.is_missing(&Kind::Namespace.global(name)))
     }
 
     /// Refuses a release that has left neither a record nor a stamped hook.
@@ -238,7 +271,22 @@ impl Survey {
                 }
         };
         (self.recorder(&id).or_else(|| self.case(&owner_of(object)?)))
-            .or_else(|| self.cases.iter().find(|case| case.ever_run.contains_key(&id) || case.lasting().any(brings)))
+            .or_else(|| self.cases.iter().find(|case| case.hook_for(object).is_some() || case.lasting().any(brings)))
+    }
+
+    /// The hook as it is in the cluster. Of several with generated names, the newest.
+    pub(super) fn instance_of(&self, hook: &Hook) -> Option<&Object> {
+        let id = hook.object.id();
+        if !hook.object.has_generated_name() {
+            return self.live.get(&id);
+        }
+        let alike = self.live.range(&id..).map(|(_, live)| live).take_while(|live| live.name().starts_with(&id.name));
+        alike.filter(|live| live.manifest_id() == id).max_by_key(|live| live.time("metadata.creationTimestamp"))
+    }
+
+    /// Like [`Self::instance_of`], unless that is left from an earlier revision.
+    pub(super) fn made_for(&self, case: &Case, hook: &Hook) -> Option<&Object> {
+        self.instance_of(hook).filter(|live| case.has_made(hook, live))
     }
 
     pub(super) fn is_missing(&self, id: &ObjectId) -> bool {
@@ -267,11 +315,5 @@ impl Survey {
     }
 }
 
+const RECORDS: &str = "the release records";
 const FORBIDDEN: &str = "not allowed to read";
-
-/// Whether the workload's pods mount the claim, by name or through a template.
-pub(super) fn mounts(workload: &Object, claim: &ObjectId) -> bool {
-    workload.namespace() == claim.namespace.as_deref()
-        && (workload.claim_ordinal(&claim.name).is_some()
-            || crate::manifest::needs::claims(workload).any(|id| id == *claim))
-}

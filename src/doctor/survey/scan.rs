@@ -1,10 +1,11 @@
 //! The reads: first the metadata of everything, then in full only what that shows to matter.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Mutex;
 
 use super::Survey;
-use crate::cluster::{ApiError, Cluster, Scope};
-use crate::doctor::hooks::accounts_of;
+use crate::cluster::{ApiError, Cluster, Scope, locked};
+use crate::doctor::hooks::{NAMEABLE, accounts_of, mentions};
 use crate::health;
 use crate::manifest::{Kind, Object, needs};
 use crate::release::is_hook;
@@ -29,7 +30,15 @@ impl Survey {
             .cloned()
             .collect();
         let ids: HashSet<_> = recorded.iter().map(Object::id).collect();
-        let matters = |object: &Object| is_hook(object) || object.is_terminating() || ids.contains(&object.id());
+        let (own, custom) =
+            (self.reach.namespace().map(|name| Kind::Namespace.global(name)), Mutex::new(HashSet::new()));
+        let matters = |object: &Object| {
+            let id = object.id();
+            if object.kind() == Kind::Other && object.group().contains('.') && id.namespace.is_some() {
+                locked(&custom).insert((id.group.clone(), id.kind.clone(), id.namespace.clone()));
+            }
+            is_hook(object) || object.is_terminating() || ids.contains(&id) || own == Some(id)
+        };
         // Endpoints follow their Service, and listing them draws a deprecation warning.
         let kinds = self.catalog.listable().into_iter().filter(|resource| resource.kind != "Endpoints");
         let scopes: Vec<_> = kinds.map(|kind| Scope::new(kind, self.reach.namespace()).metadata_only()).collect();
@@ -45,6 +54,11 @@ impl Survey {
                 Err(error) => self.note_failed_list(scope, &error),
             }
         }
+
+        let scope = |(group, kind, at): &(String, String, Option<String>)| {
+            Some(Scope::new(self.catalog.preferred(group, kind).ok()?, at.as_deref()))
+        };
+        self.mentioners = locked(&custom).iter().filter_map(scope).collect();
 
         let is_unscanned = |object: &Object| {
             !scanned.contains(&(object.group(), object.kind_name()))
@@ -98,12 +112,7 @@ impl Survey {
         let hooks: Vec<_> = self.live.values().filter(|live| self.is_hook_in_reach(live)).collect();
         let has = |kind| hooks.iter().any(|hook| hook.kind() == kind);
         let mut kinds = Vec::new();
-        if has(Kind::Secret) {
-            kinds.extend([
-                self.catalog.of(Kind::ServiceAccount),
-                self.catalog.preferred("networking.k8s.io", "Ingress"),
-            ]);
-        }
+        kinds.extend(has(Kind::Secret).then(|| self.catalog.of(Kind::ServiceAccount)));
         kinds.extend((has(Kind::Role) && !has(Kind::ClusterRole)).then(|| self.catalog.of(Kind::RoleBinding)));
         let namespaces = &self.namespaces;
         let in_each = |kind| namespaces.iter().map(move |at| Scope::new(std::sync::Arc::clone(&kind), at.as_deref()));
@@ -120,8 +129,29 @@ impl Survey {
         let mounted = users.flat_map(needs::references).map(|need| need.id);
         let scripts: Vec<_> =
             mounted.filter(|id| id.known_kind() == Kind::ConfigMap).map(|id| Object::stub(&id)).collect();
+        let nameable: Vec<_> = hooks.iter().filter(|hook| NAMEABLE.contains(&hook.kind())).copied().cloned().collect();
         self.read_lists(cluster, scopes).await;
-        self.read_each(cluster, &scripts).await;
+        // A Secret's keys tell whether it is a password, which matters only beside a volume.
+        let has_claim = |hook: &&Object| !self.around(hook.namespace()).claims.is_empty();
+        let secrets = nameable.iter().filter(|hook| hook.kind() == Kind::Secret).filter(has_claim).cloned();
+        self.read_each(cluster, &secrets.chain(scripts).collect::<Vec<_>>()).await;
+        self.read_mentioners(cluster, &nameable).await;
+    }
+
+    /// Keeps those Ingresses and custom resources that name one of the `hooks`.
+    async fn read_mentioners(&mut self, cluster: &Cluster, hooks: &[Object]) {
+        let names: HashSet<_> = hooks.iter().map(Object::name).collect();
+        let mut scopes = std::mem::take(&mut self.mentioners);
+        scopes.retain(|scope| hooks.iter().any(|hook| hook.namespace() == scope.namespace.as_deref()));
+        let names_one = |object: &Object| mentions(object).iter().any(|name| names.contains(name));
+        for (scope, listed) in
+            scopes.iter().zip(cluster.each(&scopes, |scope| cluster.list_where(scope, &names_one)).await)
+        {
+            match listed {
+                Ok((objects, _)) => self.live.extend(objects.into_iter().map(|object| (object.id(), object))),
+                Err(error) => self.note_failed_list(scope, &error),
+            }
+        }
     }
 
     /// Each list replaces what was known of its kind, since that may have gone meanwhile.

@@ -12,6 +12,13 @@ use crate::report::{Failure, Result};
 
 pub fn preview(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Work> {
     let targets = ready::watchable(cx, &exec.targets)?;
+    let catalog = cx.cluster.catalog();
+    let queried =
+        targets.queries.iter().filter_map(|query| Some(catalog.named(&query.resource.kind).ok()?.known_kind()));
+    let kinds: Vec<_> = targets.objects.iter().map(Object::kind).chain(queried).collect();
+    if !kinds.is_empty() && !kinds.iter().any(|kind| kind.has_pods() || *kind == Kind::Service) {
+        cx.refuse(Failure::usage("no target of `exec` has pods").hint("name a workload, a Pod or a Service"));
+    }
     let named = targets.objects.iter().filter_map(Object::namespace);
     for namespace in named.chain(targets.queries.iter().filter_map(|query| query.namespace.as_deref())) {
         cx.need(Verb::List, &Kind::Pod.named(namespace, ""));

@@ -16,7 +16,7 @@ mod stuck_pods;
 mod uninstall;
 mod volumes;
 
-pub use apply::{Write, put};
+pub use apply::{Write, is_within, overlay, put, sendable};
 pub use delete::{Doomed, remove, run as delete_all};
 use itertools::Itertools;
 

@@ -1,17 +1,21 @@
 //! `wait-ready`.
 
+use itertools::Itertools;
+
 use super::Work;
 use crate::cluster::Verb;
 use crate::engine::preview::Previewer;
 use crate::engine::wait::Goal;
 use crate::health::{self};
-use crate::manifest::Object;
-use crate::plan::{Targets, Until};
+use crate::manifest::{Fields, Kind, Object};
+use crate::plan::{Query, Targets, Until};
 use crate::report::Result;
 
 pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, until: Option<&Until>) -> Result<Work> {
     let is_awaited = |object: &&Object| until.is_some() || health::has_readiness(object) && !object.skips_wait();
-    let objects = targets.objects.iter().filter(is_awaited).cloned().collect();
+    let behind = if until.is_none() { workloads_behind(cx, &targets.queries) } else { Vec::new() };
+    let objects =
+        targets.objects.iter().chain(&behind).filter(is_awaited).unique_by(|object| object.id()).cloned().collect();
     let targets = watchable(cx, &Targets { objects, queries: targets.queries.clone() })?;
     if targets.is_empty() {
         return Ok(Work::Skip("nothing to wait for".into()));
@@ -19,6 +23,25 @@ pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, until: Option<&U
     // Someone who writes a wait means it. A derived one covers resources that may never report.
     let insists = cx.request.plan.bundle.written.is_some();
     Ok(Work::Wait(targets, until.map_or(Goal::Ready { insists }, |until| Goal::Until(until.clone()))))
+}
+
+/// The workloads whose pods the queries select. Their present pods may be the old ones, or not yet all.
+fn workloads_behind(cx: &Previewer<'_>, queries: &[Query]) -> Vec<Object> {
+    let catalog = cx.cluster.catalog();
+    let finds_pods = |query: &&Query| {
+        query.resource.name.is_none()
+            && catalog.named(&query.resource.kind).is_ok_and(|kind| kind.known_kind() == Kind::Pod)
+    };
+    let queries: Vec<_> = queries.iter().filter(finds_pods).collect();
+    let is_selected = |workload: &&Object| {
+        let labels = workload.at("spec.template.metadata.labels");
+        let selects = |query: &&Query| {
+            query.namespace.as_deref() == workload.namespace()
+                && query.selector.as_ref().is_none_or(|selector| selector.matches_labels(labels))
+        };
+        workload.kind().is_workload() && cx.will_exist(&workload.id()) && queries.iter().any(selects)
+    };
+    cx.applied.values().chain(cx.existing()).filter(is_selected).cloned().collect()
 }
 
 /// The targets, placed, with the rights to watch them noted.

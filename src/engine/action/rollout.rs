@@ -44,6 +44,9 @@ pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, replicas: Option
         };
         if replicas.is_none() {
             check_restartable(cx, &current, live.as_ref());
+        } else if !current.kind().may_scale() {
+            let failure = Failure::usage(format!("cannot scale {shown}: it has no replicas"));
+            cx.refuse(failure.hint("name a Deployment or a StatefulSet"));
         }
         if let Some(live) = &live {
             if matches!(cx.ownership(live), Ownership::Other(_)) && !targets.objects.is_empty() {

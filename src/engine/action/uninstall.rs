@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use super::Doomed;
 use crate::cluster::Verb;
 use crate::engine::guard::removal::{self, Cause, condemn};
-use crate::engine::guard::{cascade, holdings, released_volume};
+use crate::engine::guard::{holdings, released_volume};
 use crate::engine::preview::Previewer;
+use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, keys};
 use crate::release::Ownership;
 use crate::report::{Failure, Result, count};
@@ -96,7 +97,7 @@ async fn check_unused(cx: &mut Previewer<'_>, doomed: &[Doomed]) -> Result<()> {
             // A Job's or an operator's pod may go with something that is deleted further up.
             pod.is_terminating() || owner_goes || is_an_operators || cx.is_disturbed
         };
-        if let Some(pod) = pods.iter().find(|pod| cascade::mounts(pod, claim) && !goes(pod)) {
+        if let Some(pod) = pods.iter().find(|pod| mounts(pod, &claim.id()) && !goes(pod)) {
             let failure = Failure::refused(format!(
                 "{} is in use by {}, which this run does not delete",
                 cx.shown(&claim.id()),

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::Doomed;
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch};
 use crate::engine::Done;
-use crate::engine::guard::cascade::mounts;
 use crate::engine::runner::Run;
+use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::report::{Failure, Result};
 
@@ -20,9 +20,15 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Keeps a StatefulSet's claims, or lifts a volume's protection. Returns the volumes that lose their claims.
 pub async fn before_deletion(run: &Run<'_>, doomed: &Doomed) -> Result<Vec<ObjectId>> {
+    if doomed.retains_claims {
+        // It may be one that this run has made.
+        if let Some(set) = run.cluster.get(&doomed.id).await? {
+            retain_claims(run, &set).await?;
+        }
+        return Ok(Vec::new());
+    }
     let Some(live) = &doomed.live else { return Ok(Vec::new()) };
     let claims = match live.kind() {
-        Kind::StatefulSet if doomed.retains_claims => return retain_claims(run, live).await.map(|()| Vec::new()),
         Kind::PersistentVolume if doomed.is_reclaimed => {
             return unprotect(run, &doomed.id).await.map(|()| vec![doomed.id.clone()]);
         }
@@ -45,7 +51,7 @@ async fn await_unused(run: &Run<'_>, claim: &Object) -> Result<()> {
     let what = format!("the pods that mount {} to go", run.shown(&claim.id()));
     let unused = run.poll(&what, run.timeout.min(PATIENCE), async || {
         let pods = run.cluster.list_kind(Kind::Pod, claim.namespace()).await.unwrap_or_default();
-        Ok(!pods.iter().any(|pod| mounts(pod, claim) && !pod.is_terminating()))
+        Ok(!pods.iter().any(|pod| mounts(pod, &claim.id()) && !pod.is_terminating()))
     });
     unused.await.map_err(|failure| failure.hint("the claim was not deleted; delete what uses it, then run again"))
 }

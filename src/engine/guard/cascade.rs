@@ -8,6 +8,7 @@ use super::removal::{Cause, describe_claim, needs_purge, require_unprotect};
 use crate::cluster::Verb;
 use crate::engine::action::Doomed;
 use crate::engine::preview::Previewer;
+use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, needs};
 use crate::release::Ownership;
 use crate::report::{Failure, Result};
@@ -15,24 +16,12 @@ use crate::report::{Failure, Result};
 /// How far up a chain of owners to look.
 const MAX_OWNERS: usize = 6;
 
-/// Whether a StatefulSet's retention policy for `when` (`whenDeleted` or `whenScaled`) is Delete.
-pub fn deletes_claims(stateful_set: &Object, when: &str) -> bool {
-    stateful_set.kind() == Kind::StatefulSet
-        && stateful_set.at("spec.persistentVolumeClaimRetentionPolicy")[when] == "Delete"
-}
-
-/// Whether the workload's pods mount the claim.
-pub fn mounts(workload: &Object, claim: &Object) -> bool {
-    workload.namespace() == claim.namespace()
-        && (workload.claim_ordinal(claim.name()).is_some() || needs::claims(workload).any(|id| id.name == claim.name()))
-}
-
 /// Adds the claims that go with the `doomed`, or arranges for them to stay, or refuses.
 pub async fn of_deletion(cx: &mut Previewer<'_>, doomed: Vec<Doomed>, cause: Cause) -> Result<Vec<Doomed>> {
     let named: HashSet<_> = doomed.iter().map(|one| one.id.clone()).collect();
     let (mut going, mut owners) = (Vec::new(), Owners::default());
     for mut one in doomed {
-        let Some(live) = one.live.clone().filter(|live| !live.kind().is_data()) else {
+        let Some(live) = cx.foreseen(&one.id, one.live.as_ref()).filter(|live| !live.kind().is_data()) else {
             going.push(one);
             continue;
         };
@@ -40,7 +29,7 @@ pub async fn of_deletion(cx: &mut Previewer<'_>, doomed: Vec<Doomed>, cause: Cau
         // A cluster-scoped object can own claims anywhere, but only an operator's resource is likely to.
         let namespace = live.namespace().or((!is_custom).then_some(&cx.release.namespace));
         let Some(claims) = cx.list_kind(Kind::PersistentVolumeClaim, namespace).await? else {
-            if is_custom || deletes_claims(&live, "whenDeleted") {
+            if is_custom || live.deletes_claims("whenDeleted") {
                 cx.keep(one.id, "claims may go with it, and they may not be listed");
             } else {
                 going.push(one);
@@ -48,8 +37,8 @@ pub async fn of_deletion(cx: &mut Previewer<'_>, doomed: Vec<Doomed>, cause: Cau
             continue;
         };
         for claim in claims.iter().filter(|claim| !named.contains(&claim.id())) {
-            let by_policy = deletes_claims(&live, "whenDeleted") && live.claim_ordinal(claim.name()).is_some();
-            let why = if claim.is_terminating() && mounts(&live, claim) {
+            let by_policy = live.deletes_claims("whenDeleted") && live.claim_ordinal(claim.name()).is_some();
+            let why = if claim.is_terminating() && mounts(&live, &claim.id()) {
                 "was deleted, and lives only as long as the pods of"
             } else if by_policy && !cx.options.purges_data() && (cause != Cause::Named || cx.options.keep_data)
                 || by_policy && claim.is_kept()
@@ -58,7 +47,7 @@ pub async fn of_deletion(cx: &mut Previewer<'_>, doomed: Vec<Doomed>, cause: Cau
                 cx.need(Verb::Patch, &one.id);
                 cx.keep(claim.id(), format!("data: {} is first set to retain it", one.id.short()));
                 continue;
-            } else if by_policy || owners.of(cx, claim).await.contains(live.uid()) {
+            } else if by_policy || one.live.is_some() && owners.of(cx, claim).await.contains(live.uid()) {
                 "would be deleted with"
             } else {
                 continue;
@@ -85,7 +74,7 @@ pub async fn of_change(
     let (now, then) = (ordinals(live, None), ordinals(after, replicas));
     let shrinks = !now.is_empty() && (then.start > now.start || then.end < now.end);
     let has_claims = needs::claims(live).next().is_some() || !live.items("spec.volumeClaimTemplates").is_empty();
-    let drops_claims = deletes_claims(after, "whenScaled") && shrinks;
+    let drops_claims = after.deletes_claims("whenScaled") && shrinks;
     if !has_claims || !(replaces_pods || shrinks) {
         return Ok(());
     }
@@ -99,7 +88,7 @@ pub async fn of_change(
         }
         return Ok(());
     };
-    for claim in claims.iter().filter(|claim| mounts(live, claim)) {
+    for claim in claims.iter().filter(|claim| mounts(live, &claim.id())) {
         let ordinal = live.claim_ordinal(claim.name());
         let is_scaled_away =
             shrinks && ordinal.is_none_or(|ordinal| now.contains(&ordinal) && !then.contains(&ordinal));

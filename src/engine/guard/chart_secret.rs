@@ -1,8 +1,8 @@
 //! A chart may make up the password that guards a volume, and would make up another each time it is
 //! rendered. So a Secret that a pod with a volume needs is data, for as long as that volume is there.
 
-use super::cascade::mounts;
 use crate::engine::preview::Previewer;
+use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, is_password_key, needs};
 use crate::plan::SourceKind;
 use crate::report::{Failure, Result};
@@ -23,7 +23,7 @@ pub async fn volume_behind(cx: &mut Previewer<'_>, secret: &Object) -> Result<Op
     }
     let claims = cx.list_kind(Kind::PersistentVolumeClaim, secret.namespace()).await?.unwrap_or_default();
     let is_used =
-        |claim: &&Object| !cx.removed.contains(&claim.id()) && holders.iter().any(|holder| mounts(holder, claim));
+        |claim: &&Object| !cx.removed.contains(&claim.id()) && holders.iter().any(|holder| mounts(holder, &claim.id()));
     Ok(claims.iter().find(is_used).map(|claim| cx.shown(&claim.id())))
 }
 

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::cascade::mounts;
 use super::removal::describe_claim;
 use crate::engine::preview::Previewer;
+use crate::manifest::needs::mounts;
 use crate::manifest::{Kind, Object, Selector, keys};
 use crate::release::Ownership;
 use crate::report::Result;
@@ -35,7 +35,7 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
             let is_claimed = |set: &Object| set.namespace() == object.namespace() && is_claimed_by(&object, set);
             if cx.ownership(&object) == Ownership::Ours || workloads.iter().any(is_claimed) {
                 found.push(object);
-            } else if object.kind() != Kind::Secret && workloads.iter().any(|workload| mounts(workload, &object)) {
+            } else if object.kind() != Kind::Secret && workloads.iter().any(|workload| mounts(workload, &object.id())) {
                 cx.keep(object.id(), "data that the release did not make");
             }
         }

@@ -1,8 +1,8 @@
 //! No new password is made up for a volume that already holds data: it would lock the user out.
 
-use super::cascade::mounts;
 use super::released_volume;
 use crate::engine::preview::Previewer;
+use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
 use crate::release::{Ownership, StepState};
 use crate::report::{Failure, Result};
@@ -36,7 +36,7 @@ async fn data_behind(cx: &mut Previewer<'_>, secret: &ObjectId) -> Result<Option
         // Whatever reads the Secret does so unseen, so any of the plan's claims may depend on it.
         users = objects.iter().collect();
     }
-    let is_used = |claim: &Object| users.iter().any(|user| mounts(user, claim) || user.id() == claim.id());
+    let is_used = |claim: &Object| users.iter().any(|user| mounts(user, &claim.id()) || user.id() == claim.id());
     let claims = cx.list_kind(Kind::PersistentVolumeClaim, secret.namespace.as_deref()).await?;
     let claims = claims
         .unwrap_or_else(|| cx.existing().filter(|live| live.kind() == Kind::PersistentVolumeClaim).cloned().collect());

@@ -36,8 +36,8 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<(ObjectId, Object)>> {
         }
         // The volume's own phase lags behind its claim.
         let claims = cx.list_kind(Kind::PersistentVolumeClaim, Some(namespace)).await?.unwrap_or_default();
-        let is_bound =
-            |claim: &Object| claim.text("spec.volumeName") == volume.name() && !cx.removed.contains(&claim.id());
+        // One whose claim this run deletes loses its protection with it.
+        let is_bound = |claim: &Object| claim.text("spec.volumeName") == volume.name();
         if !claims.iter().any(is_bound) {
             released.push((id, volume));
         }

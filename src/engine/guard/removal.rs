@@ -7,7 +7,7 @@ use crate::cluster::{Scope, Verb};
 use crate::engine::action::Doomed;
 use crate::engine::preview::Previewer;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
-use crate::release::Ownership;
+use crate::release::{Ownership, is_bookkeeping};
 use crate::report::{Failure, Result, abridge, count};
 
 /// Why objects are up for deletion.
@@ -67,10 +67,11 @@ async fn judge(
     let ownership = live.as_ref().map_or(Ownership::Ours, |live| cx.ownership(live));
     let current = live.as_ref().unwrap_or(object);
     let stake = match &ownership {
+        _ if is_bookkeeping(current) => Stake::Untouchable("it is part of a release's history".into()),
         Ownership::Other(owner) => {
             Stake::Untouchable(format!("it belongs to the release {} in {}", owner.name, owner.namespace))
         }
-        _ if current.is_kept() || object.is_kept() => {
+        _ if [current, object].into_iter().chain(cx.applied.get(&id)).any(Object::is_kept) => {
             Stake::Untouchable(format!("{} is keep", keys::HELM_RESOURCE_POLICY))
         }
         Ownership::Unstamped if cause == Cause::Recorded => {

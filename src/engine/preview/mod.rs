@@ -1,10 +1,12 @@
 //! Everything that can be known before the first write.
 
+mod past;
 mod previewer;
+mod remarks;
 mod summary;
+mod version;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -14,10 +16,10 @@ pub use summary::{Change, ChangeKind, Kept, Removal, Summary};
 use super::action::{self, Doomed, Work, Write};
 use super::{Event, Events, Options, Request, guard};
 use crate::cluster::Cluster;
-use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, yaml};
+use crate::manifest::{Kind, Mask, Object, ObjectId};
 use crate::plan::{Action, Intent, Step};
-use crate::release::{ReleaseVersion, RunOptions, StepRecord, StepState, digest};
-use crate::report::{Failure, Result, abridge};
+use crate::release::{ReleaseVersion, StepRecord, StepState, digest};
+use crate::report::{Failure, Result};
 
 pub struct Preview {
     pub summary: Summary,
@@ -68,6 +70,7 @@ impl Request {
 
     /// Like [`Self::preview`], without repeating what the user has been shown.
     pub async fn preview_again(self, cluster: &Cluster, events: &Events) -> Result<Preview> {
+        self.phase.check()?;
         guard::pinning::check(&self.plan.bundle, cluster.settings())?;
         guard::state::check(&self)?;
         let (mut cx, made_at) = (Previewer::new(cluster, &self, events)?, Timestamp::now());
@@ -85,12 +88,12 @@ impl Request {
         }
         // With no right to read it, the namespace is taken to be there.
         let namespace = guard::namespace::settle(&mut cx, !matches!(namespace, Ok(None)));
-        let version = (self.phase.intent == Intent::Deploy).then(|| next_version(&cx));
+        let version = (self.phase.intent == Intent::Deploy).then(|| version::next(&cx));
         if let Some(Err(failure)) = version.as_ref().map(|version| version.store.store().encode(version)) {
             cx.refuse(failure);
         }
         guard::rights::check(&mut cx, &namespace).await?;
-        add_remarks(&mut cx);
+        remarks::add(&mut cx);
 
         let previewed = cx
             .existing()
@@ -146,21 +149,19 @@ async fn visit(
     skipped: Option<&'static str>,
     tasks: &mut Vec<Task>,
 ) -> Result<()> {
+    // Objects that the run being resumed made are no reason to skip what it still owed them.
+    let has_begun = earlier_record(cx, step, tasks)
+        .is_some_and(|earlier| !matches!(earlier.state, StepState::Pending | StepState::Skipped));
     let all_exist = skipped.is_none() && step.skip_if_exists && action::all_exist(cx, &step.action).await?;
-    let skips_children = skipped.or(all_exist.then_some("its parent step is skipped"));
+    let skips_children = skipped.or((all_exist && !has_begun).then_some("its parent step is skipped"));
     for pre in &step.pre {
         Box::pin(visit(cx, pre, depth + 1, skips_children, tasks)).await?;
     }
-    let title = step.title();
-    let namesakes = tasks.iter().filter(|task| task.title == title).count();
-    let key = digest(format!("{title} {namesakes}").as_bytes(), 6);
-    let journal = cx.request.resumed.iter().flat_map(|journal| journal.steps.iter().enumerate());
-    // A wait that has moved may be for other objects, and does no harm when repeated.
-    let is_same = |(index, _): &(usize, _)| *index == tasks.len() || !matches!(step.action, Action::WaitReady { .. });
-    let earlier = journal.filter(|(_, earlier)| earlier.title == title).nth(namesakes).filter(is_same);
-    let earlier = earlier.map(|(_, earlier)| earlier.clone());
+    let (title, earlier) = (step.title(), earlier_record(cx, step, tasks));
+    let key = digest(format!("{title} {}", namesakes(&title, tasks)).as_bytes(), 6);
     let is_done = earlier.as_ref().is_some_and(|earlier| earlier.state == StepState::Done);
-    let work = match (skipped.or(cx.request.is_past(step)), is_done) {
+    let skipped = if skipped.is_some() { skipped } else { past::reason(cx, step).await? };
+    let work = match (skipped, is_done) {
         (Some(reason), _) => Work::Skip(reason.into()),
         (None, true) => Work::DoneEarlier,
         (None, false) => action::preview(cx, step).await?,
@@ -176,59 +177,15 @@ async fn visit(
     Ok(())
 }
 
-fn next_version(cx: &Previewer<'_>) -> ReleaseVersion {
-    let request = cx.request;
-    if let (Some(_), Ok(unfinished)) = (&request.resumed, request.history.version(None)) {
-        return unfinished;
-    }
-    let mut version = request.draft.clone();
-    let spec = Arc::make_mut(&mut version.spec);
-    spec.version = request.history.next_revision();
-    spec.options = RunOptions {
-        disable_hooks: request.plan.derivation.no_hooks,
-        recreate: request.plan.derivation.recreate,
-        timeout: cx.options.timeout.unwrap_or(Options::DEFAULT_TIMEOUT).as_secs(),
-        purge: cx.options.purge,
-        dry_run: false,
-    };
-    if spec.plan.is_some() {
-        let mut objects = cx.recorded.clone();
-        // A deleted release's record still names what its delete removed.
-        objects.retain(|id, _| !cx.removed.contains(id) && (request.history.is_installed() || cx.live(id).is_some()));
-        objects.extend(cx.applied.clone());
-        spec.manifest = yaml::to_stream(objects.values().map(Object::json));
-    }
-    version.status.version = spec.version;
-    version
+fn namesakes(title: &str, tasks: &[Task]) -> usize {
+    tasks.iter().filter(|task| task.title == title).count()
 }
 
-fn add_remarks(cx: &mut Previewer<'_>) {
-    let request = cx.request;
-    cx.summary.remarks.splice(0..0, request.phase.remarks.iter().cloned());
-    if let Some(revision) = request.rolled_back_to {
-        cx.remark(format!("rolling back to revision {revision}"));
-    }
-    if request.phase.intent == Intent::Deploy && !request.kept_values.is_empty() {
-        cx.remark(format!(
-            "keeping earlier values: {} (--reset-values forgets them)",
-            abridge(&request.kept_values, 12)
-        ));
-    }
-    if cx.options.resume && request.resumed.is_none() {
-        cx.remark(
-            "there is no unfinished run of this same plan to resume, so this one starts from the beginning".into(),
-        );
-    }
-    if request.plan.bundle.written.is_some() && request.phase.intent != Intent::Operate {
-        let named: std::collections::HashSet<_> =
-            cx.placed(&request.plan.bundle.objects).iter().map(Object::id).collect();
-        let is_orphan = |id: &&_| !named.contains(*id) && cx.live(id).is_some();
-        let orphans: Vec<_> = cx.recorded.keys().filter(is_orphan).map(|id| cx.shown(id)).collect();
-        if !orphans.is_empty() {
-            cx.remark(format!(
-                "no step names {} any more; plans never prune, so add a `delete` step",
-                abridge(&orphans, 8)
-            ));
-        }
-    }
+/// How the step that follows `tasks` stood when the run being resumed stopped.
+fn earlier_record(cx: &Previewer<'_>, step: &Step, tasks: &[Task]) -> Option<StepRecord> {
+    let (title, journal) = (step.title(), cx.request.resumed.as_ref()?);
+    let mut alike = journal.steps.iter().enumerate().filter(|(_, earlier)| earlier.title == title);
+    let (index, earlier) = alike.nth(namesakes(&title, tasks))?;
+    // A wait that has moved may be for other objects, and does no harm when repeated.
+    (index == tasks.len() || !matches!(step.action, Action::WaitReady { .. })).then(|| earlier.clone())
 }

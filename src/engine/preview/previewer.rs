@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Kept, Removal, Summary};
 use crate::cluster::{ApiError, Cluster, Right, Scope, Verb};
-use crate::engine::action::{Doomed, Write};
+use crate::engine::action::{Doomed, Write, overlay, sendable};
 use crate::engine::{Events, Options, Request};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{Query, ReleaseId, Targets};
@@ -118,6 +118,14 @@ impl<'a> Previewer<'a> {
         self.live.get(id)?.as_ref().filter(|_| !self.removed.contains(id))
     }
 
+    /// The object as the current step will find it: `live`, with what an earlier step applies laid over it.
+    pub fn foreseen(&self, id: &ObjectId, live: Option<&Object>) -> Option<Object> {
+        let Some(applied) = self.applied.get(id) else { return live.cloned() };
+        let mut foreseen = live.unwrap_or(applied).clone();
+        overlay(foreseen.edit(), sendable(applied).ok()?.json());
+        Some(foreseen)
+    }
+
     pub fn existing(&self) -> impl Iterator<Item = &Object> {
         self.live.values().flatten()
     }
@@ -182,6 +190,10 @@ impl<'a> Previewer<'a> {
         if catalog.named(&name).is_ok() || bundle.all_objects().chain(&bundle.crds).any(defines) {
             return Ok(());
         }
+        if name == "all" {
+            return Err(Failure::usage("`all` is a category, and `resources` takes kinds")
+                .hint("list them: [deployments, services]"));
+        }
         let may_be_in =
             |api: &&String| name.split_once('.').is_none_or(|(_, group)| api.split('/').next() == Some(group));
         if let Some(api) = catalog.dead.iter().find(may_be_in) {
@@ -237,7 +249,8 @@ impl<'a> Previewer<'a> {
     pub fn list_removal(&mut self, id: &ObjectId, is_data: bool, detail: Option<String>) {
         let live = self.live(id).filter(|_| self.options.dry_run.is_some()).cloned();
         self.summary.kept.retain(|kept| kept.id != *id);
-        self.summary.removals.push(Removal { id: id.clone(), is_data, detail, live });
+        let uid = self.live(id).map(|live| live.uid().to_owned());
+        self.summary.removals.push(Removal { id: id.clone(), is_data, detail, uid, live });
         self.applied.shift_remove(id);
         self.hooks_left.remove(id);
         self.removed.insert(id.clone());

@@ -49,6 +49,10 @@ pub struct Removal {
     pub is_data: bool,
     /// What goes with it, or why it goes.
     pub detail: Option<String>,
+    /// `None` for an object that the run itself makes first.
+    #[serde(skip)]
+    pub uid: Option<String>,
+    /// Kept only for a diff.
     #[serde(skip)]
     pub live: Option<Object>,
 }

@@ -34,7 +34,7 @@ impl Approved {
         let (preview, memory) = (self.0, Memory::default());
         let books = Books::unrecorded(&preview);
         for task in preview.tasks.iter().take(1) {
-            let quiet = Events::new(|_| {});
+            let quiet = Events::quiet();
             task.work
                 .run(&Run { timeout: task.timeout, ..context(&preview, &books, &memory, &quiet) })
                 .await

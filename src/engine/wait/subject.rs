@@ -114,7 +114,11 @@ impl Subjects {
                         .filter(|live| uid.as_ref().is_none_or(|uid| uid == live.uid()));
                     (Vec::from_iter(live), run.shown(id))
                 }
-                Subject::All(query) => (all.collect(), query.to_string()),
+                // How a pod ends when it is replaced says nothing of its successor.
+                Subject::All(query) => (
+                    all.filter(|live| matches!(goal, Goal::Gone) || !live.is_terminating()).collect(),
+                    query.to_string(),
+                ),
                 Subject::PodsOf(owner) => (all.filter(|pod| owner.has_pod(pod)).collect(), String::new()),
             };
             let one = |label, object: Option<&Object>| Seen {

@@ -42,6 +42,11 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Optio
     let mut seen = HashSet::default();
     stalls
         .retain(|stall| seen.insert((stall.waiter_id(), stall.blocker.clone(), std::mem::discriminant(&stall.cause))));
+    // What one phase deletes too soon is absent from the next, which is the same fault.
+    let deleted = stalls.iter().filter(|stall| matches!(stall.cause, Cause::Deleted(_)));
+    let deleted: HashSet<_> = deleted.map(|stall| (stall.waiter_id(), stall.blocker.clone())).collect();
+    stalls
+        .retain(|stall| stall.cause != Cause::Absent || !deleted.contains(&(stall.waiter_id(), stall.blocker.clone())));
     advice::fill_in(&mut stalls, plan, release, live);
     stalls
 }

@@ -12,6 +12,7 @@ use super::timeline::{Present, Runner, Stage, Timeline};
 use super::walk::walk;
 use crate::lint::Live;
 use crate::lint::release::Release;
+use crate::manifest::waits::names_a_service;
 use crate::manifest::{Kind, ObjectId, keys};
 use crate::plan::{Bundle, DeletePolicy, Hook, HookEvent, Phase};
 
@@ -44,6 +45,7 @@ pub struct Repairer<'a> {
     release: &'a Release<'a>,
     live: Option<&'a Live>,
     hooks: HashMap<ObjectId, &'a Hook>,
+    needed_for_good: HashSet<&'a ObjectId>,
     /// The stalls of the unchanged release.
     known: Option<HashSet<Key>>,
     budget: usize,
@@ -52,7 +54,7 @@ pub struct Repairer<'a> {
 impl<'a> Repairer<'a> {
     pub fn new(bundle: &'a Bundle, release: &'a Release<'a>, live: Option<&'a Live>) -> Self {
         let hooks = bundle.hooks.iter().map(|hook| (hook.object.id(), hook)).collect();
-        Self { bundle, release, live, hooks, known: None, budget: BUDGET }
+        Self { bundle, release, live, hooks, needed_for_good: release.needed_for_good(), known: None, budget: BUDGET }
     }
 
     pub fn repair(&mut self, group: &[&Stall]) -> Option<String> {
@@ -103,11 +105,19 @@ impl<'a> Repairer<'a> {
             (_, Cause::Cycle) | (Stage::Step { .. }, _) => return None,
             (Stage::Hooks(HookEvent::PostDelete), Cause::Deleted(Stage::Main)) => shift(&mut own, true, true),
             (_, Cause::Deleted(_)) => other.policy = DeletePolicy::from_names([]),
-            (Stage::Main, Cause::Late(_)) if approach == Approach::Advance => shift(&mut other, true, false),
+            (Stage::Main, Cause::Late(_)) if approach == Approach::Advance => {
+                // A migration that is moved ahead of its database fails, though it shows no wait.
+                (!names_a_service(self.release.index.get(blocker)?, &self.release.index)).then_some(())?;
+                shift(&mut other, true, false);
+            }
             (Stage::Main, _) => other.events.clear(),
             (Stage::Hooks(event), _) if advances => {
                 if other.events.is_empty() {
                     other.events.extend(own.events.iter().filter(|event| is_pre(**event) && !event.is_delete()));
+                    // As a hook of the install alone, it would be pruned by the next upgrade.
+                    let outlasts =
+                        self.needed_for_good.contains(blocker) && !other.events.contains(&HookEvent::PreUpgrade);
+                    other.events.extend(outlasts.then_some(HookEvent::PreUpgrade));
                 }
                 other.events.extend((!other.events.contains(event)).then_some(*event));
                 other.weight = other.weight.min(own.weight.saturating_sub(1));
@@ -157,7 +167,7 @@ impl<'a> Repairer<'a> {
 
     fn describe(&self, edits: &Edits) -> String {
         let mut changes = IndexMap::<String, Vec<String>>::new();
-        for (id, new) in edits {
+        for (id, new) in edits.iter().sorted_by_key(|(id, _)| *id) {
             changes.entry(change(&self.slot(&Edits::new(), id), new)).or_default().push(id.to_string());
         }
         let sentences: Vec<_> =

@@ -46,7 +46,7 @@ fn among_hooks(scene: &Scene<'_>) -> Vec<Fault> {
             let first = *firsts.entry((hook.object.id(), *event)).or_insert(hook);
             if !std::ptr::eq(first, hook) {
                 let collides = !(first.policy.before_creation && hook.policy.before_creation);
-                let stops = *event != HookEvent::Test && (collides || hook.object.kind().runs_once());
+                let stops = *event != HookEvent::Test && collides;
                 faults.push(fault(&first.object, &hook.object, stops));
             }
         }

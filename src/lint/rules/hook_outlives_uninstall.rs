@@ -9,7 +9,8 @@ pub const RULE: Rule =
     Rule { id: "hook-outlives-uninstall", summary: "A hook is left behind by `helm uninstall`", check };
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
-    scene.helm_hooks().filter(|hook| stays(hook)).map(fault).collect()
+    let needed = scene.release.needed_for_good();
+    scene.helm_hooks().filter(|hook| stays(hook)).map(|hook| fault(hook, needed.contains(&hook.object.id()))).collect()
 }
 
 fn stays(hook: &Hook) -> bool {
@@ -19,7 +20,7 @@ fn stays(hook: &Hook) -> bool {
     !is_meant_to && !goes && hook.events != [HookEvent::Test]
 }
 
-fn fault(hook: &Hook) -> Fault {
+fn fault(hook: &Hook, is_needed: bool) -> Fault {
     let (object, policy) = (&hook.object, keys::HELM_HOOK_POLICY);
     match object.kind() {
         kind if kind.is_workload() => {
@@ -30,6 +31,13 @@ fn fault(hook: &Hook) -> Fault {
             let fix =
                 format!("add hook-succeeded to {policy}, unless pods wait for it; `run delete` removes it anyway");
             Fault::of(object, "is a hook, so it outlives `helm uninstall`", fix).severity(Severity::Info)
+        }
+        _ if is_needed => {
+            let fix = format!(
+                "workloads use it, so no delete policy fits: remove {}, unless a pre hook needs it too; `run delete` removes it anyway",
+                keys::HELM_HOOK
+            );
+            Fault::of(object, "is a hook, so it outlives `helm uninstall`", fix)
         }
         _ => {
             let fix = format!("if only hooks use it, set {policy}: before-hook-creation,hook-succeeded");

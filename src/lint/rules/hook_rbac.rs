@@ -43,6 +43,9 @@ fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {
         // When it may not even get the object, kubectl gives up the wait and succeeds.
         let (severity, effect) = match (only_the_wait, verbs.contains(&"get")) {
             (true, true) => (Severity::Info, ", so it returns before the object is gone"),
+            (true, false) if verbs == ["watch"] => {
+                (Severity::Warning, ", so it logs errors and sees the object go late")
+            }
             (true, false) => (Severity::Warning, ", so it hangs unless the object goes at once"),
             (false, _) => (Severity::Warning, ""),
         };

@@ -2,7 +2,6 @@
 
 use super::{Fault, Rule, Scene};
 use crate::manifest::Object;
-use crate::plan::SourceKind;
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule { id: "removed-api", summary: "An API version is no longer served", check };
@@ -49,7 +48,7 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
         return Vec::new();
     }
     // A chart may choose another version once it is rendered against a cluster.
-    let is_final = scene.plan.bundle.source.kind != SourceKind::Chart;
+    let is_final = !scene.plan.bundle.is_rendering;
     let fault = |object: &&Object| {
         let written = object.api_version();
         let (version, _, minor, successor) = REMOVED.iter().find(|(version, kinds, ..)| {
@@ -59,6 +58,11 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
             || "remove it, and label the namespace for Pod Security admission".to_owned(),
             |successor| format!("move it to {successor}"),
         );
+        let fix = if is_final {
+            fix
+        } else {
+            format!("{fix}, unless the chart does so itself when it is rendered against a cluster")
+        };
         let severity = if is_final && *minor <= LONG_GONE { Severity::Error } else { Severity::Warning };
         Some(
             Fault::of(object, format!("uses {version}, which Kubernetes 1.{minor} stopped serving"), fix)

@@ -13,22 +13,30 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
 }
 
 fn fault(step: &Step, scene: &Scene<'_>) -> Option<Fault> {
-    let targets = matches!(step.action, Action::Delete(_) | Action::Recreate(_)).then(|| step.action.targets())??;
-    let release = &scene.release;
+    let (release, targets) = (&scene.release, step.action.targets()?);
+    let (targets, when) = match step.action {
+        Action::Delete(_) | Action::Recreate(_) => (targets, "whenDeleted"),
+        Action::Scale { replicas, .. } => {
+            let mut shrunk = release.resolve(&targets);
+            shrunk.retain(|set| {
+                set.kind() == Kind::StatefulSet && set.int("spec.replicas").unwrap_or(1) > replicas.into()
+            });
+            (shrunk.into(), "whenScaled")
+        }
+        _ => return None,
+    };
     let finds_data = |query: &&Query| {
         release.index.resources.named(&query.resource.kind).is_some_and(|resource| resource.known_kind().is_data())
     };
     let queries: Vec<_> = targets.queries.iter().filter(finds_data).collect();
-    let objects = targets.objects.iter().filter(|object| !object.is_kept() && takes_data_along(object));
+    let objects = targets
+        .objects
+        .iter()
+        .filter(|object| !object.is_kept() && (object.kind().is_data() || object.deletes_claims(when)));
     let mut ids: Vec<_> = objects.map(Object::id).collect();
     let names: Vec<_> = ids.iter().map(ToString::to_string).chain(queries.iter().map(ToString::to_string)).collect();
     ids.extend(queries.iter().filter_map(|query| release.named_by(query)));
     let message = format!("the step `{}` removes data: {}", step.title(), abridge(&names, 4));
     let fix = "take it out of the step, and leave data to `run delete --purge`; as it is, the phase needs --purge";
     (!names.is_empty()).then(|| Fault::at(step.origin.clone(), message, fix).involving(ids))
-}
-
-fn takes_data_along(object: &Object) -> bool {
-    let deletes_claims = object.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete";
-    object.kind().is_data() || object.kind() == Kind::StatefulSet && deletes_claims
 }

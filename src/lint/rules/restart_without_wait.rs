@@ -1,10 +1,11 @@
 //! A restart only stamps the workload. Without a wait, the phase succeeds while the new pods crash.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use super::{Fault, Rule, Scene};
 use crate::manifest::Object;
-use crate::plan::{Action, Targets, WaitMode};
+use crate::plan::{Action, Query, Targets, WaitMode};
 
 pub const RULE: Rule = Rule { id: "restart-without-wait", summary: "A restart has no wait after it", check };
 
@@ -12,12 +13,17 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for phase in scene.phases.iter().filter(|_| scene.plan.derivation.wait != WaitMode::None) {
         let (mut awaited, mut queries) = (HashSet::default(), Vec::new());
-        let ids = |targets: &Targets| scene.release.resolve(targets).iter().map(Object::id).collect::<Vec<_>>();
+        let ids = |targets: &Targets| {
+            let named = targets.queries.iter().filter_map(|query| scene.release.named_by(query));
+            scene.release.resolve(targets).iter().map(Object::id).chain(named).unique().collect::<Vec<_>>()
+        };
         for step in phase.in_order().into_iter().rev() {
             match &step.action {
                 Action::WaitReady { targets, .. } => {
                     awaited.extend(ids(targets));
-                    queries.extend(&targets.queries);
+                    let may_find_any =
+                        |query: &&Query| scene.release.named_by(query).is_none_or(|id| !id.known_kind().is_workload());
+                    queries.extend(targets.queries.iter().filter(may_find_any));
                 }
                 Action::RolloutRestart(targets) => {
                     let unawaited: Vec<_> = ids(targets).into_iter().filter(|id| !awaited.contains(id)).collect();

@@ -1,13 +1,13 @@
-//! A slip in one of our own annotations would otherwise do nothing, silently.
+//! A slip in an annotation would otherwise do nothing, silently.
 
 use super::{Fault, RULES, Rule, Scene};
 use crate::lint::fault::ignored_rules;
-use crate::manifest::{keys, waits};
+use crate::manifest::{Fields, Object, keys, waits};
 use crate::report::closest;
 
 pub const RULE: Rule = Rule {
     id: "unreadable-annotation",
-    summary: "A `waits-for` or `lint-ignore` annotation has an entry that means nothing",
+    summary: "An annotation is misspelt or misplaced, or has an entry that means nothing",
     check,
 };
 
@@ -18,6 +18,7 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
             let predicate = format!("has {entry:?} in {}, which is not a known Kind/name", keys::WAITS_FOR);
             faults.push(Fault::of(object, predicate, "write a comma list such as \"Job/migrate,Service/db\""));
         }
+        faults.extend(among_helms(object));
         let ids = || RULES.iter().map(|rule| rule.id).chain(["all"]);
         for entry in ignored_rules(object).filter(|entry| !ids().any(|id| id == *entry)) {
             let fix =
@@ -26,4 +27,23 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
         }
     }
     faults
+}
+
+fn among_helms(object: &Object) -> Option<Fault> {
+    const KNOWN: [&str; 5] = [
+        keys::HELM_HOOK,
+        keys::HELM_HOOK_WEIGHT,
+        keys::HELM_HOOK_POLICY,
+        "helm.sh/hook-output-log-policy",
+        "helm.sh/hook-delete-timeout",
+    ];
+    let mut written = object.at("metadata.annotations").as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+    if let Some(key) = written.find(|key| key.starts_with(keys::HELM_HOOK) && !KNOWN.contains(key)) {
+        let fix = format!("write {}", closest(key, KNOWN).unwrap_or(keys::HELM_HOOK));
+        return Some(Fault::of(object, format!("has the annotation {key}, which Helm does not read"), fix));
+    }
+    let on_pods = object.pod_template()?.at("metadata.annotations").get(keys::HELM_HOOK);
+    let predicate = format!("has {} only on its pod template, and so is no hook", keys::HELM_HOOK);
+    (on_pods.is_some() && object.annotation(keys::HELM_HOOK).is_none())
+        .then(|| Fault::of(object, predicate, "move it to the object's own metadata"))
 }

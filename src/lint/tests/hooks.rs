@@ -87,7 +87,8 @@ fn a_job_that_pods_wait_for_must_stay() {
 #[test]
 fn duplicates_stop_an_install_but_not_a_delete() {
     let job = object("Job/a", "hook: pre-delete", "");
-    let twice = plan(&[job.clone(), job.clone()]);
+    assert_eq!(refusals(&plan(&[job.clone(), job.clone()]), "init", &[]), NONE, "the second replaces the first");
+    let twice = plan(&[job.clone(), object("Job/a", "hook: pre-delete, policy: hook-failed", "")]);
     assert_eq!(refusals(&twice, "init", &[]), ["Error duplicate-object Job/a"]);
     assert_eq!(refusals(&twice, "delete", &[]), NONE);
     assert_eq!(brief(&found("duplicate-object", &[job, object("Job/a", "hook: post-delete", "")])), NONE);
@@ -105,4 +106,18 @@ fn a_removed_api_is_left_to_the_cluster_when_there_is_one() {
     let old = ["{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}".to_owned()];
     assert_eq!(brief(&found("removed-api", &old)), ["Error removed-api CronJob/a"]);
     assert_eq!(refusals(&plan(&old), "init", &[]), NONE);
+
+    let mut rendering = plan(&old);
+    rendering.bundle.is_rendering = true;
+    assert_eq!(brief(&check(&rendering)), ["Warning removed-api CronJob/a"]);
+}
+
+#[test]
+fn a_misspelt_or_misplaced_hook_annotation_is_named() {
+    let on_pods =
+        pods("Job/b", "", "").replace("metadata: {labels", "metadata: {annotations: {helm.sh/hook: test}, labels");
+    let plan = plan(&[pods("Job/a", "hook: test, helm.sh/hook-weights: '1'", ""), on_pods]);
+    let fixes: Vec<_> =
+        of_rules(&plan, |rule| rule == "unreadable-annotation").into_iter().map(|found| found.fix).collect();
+    assert_eq!(fixes, ["move it to the object's own metadata", "write helm.sh/hook-weight"]);
 }

@@ -40,7 +40,7 @@ fn awaiting(job: &str) -> String {
     running(&format!("kubectl wait --for=condition=complete job/{job}"))
 }
 
-const MOUNTS: &str = "volumes: [{secret: {secretName: login}}]";
+const MOUNTS: &str = "initContainers: [{envFrom: [{secretRef: {name: login}}]}]";
 
 fn plan(documents: &[String]) -> Plan {
     Plan::new(Bundle::fixture(&documents.concat()), Derivation::default())

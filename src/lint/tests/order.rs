@@ -136,7 +136,7 @@ fn a_policy_deletes_only_once_the_event_is_over() {
     let secret = object("Secret/login", "hook: pre-install, weight: '-1', policy: hook-succeeded", "");
     assert_eq!(brief(&order(&[secret.clone(), pods("Job/sync", "hook: pre-install", MOUNTS)])), NONE);
     let findings = order(&[secret, pods("Deployment/api", "", MOUNTS)]);
-    assert_eq!(brief(&findings)[0], "Error missing-dependency Deployment/api Secret/login");
+    assert_eq!(brief(&findings), ["Error missing-dependency Deployment/api Secret/login"]);
     assert_eq!(findings[0].fix, r#"on Secret/login: set helm.sh/hook-delete-policy: "before-hook-creation""#);
 }
 
@@ -179,4 +179,43 @@ fn the_ignore_annotation_silences_one_rule_on_one_object() {
         order(&[pods("Job/sync", &annotations, MOUNTS), object("Secret/login", "", "")]).len()
     };
     assert_eq!(["hook-rbac", "hook-rbac, late-dependency", "all"].map(with), [1, 0, 0]);
+}
+
+#[test]
+fn a_job_that_names_a_service_is_not_moved_ahead_of_it() {
+    let findings = order(&[
+        pods("Deployment/api", "", &awaiting("sync")),
+        pods(
+            "Job/sync",
+            "hook: post-install",
+            "initContainers: [{env: [{name: URL, value: 'postgres://db:5432/shop'}]}]",
+        ),
+        service("db", "db"),
+    ]);
+    assert!(findings[0].fix.starts_with("on Job/sync: remove helm.sh/hook"), "{findings:?}");
+}
+
+#[test]
+fn a_secret_that_workloads_use_stays_a_hook_of_upgrades_too() {
+    let users = [pods("Job/sync", "hook: pre-install", MOUNTS), pods("Deployment/api", "", MOUNTS)];
+    let findings = order(&[users.concat(), object("Secret/login", "", "")]);
+    assert!(findings[0].fix.contains(r#"helm.sh/hook: "pre-install,pre-upgrade""#), "{findings:?}");
+
+    let plan = plan(&[users.concat(), object("Secret/login", "hook: pre-install", "")]);
+    let leaks = of_rules(&plan, |rule| rule == "hook-outlives-uninstall");
+    assert!(leaks[0].fix.starts_with("workloads use it"), "{leaks:?}");
+}
+
+#[test]
+fn a_pre_hook_cannot_use_what_an_operator_makes_from_an_ordinary_object() {
+    let certificate = object("Certificate/tls", "", "spec: {secretName: login}").replace("v1", "cert-manager.io/v1");
+    let findings = order(&[pods("Job/sync", "hook: pre-install", MOUNTS), certificate]);
+    assert_eq!(brief(&findings), ["Warning wait-deadlock Job/sync Secret/login Certificate/tls"]);
+}
+
+#[test]
+fn a_hook_needs_its_priority_class() {
+    let class = object("PriorityClass/high", "", "").replace("v1", "scheduling.k8s.io/v1");
+    let findings = order(&[pods("Job/sync", "hook: pre-install", "priorityClassName: high"), class]);
+    assert_eq!(brief(&findings), ["Error late-dependency Job/sync PriorityClass/high"]);
 }

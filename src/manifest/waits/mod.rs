@@ -12,7 +12,7 @@ mod wait;
 
 use std::collections::VecDeque;
 
-pub use detect::unreadable_annotation;
+pub use detect::{names_a_service, unreadable_annotation};
 use foldhash::HashMap;
 pub use index::Index;
 pub use kubectl::{Kubectl, Operand};
@@ -43,7 +43,7 @@ pub struct Conduct {
     pub waits: Vec<Wait>,
     /// The calls of kubectl in its containers, and in the scripts that they mount.
     pub kubectl: Vec<Command>,
-    /// What those calls create that no manifest defines.
+    /// What those calls, or its operator, create that no manifest defines.
     pub makes: Vec<ObjectId>,
 }
 
@@ -52,6 +52,7 @@ impl Conduct {
 
     fn of(object: &Object, index: &Index<'_>, shell: &mut Shell) -> Self {
         let mut conduct = Self { waits: detect::in_object(object, index), ..Self::default() };
+        conduct.makes.extend(detect::made_for(object).filter(|made| index.get(made).is_none()));
         for container in Container::all_of(object, index) {
             let commands = container.commands(shell);
             conduct.waits.extend(detect::in_container(&container, &commands));

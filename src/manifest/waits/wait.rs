@@ -40,7 +40,7 @@ pub enum Via {
     Kubectl,
     Network,
     Selector,
-    /// No manifest defines the object, but a script of the target creates it.
+    /// No manifest defines the object, but a script of the target, or its operator, creates it.
     Maker,
 }
 

@@ -1,9 +1,10 @@
 //! Builds JSON values from parser events, within limits on depth and memory.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
 use base64::prelude::*;
-use granit_parser::{ErrorKind, Event, ScalarStyle, Tag};
+use granit_parser::{ErrorKind, Event, ScalarStyle, ScanError, Tag};
 use serde_json::{Map, Value};
 
 use super::scalar;
@@ -13,6 +14,8 @@ const MAX_DEPTH: usize = 100;
 /// Estimated memory for the values of one file, and for the part of it that aliases copy.
 pub const MAX_COST: usize = 256 << 20;
 const MAX_ALIAS_COST: usize = 64 << 20;
+/// The bytes that may be parsed again after mending a comment.
+const MAX_REREAD: usize = 16 << 20;
 const VALUE_COST: usize = 32;
 const MAPPING_COST: usize = 640;
 
@@ -47,21 +50,41 @@ pub fn load(text: &str, file: &Location) -> Result<Loaded> {
     if let Some(documents) = json_stream(text) {
         return Ok(Loaded { documents, warnings: Vec::new() });
     }
+    let (mut text, mut reread) = (Cow::Borrowed(text), 0);
+    loop {
+        let error = match build(&text, file)? {
+            Ok(loaded) => return Ok(loaded),
+            Err(error) => error,
+        };
+        let (line, at) = (error.marker().line(), error.marker().index());
+        // Go takes a comment with no space before it, which a template that trims its spaces often leaves.
+        let comment = text.char_indices().skip(at).find(|(_, c)| *c == '#').map(|(byte, _)| byte);
+        match (error.kind(), comment) {
+            (ErrorKind::CommentNotSeparated, Some(byte)) if reread < MAX_REREAD => {
+                reread += byte;
+                text.to_mut().insert(byte, ' ');
+            }
+            // The scanner reads ahead, and so can meet its own limit before the builder meets ours.
+            (ErrorKind::RecursionLimitExceeded, _) => return Err(Failure::input(&file.at(line), too_deep())),
+            _ => {
+                let failure = Failure::input(&file.at(line), format!("invalid YAML: {}", error.info()));
+                return Err(failure.hint(syntax_hint(&text, line)));
+            }
+        }
+    }
+}
+
+/// The inner error is one of syntax.
+fn build(text: &str, file: &Location) -> Result<Result<Loaded, ScanError>> {
     let mut builder = Builder::new(file);
     for parsed in super::parser(text) {
-        let (event, span) = parsed.map_err(|error| {
-            let location = file.at(error.marker().line());
-            // The scanner reads ahead, and so can meet its own limit before the builder meets ours.
-            if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
-                return Failure::input(&location, too_deep());
-            }
-            Failure::input(&location, format!("invalid YAML: {}", error.info()))
-                .hint(syntax_hint(text, error.marker().line()))
-        })?;
-        let line = span.start.line();
+        let (event, line) = match parsed {
+            Ok((event, span)) => (event, span.start.line()),
+            Err(error) => return Ok(Err(error)),
+        };
         builder.accept(event, line).map_err(|reason| Failure::input(&file.at(line), reason))?;
     }
-    Ok(builder.loaded)
+    Ok(Ok(builder.loaded))
 }
 
 /// Refuses a text that is malformed, too deep or too large, before a serde reader expands it.
@@ -298,6 +321,12 @@ mod tests {
             value("{a: '0644', b: !!str no, on: 0644, 0x10: ~}"),
             json!({"a":"0644","b":"no","true":420,"16":null})
         );
+    }
+
+    #[test]
+    fn comments_may_touch_a_value_and_be_as_many_as_they_like() {
+        assert_eq!(value("é: 'a#'#c\nb: [1]#c\n"), json!({"é": "a#", "b": [1]}));
+        assert_eq!(value(&format!("a:\n{}  - 1", "  # c\n".repeat(500))), json!({"a": [1]}));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::params::{CredentialParams, Names, Variables};
 use crate::manifest::{Kind, Object, ObjectId, needs};
 use crate::plan::Credentials;
+use crate::plan::bundle::is_object_name;
 use crate::report::{Failure, Location, Result};
 
 /// The keys that `objects` require by `secretKeyRef`, of Secrets that none of them defines.
@@ -27,6 +28,10 @@ pub fn resolve(
     at: &Location,
 ) -> Result<Credentials> {
     if let Some(name) = &params.secret {
+        if !is_object_name(name) {
+            return Err(Failure::input(at, format!("`{name}` cannot be the name of a Secret"))
+                .hint("use lower-case letters, digits, `-` and `.`"));
+        }
         secrets.retain(|id, _| id.name == *name);
         if secrets.is_empty() {
             secrets.insert(Kind::Secret.named(namespace, name), Vec::new());

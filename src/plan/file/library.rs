@@ -1,5 +1,7 @@
 //! Finds and reads a plan's manifests, each once, and keeps a copy of what was used.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 use super::folder::{Folder, Program, StoredPlan};
@@ -18,6 +20,10 @@ pub struct Library<'a> {
     namespace: &'a str,
     /// The manifests that steps name, by path.
     named: IndexMap<String, Vec<Object>>,
+    /// The templates that lack a value, by path.
+    unrendered: HashMap<String, Failure>,
+    /// The first such lack among the files asked for since it was last taken.
+    pub lack: Option<Failure>,
     stored: StoredPlan,
     warnings: Vec<String>,
 }
@@ -40,7 +46,8 @@ impl<'a> Library<'a> {
     pub fn new(folder: &'a dyn Folder, path: &str, text: &str, context: &'a Context, namespace: &'a str) -> Self {
         let files = [(path.to_owned(), text.to_owned())].into();
         let stored = StoredPlan { path: path.to_owned(), files, ..StoredPlan::default() };
-        Self { folder, context, namespace, named: IndexMap::new(), stored, warnings: Vec::new() }
+        let (named, unrendered, lack, warnings) = Default::default();
+        Self { folder, context, namespace, named, unrendered, lack, stored, warnings }
     }
 
     /// The objects of a step's `file`.
@@ -51,6 +58,7 @@ impl<'a> Library<'a> {
                 let read = self.read(&path)?;
                 self.named.insert(path.clone(), read);
             }
+            self.lack = self.lack.take().or_else(|| self.unrendered.get(&path).cloned());
             objects.extend(self.named.get(&path).into_iter().flatten().cloned());
         }
         Ok(objects)
@@ -79,7 +87,7 @@ impl<'a> Library<'a> {
 
     /// Adds the hooks of manifests that no step names, since only an event runs them.
     pub fn finish(mut self) -> Result<Found> {
-        let mut first_files = std::collections::HashMap::new();
+        let mut first_files = HashMap::new();
         let mut objects = Vec::new();
         // Phases may each have their own version of an object. Repeats within a file are for lint to see.
         for (path, read) in &self.named {
@@ -100,6 +108,7 @@ impl<'a> Library<'a> {
             }
             objects.extend(hooks);
         }
+
         Ok(Found { objects, unused, stored: self.stored, warnings: self.warnings })
     }
 
@@ -146,7 +155,16 @@ impl<'a> Library<'a> {
         let file = self.folder.locate(path);
         let source = self.folder.read(path)?.unwrap_or_default();
         let mut manifest = if path.ends_with(".j2") {
-            let read = manifest::read(&self.context.render(&source, &file, true)?, &file);
+            let text = match self.context.render(&source, &file, true)? {
+                // Any phase may run a hook, so none could do without it.
+                Err(lack) if !source.contains(keys::HELM_HOOK) => {
+                    self.lack.get_or_insert_with(|| lack.clone());
+                    self.unrendered.insert(path.to_owned(), lack);
+                    String::new()
+                }
+                rendered => rendered?,
+            };
+            let read = manifest::read(&text, &file);
             if self.context.strictness == Strictness::Draft { read.unwrap_or_default() } else { read? }
         } else {
             manifest::read(&source, &file)?

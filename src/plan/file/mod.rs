@@ -85,7 +85,7 @@ impl<'a> PlanFile<'a> {
         let context = Context::new(merged, &release, strictness);
         let mut library = Library::new(self.folder, &self.path, &self.text, &context, &release.namespace);
         let (phases, mut warnings) = Compiler::new(self, &mut library, &release.namespace, strictness).phases()?;
-        let notes = context.render(self.format.notes.as_deref().unwrap_or_default(), &self.at("notes"), false)?;
+        let notes = context.render(self.format.notes.as_deref().unwrap_or_default(), &self.at("notes"), false)??;
         let found = library.finish()?;
 
         let source =

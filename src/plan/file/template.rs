@@ -23,6 +23,9 @@ pub enum Strictness {
     Final,
 }
 
+/// The text, or which value it lacks.
+pub type Rendered = Result<String>;
+
 pub struct Context {
     environment: Environment<'static>,
     names: Value,
@@ -59,21 +62,22 @@ impl Context {
     }
 
     /// `is_whole_file` says whether the template's lines are those of the file at `location`.
-    pub fn render(&self, source: &str, location: &Location, is_whole_file: bool) -> Result<String> {
+    pub fn render(&self, source: &str, location: &Location, is_whole_file: bool) -> Result<Rendered> {
         let mut output = Bounded(Vec::new());
         let template = self.environment.template_from_str(source);
         match template.and_then(|template| template.render_captured_to(self.names.clone(), &mut output).map(drop)) {
-            Ok(()) => Ok(String::from_utf8_lossy(&output.0).into_owned()),
+            Ok(()) => Ok(Ok(String::from_utf8_lossy(&output.0).into_owned())),
             Err(error) if error.kind() == ErrorKind::WriteFailure => {
                 Err(Failure::input(location, format!("the rendering is larger than {} MiB", MAX_FILE_BYTES >> 20))
                     .hint("look for a loop that runs away, or split the template"))
             }
             Err(error) if self.strictness == Strictness::Draft && error.kind() != ErrorKind::SyntaxError => {
-                Ok(String::new())
+                Ok(Ok(String::new()))
             }
             Err(error) => {
                 let line = error.line().filter(|_| is_whole_file);
-                Err(explain(&error, source, &line.map_or_else(|| location.clone(), |line| location.at(line))))
+                let failure = explain(&error, source, &line.map_or_else(|| location.clone(), |line| location.at(line)));
+                if error.kind() == ErrorKind::UndefinedError { Ok(Err(failure)) } else { Err(failure) }
             }
         }
     }

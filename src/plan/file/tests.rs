@@ -92,7 +92,14 @@ fn templates_see_values_over_defaults_and_refuse_undefined_names() {
         (bundle.objects[0].name(), bundle.objects[0].at("data")),
         ("app", &json!({"size": "2", "debug": "false"}))
     );
-    assert_eq!(compile(phases).unwrap_err().message, "templates/settings.yaml.j2:5: `values.debug` is undefined");
+    let lacking =
+        compile("manifest_plan: {init: [{action: apply, file: db}], tune: [{action: apply, file: settings}]}");
+    let phases = lacking.unwrap().written.unwrap().phases;
+    assert_eq!(
+        phases["tune"].check().unwrap_err().message,
+        "templates/settings.yaml.j2:5: `values.debug` is undefined"
+    );
+    assert_eq!(phases["init"].check(), Ok(()));
 }
 
 #[test]

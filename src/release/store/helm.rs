@@ -148,7 +148,7 @@ impl Store for HelmStore {
         if size > MAX_BYTES {
             return Err(Failure::refused(format!("the record of {name} would take {} KiB, and Helm's hold 1024", size >> 10))
                 .hint("list large files that the templates do not read in .helmignore")
-                .hint(format!("or keep it in our split records: helm template {name} CHART | kubectl lifecycle run init -f - --release {name}")));
+                .hint(format!("or keep it in our split records: helm template {name} CHART -n {namespace} | kubectl lifecycle run init -f - --release {name} -n {namespace}")));
         }
         let mut record = Object::from(json!({
             "apiVersion": "v1", "kind": self.holder().name(),

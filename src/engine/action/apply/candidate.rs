@@ -4,8 +4,9 @@ use super::fields::{self, owned, sendable};
 use super::{Mode, Preparation, Write};
 use crate::engine::DryRun;
 use crate::engine::guard::ownership::{self, Claim};
-use crate::engine::guard::{cascade, chart_secret, released_volume};
+use crate::engine::guard::{chart_secret, released_volume};
 use crate::engine::preview::Previewer;
+use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, keys};
 use crate::release::owner_of;
 use crate::report::{Failure, Result};
@@ -49,6 +50,9 @@ pub async fn candidate(
         is_checkable &= claim != Claim::Refused;
         write.force |= claim == Claim::Adopted;
         chart_secret::check_change(cx, live, &write.object).await?;
+        if live.kind() == Kind::PersistentVolumeClaim && cx.request.rolled_back_to.is_some() {
+            keep_size(cx, &mut write.object, live);
+        }
         if live.kind() == Kind::PersistentVolume && live.label(keys::PROTECTED).is_some() {
             // Only --unprotect undoes protect-volume, whatever the manifest says.
             write.object.set(&["spec", "persistentVolumeReclaimPolicy"], "Retain");
@@ -68,10 +72,19 @@ pub async fn candidate(
     Ok(Candidate { manifest: manifest.clone(), live, write, is_checkable })
 }
 
+/// A claim cannot shrink, and a record cannot be corrected.
+fn keep_size(cx: &mut Previewer<'_>, claim: &mut Object, live: &Object) {
+    const SIZE: &str = "spec.resources.requests.storage";
+    if let Some(size) = live.filled(SIZE).filter(|size| *size != claim.text(SIZE)) {
+        claim.set(&["spec", "resources", "requests", "storage"], size);
+        cx.remark(format!("{} keeps its size, {size}", cx.shown(&live.id())));
+    }
+}
+
 /// An apply waits for a deleted object to go. A claim that is still in use never would.
 fn check_terminating(cx: &mut Previewer<'_>, live: &Object) {
     let is_mounted =
-        |other: &Object| !other.is_terminating() && cx.live(&other.id()).is_some() && cascade::mounts(other, live);
+        |other: &Object| !other.is_terminating() && cx.live(&other.id()).is_some() && mounts(other, &live.id());
     if live.kind() == Kind::PersistentVolumeClaim && cx.existing().any(is_mounted) {
         let failure = Failure::refused(format!(
             "{} was deleted, and lives only as long as the pods that use it",

@@ -18,13 +18,18 @@ const MUTABLE_IN_STATEFUL_SET: [&str; 7] = [
 
 /// Applies, and forces a conflict whose other party is only ourselves under another name.
 pub async fn apply_over_own(cluster: &Cluster, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
-    let is_own = |manager: &str| manager == options.manager || manager.starts_with(MANAGER);
+    let is_own = |manager: &str| is_own(manager, options.manager);
     match cluster.apply(object, options).await {
         Err(error) if !conflicts(&error).is_empty() && conflicts(&error).iter().all(|(_, manager)| is_own(manager)) => {
             cluster.apply(object, ApplyOptions { force: true, ..options }).await
         }
         outcome => outcome,
     }
+}
+
+/// Whether a field's `manager` is we, who apply as `own`.
+pub fn is_own(manager: &str, own: &str) -> bool {
+    manager == own || manager.starts_with(MANAGER)
 }
 
 /// Each contested field, and the manager that has it.

@@ -1,5 +1,7 @@
 //! Working with an object's fields around an apply. Pure.
 
+use base64::alphabet;
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::*;
 use serde_json::{Map, Value};
 
@@ -60,12 +62,20 @@ fn drop_nulls(value: &mut Value, is_built_in: bool, is_metadata: bool) {
 /// The server never records who owns a `stringData` key, so one that is dropped later would stay.
 fn encode_string_data(secret: &mut Object) -> Result<()> {
     let entries = |field| secret.at(field).as_object().cloned().unwrap_or_default();
-    if let Some((key, _)) =
-        entries("data").into_iter().chain(entries("stringData")).find(|(_, value)| !value.is_string())
-    {
+    let fault = |key: &str, what: &str| {
         let place = secret.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
-        return Err(Failure::usage(format!("{place}the key `{key}` of {} is not text", secret.id().short()))
-            .hint("put quotes around its value"));
+        Failure::usage(format!("{place}the key `{key}` of {} is not {what}", secret.id().short()))
+    };
+    if let Some((key, _)) = entries("data").iter().chain(&entries("stringData")).find(|(_, value)| !value.is_string()) {
+        return Err(fault(key, "text").hint("put quotes around its value"));
+    }
+    // Like Go's, which skips line ends and minds no stray bits.
+    let lenient =
+        GeneralPurpose::new(&alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
+    let is_encoded =
+        |value: &Value| lenient.decode(value.as_str().unwrap_or_default().replace(['\r', '\n'], "")).is_ok();
+    if let Some((key, _)) = entries("data").iter().find(|(_, value)| !is_encoded(value)) {
+        return Err(fault(key, "base64").hint("encode it, or put it under `stringData`"));
     }
     for (key, value) in entries("stringData") {
         secret.set(&["data", &key], BASE64_STANDARD.encode(value.as_str().unwrap_or_default()));

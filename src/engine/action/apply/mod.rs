@@ -8,7 +8,7 @@ mod preview;
 mod refusal;
 mod run;
 
-pub(super) use fields::sendable;
+pub use fields::{is_within, overlay, sendable};
 pub use preview::{check_owners, preview, preview_crds};
 pub use run::{await_definitions, put, run};
 

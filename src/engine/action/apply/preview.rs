@@ -5,7 +5,7 @@ use super::fields::sendable;
 use super::forecast::{Forecast, dry_run, guess};
 use super::refusal::explain;
 use super::{Mode, Write};
-use crate::cluster::{ApiError, Verb};
+use crate::cluster::{ApiError, Propagation, Verb};
 use crate::engine::action::{Work, stuck_pods};
 use crate::engine::guard::cascade;
 use crate::engine::guard::ownership::{self};
@@ -83,9 +83,12 @@ async fn conclude(
         Some(_) if forecast.changes_content => ChangeKind::Update,
         Some(_) => ChangeKind::Unchanged,
     };
-    if let Some((live, after)) = live.as_ref().zip(forecast.after.as_ref()).filter(|_| write.replaces.is_none()) {
+    // A StatefulSet that is replaced leaves its pods to its successor, which then changes them as an update would.
+    let keeps_pods = write.replaces.as_ref().is_none_or(|old| old.propagation == Propagation::Orphan);
+    if let Some((live, after)) = live.as_ref().zip(forecast.after.as_ref()).filter(|_| keeps_pods) {
         let replaces_pods = live.at("spec.template") != after.at("spec.template");
-        cascade::of_change(cx, live, after, after.int("spec.replicas"), replaces_pods).await?;
+        let after = if write.replaces.is_some() { &write.object } else { after };
+        cascade::of_change(cx, live, after, after.int("spec.replicas").or(Some(1)), replaces_pods).await?;
         write.stuck_pods = stuck_pods::preview(cx, live, replaces_pods).await?;
     }
     let is_touched = cx.is_disturbed || cx.applied.contains_key(&id) || cx.touched.contains(&id);

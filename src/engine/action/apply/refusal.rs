@@ -49,7 +49,8 @@ pub async fn explain(cx: &mut Previewer<'_>, candidate: &mut Candidate, error: A
         cx.refuse(Failure::usage(format!("{what} is invalid: {reason}")).hint(hint));
     } else if is_stale {
     } else if !conflicts.is_empty() {
-        let fields = conflicts.iter().map(|(field, manager)| format!("{field} is set by {manager}"));
+        let theirs = conflicts.iter().filter(|(_, manager)| !check::is_own(manager, cx.store().manager()));
+        let fields = theirs.map(|(field, manager)| format!("{field} is set by {manager}"));
         cx.refuse(
             Failure::refused(format!("{what} was changed by someone else, and this would undo that: a conflict"))
                 .details(fields)
@@ -88,7 +89,7 @@ async fn replace(cx: &mut Previewer<'_>, manifest: &Object, fields: &str) -> Res
         cx.list_removal(
             &id,
             false,
-            Some(format!("created again, as {fields} cannot be changed; its pods and claims stay")),
+            Some(format!("created again, as {fields} cannot be changed; this deletes none of its pods or claims")),
         );
         return Ok(Some(doomed));
     }

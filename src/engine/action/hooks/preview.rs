@@ -9,10 +9,11 @@ use crate::engine::guard::ownership::{self, Claim};
 use crate::engine::guard::removal::{Cause, condemn};
 use crate::engine::guard::{cascade, chart_secret};
 use crate::engine::preview::Previewer;
+use crate::health;
 use crate::manifest::{Kind, Object, keys, order};
 use crate::plan::{DeletePolicy, Hook, HookEvent, WaitMode};
 use crate::release::{self, Ownership, is_hook};
-use crate::report::{Failure, Result, count};
+use crate::report::{Failure, Result, abridge, count};
 
 pub async fn preview_event(cx: &mut Previewer<'_>, event: HookEvent) -> Result<Work> {
     let hooks = cx.request.plan.bundle.hooks_of(event);
@@ -50,6 +51,10 @@ async fn preview(
 ) -> Result<Work> {
     let objects = cx.placed(hooks.iter().map(|hook| &hook.object));
     cx.read(&objects).await?;
+    if cx.options.dry_run.is_some() {
+        let names: Vec<_> = objects.iter().map(|object| cx.shown(&object.id())).collect();
+        cx.remark(format!("would run {}", abridge(&names, 12)));
+    }
     let mut launches = Vec::new();
     for (hook, object) in hooks.iter().zip(objects) {
         if !(skip_if_exists && cx.will_exist(&object.id())) {
@@ -65,8 +70,7 @@ async fn launch(cx: &mut Previewer<'_>, hook: Hook) -> Result<Launch> {
     let (key, Hook { object: manifest, mut policy, .. }) = (hook.key(), hook);
     let (id, kind) = (manifest.id(), manifest.kind());
     let live = cx.live(&id).filter(|_| !manifest.has_generated_name()).cloned();
-    let holds_data =
-        |live: &Object| live.label(keys::CREDENTIALS).is_some() || cascade::deletes_claims(live, "whenDeleted");
+    let holds_data = |live: &Object| live.label(keys::CREDENTIALS).is_some() || live.deletes_claims("whenDeleted");
     let is_data = kind.is_data() || live.as_ref().is_some_and(holds_data);
     // A Job runs only when it is created, so a leftover one goes whatever its policy says.
     policy.before_creation |= kind.runs_once();
@@ -83,6 +87,9 @@ async fn launch(cx: &mut Previewer<'_>, hook: Hook) -> Result<Launch> {
         let is_deleted = policy.before_creation || policy.on_success || policy.on_failure;
         if may_touch && is_deleted && !may_replace(cx, live, is_leftover && !is_data).await? {
             policy = DeletePolicy::NEVER;
+        } else if kind.runs_once() && cx.request.resumed.is_none() && health::is_running(live) {
+            cx.events
+                .warn(format!("{} is still running from earlier, and will be stopped and run afresh", cx.shown(&id)));
         } else if policy.before_creation && kind.is_workload() {
             cx.events.warn(format!(
                 "{} is a hook, so it is deleted and created again: its pods stop meanwhile",

@@ -1,5 +1,7 @@
 //! Creates hooks in order, follows each Job to its end, and applies the delete policies.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 
 use super::{HookSet, Launch};
@@ -19,10 +21,14 @@ use crate::report::{Failure, Result, abridge};
 struct Stamped<'a> {
     launch: &'a Launch,
     object: Object,
+    /// Its name in the journal.
+    name: String,
 }
 
-pub async fn run(run: &Run<'_>, set: &HookSet) -> Result<()> {
-    let hooks: Vec<_> = set.hooks.iter().enumerate().map(|(index, launch)| stamped(run, launch, index)).collect();
+pub async fn run<'a>(run: &Run<'_>, set: &'a HookSet) -> Result<()> {
+    let mut seen = HashSet::new();
+    let stamp = |(index, launch): (usize, &'a Launch)| stamped(run, launch, index, !seen.insert(launch.object.id()));
+    let hooks: Vec<_> = set.hooks.iter().enumerate().map(stamp).collect();
     let mut ran: Vec<(&Launch, Object)> = Vec::new();
     for batch in batches(&hooks, |hook| &hook.object) {
         let started = run.cluster.each(&batch, |hook| start(run, hook)).await;
@@ -36,7 +42,10 @@ pub async fn run(run: &Run<'_>, set: &HookSet) -> Result<()> {
                 Err(failure) => Err((failure, None)),
             };
             match outcome {
-                Ok(live) => ran.push((hook.launch, live)),
+                Ok(live) => {
+                    ran.retain(|(_, replaced)| replaced.id() != live.id());
+                    ran.push((hook.launch, live));
+                }
                 Err((error, live)) => {
                     failure = failure.or(Some((error, live.filter(|_| hook.launch.policy.on_failure))))
                 }
@@ -58,22 +67,26 @@ pub async fn run(run: &Run<'_>, set: &HookSet) -> Result<()> {
     clean_up(run, &ran).await
 }
 
-fn stamped<'a>(run: &Run<'_>, launch: &'a Launch, index: usize) -> Stamped<'a> {
-    let (mut object, stamp) = (launch.object.clone(), format!("{}-{}", run.id, run.step_key));
+fn stamped<'a>(run: &Run<'_>, launch: &'a Launch, index: usize, has_namesake: bool) -> Stamped<'a> {
+    let mut object = launch.object.clone();
+    // A second Job of one name replaces the first, and must not be taken for it.
+    let is_second = has_namesake && object.kind().runs_once() && !object.has_generated_name();
+    let suffix = if is_second { format!("-{index}") } else { String::new() };
+    let stamp = format!("{}-{}{suffix}", run.id, run.step_key);
     object.set_annotation(keys::RUN, &stamp);
     if object.has_generated_name() {
         // Made here and not by the server, so that a repeated request or a resumed run finds the same object.
         let prefix: String = object.name().chars().take(58).collect();
         object.set(&["metadata", "name"], prefix + &digest(format!("{stamp}-{index}").as_bytes(), 5));
     }
-    Stamped { launch, object }
+    Stamped { launch, name: format!("{}{}", object.id(), suffix.replace('-', " #")), object }
 }
 
 /// Returns the live hook. `None` if the run being resumed finished it and it is gone.
 async fn start(run: &Run<'_>, hook: &Stamped<'_>) -> Result<Option<Object>> {
     let (id, mut object) = (hook.object.id(), hook.object.clone());
     let failed = |error: ApiError| Failure::failed(format!("cannot create the hook {}: {error}", run.shown(&id)));
-    if run.hooks_done.contains(&id.to_string()) {
+    if run.hooks_done.contains(&hook.name) {
         run.did(&id, Done::Skipped, Some("finished in the run being resumed".into()));
         return Ok(run.cluster.get(&id).await.map_err(failed)?.filter(|live| is_from_this_run(live, hook)));
     }
@@ -130,7 +143,7 @@ fn created_as(run: &Run<'_>, live: Object, done: Done) -> Object {
 
 /// Waits for a Job or Pod to end, and has its success in the journal before anything else happens.
 async fn follow(run: &Run<'_>, hook: &Stamped<'_>, live: &Object) -> Result<()> {
-    let name = live.id().to_string();
+    let name = hook.name.clone();
     let outcome = match live.kind() {
         _ if run.hooks_done.contains(&name) => Ok(()),
         Kind::Job | Kind::Pod => wait::for_completion(run, live).await,

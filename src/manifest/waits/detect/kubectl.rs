@@ -12,8 +12,12 @@ pub fn detect(command: &Command, container: &Container<'_>) -> Vec<Wait> {
     let reads_status = call.flag(&["-o", "--output", "--template"]).is_some_and(|output| output != "name");
     let (until, hold) = match call.verb.as_str() {
         "wait" if goal == "delete" => return Vec::new(),
-        "wait" if goal == "create" || goal.ends_with("=false") => (Awaited::Exists, Hold::Certain),
-        "wait" if goal.starts_with("jsonpath") => (Awaited::Ready, Hold::Likely),
+        "wait" if goal == "create" || goal.ends_with("=false") || goal.contains("podscheduled") => {
+            (Awaited::Exists, Hold::Certain)
+        }
+        "wait" if goal.starts_with("jsonpath") || goal.contains("initialized") || goal.contains("progressing") => {
+            (Awaited::Ready, Hold::Likely)
+        }
         "wait" | "rollout status" => (Awaited::Ready, Hold::Certain),
         "get" if command.is_polled() && reads_status => (Awaited::Ready, hold_of_output(command)),
         // A list succeeds even when it is empty.

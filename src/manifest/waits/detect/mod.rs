@@ -1,15 +1,19 @@
 //! The ways that one object waits for another, one to a file.
 
+mod address;
 mod annotation;
 mod entrypoint;
 mod kubectl;
 mod network;
+mod operator;
 mod references;
 mod service;
 mod wait_for;
 
 pub use annotation::unreadable as unreadable_annotation;
 pub use kubectl::made_by;
+pub use network::names_a_service;
+pub use operator::made_for;
 
 use super::container::Container;
 use super::shell::Command;

@@ -1,60 +1,76 @@
-//! A loop that probes a Service of the release, or a tool whose job is such a loop.
+//! A call to a Service of the release that has to succeed, in a loop or by a tool whose job is such a loop.
 
+use super::address::{hosts_of, is_in};
 use super::{hold_of, weakened};
 use crate::manifest::waits::container::Container;
-use crate::manifest::waits::shell::{Command, Surroundings};
-use crate::manifest::waits::{Awaited, Via, Wait};
+use crate::manifest::waits::shell::{Command, Repeat, Surroundings};
+use crate::manifest::waits::{Awaited, Hold, Index, Via, Wait};
 use crate::manifest::{Fields, Kind, Object};
 
 const CLIENTS: &str = "nc ncat netcat telnet curl wget pg_isready psql mysql mysqladmin mariadb mariadb-admin \
-    redis-cli valkey-cli mongo mongosh grpc_health_probe grpcurl";
+    redis-cli valkey-cli mongo mongosh cqlsh kafka-topics kafka-topics.sh grpc_health_probe grpcurl";
 const RESOLVERS: &str = "nslookup dig getent host";
 const WAITERS: &str = "wait-for-it wait-for-it.sh wait-for wait-for.sh wait-for-port wait4x dockerize";
-/// Clients take the next word for a user, database or file, which may be named like a Service.
-const NOT_HOSTS: &str = "-U -u -d -D -o -O -a -H --username --user --dbname --output";
 
 pub fn detect(command: &Command, container: &Container<'_>) -> Vec<Wait> {
-    let is_in = |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
-    let program = command.program.as_str();
-    let only_resolves = is_in(RESOLVERS, program);
-    let retries = program == "curl" && command.words().any(|word| word.starts_with("--retry"));
-    let polls = command.is_polled() && (only_resolves || is_in(CLIENTS, program));
-    if !(polls || retries || is_in(WAITERS, program)) {
-        return Vec::new();
+    let Some(hold) = firmness(command) else { return Vec::new() };
+    let mut hosts =
+        hosts_of(&command.program, &command.words().map(|word| container.substitute(word)).collect::<Vec<_>>());
+    if hosts.is_empty() && matches!(command.program.as_str(), "pg_isready" | "psql") {
+        hosts.extend(container.variable("PGHOST").map(str::to_owned));
     }
-    let previous = [""].into_iter().chain(command.words());
-    let words = command.words().zip(previous).filter(|(_, previous)| !is_in(NOT_HOSTS, previous));
-    let by_variable = container.variable("PGHOST").filter(|_| matches!(program, "pg_isready" | "psql"));
-    let hosts = words.map(|(word, _)| host_in(word)).chain(by_variable);
     let wait = |service: &Object| {
         // A name resolves as soon as its Service exists, unless that is headless.
-        let is_enough = only_resolves && service.text("spec.clusterIP") != "None";
+        let is_enough = is_in(RESOLVERS, &command.program) && service.text("spec.clusterIP") != "None";
         Wait::on(service.id(), if is_enough { Awaited::Exists } else { Awaited::Ready }, Via::Network)
     };
-    let services = hosts.filter_map(|host| service_at(host, container));
-    weakened(services.take(if polls { 1 } else { usize::MAX }).map(wait), hold_of(command))
+    let services = hosts.iter().filter_map(|host| service_at(host, container.namespace(), container.index));
+    weakened(services.map(wait), hold.max(hold_of(command)))
 }
 
-/// The host in `db`, `db:5432`, `--host=db` or `http://user@db:80/path`.
-fn host_in(word: &str) -> &str {
-    let after_flag =
-        word.split_once('=').filter(|(flag, _)| ["host", "addr", "wait"].contains(&flag.trim_matches('-')));
-    let word = after_flag.map_or(word.strip_prefix("-h").unwrap_or(word), |(_, value)| value);
-    let authority = word.split_once("://").map_or(word, |(_, rest)| rest).split('/').next().unwrap_or_default();
-    authority.rsplit('@').next().unwrap_or_default().split([':', ' ']).next().unwrap_or_default()
+/// How surely the command holds its container up until its host answers. `None` if it does not.
+fn firmness(command: &Command) -> Option<Hold> {
+    let (program, has) = (command.program.as_str(), |flags: &str| command.words().any(|word| is_in(flags, word)));
+    let is_client = is_in(CLIENTS, program) || is_in(RESOLVERS, program);
+    Some(match program {
+        _ if command.repeat == Repeat::UntilGone => return None,
+        "wait4x" if has("--invert-check -v") => return None,
+        "nc" | "ncat" | "netcat" if command.words().any(|word| word.starts_with("-l")) => return None,
+        // It runs its command after a timeout all the same.
+        "wait-for-it" | "wait-for-it.sh" if has("--") && !has("--strict -s --timeout=0 0") => Hold::Likely,
+        _ if is_in(WAITERS, program) => Hold::Certain,
+        // It succeeds even when there is no such name.
+        "dig" if command.is_polled() => Hold::Likely,
+        "curl" if command.words().any(|word| word.starts_with("--retry")) => Hold::Certain,
+        _ if is_client && command.is_polled() => Hold::Certain,
+        // The container fails and starts again, which is a wait of sorts.
+        _ if is_client && command.is_essential => Hold::Likely,
+        _ => return None,
+    })
+}
+
+/// Whether a variable or an argument holds the address of one of the release's Services, as a migration's does.
+pub fn names_a_service(object: &Object, index: &Index<'_>) -> bool {
+    let variables =
+        object.containers().flat_map(|container| container.items("env")).map(|variable| variable.text("value"));
+    let arguments =
+        object.containers().flat_map(|container| [container.texts("command"), container.texts("args")]).flatten();
+    let mut words =
+        variables.chain(arguments).flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)));
+    words.any(|word| service_at(word, object.namespace().unwrap_or_default(), index).is_some())
 }
 
 /// The Service behind `[pod.]name[.namespace[.svc[.domain]]]`.
-fn service_at<'a>(host: &str, container: &Container<'a>) -> Option<&'a Object> {
+fn service_at<'a>(host: &str, home: &str, index: &Index<'a>) -> Option<&'a Object> {
     let labels: Vec<_> = host.split('.').take_while(|label| *label != "svc").collect();
     let find = |name: &str, namespace: &str| {
-        let namespace = if namespace == "$" { container.namespace() } else { namespace };
-        container.index.get(&Kind::Service.named(namespace, name))
+        let namespace = if namespace == "$" { home } else { namespace };
+        index.get(&Kind::Service.named(namespace, name))
     };
     let of_pod = |name, namespace| find(name, namespace).filter(|service| service.text("spec.clusterIP") == "None");
     match labels.as_slice() {
-        [name] => find(name, container.namespace()),
-        [first, second] => find(first, second).or_else(|| of_pod(second, container.namespace())),
+        [name] => find(name, home),
+        [first, second] => find(first, second).or_else(|| of_pod(second, home)),
         [_, name, namespace] => of_pod(name, namespace),
         _ => None,
     }

@@ -1,8 +1,14 @@
-//! A pod does not start without its account, or the Secrets, ConfigMaps and claims that it names.
+//! A pod does not start without its account, its priority class, or the Secrets, ConfigMaps and claims that it names.
 
 use crate::manifest::waits::{Awaited, Via, Wait};
-use crate::manifest::{Object, needs};
+use crate::manifest::{Fields, Object, ObjectId, needs};
 
 pub fn detect(object: &Object) -> Vec<Wait> {
-    needs::required(object).map(|need| Wait::on(need.id, Awaited::Exists, Via::Reference)).collect()
+    let class = object.pod_template().and_then(|pod| pod.filled("spec.priorityClassName"));
+    let class = class.map(|name| ObjectId::new("scheduling.k8s.io", "PriorityClass", None, name));
+    needs::required(object)
+        .map(|need| need.id)
+        .chain(class)
+        .map(|id| Wait::on(id, Awaited::Exists, Via::Reference))
+        .collect()
 }

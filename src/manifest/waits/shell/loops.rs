@@ -29,6 +29,15 @@ pub fn obscures(pipeline: &[Item]) -> bool {
     !pipeline.iter().skip(1).all(is_plain_match)
 }
 
+/// Whether a pipeline, such as `get 2>&1 | grep NotFound`, succeeds when its first command finds nothing.
+pub fn seeks_absence(pipeline: &[Item]) -> bool {
+    let says_so = |word: String| {
+        ["notfound", "noresources"].iter().any(|sign| word.to_lowercase().replace(' ', "").contains(sign))
+    };
+    let is_filter = |item: &Item| matches!(&item.node, Node::Simple(words) if words.iter().map(literal).any(says_so));
+    !obscures(pipeline) && pipeline.iter().skip(1).any(is_filter)
+}
+
 pub fn sleeps(list: &List) -> bool {
     has_command(list, &|program, _| program.ends_with("sleep"))
 }

@@ -92,7 +92,7 @@ impl<'a> Parser<'a> {
             }
             let (before, negated) = (self.rest.len(), self.keyword("!"));
             let node = self.node();
-            while self.redirection() {}
+            while self.redirection().is_some() {}
             list.push(Item { node, negated, then: self.link() });
             if self.rest.len() == before {
                 self.next();
@@ -174,22 +174,26 @@ impl<'a> Parser<'a> {
         Node::Branches(arms)
     }
 
+    /// A command that is redirected to bash's `/dev/tcp` reads as the `nc` that it stands for.
     fn words(&mut self) -> Vec<Word> {
-        let mut words = Vec::new();
+        let (mut words, mut socket) = (Vec::new(), None);
         loop {
-            while self.redirection() {}
+            while let Some(target) = self.redirection() {
+                socket = socket.or(literal(&target).starts_with("/dev/tcp/").then_some(target));
+            }
             match self.word() {
-                word if word.is_empty() => return words,
-                word => words.push(word),
+                word if !word.is_empty() => words.push(word),
+                _ => return socket.map_or(words, |socket| vec![vec![Part::Text("nc".into())], socket]),
             }
         }
     }
 
-    fn redirection(&mut self) -> bool {
+    /// Gives the file that it names, if it names one.
+    fn redirection(&mut self) -> Option<Word> {
         self.skip_blanks();
         let sign = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
         if !sign.starts_with(['<', '>']) && !sign.starts_with("&>") {
-            return false;
+            return None;
         }
         self.rest = sign.trim_start_matches(['<', '>', '&']);
         if self.eat("(") {
@@ -199,9 +203,9 @@ impl<'a> Parser<'a> {
             let marker = literal(&self.word());
             self.heredocs.push(marker);
         } else {
-            self.word();
+            return Some(self.word());
         }
-        true
+        Some(Word::new())
     }
 
     /// Empty if no word starts here.

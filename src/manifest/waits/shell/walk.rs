@@ -98,6 +98,7 @@ impl Walk<'_> {
             let place = Place { must_succeed, ..place }.doubtful(has_way_out || is_detached || is_compound);
             for (index, pipeline) in pipelines.into_iter().enumerate() {
                 let place = place.inverted(pipeline.first().is_some_and(|item| item.negated));
+                let place = place.inverted(loops::seeks_absence(pipeline));
                 let place = place.doubtful(index > 0 && !must_succeed || loops::obscures(pipeline));
                 pipeline.iter().for_each(|item| self.node(&item.node, place));
             }
@@ -203,7 +204,9 @@ impl Walk<'_> {
         } else if program == "eval" {
             self.script(&arguments.join(" "), &[], place);
         } else if WRAPPERS.contains(&program) {
-            let is_option = |word: &&String| word.starts_with(|c: char| "-${".contains(c) || c.is_ascii_digit());
+            let is_signal = |word: &str| ["TERM", "KILL", "INT"].contains(&word.trim_start_matches("SIG"));
+            let is_option =
+                |word: &&String| word.starts_with(|c: char| "-${".contains(c) || c.is_ascii_digit()) || is_signal(word);
             let skipped = arguments.iter().take_while(|word| is_option(word) || assignment(word).is_some()).count();
             let gives_up = program == "xargs" || program == "timeout" && !place.must_succeed;
             let mut argv = arguments.split_at(skipped).1.to_vec();

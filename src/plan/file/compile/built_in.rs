@@ -40,7 +40,14 @@ impl Compiler<'_, '_> {
             }
             Verb::Scale => {
                 let params: ScaleParams = self.params(raw)?;
-                let scales = |kind: Kind| kind.has_pods() && !kind.runs_once() && kind != Kind::DaemonSet;
+                if i32::try_from(params.replicas).is_err() {
+                    let failure = Failure::input(
+                        &self.at(raw, "params.replicas"),
+                        "that is more replicas than Kubernetes counts",
+                    );
+                    return Err(failure.hint("give a smaller number"));
+                }
+                let scales = |kind: Kind| kind.may_scale() && kind != Kind::Other;
                 let mut targets = self.required_targets(raw, &params.naming(), SCALABLE)?;
                 // A custom resource may have a scale subresource, but beside a workload it is not what is meant.
                 if targets.objects.iter().any(|object| scales(object.kind())) {

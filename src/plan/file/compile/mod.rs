@@ -57,7 +57,13 @@ impl<'a, 'b> Compiler<'a, 'b> {
         }
         let mut phases = IndexMap::new();
         for (name, steps) in written {
-            let mut steps = self.steps(steps.as_deref(), &format!("manifest_plan.{name}"))?;
+            self.library.lack = None;
+            let steps = self.steps(steps.as_deref(), &format!("manifest_plan.{name}"));
+            if let lacks @ Some(_) = self.library.lack.take() {
+                phases.insert(name.clone(), Phase { lacks, ..Phase::new(name, Vec::new()) });
+                continue;
+            }
+            let mut steps = steps?;
             let is_ordinary = |object: &&Object| object.kind().is_workload() && Hook::recognise(object).is_none();
             let workloads: Vec<_> = self.library.named_objects().filter(is_ordinary).cloned().collect();
             infer_waits(&mut steps, None, &mut Targets::default(), &workloads.into())?;

@@ -1,0 +1,43 @@
+//! What the user should know of a run, beyond what its steps say.
+
+use super::Previewer;
+use crate::manifest::{Object, ObjectId};
+use crate::plan::Intent;
+use crate::report::abridge;
+
+pub fn add(cx: &mut Previewer<'_>) {
+    let request = cx.request;
+    cx.summary.remarks.splice(0..0, request.phase.remarks.iter().cloned());
+    if let Some(revision) = request.rolled_back_to {
+        cx.remark(format!("rolling back to revision {revision}"));
+    }
+    if request.phase.intent == Intent::Deploy && !request.kept_values.is_empty() {
+        cx.remark(format!(
+            "keeping earlier values: {} (--reset-values forgets them)",
+            abridge(&request.kept_values, 12)
+        ));
+    }
+    if cx.options.resume && request.resumed.is_none() {
+        cx.remark(
+            "there is no unfinished run of this same plan to resume, so this one starts from the beginning".into(),
+        );
+    }
+    if request.plan.bundle.written.is_some() && request.phase.intent != Intent::Operate {
+        let named: std::collections::HashSet<_> =
+            cx.placed(&request.plan.bundle.objects).iter().map(Object::id).collect();
+        let is_orphan = |id: &&_| !named.contains(*id) && cx.live(id).is_some();
+        let orphans: Vec<_> = cx.recorded.keys().filter(is_orphan).map(|id| cx.shown(id)).collect();
+        if !orphans.is_empty() {
+            cx.remark(format!(
+                "no step names {} any more; plans never prune, so add a `delete` step",
+                abridge(&orphans, 8)
+            ));
+        }
+    }
+    if request.plan.bundle.written.is_some() && request.phase.intent == Intent::Remove {
+        let stays = |id: &&ObjectId| cx.live(id).is_some_and(|live| !live.is_terminating() && !live.kind().is_data());
+        for id in cx.recorded.keys().filter(stays).cloned().collect::<Vec<_>>() {
+            cx.keep(id, "no step deletes it");
+        }
+    }
+}
