@@ -169,6 +169,14 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
+/// Gives the kubectl commands in `text` the `flags` that point them at the cluster in hand.
+pub fn aimed(text: &str, flags: &str) -> String {
+    let verbs = ["lifecycle", "create", "delete", "get", "rollout"].into_iter().filter(|_| !text.contains(flags));
+    verbs.fold(text.to_owned(), |text, verb| {
+        text.replace(&format!("kubectl {verb} "), &format!("kubectl {verb}{flags} "))
+    })
+}
+
 /// "a, b and 3 more".
 pub fn abridge<T: fmt::Display>(items: &[T], most: usize) -> String {
     let shown = items.iter().take(most).map(T::to_string).collect::<Vec<_>>().join(", ");

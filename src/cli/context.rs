@@ -7,7 +7,7 @@ use crate::doctor::Reach;
 use crate::engine::{Event, Events};
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
-use crate::report::{Failure, FailureKind, Result};
+use crate::report::{Failure, FailureKind, Result, aimed};
 use crate::source::{Loaded, Located};
 use crate::ui::Ui;
 
@@ -26,13 +26,9 @@ impl Context {
 
     /// Shows a failure. The commands in its hints get the flags that point them at the same cluster.
     pub fn show_failure(&self, failure: &Failure) {
-        let (mut failure, flags) = (failure.clone(), self.connection.to_repeat());
-        for hint in failure.hints.iter_mut().filter(|hint| !hint.contains(&flags)) {
-            for verb in ["lifecycle", "create", "delete", "get", "rollout"] {
-                *hint = hint.replace(&format!("kubectl {verb} "), &format!("kubectl {verb}{flags} "));
-            }
-        }
-        self.ui.failure(&failure);
+        let flags = self.connection.to_repeat();
+        let hints = failure.hints.iter().map(|hint| aimed(hint, &flags)).collect();
+        self.ui.failure(&Failure { hints, ..failure.clone() });
     }
 
     pub async fn settings(&self) -> Result<Settings> {

@@ -6,7 +6,7 @@ use super::{Case, Remedy};
 use crate::manifest::ObjectId;
 use crate::plan::ReleaseId;
 use crate::release::StatusCode;
-use crate::report::{Finding, Severity};
+use crate::report::{Finding, Severity, aimed};
 
 #[derive(Clone, Debug)]
 pub struct Diagnosis {
@@ -106,17 +106,18 @@ impl Diagnosis {
             command: remedy.command(self, flags),
         };
         let remedies: Vec<_> = self.remedies.iter().map(offer).collect();
+        let advice: Vec<_> = self.advice.iter().map(|advice| aimed(advice, flags)).collect();
         let fixes = remedies.iter().map(|offer| format!("{}: {}", offer.title, offer.command));
         let finding = Finding {
             rule: self.rule,
             severity: self.severity,
             objects: self.objects.iter().map(ToString::to_string).collect(),
             message: self.message.clone(),
-            fix: fixes.chain(self.advice.iter().cloned()).collect::<Vec<_>>().join("\n"),
+            fix: fixes.chain(advice.iter().cloned()).collect::<Vec<_>>().join("\n"),
             location: None,
             evidence: self.evidence.clone(),
         };
         let (release, namespace) = (self.release.as_ref().map(|id| id.name.clone()), self.namespace.clone());
-        Entry { finding, release, namespace, remedies, advice: self.advice.clone(), is_ailment: self.is_ailment() }
+        Entry { finding, release, namespace, remedies, advice, is_ailment: self.is_ailment() }
     }
 }

@@ -103,3 +103,10 @@ fn a_run_on_a_pending_revision_is_printed_after_the_unlock_that_it_needs() {
         "kubectl lifecycle unlock app -n ns --context prod && kubectl lifecycle rollback app -n ns --context prod"
     );
 }
+
+#[test]
+fn our_own_release_object_uses_none_of_the_hooks_that_it_lists() {
+    let release =
+        "{apiVersion: kubectl-lifecycle.dev/v1, kind: Release, metadata: {name: a}, spec: {hooks: [Secret/login]}}";
+    assert_eq!(states(&[release.into(), hook("v1", "Secret", "login", "")]), ["login unused"]);
+}

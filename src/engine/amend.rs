@@ -72,7 +72,13 @@ fn amended(history: &History, amendment: &Amendment) -> Result<Vec<ReleaseVersio
         }
         Amendment::Complete if code.is_pending() || code == StatusCode::Failed => {
             let superseded = earlier.iter().map(|old| marked(old, StatusCode::Superseded, &old.status.details));
-            let deployed = marked(&latest, StatusCode::Deployed, &format!("{operation} complete"));
+            let mut deployed = marked(&latest, StatusCode::Deployed, &format!("{operation} complete"));
+            // One that was awaited, and not run again, still stands as its client left it.
+            for hook in
+                latest.hooks()?.iter().filter(|hook| operation.events().iter().any(|event| hook.events.contains(event)))
+            {
+                deployed.status.hooks.entry(hook.key()).and_modify(|run| run.phase = HookPhase::Succeeded);
+            }
             [deployed].into_iter().chain(superseded).collect()
         }
         Amendment::Reinstate if code == StatusCode::Uninstalling => {

@@ -18,8 +18,6 @@ use crate::release::{
 };
 use crate::report::{Failure, FailureKind, Result};
 
-/// In the details of a deleted release whose post-delete hooks are still owed.
-pub const POST_DELETE_PENDING: &str = "post-delete hooks have not succeeded";
 const MAX_DETAILS: usize = 300;
 
 pub struct Books<'a> {
@@ -224,9 +222,10 @@ impl<'a> Books<'a> {
             (Intent::Deploy, Ok(())) => (StatusCode::Deployed, format!("{action} complete")),
             (Intent::Deploy, Err(failure)) => (StatusCode::Failed, format!("{action} failed: {failure}")),
             (Intent::Remove, Ok(())) => (StatusCode::Uninstalled, "Uninstallation complete".into()),
-            (Intent::Remove, Err(failure)) if standing == StatusCode::Uninstalling && self.only_hooks_remain() => {
-                (StatusCode::Uninstalled, format!("Deleted, but its {POST_DELETE_PENDING}: {failure}"))
-            }
+            (Intent::Remove, Err(failure)) if standing == StatusCode::Uninstalling && self.only_hooks_remain() => (
+                StatusCode::Uninstalled,
+                format!("Deleted, but its {}: {failure}", ReleaseVersion::POST_DELETE_PENDING),
+            ),
             (Intent::Remove, Err(failure)) if standing == StatusCode::Uninstalling && latest.status.run.is_some() => {
                 (standing, format!("Deletion stopped: {failure}"))
             }

@@ -11,6 +11,7 @@ mod read;
 mod scope;
 mod selector;
 mod text;
+pub mod uses;
 pub mod waits;
 pub mod yaml;
 

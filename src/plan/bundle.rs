@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::file::StoredPlan;
 use super::values::Values;
 use super::{Action, Hook, HookEvent, Phase, Sorted, Step, in_run_order};
-use crate::manifest::{Object, place_all};
+use crate::manifest::{Object, ObjectId, place_all};
 use crate::report::{Failure, Location, Result};
 
 /// A release's name and the namespace that holds its records.
@@ -153,6 +153,14 @@ impl Bundle {
             _ => Vec::new(),
         };
         steps.flat_map(objects).unique_by(Object::id).collect()
+    }
+
+    /// The Secrets that the plan's `create-credentials` steps fill.
+    pub fn credentials(&self) -> impl Iterator<Item = &ObjectId> {
+        let steps = self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::in_order);
+        let made =
+            steps.filter_map(|step| if let Action::CreateCredentials(made) = &step.action { Some(made) } else { None });
+        made.flat_map(|made| made.secrets.keys())
     }
 
     /// Ordinary objects, then hooks.

@@ -59,17 +59,25 @@ pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
     let Some(written) = &bundle.written else {
         return deploy(Operation::Rollback, bundle, how);
     };
-    let once_only: HashSet<_> = (written.phases.values().flat_map(Phase::in_order))
-        .filter(|step| step.skip_if_exists)
-        .filter_map(|step| step.action.targets())
-        .flat_map(|targets| targets.objects)
-        .map(|object| object.id())
-        .collect();
+    let applied = |if_absent: bool| -> HashSet<_> {
+        let steps = written.phases.values().flat_map(Phase::in_order).filter(|step| step.skip_if_exists == if_absent);
+        let applying = steps.filter(|step| matches!(step.action, Action::Apply(_) | Action::Recreate(_)));
+        applying
+            .filter_map(|step| step.action.targets())
+            .flat_map(|targets| targets.objects)
+            .map(|object| object.id())
+            .collect()
+    };
+    // What one phase skips and another changes has to be changed back.
+    let once_only = &applied(true) - &applied(false);
     let revertible = objects.iter().filter(|object| !object.kind().is_data() && object.kind() != Kind::Job).cloned();
     let (if_absent, objects): (Vec<_>, Vec<_>) = revertible.partition(|object| once_only.contains(&object.id()));
     let apply = |objects: &[Object]| Step::new(Action::Apply(objects.to_vec()), subject(objects));
     let restore = (!if_absent.is_empty()).then(|| Step { skip_if_exists: true, ..apply(&if_absent) });
-    Phase::new(Phase::ROLLBACK, restore.into_iter().chain([apply(&objects)]).chain(wait(objects)).collect())
+    Phase::new(
+        Phase::ROLLBACK,
+        restore.into_iter().chain([apply(&objects)]).chain(wait([if_absent, objects].concat())).collect(),
+    )
 }
 
 /// Applies the options that hold for written and derived phases alike.

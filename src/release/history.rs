@@ -1,6 +1,6 @@
 //! A release's records in the cluster: finding, adding, updating and removing them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use super::{Journal, Lock, MANAGER, ReleaseVersion, StatusCode, StoreKind};
@@ -80,8 +80,25 @@ impl History {
 
     /// Every release in a namespace, or in all, without its superseded records, its journal or its Lease.
     pub async fn survey(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
-        let found = Self::find(cluster, namespace, None).await?;
-        Ok(found.into_iter().filter(|history| !history.records.is_empty()).collect())
+        let (found, superseded) =
+            tokio::join!(Self::find(cluster, namespace, None), Self::with_superseded(cluster, namespace));
+        let mut found: Vec<_> = found?.into_iter().filter(|history| !history.records.is_empty()).collect();
+        // Deleting a stuck record by hand can leave a release with superseded ones alone.
+        let seen: BTreeSet<_> = found.iter().map(|history| history.id.clone()).collect();
+        let hidden = cluster
+            .try_each(superseded.difference(&seen), |id| Self::find(cluster, Some(&id.namespace), Some(&id.name)));
+        found.extend(hidden.await?.concat());
+        found.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(found)
+    }
+
+    async fn with_superseded(cluster: &Cluster, namespace: Option<&str>) -> BTreeSet<ReleaseId> {
+        let listed = cluster.each(StoreKind::ALL.map(StoreKind::store), async |store| {
+            let scope = cluster.scope(store.holder(), namespace).ok()?.labelled(store.superseded()).metadata_only();
+            let records = cluster.list(&scope).await.ok()?;
+            Some(records.iter().filter_map(|record| Some(store.label(record)?.release)).collect::<Vec<_>>())
+        });
+        listed.await.into_iter().flatten().flatten().collect()
     }
 
     async fn find(cluster: &Cluster, namespace: Option<&str>, name: Option<&str>) -> Result<Vec<Self>> {

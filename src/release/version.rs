@@ -12,7 +12,7 @@ use super::StoreKind;
 use crate::manifest::{self, Fields, Object, Scopes, yaml};
 use crate::plan::file::{PlanFile, StoredPlan};
 use crate::plan::values::Values;
-use crate::plan::{Bundle, DeletePolicy, Hook, Operation, ReleaseId, Source};
+use crate::plan::{Bundle, DeletePolicy, Hook, HookEvent, Operation, ReleaseId, Source};
 use crate::report::{Location, Result};
 
 /// Helm's words.
@@ -216,6 +216,9 @@ impl ReleaseSpec {
 }
 
 impl ReleaseVersion {
+    /// In the details of a deleted release whose post-delete hooks are still owed.
+    pub const POST_DELETE_PENDING: &str = "post-delete hooks have not succeeded";
+
     /// An unnumbered version for our own store.
     pub fn draft(bundle: &Bundle) -> Self {
         let spec = ReleaseSpec {
@@ -245,6 +248,16 @@ impl ReleaseVersion {
 
     pub fn revision(&self) -> u32 {
         self.spec.version
+    }
+
+    /// Whether the release is deleted, and a post-delete hook has yet to succeed.
+    pub fn owes_post_delete(&self) -> bool {
+        let has_failed = |hook: &StoredHook| {
+            hook.events.iter().any(|event| event.parse() == Ok(HookEvent::PostDelete))
+                && self.status.hooks.get(&hook.key()).is_some_and(|run| run.phase != HookPhase::Succeeded)
+        };
+        self.status.code == StatusCode::Uninstalled
+            && (self.status.details.contains(Self::POST_DELETE_PENDING) || self.spec.hooks.iter().any(has_failed))
     }
 
     /// What made it. A record has no field for that: once it is no longer pending, only its description tells.

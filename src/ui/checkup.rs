@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::style::{Style, clean};
+use super::table::hang;
 use crate::doctor::{Case, Entry, Survey};
 use crate::report::count;
 
@@ -46,7 +47,10 @@ pub fn checkup(survey: &Survey, entries: &[Entry], style: Style) -> Vec<String> 
         }
     }
     if lines.is_empty() && !survey.has_read_records() {
-        lines.push(format!("The releases in {} were not checked: their records may not be read.", survey.reach));
+        lines.push(format!(
+            "The releases in {} were not checked: their records may not be read. Try -n NAMESPACE.",
+            survey.reach
+        ));
     } else if lines.is_empty() && survey.lacks_its_namespace() {
         lines.push(format!("Nothing is left of {}, which does not exist.", survey.reach));
     } else if lines.is_empty() {
@@ -68,12 +72,15 @@ fn healthy(name: &str, case: &Case, leftovers: usize, style: Style) -> String {
 
 fn finding(entry: &Entry, style: Style) -> Vec<String> {
     let finding = &entry.finding;
-    let mut lines = vec![super::findings::headline(finding, style)];
-    lines.extend(finding.evidence.iter().map(|line| format!("  {}", clean(line))));
+    let mut lines = super::findings::headline(finding, style);
+    lines.extend(finding.evidence.iter().flat_map(|line| hang("  ", line, clean, style)));
     for (offer, label) in entry.remedies.iter().zip(["fix:"].into_iter().chain(std::iter::repeat(" or:"))) {
-        lines.push(format!("  {} {}", style.accent(label), clean(&offer.title)));
+        lines.extend(hang(&format!("  {} ", style.accent(label)), &offer.title, clean, style));
         lines.push(format!("       {}", style.accent(&offer.command)));
     }
-    lines.extend(entry.advice.iter().map(|advice| format!("  {} {}", style.accent("note:"), clean(advice))));
+    // A command stays on one line, so that it can be pasted.
+    let fitting = |advice: &str| if advice.contains("kubectl ") { Style { columns: None, ..style } } else { style };
+    let lead = format!("  {} ", style.accent("note:"));
+    lines.extend(entry.advice.iter().flat_map(|advice| hang(&lead, advice, clean, fitting(advice))));
     lines
 }

@@ -59,8 +59,9 @@ pub fn hooks(rows: &[HookRow], reach: &Reach, style: Style) -> Vec<String> {
 }
 
 pub fn hook_choices(rows: &[HookRow], reach: &Reach) -> Vec<String> {
+    let tells_release = reach.release().is_none() && rows.iter().any(|row| row.release.is_some());
     let cells = |row: &HookRow| {
-        let release = reach.release().is_none().then(|| clean(row.release.as_deref().unwrap_or("no release")));
+        let release = tells_release.then(|| clean(row.release.as_deref().unwrap_or("no release")));
         [name(row, reach)].into_iter().chain(release).chain([since(row), standing(row)]).collect()
     };
     columns(&rows.iter().map(cells).collect::<Vec<_>>(), 2)

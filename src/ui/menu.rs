@@ -46,7 +46,9 @@ impl Ui {
         let ask = move || {
             let theme = theme(style);
             let select = FuzzySelect::with_theme(&*theme).with_prompt(format!("{title}:")).items(texts);
-            select.default(menu.start).report(false).interact_opt()
+            // What was found above the menu must stay in view.
+            let height = usize::from(console::Term::stderr().size().0 / 3).max(6);
+            select.max_length(height).default(menu.start).report(false).interact_opt()
         };
         let chosen = self.prompt(ask).await?;
         _ = console::Term::stderr().clear_last_lines(1);

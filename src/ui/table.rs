@@ -1,8 +1,12 @@
-//! Text in aligned columns.
+//! Text in aligned columns, and in lines that fit.
+
+use std::borrow::Cow;
 
 use console::measure_text_width;
 
-/// A table as kubectl prints one. The cells may be coloured, and must be [clean](super::clean).
+use super::{Style, clean};
+
+/// A table as kubectl prints one. The cells may be coloured, and must be [clean].
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
     let headings = headings.iter().map(|heading| (*heading).to_owned()).collect();
     columns(&[headings].into_iter().chain(rows).collect::<Vec<_>>(), 3)
@@ -22,8 +26,44 @@ pub fn columns(rows: &[Vec<String>], gap: usize) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
-/// Breaks [clean](super::clean) text at its spaces. A name is never split, so that it can be copied.
+/// Breaks [clean] text at its spaces.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    let options = textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(text.trim(), options).into_iter().filter(|line| !line.is_empty()).map(Into::into).collect()
+    textwrap::wrap(text.trim(), words_whole(width))
+        .into_iter()
+        .filter(|line| !line.is_empty())
+        .map(Into::into)
+        .collect()
+}
+
+/// `text` after its `lead`, which may be coloured. On a terminal, what does not fit goes on in indented lines.
+pub fn hang(lead: &str, text: &str, paint: impl Fn(&str) -> String, style: Style) -> Vec<String> {
+    const MOST_INDENT: usize = 8;
+    let (text, taken) = (clean(text), measure_text_width(lead));
+    let Some(width) = style.columns.filter(|width| taken + measure_text_width(&text) > *width) else {
+        return vec![format!("{lead}{}", paint(&text))];
+    };
+    let (first, indent) = (" ".repeat(taken), " ".repeat(if taken > MOST_INDENT { 4 } else { taken + 2 }));
+    let options = words_whole(width).initial_indent(&first).subsequent_indent(&indent);
+    let line = |(index, line): (usize, Cow<'_, str>)| match index {
+        0 => format!("{lead}{}", paint(line.get(taken..).unwrap_or_default())),
+        _ => format!("{indent}{}", paint(line.trim_start())),
+    };
+    textwrap::wrap(&text, options).into_iter().enumerate().map(line).collect()
+}
+
+/// A name is never split, so that it can be copied.
+fn words_whole(width: usize) -> textwrap::Options<'static> {
+    textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_text_hangs_under_its_lead_on_a_terminal_alone() {
+        let at = |columns| hang("note: ", "Helm leaves no sign of life", clean, Style { columns, ..Style::default() });
+        assert_eq!(at(None), ["note: Helm leaves no sign of life"]);
+        assert_eq!(at(Some(22)), ["note: Helm leaves no", "        sign of life"]);
+    }
 }

@@ -1,7 +1,7 @@
 //! `hooks list` and `hooks clean`.
 
 use crate::support::charts::documents;
-use crate::support::manifests::{Manifest, claim, config_map, deployment, job, object, widget, widget_crd};
+use crate::support::manifests::{Manifest, claim, config_map, deployment, job, object, pod, widget, widget_crd};
 use crate::support::{Cluster, Fields, eventually};
 
 /// Each hook as `Kind/name state`, in the order listed.
@@ -158,4 +158,65 @@ fn a_delete_spares_a_hook_that_another_release_shares() {
     app.apply(deployment("web").set("spec.replicas", "0").container("envFrom", "[{secretRef: {name: common}}]"));
     app.alone("run delete --release b --yes").succeeds().says("deployment/web needs it");
     assert!(app.exists("secret/common"));
+}
+
+#[test]
+fn the_stamp_of_a_deleted_release_does_not_take_a_shared_hook_from_the_other() {
+    let app = Cluster::new();
+    app.chart(password("common").annotate("helm.sh/hook", "pre-install,pre-upgrade"));
+    app.helm("install a .").succeeds();
+    app.lifecycle("run init --release b").succeeds();
+    app.alone("run delete --release b --yes").succeeds();
+    app.alone("hooks clean b --yes").succeeds();
+    assert!(app.exists("secret/common"));
+    app.lifecycle("run update --release a").succeeds();
+}
+
+#[test]
+fn a_delete_spares_the_rights_of_an_account_that_stays_and_a_role_that_others_grant() {
+    let app = Cluster::new();
+    app.on_cleanup("delete clusterrole $NS --ignore-not-found");
+    let rbac = |kind, name| object("rbac.authorization.k8s.io/v1", kind, name);
+    let binding = |name, kind, role| {
+        rbac("RoleBinding", name)
+            .set("roleRef", &format!("{{apiGroup: rbac.authorization.k8s.io, kind: {kind}, name: {role}}}"))
+            .set("subjects", &format!("[{{kind: ServiceAccount, name: {name}}}]"))
+    };
+    let account = |name| [object("v1", "ServiceAccount", name), rbac("Role", name), binding(name, "Role", name)];
+    let hooks = ["busy", "idle"].into_iter().flat_map(account).chain([rbac("ClusterRole", "$NS")]);
+    app.chart(documents(hooks.map(|manifest| manifest.hook("pre-install", 0, ""))));
+    app.helm("install app .").succeeds();
+    app.apply(documents([pod("user").pod("serviceAccountName", "busy"), binding("others", "ClusterRole", "$NS")]));
+    app.alone("run delete --release app --yes").succeeds();
+    assert_eq!(app.names("sa,roles,rolebindings -l app"), ["busy", "busy", "busy", "others"]);
+    assert!(app.exists("clusterrole/$NS"));
+}
+
+#[test]
+fn a_damaged_record_does_not_make_litter_of_its_hooks_nor_its_deletion_hide_the_release() {
+    let app = Cluster::new();
+    app.chart(password("login"));
+    app.helm("install app .").succeeds();
+    app.helm("upgrade app .").succeeds();
+    app.kubectl(r#"patch secret sh.helm.release.v1.app.v2 -p '{"data": {"release": "AAAA"}}'"#).succeeds();
+    assert_eq!(states(&app, ""), ["Secret/login in-use"]);
+    app.alone("doctor --context test").exits(1).says("kubectl delete --context test");
+    app.kubectl("delete secret sh.helm.release.v1.app.v2").succeeds();
+    app.alone("list").succeeds().says("superseded");
+    app.alone("doctor").succeeds().says("rollback app 1");
+}
+
+#[test]
+fn a_post_delete_hook_that_failed_under_helm_is_still_owed() {
+    let app = Cluster::new();
+    let last = job("last", "test $key = value").container("envFrom", "[{configMapRef: {name: gate}}]");
+    app.chart(documents([
+        config_map("gate").set("data.key", "shut").hook("pre-install", 0, ""),
+        last.hook("post-delete", 0, ""),
+    ]));
+    app.helm("install app .").succeeds();
+    app.helm("uninstall app --keep-history").exits(1);
+    assert_eq!(states(&app, ""), ["ConfigMap/gate in-use", "Job/last failed"]);
+    app.kubectl(r#"patch configmap gate -p '{"data": {"key": "value"}}'"#).succeeds();
+    app.alone("run delete --release app --yes").succeeds().says("job/last created");
 }

@@ -32,5 +32,6 @@ mod side_effects;
 mod steps;
 mod stuck;
 mod terminal;
+mod volumes;
 mod waiting;
 mod whole_cluster;

@@ -147,16 +147,29 @@ fn a_phase_may_destroy_a_protected_claim_and_start_afresh() {
 #[test]
 fn a_wait_by_selector_does_not_take_the_old_pods_for_the_new() {
     let app = Cluster::new();
-    let wait = "{action: wait-ready, params: {selector: app=db}}";
-    app.plan(&format!(
-        "init: [{{action: apply, file: db}}, {wait}], restart: [{{action: rollout-restart, file: db}}, {wait}]"
-    ));
-    app.write("db.yaml", stateful_set("db").set("spec.replicas", "2")).lifecycle("run init").succeeds();
-    let before = ["pod/db-0", "pod/db-1"].map(|pod| app.get(pod));
-    app.lifecycle("run restart").succeeds();
-    for old in before {
-        assert_ne!(app.get(&old.id().short()).uid(), old.uid());
+    app.write("db.yaml", stateful_set("db").set("spec.replicas", "2"));
+    for params in ["selector: app=db", "selector: app=db, for: condition=Ready", "resources: pod/db-0"] {
+        let wait = format!("{{action: wait-ready, params: {{{params}}}}}");
+        app.plan(&format!(
+            "init: [{{action: apply, file: db}}, {wait}], restart: [{{action: rollout-restart, file: db}}, {wait}]"
+        ));
+        app.lifecycle("run init").succeeds();
+        let before = ["pod/db-0", "pod/db-1"].map(|pod| app.get(pod));
+        app.lifecycle("run restart").succeeds();
+        for old in before {
+            assert_ne!(app.get(&old.id().short()).uid(), old.uid(), "{params}");
+        }
     }
+}
+
+#[test]
+fn a_rollback_reverts_what_the_install_skips_and_an_update_changes() {
+    let app = Cluster::new();
+    app.plan("init: [{action: apply, file: a, skip_if_exists: true}], update: [{action: apply, file: a}]");
+    app.write("a.yaml", config_map("a")).lifecycle("run init").succeeds();
+    app.write("a.yaml", config_map("a").set("data.key", "changed")).lifecycle("run update").succeeds();
+    app.lifecycle("rollback app").succeeds();
+    assert_eq!(app.get("configmap/a").text("data.key"), "value");
 }
 
 #[test]

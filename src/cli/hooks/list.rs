@@ -38,7 +38,8 @@ pub fn show(cx: &Context, survey: &Survey, output: OutputFlag) {
     let case = survey.reach.release().and_then(|_| survey.cases().next());
     let rows = case.map_or_else(|| survey.leftovers(), |case| survey.hooks_of(case));
     if rows.is_empty() && output.format.is_none() {
-        return cx.ui.tell(&[format!("No hooks found in {}.", survey.reach)]);
+        let part = if survey.gaps().is_empty() { "" } else { "what could be read of " };
+        return cx.ui.tell(&[format!("No hooks found in {part}{}.", survey.reach)]);
     }
     cx.ui.result(output.format, &rows, |style| ui::hooks(&rows, &survey.reach, style));
 }

@@ -79,7 +79,7 @@ async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Resul
     let endpoint = cluster.endpoint();
     let namespace = cx.connection.namespace.as_ref().unwrap_or(&endpoint.namespace);
     let reach = if is_everywhere { Reach::Cluster } else { Reach::Namespace(namespace.clone()) };
-    let place = reach.namespace().unwrap_or("(all)");
+    let place = reach.namespace().unwrap_or("all");
     cx.ui.banner(&endpoint.context, &endpoint.server, place);
     let survey = match Survey::of_all(cluster, reach.clone()).await {
         Ok(survey) => survey,

@@ -1,6 +1,5 @@
 //! The hook objects that are in the cluster, whose they are, and whether they may go.
 
-mod mentions;
 mod usage;
 
 use std::collections::HashSet;
@@ -9,11 +8,10 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub(super) use self::mentions::{NAMEABLE, mentions};
 use self::usage::Usage;
-pub(super) use self::usage::accounts_of;
 use super::survey::backends_of;
 use super::{Case, Survey};
+use crate::manifest::uses::{accounts_of, role_of};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::{Hook, HookEvent, ReleaseId};
 use crate::release::{HookPhase, is_hook, owner_of};
@@ -137,7 +135,7 @@ impl Survey {
                 hook,
                 Some(case.id().clone()),
                 Some(case),
-                self.instance_of(hook).filter(|live| is_hook(live)),
+                self.instance_of(case, hook).filter(|live| is_hook(live)),
             );
             let id = recorded.id.clone();
             match leftovers.iter().find(|row| row.id == id) {
@@ -150,7 +148,7 @@ impl Survey {
             }
         };
         let recorded: HashSet<_> =
-            case.hooks.iter().filter_map(|hook| self.instance_of(hook)).map(Object::id).collect();
+            case.hooks.iter().filter_map(|hook| self.instance_of(case, hook)).map(Object::id).collect();
         case.hooks.iter().map(row).chain(leftovers.iter().filter(|row| !recorded.contains(&row.id)).cloned()).collect()
     }
 
@@ -164,9 +162,24 @@ impl Survey {
                 !is_later || hook.events.iter().any(|event| event.is_delete())
             })
         };
-        let by_record =
-            || self.cases.iter().filter(claims).max_by_key(|case| (case.is_installed(), case.version.status.deployed));
-        owner_of(live).or_else(|| Some(by_record()?.id().clone()))
+        let rank = |case: &&Case| {
+            let is_its_run = case
+                .hook_for(live)
+                .and_then(|hook| self.instance_of(case, hook))
+                .is_some_and(|run| run.uid() == live.uid());
+            (is_its_run, case.is_installed(), case.version.status.deployed)
+        };
+        let by_record = self.cases.iter().filter(claims).max_by_key(rank);
+        match (owner_of(live), by_record) {
+            // A deleted release leaves its stamp on a hook that it shared.
+            (Some(owner), Some(case)) if case.is_installed() && self.is_deleted(&owner) => Some(case.id().clone()),
+            (stamp, case) => stamp.or(case.map(|case| case.id().clone())),
+        }
+    }
+
+    fn is_deleted(&self, release: &ReleaseId) -> bool {
+        let was_sought = self.reach.release().map_or(self.reach.covers(&release.namespace), |sought| sought == release);
+        self.case(release).map_or(was_sought && self.damaged.is_empty(), |case| !case.is_installed())
     }
 
     /// A cluster-scoped hook is a namespace's if a release there claims it, or if it serves that namespace.
@@ -183,7 +196,7 @@ impl Survey {
             (None, Some(_)) => false,
             (None, None) if live.kind() == Kind::ClusterRole => {
                 let mut bindings = self.of_kind(Kind::ClusterRoleBinding).chain(self.of_kind(Kind::RoleBinding));
-                bindings.any(|binding| usage::role_of(binding) == live.id() && self.is_hook_in_reach(binding))
+                bindings.any(|binding| role_of(binding) == live.id() && self.is_hook_in_reach(binding))
             }
             (None, None) => {
                 accounts_of(live).chain(backends_of(live).into_iter().map(|backend| backend.service)).any(is_own)

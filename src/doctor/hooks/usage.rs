@@ -4,33 +4,20 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{NAMEABLE, State, is_hook, mentions};
+use super::State;
 use crate::doctor::survey::WORKLOADS;
 use crate::doctor::{Case, Survey};
 use crate::health::{self, Surroundings};
+use crate::manifest::uses::{accounts_of, mentions, role_of};
 use crate::manifest::waits::{Via, WaitGraph};
 use crate::manifest::{Fields, Kind, Object, ObjectId, is_password_key, keys, needs};
 use crate::plan::{HookEvent, Operation};
+use crate::release::{is_bookkeeping, is_hook};
 
 pub struct Usage<'a> {
     survey: &'a Survey,
     /// One reason for each object that something needs.
     needed: HashMap<ObjectId, String>,
-}
-
-/// The service accounts that a binding grants its role to.
-pub fn accounts_of(binding: &Object) -> impl Iterator<Item = ObjectId> {
-    binding.items("subjects").iter().filter(|subject| subject.text("kind") == "ServiceAccount").map(|subject| {
-        let namespace = subject.filled("namespace").or(binding.namespace()).unwrap_or_default();
-        Kind::ServiceAccount.named(namespace, subject.text("name"))
-    })
-}
-
-pub fn role_of(binding: &Object) -> ObjectId {
-    match (binding.text("roleRef.kind"), binding.text("roleRef.name")) {
-        ("Role", name) => Kind::Role.named(binding.namespace().unwrap_or_default(), name),
-        (_, name) => Kind::ClusterRole.global(name),
-    }
 }
 
 /// What a hook's pods refer to, and the release's hooks that give their account its rights.
@@ -104,16 +91,20 @@ impl<'a> Usage<'a> {
 
     /// A hook that an upgrade, a test or a delete will run may need what only the install made.
     fn add_later_hooks(&mut self) {
-        for case in self.survey.cases.iter().filter(|case| case.is_installed()) {
+        for case in &self.survey.cases {
+            let is_to_come = |event: &&HookEvent| match case.is_installed() {
+                true => !Operation::Install.events().contains(event),
+                false => **event == HookEvent::PostDelete && case.version.owes_post_delete(),
+            };
             let is_remade = |id: &ObjectId, event: HookEvent| {
-                let events = [event, event.pair().map_or(event, |[pre, _]| pre)];
+                let events = [event, event.pair().filter(|_| case.is_installed()).map_or(event, |[pre, _]| pre)];
                 case.hooks
                     .iter()
                     .any(|hook| hook.object.id() == *id && events.iter().any(|event| hook.events.contains(event)))
             };
             for hook in case.hooks.iter().filter(|hook| hook.object.pod_template().is_some()) {
                 let needed = needs_of(&hook.object, case);
-                for event in hook.events.iter().filter(|event| !Operation::Install.events().contains(event)) {
+                for event in hook.events.iter().filter(is_to_come) {
                     for id in needed.iter().filter(|id| !is_remade(id, *event)) {
                         self.add(id.clone(), &hook.object, &format!("needs it as a {event} hook"));
                     }
@@ -128,9 +119,10 @@ impl<'a> Usage<'a> {
         for user in survey.live.values().chain(recorded).filter(|user| result_of(user).is_none()) {
             let is_idle_account =
                 user.kind() == Kind::ServiceAccount && is_hook(user) && !self.needed.contains_key(&user.id());
-            let Some(namespace) = user.namespace().filter(|_| !is_idle_account) else { continue };
-            let named = mentions(user).into_iter().flat_map(|name| NAMEABLE.map(|kind| kind.named(namespace, name)));
-            named.filter(|id| survey.live.contains_key(id)).for_each(|id| self.add(id, user, "names it"));
+            if !is_idle_account && !is_bookkeeping(user) {
+                let named = mentions(user).into_iter().filter(|id| survey.live.contains_key(id));
+                named.for_each(|id| self.add(id, user, "names it"));
+            }
         }
     }
 
@@ -154,6 +146,12 @@ impl<'a> Usage<'a> {
     fn unseen(&self, namespace: Option<&str>) -> Option<String> {
         let kind = WORKLOADS.into_iter().find(|kind| !kind.is_data() && self.survey.is_blind(*kind, namespace))?;
         Some(format!("a {} may need it, and those could not be read", kind.name()))
+    }
+
+    fn unknown_owner(&self, hook: &Object) -> Option<String> {
+        let mut damaged = self.survey.damaged.iter().map(|(history, _)| &history.id);
+        let release = damaged.find(|id| hook.namespace().is_none_or(|namespace| namespace == id.namespace))?;
+        Some(format!("it may be a hook of {}, whose record cannot be read", release.name))
     }
 
     pub fn judge(&self, hook: &Object, case: Option<&Case>) -> (State, String) {
@@ -180,15 +178,18 @@ impl<'a> Usage<'a> {
         let need = self.needed.get(&hook.id()).cloned().or_else(|| self.by_its_nature(hook));
         let doubt = || {
             self.unseen(hook.namespace())
+                .or_else(|| self.unknown_owner(hook).filter(|_| case.is_none()))
                 .or_else(|| under_way(case?).filter(|_| result.is_none() || case.and_then(Case::holder).is_some()))
         };
         match (need.or_else(doubt), result) {
-            (Some(reason), _) => (State::InUse, reason),
-            (None, None) if let Some(claim) = self.volume_behind(hook, case) => {
+            // Naming a deleted release takes its hooks that are in use, and must not take this one.
+            (Some(reason), _) if case.is_none_or(Case::is_installed) || self.volume_behind(hook, case).is_none() => {
+                (State::InUse, reason)
+            }
+            _ if let Some(claim) = self.volume_behind(hook, case) => {
                 (State::Data, format!("it may hold the password of {}", claim.id().short()))
             }
-            (None, Some(result)) => (result, String::new()),
-            (None, None) => (State::Unused, String::new()),
+            _ => (result.unwrap_or(State::Unused), String::new()),
         }
     }
 

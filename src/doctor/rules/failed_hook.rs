@@ -42,7 +42,7 @@ fn diagnose(survey: &Survey, case: &Case, hook: &Hook) -> Option<Diagnosis> {
     let what = event.map(|event| format!("the {event} hook ")).unwrap_or_default();
     let mut account = live.map(|_| survey.account_of(&id, &case.id().namespace)).unwrap_or_default();
     if account.is_empty() {
-        let is_old = live.is_none() && !hook.object.has_generated_name() && survey.instance_of(hook).is_some();
+        let is_old = live.is_none() && !hook.object.has_generated_name() && survey.instance_of(case, hook).is_some();
         let trace =
             if is_old { "the one in the cluster is from an earlier revision" } else { "it has no pod or log left" };
         account.push(format!("{trace}; the record says: {}", case.version.status.details));

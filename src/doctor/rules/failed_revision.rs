@@ -1,7 +1,8 @@
-//! The newest revision failed, and no hook is to blame.
+//! The newest revision failed and no hook is to blame, or its record was deleted.
 
 use super::Rule;
 use crate::doctor::{Case, Diagnosis, Survey};
+use crate::plan::ReleaseId;
 use crate::release::StatusCode;
 use crate::report::Severity;
 
@@ -16,5 +17,22 @@ fn check(survey: &Survey) -> Vec<Diagnosis> {
             .remedies(survey.roll_back(case).into_iter().chain(survey.finish(case)))
             .advice("It blocks nothing: the next update or `helm upgrade` replaces it")
     };
-    survey.settled().filter(|case| case.code() == StatusCode::Failed).map(diagnose).collect()
+    let beheaded = |case: &Case| {
+        let (revision, ReleaseId { name, namespace }) = (case.version.revision(), case.id());
+        Diagnosis::new(
+            Severity::Warning,
+            format!("no revision is deployed: the record after revision {revision} is gone"),
+        )
+        .of(case)
+        .about(case.history.latest().map(|latest| latest.head.id()))
+        .advice(format!(
+            "Update it, or deploy that revision again: kubectl lifecycle rollback {name} {revision} -n {namespace}"
+        ))
+    };
+    let by_status = |case: &Case| match case.code() {
+        StatusCode::Failed => Some(diagnose(case)),
+        StatusCode::Superseded => Some(beheaded(case)),
+        _ => None,
+    };
+    survey.settled().filter_map(by_status).collect()
 }

@@ -25,7 +25,7 @@ fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
     let is_unready = |object: &&Object| survey.state_of(object).is_some_and(|state| state > State::NoStatus);
     let unready: Vec<_> = case.lasting().filter(|object| object.kind().has_pods()).filter(is_unready).collect();
     let is_at_fault = |hook: &Hook| {
-        let live = survey.instance_of(hook).filter(|live| live.kind().runs_once()).filter(is_unready);
+        let live = survey.instance_of(case, hook).filter(|live| live.kind().runs_once()).filter(is_unready);
         let is_at_work = live.is_some_and(|live| survey.state_of(live) < Some(State::Failing));
         is_at_work || failed_hook::has_failed(survey, case, hook)
     };

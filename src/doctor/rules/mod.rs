@@ -122,7 +122,7 @@ impl Survey {
 
     /// What the record says of a hook, beside how it stands now.
     fn hook_account(&self, case: &Case, hook: &Hook) -> Vec<String> {
-        let live = self.instance_of(hook);
+        let live = self.instance_of(case, hook);
         let (id, events) =
             (live.unwrap_or(&hook.object).id(), hook.events.iter().map(ToString::to_string).collect::<Vec<_>>());
         let recorded = case.run_of(hook).map_or_else(|| "not started".to_owned(), |run| run.phase.to_string());

@@ -17,7 +17,7 @@ fn check(survey: &Survey) -> Vec<Diagnosis> {
 fn diagnose(survey: &Survey, case: &Case) -> Diagnosis {
     let hooks: Vec<_> = case.hooks_of(HookEvent::PreDelete).filter(|hook| hook.object.kind().runs_once()).collect();
     let is_unfinished = |live: &&Object| survey.state_of(live).is_some_and(|state| state != State::Ready);
-    let culprit = hooks.iter().filter_map(|hook| survey.instance_of(hook)).find(is_unfinished);
+    let culprit = hooks.iter().filter_map(|hook| survey.instance_of(case, hook)).find(is_unfinished);
     let why = culprit.map(|hook| {
         let outcome = if survey.state_of(hook) == Some(State::Failed) { "failed" } else { "has not ended" };
         format!(": its pre-delete hook {} {outcome}", case.shown(&hook.id()))

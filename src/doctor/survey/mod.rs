@@ -19,7 +19,7 @@ use crate::health::{Health, Surroundings};
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, Selector, keys};
 use crate::plan::{Hook, ReleaseId};
-use crate::release::{History, Lock, is_hook, owner_of};
+use crate::release::{History, HookRun, Lock, is_hook, owner_of};
 use crate::report::{Failure, Result, abridge};
 
 /// What is looked at.
@@ -274,19 +274,26 @@ impl Survey {
             .or_else(|| self.cases.iter().find(|case| case.hook_for(object).is_some() || case.lasting().any(brings)))
     }
 
-    /// The hook as it is in the cluster. Of several with generated names, the newest.
-    pub(super) fn instance_of(&self, hook: &Hook) -> Option<&Object> {
+    /// The hook as it is in the cluster. Of several with generated names, the one made when the record says it ran.
+    pub(super) fn instance_of(&self, case: &Case, hook: &Hook) -> Option<&Object> {
         let id = hook.object.id();
         if !hook.object.has_generated_name() {
             return self.live.get(&id);
         }
         let alike = self.live.range(&id..).map(|(_, live)| live).take_while(|live| live.name().starts_with(&id.name));
-        alike.filter(|live| live.manifest_id() == id).max_by_key(|live| live.time("metadata.creationTimestamp"))
+        let is_own =
+            |live: &&Object| live.manifest_id() == id && owner_of(live).is_none_or(|owner| owner == *case.id());
+        let made = alike.filter(is_own).filter_map(|live| Some((live.time("metadata.creationTimestamp")?, live)));
+        let Some(HookRun { started: Some(started), completed, .. }) = case.run_of(hook) else {
+            return made.max_by_key(|(created, _)| *created).map(|(_, live)| live);
+        };
+        let in_time = made.filter(|(created, _)| completed.is_none_or(|completed| *created <= completed));
+        in_time.min_by_key(|(created, _)| created.as_second().abs_diff(started.as_second())).map(|(_, live)| live)
     }
 
     /// Like [`Self::instance_of`], unless that is left from an earlier revision.
     pub(super) fn made_for(&self, case: &Case, hook: &Hook) -> Option<&Object> {
-        self.instance_of(hook).filter(|live| case.has_made(hook, live))
+        self.instance_of(case, hook).filter(|live| case.has_made(hook, live))
     }
 
     pub(super) fn is_missing(&self, id: &ObjectId) -> bool {

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use super::Survey;
 use crate::cluster::{ApiError, Cluster, Scope, locked};
-use crate::doctor::hooks::{NAMEABLE, accounts_of, mentions};
 use crate::health;
+use crate::manifest::uses::{NAMEABLE, accounts_of, mentions};
 use crate::manifest::{Kind, Object, needs};
 use crate::release::is_hook;
 use crate::report::Result;
@@ -140,10 +140,10 @@ impl Survey {
 
     /// Keeps those Ingresses and custom resources that name one of the `hooks`.
     async fn read_mentioners(&mut self, cluster: &Cluster, hooks: &[Object]) {
-        let names: HashSet<_> = hooks.iter().map(Object::name).collect();
+        let ids: HashSet<_> = hooks.iter().map(Object::id).collect();
         let mut scopes = std::mem::take(&mut self.mentioners);
         scopes.retain(|scope| hooks.iter().any(|hook| hook.namespace() == scope.namespace.as_deref()));
-        let names_one = |object: &Object| mentions(object).iter().any(|name| names.contains(name));
+        let names_one = |object: &Object| mentions(object).iter().any(|id| ids.contains(id));
         for (scope, listed) in
             scopes.iter().zip(cluster.each(&scopes, |scope| cluster.list_where(scope, &names_one)).await)
         {

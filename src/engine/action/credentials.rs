@@ -14,13 +14,15 @@ use crate::engine::runner::Run;
 use crate::engine::{Change, ChangeKind, Done, wait};
 use crate::manifest::{Fields, Mask, Object, ObjectId, keys};
 use crate::plan::{Credentials, EnvFile};
-use crate::release::{self, MANAGER};
+use crate::release::{self};
 use crate::report::{Failure, Result};
 use crate::source::read_input;
 
 /// Letters and digits need no quoting in a URL or a shell. 32 of them hold 190 bits.
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const LENGTH: usize = 32;
+/// A field manager of its own, so that applying a manifest of the same Secret leaves these keys.
+const FILLER: &str = "kubectl-lifecycle-credentials";
 
 /// The keys that one Secret lacked at the preview. `None` is a value to make up.
 pub struct Fill {
@@ -114,8 +116,10 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
             _ if data.is_empty() => run.did(secret, Done::Unchanged, None),
             Some(live) => {
                 // The version keeps us from overwriting a value that someone has just set.
-                let patch = json!({"metadata": {"resourceVersion": live.resource_version()}, "data": data});
-                match run.cluster.patch(secret, Patch::Merge(patch), ApplyOptions::by(MANAGER)).await {
+                let metadata =
+                    json!({"resourceVersion": live.resource_version(), "labels": {keys::CREDENTIALS: "true"}});
+                let patch = json!({"metadata": metadata, "data": data});
+                match run.cluster.patch(secret, Patch::Merge(patch), ApplyOptions::by(FILLER)).await {
                     // The repeat of a patch whose reply was lost conflicts with that patch.
                     Err(error) if error.is_conflict() => {
                         let now = run.cluster.get(secret).await.map_err(failed)?;
@@ -133,7 +137,7 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
                 made.set_label(keys::CREDENTIALS, "true");
                 made.set_annotation(keys::RUN, run.id);
                 release::stamp(&mut made, run.release);
-                run.made(&run.cluster.create(&made, ApplyOptions::by(MANAGER)).await.map_err(failed)?);
+                run.made(&run.cluster.create(&made, ApplyOptions::by(FILLER)).await.map_err(failed)?);
                 run.did(secret, Done::Created, detail);
             }
         }

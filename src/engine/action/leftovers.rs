@@ -1,13 +1,17 @@
 //! The hook objects that a release has left behind.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
+
+use itertools::Itertools;
 
 use super::Doomed;
 use crate::cluster::Scope;
 use crate::engine::guard::removal::{Cause, condemn};
+use crate::engine::guard::shared;
 use crate::engine::preview::Previewer;
-use crate::manifest::{Kind, Object, ObjectId, needs};
-use crate::release::{History, Ownership, is_hook};
+use crate::manifest::needs::mounts;
+use crate::manifest::{Kind, Object};
+use crate::release::{Ownership, is_hook};
 use crate::report::Result;
 
 pub async fn preview(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
@@ -24,6 +28,13 @@ pub async fn preview(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
     }
     named.extend(cx.hooks_left.iter().map(Object::stub));
 
+    for id in named.iter().map(Object::id) {
+        if cx.is_unreadable(&id) {
+            cx.keep(id, "if it is there: it may not be read");
+        } else {
+            cx.adopt_if_abandoned(&id).await;
+        }
+    }
     let mut seen = HashSet::new();
     named.retain(|hook| {
         let id = hook.id();
@@ -33,44 +44,24 @@ pub async fn preview(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
             && (cx.hooks_left.contains(&id) || cx.live(&id).is_some_and(is_left))
             && seen.insert(id)
     });
-    let shared = shared(cx, &named).await?;
+    let shared = shared::find(cx, &named).await?;
     named.retain(|hook| !shared.contains_key(&hook.id()));
     shared.into_iter().for_each(|(id, reason)| cx.keep(id, reason));
     condemn(cx, named, Cause::Attributed).await
 }
 
-/// Those of the hooks that something else depends on, each with the reason. Helm marks no hook as a release's, and
-/// two releases of one chart share those with fixed names.
-async fn shared(cx: &mut Previewer<'_>, hooks: &[Object]) -> Result<BTreeMap<ObjectId, String>> {
-    const USERS: [Kind; 4] = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::CronJob];
-    let (cluster, namespace) = (cx.cluster, Some(cx.release.namespace.as_str()));
-    if hooks.is_empty() {
-        return Ok(BTreeMap::new());
+/// Adds the release's Jobs that mount a doomed claim. Even a finished pod keeps its claim from going.
+pub async fn with_those_in_the_way(cx: &mut Previewer<'_>, mut doomed: Vec<Doomed>) -> Result<Vec<Doomed>> {
+    if doomed.iter().all(|one| one.id.known_kind() != Kind::PersistentVolumeClaim) {
+        return Ok(doomed);
     }
-    let is_mountable = hooks.iter().any(|hook| !hook.kind().has_pods());
-    let workloads = cluster.each(USERS.into_iter().filter(|_| is_mountable), |kind| cluster.list_kind(kind, namespace));
-    let (neighbours, workloads) = tokio::join!(History::survey(cluster, namespace), workloads);
-    let mut needed = HashMap::new();
-    for other in neighbours?.iter().filter(|other| other.id != *cx.release && other.is_installed()) {
-        let theirs = other.version(None).and_then(|version| version.hooks()).unwrap_or_default();
-        let reason = format!("it is a hook of the release {} too", other.id.name);
-        needed.extend(cx.placed(theirs.iter().map(|hook| &hook.object)).iter().map(|hook| (hook.id(), reason.clone())));
-    }
-    let stays = |user: &Object| {
-        user.controller().is_none()
-            && !cx.removed.contains(&user.id())
-            && hooks.iter().all(|hook| hook.id() != user.id())
-    };
-    for user in workloads.into_iter().flatten().flatten().filter(stays) {
-        needed.extend(needs::required(&user).map(|need| (need.id, format!("{} needs it", user.id().short()))));
-    }
-    // A Job that bears our stamp is this release's own run of it.
-    let is_own_run = |hook: &Object| {
-        hook.kind().runs_once() && cx.live(&hook.id()).is_none_or(|live| cx.ownership(live) == Ownership::Ours)
-    };
-    let reason_for =
-        |hook: &Object| Some((hook.id(), needed.get(&hook.id()).or(needed.get(&hook.manifest_id()))?.clone()));
-    Ok(hooks.iter().filter(|hook| !is_own_run(hook)).filter_map(reason_for).collect())
+    let is_in_the_way = |job: &Object| job.kind().runs_once() && doomed.iter().any(|claim| mounts(job, &claim.id));
+    let jobs: Vec<_> = cx.placed(&ever_run(cx)).into_iter().filter(is_in_the_way).unique_by(Object::id).collect();
+    cx.read(&jobs).await?;
+    let is_left = |job: &Object| cx.hooks_left.contains(&job.id()) || cx.live(&job.id()).is_some_and(is_hook);
+    let left = jobs.into_iter().filter(is_left).collect();
+    doomed.extend(condemn(cx, left, Cause::Attributed).await?);
+    Ok(doomed)
 }
 
 /// The hooks of every version that is kept, and the Jobs and custom actions of the plan.

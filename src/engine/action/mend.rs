@@ -125,9 +125,7 @@ pub async fn run(run: &Run<'_>, mend: &Mend) -> Result<()> {
             run.did(&volume.id(), Done::Protected, Some("set to Retain".into()));
         }
         Mend::Rebind { claim, volume } => {
-            let freed = volumes::free_for(&run.cluster, claim, volume).await;
-            freed.map_err(|error| error.during(format!("cannot rebind the volume {}", volume.name())))?;
-            run.did(&volume.id(), Done::Configured, Some(format!("reserved for {}", run.shown(claim))));
+            volumes::free_all(run, &[(claim.clone(), volume.clone())]).await?;
             if run.cluster.get(claim).await?.is_some() {
                 volumes::confirm_rebound(run, claim, volume).await?;
             }

@@ -90,13 +90,15 @@ pub async fn preview(cx: &mut Previewer<'_>, step: &Step) -> Result<Work> {
         Action::InstallCrds => apply::preview_crds(cx).await?,
         Action::Delete(targets) => {
             let objects = cx.select(targets).await?;
-            deletion(removal::condemn(cx, objects, Cause::Named).await?)
+            let doomed = removal::condemn(cx, objects, Cause::Named).await?;
+            deletion(leftovers::with_those_in_the_way(cx, doomed).await?)
         }
         Action::Recreate(objects) => {
             let mut going = cx.select(&objects.clone().into()).await?;
             going.retain(|object| !(step.skip_if_exists && cx.will_exist(&object.id())));
             apply::check_owners(cx, &going);
             let doomed = removal::condemn(cx, going, Cause::Named).await?;
+            let doomed = leftovers::with_those_in_the_way(cx, doomed).await?;
             Work::Recreate(doomed, apply::preview(cx, objects, step.skip_if_exists).await?)
         }
         Action::Prune => deletion(uninstall::prune(cx).await?),

@@ -12,8 +12,12 @@ use crate::plan::{Query, Targets, Until};
 use crate::report::Result;
 
 pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, until: Option<&Until>) -> Result<Work> {
+    let behind = workloads_behind(cx, &targets.queries);
+    // Of pods, this condition asks for readiness and no more.
+    let is_readiness = |until: &&Until| "condition=Ready".parse().as_ref() == Ok(*until) && targets.objects.is_empty();
+    let until = until.filter(|until| behind.is_empty() || !is_readiness(until));
     let is_awaited = |object: &&Object| until.is_some() || health::has_readiness(object) && !object.skips_wait();
-    let behind = if until.is_none() { workloads_behind(cx, &targets.queries) } else { Vec::new() };
+    let behind = if until.is_none() { behind } else { Vec::new() };
     let objects =
         targets.objects.iter().chain(&behind).filter(is_awaited).unique_by(|object| object.id()).cloned().collect();
     let targets = watchable(cx, &Targets { objects, queries: targets.queries.clone() })?;
@@ -28,15 +32,19 @@ pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, until: Option<&U
 /// The workloads whose pods the queries select. Their present pods may be the old ones, or not yet all.
 fn workloads_behind(cx: &Previewer<'_>, queries: &[Query]) -> Vec<Object> {
     let catalog = cx.cluster.catalog();
-    let finds_pods = |query: &&Query| {
-        query.resource.name.is_none()
-            && catalog.named(&query.resource.kind).is_ok_and(|kind| kind.known_kind() == Kind::Pod)
-    };
+    let finds_pods =
+        |query: &&Query| catalog.named(&query.resource.kind).is_ok_and(|kind| kind.known_kind() == Kind::Pod);
     let queries: Vec<_> = queries.iter().filter(finds_pods).collect();
     let is_selected = |workload: &&Object| {
         let labels = workload.at("spec.template.metadata.labels");
         let selects = |query: &&Query| {
+            // One pod of a set may be awaited ahead of the others, unless all are being replaced.
+            let is_restarted = |pod: &String| {
+                pod.rsplit_once('-').is_some_and(|(set, _)| set == workload.name())
+                    && cx.touched.contains(&workload.id())
+            };
             query.namespace.as_deref() == workload.namespace()
+                && query.resource.name.as_ref().is_none_or(is_restarted)
                 && query.selector.as_ref().is_none_or(|selector| selector.matches_labels(labels))
         };
         workload.kind().is_workload() && cx.will_exist(&workload.id()) && queries.iter().any(selects)

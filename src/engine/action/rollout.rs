@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::{Doomed, Work, find_all, stuck_pods};
+use super::{Doomed, Work, find_all, stuck_pods, volumes};
 use crate::cluster::{ApplyOptions, Patch, Verb};
 use crate::engine::Done;
+use crate::engine::guard::released_volume::{self, Rebind};
 use crate::engine::guard::{cascade, ownership};
 use crate::engine::preview::Previewer;
 use crate::engine::runner::Run;
@@ -18,6 +19,7 @@ pub struct Rollout {
     /// `None` restarts.
     replicas: Option<u32>,
     stuck_pods: Vec<(ObjectId, Vec<Doomed>)>,
+    rebinds: Vec<Rebind>,
 }
 
 pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, replicas: Option<u32>) -> Result<Work> {
@@ -26,14 +28,13 @@ pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, replicas: Option
     }
     let verb = if replicas.is_some() { "scale" } else { "restart" };
     let selected = cx.select(targets).await?;
-    let mut stuck = Vec::new();
+    let (mut stuck, mut rebinds) = (Vec::new(), Vec::new());
     for object in &selected {
         let (id, shown) = (object.id(), cx.shown(&object.id()));
         cx.need_on(Verb::Patch, &id, if replicas.is_some() { "scale" } else { "" });
         cx.touched.insert(id.clone());
         let live = cx.live(&id).cloned();
-        let planned = cx.applied.get(&id).cloned();
-        let Some(current) = planned.or(live.clone()) else {
+        let Some(current) = cx.foreseen(&id, live.as_ref()) else {
             if !cx.is_disturbed && !cx.will_exist(&id) && !cx.is_unreadable(&id) && replicas != Some(0) {
                 cx.refuse(
                     Failure::refused(format!("cannot {verb} {shown}: it does not exist"))
@@ -47,6 +48,11 @@ pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, replicas: Option
         } else if !current.kind().may_scale() {
             let failure = Failure::usage(format!("cannot scale {shown}: it has no replicas"));
             cx.refuse(failure.hint("name a Deployment or a StatefulSet"));
+        }
+        if let Some(replicas) = replicas {
+            let mut scaled = current.clone();
+            scaled.set(&["spec", "replicas"], replicas);
+            rebinds.extend(released_volume::check(cx, &scaled).await?);
         }
         if let Some(live) = &live {
             if matches!(cx.ownership(live), Ownership::Other(_)) && !targets.objects.is_empty() {
@@ -69,7 +75,7 @@ pub async fn preview(cx: &mut Previewer<'_>, targets: &Targets, replicas: Option
         );
     }
     let targets = Targets { objects: cx.placed(&targets.objects), queries: targets.queries.clone() };
-    Ok(Work::Rollout(Rollout { targets, replicas, stuck_pods: stuck }))
+    Ok(Work::Rollout(Rollout { targets, replicas, stuck_pods: stuck, rebinds }))
 }
 
 fn check_restartable(cx: &mut Previewer<'_>, object: &Object, live: Option<&Object>) {
@@ -114,6 +120,7 @@ pub async fn run(run: &Run<'_>, rollout: &Rollout) -> Result<()> {
         run.did(&live.id(), done, rollout.replicas.map(|replicas| format!("to {replicas}")));
         Ok::<_, Failure>(())
     };
+    volumes::free_all(run, &rollout.rebinds).await?;
     run.cluster.try_each(&found, change).await?;
     for (set, pods) in &rollout.stuck_pods {
         stuck_pods::run(run, set, pods).await?;

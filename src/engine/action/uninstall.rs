@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Doomed;
 use crate::cluster::Verb;
 use crate::engine::guard::removal::{self, Cause, condemn};
-use crate::engine::guard::{holdings, released_volume};
+use crate::engine::guard::{holdings, released_volume, shared};
 use crate::engine::preview::Previewer;
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, keys};
@@ -48,6 +48,10 @@ pub async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
     }
     let (mut namespaces, data): (Vec<_>, Vec<_>) =
         holdings::find(cx).await?.into_iter().partition(|object| object.kind() == Kind::Namespace);
+    let secrets: Vec<_> = data.iter().filter(|object| object.kind() == Kind::Secret).cloned().collect();
+    let shared = shared::find(cx, &secrets).await?;
+    let data = data.into_iter().filter(|object| !shared.contains_key(&object.id())).collect();
+    shared.into_iter().for_each(|(id, reason)| cx.keep(id, reason));
     let mut doomed = reclaim_released_volumes(cx).await?;
     doomed.extend(condemn(cx, data, Cause::Attributed).await?);
     check_unused(cx, &doomed).await?;
@@ -89,13 +93,20 @@ async fn check_unused(cx: &mut Previewer<'_>, doomed: &[Doomed]) -> Result<()> {
         doomed.iter().filter_map(|one| one.live.as_ref()).filter(|live| live.kind() == Kind::PersistentVolumeClaim)
     {
         let pods = cx.list_kind(Kind::Pod, claim.namespace()).await?.unwrap_or_default();
+        let mut owners = Vec::new();
+        for kind in [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Job] {
+            owners.extend(cx.list_kind(kind, claim.namespace()).await?.unwrap_or_default());
+        }
+        let is_removed = |uid: &str| cx.existing().any(|live| live.uid() == uid && cx.removed.contains(&live.id()));
         let goes = |pod: &Object| {
-            let is_an_operators = pod
-                .controller()
-                .is_some_and(|owner| !owner.text("apiVersion").starts_with("apps/") && owner.text("kind") != "Job");
-            let owner_goes = cx.existing().any(|owner| cx.removed.contains(&owner.id()) && owner.has_pod(pod));
-            // A Job's or an operator's pod may go with something that is deleted further up.
-            pod.is_terminating() || owner_goes || is_an_operators || cx.is_disturbed
+            let owner = owners.iter().chain([pod]).find(|owner| owner.has_pod(pod)).unwrap_or(pod);
+            match (cx.ownership(owner), owner.controller()) {
+                _ if pod.is_terminating() || cx.removed.contains(&owner.id()) => true,
+                (Ownership::Other(_), _) => false,
+                (_, Some(above)) if above.text("kind") == Kind::CronJob.name() => is_removed(above.text("uid")),
+                // An operator's pod may go with something that is deleted further up, and a hook may delete anything.
+                (_, above) => above.is_some() || cx.is_disturbed,
+            }
         };
         if let Some(pod) = pods.iter().find(|pod| mounts(pod, &claim.id()) && !goes(pod)) {
             let failure = Failure::refused(format!(

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use super::Doomed;
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch};
 use crate::engine::Done;
+use crate::engine::guard::released_volume::Rebind;
 use crate::engine::runner::Run;
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
-use crate::report::{Failure, Result};
+use crate::report::{Failure, Result, abridge};
 
 /// The field manager of protection, which no apply may undo.
 pub const PROTECTOR: ApplyOptions<'static> =
@@ -48,11 +49,14 @@ pub async fn before_deletion(run: &Run<'_>, doomed: &Doomed) -> Result<Vec<Objec
 
 /// A claim that is deleted under a pod lingers, to be lost at that pod's next restart.
 async fn await_unused(run: &Run<'_>, claim: &Object) -> Result<()> {
-    let what = format!("the pods that mount {} to go", run.shown(&claim.id()));
-    let unused = run.poll(&what, run.timeout.min(PATIENCE), async || {
+    let users = async || {
         let pods = run.cluster.list_kind(Kind::Pod, claim.namespace()).await.unwrap_or_default();
-        Ok(!pods.iter().any(|pod| mounts(pod, &claim.id()) && !pod.is_terminating()))
-    });
+        let users = pods.iter().filter(|pod| mounts(pod, &claim.id()) && !pod.is_terminating());
+        users.map(|pod| pod.id().short()).collect::<Vec<_>>()
+    };
+    let first = users().await;
+    let what = format!("{} to stop mounting {}", abridge(&first, 3), run.shown(&claim.id()));
+    let unused = run.poll(&what, run.timeout.min(PATIENCE), async || Ok(first.is_empty() || users().await.is_empty()));
     unused.await.map_err(|failure| failure.hint("the claim was not deleted; delete what uses it, then run again"))
 }
 
@@ -120,6 +124,15 @@ async fn retain_claims(run: &Run<'_>, set: &Object) -> Result<()> {
 pub async fn free_for(cluster: &Cluster, claim: &ObjectId, volume: &Object) -> Result<(), ApiError> {
     let reference = json!({"namespace": claim.namespace, "name": claim.name, "uid": null, "resourceVersion": null});
     cluster.patch(&volume.id(), Patch::Merge(json!({"spec": {"claimRef": reference}})), PROTECTOR).await.map(drop)
+}
+
+pub async fn free_all(run: &Run<'_>, rebinds: &[Rebind]) -> Result<()> {
+    for (claim, volume) in rebinds {
+        let freed = free_for(&run.cluster, claim, volume).await;
+        freed.map_err(|error| error.during(format!("cannot rebind the volume {}", volume.name())))?;
+        run.did(&volume.id(), Done::Configured, Some(format!("reserved for {}", run.shown(claim))));
+    }
+    Ok(())
 }
 
 pub async fn confirm_rebound(run: &Run<'_>, claim: &ObjectId, volume: &Object) -> Result<()> {

@@ -39,7 +39,7 @@ pub async fn of_deletion(cx: &mut Previewer<'_>, doomed: Vec<Doomed>, cause: Cau
         for claim in claims.iter().filter(|claim| !named.contains(&claim.id())) {
             let by_policy = live.deletes_claims("whenDeleted") && live.claim_ordinal(claim.name()).is_some();
             let why = if claim.is_terminating() && mounts(&live, &claim.id()) {
-                "was deleted, and lives only as long as the pods of"
+                "was deleted, and lives only while it is mounted by"
             } else if by_policy && !cx.options.purges_data() && (cause != Cause::Named || cx.options.keep_data)
                 || by_policy && claim.is_kept()
             {

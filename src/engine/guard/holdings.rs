@@ -42,6 +42,11 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
     }
     let found: Vec<_> =
         found.into_iter().unique_by(Object::id).filter(|object| !cx.removed.contains(&object.id())).collect();
+    for id in cx.request.plan.bundle.credentials().filter(|id| found.iter().all(|object| object.id() != **id)) {
+        if cx.live(id).is_some() {
+            cx.keep(id.clone(), "data: credentials that the release did not make");
+        }
+    }
     cx.remember(&found);
     Ok(found)
 }

@@ -11,4 +11,5 @@ pub mod pinning;
 pub mod released_volume;
 pub mod removal;
 pub mod rights;
+pub mod shared;
 pub mod state;

@@ -2,10 +2,14 @@
 
 use crate::cluster::Verb;
 use crate::engine::preview::Previewer;
+use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
 use crate::report::{Failure, Result};
 
-/// The protected volumes whose claims are gone, oldest first, each with the claim it had.
+/// A claim that is to be created, and the volume that it gets back.
+pub type Rebind = (ObjectId, Object);
+
+/// The protected volumes whose claims are gone or going, oldest first, each with the claim it had.
 pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<(ObjectId, Object)>> {
     let scope = cx.cluster.scope(Kind::PersistentVolume, None)?.labelled(Selector::exists(keys::PROTECTED));
     let mut volumes = match cx.list(scope).await {
@@ -36,8 +40,11 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<(ObjectId, Object)>> {
         }
         // The volume's own phase lags behind its claim.
         let claims = cx.list_kind(Kind::PersistentVolumeClaim, Some(namespace)).await?.unwrap_or_default();
+        let is_going = |claim: &Object| {
+            claim.is_terminating() && !cx.existing().any(|user| !user.is_terminating() && mounts(user, &claim.id()))
+        };
         // One whose claim this run deletes loses its protection with it.
-        let is_bound = |claim: &Object| claim.text("spec.volumeName") == volume.name();
+        let is_bound = |claim: &Object| claim.text("spec.volumeName") == volume.name() && !is_going(claim);
         if !claims.iter().any(is_bound) {
             released.push((id, volume));
         }
@@ -46,7 +53,7 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<(ObjectId, Object)>> {
 }
 
 /// Checks the claims that applying `object` would create, and returns the volumes to rebind to them.
-pub async fn check(cx: &mut Previewer<'_>, object: &Object) -> Result<Vec<(ObjectId, Object)>> {
+pub async fn check(cx: &mut Previewer<'_>, object: &Object) -> Result<Vec<Rebind>> {
     let creates = |claim: &ObjectId| match object.kind() {
         Kind::PersistentVolumeClaim => *claim == object.id(),
         _ => {

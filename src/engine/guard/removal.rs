@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use super::{cascade, chart_secret, namespace};
 use crate::cluster::{Scope, Verb};
 use crate::engine::action::Doomed;
 use crate::engine::preview::Previewer;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
-use crate::release::{Ownership, is_bookkeeping};
+use crate::plan::ReleaseId;
+use crate::release::{Ownership, is_bookkeeping, owner_of};
 use crate::report::{Failure, Result, abridge, count};
 
 /// Why objects are up for deletion.
@@ -64,7 +67,10 @@ async fn judge(
     batch: &HashSet<ObjectId>,
 ) -> Result<Option<Doomed>> {
     let (id, live) = (object.id(), cx.live(&object.id()).cloned());
-    let ownership = live.as_ref().map_or(Ownership::Ours, |live| cx.ownership(live));
+    let ownership = match live.as_ref().map_or(Ownership::Ours, |live| cx.ownership(live)) {
+        Ownership::Unstamped => claimant(cx, &id).await?.map_or(Ownership::Unstamped, Ownership::Other),
+        stamped => stamped,
+    };
     let current = live.as_ref().unwrap_or(object);
     let stake = match &ownership {
         _ if is_bookkeeping(current) => Stake::Untouchable("it is part of a release's history".into()),
@@ -101,6 +107,16 @@ async fn judge(
     Ok(None)
 }
 
+/// A claim from a StatefulSet's template has no stamp, and is the other release's if the set is.
+async fn claimant(cx: &mut Previewer<'_>, id: &ObjectId) -> Result<Option<ReleaseId>> {
+    if id.known_kind() != Kind::PersistentVolumeClaim {
+        return Ok(None);
+    }
+    let sets = cx.list_kind(Kind::StatefulSet, id.namespace.as_deref()).await?.unwrap_or_default();
+    let owners = sets.iter().filter(|set| set.claim_ordinal(&id.name).is_some()).filter_map(owner_of);
+    Ok(owners.into_iter().find(|owner| owner != cx.release))
+}
+
 async fn stake(cx: &mut Previewer<'_>, object: &Object, cause: Cause, batch: &HashSet<ObjectId>) -> Result<Stake> {
     let data = |what: String, is_protected: bool| Stake::Data {
         what,
@@ -113,6 +129,9 @@ async fn stake(cx: &mut Previewer<'_>, object: &Object, cause: Cause, batch: &Ha
         }
         Kind::PersistentVolume => data("a volume".into(), object.label(keys::PROTECTED).is_some()),
         Kind::Secret if object.label(keys::CREDENTIALS).is_some() => data("generated credentials".into(), false),
+        Kind::Secret if cx.request.plan.bundle.credentials().contains(&object.id()) => {
+            data("credentials".into(), false)
+        }
         Kind::Secret if cause != Cause::Named => match chart_secret::volume_behind(cx, object).await? {
             Some(claim) => data(format!("it may hold the password of {claim}"), false),
             None => Stake::Nothing,

@@ -120,11 +120,7 @@ async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
     let bundle = &cx.request.plan.bundle;
     let mut objects = cx.placed(bundle.all_objects());
     objects.extend(cx.recorded.values().cloned());
-    let steps = cx.request.plan.phases.values().flat_map(|phase| phase.in_order());
-    let credentials =
-        steps.filter_map(|step| if let Action::CreateCredentials(made) = &step.action { Some(made) } else { None });
-    let credentials: Vec<_> = credentials.flat_map(|made| made.secrets.keys()).map(Object::stub).collect();
-    objects.extend(credentials.iter().cloned());
+    objects.extend(bundle.credentials().map(Object::stub));
     cx.read(&objects).await?;
 
     // A container may print a password, and a manifest may repeat one outside its Secret.

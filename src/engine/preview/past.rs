@@ -1,10 +1,9 @@
 //! Which steps of a delete are over, when the delete is run again.
 
 use super::Previewer;
-use crate::engine::books::POST_DELETE_PENDING;
 use crate::manifest::Object;
 use crate::plan::{Action, Exec, Intent, Step, Targets};
-use crate::release::StatusCode;
+use crate::release::{Ownership, StatusCode};
 use crate::report::Result;
 
 /// Why `step` does not run again. What comes before the deletions may need the objects, so it is over once they
@@ -17,15 +16,14 @@ pub async fn reason(cx: &mut Previewer<'_>, step: &Step) -> Result<Option<&'stat
             Action::WaitDeleted(_) | Action::RequireAbsent(_) | Action::CleanHooks | Action::Purge
         );
     let latest = request.history.current()?.filter(|_| request.phase.intent == Intent::Remove && !is_repeatable);
-    let Some(status) = latest.map(|latest| latest.status) else { return Ok(None) };
+    let Some(latest) = latest else { return Ok(None) };
+    let status = &latest.status;
     let order = request.phase.in_order();
     let is_early = order.iter().take_while(|other| !deletes(other)).any(|other| std::ptr::eq(*other, step));
     let is_over = match status.code {
         // A plan that left a workload running, and now deletes it, may need its backup first.
         StatusCode::Uninstalled if deletes_workloads(cx, &order).await? => None,
-        StatusCode::Uninstalled if is_early || !status.details.contains(POST_DELETE_PENDING) => {
-            Some("the release is already deleted")
-        }
+        StatusCode::Uninstalled if is_early || !latest.owes_post_delete() => Some("the release is already deleted"),
         StatusCode::Uninstalling if status.run.is_some() && is_early => Some("its deletion has already begun"),
         StatusCode::Uninstalling if status.run.is_some() => None,
         StatusCode::Uninstalled => None,
@@ -59,7 +57,10 @@ async fn deletes_workloads(cx: &mut Previewer<'_>, order: &[&Step]) -> Result<bo
         if let Action::Delete(targets) = &step.action {
             let objects = cx.select(targets).await?;
             // Whatever the steps so far have listed, so that every step gets the same answer.
-            let goes = |live: &Object| live.kind().is_workload() && !live.is_terminating() && !live.is_kept();
+            let is_anothers = |live: &Object| matches!(cx.ownership(live), Ownership::Other(_));
+            let goes = |live: &Object| {
+                live.kind().is_workload() && !live.is_terminating() && !live.is_kept() && !is_anothers(live)
+            };
             if cx.existing().any(|live| goes(live) && objects.iter().any(|object| object.id() == live.id())) {
                 return Ok(true);
             }

@@ -11,7 +11,7 @@ use crate::engine::action::{Doomed, Write, overlay, sendable};
 use crate::engine::{Events, Options, Request};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{Query, ReleaseId, Targets};
-use crate::release::{Ownership, Store};
+use crate::release::{History, Ownership, Store, is_hook};
 use crate::report::{Failure, Result};
 
 pub struct Previewer<'a> {
@@ -44,7 +44,7 @@ pub struct Previewer<'a> {
     /// `None` for an object that does not exist.
     live: HashMap<ObjectId, Option<Object>>,
     unreadable: HashSet<ObjectId>,
-    /// The UIDs of the objects that a repair is about.
+    /// The UIDs of the objects that count as the release's whatever their stamp, such as those that a repair is about.
     chosen: HashSet<String>,
     lists: HashMap<Scope, Result<Vec<Object>, ApiError>>,
 }
@@ -213,6 +213,16 @@ impl<'a> Previewer<'a> {
 
     pub fn ownership(&self, live: &Object) -> Ownership {
         if self.chosen.contains(live.uid()) { Ownership::Ours } else { Ownership::of(live, self.release) }
+    }
+
+    /// A hook that a deleted release had to leave behind is for whoever still runs it.
+    pub async fn adopt_if_abandoned(&mut self, hook: &ObjectId) {
+        let Some(live) = self.live(hook).filter(|live| is_hook(live)).cloned() else { return };
+        if let Ownership::Other(owner) = self.ownership(&live)
+            && History::load(self.cluster, &owner).await.is_ok_and(|history| !history.is_installed())
+        {
+            self.chosen.insert(live.uid().to_owned());
+        }
     }
 
     /// Notes a right that a step needs. A kind that is not served yet cannot be asked about.

@@ -135,6 +135,10 @@ impl Store for HelmStore {
         }
     }
 
+    fn superseded(&self) -> Selector {
+        Selector::equal("owner", "helm").and("status", "superseded")
+    }
+
     fn label(&self, object: &Object) -> Option<Label> {
         let release = ReleaseId::new(object.label("name")?, object.namespace()?).ok()?;
         let code = Some(StatusCode::from_word(object.label("status").unwrap_or_default()));

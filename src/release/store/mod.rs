@@ -68,6 +68,8 @@ pub trait Store: Sync {
     /// Selects all the records of one release, or those of every release that are not superseded.
     fn selector(&self, release: Option<&str>) -> Selector;
 
+    fn superseded(&self) -> Selector;
+
     fn label(&self, object: &Object) -> Option<Label>;
 
     /// The objects to create, in order. The version exists only once the last of them does.

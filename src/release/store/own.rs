@@ -49,6 +49,10 @@ impl Store for OwnStore {
         }
     }
 
+    fn superseded(&self) -> Selector {
+        Selector::equal(STATUS, "superseded")
+    }
+
     fn label(&self, object: &Object) -> Option<Label> {
         let release = ReleaseId::new(object.label(keys::RELEASE)?, object.namespace()?).ok()?;
         let code = object.label(STATUS).map(StatusCode::from_word);

@@ -8,7 +8,7 @@ use crate::cluster::{ApiError, Propagation, Verb};
 use crate::engine::action::Doomed;
 use crate::engine::guard::removal::{self, Cause};
 use crate::engine::preview::Previewer;
-use crate::manifest::{Kind, Object};
+use crate::manifest::{Fields, Kind, Object};
 use crate::report::{Failure, Result};
 
 /// Turns the server's refusal into ours, unless the run itself will remove its cause.
@@ -81,6 +81,15 @@ async fn replace(cx: &mut Previewer<'_>, manifest: &Object, fields: &str) -> Res
         let hint =
             format!("undo that change, or pass --replace-immutable to delete the object and create it again{leaves}");
         cx.refuse(refusal.hint(if manifest.kind().is_data() { "undo that change".into() } else { hint }));
+        return Ok(None);
+    }
+    let count = cx.live(&id).and_then(|live| live.int("spec.replicas")).filter(|count| *count > 1);
+    if let Some(count) = count.filter(|_| is_set && manifest.int("spec.replicas").is_none()) {
+        cx.refuse(
+            refusal.hint(format!(
+                "created again, it would shrink to one pod: first put `replicas: {count}` in its manifest"
+            )),
+        );
         return Ok(None);
     }
     if is_set && cx.live(&id).is_some_and(|live| !live.is_kept()) {

@@ -6,6 +6,7 @@ mod run;
 pub use preview::{preview_custom, preview_event, preview_job};
 pub use run::run;
 
+use crate::engine::guard::released_volume::Rebind;
 use crate::manifest::Object;
 use crate::plan::{DeletePolicy, HookEvent};
 
@@ -28,6 +29,7 @@ struct Launch {
     replaces: Option<String>,
     /// What is in its place is data, and stays as it is.
     is_left_alone: bool,
+    rebinds: Vec<Rebind>,
 }
 
 impl HookSet {

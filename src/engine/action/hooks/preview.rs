@@ -7,7 +7,7 @@ use crate::engine::action::apply::sendable;
 use crate::engine::action::{Doomed, Work};
 use crate::engine::guard::ownership::{self, Claim};
 use crate::engine::guard::removal::{Cause, condemn};
-use crate::engine::guard::{cascade, chart_secret};
+use crate::engine::guard::{cascade, chart_secret, released_volume};
 use crate::engine::preview::Previewer;
 use crate::health;
 use crate::manifest::{Kind, Object, keys, order};
@@ -69,7 +69,9 @@ async fn preview(
 async fn launch(cx: &mut Previewer<'_>, hook: Hook) -> Result<Launch> {
     let (key, Hook { object: manifest, mut policy, .. }) = (hook.key(), hook);
     let (id, kind) = (manifest.id(), manifest.kind());
+    cx.adopt_if_abandoned(&id).await;
     let live = cx.live(&id).filter(|_| !manifest.has_generated_name()).cloned();
+    let rebinds = released_volume::check(cx, &manifest).await?;
     let holds_data = |live: &Object| live.label(keys::CREDENTIALS).is_some() || live.deletes_claims("whenDeleted");
     let is_data = kind.is_data() || live.as_ref().is_some_and(holds_data);
     // A Job runs only when it is created, so a leftover one goes whatever its policy says.
@@ -120,7 +122,7 @@ async fn launch(cx: &mut Previewer<'_>, hook: Hook) -> Result<Launch> {
     }
 
     let is_left_alone = is_data && !policy.before_creation && !kind.is_workload();
-    Ok(Launch { object, key, policy, replaces: live.map(|live| live.uid().to_owned()), is_left_alone })
+    Ok(Launch { object, key, policy, replaces: live.map(|live| live.uid().to_owned()), is_left_alone, rebinds })
 }
 
 /// A hook's own policy needs no question, but the claims that would go with the hook do.

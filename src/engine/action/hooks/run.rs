@@ -8,7 +8,7 @@ use super::{HookSet, Launch};
 use crate::cluster::{ApiError, ApplyOptions};
 use crate::engine::Done;
 use crate::engine::action::apply::await_definitions;
-use crate::engine::action::{Doomed, remove};
+use crate::engine::action::{Doomed, remove, volumes};
 use crate::engine::runner::Run;
 use crate::engine::wait::{self, Goal};
 use crate::health::{self, State, Surroundings};
@@ -93,6 +93,7 @@ async fn start(run: &Run<'_>, hook: &Stamped<'_>) -> Result<Option<Object>> {
     if run.cluster.catalog().exact(&object).is_err() {
         run.cluster.discover().await?.place(&mut object, &run.release.namespace);
     }
+    volumes::free_all(run, &hook.launch.rebinds).await?;
     run.hold_ttl(&mut object);
     run.hook_ran(
         &hook.launch.key,
