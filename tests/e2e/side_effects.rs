@@ -128,8 +128,8 @@ fn a_claim_is_not_deleted_under_a_pod_that_the_delete_hooks_left() {
         .lifecycle("run init")
         .succeeds();
     cluster.apply(pod("theirs").mounting("data").pod("nodeSelector.nowhere", "x"));
-    let mut purge = cluster.lifecycle("run delete --purge --yes --timeout 20s").spawn();
-    purge.expect("the pods that mount persistentvolumeclaim/data");
+    let mut purge = cluster.lifecycle("run delete --purge --yes").spawn();
+    purge.expect("pod/theirs to stop mounting persistentvolumeclaim/data");
     assert!(!cluster.get("pvc/data").is_terminating());
     cluster.kubectl("delete pod theirs").succeeds();
     purge.finish().exited(0);
