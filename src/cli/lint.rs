@@ -52,6 +52,8 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
 
     plan.phases.values().try_for_each(Phase::check)?;
     let findings = lint::check(&plan);
+    // The process is about to end, and freeing a large plan would take a tenth of its time.
+    std::mem::forget(plan);
     match output {
         Some(Output::Json) => cx.ui.data(Format::Json, &findings),
         Some(Output::Yaml) => cx.ui.data(Format::Yaml, &findings),

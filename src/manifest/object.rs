@@ -89,11 +89,12 @@ impl Object {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+        self.known_identity()
+            .map_or_else(|| self.api_version().split_once('/').map_or("", |(group, _)| group), |id| &id.group)
     }
 
     pub fn kind_name(&self) -> &str {
-        self.text("kind")
+        self.known_identity().map_or_else(|| self.text("kind"), |id| &id.kind)
     }
 
     pub fn kind(&self) -> Kind {
@@ -115,7 +116,7 @@ impl Object {
     }
 
     pub fn namespace(&self) -> Option<&str> {
-        self.filled("metadata.namespace")
+        self.known_identity().map_or_else(|| self.filled("metadata.namespace"), |id| id.namespace.as_deref())
     }
 
     pub fn id(&self) -> ObjectId {
@@ -128,6 +129,11 @@ impl Object {
             Some(prefix) => ObjectId::new(self.group(), self.kind_name(), self.namespace(), prefix),
             None => self.id(),
         }
+    }
+
+    /// Reading it spares a walk through the body, and making it only to edit the object would be wasted.
+    fn known_identity(&self) -> Option<&ObjectId> {
+        self.body.identity.get()
     }
 
     fn identity(&self) -> &ObjectId {
@@ -188,7 +194,8 @@ impl Object {
         let template = match self.kind() {
             Kind::Pod => self.json(),
             Kind::CronJob => self.at("spec.jobTemplate.spec.template"),
-            _ => self.at("spec.template"),
+            kind if kind.has_pods() || kind == Kind::Other => self.at("spec.template"),
+            _ => return None,
         };
         template.at("spec.containers").is_array().then_some(template)
     }

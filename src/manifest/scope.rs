@@ -44,7 +44,9 @@ impl Scopes {
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let cluster_scoped = objects
             .into_iter()
-            .filter(|object| object.kind() == Kind::CustomResourceDefinition && object.text("spec.scope") == "Cluster")
+            // Not by `kind`, which works out an identity that placing the object then discards.
+            .filter(|object| Kind::of(object.group(), object.kind_name()) == Kind::CustomResourceDefinition)
+            .filter(|crd| crd.text("spec.scope") == "Cluster")
             .map(|crd| (crd.text("spec.group").to_owned(), crd.text("spec.names.kind").to_owned()))
             .collect();
         Self { cluster_scoped }

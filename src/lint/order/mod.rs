@@ -16,7 +16,7 @@ use self::walk::walk;
 use super::Live;
 use super::release::Release;
 use crate::manifest::Object;
-use crate::plan::{Phase, Plan};
+use crate::plan::{Phase, Plan, WaitMode};
 
 /// Each stall once, with its gravest verdict and its fix.
 pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Option<&Live>) -> Vec<Stall> {
@@ -28,12 +28,16 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Optio
         let assumed = assumed_before(&phase.name, plan, &left);
         let found = live.map_or_else(|| assumed.clone(), |live| found_in(live, plan));
         let timeline = Timeline::of(phase, plan, release, &found);
-        // Where the cluster lacks what an install should have left, the phase is not to blame.
-        let created: HashSet<_> = timeline.created().collect();
-        let excused = found.iter().chain(assumed.iter().filter(|id| !created.contains(id))).cloned().collect();
-        stalls.extend(stalls_of(&timeline, &excused, release, &phase.name, Verdict::Certain));
-        stalls.extend(stalls_of(&timeline, &found, release, &phase.name, Verdict::Likely));
-        if live.is_none() && plan.bundle.written.is_none() && !plan.derivation.no_hooks {
+        let likely = stalls_of(&timeline, &found, release, &phase.name, Verdict::Likely);
+        // What is sure to stop the phase is among what may.
+        if !likely.is_empty() {
+            // Where the cluster lacks what an install should have left, the phase is not to blame.
+            let created: HashSet<_> = timeline.created().collect();
+            let excused = found.iter().chain(assumed.iter().filter(|id| !created.contains(id))).cloned().collect();
+            stalls.extend(stalls_of(&timeline, &excused, release, &phase.name, Verdict::Certain));
+        }
+        stalls.extend(likely);
+        if live.is_none() && differs_under_helm(plan) {
             let timeline = Timeline::of_helm(&phase.name, &plan.bundle, Runner::Helm);
             stalls.extend(stalls_of(&timeline, &found, release, &phase.name, Verdict::HelmOnly));
         }
@@ -49,6 +53,12 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Optio
         .retain(|stall| stall.cause != Cause::Absent || !deleted.contains(&(stall.waiter_id(), stall.blocker.clone())));
     advice::fill_in(&mut stalls, plan, release, live);
     stalls
+}
+
+/// Helm never runs a plan file, and with no hooks it does what we do.
+fn differs_under_helm(plan: &Plan) -> bool {
+    let (bundle, how) = (&plan.bundle, plan.derivation);
+    bundle.written.is_none() && !how.no_hooks && (!bundle.hooks.is_empty() || how.wait == WaitMode::None)
 }
 
 /// A chart's `crds/` are no part of the release, so the cluster is not asked for them.

@@ -117,12 +117,9 @@ impl<'a> Walk<'a> {
     fn wait(&mut self, moment: &'a Moment) {
         let (mut ends, mut finished) = (HashMap::default(), Vec::new());
         for (id, object) in moment.ids.iter().zip(&moment.objects) {
-            let is_skipped = object.skips_wait() && !object.kind().runs_once();
             // A wait for a Service does not wait for its pods.
-            if is_skipped || object.kind() == Kind::Service {
-                continue;
-            }
-            if !self.state.holding(id).is_empty() {
+            let is_skipped = || object.kind() == Kind::Service || object.skips_wait() && !object.kind().runs_once();
+            if !self.state.holding(id).is_empty() && !is_skipped() {
                 self.stalls.extend(self.explain(id, object, moment, &mut ends));
                 finished.extend((moment.ids.len() == 1 && object.kind().runs_once()).then(|| (id, Vec::new())));
             } else if object.kind().runs_once() && self.state.exists(id) {

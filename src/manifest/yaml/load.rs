@@ -1,23 +1,17 @@
-//! Builds JSON values from parser events, within limits on depth and memory.
+//! Reads a stream of YAML or JSON documents, and explains what is wrong with one.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
 
-use base64::prelude::*;
-use granit_parser::{ErrorKind, Event, ScalarStyle, ScanError, Tag};
-use serde_json::{Map, Value};
+use granit_parser::ErrorKind;
+use serde_json::Value;
 
-use super::scalar;
+use super::build::{MAPPING_COST, MAX_COST, Part, VALUE_COST, build, too_deep};
 use crate::report::{Failure, Location, Result};
 
-const MAX_DEPTH: usize = 100;
-/// Estimated memory for the values of one file, and for the part of it that aliases copy.
-pub const MAX_COST: usize = 256 << 20;
-const MAX_ALIAS_COST: usize = 64 << 20;
 /// The bytes that may be parsed again after mending a comment.
 const MAX_REREAD: usize = 16 << 20;
-const VALUE_COST: usize = 32;
-const MAPPING_COST: usize = 640;
+/// From this many bytes on, a second thread pays for itself.
+const LARGE: usize = 512 << 10;
 
 #[derive(Debug)]
 pub struct Document {
@@ -50,9 +44,12 @@ pub fn load(text: &str, file: &Location) -> Result<Loaded> {
     if let Some(documents) = json_stream(text) {
         return Ok(Loaded { documents, warnings: Vec::new() });
     }
+    if let Some(loaded) = in_halves(text, file) {
+        return Ok(loaded);
+    }
     let (mut text, mut reread) = (Cow::Borrowed(text), 0);
     loop {
-        let error = match build(&text, file)? {
+        let error = match build(&text, file, Part::WHOLE)? {
             Ok(loaded) => return Ok(loaded),
             Err(error) => error,
         };
@@ -74,17 +71,21 @@ pub fn load(text: &str, file: &Location) -> Result<Loaded> {
     }
 }
 
-/// The inner error is one of syntax.
-fn build(text: &str, file: &Location) -> Result<Result<Loaded, ScanError>> {
-    let mut builder = Builder::new(file);
-    for parsed in super::parser(text) {
-        let (event, line) = match parsed {
-            Ok((event, span)) => (event, span.start.line()),
-            Err(error) => return Ok(Err(error)),
-        };
-        builder.accept(event, line).map_err(|reason| Failure::input(&file.at(line), reason))?;
-    }
-    Ok(Ok(builder.loaded))
+/// Parsing is half of the work on a large rendering, and its documents do not depend on each other. `None` on any
+/// trouble, which a pass over the whole then explains.
+fn in_halves(text: &str, file: &Location) -> Option<Loaded> {
+    let middle = Some(text.floor_char_boundary(text.len() / 2)).filter(|_| text.len() > LARGE)?;
+    let (first, second) = text.split_at_checked(middle + text.get(middle..)?.find("\n---\n")? + 1)?;
+    let half = |text, lines_before| build(text, file, Part { lines_before, of: 2 }).ok()?.ok();
+    std::thread::scope(|scope| {
+        let second =
+            std::thread::Builder::new().spawn_scoped(scope, || half(second, first.matches('\n').count())).ok()?;
+        let (first, second) = (half(first, 0), second.join());
+        let (mut loaded, rest) = (first?, second.ok()??);
+        loaded.documents.extend(rest.documents);
+        loaded.warnings.extend(rest.warnings);
+        Some(loaded)
+    })
 }
 
 /// Refuses a text that is malformed, too deep or too large, before a serde reader expands it.
@@ -125,180 +126,6 @@ fn json_stream(text: &str) -> Option<Vec<Document>> {
         start = stream.byte_offset();
     }
     Some(documents)
-}
-
-#[derive(Clone)]
-struct Node {
-    value: Value,
-    cost: usize,
-    depth: usize,
-}
-
-enum Key {
-    Merge,
-    Named(String),
-}
-
-/// A collection whose end has not been read.
-struct Open {
-    node: Node,
-    anchor: usize,
-    line: usize,
-    key: Option<Key>,
-    /// Keys that a merge brought, which may be overridden without a warning.
-    merged: BTreeSet<String>,
-}
-
-struct Builder<'a> {
-    file: &'a Location,
-    stack: Vec<Open>,
-    anchors: HashMap<usize, Node>,
-    cost: usize,
-    alias_cost: usize,
-    loaded: Loaded,
-}
-
-impl<'a> Builder<'a> {
-    fn new(file: &'a Location) -> Self {
-        Self { file, stack: Vec::new(), anchors: HashMap::new(), cost: 0, alias_cost: 0, loaded: Loaded::default() }
-    }
-
-    fn accept(&mut self, event: Event<'_>, line: usize) -> Result<(), String> {
-        match event {
-            Event::Scalar(text, style, anchor, tag) => {
-                if let Some(open) = self.stack.last_mut().filter(|open| open.wants_key())
-                    && (text.as_ref(), style) == ("<<", ScalarStyle::Plain)
-                {
-                    open.key = Some(Key::Merge);
-                    return Ok(());
-                }
-                let cost = self.spend(VALUE_COST + text.len())?;
-                let value = scalar_value(text.into_owned(), style, tag.as_deref())?;
-                self.finish(Node { value, cost, depth: 0 }, anchor, line)
-            }
-            Event::Alias(anchor) => {
-                let cost = self.anchors.get(&anchor).ok_or("an alias refers to the value that holds it")?.cost;
-                self.alias_cost += self.spend(cost)?;
-                if self.alias_cost > MAX_ALIAS_COST {
-                    return Err(format!("aliases expand to more than {} MiB", MAX_ALIAS_COST >> 20));
-                }
-                self.anchors.get(&anchor).cloned().map_or(Ok(()), |node| self.finish(node, 0, line))
-            }
-            Event::SequenceStart(_, anchor, _) => self.open(Value::Array(Vec::new()), VALUE_COST, anchor, line),
-            Event::MappingStart(_, anchor, _) => self.open(Value::Object(Map::new()), MAPPING_COST, anchor, line),
-            Event::SequenceEnd | Event::MappingEnd => {
-                self.stack.pop().map_or(Ok(()), |open| self.finish(open.node, open.anchor, open.line))
-            }
-            Event::DocumentEnd => {
-                self.anchors.clear();
-                Ok(())
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn spend(&mut self, cost: usize) -> Result<usize, String> {
-        self.cost += cost;
-        if self.cost > MAX_COST {
-            return Err(format!("the file holds too many values: they would take over {} MiB", MAX_COST >> 20));
-        }
-        Ok(cost)
-    }
-
-    fn open(&mut self, value: Value, cost: usize, anchor: usize, line: usize) -> Result<(), String> {
-        let node = Node { value, cost: self.spend(cost)?, depth: 1 };
-        self.check_depth(&node)?;
-        self.stack.push(Open { node, anchor, line, key: None, merged: BTreeSet::new() });
-        Ok(())
-    }
-
-    fn check_depth(&self, node: &Node) -> Result<(), String> {
-        if self.stack.len() + node.depth > MAX_DEPTH {
-            return Err(too_deep());
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self, node: Node, anchor: usize, line: usize) -> Result<(), String> {
-        self.check_depth(&node)?;
-        if anchor != 0 {
-            self.spend(node.cost)?;
-            self.anchors.insert(anchor, node.clone());
-        }
-        let Some(parent) = self.stack.last_mut() else {
-            if !node.value.is_null() {
-                self.loaded.documents.push(Document { value: node.value, line });
-            }
-            return Ok(());
-        };
-        if let Some(key) = parent.add(node)? {
-            let location = self.file.at(line);
-            self.loaded.warnings.push(format!("{location}: the key `{key}` is repeated; its last value counts"));
-        }
-        Ok(())
-    }
-}
-
-impl Open {
-    fn wants_key(&self) -> bool {
-        self.node.value.is_object() && self.key.is_none()
-    }
-
-    /// Returns the key if it was there already.
-    fn add(&mut self, child: Node) -> Result<Option<String>, String> {
-        self.node.cost += child.cost;
-        self.node.depth = self.node.depth.max(child.depth + 1);
-        match (&mut self.node.value, self.key.take()) {
-            (Value::Array(items), _) => items.push(child.value),
-            (Value::Object(entries), Some(Key::Named(key))) => {
-                let repeated = (entries.contains_key(&key) && !self.merged.remove(&key)).then(|| key.clone());
-                entries.insert(key, child.value);
-                return Ok(repeated);
-            }
-            (Value::Object(entries), Some(Key::Merge)) => {
-                let sources = match child.value {
-                    Value::Array(sources) => sources,
-                    source => vec![source],
-                };
-                // Of several sources the first wins, and any of them beats a key written before it.
-                for source in sources.into_iter().rev() {
-                    let Value::Object(source) = source else { return Err("`<<` can only merge mappings".into()) };
-                    self.merged.extend(source.keys().cloned());
-                    entries.extend(source);
-                }
-            }
-            _ => self.key = Some(Key::Named(key_text(child.value)?)),
-        }
-        Ok(None)
-    }
-}
-
-fn too_deep() -> String {
-    format!("values are nested more than {MAX_DEPTH} deep")
-}
-
-fn key_text(key: Value) -> Result<String, String> {
-    match key {
-        Value::String(text) => Ok(text),
-        Value::Bool(_) | Value::Number(_) => Ok(key.to_string()),
-        _ => Err("a key must be text, a number or a boolean".into()),
-    }
-}
-
-fn scalar_value(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
-    let resolves = match tag.map(Tag::suffix) {
-        Some("binary") => {
-            let compact: String = text.split_whitespace().collect();
-            let bytes = BASE64_STANDARD.decode(compact).map_err(|_| "a !!binary value is not base64")?;
-            return Ok(String::from_utf8_lossy(&bytes).into());
-        }
-        Some(tag) => matches!(tag, "int" | "float" | "bool" | "null"),
-        None => style == ScalarStyle::Plain,
-    };
-    if resolves && scalar::is_unsendable(&text) {
-        return Err(format!("`{text}` is not a number that Kubernetes takes; quote it if it is text"));
-    }
-    Ok(resolves.then(|| scalar::resolve(&text)).flatten().unwrap_or(Value::String(text)))
 }
 
 #[cfg(test)]
@@ -352,6 +179,14 @@ mod tests {
         let lines = |text| loaded(text).unwrap().documents.iter().map(|document| document.line).collect::<Vec<_>>();
         assert_eq!(lines("---\n# nothing\n---\na: |\n  ---\n---\nb: 1\n"), [4, 7]);
         assert_eq!(lines("{\n\"a\": 1}\n\n{\"b\": 2}"), [1, 4]);
+    }
+
+    #[test]
+    fn a_large_stream_reads_the_same_in_halves() {
+        let text = format!("{}a: 1\na: 2\n", format!("a: {}\n---\n", "x".repeat(1000)).repeat(600));
+        let (halves, whole) = (in_halves(&text, &Location::file("f")), build(&text, &Location::file("f"), Part::WHOLE));
+        assert_eq!(format!("{:?}", halves.unwrap()), format!("{:?}", whole.unwrap().unwrap()));
+        assert!(loaded(&format!("{text} b: 1")).unwrap_err().message.starts_with("f:1203: invalid YAML"));
     }
 
     #[test]

@@ -1,12 +1,14 @@
 //! YAML as kubectl reads it. That is YAML 1.1 with Go's quirks, which no serde crate matches.
 
+mod build;
 mod emit;
 mod load;
 mod outline;
 mod scalar;
 
+pub use build::MAX_COST;
 pub use emit::{to_stream, to_string};
-pub use load::{Document, Loaded, MAX_COST, check_limits, has_too_many_values, load};
+pub use load::{Document, Loaded, check_limits, has_too_many_values, load};
 pub use outline::Outline;
 
 /// Comments are not wanted, and with them on the parser limits how many may stand in a row.
