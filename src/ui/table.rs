@@ -37,12 +37,14 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
 
 /// `text` after its `lead`, which may be coloured. On a terminal, what does not fit goes on in indented lines.
 pub fn hang(lead: &str, text: &str, paint: impl Fn(&str) -> String, style: Style) -> Vec<String> {
-    const MOST_INDENT: usize = 8;
+    const LONGEST_LABEL: usize = 8;
     let (text, taken) = (clean(text), measure_text_width(lead));
     let Some(width) = style.columns.filter(|width| taken + measure_text_width(&text) > *width) else {
         return vec![format!("{lead}{}", paint(&text))];
     };
-    let (first, indent) = (" ".repeat(taken), " ".repeat(if taken > MOST_INDENT { 4 } else { taken + 2 }));
+    // Under a short label the text lines up. Elsewhere the indent alone shows that a line goes on.
+    let is_labelled = taken <= LONGEST_LABEL && !lead.trim().is_empty();
+    let (first, indent) = (" ".repeat(taken), " ".repeat(if is_labelled { taken } else { 4 }));
     let options = words_whole(width).initial_indent(&first).subsequent_indent(&indent);
     let line = |(index, line): (usize, Cow<'_, str>)| match index {
         0 => format!("{lead}{}", paint(line.get(taken..).unwrap_or_default())),
@@ -64,6 +66,6 @@ mod tests {
     fn long_text_hangs_under_its_lead_on_a_terminal_alone() {
         let at = |columns| hang("note: ", "Helm leaves no sign of life", clean, Style { columns, ..Style::default() });
         assert_eq!(at(None), ["note: Helm leaves no sign of life"]);
-        assert_eq!(at(Some(22)), ["note: Helm leaves no", "        sign of life"]);
+        assert_eq!(at(Some(22)), ["note: Helm leaves no", "      sign of life"]);
     }
 }
