@@ -46,7 +46,9 @@ fn among_hooks(scene: &Scene<'_>) -> Vec<Fault> {
             let first = *firsts.entry((hook.object.id(), *event)).or_insert(hook);
             if !std::ptr::eq(first, hook) {
                 let collides = !(first.policy.before_creation && hook.policy.before_creation);
-                let stops = *event != HookEvent::Test && collides;
+                // Weights show that one Job is meant to follow its namesake. At a delete it is too late to find out.
+                let is_sequel = first.weight != hook.weight && !event.is_delete();
+                let stops = *event != HookEvent::Test && (collides || hook.object.kind().runs_once() && !is_sequel);
                 faults.push(fault(&first.object, &hook.object, stops));
             }
         }

@@ -87,8 +87,9 @@ fn a_job_that_pods_wait_for_must_stay() {
 #[test]
 fn duplicates_stop_an_install_but_not_a_delete() {
     let job = object("Job/a", "hook: pre-delete", "");
-    assert_eq!(refusals(&plan(&[job.clone(), job.clone()]), "init", &[]), NONE, "the second replaces the first");
-    let twice = plan(&[job.clone(), object("Job/a", "hook: pre-delete, policy: hook-failed", "")]);
+    let step = |weight| object("Job/a", &format!("hook: pre-install, weight: '{weight}'"), "");
+    assert_eq!(refusals(&plan(&[step(1), step(2)]), "init", &[]), NONE, "the second replaces the first");
+    let twice = plan(&[job.clone(), job.clone()]);
     assert_eq!(refusals(&twice, "init", &[]), ["Error duplicate-object Job/a"]);
     assert_eq!(refusals(&twice, "delete", &[]), NONE);
     assert_eq!(brief(&found("duplicate-object", &[job, object("Job/a", "hook: post-delete", "")])), NONE);
