@@ -14,7 +14,7 @@ pub fn assess(deployment: &Object, around: &Surroundings<'_>) -> Health {
     }
     let replicas = Replicas::of(deployment);
     if replicas.all_serve() && replicas.updated >= replicas.desired {
-        return replicas.health(State::Ready);
+        return workload::settled(deployment, replicas, around);
     }
     let is_rolling = replicas.updated < replicas.existing;
     if deployment.flag("spec.paused") && (is_rolling || deployment.annotation(REVISION).is_none()) {
@@ -109,6 +109,13 @@ mod tests {
             let found = health(&deployment.yaml(), &[]);
             assert_eq!((found.state, found.summary.as_str()), (State::Progressing, summary));
         }
+    }
+
+    #[test]
+    fn scaled_to_zero_it_is_ready_once_its_pods_have_stopped() {
+        let found = health(&web("replicas: 0").set("spec.replicas", "0").yaml(), &[pod("new").terminating().yaml()]);
+        assert_eq!((found.state, found.summary.as_str()), (State::Progressing, "0/0 ready, 1 to stop"));
+        assert_eq!(found.cause.unwrap(), "app-new-1: stopping");
     }
 
     #[test]

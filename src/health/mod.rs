@@ -27,6 +27,7 @@ use serde::Serialize;
 use serde_json::Value;
 pub use stateful_set::{is_merely_starting, stuck_pods};
 pub use terminating::holdup;
+pub use workload::may_be_draining;
 
 use crate::manifest::{Fields, Kind, Object};
 

@@ -1,7 +1,7 @@
 //! ReplicaSets and ReplicationControllers, which keep a number of pods and never update them.
 
 use super::workload::{self, Replicas, Unready};
-use super::{Health, State, Surroundings};
+use super::{Health, Surroundings};
 use crate::manifest::Object;
 
 pub fn assess(set: &Object, around: &Surroundings<'_>) -> Health {
@@ -11,7 +11,7 @@ pub fn assess(set: &Object, around: &Surroundings<'_>) -> Health {
     let counted = Replicas::of(set);
     let replicas = Replicas { updated: counted.existing, ..counted };
     if replicas.all_serve() {
-        return replicas.health(State::Ready);
+        return workload::settled(set, replicas, around);
     }
     let refusal = set.holding("ReplicaFailure").filter(|condition| condition.reason() == "FailedCreate");
     let trouble = refusal.map(|condition| workload::cannot_create(&condition.explanation()));
@@ -20,6 +20,7 @@ pub fn assess(set: &Object, around: &Surroundings<'_>) -> Health {
 
 #[cfg(test)]
 mod tests {
+    use super::super::State;
     use super::super::fixtures::{Workload, health, verdict};
     use super::*;
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::trouble::Trouble;
 use super::{Health, State, Surroundings, events, pod};
-use crate::manifest::{Fields, Object};
+use crate::manifest::{Fields, Kind, Object};
 
 /// A workload's replicas, as its controller counts them.
 #[derive(Clone, Copy)]
@@ -70,6 +70,26 @@ pub fn unobserved(workload: &Object) -> Option<Health> {
     let observed = workload.int("status.observedGeneration");
     (observed.is_none() || observed < workload.int("metadata.generation"))
         .then(|| Health::new(State::Progressing, "waiting for its controller"))
+}
+
+/// Whether it may have been scaled to zero. Its status then leaves out the pods that are still stopping.
+pub fn may_be_draining(workload: &Object) -> bool {
+    matches!(workload.kind(), Kind::Deployment | Kind::ReplicaSet | Kind::ReplicationController)
+        && workload.int("spec.replicas") == Some(0)
+        && workload.int("metadata.generation") > Some(1)
+}
+
+/// The verdict on a workload whose counts are right. A scale to zero is meant to stop it, so its pods must have ended.
+pub fn settled(workload: &Object, replicas: Replicas, around: &Surroundings<'_>) -> Health {
+    let running = || around.pods.iter().filter(|pod| workload.has_pod(pod) && !pod::is_finished(pod)).count() as u64;
+    match may_be_draining(workload).then(running) {
+        None | Some(0) => replicas.health(State::Ready),
+        Some(existing) => {
+            let replicas = Replicas { existing, updated: existing, ..replicas };
+            let health = Unready { workload, replicas, is_current: &|_| true, trouble: None }.explain(around);
+            Health { state: State::Progressing, progress: 0, ..health }
+        }
+    }
 }
 
 pub fn is_on_delete(workload: &Object) -> bool {

@@ -143,3 +143,16 @@ fn wait_none_drops_a_plans_readiness_waits() {
     let app = awaiting(deployment("web").pod("nodeSelector.none", "none"));
     app.lifecycle("run init --wait none --timeout 1h").succeeds().never_says("wait-ready");
 }
+
+#[test]
+fn a_workload_scaled_to_zero_is_awaited_until_its_pods_have_stopped() {
+    let app = Cluster::new();
+    let slow_to_stop = deployment("web").script("sleep 86400").pod("terminationGracePeriodSeconds", "3");
+    app.write("web.yaml", slow_to_stop).plan(
+        "init: [{action: apply, file: web}, {action: wait-ready}],
+         pause: [{action: scale, file: web, params: {replicas: 0}}, {action: wait-ready}]",
+    );
+    app.lifecycle("run init").succeeds();
+    app.lifecycle("run pause").succeeds().says("1 to stop");
+    assert!(app.list("pods").iter().all(|pod| pod.text("status.phase") != "Running"));
+}

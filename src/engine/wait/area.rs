@@ -24,9 +24,14 @@ impl Areas {
         self.mirror.changed().await;
     }
 
-    /// Judges again, in their surroundings, those that are not ready. False while some are still unread.
+    /// Judges again, in their surroundings, those that may not be ready. False while some are still unread.
     pub fn explain(&mut self, seen: &mut [Seen], goal: &Goal) -> bool {
-        let is_open = |one: &Seen| one.health.state != State::Ready && !matches!(goal, Goal::Gone);
+        let may_be_draining = |one: &Seen| one.object.as_ref().is_some_and(health::may_be_draining);
+        let is_open = |one: &Seen| match goal {
+            Goal::Gone => false,
+            Goal::Ready { .. } if may_be_draining(one) => true,
+            _ => one.health.state != State::Ready,
+        };
         let namespace_of = |one: &Seen| one.object.as_ref()?.namespace().map(str::to_owned);
         let mut is_complete = true;
         let namespaces: std::collections::BTreeSet<_> =

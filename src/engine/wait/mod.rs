@@ -161,8 +161,8 @@ impl<'a> Wait<'a> {
         }
         let is_done = |one: &Seen| one.health.state == State::Ready || one.is_excused;
         let is_over = seen.iter().all(is_done);
-        // A verdict is told only with its cause.
-        if !is_over && !is_explained && !is_late {
+        // A verdict is told only with its cause, and the pods can overturn one.
+        if !is_explained && !is_late {
             return Ok(false);
         }
         // Most deletions are over before a line about them could be read.
