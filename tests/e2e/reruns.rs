@@ -181,3 +181,17 @@ fn two_hook_jobs_of_one_name_both_run_as_in_helm() {
     app.chart(documents([step("first", 1), step("second", 2)]));
     app.lifecycle("run init").succeeds().says_in_order(&["| first", "| second"]);
 }
+
+#[test]
+fn a_custom_phase_warns_before_it_records_a_failed_release_as_deployed() {
+    let app = Cluster::new();
+    app.write("a.yaml", config_map("a")).write("b.yaml", config_map("b")).plan(
+        "init: [{action: apply, file: a}], extra: [{action: apply, file: b}],
+         update: [{action: apply, file: a}, {action: wait-ready, params: {resources: job/none, timeout: 1}}]",
+    );
+    app.lifecycle("run init").succeeds();
+    app.lifecycle("run extra").succeeds().never_says("recorded as deployed");
+    app.write("a.yaml", config_map("a").set("data.key", "bad"));
+    app.lifecycle("run update").exits(1);
+    app.lifecycle("run extra").succeeds().says("revision 3 is failed, and `extra` leaves configmap/a");
+}

@@ -17,6 +17,7 @@ pub fn add(cx: &mut Previewer<'_>) {
             abridge(&request.kept_values, 12)
         ));
     }
+    warn_of_inherited_failure(cx);
     if cx.options.resume && request.resumed.is_none() {
         cx.remark(
             "there is no unfinished run of this same plan to resume, so this one starts from the beginning".into(),
@@ -39,5 +40,24 @@ pub fn add(cx: &mut Previewer<'_>) {
         for id in cx.recorded.keys().filter(stays).cloned().collect::<Vec<_>>() {
             cx.keep(id, "no step deletes it");
         }
+    }
+}
+
+/// A custom phase may well be the repair, so it is not refused. But its success says nothing of the rest.
+fn warn_of_inherited_failure(cx: &Previewer<'_>) {
+    let (phase, history) = (&cx.request.phase, &cx.request.history);
+    let is_partial = phase.is_custom() && phase.intent == Intent::Deploy;
+    let Some(unfinished) = history.latest().filter(|latest| is_partial && !latest.code.is_complete()) else { return };
+    let is_untouched = |id: &&ObjectId| !cx.applied.contains_key(*id) && !cx.removed.contains(*id);
+    let untouched: Vec<_> = cx.recorded.keys().filter(is_untouched).map(|id| cx.shown(id)).collect();
+    if !untouched.is_empty() && cx.request.resumed.is_none() {
+        cx.events.warn(format!(
+            "revision {} is {}, and `{}` leaves {} as they are. If it succeeds the release is recorded as deployed, \
+             and a later rollback may return to that state",
+            unfinished.revision,
+            unfinished.code,
+            phase.name,
+            abridge(&untouched, 4)
+        ));
     }
 }
