@@ -1,5 +1,7 @@
 //! What every command has to hand: the screen, and the way to the cluster and to a release.
 
+use std::path::Path;
+
 use super::flags::{ConnectionFlags, SourceFlags};
 use super::signals::Signals;
 use crate::cluster::{Cluster, Endpoint, Settings};
@@ -84,7 +86,12 @@ impl Context {
     }
 
     pub async fn locate(&self, source: &SourceFlags) -> Result<Located> {
-        Located::find(&source.options(), self.connection.namespace.as_deref(), &self.namespace().await).await
+        let located =
+            Located::find(&source.options(), self.connection.namespace.as_deref(), &self.namespace().await).await?;
+        if source.path.as_deref() == Some(Path::new("-")) {
+            self.ui.reclaim_keyboard();
+        }
+        Ok(located)
     }
 
     /// A release by its name. In the folder of its plan, the plan's namespace comes before the context's.

@@ -18,6 +18,16 @@ impl Drop for MidLine {
 }
 
 impl Ui {
+    /// For when stdin has been read to its end: answers come from the terminal, if there is one.
+    pub fn reclaim_keyboard(&self) {
+        #[cfg(unix)]
+        if console::Term::stderr().is_term()
+            && let Ok(keyboard) = std::fs::File::open("/dev/tty")
+        {
+            _ = rustix::stdio::dup2_stdin(keyboard);
+        }
+    }
+
     /// Runs a blocking prompt on a thread of its own, so that the lock's heartbeat and Ctrl-C still work.
     pub async fn prompt<T: Send + 'static>(
         &self,

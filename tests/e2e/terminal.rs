@@ -21,6 +21,19 @@ fn enter_declines_a_delete_and_y_confirms_it() {
 }
 
 #[test]
+fn manifests_from_a_pipe_leave_the_terminal_to_answer_on() {
+    let app = Cluster::new();
+    app.write("both.yaml", format!("{}{}", config_map("a"), config_map("b"))).write("one.yaml", config_map("a"));
+    app.lifecycle("run init -f both.yaml --release app").succeeds();
+    let piped = || app.program("sh", "-c").arg("cat one.yaml | kubectl-lifecycle run update -f - --release app");
+    piped().exits(3);
+    piped().in_terminal().expect(QUESTION).press("\r").finish().exited(3);
+    assert!(app.exists("configmap/b"));
+    piped().in_terminal().expect(QUESTION).press("y\r").finish().exited(0);
+    assert!(!app.exists("configmap/b"));
+}
+
+#[test]
 fn ctrl_c_or_d_at_the_prompt_changes_nothing_and_restores_the_terminal() {
     let app = installed(config_map("settings"));
     let before = snapshot(&app);
