@@ -74,6 +74,12 @@ fn kubernetes_entrypoint_takes_names_and_labels() {
 }
 
 #[test]
+fn wait_hosts_is_a_likely_wait_for_the_releases_services() {
+    let graph = init("env: [{name: WAIT_HOSTS, value: 'sql.example.com:1, db:5432'}]");
+    assert_eq!(waits(&graph), "service/db Ready Likely");
+}
+
+#[test]
 fn k8s_wait_for_is_known_by_its_image_or_its_arguments() {
     assert_eq!(waits(&init("image: a/k8s-wait-for:2, args: [service, db]")), "service/db Ready Certain");
     assert_eq!(waits(&init("image: mirror, args: [job-wr, -lstep=migrate]")), "job/migrate Ready Certain");
@@ -92,6 +98,7 @@ fn kubectl_and_network_waits_are_found_in_scripts() {
         ("until pg_isready -U peers -h db.ns.svc.cluster.local; do :; done", "service/db Ready Certain"),
         ("while ! curl -s http://me@db.ns:80/up; do :; done", "service/db Ready Certain"),
         ("until nslookup db; do :; done", "service/db Exists Certain"),
+        ("until ping -c 1 db-0.peers; do :; done", "service/peers Ready Certain"),
         ("until nslookup db-0.peers; do :; done", "service/peers Ready Certain"),
         ("until (echo > /dev/tcp/db/5432) 2>/dev/null; do :; done", "service/db Ready Certain"),
         ("until timeout -s TERM 1 bash -c '</dev/tcp/db/5432'; do :; done", "service/db Ready Certain"),

@@ -1,7 +1,7 @@
 //! Which words of a client's command line are hosts. A database or a program is often named like a Service.
 
 /// Their first operands are hosts. The others' are databases, queries or commands.
-const TAKE_BARE_HOSTS: &str = "nc ncat netcat telnet curl wget cqlsh nslookup dig getent host wait-for-port";
+const TAKE_BARE_HOSTS: &str = "nc ncat netcat telnet curl wget cqlsh nslookup dig getent host ping wait-for-port";
 const HOST_FLAGS: &str = "-h --host -addr --addr -wait --wait --bootstrap-server";
 /// The next word is a user, a file, a header, a body or a proxy.
 const OTHER_FLAGS: &str = "-U -u -d -D -o -O -a -A -e -H -X -x --username --user --output --header --data --data-raw \

@@ -34,6 +34,7 @@ pub fn in_object(object: &Object, index: &Index<'_>) -> Vec<Wait> {
 /// The waits in a container's variables and in the commands that it runs.
 pub fn in_container(container: &Container<'_>, commands: &[Command]) -> Vec<Wait> {
     let mut waits = entrypoint::detect(container);
+    waits.extend(network::in_variables(container));
     for command in commands {
         for detect in [wait_for::detect, kubectl::detect, network::detect] {
             waits.extend(detect(command, container));

@@ -9,7 +9,7 @@ use crate::manifest::{Fields, Kind, Object};
 
 const CLIENTS: &str = "nc ncat netcat telnet curl wget pg_isready psql mysql mysqladmin mariadb mariadb-admin \
     redis-cli valkey-cli mongo mongosh cqlsh kafka-topics kafka-topics.sh grpc_health_probe grpcurl";
-const RESOLVERS: &str = "nslookup dig getent host";
+const RESOLVERS: &str = "nslookup dig getent host ping";
 const WAITERS: &str = "wait-for-it wait-for-it.sh wait-for wait-for.sh wait-for-port wait4x dockerize";
 
 pub fn detect(command: &Command, container: &Container<'_>) -> Vec<Wait> {
@@ -26,6 +26,14 @@ pub fn detect(command: &Command, container: &Container<'_>) -> Vec<Wait> {
     };
     let services = hosts.iter().filter_map(|host| service_at(host, container.namespace(), container.index));
     weakened(services.map(wait), hold.max(hold_of(command)))
+}
+
+/// docker-compose-wait's comma list of `host:port`. Only likely, since the image may never call that program.
+pub fn in_variables(container: &Container<'_>) -> Vec<Wait> {
+    let addresses = container.substitute(container.variable("WAIT_HOSTS").unwrap_or_default());
+    let hosts = addresses.split(',').filter_map(|address| Some(address.trim().split_once(':')?.0));
+    let services = hosts.filter_map(|host| service_at(host, container.namespace(), container.index));
+    weakened(services.map(|service| Wait::on(service.id(), Awaited::Ready, Via::Network)), Hold::Likely)
 }
 
 /// How surely the command holds its container up until its host answers. `None` if it does not.
