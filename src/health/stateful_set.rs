@@ -29,7 +29,7 @@ pub fn assess(set: &Object, around: &Surroundings<'_>) -> Health {
         return health;
     }
     let cannot_create = || workload::creation_failure(set, around).filter(|_| replicas.existing < replicas.desired);
-    let trouble = cannot_create().or_else(|| stuck(set, around));
+    let trouble = cannot_create().or_else(|| name_taken(set, around)).or_else(|| stuck(set, around));
     Unready { workload: set, replicas, is_current: &|pod| is_current(set, pod), trouble }.explain(around)
 }
 
@@ -62,6 +62,19 @@ fn stuck(set: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
     let cause = format!("on an outdated revision, and not replaced until it is ready or deleted: {}", trouble.cause);
     // Not final at once: the template may be sound by now, and someone may be about to delete the pod.
     Some(Trouble { cause, ..trouble }.at_worst(State::Failing).of(pod.name()))
+}
+
+/// The controller records no event when a pod that it cannot adopt has the name of one of its own.
+fn name_taken(set: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
+    let (start, selector) = (workload::number(set, "spec.ordinals.start"), set.pod_selector()?);
+    let ordinals = start..start.saturating_add(Replicas::of(set).desired);
+    let has_its_name = |pod: &Object| {
+        let parts = pod.name().rsplit_once('-');
+        parts.is_some_and(|(name, ordinal)| name == set.name() && ordinal.parse().is_ok_and(|n| ordinals.contains(&n)))
+    };
+    let pod = around.pods.iter().find(|pod| has_its_name(pod) && !pod.is_terminating() && !selector.matches(pod))?;
+    let cause = "the set's selector does not match it, so it holds the name until it is deleted";
+    Some(Trouble::new(State::Failing, cause).of(pod.name()))
 }
 
 fn partition(set: &Object) -> u64 {

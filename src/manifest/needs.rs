@@ -67,6 +67,14 @@ pub fn claims(object: &Object) -> impl Iterator<Item = ObjectId> {
     required(object).map(|need| need.id).filter(|id| id.known_kind() == Kind::PersistentVolumeClaim)
 }
 
+/// The Secrets that pods with a volume read. One of them may hold the key to its data.
+pub fn secrets_beside_volume(workload: &Object) -> Vec<ObjectId> {
+    if claims(workload).next().is_none() && workload.items("spec.volumeClaimTemplates").is_empty() {
+        return Vec::new();
+    }
+    references(workload).into_iter().map(|need| need.id).filter(|id| id.known_kind() == Kind::Secret).collect()
+}
+
 /// Whether the workload's pods mount the claim, by name or through a template.
 pub fn mounts(workload: &Object, claim: &ObjectId) -> bool {
     workload.namespace() == claim.namespace.as_deref()

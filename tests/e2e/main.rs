@@ -8,6 +8,7 @@ mod support;
 mod actions;
 mod applying;
 mod causes;
+mod chart_passwords;
 mod charts;
 mod connection;
 mod credentials;

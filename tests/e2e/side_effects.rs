@@ -1,8 +1,9 @@
 //! Ways to lose data or repeat work that no step spells out.
 
+use crate::setups::{claim_of_set, idle_set};
 use crate::support::charts::documents;
-use crate::support::manifests::{Manifest, claim, config_map, job, object, pod, stateful_set, widget, widget_crd};
-use crate::support::{Cluster, Fields};
+use crate::support::manifests::{MISSING_IMAGE, claim, config_map, deployment, job, object, pod, widget, widget_crd};
+use crate::support::{Cluster, Fields, eventually};
 
 const PASSWORD: &str = "[{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
 
@@ -10,17 +11,6 @@ fn with_widgets() -> Cluster {
     let cluster = Cluster::new();
     cluster.on_cleanup("delete crd widgets.$NS.example.com --wait=false --ignore-not-found");
     cluster
-}
-
-/// A set with no pods, whose claims the test makes by hand.
-fn idle_set() -> Manifest {
-    let template =
-        "[{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]";
-    stateful_set("db").set("spec.replicas", "0").set("spec.volumeClaimTemplates", template)
-}
-
-fn claim_of_set(ordinal: u32) -> Manifest {
-    claim(&format!("data-db-{ordinal}")).set("metadata.labels.app", "db")
 }
 
 #[test]
@@ -82,30 +72,6 @@ fn undoing_a_failed_run_deletes_what_it_created_and_not_what_it_took_over() {
     cluster.chart(documents([config_map("main"), config_map("theirs"), config_map("new"), failing]));
     cluster.lifecycle("run update --take-ownership --rollback-on-failure").exits(1).says("rolled back to revision 1");
     assert_eq!(cluster.names("configmaps -l app"), ["main", "theirs"]);
-}
-
-#[test]
-fn a_charts_random_password_outlasts_updates_pruning_and_a_reinstall() {
-    let cluster = Cluster::new();
-    let secret =
-        "---\napiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  password: {{ randAlpha 16 }}\n";
-    let chart = format!("{secret}{}", idle_set().container("env", PASSWORD));
-    cluster.chart(&chart).lifecycle("run init").succeeds();
-    cluster.apply(claim_of_set(0));
-    let password = cluster.secret("login", "password");
-    cluster.lifecycle("run update --yes").exits(3).says("--new-credentials");
-    cluster.lifecycle("run delete --yes").succeeds();
-    cluster.lifecycle("run init --yes").exits(3).says("--new-credentials");
-    assert_eq!(cluster.secret("login", "password"), password);
-
-    cluster.lifecycle("run init --new-credentials").succeeds();
-    cluster
-        .chart(config_map("main"))
-        .lifecycle("run update --yes")
-        .succeeds()
-        .says_in_order(&["Keeps", "secret/login"]);
-    cluster.lifecycle("run delete --purge --yes").succeeds();
-    assert_eq!(cluster.names("secrets,pvc"), [""; 0]);
 }
 
 #[test]
@@ -190,4 +156,55 @@ fn deleting_by_kind_spares_every_releases_history() {
     cluster.lifecycle("run sweep --yes").succeeds();
     assert!(!cluster.exists("secret/litter"));
     assert_eq!(cluster.lifecycle("list -o json").succeeds().json().as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_stuck_pod_is_not_deleted_while_it_holds_a_deleted_claim() {
+    let cluster = Cluster::new();
+    let set = idle_set().set("spec.replicas", "1").container("volumeMounts", "[{name: data, mountPath: /data}]");
+    cluster.chart(&set).lifecycle("run init").succeeds();
+    cluster.chart(set.clone().container("image", MISSING_IMAGE));
+    cluster.helm3("upgrade app .").succeeds();
+    eventually("the pod is broken", || {
+        cluster.find("pod/db-0").is_some_and(|pod| pod.json().to_string().contains("ErrImage"))
+    });
+    cluster.chart(&set);
+    cluster.helm3("rollback app 1").succeeds();
+    cluster.kubectl("wait statefulset/db --for jsonpath={.status.observedGeneration}=3").succeeds();
+    cluster.kubectl("delete pvc data-db-0 --wait=false").succeeds();
+    cluster.lifecycle("run update --yes").exits(3).says("data-db-0").says("--purge");
+}
+
+#[test]
+fn a_set_that_is_replaced_for_a_new_selector_gets_new_pods_and_keeps_its_claims() {
+    let cluster = Cluster::new();
+    let set =
+        idle_set().set("spec.replicas", "1").set("spec.persistentVolumeClaimRetentionPolicy.whenDeleted", "Delete");
+    cluster.chart(&set).lifecycle("run init").succeeds();
+    let claim = cluster.get("pvc/data-db-0").uid().to_owned();
+    cluster.chart(set.set("spec.selector.matchLabels.tier", "data").set("spec.template.metadata.labels.tier", "data"));
+    cluster.lifecycle("run update").exits(3).says("stops its pods");
+    cluster.lifecycle("run update --replace-immutable --yes").succeeds();
+    assert_eq!(cluster.get("pod/db-0").label("tier"), Some("data"));
+    assert_eq!(cluster.get("pvc/data-db-0").uid(), claim);
+}
+
+#[test]
+fn a_purge_is_refused_while_an_idle_workload_of_another_release_mounts_its_claim() {
+    let cluster = Cluster::new();
+    cluster
+        .write("old.yaml", claim("data"))
+        .write("new.yaml", deployment("new").set("spec.replicas", "0").mounting("data"));
+    cluster.lifecycle("run init -f old.yaml --release old").succeeds();
+    cluster.lifecycle("run init -f new.yaml --release new").succeeds();
+    cluster.lifecycle("run delete --release old --purge --yes").exits(3).says("in use by deployment/new");
+}
+
+#[test]
+fn a_purge_with_no_record_names_the_claims_that_it_leaves() {
+    let cluster = Cluster::new();
+    cluster.chart(idle_set());
+    cluster.apply(claim_of_set(0));
+    cluster.lifecycle("run delete --purge --yes").succeeds().says_in_order(&["data-db-0", "no record shows"]);
+    assert!(!cluster.get("pvc/data-db-0").is_terminating());
 }

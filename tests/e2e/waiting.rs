@@ -156,3 +156,10 @@ fn a_workload_scaled_to_zero_is_awaited_until_its_pods_have_stopped() {
     app.lifecycle("run pause").succeeds().says("1 to stop");
     assert!(app.list("pods").iter().all(|pod| pod.text("status.phase") != "Running"));
 }
+
+#[test]
+fn a_stateful_set_names_the_strange_pod_that_has_its_pods_name() {
+    let app = awaiting(stateful_set("db"));
+    app.apply(pod("db-0"));
+    app.lifecycle("run init --fail-after 1s").exits(1).says("db-0: the set's selector does not match it");
+}

@@ -3,6 +3,8 @@
 use super::Doomed;
 use crate::cluster::{Propagation, Verb};
 use crate::engine::Done;
+use crate::engine::guard::cascade;
+use crate::engine::guard::removal::Cause;
 use crate::engine::preview::Previewer;
 use crate::engine::runner::Run;
 use crate::health::{self, State, Surroundings};
@@ -30,6 +32,11 @@ pub async fn preview(cx: &mut Previewer<'_>, set: &Object, changes_template: boo
     };
     let mut doomed = Vec::new();
     for pod in stuck.into_iter().filter(|pod| !cx.removed.contains(&pod.id())).collect::<Vec<_>>() {
+        // With a new template, the claims of all the set's pods have been judged already.
+        let along = if changes_template { Vec::new() } else { vec![Doomed::of(pod)] };
+        for claim in cascade::of_deletion(cx, along, Cause::Named).await?.into_iter().filter(|one| one.is_data) {
+            cx.list_removal(&claim.id, true, claim.detail);
+        }
         cx.need(Verb::Delete, &pod.id());
         cx.list_removal(
             &pod.id(),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Doomed;
 use crate::cluster::Verb;
 use crate::engine::guard::removal::{self, Cause, condemn};
-use crate::engine::guard::{holdings, released_volume, shared};
+use crate::engine::guard::{chart_secret, holdings, released_volume, shared};
 use crate::engine::preview::Previewer;
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, keys};
@@ -22,12 +22,26 @@ pub async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
     for object in dropped.iter().filter(|object| cx.cluster.catalog().serving(&object.id()).is_err()) {
         cx.events.warn(format!("the server no longer serves the kind of {}, so there is none to delete", object.id()));
     }
-    condemn(cx, dropped, Cause::Recorded).await
+    let doomed = condemn(cx, dropped, Cause::Recorded).await?;
+    for set in doomed.iter().filter_map(|one| one.live.as_ref()).filter(|live| live.kind() == Kind::StatefulSet) {
+        let claims = cx.list_kind(Kind::PersistentVolumeClaim, set.namespace()).await?.unwrap_or_default();
+        for claim in claims.iter().filter(|claim| set.claim_ordinal(claim.name()).is_some()) {
+            if !cx.removed.contains(&claim.id()) {
+                cx.keep(claim.id(), format!("data: {} claimed it", set.id().short()));
+            }
+        }
+    }
+    Ok(doomed)
 }
 
 /// All of the release's objects but its data, which is a purge's to take after the post-delete hooks.
 pub async fn preview(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
-    let objects = cx.recorded.values().filter(|object| !object.kind().is_data()).cloned().collect();
+    let mut objects = Vec::new();
+    for object in cx.recorded.values().filter(|object| !object.kind().is_data()).cloned().collect::<Vec<_>>() {
+        if !cx.options.purges_data() || chart_secret::volumes_behind(cx, &object).await?.is_empty() {
+            objects.push(object);
+        }
+    }
     condemn(cx, objects, Cause::Recorded).await
 }
 
@@ -48,12 +62,10 @@ pub async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
     }
     let (mut namespaces, data): (Vec<_>, Vec<_>) =
         holdings::find(cx).await?.into_iter().partition(|object| object.kind() == Kind::Namespace);
-    let secrets: Vec<_> = data.iter().filter(|object| object.kind() == Kind::Secret).cloned().collect();
-    let shared = shared::find(cx, &secrets).await?;
-    let data = data.into_iter().filter(|object| !shared.contains_key(&object.id())).collect();
-    shared.into_iter().for_each(|(id, reason)| cx.keep(id, reason));
+    let (secrets, data): (Vec<_>, Vec<_>) = data.into_iter().partition(|object| object.kind() == Kind::Secret);
     let mut doomed = reclaim_released_volumes(cx).await?;
     doomed.extend(condemn(cx, data, Cause::Attributed).await?);
+    doomed.extend(purge_passwords(cx, secrets).await?);
     check_unused(cx, &doomed).await?;
 
     let own = Object::stub(&Kind::Namespace.global(&cx.release.namespace));
@@ -66,6 +78,20 @@ pub async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>> {
     }
     doomed.extend(condemn(cx, namespaces, Cause::Attributed).await?);
     Ok(doomed)
+}
+
+/// After the claims, since a password stays with one that stays.
+async fn purge_passwords(cx: &mut Previewer<'_>, secrets: Vec<Object>) -> Result<Vec<Doomed>> {
+    let (mut shared, mut going) = (shared::find(cx, &secrets).await?, Vec::new());
+    for secret in secrets {
+        let claim = chart_secret::claims_behind(cx, &secret).await?.into_iter().next();
+        let opens = claim.map(|claim| format!("data: {}", chart_secret::why_data(cx, &claim)));
+        match shared.remove(&secret.id()).or(opens) {
+            Some(reason) => cx.keep(secret.id(), reason),
+            None => going.push(secret),
+        }
+    }
+    condemn(cx, going, Cause::Attributed).await
 }
 
 /// Protected volumes that outlived the release's claims.
@@ -87,14 +113,15 @@ async fn reclaim_released_volumes(cx: &mut Previewer<'_>) -> Result<Vec<Doomed>>
     Ok(doomed)
 }
 
-/// A claim that a surviving pod mounts would be left terminating, to be lost at that pod's next restart.
+/// A claim that a surviving pod mounts would be left terminating, to be lost at that pod's next restart. A workload
+/// with no pod just now would start again without its data.
 async fn check_unused(cx: &mut Previewer<'_>, doomed: &[Doomed]) -> Result<()> {
     for claim in
         doomed.iter().filter_map(|one| one.live.as_ref()).filter(|live| live.kind() == Kind::PersistentVolumeClaim)
     {
         let pods = cx.list_kind(Kind::Pod, claim.namespace()).await?.unwrap_or_default();
         let mut owners = Vec::new();
-        for kind in [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Job] {
+        for kind in [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::CronJob, Kind::Job] {
             owners.extend(cx.list_kind(kind, claim.namespace()).await?.unwrap_or_default());
         }
         let is_removed = |uid: &str| cx.existing().any(|live| live.uid() == uid && cx.removed.contains(&live.id()));
@@ -108,13 +135,22 @@ async fn check_unused(cx: &mut Previewer<'_>, doomed: &[Doomed]) -> Result<()> {
                 (_, above) => above.is_some() || cx.is_disturbed,
             }
         };
-        if let Some(pod) = pods.iter().find(|pod| mounts(pod, &claim.id()) && !goes(pod)) {
+        let stays = |owner: &&Object| {
+            let is_anothers = match cx.ownership(owner) {
+                Ownership::Ours => false,
+                Ownership::Unstamped => owner.controller().is_none() && !cx.is_disturbed,
+                Ownership::Other(_) => true,
+            };
+            is_anothers && !owner.kind().runs_once() && !owner.is_terminating() && !cx.removed.contains(&owner.id())
+        };
+        let mut users = pods.iter().filter(|pod| !goes(pod)).chain(owners.iter().filter(stays));
+        if let Some(user) = users.find(|user| mounts(user, &claim.id())) {
             let failure = Failure::refused(format!(
                 "{} is in use by {}, which this run does not delete",
                 cx.shown(&claim.id()),
-                pod.id().short()
+                user.id().short()
             ));
-            cx.refuse(failure.hint("delete that pod's owner first, or keep the data with --keep-data"));
+            cx.refuse(failure.hint("delete it, or its owner if it has one, first; or keep the data with --keep-data"));
         }
     }
     Ok(())

@@ -41,7 +41,7 @@ pub async fn of_deletion(cx: &mut Previewer<'_>, doomed: Vec<Doomed>, cause: Cau
             let why = if claim.is_terminating() && mounts(&live, &claim.id()) {
                 "was deleted, and lives only while it is mounted by"
             } else if by_policy && !cx.options.purges_data() && (cause != Cause::Named || cx.options.keep_data)
-                || by_policy && claim.is_kept()
+                || by_policy && (claim.is_kept() || cause == Cause::Replaced)
             {
                 one.retains_claims = true;
                 cx.need(Verb::Patch, &one.id);

@@ -14,7 +14,7 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
     let ever = ever_recorded(cx).await?;
     // The name of a workload that the release once had may be another's by now.
     let is_ours = |object: &&Object| cx.live(&object.id()).is_none_or(|live| cx.ownership(live) == Ownership::Ours);
-    let (workloads, others): (Vec<_>, Vec<_>) =
+    let (workloads, secrets): (Vec<_>, Vec<_>) =
         ever.iter().filter(is_ours).cloned().partition(|object| object.pod_template().is_some());
     let mut namespaces: Vec<_> =
         workloads.iter().chain(cx.recorded.values()).filter_map(Object::namespace).map(str::to_owned).collect();
@@ -24,9 +24,11 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
 
     let recorded = cx.recorded.keys().filter(|id| id.known_kind().is_data()).filter_map(|id| cx.live(id));
     let mut found: Vec<Object> = recorded.filter(|live| cx.ownership(live) != Ownership::Unstamped).cloned().collect();
-    // A chart's Secret that pruning kept for a volume's sake is in no later version.
-    let is_dropped = |object: &&Object| cx.request.draft.store.is_helm() && !cx.recorded.contains_key(&object.id());
-    found.extend(others.iter().filter(is_dropped).filter_map(|secret| cx.live(&secret.id())).cloned());
+    if cx.request.draft.store.is_helm() {
+        // Those that are left by now were kept for a volume's sake, by this run or by an earlier pruning.
+        found.extend(secrets.iter().filter_map(|secret| cx.live(&secret.id())).cloned());
+    }
+
     for namespace in &namespaces {
         let claims = cx.list_kind(Kind::PersistentVolumeClaim, Some(namespace)).await?.unwrap_or_default();
         let credentials =
@@ -37,6 +39,8 @@ pub async fn find(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
                 found.push(object);
             } else if object.kind() != Kind::Secret && workloads.iter().any(|workload| mounts(workload, &object.id())) {
                 cx.keep(object.id(), "data that the release did not make");
+            } else if cx.request.history.records.is_empty() && cx.ownership(&object) == Ownership::Unstamped {
+                cx.keep(object.id(), "data: no record shows whether it is this release's");
             }
         }
     }
@@ -72,15 +76,13 @@ fn is_claimed_by(claim: &Object, stateful_set: &Object) -> bool {
         && labels.is_none_or(|labels| labels.matches(claim))
 }
 
-/// The objects of the release's records, read. A purge goes back through every version that is kept.
+/// The workloads and Secrets of the release's records, read. Earlier versions matter to a purge, and where there are claims.
 async fn ever_recorded(cx: &mut Previewer<'_>) -> Result<Vec<Object>> {
-    if !cx.options.purge {
-        return Ok(cx.recorded.values().cloned().collect());
+    let claims = cx.list_kind(Kind::PersistentVolumeClaim, Some(&cx.release.namespace)).await?;
+    if !cx.options.purge && claims.is_none_or(|claims| claims.is_empty()) {
+        return Ok(cx.recorded.values().filter(|object| object.pod_template().is_some()).cloned().collect());
     }
-    let versions = cx.request.history.records.iter().filter_map(|record| record.open().ok());
-    let mut objects: Vec<_> = versions.filter_map(|version| version.objects().ok()).flatten().collect();
-    objects.retain(|object| object.pod_template().is_some() || object.kind() == Kind::Secret);
-    let objects = cx.placed(&objects);
+    let objects = cx.ever_recorded().to_vec();
     cx.read(&objects).await?;
     Ok(objects)
 }

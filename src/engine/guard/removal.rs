@@ -22,6 +22,8 @@ pub enum Cause {
     Recorded,
     /// They are the release's by other evidence than a stamp. Data is kept.
     Attributed,
+    /// They are StatefulSets that are about to be created again. Their claims are kept, whatever the flags.
+    Replaced,
 }
 
 /// What deleting an object would destroy for good.
@@ -132,10 +134,14 @@ async fn stake(cx: &mut Previewer<'_>, object: &Object, cause: Cause, batch: &Ha
         Kind::Secret if cx.request.plan.bundle.credentials().contains(&object.id()) => {
             data("credentials".into(), false)
         }
-        Kind::Secret if cause != Cause::Named => match chart_secret::volume_behind(cx, object).await? {
-            Some(claim) => data(format!("it may hold the password of {claim}"), false),
-            None => Stake::Nothing,
-        },
+        Kind::Secret if cause != Cause::Named => {
+            let claims = chart_secret::volumes_behind(cx, object).await?;
+            match (claims.iter().find(|claim| claim.is_kept()), claims.first()) {
+                (Some(kept), _) => Stake::Untouchable(format!("data: {}", chart_secret::why_data(cx, kept))),
+                (None, Some(claim)) => data(chart_secret::why_data(cx, claim), false),
+                (None, None) => Stake::Nothing,
+            }
+        }
         Kind::CustomResourceDefinition => foreign_instances(cx, object, batch).await?,
         Kind::Namespace if cause != Cause::Named && !cx.options.purges_data() => data("a namespace".into(), false),
         Kind::Namespace => match namespace::contents(cx, object.name(), batch).await {

@@ -1,5 +1,6 @@
 //! The cluster as a preview sees it: what is there now, and what the steps so far will have done to it.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
@@ -47,6 +48,7 @@ pub struct Previewer<'a> {
     /// The UIDs of the objects that count as the release's whatever their stamp, such as those that a repair is about.
     chosen: HashSet<String>,
     lists: HashMap<Scope, Result<Vec<Object>, ApiError>>,
+    ever_recorded: OnceCell<Vec<Object>>,
 }
 
 impl<'a> Previewer<'a> {
@@ -73,6 +75,7 @@ impl<'a> Previewer<'a> {
             unreadable: HashSet::new(),
             chosen: request.chosen(),
             lists: HashMap::new(),
+            ever_recorded: OnceCell::new(),
         };
         previewer.recorded = previewer.placed(&request.recorded()?).into_iter().map(|o| (o.id(), o)).collect();
         Ok(previewer)
@@ -87,6 +90,16 @@ impl<'a> Previewer<'a> {
         let (catalog, mut objects) = (self.cluster.catalog(), Vec::from_iter(objects.into_iter().cloned()));
         objects.iter_mut().for_each(|object| catalog.place(object, &self.release.namespace));
         objects
+    }
+
+    /// The workloads and Secrets of every version that is kept, since a volume outlives the workload that claimed it.
+    pub fn ever_recorded(&self) -> &[Object] {
+        self.ever_recorded.get_or_init(|| {
+            let versions = self.request.history.records.iter().filter_map(|record| record.open().ok());
+            let objects = versions.filter_map(|version| version.objects().ok()).flatten();
+            let bears_on_data = |object: &Object| object.pod_template().is_some() || object.kind() == Kind::Secret;
+            self.placed(&objects.filter(bears_on_data).collect::<Vec<_>>())
+        })
     }
 
     /// Reads those of the objects that have not been read yet.

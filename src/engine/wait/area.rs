@@ -76,8 +76,10 @@ impl Areas {
             self.scopes.insert(namespace.to_owned(), Vec::new());
             return;
         };
+        // A StatefulSet can be held up by a pod that it does not select.
         if let [only] = awaited
             && only.kind().has_pods()
+            && only.kind() != Kind::StatefulSet
         {
             pods = self.cluster.pod_scope(only).unwrap_or(pods);
         }

@@ -3,8 +3,10 @@
 use foldhash::HashSet;
 
 use crate::lint::release::Release;
-use crate::manifest::{Kind, Object, ObjectId, keys};
-use crate::plan::{Action, Bundle, Hook, HookEvent, Operation, Phase, Plan, Step, Targets, WaitMode, batches};
+use crate::manifest::{Kind, Object, ObjectId, keys, needs};
+use crate::plan::{
+    Action, Bundle, Hook, HookEvent, Operation, Phase, Plan, SourceKind, Step, Targets, WaitMode, batches,
+};
 use crate::report::Location;
 
 pub type Present = HashSet<ObjectId>;
@@ -175,7 +177,11 @@ impl Timeline {
             Action::Executable(_) => self.add_ids(Change::Unknown, Vec::new(), stage),
             Action::InstallCrds => self.add(Change::Provide, &bundle.crds, stage),
             Action::Uninstall => {
-                let is_deleted = |object: &&Object| !object.is_kept() && !object.kind().is_data();
+                let of_chart = bundle.objects.iter().filter(|_| bundle.source.kind == SourceKind::Chart);
+                let passwords: HashSet<_> = of_chart.flat_map(needs::secrets_beside_volume).collect();
+                let is_deleted = |object: &&Object| {
+                    !object.is_kept() && !object.kind().is_data() && !passwords.contains(&object.id())
+                };
                 self.add(Change::Delete, bundle.objects.iter().filter(is_deleted), stage);
             }
             Action::WaitDeleted(_)

@@ -49,7 +49,7 @@ pub async fn candidate(
         let claim = ownership::claim(cx, live);
         is_checkable &= claim != Claim::Refused;
         write.force |= claim == Claim::Adopted;
-        chart_secret::check_change(cx, live, &write.object).await?;
+
         if live.kind() == Kind::PersistentVolumeClaim && cx.request.rolled_back_to.is_some() {
             keep_size(cx, &mut write.object, live);
         }
@@ -64,6 +64,7 @@ pub async fn candidate(
         write.preparations.extend(strategy_switch(&write.object, live));
     }
     if write.mode != Mode::Skip {
+        chart_secret::check_change(cx, live.as_ref(), &write.object).await?;
         is_checkable &= is_served(cx, &mut write.object, peers)?;
         autoscaling(cx, &mut write, live.as_ref(), peers).await?;
         let rebinds = released_volume::check(cx, manifest).await?;

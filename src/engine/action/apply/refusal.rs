@@ -76,8 +76,13 @@ async fn replace(cx: &mut Previewer<'_>, manifest: &Object, fields: &str) -> Res
     let refusal =
         Failure::refused(format!("{} has an immutable field that this would change: {fields}", cx.described(manifest)));
     let is_set = manifest.kind() == Kind::StatefulSet;
+    let leaves_pods = is_set && would_adopt_pods(cx, manifest).await?;
     if !cx.options.replace_immutable || manifest.kind().is_data() {
-        let leaves = if is_set { ", leaving its pods and claims" } else { "" };
+        let leaves = match (is_set, leaves_pods) {
+            (_, true) => ", leaving its pods and claims",
+            (true, false) => ", which stops its pods and leaves its claims",
+            (false, false) => "",
+        };
         let hint =
             format!("undo that change, or pass --replace-immutable to delete the object and create it again{leaves}");
         cx.refuse(refusal.hint(if manifest.kind().is_data() { "undo that change".into() } else { hint }));
@@ -92,7 +97,7 @@ async fn replace(cx: &mut Previewer<'_>, manifest: &Object, fields: &str) -> Res
         );
         return Ok(None);
     }
-    if is_set && cx.live(&id).is_some_and(|live| !live.is_kept()) {
+    if leaves_pods && cx.live(&id).is_some_and(|live| !live.is_kept()) {
         let doomed = Doomed { propagation: Propagation::Orphan, ..Doomed::new(id.clone(), cx.live(&id).cloned()) };
         cx.need(Verb::Delete, &id);
         cx.list_removal(
@@ -102,10 +107,20 @@ async fn replace(cx: &mut Previewer<'_>, manifest: &Object, fields: &str) -> Res
         );
         return Ok(Some(doomed));
     }
-    let doomed =
-        removal::condemn(cx, vec![manifest.clone()], Cause::Named).await?.into_iter().find(|doomed| doomed.id == id);
+    // Nobody asked for a set's claims to go, so it is first made to retain them.
+    let cause = if is_set { Cause::Replaced } else { Cause::Named };
+    let doomed = removal::condemn(cx, vec![manifest.clone()], cause).await?.into_iter().find(|doomed| doomed.id == id);
     if doomed.is_none() {
         cx.refuse(refusal.hint("undo that change: the object may not be deleted"));
     }
     Ok(doomed)
+}
+
+/// A pod that the new StatefulSet does not select would hold the name that the set needs, for good.
+async fn would_adopt_pods(cx: &mut Previewer<'_>, set: &Object) -> Result<bool> {
+    let Some((live, selector)) = cx.live(&set.id()).cloned().zip(set.pod_selector()) else { return Ok(true) };
+    Ok(match cx.list(cx.cluster.pod_scope(&live)?).await {
+        Ok(pods) => pods.iter().filter(|pod| live.has_pod(pod)).all(|pod| selector.matches(pod)),
+        Err(_) => selector.matches_labels(live.at("spec.template.metadata.labels")),
+    })
 }

@@ -22,6 +22,8 @@ const KIND_PATIENCE: Duration = Duration::from_secs(60);
 pub async fn run(run: &Run<'_>, writes: &[Write]) -> Result<()> {
     for tier in writes.chunk_by(|a, b| Tier::of(&a.object.id()) == Tier::of(&b.object.id())) {
         let replaced: Vec<_> = tier.iter().filter_map(|write| write.replaces.clone()).collect();
+        let retaining = replaced.iter().filter(|old| old.retains_claims);
+        run.cluster.try_each(retaining, |set| volumes::before_deletion(run, set)).await?;
         remove(run, &replaced).await?;
         await_kinds(run, tier).await?;
         let terminating = run.cluster.try_each(tier, |write| write_one(run, write)).await?;

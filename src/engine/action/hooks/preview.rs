@@ -117,9 +117,7 @@ async fn launch(cx: &mut Previewer<'_>, hook: Hook) -> Result<Launch> {
     }
     let mut object = sendable(&manifest)?;
     release::stamp(&mut object, cx.release);
-    if let Some(live) = &live {
-        chart_secret::check_change(cx, live, &object).await?;
-    }
+    chart_secret::check_change(cx, live.as_ref(), &object).await?;
 
     let is_left_alone = is_data && !policy.before_creation && !kind.is_workload();
     Ok(Launch { object, key, policy, replaces: live.map(|live| live.uid().to_owned()), is_left_alone, rebinds })

@@ -1,0 +1,96 @@
+//! A password that a chart makes up lasts as long as the volume that it opens.
+
+use crate::setups::{claim_of_set, idle_set};
+use crate::support::Cluster;
+use crate::support::manifests::{Manifest, claim, config_map, deployment, job};
+
+const PASSWORD: &str = "[{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
+const SECRET: &str =
+    "---\napiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  password: {{ randAlpha 16 }}\n";
+
+fn database() -> Manifest {
+    idle_set().container("env", PASSWORD)
+}
+
+/// The chart is installed, and its set's claim names a volume.
+fn installed(template: impl std::fmt::Display) -> Cluster {
+    let cluster = Cluster::new();
+    cluster.chart(template).lifecycle("run init").succeeds();
+    cluster.apply(claim_of_set(0).set("spec.volumeName", "$NS"));
+    cluster
+}
+
+#[test]
+fn it_outlasts_updates_pruning_and_a_reinstall() {
+    let cluster = installed(format!("{SECRET}{}", database()));
+    let password = cluster.secret("login", "password");
+    cluster.lifecycle("run update --yes").exits(3).says("--new-credentials");
+    cluster.lifecycle("run delete --yes").succeeds();
+    cluster.lifecycle("run init --yes").exits(3).says("--new-credentials");
+    assert_eq!(cluster.secret("login", "password"), password);
+
+    cluster.lifecycle("run init --new-credentials").succeeds();
+    let pruned = cluster.chart(config_map("main")).lifecycle("run update --yes").succeeds();
+    pruned.says_in_order(&["Keeps", "secret/login", "data-db-0"]);
+    cluster.lifecycle("run delete --purge --yes").succeeds();
+    assert_eq!(cluster.names("secrets,pvc"), [""; 0]);
+}
+
+#[test]
+fn a_claim_with_no_volume_is_no_reason_to_refuse_a_new_one() {
+    let cluster = Cluster::new();
+    cluster.chart(format!("{SECRET}{}", database())).lifecycle("run init").succeeds();
+    cluster.apply(claim_of_set(0));
+    cluster.lifecycle("run update").succeeds().never_says("holds data");
+}
+
+#[test]
+fn one_that_was_deleted_is_not_silently_made_up_again() {
+    let cluster = installed(format!("{SECRET}{}", database()));
+    cluster.kubectl("delete secret login").succeeds();
+    cluster.lifecycle("run update --yes").exits(3).says("get manifest app");
+    cluster.helm("uninstall app").succeeds();
+    cluster.lifecycle("run init").succeeds().says("data-db-0 already holds data");
+}
+
+#[test]
+fn a_renamed_key_and_any_other_that_changes_by_itself_draw_a_warning() {
+    let cluster = installed(format!("{SECRET}{}", database()));
+    cluster.chart(format!("{}{}", SECRET.replace("password", "cipher"), database()));
+    cluster.lifecycle("run update").succeeds().says("`password` of secret/login would change");
+    cluster.lifecycle("run update").succeeds().says("`cipher` of secret/login would change");
+}
+
+#[test]
+fn it_stays_when_its_reader_was_pruned_earlier_or_could_do_without_it() {
+    let optional = idle_set().container("env", &PASSWORD.replace("key:", "optional: true, key:"));
+    let cluster = installed(format!("{SECRET}{optional}"));
+    cluster.chart(SECRET).lifecycle("run update --yes").succeeds();
+    cluster.lifecycle("run delete --yes").succeeds().says_in_order(&["Keeps", "secret/login", "data-db-0"]);
+    assert!(cluster.exists("secret/login"));
+}
+
+#[test]
+fn a_purge_leaves_it_to_a_kept_claim_and_to_another_reader() {
+    let cluster = Cluster::new();
+    let kept = claim("kept").annotate("helm.sh/resource-policy", "keep");
+    cluster
+        .chart(format!("{SECRET}{kept}{}", database().mounting("kept")))
+        .lifecycle("run init --wait none")
+        .succeeds();
+    cluster.lifecycle("run delete --purge --yes").succeeds();
+    assert_eq!(cluster.names("secrets,pvc"), ["kept", "login"]);
+
+    let cluster = installed(format!("{SECRET}{}", database()));
+    cluster.apply(deployment("shop").set("spec.replicas", "0").container("env", PASSWORD));
+    cluster.lifecycle("run delete --purge --yes").succeeds().says("deployment/shop needs it");
+    assert_eq!(cluster.names("secrets,pvc"), ["login"]);
+}
+
+#[test]
+fn a_post_delete_hook_may_read_it() {
+    let farewell = job("bye", "true").container("env", PASSWORD).hook("post-delete", 0, "");
+    let cluster = installed(format!("{SECRET}{}{farewell}", database()));
+    cluster.lifecycle("run delete --purge --yes").succeeds();
+    assert_eq!(cluster.names("secrets,pvc,jobs"), [""; 0]);
+}
