@@ -142,6 +142,12 @@ impl Args {
             let failure = Failure::refused(format!("there is no such remedy here: {}", first.message));
             return Err(first.entry("").finding.fix.lines().fold(failure, Failure::hint));
         }
+        // Among stuck releases, one that a live run holds is only being changed.
+        let is_at_work =
+            |(one, remedy): &(Diagnosis, Remedy)| matches!(remedy, Remedy::Unlock) && one.severity == Severity::Info;
+        if !chosen.iter().all(is_at_work) {
+            chosen.retain(|one| !is_at_work(one));
+        }
         let held = chosen.iter().filter(|(_, remedy)| matches!(remedy, Remedy::DropFinalizers { .. }));
         let held: Vec<_> =
             held.filter_map(|(_, remedy)| Some(format!("--only {}", remedy.subject()?.short()))).collect();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::manifest::Fields;
+use crate::manifest::{Fields, without_objects};
 use crate::report::Failure;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -38,11 +38,13 @@ pub struct Status {
 
 impl Status {
     pub(super) fn from_json(code: u16, status: &Value) -> Self {
-        let cause = |cause: &Value| (cause.text("field").to_owned(), cause.text("message").to_owned());
+        // A patch that cannot be decoded is quoted together with the whole live object.
+        let shown = |text: &str| if text.contains("Secret") { without_objects(text) } else { text.to_owned() };
+        let cause = |cause: &Value| (cause.text("field").to_owned(), shown(cause.text("message")));
         Self {
             code,
             reason: status.text("reason").to_owned(),
-            message: status.text("message").to_owned(),
+            message: shown(status.text("message")),
             causes: status.items("details.causes").iter().map(cause).collect(),
             retry_after: None,
         }

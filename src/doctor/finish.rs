@@ -18,6 +18,8 @@ pub struct Rest {
     running: Vec<Object>,
     /// The other hooks that this revision has made, and that are still there.
     in_place: HashSet<ObjectId>,
+    /// The live hooks that will not run again, and that their policy deletes on success.
+    spent: Vec<Object>,
     /// The Deployments whose progress deadline passed while they waited. That stands until a pod next gets ready.
     overdue: Vec<Object>,
 }
@@ -35,9 +37,11 @@ impl Rest {
             object.kind() == Kind::Deployment && progressing.is_some_and(|condition| condition.status() == "False")
         };
         let overdue = case.objects.iter().filter(is_overdue).cloned().collect();
-        let mut rest = Self { overdue, operation, done: HashSet::new(), running: Vec::new(), in_place: HashSet::new() };
+        let (done, running, in_place, spent) = Default::default();
+        let mut rest = Self { operation, done, running, in_place, spent, overdue };
         let [pre, post] = operation.events();
-        let is_past_pre = case.hooks_of(post).any(|hook| !hook.events.contains(&pre) && case.run_of(hook).is_some());
+        let is_past_pre = case.has_failed_in_post_hooks()
+            || case.hooks_of(post).any(|hook| !hook.events.contains(&pre) && case.run_of(hook).is_some());
         for hook in case.hooks.iter().filter(|hook| hook.object.kind().runs_once()) {
             let id = hook.object.id();
             let Some(event) = [pre, post].into_iter().find(|event| hook.events.contains(event)) else { continue };
@@ -64,7 +68,16 @@ impl Rest {
                 rest.in_place.insert(id);
             }
         }
-        Some(rest)
+        let is_spent = |hook: &&Hook| {
+            let (id, kind) = (hook.object.id(), hook.object.kind());
+            let mut events = [pre, post].into_iter().filter(|event| hook.events.contains(event)).peekable();
+            let is_over = events.peek().is_some()
+                && (rest.in_place.contains(&id) || events.all(|event| rest.done.contains(&(event, id.clone()))));
+            is_over && hook.policy.on_success && !kind.is_data() && kind != Kind::CustomResourceDefinition
+        };
+        let spent =
+            case.hooks.iter().filter(is_spent).filter_map(|hook| survey.made_for(case, hook)).cloned().collect();
+        Some(Self { spent, ..rest })
     }
 
     /// Takes what is done out of the bundle's hooks. Those that run nothing go again with the Jobs that need them.
@@ -83,6 +96,7 @@ impl Rest {
             let action = Action::WaitReady { targets: objects.to_vec().into(), until };
             (!objects.is_empty()).then(|| Step::new(action, count(objects.len(), "object")))
         };
+        let spent = self.spent.iter().map(|live| (live.clone(), "its policy is hook-succeeded".to_owned())).collect();
         let [pre, post] = self.operation.events();
         let steps = [
             wait(&self.running, None),
@@ -90,6 +104,8 @@ impl Rest {
             Some(Step::new(Action::Apply(bundle.objects.clone()), count(bundle.objects.len(), "object"))),
             (self.operation != Operation::Install).then(|| Step::new(Action::Prune, "")),
             hooks(post),
+            (!self.spent.is_empty())
+                .then(|| Step::new(Action::Mend(Mend::Discard(spent)), count(self.spent.len(), "hook"))),
             wait(&self.overdue, "condition=Progressing".parse().ok()),
             wait(&bundle.objects, None),
             Some(Step::new(Action::Mend(Mend::Record(Amendment::Complete)), "")),

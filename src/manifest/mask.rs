@@ -80,6 +80,15 @@ impl Mask {
     }
 }
 
+/// The server's message, less the JSON objects that it quotes.
+pub fn without_objects(message: &str) -> String {
+    let Some(start) = ["{\"", "{\\\"", "{\\\\"].iter().filter_map(|opening| message.find(opening)).min() else {
+        return message.to_owned();
+    };
+    let (before, quoted) = message.split_at(start);
+    format!("{before}{{{HIDDEN}}}{}", quoted.rsplit_once('}').map_or("", |(_, after)| after))
+}
+
 /// Whether a Secret's key is named like a password.
 pub fn is_password_key(key: &str) -> bool {
     key.to_lowercase().contains("pass")
@@ -104,6 +113,13 @@ mod tests {
     fn a_value_of_several_lines_is_hidden_a_line_at_a_time() {
         let mask = Mask::for_logs([&secret(r#"key: "[keys]\nMIIEvQIBADANBgkqhkiG9w0B\n""#)]);
         assert_eq!(["[keys]", "MIIEvQIBADANBgkqhkiG9w0B"].map(|line| mask.applied(line)), ["[keys]", "***"]);
+    }
+
+    #[test]
+    fn a_quoted_object_is_left_out_of_a_message_even_if_it_is_cut_short() {
+        assert_eq!(without_objects(r#"bad: "{\"data\":{\"a\":\"b\"}}": a number"#), r#"bad: "{***}": a number"#);
+        assert_eq!(without_objects(r#"bad: {"data":{"a":"b"#), "bad: {***}");
+        assert_eq!(without_objects("jsonpath={.status} failed"), "jsonpath={.status} failed");
     }
 
     #[test]

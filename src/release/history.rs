@@ -37,6 +37,12 @@ pub struct History {
 }
 
 impl Record {
+    /// Whether the run that made it went through. Helm also calls a failed revision superseded.
+    pub fn is_complete(&self) -> bool {
+        let had_failed = || self.code == StatusCode::Superseded && self.open().is_ok_and(|it| it.tells_of_failure());
+        self.code.is_complete() && !had_failed()
+    }
+
     pub fn open(&self) -> Result<ReleaseVersion> {
         let open = || {
             self.store.store().decode(&self.head, &self.parts).map_err(|error| {
@@ -211,7 +217,7 @@ impl History {
     pub fn rollback_target(&self) -> Option<&Record> {
         let (latest, earlier) = self.records.split_last()?;
         let deleted = (latest.code == StatusCode::Uninstalled).then_some(latest);
-        deleted.or(earlier.iter().rfind(|record| record.code.is_successful()))
+        deleted.or(earlier.iter().rfind(|record| record.code.is_successful() && record.is_complete()))
     }
 
     pub fn next_revision(&self) -> u32 {
@@ -221,9 +227,8 @@ impl History {
     /// The objects that the release may have in the cluster: those of its last complete version and of
     /// every attempt since, each in its latest form.
     pub fn objects(&self) -> Result<Vec<Object>> {
-        let is_complete = |record: &Record| record.code.is_complete();
         let mut objects = indexmap::IndexMap::<ObjectId, Object>::new();
-        for record in self.records.iter().skip(self.records.iter().rposition(is_complete).unwrap_or(0)) {
+        for record in self.records.iter().skip(self.records.iter().rposition(Record::is_complete).unwrap_or(0)) {
             // Only the latest must be readable. The others were reported when they were listed.
             match record.open().and_then(|version| version.objects()) {
                 Ok(recorded) => objects.extend(recorded.into_iter().map(|object| (object.id(), object))),

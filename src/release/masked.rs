@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::ReleaseVersion;
-use crate::manifest::{self, Fields, HIDDEN, Kind, Mask, Object, is_password_key, yaml};
+use crate::manifest::{self, Fields, HIDDEN, Kind, Mask, Object, is_password_key, without_objects, yaml};
 use crate::report::Location;
 
 const SECRET_WORDS: [&str; 5] = ["pass", "secret", "token", "key", "credential"];
@@ -20,6 +20,16 @@ impl ReleaseVersion {
         }
     }
 
+    /// Helm's account of a failure can quote a whole Secret, with values that this version does not have.
+    pub fn masked_details(&self) -> String {
+        let details = &self.status.details;
+        if details.contains(':') {
+            self.mask(&self.secrets()).applied(without_objects(details))
+        } else {
+            details.clone()
+        }
+    }
+
     /// Hides the data of its Secrets wherever that appears, and values that are named like secrets.
     /// Templates may hold anything, so the chart's and the plan's files are only named.
     pub fn masked(&self) -> Self {
@@ -27,6 +37,7 @@ impl ReleaseVersion {
         let mask = self.mask(&secrets);
         let whole: HashSet<_> = secrets.iter().flat_map(Object::secret_texts).map(|(_, value)| value).collect();
         mask.apply(&mut version.status.notes);
+        version.status.details = self.masked_details();
         let spec = Arc::make_mut(&mut version.spec);
         spec.manifest = masked_manifest(&spec.manifest, &mask);
         spec.hooks.iter_mut().for_each(|hook| hook.manifest = masked_manifest(&hook.manifest, &mask));

@@ -83,7 +83,7 @@ fn object(kind: &str, name: &str, version: &ReleaseVersion, mut status: Value) -
     let notes_are_safe = spec.values.is_empty() && spec.source.chart.is_none();
     let condition = |kind| json!({"type": kind, "status": if code == StatusCode::Deployed { "True" } else { "False" }, "reason": code});
     status["code"] = json!(code);
-    status["details"] = json!(version.status.details);
+    status["details"] = json!(version.masked_details());
     status["notes"] = json!(if notes_are_safe { &version.status.notes } else { "" });
     status["conditions"] = json!([condition("Ready"), condition("Deployed")]);
     let mut object = Object::from(json!({

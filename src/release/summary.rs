@@ -48,7 +48,7 @@ impl History {
     /// With its secret values masked.
     pub fn release(&self) -> Result<Release> {
         let latest = self.version(None)?.masked();
-        let deployed = self.records.iter().rfind(|record| record.code.is_complete());
+        let deployed = self.records.iter().rfind(|record| record.is_complete());
         let status = ReleaseStatus {
             code: latest.status.code,
             details: latest.status.details,
@@ -77,7 +77,7 @@ impl History {
             source: version.map(|version| version.spec.source.identity.clone()),
             store: self.store.unwrap_or_default(),
             readable: version.is_some(),
-            details: opened.map_or_else(|failure| failure.message, |version| version.status.details),
+            details: opened.map_or_else(|failure| failure.message, |version| version.masked_details()),
         }
     }
 }

@@ -260,6 +260,15 @@ impl ReleaseVersion {
             && (self.status.details.contains(Self::POST_DELETE_PENDING) || self.spec.hooks.iter().any(has_failed))
     }
 
+    /// Whether its description is that of a run that did not go through.
+    pub fn tells_of_failure(&self) -> bool {
+        let details = &self.status.details;
+        let is_of_a_run =
+            ["Release ", "Install ", "Upgrade ", "Rollback "].iter().any(|word| details.starts_with(word));
+        is_of_a_run && details.contains(" failed")
+            || ["Initial install underway", "Preparing upgrade", "Interrupted"].contains(&details.as_str())
+    }
+
     /// What made it. A record has no field for that: once it is no longer pending, only its description tells.
     pub fn operation(&self) -> Operation {
         match (self.status.code, self.status.details.split(' ').next().unwrap_or_default()) {

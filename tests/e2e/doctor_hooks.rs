@@ -1,7 +1,7 @@
 //! How `doctor` tells which hooks of a revision have run.
 
 use crate::support::charts::documents;
-use crate::support::manifests::{config_map, job};
+use crate::support::manifests::{config_map, deployment, job, object};
 use crate::support::{Cluster, Fields, eventually};
 
 #[test]
@@ -82,4 +82,45 @@ fn the_command_in_a_hint_points_at_the_same_cluster() {
     app.chart(job("setup", "false").hook("post-install", 0, ""));
     app.lifecycle("run init --context test").exits(1).says("kubectl lifecycle --context test doctor app");
     app.lifecycle("--context test doctor app").exits(1).says("failed-hook");
+}
+
+#[test]
+fn a_hook_of_both_events_is_blamed_on_the_one_that_failed() {
+    for helm in [Cluster::helm, Cluster::helm3] {
+        let app = Cluster::new();
+        let reads = "[{name: V, valueFrom: {configMapKeyRef: {name: main, key: key}}}]";
+        let check = job("check", "test $V = v1").container("env", reads).hook("pre-upgrade,post-upgrade", 0, "");
+        app.chart(documents([config_map("main").set("data.key", "v{{ .Release.Revision }}"), check]));
+        helm(&app, "install app .").succeeds();
+        helm(&app, "upgrade app .").exits(1);
+        app.alone("doctor app").exits(1).says("the post-upgrade hook job/check failed").never_says("run pre-upgrade");
+    }
+}
+
+#[test]
+fn finishing_a_revision_applies_the_policy_of_the_hook_that_it_awaited() {
+    let app = Cluster::new();
+    app.chart(job("migrate", "sleep 4").hook("pre-upgrade", 0, "hook-succeeded"));
+    app.helm3("install app .").succeeds();
+    let mut helm = app.helm3("upgrade app .").spawn();
+    eventually("the hook is there", || app.exists("job/migrate"));
+    helm.signal("KILL").finish();
+    app.alone("doctor app --fix stuck-pending --remedy finish --yes").succeeds();
+    app.helm3("upgrade app .").succeeds();
+}
+
+#[test]
+fn a_hook_is_in_use_by_a_missing_workload_and_by_a_neighbours_later_hook() {
+    let app = Cluster::new();
+    let account = object("v1", "ServiceAccount", "migrator").hook("pre-install", 0, "");
+    let settings = config_map("settings").hook("pre-install", 0, "");
+    let web = deployment("web").set("spec.replicas", "0").container("envFrom", "[{configMapRef: {name: settings}}]");
+    let migrate = job("migrate", "true").pod("serviceAccountName", "migrator").hook("pre-upgrade", 0, "");
+    app.chart(documents([account.clone(), migrate]));
+    app.helm3("install one .").succeeds();
+    app.chart(documents([account, settings, web]));
+    app.helm3("install two .").succeeds();
+    app.kubectl("delete deployment/web").succeeds();
+    app.alone("hooks clean two --yes").succeeds();
+    assert!(app.exists("serviceaccount/migrator") && app.exists("configmap/settings"));
 }

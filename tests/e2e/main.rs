@@ -17,6 +17,7 @@ mod doctor_hooks;
 mod examples;
 mod faults;
 mod harness;
+mod helm_records;
 mod hooks;
 mod hooks_against_helm;
 mod leftover_hooks;

@@ -48,6 +48,7 @@ impl<'a> Usage<'a> {
     pub fn of(survey: &'a Survey) -> Self {
         let mut usage = Self { survey, needed: HashMap::new() };
         usage.add_pods();
+        usage.add_recorded_pods();
         usage.add_later_hooks();
         usage.add_mentions();
         usage.add_grants();
@@ -89,9 +90,17 @@ impl<'a> Usage<'a> {
         }
     }
 
+    /// A workload that is missing now needs its hooks once it is applied again.
+    fn add_recorded_pods(&mut self) {
+        let cases = self.survey.cases.iter().chain(&self.survey.neighbours).filter(|case| case.is_installed());
+        for user in cases.flat_map(|case| &case.objects).filter(|user| !user.kind().runs_once()) {
+            needs::references(user).into_iter().for_each(|need| self.add(need.id, user, "needs it, as recorded"));
+        }
+    }
+
     /// A hook that an upgrade, a test or a delete will run may need what only the install made.
     fn add_later_hooks(&mut self) {
-        for case in &self.survey.cases {
+        for case in self.survey.cases.iter().chain(&self.survey.neighbours) {
             let is_to_come = |event: &&HookEvent| match case.is_installed() {
                 true => !Operation::Install.events().contains(event),
                 false => **event == HookEvent::PostDelete && case.version.owes_post_delete(),
@@ -205,7 +214,7 @@ impl<'a> Usage<'a> {
             };
             return keys.any(|(key, _)| is_password_key(key)).then(|| claims.find(is_idle))?;
         };
-        let holders: Vec<_> = case.lasting().filter(|user| needs::required(user).any(|need| need.id == id)).collect();
+        let holders: Vec<_> = case.lasting().filter(|user| needs::secrets_beside_volume(user).contains(&id)).collect();
         claims.find(|claim| holders.iter().any(|holder| needs::mounts(holder, &claim.id())))
     }
 

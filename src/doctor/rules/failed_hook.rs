@@ -33,6 +33,7 @@ fn diagnose(survey: &Survey, case: &Case, hook: &Hook) -> Option<Diagnosis> {
     let likely = match case.code() {
         StatusCode::Uninstalled => &[HookEvent::PostDelete][..],
         StatusCode::Deployed => &[HookEvent::Test, HookEvent::PreDelete],
+        _ if case.has_failed_in_post_hooks() => &deploying[1..],
         _ => &deploying,
     };
     let event = likely.iter().chain(&deploying).chain(&hook.events).find(|event| hook.events.contains(event)).copied();
@@ -45,7 +46,7 @@ fn diagnose(survey: &Survey, case: &Case, hook: &Hook) -> Option<Diagnosis> {
         let is_old = live.is_none() && !hook.object.has_generated_name() && survey.instance_of(case, hook).is_some();
         let trace =
             if is_old { "the one in the cluster is from an earlier revision" } else { "it has no pod or log left" };
-        account.push(format!("{trace}; the record says: {}", case.version.status.details));
+        account.push(format!("{trace}; the record says: {}", case.version.masked_details()));
     }
     let diagnosis = Diagnosis::new(
         if stopped_it { Severity::Error } else { Severity::Warning },

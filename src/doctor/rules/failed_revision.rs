@@ -13,7 +13,7 @@ fn check(survey: &Survey) -> Vec<Diagnosis> {
         Diagnosis::new(Severity::Warning, format!("revision {} failed", case.version.revision()))
             .of(case)
             .about(case.history.latest().map(|latest| latest.head.id()))
-            .evidence([format!("the record says: {}", case.version.status.details), survey.overview(case)])
+            .evidence([format!("the record says: {}", case.version.masked_details()), survey.overview(case)])
             .remedies(survey.roll_back(case).into_iter().chain(survey.finish(case)))
             .advice("It blocks nothing: the next update or `helm upgrade` replaces it")
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Rule;
 use crate::doctor::{Case, Diagnosis, Remedy, Survey};
-use crate::manifest::Object;
+use crate::manifest::{Object, ObjectId};
 use crate::plan::ApiMove;
 use crate::report::Severity;
 
@@ -40,12 +40,17 @@ fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
     let moves: BTreeSet<_> = found.iter().map(|(moved, _)| moved.clone()).collect();
     let versions: BTreeSet<_> = moves.iter().map(|moved| moved.from.as_str()).collect();
     let versions = Some(Vec::from_iter(versions).join(" and ")).filter(|_| !moves.is_empty())?;
-    let line = |(moved, id): &(ApiMove, crate::manifest::ObjectId)| match &moved.to {
+    let line = |(moved, id): &(ApiMove, ObjectId)| match &moved.to {
         Some(to) => format!("{} is recorded as {}; the server has it as {to}", id.short(), moved.from),
         None => format!("{} is recorded as {}; the server has no such kind any more", id.short(), moved.from),
     };
     let is_helms = case.version.store.is_helm();
-    let (severity, effect) = match is_helms {
+    // Of the recorded hooks, only those of a delete run again.
+    let is_over = |id: &ObjectId| {
+        let mut hooks = case.hooks.iter().filter(|hook| hook.object.id() == *id).peekable();
+        hooks.peek().is_some() && hooks.all(|hook| !hook.events.iter().any(|event| event.is_delete()))
+    };
+    let (severity, effect) = match is_helms && !found.iter().all(|(_, id)| is_over(id)) {
         true => (Severity::Error, ", so Helm can neither upgrade nor uninstall it"),
         false => (Severity::Warning, ""),
     };

@@ -30,7 +30,7 @@ fn diagnose(survey: &Survey, case: &Case, object: &Object) -> Option<Diagnosis> 
     let severity = match health.state {
         State::Ready | State::NoStatus => return None,
         State::Failing | State::Failed => Severity::Error,
-        State::Blocked if live.kind().has_pods() => Severity::Error,
+        State::Blocked if live.kind().has_pods() && !live.flag("spec.suspend") => Severity::Error,
         _ if live.kind().is_workload() && around.pods.iter().any(is_overdue) => Severity::Error,
         _ => Severity::Warning,
     };
@@ -40,6 +40,7 @@ fn diagnose(survey: &Survey, case: &Case, object: &Object) -> Option<Diagnosis> 
         Severity::Error => {
             diagnosis.remedies(survey.roll_back(case)).advice("Correct the cause, and update the release")
         }
+        _ if live.flag("spec.suspend") => diagnosis.advice("It runs once `spec.suspend` is false"),
         _ => diagnosis.advice("It may only need more time"),
     })
 }

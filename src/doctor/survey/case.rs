@@ -81,6 +81,12 @@ impl Case {
         self.objects.iter().chain(hooks.map(|hook| &hook.object))
     }
 
+    /// A hook's run does not say for which of its events it was. Only Helm's description does.
+    pub(in crate::doctor) fn has_failed_in_post_hooks(&self) -> bool {
+        let ([_, post], details) = (self.version.operation().events(), &self.version.status.details);
+        [format!("failed {post}:"), format!("{post} hooks failed")].iter().any(|words| details.contains(words))
+    }
+
     /// The hook's run for this revision. A rollback's record also carries those of the revision that it copied.
     pub fn run_of(&self, hook: &Hook) -> Option<HookRun> {
         self.version.status.hooks.get(&hook.key()).copied().filter(|run| self.is_since_start(run.started))

@@ -72,6 +72,8 @@ pub struct Survey {
     pub reach: Reach,
     /// For a deleted release these include its neighbours, which may have taken over its hooks.
     pub(super) cases: Vec<Case>,
+    /// For an installed release, the others in its namespace. They count only as users of its hooks.
+    pub(super) neighbours: Vec<Case>,
     /// The releases whose latest record cannot be opened.
     pub damaged: Vec<(History, Failure)>,
     pub(super) catalog: Arc<Catalog>,
@@ -136,6 +138,7 @@ impl Survey {
         }
         survey.scan(cluster).await?;
         survey.read_earlier_revisions(cluster).await;
+        survey.read_neighbours(cluster).await?;
         Ok(survey)
     }
 
@@ -185,6 +188,20 @@ impl Survey {
         for (index, ever_run) in read.await.into_iter().flatten() {
             self.cases.get_mut(index).into_iter().for_each(|case| case.ever_run.extend(ever_run.clone()));
         }
+    }
+
+    /// Two releases of one chart share the hooks that have fixed names.
+    async fn read_neighbours(&mut self, cluster: &Cluster) -> Result<()> {
+        let Some(release) = self.reach.release().filter(|release| self.case(release).is_some_and(Case::is_installed))
+        else {
+            return Ok(());
+        };
+        if self.live.values().any(|live| self.is_hook_in_reach(live)) {
+            let others = History::survey(cluster, Some(&release.namespace)).await?.into_iter();
+            let others = others.filter(|other| other.id != *release);
+            self.neighbours = others.filter_map(|other| Case::open(other, &self.catalog).ok()).collect();
+        }
+        Ok(())
     }
 
     pub(super) fn add_case(&mut self, case: Case) {
