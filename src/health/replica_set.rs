@@ -22,7 +22,6 @@ pub fn assess(set: &Object, around: &Surroundings<'_>) -> Health {
 mod tests {
     use super::super::State;
     use super::super::fixtures::{Workload, health, verdict};
-    use super::*;
 
     #[test]
     fn needs_exactly_the_desired_pods_available() {
