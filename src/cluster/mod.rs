@@ -50,6 +50,7 @@ pub struct Cluster {
     fence: Option<Fence>,
     /// Whether requests skip the queue, as a heartbeat must.
     is_urgent: bool,
+    lane: transport::Lane,
 }
 
 struct Shared {
@@ -82,7 +83,7 @@ impl Cluster {
             notices,
             noticed: Mutex::default(),
         };
-        let cluster = Self { shared: Arc::new(shared), fence: None, is_urgent: false };
+        let cluster = Self { shared: Arc::new(shared), fence: None, is_urgent: false, lane: transport::Lane::Main };
         let Endpoint { context, server, .. } = cluster.endpoint();
         cluster.discover().await.map_err(|error| error.during(format!("cannot use {server} (context {context})")))?;
         Ok(cluster)
@@ -111,6 +112,12 @@ impl Cluster {
     #[must_use]
     pub fn urgent(&self) -> Self {
         Self { fence: None, is_urgent: true, ..self.clone() }
+    }
+
+    /// An [urgent](Self::urgent) handle with a connection of its own.
+    #[must_use]
+    pub(crate) fn for_heartbeat(&self) -> Self {
+        Self { lane: transport::Lane::Heartbeat, ..self.urgent() }
     }
 
     /// Runs `work` on every item, as many at once as requests may be. Results keep the items' order.

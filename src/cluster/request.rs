@@ -1,6 +1,7 @@
 //! Sends one request: the queue, the fence, retries, a fresh login, and the server's warnings.
 
 use std::io::Read;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use super::retry::{self, Circumstances};
+use super::transport::Lane;
 use super::{ApiError, Cluster, Status, locked};
 
 /// A little over the longest that admission webhooks may take.
@@ -99,6 +101,8 @@ impl Reply {
 pub(super) struct Lines {
     body: Body,
     pending: Vec<u8>,
+    /// Counts this stream against its connection.
+    _connection: Arc<kube::Client>,
 }
 
 impl Lines {
@@ -130,21 +134,22 @@ impl Cluster {
     pub(super) async fn send_noting_repeats(&self, request: &Request) -> Result<Reply, (ApiError, bool)> {
         // The slot is held through pauses too, so a server that asks for less load gets less.
         let _slot = if self.is_urgent { None } else { self.shared.permits.acquire().await.ok() };
-        let (outcome, was_repeated) = self.persist(request, true, read_whole).await;
+        let (outcome, was_repeated) = self.persist(request, self.lane, |response, _| read_whole(response)).await;
         outcome.map(|body| Reply { body }).map_err(|error| (error, was_repeated))
     }
 
     pub(super) async fn stream(&self, request: &Request) -> Result<Lines, ApiError> {
-        let open =
-            |response: http::Response<Body>| async { Ok(Lines { body: response.into_body(), pending: Vec::new() }) };
-        self.persist(request, false, open).await.0
+        let open = |response: http::Response<Body>, connection| async {
+            Ok(Lines { body: response.into_body(), pending: Vec::new(), _connection: connection })
+        };
+        self.persist(request, Lane::Stream, open).await.0
     }
 
     async fn persist<T, F: Future<Output = Result<T, ApiError>>>(
         &self,
         request: &Request,
-        compressed: bool,
-        finish: impl Fn(http::Response<Body>) -> F,
+        lane: Lane,
+        finish: impl Fn(http::Response<Body>, Arc<kube::Client>) -> F,
     ) -> (Result<T, ApiError>, bool) {
         let (started, mut attempts, mut logins) = (Instant::now(), 0, 0);
         loop {
@@ -153,7 +158,10 @@ impl Cluster {
                 Ok(session) => session,
                 Err(error) => return (Err(error), attempts > 0),
             };
-            let attempt = async { finish(self.exchange(&session.client, request.build(compressed)?).await?).await };
+            let attempt = async {
+                let client = session.client_for(lane)?;
+                finish(self.exchange(&client, request.build(lane != Lane::Stream)?).await?, client).await
+            };
             let outcome = tokio::time::timeout(self.timeout(), attempt).await;
             let error =
                 match outcome.unwrap_or_else(|_| Err(ApiError::Broken("the server did not answer in time".into()))) {

@@ -10,11 +10,15 @@ use jiff::Timestamp;
 use kube::client::ConfigExt;
 use tokio::sync::Mutex;
 
-use super::{ApiError, login};
+use super::{ApiError, locked, login};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that answers no ping within twice this is dropped, which ends a stall.
 const PING_INTERVAL: Duration = Duration::from_secs(4);
+/// The server allows 100 streams on a connection, and a watch holds one for long. The first few share the main
+/// connection, which spares most runs a second handshake.
+const WATCHES_ON_MAIN: usize = 24;
+const WATCHES_ON_SPARE: usize = 90;
 
 pub struct Link {
     base: kube::Config,
@@ -26,6 +30,19 @@ pub struct Session {
     /// With the credential resolved.
     pub config: kube::Config,
     expires: Option<Timestamp>,
+    /// For the lock's heartbeat alone, so that no other request can hold it up.
+    heartbeat: std::sync::Mutex<Option<kube::Client>>,
+    /// The main connection, then the spare ones. Each open stream holds a reference to its own.
+    streaming: std::sync::Mutex<Vec<Arc<kube::Client>>>,
+}
+
+/// Which connection a request takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    Main,
+    /// A watch or a followed log.
+    Stream,
+    Heartbeat,
 }
 
 impl Link {
@@ -63,10 +80,39 @@ impl Session {
     async fn open(mut config: kube::Config) -> Result<Self, ApiError> {
         // A credential that is stale on arrival is left to the server to refuse, or it would be renewed for ever.
         let expires = login::resolve(&mut config.auth_info).await?.filter(|expires| *expires > Timestamp::now());
-        let client = if config.proxy_url.is_some() { kube::Client::try_from(config.clone()) } else { direct(&config) };
-        let client = client.map_err(|error| ApiError::Login(format!("cannot use the kubeconfig: {error}")))?;
-        Ok(Self { client, config, expires })
+        let client = connect(&config)?;
+        let (heartbeat, streaming) = (None.into(), vec![Arc::new(client.clone())].into());
+        Ok(Self { client, config, expires, heartbeat, streaming })
     }
+
+    /// A stream must keep the result for as long as it is open.
+    pub fn client_for(&self, lane: Lane) -> Result<Arc<kube::Client>, ApiError> {
+        match lane {
+            Lane::Main => Ok(Arc::new(self.client.clone())),
+            Lane::Heartbeat => {
+                let mut own = locked(&self.heartbeat);
+                let client = own.clone().map_or_else(|| connect(&self.config), Ok)?;
+                Ok(Arc::new(own.insert(client).clone()))
+            }
+            Lane::Stream => {
+                let mut clients = locked(&self.streaming);
+                let limits = [WATCHES_ON_MAIN].into_iter().chain(std::iter::repeat(WATCHES_ON_SPARE));
+                let free = clients.iter().zip(limits).find(|(client, limit)| Arc::strong_count(client) <= *limit);
+                if let Some((client, _)) = free {
+                    return Ok(client.clone());
+                }
+                let spare = Arc::new(connect(&self.config)?);
+                clients.push(spare.clone());
+                Ok(spare)
+            }
+        }
+    }
+}
+
+/// A client with a connection of its own, which opens at the first request.
+fn connect(config: &kube::Config) -> Result<kube::Client, ApiError> {
+    let client = if config.proxy_url.is_some() { kube::Client::try_from(config.clone()) } else { direct(config) };
+    client.map_err(|error| ApiError::Login(format!("cannot use the kubeconfig: {error}")))
 }
 
 /// `kube`'s own client speaks HTTP/1.1 and delays small packets, so each concurrent request would

@@ -107,7 +107,7 @@ impl Lock {
             Err(error) => return Err(failed(error)),
         };
         let (renewed, fence) = watch::channel(asked + DURATION - MARGIN);
-        let heartbeat = AbortOnDropHandle::new(tokio::spawn(beat(cluster, lease.clone(), renewed)));
+        let heartbeat = AbortOnDropHandle::new(tokio::spawn(beat(cluster.for_heartbeat(), lease.clone(), renewed)));
         Ok(Self { lease, fence, _heartbeat: heartbeat })
     }
 
