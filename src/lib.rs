@@ -10,11 +10,16 @@ pub mod cli;
 mod cluster;
 mod doctor;
 mod engine;
+mod guard;
 mod health;
 pub mod lint;
 pub mod manifest;
+#[cfg(test)]
+mod manual;
 mod plan;
 pub mod release;
 mod report;
+mod snapshot;
 mod source;
 mod ui;
+mod workflow;

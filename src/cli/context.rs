@@ -4,14 +4,15 @@ use std::path::Path;
 
 use super::flags::{ConnectionFlags, SourceFlags};
 use super::signals::Signals;
-use crate::cluster::{Cluster, Endpoint, Settings};
+use crate::cluster::{Cluster, Settings};
 use crate::doctor::Reach;
-use crate::engine::{Event, Events};
+use crate::engine::Events;
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
 use crate::report::{Failure, FailureKind, Result, aimed};
 use crate::source::{Loaded, Located};
 use crate::ui::Ui;
+use crate::workflow::{self, Workflow};
 
 #[derive(Clone)]
 pub struct Context {
@@ -55,19 +56,12 @@ impl Context {
     /// Names the context, server and namespace, and only then connects.
     pub async fn connect_for(&self, phase: &str, release: &ReleaseId) -> Result<Cluster> {
         let settings = self.settings().await?;
-        self.name_target(&settings.endpoint, phase, release);
+        self.events.emit(workflow::target(&settings.endpoint, phase, release));
         self.connect_with(settings).await
     }
 
-    /// Like [`Self::connect_for`], on a connection that is there already.
-    pub fn announce(&self, cluster: &Cluster, phase: &str, release: &ReleaseId) {
-        self.name_target(cluster.endpoint(), phase, release);
-    }
-
-    fn name_target(&self, endpoint: &Endpoint, phase: &str, release: &ReleaseId) {
-        let Endpoint { context, server, .. } = endpoint.clone();
-        let ReleaseId { name, namespace } = release.clone();
-        self.events.emit(Event::Target { context, server, namespace, release: name, phase: phase.to_owned() });
+    pub fn workflow<'a>(&'a self, cluster: &'a Cluster) -> Workflow<'a> {
+        Workflow { cluster, events: &self.events, confirm: &self.ui, interrupt: &self.signals.0 }
     }
 
     /// A release, else every namespace or the current one.

@@ -3,9 +3,6 @@
 use super::Verdict;
 use super::context::Context;
 use super::flags::{GuardFlags, OutputFlag, SourceFlags, StepFlags};
-use crate::engine::{Diff, DryRun, Options, Request};
-use crate::plan::Phase;
-use crate::release::History;
 use crate::report::{FailureKind, Result};
 use crate::ui;
 
@@ -41,16 +38,9 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
 async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
     let located = cx.locate(&args.source).await?;
     let cluster = cx.connect_for("diff", &located.release).await?;
-    let history = History::load(&cluster, &located.release).await?;
-    let is_update = history.is_installed() && located.check_phase(Phase::UPDATE).is_ok();
-    let phase = args.phase.as_deref().unwrap_or(if is_update { Phase::UPDATE } else { Phase::INIT });
-    let loaded = located.load(&cluster, &history, phase).await?;
-    // A missing namespace is one more thing to create, and no trouble.
-    let options = Options { dry_run: Some(DryRun::Server), create_namespace: true, ..args.guards.options() };
-    let preview =
-        Request::phase(phase, loaded, history, args.steps.derivation(), options)?.preview(&cluster, &cx.events).await?;
-    let diff = Diff::of(&preview.summary, &cx.events);
+    let (phase, how) = (args.phase.as_deref(), args.steps.derivation());
+    let (diff, verdict) = cx.workflow(&cluster).diff(&located, phase, how, args.guards.options()).await?;
     cx.ui.result(args.output.format, &diff, |style| ui::diff(&diff, style));
-    preview.verdict()?;
+    verdict?;
     Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found })
 }

@@ -5,16 +5,17 @@ use std::collections::{BTreeSet, HashSet};
 use super::Verdict;
 use super::context::{Context, failed_to_read};
 use super::flags::OutputFlag;
-use super::mend::{self, Ask, MendFlags};
+use super::flags::fix::{self, FixFlags};
 use crate::cluster::Cluster;
-use crate::doctor::{Diagnosis, RULES, Reach, Remedy, Rule, Survey, diagnose};
-use crate::engine::Options;
+use crate::doctor::{Checkup, Diagnosis, RULES, Reach, Remedy, Rule, diagnose};
+use crate::guard::flags;
 use crate::manifest::ObjectId;
 use crate::plan::ResourceRef;
 use crate::report::{Failure, Result, Severity};
 use crate::ui;
+use crate::workflow::Ask;
 
-/// Find what is stuck or broken, and mend it. It needs no files
+/// Find what is stuck or broken, and fix it. It needs no files
 ///
 /// It changes nothing without --fix. It exits 1 if it finds an error; with --fix, 0 once the remedies have worked.
 #[derive(Debug, clap::Args)]
@@ -37,12 +38,12 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "fix")]
     remedy: Option<String>,
     /// Fix only what concerns this object; may be repeated
-    #[arg(long, value_name = "KIND/NAME", requires = "fix", value_parser = mend::parse_only)]
+    #[arg(long, value_name = "KIND/NAME", requires = "fix", value_parser = fix::parse_only)]
     only: Vec<ResourceRef>,
     #[command(flatten)]
     output: OutputFlag,
     #[command(flatten)]
-    flags: MendFlags,
+    flags: FixFlags,
     /// Let a remedy overrule changes that others made to the fields being applied
     #[arg(long, requires = "fix")]
     force_conflicts: bool,
@@ -52,14 +53,14 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     let rules = args.rules()?;
     let reach = cx.reach(args.release.as_deref(), args.all_namespaces).await?;
     let cluster = cx.connect().await?;
-    let mut survey = examine(&cluster, &reach).await?;
-    let mut found = diagnose(&survey);
+    let mut checkup = examine(&cluster, &reach).await?;
+    let mut found = diagnose(&checkup);
     let only = args.picked(&cluster, &rules, &found)?;
-    let (mut has_mended, has_rules) = (false, !rules.is_empty());
+    let (mut has_fixed, has_rules) = (false, !rules.is_empty());
     // With -o, stdout is for the findings alone.
     let aside = Context { ui: cx.ui.aside(), events: cx.ui.aside().events(), ..cx.clone() };
     let fixing = if args.output.format.is_some() { &aside } else { cx };
-    let options = Options { force_conflicts: args.force_conflicts, ..args.flags.options() };
+    let options = args.flags.options().allowing(&flags::FORCE_CONFLICTS, args.force_conflicts);
     for rule in rules {
         let chosen = args.choose(rule, &found, &only)?;
         if chosen.is_empty() {
@@ -68,40 +69,40 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         }
         for (diagnosis, remedy) in &chosen {
             let ask = if remedy.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
-            let applied = mend::apply(fixing, &cluster, &survey, (diagnosis, remedy), &options, ask).await;
-            let has_written = has_mended && args.flags.dry_run.is_none();
+            let applied = fixing.workflow(&cluster).repair(&checkup, (diagnosis, remedy), &options, ask).await;
+            let has_written = has_fixed && args.flags.dry_run.is_none();
             applied.map_err(|failure| if has_written { failure.after_a_write() } else { failure })?;
-            has_mended = true;
+            has_fixed = true;
         }
-        survey = Survey::of_all(&cluster, reach.clone()).await?;
-        found = diagnose(&survey);
+        checkup = Checkup::of_all(&cluster, reach.clone()).await?;
+        found = diagnose(&checkup);
     }
-    if !(has_mended && args.flags.dry_run.is_some() && args.output.format.is_none()) {
+    if !(has_fixed && args.flags.dry_run.is_some() && args.output.format.is_none()) {
         if has_rules && args.output.format.is_none() {
             cx.ui.print(&[String::new()]);
         }
-        report(cx, &survey, &found, args.output);
+        report(cx, &checkup, &found, args.output);
     }
     let has_error = found.iter().any(|one| one.severity == Severity::Error);
-    Ok(if has_error && !has_mended { Verdict::Found } else { Verdict::Fine })
+    Ok(if has_error && !has_fixed { Verdict::Found } else { Verdict::Fine })
 }
 
-/// A survey of a release that there is some trace of.
-pub async fn examine(cluster: &Cluster, reach: &Reach) -> Result<Survey> {
-    let survey = Survey::of_all(cluster, reach.clone()).await.map_err(failed_to_read)?;
-    survey.check_known().map_err(failed_to_read)?;
-    Ok(survey)
+/// A checkup of a release that there is some trace of.
+pub async fn examine(cluster: &Cluster, reach: &Reach) -> Result<Checkup> {
+    let checkup = Checkup::of_all(cluster, reach.clone()).await.map_err(failed_to_read)?;
+    checkup.check_known().map_err(failed_to_read)?;
+    Ok(checkup)
 }
 
-pub fn report(cx: &Context, survey: &Survey, found: &[Diagnosis], output: OutputFlag) {
-    survey.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
+pub fn report(cx: &Context, checkup: &Checkup, found: &[Diagnosis], output: OutputFlag) {
+    checkup.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
     let flags = cx.connection.to_repeat();
     let entries: Vec<_> = found.iter().map(|one| one.entry(&flags)).collect();
-    cx.ui.result(output.format, &entries, |style| ui::checkup(survey, &entries, style));
+    cx.ui.result(output.format, &entries, |style| ui::checkup(checkup, &entries, style));
 }
 
 impl Args {
-    /// Those of `--fix`, in the order to mend them in.
+    /// Those of `--fix`, in the order to fix them in.
     fn rules(&self) -> Result<Vec<&'static Rule>> {
         if let Some(unknown) = self.fix.iter().find(|id| RULES.iter().all(|rule| rule.id != *id)) {
             let failure = Failure::usage(format!("there is no rule `{unknown}`"));
@@ -127,7 +128,7 @@ impl Args {
             found.iter().filter(|one| !one.remedies.is_empty() && rules.iter().any(|rule| rule.id == one.rule));
         let candidates: BTreeSet<_> = fixable.flat_map(|one| one.objects.clone()).collect();
         let candidates = Vec::from_iter(candidates);
-        self.only.iter().map(|only| mend::pick(cluster, only, &candidates, "the objects that can be fixed")).collect()
+        self.only.iter().map(|only| fix::pick(cluster, only, &candidates, "the objects that can be fixed")).collect()
     }
 
     fn choose(&self, rule: &Rule, found: &[Diagnosis], only: &HashSet<ObjectId>) -> Result<Vec<(Diagnosis, Remedy)>> {
@@ -159,7 +160,7 @@ impl Args {
         }
         // Two findings may call for the same rollback.
         let mut seen = HashSet::new();
-        chosen.retain(|(one, remedy)| matches!(remedy, Remedy::CleanHooks(_)) || seen.insert(remedy.command(one, "")));
+        chosen.retain(|(one, remedy)| matches!(remedy, Remedy::CleanHooks(_)) || seen.insert(remedy.identity(one)));
         Ok(chosen)
     }
 }

@@ -2,11 +2,10 @@
 
 use super::context::Context;
 use super::flags::{RunFlags, StepFlags};
-use super::flow;
 use super::session::offer;
-use crate::engine::{Request, settled_history};
 use crate::plan::Phase;
 use crate::report::Result;
+use crate::workflow::Ask;
 
 /// Return a release to an earlier revision. It needs no files
 #[derive(Debug, clap::Args)]
@@ -32,8 +31,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let revision = args.revision.filter(|revision| *revision != 0);
     let attempt = async |is_retry| {
         let options = args.flags.options().retried(is_retry);
-        let history = settled_history(&cluster, &release, &options, &cx.events).await?;
-        flow::attempt(cx, &cluster, Request::rollback(revision, history, args.steps.derivation(), options)?).await
+        cx.workflow(&cluster).roll_back(&release, revision, args.steps.derivation(), options, Ask::OnlyToDestroy).await
     };
     offer::on_failure(cx, &cluster, &release, args.flags.may_ask(), attempt).await
 }

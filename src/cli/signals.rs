@@ -1,29 +1,22 @@
 //! Ctrl-C and SIGTERM.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
 use crate::report::{Failure, FailureKind, Result};
+use crate::workflow::Interrupt;
 
 /// How long a command that is not writing gets to notice, as it may be blocked reading its input.
 const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
-pub struct Signals {
-    pub token: CancellationToken,
-    /// While a run writes, it stops by itself, so as to record where it stood.
-    is_run_in_charge: Arc<AtomicBool>,
-}
+pub struct Signals(pub Interrupt);
 
 impl Signals {
     /// Runs a command until it ends or is interrupted.
     pub async fn guard<T>(&self, command: impl Future<Output = Result<T>>) -> Result<T> {
         let interrupted = async {
-            self.token.cancelled().await;
-            if self.is_run_in_charge.load(Ordering::SeqCst) {
+            self.0.token.cancelled().await;
+            if self.0.is_run_in_charge() {
                 std::future::pending::<()>().await;
             }
         };
@@ -34,14 +27,6 @@ impl Signals {
         }
     }
 
-    /// Leaves interrupts to `run`, which must watch [`Self::token`].
-    pub async fn entrust<T>(&self, run: impl Future<Output = T>) -> T {
-        self.is_run_in_charge.store(true, Ordering::SeqCst);
-        let outcome = run.await;
-        self.is_run_in_charge.store(false, Ordering::SeqCst);
-        outcome
-    }
-
     /// On a thread of its own, so that it works whatever the main one is doing. A second signal ends the process at once.
     pub fn listen(&self) {
         let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else { return };
@@ -50,8 +35,8 @@ impl Signals {
         std::thread::spawn(move || {
             runtime.block_on(async {
                 incoming.next().await;
-                signals.token.cancel();
-                let patience = if signals.is_run_in_charge.load(Ordering::SeqCst) { GRACE * 30 } else { GRACE };
+                signals.0.token.cancel();
+                let patience = if signals.0.is_run_in_charge() { GRACE * 30 } else { GRACE };
                 _ = tokio::time::timeout(patience, incoming.next()).await;
             });
             _ = console::Term::stderr().is_term().then(|| console::Term::stderr().show_cursor());

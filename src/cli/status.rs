@@ -3,7 +3,7 @@
 use super::context::{Context, failed_to_read};
 use super::flags::{OutputFlag, SourceFlags};
 use crate::cluster::Cluster;
-use crate::engine::sightings;
+use crate::engine::statuses;
 use crate::health::State;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::Hook;
@@ -47,7 +47,7 @@ pub async fn view(cluster: &Cluster, history: &History) -> Result<StatusView> {
     let removes_itself =
         |object: &Object| object.kind() == Kind::Job && object.int("spec.ttlSecondsAfterFinished").is_some();
     objects.retain(|object| history.is_installed() && !removes_itself(object));
-    let health = sightings(cluster, &objects, &history.id.namespace).await;
+    let health = statuses(cluster, &objects, &history.id.namespace).await;
     Ok(StatusView {
         row: history.row(latest),
         healthy: history.is_installed() && health.iter().all(|one| matches!(one.state, State::Ready | State::NoStatus)),

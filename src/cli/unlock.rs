@@ -1,11 +1,11 @@
 //! `unlock RELEASE`.
 
 use super::context::Context;
-use super::flow;
 use crate::doctor::Remedy;
-use crate::engine::{DryRun, Options, settled_history};
+use crate::engine::{DryRun, Options};
 use crate::release::StatusCode;
 use crate::report::Result;
+use crate::workflow::{Ask, with_next_step};
 
 /// Mark a pending revision failed, so that the release can be changed again
 ///
@@ -30,11 +30,13 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let release = cx.release(&args.release).await?;
     let options = Options { yes: args.yes, dry_run: args.dry_run.then_some(DryRun::Client), ..Options::default() };
     let cluster = cx.connect_for("unlock", &release).await?;
-    let history = settled_history(&cluster, &release, &options, &cx.events).await?;
+    let history = cx.workflow(&cluster).settled_history(&release, &options).await?;
     let latest = history.version(None)?;
     let (revision, code) = (latest.revision(), latest.status.code);
     if code.is_pending() || history.lease.is_some() {
-        return flow::carry_out(cx, &cluster, Remedy::Unlock.request(history, options)?).await;
+        let unlocked =
+            cx.workflow(&cluster).attempt(Remedy::Unlock.request(history, options)?, Ask::OnlyToDestroy).await?;
+        return unlocked.map_err(|failure| with_next_step(failure, &release));
     }
     cx.ui.print(&[format!("{} is not locked: revision {revision} is {code}. Nothing was changed.", release.name)]);
     if code == StatusCode::Uninstalling {

@@ -10,7 +10,7 @@ use super::request::Request;
 use super::{ApiError, Cluster, Resource};
 use crate::manifest::Fields;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verb {
     Get,
     List,
@@ -19,9 +19,9 @@ pub enum Verb {
     Delete,
 }
 
-/// The right to do one thing to objects of one kind.
+/// The permission to do one thing to objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Right {
+pub struct RbacPermission {
     verb: Verb,
     group: String,
     plural: String,
@@ -30,7 +30,7 @@ pub struct Right {
     name: Option<String>,
 }
 
-impl Right {
+impl RbacPermission {
     pub fn new(verb: Verb, resource: &Resource, namespace: Option<&str>, name: Option<&str>) -> Self {
         let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
         let (group, plural) = (resource.group.clone(), resource.plural.clone());
@@ -42,52 +42,57 @@ impl Right {
         Self { subresource, ..self }
     }
 
-    pub fn is_to_volumes(&self) -> bool {
+    pub fn is_for_pvs(&self) -> bool {
         self.plural == "persistentvolumes"
-    }
-
-    fn verb(&self) -> String {
-        format!("{:?}", self.verb).to_lowercase()
     }
 }
 
-impl fmt::Display for Right {
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for RbacPermission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let resource = format!("{}.{}", self.plural, self.group);
         let resource = format!("{}/{}", resource.trim_end_matches('.'), self.subresource);
-        write!(f, "{} {}", self.verb(), resource.trim_end_matches('/'))?;
+        write!(f, "{} {}", self.verb, resource.trim_end_matches('/'))?;
         self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))
     }
 }
 
 impl Cluster {
-    /// Those of `rights` that the user lacks, one for each verb and kind.
+    /// Those of `permissions` that the user lacks, one for each verb and kind.
     ///
-    /// A right to a whole kind settles all its names at once, so names are asked about only without it.
-    pub async fn missing_rights(&self, rights: BTreeSet<Right>) -> Result<Vec<Right>, ApiError> {
+    /// A permission for a whole kind settles all its names at once, so names are asked about only without it.
+    pub async fn missing_permissions(
+        &self,
+        permissions: BTreeSet<RbacPermission>,
+    ) -> Result<Vec<RbacPermission>, ApiError> {
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-        for right in rights {
-            by_kind.entry(Right { name: None, ..right.clone() }).or_default().push(right);
+        for permission in permissions {
+            by_kind.entry(RbacPermission { name: None, ..permission.clone() }).or_default().push(permission);
         }
         let lacking = self.try_each(by_kind, async |(whole, named)| {
-            let is_granted =
-                self.may(&whole).await? || !self.try_each(&named, |right| self.may(right)).await?.contains(&false);
+            let is_granted = self.may(&whole).await?
+                || !self.try_each(&named, |permission| self.may(permission)).await?.contains(&false);
             Ok::<_, ApiError>((!is_granted).then_some(whole))
         });
         Ok(lacking.await?.into_iter().flatten().collect())
     }
 
-    pub async fn may(&self, right: &Right) -> Result<bool, ApiError> {
+    pub async fn may(&self, permission: &RbacPermission) -> Result<bool, ApiError> {
         // The server treats a request for a Namespace as made within it.
-        let within = if right.plural == "namespaces" { &right.name } else { &right.namespace };
+        let within = if permission.plural == "namespaces" { &permission.name } else { &permission.namespace };
         let review = json!({"spec": {"resourceAttributes": {
-            "verb": right.verb(), "group": right.group, "resource": right.plural,
-            "subresource": right.subresource, "namespace": within, "name": right.name,
+            "verb": permission.verb.to_string(), "group": permission.group, "resource": permission.plural,
+            "subresource": permission.subresource, "namespace": within, "name": permission.name,
         }}});
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
         match self.send(&Request::write(Method::POST, path, "application/json", &review).harmless()).await {
             Ok(reply) => Ok(reply.parse::<Value>()?.flag("status.allowed")),
-            // Without the right to ask, the request itself will tell.
+            // Without the permission to ask, the request itself will tell.
             Err(error) if error.is_forbidden() || error.is_not_found() => Ok(true),
             Err(error) => Err(error),
         }

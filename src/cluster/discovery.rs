@@ -143,6 +143,32 @@ impl Catalog {
         }
     }
 
+    /// Like [`Self::place`], for many.
+    pub fn placed(&self, objects: impl IntoIterator<Item = Object>, namespace: &str) -> Vec<Object> {
+        let mut objects = Vec::from_iter(objects);
+        objects.iter_mut().for_each(|object| self.place(object, namespace));
+        objects
+    }
+
+    /// A server with these kinds, each as its API version, its name and whether it has namespaces.
+    #[cfg(test)]
+    pub fn serving_only<'a>(kinds: impl IntoIterator<Item = (&'a str, &'a str, bool)>) -> Self {
+        let resource = |(api, kind, is_namespaced): (&str, &str, bool)| {
+            let (group, version) = api.split_once('/').unwrap_or(("", api));
+            let (group, version, plural) = (group.into(), version.into(), format!("{}s", kind.to_lowercase()));
+            Resource {
+                group,
+                version,
+                kind: kind.into(),
+                plural,
+                is_namespaced,
+                is_listable: true,
+                ..Resource::default()
+            }
+        };
+        Self { resources: kinds.into_iter().map(resource).map(Arc::new).collect(), dead: Vec::new() }
+    }
+
     fn find(&self, wanted: impl Fn(&Resource) -> bool) -> Option<Arc<Resource>> {
         self.resources.iter().find(|resource| wanted(resource)).cloned()
     }

@@ -23,6 +23,8 @@ pub enum ApiError {
     UnknownKind(String),
     #[error("the server's reply cannot be read: {0}")]
     Malformed(String),
+    #[error("this change to {0} was not part of the preview, so it was not made")]
+    Unjudged(String),
 }
 
 /// The server's refusal.
@@ -134,10 +136,9 @@ impl From<ApiError> for Failure {
             _ if error.code() == Some(401) => {
                 Self::failed("the server refused the login (Unauthorized)").hint("it may have expired: log in again")
             }
-            _ if error.is_forbidden() => {
-                Self::refused(message).hint("ask for that right, or choose another user with --context or --as")
-            }
-            ApiError::Status(_) | ApiError::Malformed(_) => Self::failed(message),
+            _ if error.is_forbidden() => Self::refused(message)
+                .hint("ask for that RBAC permission, or choose another user with --context or --as"),
+            ApiError::Status(_) | ApiError::Malformed(_) | ApiError::Unjudged(_) => Self::failed(message),
         }
     }
 }

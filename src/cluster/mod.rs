@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub use access::{Right, Verb};
+pub use access::{RbacPermission, Verb};
 pub use config::{ConnectOptions, Endpoint, Settings, contexts};
 pub use discovery::{Catalog, Resource};
 pub use error::{ApiError, Status};
@@ -30,7 +30,7 @@ pub use retry::OUTAGE;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 pub use watch::Mirror;
-pub use write::{ApplyOptions, Deletion, Patch, Propagation};
+pub use write::{ApplyOptions, Authority, Deletion, Patch, Propagation, Writer};
 
 use crate::report::Result;
 

@@ -24,6 +24,7 @@ pub struct Scope {
     labels: Option<Selector>,
     fields: Vec<String>,
     metadata_only: bool,
+    is_hasty: bool,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +37,7 @@ pub(super) struct Page {
 impl Scope {
     pub fn new(resource: Arc<Resource>, namespace: Option<&str>) -> Self {
         let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
-        Self { resource, namespace, labels: None, fields: Vec::new(), metadata_only: false }
+        Self { resource, namespace, labels: None, fields: Vec::new(), metadata_only: false, is_hasty: false }
     }
 
     #[must_use]
@@ -60,6 +61,29 @@ impl Scope {
     #[must_use]
     pub fn metadata_only(self) -> Self {
         Self { metadata_only: true, ..self }
+    }
+
+    #[must_use]
+    pub fn in_full(self) -> Self {
+        Self { metadata_only: false, ..self }
+    }
+
+    #[must_use]
+    pub fn everywhere(self) -> Self {
+        Self { namespace: None, ..self }
+    }
+
+    /// A backend that is down is not waited for.
+    #[must_use]
+    pub fn hasty(self) -> Self {
+        Self { is_hasty: true, ..self }
+    }
+
+    #[cfg(test)]
+    pub fn selects(&self, object: &Object) -> bool {
+        (object.group(), object.kind_name()) == (&self.resource.group, &self.resource.kind)
+            && self.namespace.as_deref().is_none_or(|namespace| object.namespace() == Some(namespace))
+            && self.labels.as_ref().is_none_or(|labels| labels.matches(object))
     }
 
     pub(super) fn request(&self) -> Request {
@@ -137,6 +161,7 @@ impl Cluster {
 
     async fn page(&self, scope: &Scope, limit: usize, next: Option<String>) -> Result<Page, ApiError> {
         let request = scope.request().param("limit", limit).param_if("continue", next);
+        let request = if scope.is_hasty { request.hasty() } else { request };
         self.send(&if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
     }
 

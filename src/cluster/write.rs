@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::request::Request;
-use super::{ApiError, Cluster};
+use super::{ApiError, Cluster, Verb};
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, keys};
 
 const JSON: &str = "application/json";
@@ -13,7 +13,36 @@ const JSON: &str = "application/json";
 pub struct ApplyOptions<'a> {
     pub manager: &'a str,
     pub force: bool,
-    pub dry_run: bool,
+}
+
+/// Proof that a write may be made. There are two kinds: a change that the guards have cleared, and a release's own
+/// records and lock.
+pub trait Authority {
+    fn covers(&self, verb: Verb, id: &ObjectId) -> bool;
+}
+
+/// The only way to change anything.
+pub struct Writer<'a, A> {
+    cluster: &'a Cluster,
+    /// With none, every request is a dry run.
+    authority: Option<&'a A>,
+}
+
+impl<A> Clone for Writer<'_, A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Writer<'_, A> {}
+
+/// The authority of a dry run, which has no value.
+pub enum NoAuthority {}
+
+impl Authority for NoAuthority {
+    fn covers(&self, _: Verb, _: &ObjectId) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +74,7 @@ pub enum Deletion {
 
 impl<'a> ApplyOptions<'a> {
     pub fn by(manager: &'a str) -> Self {
-        Self { manager, force: false, dry_run: false }
+        Self { manager, force: false }
     }
 
     pub fn forced(manager: &'a str) -> Self {
@@ -54,31 +83,43 @@ impl<'a> ApplyOptions<'a> {
 }
 
 impl Cluster {
+    pub fn writer<'a, A: Authority>(&'a self, authority: &'a A) -> Writer<'a, A> {
+        Writer { cluster: self, authority: Some(authority) }
+    }
+
+    /// A writer whose applies the server validates and does not store.
+    pub fn dry_run(&self) -> Writer<'_, NoAuthority> {
+        Writer { cluster: self, authority: None }
+    }
+}
+
+impl<A: Authority> Writer<'_, A> {
     /// Server-side apply.
-    pub async fn apply(&self, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
-        let path = self.catalog().exact(object)?.path(&object.id());
+    pub async fn apply(self, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
+        let path = self.cluster.catalog().exact(object)?.path(&object.id());
         let request = Request::write(Method::PATCH, path, "application/apply-patch+yaml", object.json())
             .param("fieldManager", options.manager)
             .param("force", options.force)
-            .dry_run(options.dry_run);
-        self.send(&request).await.map_err(|error| without_secrets(error, object))?.parse()
+            .dry_run(self.is_dry(Verb::Patch, &object.id())?);
+        self.cluster.send(&request).await.map_err(|error| without_secrets(error, object))?.parse()
     }
 
-    /// Fails if the object exists. One that carries our [`keys::RUN`] stamp after a lost reply is our own.
-    pub async fn create(&self, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
-        let path = self.catalog().exact(object)?.collection(object.namespace());
+    /// Fails if the object exists. One that carries our [`keys::RUN`] annotation after a lost reply is our own.
+    pub async fn create(self, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
+        let path = self.cluster.catalog().exact(object)?.collection(object.namespace());
         let request = Request::write(Method::POST, path, JSON, object.json());
-        match self.send_noting_repeats(&request.param("fieldManager", options.manager).dry_run(options.dry_run)).await {
+        let request = request.param("fieldManager", options.manager).dry_run(self.is_dry(Verb::Create, &object.id())?);
+        match self.cluster.send_noting_repeats(&request).await {
             Ok(reply) => reply.parse(),
             Err((error, true)) if error.is_already_exists() => {
                 let is_ours = |live: &Object| live.annotation(keys::RUN) == object.annotation(keys::RUN);
-                self.get(&object.id()).await?.filter(is_ours).ok_or(error)
+                self.cluster.get(&object.id()).await?.filter(is_ours).ok_or(error)
             }
             Err((error, _)) => Err(without_secrets(error, object)),
         }
     }
 
-    pub async fn patch(&self, id: &ObjectId, patch: Patch, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
+    pub async fn patch(self, id: &ObjectId, patch: Patch, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
         const MERGE: &str = "application/merge-patch+json";
         let (subresource, content_type, body) = match patch {
             Patch::Merge(body) => ("", MERGE, body),
@@ -86,36 +127,47 @@ impl Cluster {
             Patch::Status(body) => ("/status", MERGE, body),
             Patch::Scale(replicas) => ("/scale", MERGE, json!({"spec": {"replicas": replicas}})),
         };
-        let path = self.catalog().serving(id)?.path(id) + subresource;
+        let path = self.cluster.catalog().serving(id)?.path(id) + subresource;
         let request = Request::write(Method::PATCH, path, content_type, &body).param("fieldManager", options.manager);
-        let sent = self.send(&request.dry_run(options.dry_run)).await;
+        let sent = self.cluster.send(&request.dry_run(self.is_dry(Verb::Patch, id)?)).await;
         let mut patched = Object::from(body);
         patched.set(&["kind"], id.kind.as_str());
         sent.map_err(|error| without_secrets(error, &patched))?.parse()
     }
 
     /// Deletes the object `id` if it still has `uid`.
-    pub async fn delete(&self, id: &ObjectId, uid: &str, propagation: Propagation) -> Result<Deletion, ApiError> {
+    pub async fn delete(self, id: &ObjectId, uid: &str, propagation: Propagation) -> Result<Deletion, ApiError> {
         self.delete_if(id, json!({"uid": uid}), propagation).await
     }
 
     /// Deletes the object only if nothing has changed it since it was read.
-    pub async fn delete_unchanged(&self, live: &Object) -> Result<Deletion, ApiError> {
+    pub async fn delete_unchanged(self, live: &Object) -> Result<Deletion, ApiError> {
         let preconditions = json!({"uid": live.uid(), "resourceVersion": live.resource_version()});
         self.delete_if(&live.id(), preconditions, Propagation::Background).await
     }
 
+    /// Fails for a write that the authority does not cover.
+    fn is_dry(self, verb: Verb, id: &ObjectId) -> Result<bool, ApiError> {
+        match self.authority {
+            Some(authority) if !authority.covers(verb, id) => Err(ApiError::Unjudged(id.short())),
+            authority => Ok(authority.is_none()),
+        }
+    }
+
     async fn delete_if(
-        &self,
+        self,
         id: &ObjectId,
         preconditions: Value,
         propagation: Propagation,
     ) -> Result<Deletion, ApiError> {
         let policy = if propagation == Propagation::Orphan { "Orphan" } else { "Background" };
         let options = json!({"propagationPolicy": policy, "preconditions": preconditions});
+        if self.is_dry(Verb::Delete, id)? {
+            return Err(ApiError::Unjudged(id.short()));
+        }
         let send = async {
-            let request = Request::write(Method::DELETE, self.catalog().serving(id)?.path(id), JSON, &options);
-            self.send(&request).await?.parse::<Object>()
+            let request = Request::write(Method::DELETE, self.cluster.catalog().serving(id)?.path(id), JSON, &options);
+            self.cluster.send(&request).await?.parse::<Object>()
         };
         match send.await {
             Ok(reply) if reply.is_terminating() => Ok(Deletion::Pending),

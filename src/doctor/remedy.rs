@@ -5,8 +5,12 @@ use std::collections::HashSet;
 use super::Diagnosis;
 use super::finish::Rest;
 use crate::engine::{Options, Request};
+use crate::guard::flags;
 use crate::manifest::{Object, ObjectId};
-use crate::plan::{Action, Amendment, ApiMove, Bundle, Derivation, HookEvent, Mend, Phase, Source, SourceKind, Step};
+use crate::plan::{
+    Amendment, ApiMove, Awaited, Bundle, Deletion, Derivation, Effect, Found, HookEvent, Phase, Repair, Source,
+    SourceKind, Step,
+};
 use crate::release::{History, StatusCode};
 use crate::report::{Result, count};
 use crate::source::Loaded;
@@ -21,7 +25,7 @@ pub enum Remedy {
     RollBack,
     DeletePod(Object),
     /// The leftovers that are safe to delete, each with the reason.
-    CleanHooks(Vec<(Object, String)>),
+    CleanHooks(Vec<Found>),
     DropFinalizers {
         object: Object,
         finalizers: Vec<String>,
@@ -88,11 +92,17 @@ impl Remedy {
         }
     }
 
+    /// Two offers with the same identity do the same.
+    pub fn identity(&self, diagnosis: &Diagnosis) -> impl Eq + std::hash::Hash + use<> {
+        let event = if let Self::RunHooks(event) = self { Some(*event) } else { None };
+        (self.name(), event, self.subject(), diagnosis.release.clone(), diagnosis.namespace.clone())
+    }
+
     /// Without the objects that are not among `only`, unless that is empty.
     pub fn narrowed(mut self, only: &HashSet<ObjectId>) -> Option<Self> {
         let stays = |object: &Object| only.is_empty() || only.contains(&object.id());
         match &mut self {
-            Self::CleanHooks(hooks) => hooks.retain(|(hook, _)| stays(hook)),
+            Self::CleanHooks(hooks) => hooks.retain(|hook| stays(&hook.live)),
             Self::ApplyAgain(objects) => objects.retain(stays),
             _ => {}
         }
@@ -142,7 +152,7 @@ impl Remedy {
 
     /// Unlocks a pending revision ahead of a [plain run](Self::is_plain_run). Unlike `unlock`, it asks first.
     pub fn take_over(history: History, options: Options) -> Result<Request> {
-        let step = Step::new(Action::Mend(Mend::Record(Amendment::TakeOver)), "");
+        let step = Step::repair(Repair::Record(Amendment::TakeOver), "");
         repair(Self::Unlock.name(), step, history, options)
     }
 
@@ -150,12 +160,13 @@ impl Remedy {
         let (name, how) = (self.name(), Derivation::default());
         let stored = || Loaded::stored(history.version(None)?);
         let subject = self.subject().map(|id| id.short()).unwrap_or_default();
-        let apply = |objects: &[Object]| Step::new(Action::Apply(objects.to_vec()), count(objects.len(), "object"));
-        let mend = match self.clone() {
+        let apply = |objects: &[Object]| Step::apply(objects, count(objects.len(), "object"));
+        let discard = |found| Step::of("delete", Effect::Delete(Deletion::Found(found)), subject.clone());
+        let chosen = match self.clone() {
             Self::RetryDelete => return Request::phase(Phase::DELETE, stored()?, history, how, options),
             Self::RollBack => return Request::rollback(None, history, how, options),
             Self::RunHooks(event) => {
-                let steps = vec![Step::new(Action::Hooks(event), "")];
+                let steps = vec![Step::hooks(event, "")];
                 return Ok(Request::steps(event.name(), steps, stored()?, history, options));
             }
             Self::Finish(rest) => {
@@ -164,23 +175,26 @@ impl Remedy {
                 return Ok(Request::repair(name, steps, loaded, history, options));
             }
             Self::ApplyAgain(objects) => {
-                let wait = Step::new(Action::WaitReady { targets: objects.clone().into(), until: None }, "");
+                let wait = Step::wait(&objects, Awaited::Ready, "");
                 return Ok(Request::repair(name, vec![apply(&objects), wait], stored()?, history, options));
             }
             Self::Rebind { claim, volume, manifest: Some(manifest) } => {
-                let steps = vec![Step::new(Action::Mend(Mend::Rebind { claim, volume }), subject), apply(&[manifest])];
-                return Ok(Request::repair(name, steps, stored()?, history, Options { rebind: true, ..options }));
+                let steps = vec![Step::repair(Repair::Rebind { pvc: claim, pv: volume }, subject), apply(&[manifest])];
+                return Ok(Request::repair(name, steps, stored()?, history, options.allowing(&flags::REBIND, true)));
             }
-            Self::Rebind { claim, volume, manifest: None } => Mend::Rebind { claim, volume },
-            Self::Unlock => Mend::Record(Amendment::Fail),
-            Self::Reinstate => Mend::Record(Amendment::Reinstate),
-            Self::RewriteRecord(moves) => Mend::Record(Amendment::MoveApis(moves)),
-            Self::DeletePod(pod) => Mend::Discard(vec![(pod, "broken on an outdated revision".into())]),
-            Self::CleanHooks(hooks) => Mend::Discard(hooks),
-            Self::DropFinalizers { object, finalizers } => Mend::DropFinalizers { object, finalizers },
-            Self::Retain { claim, volume } => Mend::Retain { claim, volume },
+            Self::Rebind { claim, volume, manifest: None } => Repair::Rebind { pvc: claim, pv: volume },
+            Self::Unlock => Repair::Record(Amendment::Fail),
+            Self::Reinstate => Repair::Record(Amendment::Reinstate),
+            Self::RewriteRecord(moves) => Repair::Record(Amendment::MoveApis(moves)),
+            Self::DeletePod(live) => {
+                let pod = Found { live, reason: "broken on an outdated revision".into(), is_picked: true };
+                return repair(name, discard(vec![pod]), history, options);
+            }
+            Self::CleanHooks(hooks) => return repair(name, discard(hooks), history, options),
+            Self::DropFinalizers { object, finalizers } => Repair::DropFinalizers { object, finalizers },
+            Self::Retain { claim, volume } => Repair::Retain { pvc: claim, pv: volume },
         };
-        repair(name, Step::new(Action::Mend(mend), subject), history, options)
+        repair(name, Step::repair(chosen, subject), history, options)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The rules and the states of hooks, on inline objects.
 
-use super::{Case, Reach, Survey, diagnose};
+use super::{Case, Checkup, Reach, diagnose};
 use crate::manifest::fixtures;
 use crate::plan::Bundle;
 use crate::release::{ReleaseVersion, StatusCode};
@@ -8,13 +8,13 @@ use crate::release::{ReleaseVersion, StatusCode};
 const HOOK: &str = "annotations: {helm.sh/hook: post-install}";
 const DONE: &str = "status: {conditions: [{type: Complete, status: 'True'}]}";
 
-fn survey(live: &[String]) -> Survey {
-    let mut survey = Survey::default();
-    survey.reach = Reach::Namespace("ns".into());
-    survey.live = fixtures(&live.join("\n---\n")).into_iter().map(|object| (object.id(), object)).collect();
-    survey.fill_areas();
-    survey.assess();
-    survey
+fn checkup(live: &[String]) -> Checkup {
+    let mut checkup = Checkup::default();
+    checkup.reach = Reach::Namespace("ns".into());
+    checkup.live = fixtures(&live.join("\n---\n")).into_iter().map(|object| (object.id(), object)).collect();
+    checkup.fill_areas();
+    checkup.assess();
+    checkup
 }
 
 fn hook(api_version: &str, kind: &str, name: &str, rest: &str) -> String {
@@ -29,7 +29,7 @@ fn web(pod: &str) -> String {
 }
 
 fn states(live: &[String]) -> Vec<String> {
-    survey(live).leftovers().iter().map(|row| format!("{} {}", row.name, row.state)).collect()
+    checkup(live).leftovers().iter().map(|row| format!("{} {}", row.name, row.state)).collect()
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_finalizer_is_matched_to_a_live_controller_by_name() {
     let held = "{apiVersion: example.com/v1, kind: Pool, metadata:
         {name: p, uid: u, deletionTimestamp: '2999-01-01T00:00:00Z', finalizers: [storageos.com/teardown]}}";
     let operator = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: storageos-operator}}";
-    let evidence = |live: &[String]| diagnose(&survey(live)).remove(0).evidence.concat();
+    let evidence = |live: &[String]| diagnose(&checkup(live)).remove(0).evidence.concat();
     assert!(evidence(&[held.into(), operator.into()]).contains("may be deployment/storageos-operator"));
     assert!(evidence(&[held.into()]).contains("no controller"));
 }

@@ -1,60 +1,11 @@
 //! The repairs that change a release's record and nothing else.
 
-use super::action::Work;
-use super::preview::Previewer;
-use super::runner::Run;
-use super::{Done, Request};
-use crate::plan::{Amendment, Hook, HookEvent, Mend};
+use crate::plan::{Amendment, Hook, HookEvent};
 use crate::release::{History, HookPhase, ReleaseVersion, StatusCode};
 use crate::report::{Failure, Result};
 
-pub fn preview(cx: &mut Previewer<'_>, amendment: &Amendment) -> Result<Work> {
-    let Request { history, .. } = cx.request;
-    let (latest, amended) = (history.version(None)?, amended(history, amendment)?);
-    if amended.is_empty() {
-        return Ok(Work::Skip(format!("revision {} is {}", latest.revision(), latest.status.code)));
-    }
-    for version in &amended {
-        let (revision, before) = (version.revision(), history.version(Some(version.revision()))?.status.code);
-        cx.remark(match version.status.code {
-            after if after == before => format!("the record of revision {revision} will be rewritten"),
-            after => format!("revision {revision} will be marked {after}; it is {before}"),
-        });
-    }
-    match amendment {
-        Amendment::Complete | Amendment::TakeOver if latest.status.code.is_pending() && latest.status.run.is_none() => {
-            cx.summary.consequences.push("takes over from `helm`: make sure that none is still running".into());
-        }
-        Amendment::MoveApis(moves) => {
-            let gone = moves.iter().filter(|one| one.to.is_none());
-            cx.summary.consequences.extend(gone.map(|one| format!("drops every {} from the record", one.kind)));
-        }
-        _ => {}
-    }
-    Ok(Work::Mend(Mend::Record(amendment.clone())))
-}
-
-pub async fn run(run: &Run<'_>, history: &mut History, amendment: &Amendment) -> Result<()> {
-    // Helm knows nothing of our lock, and running hooks has given it time.
-    if *amendment == Amendment::Complete && history.check_unchanged(&run.cluster).await.is_err() {
-        run.events.warn("another client is at work on the release, so its status is left to that one");
-        return Ok(());
-    }
-    let latest = history.latest().map(|latest| latest.revision);
-    for mut version in amended(history, amendment)? {
-        if Some(version.revision()) == latest {
-            version.status.hooks.extend(run.memory.hook_runs.borrow().clone());
-        }
-        history.update(&run.cluster, &version).await?;
-        if let Some(record) = history.records.iter().find(|record| record.revision == version.revision()) {
-            run.did(&record.head.id(), Done::Configured, Some(version.status.code.to_string()));
-        }
-    }
-    Ok(())
-}
-
 /// The versions to store again, in order. None if there is nothing to amend.
-fn amended(history: &History, amendment: &Amendment) -> Result<Vec<ReleaseVersion>> {
+pub fn amended(history: &History, amendment: &Amendment) -> Result<Vec<ReleaseVersion>> {
     let latest = history.version(None)?;
     let is_deployed_earlier =
         |record: &&crate::release::Record| record.code == StatusCode::Deployed && record.revision < latest.revision();

@@ -1,20 +1,22 @@
 //! The one gate between a preview and a write.
 
-use std::collections::HashMap;
-
 use futures::future::LocalBoxFuture;
 
-use super::{ChangeKind, Events, Kept, Preview, Removal, Summary};
+use super::event::Events;
+use super::preview::Preview;
+use super::summary::{ChangeKind, Kept, Removal, Summary};
 use crate::cluster::Endpoint;
 use crate::manifest::{Kind, ObjectId};
 use crate::plan::ReleaseId;
-use crate::report::{Failure, Result, abridge, count};
+use crate::report::{Failure, Result, count};
 
 pub enum Question<'a> {
     /// May what the preview listed be destroyed?
     Destroy { endpoint: &'a Endpoint, release: &'a ReleaseId, summary: &'a Summary },
     /// With `--step`: run this step?
     Step { endpoint: &'a Endpoint, release: &'a ReleaseId, title: &'a str },
+    /// The run destroys nothing, but the user did not spell it out: go ahead?
+    Proceed,
 }
 
 pub trait Confirm {
@@ -63,7 +65,7 @@ impl Preview {
         }
     }
 
-    /// A question may stand for hours, and meanwhile a claim gain an owner or be protected.
+    /// A question may stand for hours, and meanwhile a PVC gain an owner or be protected.
     async fn look_again(self, events: &Events) -> Result<Approved> {
         let again = self.request.preview_again(&self.cluster, &Events::quiet()).await?;
         for Kept { id, reason } in &again.summary.kept {
@@ -90,21 +92,7 @@ impl Preview {
     /// Approves this preview if it destroys nothing beyond what `earlier` was approved to.
     pub fn approve_within(self, earlier: &Summary) -> Result<Approved> {
         self.verdict()?;
-        let shown: HashMap<_, _> = earlier.removals.iter().map(|shown| (&shown.id, shown)).collect();
-        let is_replaced = |removal: &&Removal| shown.get(&removal.id).is_some_and(|shown| shown.uid != removal.uid);
-        if let Some(replaced) = self.summary.removals.iter().find(is_replaced) {
-            let failure = Failure::refused(format!("{} was replaced since the preview", replaced.id.short()));
-            return Err(failure.hint("run again to see what would go now"));
-        }
-        let is_new = |removal: &&Removal| shown.get(&removal.id).is_none_or(|shown| removal.is_data && !shown.is_data);
-        let more: Vec<_> = self.summary.removals.iter().filter(is_new).map(|removal| removal.id.short()).collect();
-        if !more.is_empty() {
-            return Err(Failure::refused(format!(
-                "the run would now also delete {}, which was not shown",
-                abridge(&more, 5)
-            ))
-            .hint("run again to see the whole list"));
-        }
+        self.summary.check_within(earlier)?;
         Ok(Approved(self))
     }
 }

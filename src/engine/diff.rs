@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::{ChangeKind, Events, Summary};
+use super::summary::{ChangeKind, Summary};
 use crate::manifest::{Fields, HIDDEN, Kind, Object, ObjectId, yaml};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -42,7 +42,7 @@ impl std::fmt::Display for Edit {
 
 impl Diff {
     /// The summary must be that of a dry run.
-    pub fn of(summary: &Summary, events: &Events) -> Self {
+    pub fn of(summary: &Summary, mask: impl Fn(String) -> String) -> Self {
         let mut diff = Self { unchanged: summary.count(ChangeKind::Unchanged), ..Self::default() };
         for removal in &summary.removals {
             diff.delete += 1;
@@ -55,7 +55,7 @@ impl Diff {
             *total += 1;
             diff.objects.push(compare(&change.id, edit, change.validated, before.as_ref(), Some(after)));
         }
-        diff.objects.iter_mut().for_each(|object| object.diff = events.masked(std::mem::take(&mut object.diff)));
+        diff.objects.iter_mut().for_each(|object| object.diff = mask(std::mem::take(&mut object.diff)));
         diff
     }
 

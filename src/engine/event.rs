@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-use super::{Diff, Summary};
+use super::diff::Diff;
+use super::summary::Summary;
 use crate::cluster::locked;
 use crate::health::{Health, State};
 use crate::manifest::Mask;
-use crate::plan::Source;
+use crate::plan::{Source, StepId};
 use crate::release::{Outcome, StatusCode, StepState};
 use crate::report::{Failure, Finding};
 
@@ -40,34 +41,39 @@ pub enum Event {
     RunStarted {
         steps: Vec<StepInfo>,
     },
-    /// `step` is an index into the steps of [`Self::RunStarted`].
     StepStarted {
-        step: usize,
+        #[serde(flatten)]
+        step: StepRef,
         title: String,
     },
     Delay {
-        step: usize,
+        #[serde(flatten)]
+        step: StepRef,
         seconds: f64,
     },
     Object {
-        step: usize,
+        #[serde(flatten)]
+        step: StepRef,
         object: String,
         done: Done,
         #[serde(skip_serializing_if = "Option::is_none")]
         detail: Option<String>,
     },
     Waiting {
-        step: usize,
         #[serde(flatten)]
-        sighting: Sighting,
+        step: StepRef,
+        #[serde(flatten)]
+        status: ObjectStatus,
     },
     Log {
-        step: usize,
+        #[serde(flatten)]
+        step: StepRef,
         source: String,
         line: String,
     },
     StepFinished {
-        step: usize,
+        #[serde(flatten)]
+        step: StepRef,
         title: String,
         state: StepState,
         seconds: f64,
@@ -89,7 +95,19 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepRef {
+    /// An index into the steps of [`Event::RunStarted`].
+    #[serde(rename = "step")]
+    pub index: usize,
+    pub step_id: StepId,
+    pub release: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct StepInfo {
+    pub step_id: StepId,
     pub title: String,
     /// How deep it is nested in `pre` and `post`.
     pub depth: usize,
@@ -118,7 +136,7 @@ impl std::fmt::Display for Done {
 
 /// How one object stands, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Sighting {
+pub struct ObjectStatus {
     pub object: String,
     pub state: State,
     pub summary: String,
@@ -128,7 +146,7 @@ pub struct Sighting {
     pub log: Vec<String>,
 }
 
-impl Sighting {
+impl ObjectStatus {
     pub fn new(object: String, health: Health, log: Vec<String>) -> Self {
         Self { object, state: health.state, summary: health.summary, cause: health.cause, events: health.events, log }
     }
@@ -181,7 +199,7 @@ impl Events {
         locked(&self.mask).extend(mask);
     }
 
-    pub(super) fn masked(&self, text: String) -> String {
+    pub fn masked(&self, text: String) -> String {
         locked(&self.mask).applied(text)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Events;
+use super::event::Events;
 use crate::cluster::Cluster;
 use crate::health::ContainerRef;
 use crate::manifest::{Fields, Object};

@@ -1,28 +1,37 @@
 //! Previews a phase, gets it approved, and runs it.
 //!
-//! A [`Preview`] only reads. The only way to an [`Approved`] run is through [`Preview::approve`], and
-//! only that can write. Progress leaves as [`Event`]s, and questions go through [`Confirm`].
+//! `preview` turns a phase's effects into changes, and has the guards judge them. It only reads. `approve` is the one
+//! way from there to an [`Approved`] run, which `runner` takes step by step through `execute`. Progress leaves as
+//! [`Event`]s, and questions go through [`Confirm`].
 
-mod action;
 mod amend;
 mod approve;
-mod books;
+mod context;
 mod diff;
 mod event;
-mod guard;
+mod execute;
 mod hook_logs;
 mod options;
 mod preview;
+mod queries;
+mod recorder;
 mod request;
 mod runner;
-mod sightings;
+mod server_apply;
+mod settle;
+mod statuses;
+mod summary;
 mod wait;
+mod work;
 
 pub use approve::{Approved, Confirm, Question};
 pub use diff::Diff;
-pub use event::{Done, Event, Events, Sighting, StepInfo};
+#[cfg(test)]
+pub use event::StepRef;
+pub use event::{Done, Event, Events, ObjectStatus, StepInfo};
 pub use hook_logs::{HookLog, hook_logs};
 pub use options::{DryRun, Options};
-pub use preview::{Change, ChangeKind, Kept, Preview, Removal, Summary};
-pub use request::{Request, settled_history};
-pub use sightings::sightings;
+pub use request::Request;
+pub use settle::settled_history;
+pub use statuses::statuses;
+pub use summary::{ChangeKind, Kept, Removal, Summary};

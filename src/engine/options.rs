@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::guard::{Flag, Permissions};
 use crate::manifest::ObjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -15,18 +16,7 @@ pub enum DryRun {
 #[derive(Clone, Debug)]
 pub struct Options {
     pub yes: bool,
-    pub purge: bool,
-    pub keep_data: bool,
-    pub unprotect: bool,
-    pub take_ownership: bool,
-    pub force_conflicts: bool,
-    pub replace_immutable: bool,
-    pub create_namespace: bool,
-    pub rebind: bool,
-    pub fresh_volume: bool,
-    pub new_credentials: bool,
-    pub protect_claim_only: bool,
-    pub skip_lint: bool,
+    pub permissions: Permissions,
     pub resume: bool,
     pub step: bool,
     /// The preview will be shown as a diff, and not run.
@@ -50,9 +40,18 @@ impl Options {
         Self { resume: self.resume || is_retry, ..self }
     }
 
+    #[must_use]
+    pub fn allowing(self, flag: &Flag, is_given: bool) -> Self {
+        Self { permissions: self.permissions.with(flag, is_given), ..self }
+    }
+
+    pub fn allows(&self, flag: &Flag) -> bool {
+        self.permissions.has(flag)
+    }
+
     /// Whether data may go.
     pub(super) fn purges_data(&self) -> bool {
-        self.purge && !self.keep_data
+        self.permissions.purges_data()
     }
 }
 
@@ -60,18 +59,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             yes: false,
-            purge: false,
-            keep_data: false,
-            unprotect: false,
-            take_ownership: false,
-            force_conflicts: false,
-            replace_immutable: false,
-            create_namespace: false,
-            rebind: false,
-            fresh_volume: false,
-            new_credentials: false,
-            protect_claim_only: false,
-            skip_lint: false,
+            permissions: Permissions::default(),
             resume: false,
             step: false,
             dry_run: None,

@@ -1,13 +1,11 @@
 //! What to run: a phase, with all that is known of its release.
 
-use std::collections::HashSet;
-
-use super::{Events, Options, wait};
-use crate::cluster::Cluster;
-use crate::manifest::{Kind, Object};
-use crate::plan::{Action, Bundle, Derivation, Intent, Phase, Plan, ReleaseId, Step};
+use super::options::Options;
+use crate::cluster::{Catalog, Cluster};
+use crate::guard::{Purpose, RunFacts, flags};
+use crate::plan::{Bundle, Derivation, Effect, Intent, Phase, Plan, ReleaseId, Step};
 use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion};
-use crate::report::{Failure, Result, short_duration};
+use crate::report::{Failure, Result};
 use crate::source::Loaded;
 
 #[derive(Clone)]
@@ -22,49 +20,35 @@ pub struct Request {
     /// The unfinished run that this one carries on.
     pub(super) resumed: Option<Journal>,
     pub(super) keeping: Keeping,
+    pub(super) purpose: Purpose,
 }
 
 /// What a run keeps in the cluster about itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Keeping {
     /// The lock, the journal, and the status of the release.
-    Books,
-    /// A repair leaves the journal to the run that it mends, and changes a status only by a step.
+    Records,
+    /// A repair leaves the journal to the run that it repairs, and changes a status only by a step.
     Lock,
     /// There is no release to lock.
     Nothing,
 }
 
-/// The release's history, once no other run holds its lock and its namespace is not on its way out.
-pub async fn settled_history(
-    cluster: &Cluster,
-    release: &ReleaseId,
-    options: &Options,
-    events: &Events,
-) -> Result<History> {
-    let namespace = Kind::Namespace.global(&release.namespace);
-    let (history, live) = tokio::join!(History::load(cluster, release), cluster.get(&namespace));
-    let mut history = history?;
-    if options.dry_run.is_some() {
-        return Ok(history);
-    }
-    if live.as_ref().is_ok_and(|live| live.as_ref().is_some_and(|live| live.is_terminating())) {
-        wait::for_namespace_to_go(cluster, &namespace, options.timeout.unwrap_or(Options::DEFAULT_TIMEOUT), events)
-            .await?;
-        history = History::empty(release.clone());
-    }
-    if let Some(lease) = &history.lease {
-        let (holder, left) = (Lock::holder(lease), short_duration(Lock::time_left(lease)));
-        events.note(format!("{holder} holds the lock; waiting up to {left} to see whether that run is alive"));
-        Lock::outwait(cluster, release, lease).await?;
-    }
-    Ok(history)
-}
-
 impl Request {
     fn new(plan: Plan, phase: Phase, draft: ReleaseVersion, history: History, options: Options) -> Self {
         let (kept_values, rolled_back_to, resumed) = Default::default();
-        Self { plan, phase, history, options, draft, kept_values, rolled_back_to, resumed, keeping: Keeping::Books }
+        Self {
+            plan,
+            phase,
+            history,
+            options,
+            draft,
+            kept_values,
+            rolled_back_to,
+            resumed,
+            keeping: Keeping::Records,
+            purpose: Purpose::Asked,
+        }
     }
 
     /// Runs the phase `name` of the source.
@@ -76,7 +60,8 @@ impl Request {
             |journal: &Journal| journal.phase == name || acts_as_update && journal.phase == Phase::UPDATE;
         let mut draft = loaded.draft();
         let resumed = resumable(&history, &draft, &options).filter(same_command);
-        if resumed.is_some() && draft.spec.source.chart.is_some() {
+        let is_retry = is_install_cut_short(&history, &draft) && !options.allows(&flags::NEW_CREDENTIALS);
+        if (resumed.is_some() || is_retry && name == Phase::INIT) && draft.spec.source.chart.is_some() {
             // A chart may render differently each time, and half of the first rendering is applied.
             draft = history.version(None)?;
             loaded = Loaded::of(Bundle { crds: loaded.bundle.crds, ..draft.bundle()? });
@@ -86,7 +71,9 @@ impl Request {
         let plan = Plan::new(loaded.bundle, how);
         let mut phase = match plan.phase(effective) {
             // Any release can be forgotten, even one whose plan cannot delete it.
-            Err(_) if name == Phase::DELETE && options.purge && options.keep_data => Phase::new(name, Vec::new()),
+            Err(_) if name == Phase::DELETE && options.allows(&flags::PURGE) && options.allows(&flags::KEEP_DATA) => {
+                Phase::new(name, Vec::new())
+            }
             phase => phase?.clone(),
         };
         if phase.is_custom() {
@@ -95,8 +82,9 @@ impl Request {
         }
         // A failed install may have left objects that this one no longer has.
         if is_derived && phase.name == Phase::INIT && history.records.len() > usize::from(resumed.is_some()) {
-            let applied = phase.steps.iter().position(|step| matches!(step.action, Action::Apply(_)));
-            phase.steps.insert(applied.map_or(0, |applied| applied + 1), Step::new(Action::Prune, ""));
+            let applied =
+                phase.steps.iter().position(|step| step.has_effect(|effect| matches!(effect, Effect::Apply(_))));
+            phase.steps.insert(applied.map_or(0, |applied| applied + 1), Step::prune());
         }
         Ok(Self { kept_values: loaded.kept_values, resumed, ..Self::new(plan, phase, draft, history, options) })
     }
@@ -141,23 +129,40 @@ impl Request {
     /// Runs a repair, on a release in whatever state. With an empty `history` it takes no lock.
     pub fn repair(name: &str, steps: Vec<Step>, loaded: Loaded, history: History, options: Options) -> Self {
         let keeping = if history.records.is_empty() { Keeping::Nothing } else { Keeping::Lock };
-        let options = Options { skip_lint: true, resume: false, ..options };
-        Self { keeping, ..Self::steps(name, steps, loaded, history, options) }
+        let options = Options { resume: false, ..options }.allowing(&flags::SKIP_LINT, true);
+        Self { keeping, purpose: Purpose::Repair, ..Self::steps(name, steps, loaded, history, options) }
     }
 
-    /// The objects that the records name, unless this is a repair with no use for them.
-    pub(super) fn recorded(&self) -> Result<Vec<Object>> {
-        let is_wanted = self.keeping == Keeping::Books || !self.plan.bundle.objects.is_empty();
-        if is_wanted { self.history.objects() } else { Ok(Vec::new()) }
+    /// Marks an ordinary run as one that `doctor` chose.
+    #[must_use]
+    pub fn as_fix(self) -> Self {
+        Self { purpose: if self.purpose == Purpose::Asked { Purpose::Fix } else { self.purpose }, ..self }
     }
 
-    /// The UIDs of the objects that a repair is about. Whoever chose them has settled whose they are.
-    pub(super) fn chosen(&self) -> HashSet<String> {
-        let removed = self.phase.steps.iter().flat_map(|step| match &step.action {
-            Action::Mend(mend) => mend.removes(),
-            _ => Vec::new(),
-        });
-        removed.map(|object| object.uid().to_owned()).collect()
+    /// What the guards are told of the run.
+    pub(super) fn facts<'a>(&'a self, cluster: &'a Cluster, catalog: &'a Catalog) -> Result<RunFacts<'a>> {
+        // A repair may be for a release whose records cannot be read.
+        let needs_records = self.keeping == Keeping::Records || !self.plan.bundle.objects.is_empty();
+        let recorded = if needs_records { self.history.objects()? } else { Vec::new() };
+        let (settings, endpoint) = (cluster.settings(), cluster.endpoint());
+        Ok(RunFacts {
+            plan: &self.plan,
+            phase: &self.phase,
+            history: &self.history,
+            draft: &self.draft,
+            permissions: &self.options.permissions,
+            purpose: self.purpose,
+            rolled_back_to: self.rolled_back_to,
+            context: (!settings.is_redirected).then_some(&endpoint.context),
+            server: &endpoint.server,
+            catalog,
+            recorded: catalog
+                .placed(recorded, &self.release().namespace)
+                .into_iter()
+                .map(|object| (object.id(), object))
+                .collect(),
+            derived: Default::default(),
+        })
     }
 
     pub fn release(&self) -> &ReleaseId {
@@ -166,7 +171,7 @@ impl Request {
 
     /// Whether the run ends by removing the release's records.
     pub(super) fn purges_history(&self) -> bool {
-        self.phase.intent == Intent::Remove && self.options.purge
+        self.phase.intent == Intent::Remove && self.options.allows(&flags::PURGE)
     }
 }
 
@@ -175,12 +180,25 @@ fn has_not_ended(journal: &Journal, history: &History) -> bool {
     journal.is_unfinished() || history.lease.as_ref().is_some_and(|lease| Lock::holder(lease) == journal.holder)
 }
 
+/// Whether the journal is of the latest revision, and of the same source and values as `draft`.
+fn is_of(journal: &Journal, history: &History, draft: &ReleaseVersion) -> bool {
+    journal.revision == history.latest().map(|latest| latest.revision)
+        && journal.fingerprint == draft.spec.fingerprint()
+        && journal.subcharts.as_ref().zip(draft.subcharts.as_ref()).is_none_or(|(then, now)| then == now)
+}
+
 fn resumable(history: &History, draft: &ReleaseVersion, options: &Options) -> Option<Journal> {
-    let is_same = |journal: &Journal| {
-        has_not_ended(journal, history)
-            && journal.revision == history.latest().map(|latest| latest.revision)
-            && journal.fingerprint == draft.spec.fingerprint()
-            && journal.subcharts.as_ref().zip(draft.subcharts.as_ref()).is_none_or(|(then, now)| then == now)
+    history
+        .journal
+        .clone()
+        .filter(|journal| options.resume && has_not_ended(journal, history) && is_of(journal, history, draft))
+}
+
+/// Whether this same install was killed or interrupted, perhaps after its volume took the password that it generated.
+fn is_install_cut_short(history: &History, draft: &ReleaseVersion) -> bool {
+    let is_cut_short = |journal: &Journal| {
+        journal.phase == Phase::INIT && matches!(journal.outcome, Outcome::Running | Outcome::Interrupted)
     };
-    history.journal.clone().filter(|journal| options.resume && is_same(journal))
+    history.deployed().is_none()
+        && history.journal.as_ref().is_some_and(|journal| is_cut_short(journal) && is_of(journal, history, draft))
 }

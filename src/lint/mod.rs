@@ -19,7 +19,7 @@ pub use rules::{RULES, Rule};
 use self::order::Stall;
 use self::release::Release;
 use crate::manifest::ObjectId;
-use crate::plan::{Action, Hook, Phase, Plan, Step};
+use crate::plan::{Effect, Hook, Phase, Plan, Step};
 use crate::report::Finding;
 
 /// What a run knows of its cluster, to rule out false alarms.
@@ -67,10 +67,14 @@ impl<'a> Scene<'a> {
         self.phases.iter().flat_map(|phase| phase.in_order())
     }
 
+    fn effects(&self) -> impl Iterator<Item = &'a Effect> {
+        self.phases.iter().flat_map(|phase| phase.effects())
+    }
+
     /// All of the bundle's hooks, or before a run those that it will run.
     fn hooks(&self) -> impl Iterator<Item = &'a Hook> {
-        let event = |step: &Step| if let Action::Hooks(event) = step.action { Some(event) } else { None };
-        let (events, all): (HashSet<_>, _) = (self.steps().filter_map(event).collect(), self.live.is_none());
+        let event = |effect: &Effect| if let Effect::RunHooks(hooks) = effect { hooks.event() } else { None };
+        let (events, all): (HashSet<_>, _) = (self.effects().filter_map(event).collect(), self.live.is_none());
         self.plan.bundle.hooks.iter().filter(move |hook| all || hook.events.iter().any(|event| events.contains(event)))
     }
 

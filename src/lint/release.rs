@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::rights::Rights;
 use crate::manifest::waits::{Index, WaitGraph};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
-use crate::plan::{Action, Phase, Plan, Query, Targets};
+use crate::plan::{Effect, Phase, Plan, Query, Targets};
 
 pub struct Release<'a> {
     pub namespace: &'a str,
@@ -23,15 +23,9 @@ pub struct Release<'a> {
 impl<'a> Release<'a> {
     pub fn of(plan: &'a Plan, phases: &[&'a Phase]) -> Self {
         let bundle = &plan.bundle;
-        let mut all: Vec<&Object> = Vec::new();
         // The phases in hand go first, so that their versions of ConfigMaps and Roles are the ones read.
-        for step in phases.iter().copied().chain(plan.phases.values()).flat_map(Phase::in_order) {
-            match &step.action {
-                Action::Apply(objects) | Action::Recreate(objects) | Action::RunJob(objects) => all.extend(objects),
-                Action::CustomHooks { hooks, .. } => all.extend(hooks.iter().map(|hook| &hook.object)),
-                _ => {}
-            }
-        }
+        let effects = phases.iter().copied().chain(plan.phases.values()).flat_map(Phase::effects);
+        let all = effects.flat_map(Effect::manifests);
         let mut versions = HashMap::<_, Vec<&Object>>::default();
         let is_new = |object: &&'a Object| {
             let seen = versions.entry(object.id()).or_default();
@@ -39,7 +33,7 @@ impl<'a> Release<'a> {
             seen.extend(is_new.then_some(*object));
             is_new
         };
-        let objects: Vec<_> = all.into_iter().chain(bundle.all_objects()).chain(&bundle.crds).filter(is_new).collect();
+        let objects: Vec<_> = all.chain(bundle.all_objects()).chain(&bundle.crds).filter(is_new).collect();
         let of_kind = |kind| objects.iter().copied().filter(move |object| object.kind() == kind);
         let defined = |crd: &'a Object| ((crd.text("spec.group"), crd.text("spec.names.kind")), crd.id());
         let definitions = of_kind(Kind::CustomResourceDefinition).map(defined).collect();

@@ -22,6 +22,8 @@ pub const WAITS_FOR: &str = "kubectl-lifecycle.dev/waits-for";
 pub const SKIP_WAIT: &str = "kubectl-lifecycle.dev/skip-wait";
 /// Annotation, set by users: a comma list of lint rules to ignore for the object.
 pub const LINT_IGNORE: &str = "kubectl-lifecycle.dev/lint-ignore";
+/// Annotation, set by users: `"true"` makes an object data, and `"false"` says that a custom resource or Secret is not.
+pub(crate) const DATA: &str = "kubectl-lifecycle.dev/data";
 
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";

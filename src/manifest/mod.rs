@@ -1,5 +1,7 @@
 //! Text to [`Object`], and what can be known of objects without a cluster. Pure.
 
+pub(crate) mod apply;
+pub(crate) mod data;
 mod fields;
 mod id;
 pub mod keys;
@@ -8,6 +10,7 @@ pub mod needs;
 mod object;
 pub mod order;
 mod read;
+pub(crate) mod references;
 mod scope;
 mod selector;
 mod text;
@@ -23,6 +26,9 @@ pub use read::{Manifest, read, read_rendering};
 pub use scope::{Scopes, place_all};
 pub use selector::Selector;
 pub use text::{MAX_FILE_BYTES, decode};
+
+/// How much of a `generateName` is used, which leaves room for five more characters.
+pub(crate) const MAX_NAME_PREFIX: usize = 58;
 
 /// Reads the objects of an inline test manifest, placed in the namespace `ns`.
 #[cfg(test)]

@@ -30,7 +30,7 @@ pub fn references(object: &Object) -> Vec<Need> {
     for secret in pod.items("imagePullSecrets") {
         add(Kind::Secret, secret, "name", true);
     }
-    for container in object.containers() {
+    for container in object.containers().chain(pod.items("ephemeralContainers")) {
         for variable in container.items("env") {
             add(Kind::Secret, variable.at("valueFrom.secretKeyRef"), "name", false);
             add(Kind::ConfigMap, variable.at("valueFrom.configMapKeyRef"), "name", false);
@@ -44,7 +44,12 @@ pub fn references(object: &Object) -> Vec<Need> {
     for volume in pod.items("volumes") {
         // The kubelet skips a volume that no container mounts. The scheduler still wants its claim.
         let is_idle = !mounted.iter().any(|mount| mount["name"] == volume["name"]);
-        add(Kind::Secret, &volume["secret"], "secretName", is_idle);
+        // Each type of volume that logs in somewhere names its Secret in one of these ways.
+        for source in volume.as_object().into_iter().flat_map(|sources| sources.values()) {
+            add(Kind::Secret, source, "secretName", is_idle);
+            add(Kind::Secret, &source["secretRef"], "name", is_idle);
+            add(Kind::Secret, &source["nodePublishSecretRef"], "name", is_idle);
+        }
         add(Kind::ConfigMap, &volume["configMap"], "name", is_idle);
         add(Kind::PersistentVolumeClaim, &volume["persistentVolumeClaim"], "claimName", false);
         for source in volume.items("projected.sources") {

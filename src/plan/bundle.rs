@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::StoredPlan;
 use super::values::Values;
-use super::{Action, Hook, HookEvent, Phase, Sorted, Step, in_run_order};
+use super::{Effect, Hook, HookEvent, Phase, Sorted, in_run_order};
 use crate::manifest::{Object, ObjectId, place_all};
 use crate::report::{Failure, Location, Result};
 
@@ -146,21 +146,21 @@ impl Bundle {
 
     /// What the plan's `run-job` steps and custom actions run as hooks.
     pub fn jobs_of_steps(&self) -> Vec<Object> {
-        let steps = self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::in_order);
-        let objects = |step: &Step| match &step.action {
-            Action::RunJob(jobs) => jobs.clone(),
-            Action::CustomHooks { hooks, .. } => hooks.iter().map(|hook| hook.object.clone()).collect(),
-            _ => Vec::new(),
-        };
-        steps.flat_map(objects).unique_by(Object::id).collect()
+        let runs = self.written_effects().filter(|effect| matches!(effect, Effect::RunHooks(_)));
+        runs.flat_map(Effect::manifests).cloned().unique_by(Object::id).collect()
     }
 
     /// The Secrets that the plan's `create-credentials` steps fill.
     pub fn credentials(&self) -> impl Iterator<Item = &ObjectId> {
-        let steps = self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::in_order);
-        let made =
-            steps.filter_map(|step| if let Action::CreateCredentials(made) = &step.action { Some(made) } else { None });
-        made.flat_map(|made| made.secrets.keys())
+        let filled = self.written_effects().filter_map(|effect| match effect {
+            Effect::FillCredentials(filled) => Some(filled),
+            _ => None,
+        });
+        filled.flat_map(|filled| filled.secrets.keys())
+    }
+
+    fn written_effects(&self) -> impl Iterator<Item = &Effect> {
+        self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::effects)
     }
 
     /// Ordinary objects, then hooks.

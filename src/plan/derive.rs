@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Action, Bundle, HookEvent, Operation, Phase, Step};
+use super::{Awaited, Bundle, Deletion, Effect, HookEvent, Hooks, Operation, Phase, Step, Wait};
+use crate::manifest::data::DataRisk;
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::{abridge, count};
@@ -35,22 +36,23 @@ pub struct Derivation {
 }
 
 pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
-    let crds = (!bundle.crds.is_empty()).then(|| Step::new(Action::InstallCrds, subject(&bundle.crds)));
+    let crds = (!bundle.crds.is_empty())
+        .then(|| Step::of("install-crds", Effect::InstallCrds(bundle.crds.clone()), subject(&bundle.crds)));
     let mut init = deploy(Operation::Install, bundle, how);
     init.steps.splice(0..0, crds);
     let update = deploy(Operation::Upgrade, bundle, how);
     let delete = hooks(bundle, HookEvent::PreDelete)
         .into_iter()
-        .chain([Step::new(Action::Uninstall, subject(&bundle.objects))])
+        .chain([Step::of("delete", Effect::Delete(Deletion::Release), subject(&bundle.objects))])
         .chain(hooks(bundle, HookEvent::PostDelete))
-        .chain([Step::new(Action::CleanHooks, "")]);
+        .chain([Step::clean_hooks()]);
     let lasting_hooks = bundle.hooks.iter().filter(|hook| hook.is_lasting()).map(|hook| &hook.object);
     vec![
         init,
         update,
         Phase::new(Phase::RESTART, restart(workloads(bundle.objects.iter().chain(lasting_hooks)))),
         Phase::new(Phase::DELETE, delete.collect()),
-        Phase::new(Phase::TEST, vec![Step::new(Action::Hooks(HookEvent::Test), "")]),
+        Phase::new(Phase::TEST, vec![Step::hooks(HookEvent::Test, "")]),
     ]
 }
 
@@ -61,7 +63,7 @@ pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
     };
     let applied = |if_absent: bool| -> HashSet<_> {
         let steps = written.phases.values().flat_map(Phase::in_order).filter(|step| step.skip_if_exists == if_absent);
-        let applying = steps.filter(|step| matches!(step.action, Action::Apply(_) | Action::Recreate(_)));
+        let applying = steps.filter(|step| step.has_effect(|effect| matches!(effect, Effect::Apply(_))));
         applying
             .filter_map(|step| step.action.targets())
             .flat_map(|targets| targets.objects)
@@ -70,10 +72,12 @@ pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
     };
     // What one phase skips and another changes has to be changed back.
     let once_only = &applied(true) - &applied(false);
-    let revertible = objects.iter().filter(|object| !object.kind().is_data() && object.kind() != Kind::Job).cloned();
+    let revertible =
+        objects.iter().filter(|object| DataRisk::of(object).is_none() && object.kind() != Kind::Job).cloned();
     let (if_absent, objects): (Vec<_>, Vec<_>) = revertible.partition(|object| once_only.contains(&object.id()));
-    let apply = |objects: &[Object]| Step::new(Action::Apply(objects.to_vec()), subject(objects));
-    let restore = (!if_absent.is_empty()).then(|| Step { skip_if_exists: true, ..apply(&if_absent) });
+    let apply = |objects: &[Object]| Step::apply(objects, subject(objects));
+    let restore =
+        (!if_absent.is_empty()).then(|| Step { skip_if_exists: true, ..apply(&if_absent).with_id("apply-missing") });
     Phase::new(
         Phase::ROLLBACK,
         restore.into_iter().chain([apply(&objects)]).chain(wait([if_absent, objects].concat())).collect(),
@@ -84,8 +88,8 @@ pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
 pub fn adjust(phase: &mut Phase, bundle: &Bundle, how: Derivation) {
     if how.recreate && [Phase::UPDATE, Phase::ROLLBACK].contains(&phase.name.as_str()) {
         let mut pending = super::Targets::from(workloads(&bundle.objects));
-        for step in phase.in_order() {
-            if let Action::RolloutRestart(restarted) = &step.action {
+        for effect in phase.effects() {
+            if let Effect::Restart(restarted) = effect {
                 pending.remove(restarted);
             }
         }
@@ -93,19 +97,19 @@ pub fn adjust(phase: &mut Phase, bundle: &Bundle, how: Derivation) {
             phase.steps.extend(restart(pending.objects));
         }
     }
-    drop_steps(&mut phase.steps, &|action| match action {
-        Action::Hooks(_) => how.no_hooks,
-        Action::WaitReady { until: None, .. } => how.wait == WaitMode::None,
+    drop_steps(&mut phase.steps, &|effect| match effect {
+        Effect::RunHooks(Hooks::OfEvent(_)) => how.no_hooks,
+        Effect::Wait(Wait { until: Awaited::Ready, .. }) => how.wait == WaitMode::None,
         _ => false,
     });
 }
 
 /// A dropped step's `pre` and `post` take its place.
-fn drop_steps(steps: &mut Vec<Step>, unwanted: &impl Fn(&Action) -> bool) {
+fn drop_steps(steps: &mut Vec<Step>, unwanted: &impl Fn(&Effect) -> bool) {
     for mut step in std::mem::take(steps) {
         drop_steps(&mut step.pre, unwanted);
         drop_steps(&mut step.post, unwanted);
-        if unwanted(&step.action) {
+        if step.action.effects.iter().all(unwanted) {
             steps.extend(step.pre.into_iter().chain(step.post));
         } else {
             steps.push(step);
@@ -122,11 +126,11 @@ fn deploy(operation: Operation, bundle: &Bundle, how: Derivation) -> Phase {
     };
     let steps = hooks(bundle, pre)
         .into_iter()
-        .chain([Step::new(Action::Apply(bundle.objects.clone()), subject(&bundle.objects))])
-        .chain((operation != Operation::Install).then(|| Step::new(Action::Prune, "")))
+        .chain([Step::apply(&bundle.objects, subject(&bundle.objects))])
+        .chain((operation != Operation::Install).then(Step::prune))
         .chain(wait(early))
         .chain(hooks(bundle, post))
-        .chain(wait(late));
+        .chain(wait(late).map(|step| step.with_id("wait-ready-after-hooks")));
     Phase { remarks, ..Phase::new(operation.phase(), steps.collect()) }
 }
 
@@ -154,27 +158,28 @@ fn split_around(bundle: &Bundle, event: HookEvent) -> (Vec<Object>, Vec<Object>,
 
 fn hooks(bundle: &Bundle, event: HookEvent) -> Option<Step> {
     let hooks = bundle.hooks.iter().filter(|hook| hook.events.contains(&event)).count();
-    (hooks > 0).then(|| Step::new(Action::Hooks(event), count(hooks, "hook")))
+    (hooks > 0).then(|| Step::hooks(event, count(hooks, "hook")))
 }
 
 fn wait(objects: Vec<Object>) -> Option<Step> {
-    let subject = subject(&objects);
-    (!objects.is_empty()).then(|| Step::new(Action::WaitReady { targets: objects.into(), until: None }, subject))
+    (!objects.is_empty()).then(|| Step::wait(&objects, Awaited::Ready, subject(&objects)))
 }
 
 fn restart(workloads: Vec<Object>) -> Vec<Step> {
-    let restart = Step::new(Action::RolloutRestart(workloads.clone().into()), subject(&workloads));
-    [restart].into_iter().chain(wait(workloads)).collect()
+    let restart = Step::of("rollout-restart", Effect::Restart(workloads.clone().into()), subject(&workloads));
+    [restart].into_iter().chain(wait(workloads).map(|step| step.with_id("wait-ready-after-restart"))).collect()
 }
 
 fn workloads<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<Object> {
     objects.into_iter().filter(|object| object.kind().is_workload()).cloned().collect()
 }
 
-pub(super) fn subject(objects: &[Object]) -> String {
+pub(super) fn subject<'a>(objects: impl IntoIterator<Item = &'a Object, IntoIter: ExactSizeIterator>) -> String {
     const MAX_LENGTH: usize = 34;
-    let names = abridge(&objects.iter().take(2).map(|object| object.id().short()).collect::<Vec<_>>(), 2);
-    match objects.len() {
+    let objects = objects.into_iter();
+    let number = objects.len();
+    let names = abridge(&objects.take(2).map(|object| object.id().short()).collect::<Vec<_>>(), 2);
+    match number {
         1 => names,
         2 if names.len() <= MAX_LENGTH => names,
         many => count(many, "object"),

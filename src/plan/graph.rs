@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Action, Hook, Phase, Plan};
+use super::{Effect, Hook, Hooks, Phase, Plan};
 use crate::manifest::waits::{Hold, Via, WaitGraph};
 use crate::manifest::{Object, ObjectId};
 
@@ -83,11 +83,9 @@ struct Drawing {
 
 fn drawings(plan: &Plan, phases: &[&Phase]) -> Vec<Drawing> {
     let bundle = &plan.bundle;
-    let custom = phases.iter().flat_map(|phase| phase.in_order()).flat_map(|step| match &step.action {
-        Action::CustomHooks { hooks, .. } => hooks.as_slice(),
-        _ => &[],
-    });
-    let graph = WaitGraph::of(bundle.all_objects().chain(&bundle.crds).chain(custom.map(|hook| &hook.object)));
+    let runs = phases.iter().flat_map(|phase| phase.effects());
+    let custom = runs.filter(|effect| matches!(effect, Effect::RunHooks(Hooks::Custom { .. })));
+    let graph = WaitGraph::of(bundle.all_objects().chain(&bundle.crds).chain(custom.flat_map(Effect::manifests)));
     let draw = |(index, phase): (usize, &&Phase)| {
         let mut drawing = Drawing { prefix: format!("p{index}"), title: phase.name.clone(), ..Drawing::default() };
         let started = drawing.add_steps(phase, plan);
@@ -103,14 +101,15 @@ impl Drawing {
         let mut started = Vec::new();
         for step in phase.in_order() {
             let node = self.add_next(Shape::Step, step.title());
-            match &step.action {
-                Action::Hooks(event) => started.extend(self.add_hooks(&plan.bundle.hooks_of(*event))),
-                Action::CustomHooks { hooks, .. } => started.extend(self.add_hooks(hooks)),
-                Action::Apply(objects) | Action::Recreate(objects) | Action::RunJob(objects) => {
-                    self.applied.extend(objects.iter().map(|object| (object.id(), node)));
-                    started.extend(objects.iter().filter(|object| object.kind().has_pods()).map(Object::id));
+            for effect in &step.action.effects {
+                match effect {
+                    Effect::Apply(objects) | Effect::RunHooks(Hooks::Jobs(objects)) => {
+                        self.applied.extend(objects.iter().map(|object| (object.id(), node)));
+                        started.extend(objects.iter().filter(|object| object.kind().has_pods()).map(Object::id));
+                    }
+                    Effect::RunHooks(hooks) => started.extend(self.add_hooks(&hooks.in_run_order(&plan.bundle))),
+                    _ => {}
                 }
-                _ => {}
             }
         }
         started
@@ -223,7 +222,7 @@ mod tests {
 
     #[test]
     fn users_text_stays_inside_its_label() {
-        let phase = Phase::new("a\"]\nend <b>\\", vec![Step::new(Action::Prune, "")]);
+        let phase = Phase::new("a\"]\nend <b>\\", vec![Step::prune()]);
         assert!(mermaid(&plan(), &[&phase]).contains(r#"["a#34;#93; end #60;b#62;#92;"]"#));
         assert!(dot(&plan(), &[&phase]).contains(r#"label="a\"] end <b>\\";"#));
     }

@@ -40,18 +40,21 @@ impl HookEvent {
 
     pub const AROUND_DELETE: [Self; 2] = [Self::PreDelete, Self::PostDelete];
 
+    /// In the order of the variants.
+    pub(crate) const NAMES: [&str; 9] = [
+        "pre-install",
+        "post-install",
+        "pre-upgrade",
+        "post-upgrade",
+        "pre-rollback",
+        "post-rollback",
+        "pre-delete",
+        "post-delete",
+        "test",
+    ];
+
     pub fn name(self) -> &'static str {
-        match self {
-            Self::PreInstall => "pre-install",
-            Self::PostInstall => "post-install",
-            Self::PreUpgrade => "pre-upgrade",
-            Self::PostUpgrade => "post-upgrade",
-            Self::PreRollback => "pre-rollback",
-            Self::PostRollback => "post-rollback",
-            Self::PreDelete => "pre-delete",
-            Self::PostDelete => "post-delete",
-            Self::Test => "test",
-        }
+        Self::NAMES[self as usize]
     }
 
     pub fn is_delete(self) -> bool {

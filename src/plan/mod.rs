@@ -3,27 +3,28 @@
 //! Every source yields a [`Bundle`]. A [`Plan`] is a bundle with its phases: those of its plan file,
 //! or else the ones derived from its objects and hooks.
 
-mod action;
 mod bundle;
 mod derive;
+mod effect;
 pub mod file;
 pub mod graph;
 mod hook;
-mod mend;
 mod operation;
+mod repair;
 mod step;
 mod target;
+mod touched;
 mod until;
 pub mod values;
 
-pub use action::{Action, Credentials, EnvFile, Exec, Executable};
 pub use bundle::{Bundle, ReleaseId, Source, SourceKind, Written};
 pub use derive::{Derivation, WaitMode};
+pub use effect::{Awaited, Credentials, Deletion, Effect, EnvFile, Exec, Executable, Found, Hooks, Wait};
 pub use hook::{DeletePolicy, Hook, HookEvent, Sorted, batches, in_run_order};
 use indexmap::IndexMap;
-pub use mend::{Amendment, ApiMove, Mend};
 pub use operation::Operation;
-pub use step::{Intent, Phase, Step};
+pub use repair::{Amendment, ApiMove, Repair};
+pub use step::{Action, Intent, Phase, Step, StepId};
 pub use target::{Query, ResourceRef, Targets};
 pub use until::Until;
 

@@ -1,10 +1,11 @@
 //! Phases and their steps.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Query, Targets};
+use super::{Awaited, Deletion, Effect, HookEvent, Hooks, Query, Repair, Targets, Wait};
 use crate::manifest::Object;
 use crate::manifest::waits::Resources;
 use crate::report::{Failure, Location, Result};
@@ -34,6 +35,7 @@ pub struct Phase {
 
 #[derive(Clone, Debug)]
 pub struct Step {
+    pub id: StepId,
     pub action: Action,
     /// What it acts on, as the plan names it.
     pub subject: String,
@@ -43,6 +45,48 @@ pub struct Step {
     pub pre: Vec<Step>,
     pub post: Vec<Step>,
     pub origin: Option<Location>,
+}
+
+/// Names a step within its phase, whatever its title and whichever other steps the flags add or drop.
+///
+/// For a plan file it is the step's path, such as `init[2].post[0]`. A derived step has its action's name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct StepId(Arc<str>);
+
+/// The name that a step goes by, and what it declares that it does, in order.
+#[derive(Clone, Debug)]
+pub struct Action {
+    name: String,
+    pub effects: Vec<Effect>,
+}
+
+impl From<&str> for StepId {
+    fn from(id: &str) -> Self {
+        Self(id.into())
+    }
+}
+
+impl StepId {
+    /// The id of a step that has this many earlier namesakes in its run.
+    #[must_use]
+    pub fn numbered(&self, namesakes: usize) -> Self {
+        if namesakes == 0 { self.clone() } else { Self(format!("{}#{}", self.0, namesakes + 1).into()) }
+    }
+}
+
+impl Action {
+    pub fn new(name: &str, effects: Vec<Effect>) -> Self {
+        Self { name: name.to_owned(), effects }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the action names, if anything.
+    pub fn targets(&self) -> Option<Targets> {
+        self.effects.iter().find_map(Effect::targets)
+    }
 }
 
 impl Phase {
@@ -100,19 +144,23 @@ impl Phase {
             resources.named(&query.resource.kind).is_some_and(|named| named.kind == object.kind_name())
                 && query.selects(object)
         };
-        let changes_manifests = |step: &&Step| match (&step.action, installed) {
-            (Action::Apply(_) | Action::Recreate(_), _) => true,
-            (Action::Delete(Targets { objects, queries }), Some(installed)) => {
+        let changes_manifests = |effect: &Effect| match (effect, installed) {
+            (Effect::Apply(_), _) => true,
+            (Effect::Delete(Deletion::Named(Targets { objects, queries })), Some(installed)) => {
                 !objects.is_empty() || queries.iter().any(|query| installed.iter().any(|object| finds(query, object)))
             }
             _ => false,
         };
-        if self.in_order().iter().any(changes_manifests) { Intent::Deploy } else { Intent::Operate }
+        if self.effects().any(changes_manifests) { Intent::Deploy } else { Intent::Operate }
     }
 
     /// Fails if the phase cannot be run with the values that were given.
     pub fn check(&self) -> Result<()> {
         self.lacks.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.in_order().into_iter().flat_map(|step| &step.action.effects)
     }
 
     /// Every step, nested ones too, in the order they run.
@@ -133,11 +181,56 @@ impl Phase {
 impl Step {
     pub fn new(action: Action, subject: impl Into<String>) -> Self {
         let (delay, timeout, skip_if_exists, pre, post, origin) = Default::default();
-        Self { action, subject: subject.into(), delay, timeout, skip_if_exists, pre, post, origin }
+        let id = action.name().into();
+        Self { id, action, subject: subject.into(), delay, timeout, skip_if_exists, pre, post, origin }
+    }
+
+    /// A step that no plan file spells out.
+    pub fn of(name: &str, effect: Effect, subject: impl Into<String>) -> Self {
+        Self::new(Action::new(name, vec![effect]), subject)
+    }
+
+    pub fn apply(objects: &[Object], subject: impl Into<String>) -> Self {
+        Self::of("apply", Effect::Apply(objects.to_vec()), subject)
+    }
+
+    pub fn prune() -> Self {
+        Self::of("prune", Effect::Delete(Deletion::Dropped), "")
+    }
+
+    pub fn clean_hooks() -> Self {
+        Self::of("clean-hooks", Effect::Delete(Deletion::LeftoverHooks), "")
+    }
+
+    pub fn hooks(event: HookEvent, subject: impl Into<String>) -> Self {
+        Self::of(event.name(), Effect::RunHooks(Hooks::OfEvent(event)), subject)
+    }
+
+    pub fn wait(objects: &[Object], until: Awaited, subject: impl Into<String>) -> Self {
+        Self::of("wait-ready", Effect::Wait(Wait::new(objects.to_vec().into(), until)), subject)
+    }
+
+    pub fn repair(repair: Repair, subject: impl Into<String>) -> Self {
+        Self::of(repair.name(), Effect::Repair(repair), subject)
+    }
+
+    /// For a phase that has two steps of one action.
+    #[must_use]
+    pub fn with_id(self, id: &str) -> Self {
+        Self { id: id.into(), ..self }
+    }
+
+    pub fn has_effect(&self, is_wanted: impl Fn(&Effect) -> bool) -> bool {
+        self.action.effects.iter().any(is_wanted)
     }
 
     /// "apply statefulset".
     pub fn title(&self) -> String {
+        self.journal_key()
+    }
+
+    /// What a stored journal calls the step, and what the names of its hooks are made from. It must never change.
+    pub fn journal_key(&self) -> String {
         format!("{} {}", self.action.name(), self.subject).trim_end().to_owned()
     }
 }

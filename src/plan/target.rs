@@ -31,12 +31,6 @@ impl Targets {
         self.objects.is_empty() && self.queries.is_empty()
     }
 
-    pub fn add(&mut self, other: Self) {
-        self.remove(&other);
-        self.objects.extend(other.objects);
-        self.queries.extend(other.queries);
-    }
-
     pub fn remove(&mut self, other: &Self) {
         let ids: std::collections::HashSet<_> = other.objects.iter().map(Object::id).collect();
         let is_named = |object: &Object| other.queries.iter().any(|query| query.resource.names(object));

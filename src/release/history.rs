@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
+use super::owner::OwnRecords;
 use super::{Journal, Lock, MANAGER, ReleaseVersion, StatusCode, StoreKind};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Propagation};
 use crate::manifest::{Object, ObjectId};
@@ -175,6 +176,19 @@ impl History {
         .hint("run again to see what would change now"))
     }
 
+    /// The number of a revision that someone has added since this history was read. Helm knows nothing of our lock.
+    pub(crate) async fn added_elsewhere(&self, cluster: &Cluster) -> Result<Option<u32>> {
+        let Some(store) = self.store.filter(|store| store.is_helm()).map(StoreKind::store) else { return Ok(None) };
+        let scope =
+            cluster.scope(store.holder(), Some(&self.id.namespace))?.labelled(store.selector(Some(&self.id.name)));
+        let records = cluster
+            .list(&scope.metadata_only())
+            .await
+            .map_err(|error| error.during("cannot read the release records"))?;
+        let revisions = records.iter().filter_map(|record| Some(store.label(record)?.revision));
+        Ok(revisions.filter(|revision| *revision >= self.next_revision()).max())
+    }
+
     /// Who holds the lock, if that run seems to be alive.
     pub fn holder(&self) -> Option<&str> {
         self.lease.as_ref().filter(|lease| !Lock::has_expired(lease)).map(Lock::holder)
@@ -247,8 +261,10 @@ impl History {
         let strays = std::mem::take(&mut self.strays);
         let write = async {
             delete_all(cluster, &strays).await?;
-            let parts = cluster.try_each(&parts, |part| cluster.create(part, ApplyOptions::by(MANAGER))).await?;
-            Ok::<_, ApiError>((cluster.create(&head, ApplyOptions::by(MANAGER)).await?, parts))
+            let parts = cluster
+                .try_each(&parts, |part| cluster.writer(&OwnRecords).create(part, ApplyOptions::by(MANAGER)))
+                .await?;
+            Ok::<_, ApiError>((cluster.writer(&OwnRecords).create(&head, ApplyOptions::by(MANAGER)).await?, parts))
         };
         let (head, parts) = write.await.map_err(|error| match error.is_already_exists() {
             true => Failure::refused(format!("{doing}: another client has just recorded it"))
@@ -268,7 +284,7 @@ impl History {
             return Err(self.absent());
         };
         let patch = Patch::Merge(record.store.store().status_patch(version)?);
-        let patched = cluster.patch(&record.head.id(), patch, ApplyOptions::by(MANAGER)).await;
+        let patched = cluster.writer(&OwnRecords).patch(&record.head.id(), patch, ApplyOptions::by(MANAGER)).await;
         record.head = patched.map_err(|error| error.during(format!("cannot update {}", record.head.id().short())))?;
         record.code = version.status.code;
         record.opened = Arc::new(OnceLock::from(Ok(version.clone())));
@@ -306,6 +322,8 @@ impl History {
 }
 
 async fn delete_all(cluster: &Cluster, objects: &[Object]) -> Result<(), ApiError> {
-    let delete = async |object: &Object| cluster.delete(&object.id(), object.uid(), Propagation::Background).await;
+    let delete = async |object: &Object| {
+        cluster.writer(&OwnRecords).delete(&object.id(), object.uid(), Propagation::Background).await
+    };
     cluster.try_each(objects, delete).await.map(drop)
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::owner::OwnRecords;
 use super::{MANAGER, owner};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Propagation};
 use crate::manifest::{Kind, Object, ObjectId, keys};
@@ -79,6 +80,13 @@ pub enum StepState {
     Interrupted,
 }
 
+impl StepRecord {
+    /// The name of the step's action, with which its key in the journal begins.
+    pub(crate) fn action(&self) -> &str {
+        self.title.split(' ').next().unwrap_or_default()
+    }
+}
+
 impl Journal {
     pub const FORMAT: u32 = 1;
 
@@ -96,7 +104,7 @@ impl Journal {
 
     pub async fn delete(cluster: &Cluster, release: &ReleaseId) -> Result<(), ApiError> {
         if let Some(secret) = cluster.get(&Self::secret_id(release)).await? {
-            cluster.delete(&secret.id(), secret.uid(), Propagation::Background).await?;
+            cluster.writer(&OwnRecords).delete(&secret.id(), secret.uid(), Propagation::Background).await?;
         }
         Ok(())
     }
@@ -136,7 +144,10 @@ impl JournalWriter {
                     let latest = edits.borrow_and_update();
                     (latest.0.to_secret(&release), latest.1)
                 };
-                report.send_replace((edit, cluster.apply(&secret, ApplyOptions::forced(MANAGER)).await.err()));
+                report.send_replace((
+                    edit,
+                    cluster.writer(&OwnRecords).apply(&secret, ApplyOptions::forced(MANAGER)).await.err(),
+                ));
                 if edits.changed().await.is_err() {
                     return;
                 }

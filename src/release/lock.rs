@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::owner::OwnRecords;
 use super::{MANAGER, owner};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Deletion, Fence, Patch, Propagation};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
@@ -94,12 +95,12 @@ impl Lock {
         let failed = |error: ApiError| error.during(format!("cannot lock the release {}", release.name));
         // Deleting it gives the next Lease a new UID, by which its old holder finds out.
         if let Some(expired) = expired
-            && cluster.delete_unchanged(expired).await.map_err(failed)? == Deletion::Replaced
+            && cluster.writer(&OwnRecords).delete_unchanged(expired).await.map_err(failed)? == Deletion::Replaced
         {
             return Err(held(release, cluster.get(&expired.id()).await?.as_ref().unwrap_or(expired)));
         }
         let (wanted, asked) = (lease(release, holder), Instant::now());
-        let lease = match cluster.create(&wanted, ApplyOptions::by(MANAGER)).await {
+        let lease = match cluster.writer(&OwnRecords).create(&wanted, ApplyOptions::by(MANAGER)).await {
             Ok(lease) => lease,
             Err(error) if error.is_already_exists() => {
                 return Err(held(release, &cluster.get(&wanted.id()).await?.unwrap_or_else(|| json!({}).into())));
@@ -138,7 +139,7 @@ impl Lock {
         if fence.borrow().elapsed() > DURATION {
             return Ok(());
         }
-        cluster.urgent().delete(&lease.id(), lease.uid(), Propagation::Background).await.map(drop)
+        cluster.urgent().writer(&OwnRecords).delete(&lease.id(), lease.uid(), Propagation::Background).await.map(drop)
     }
 }
 
@@ -154,7 +155,12 @@ async fn beat(cluster: Cluster, lease: Object, renewed: watch::Sender<Instant>) 
             {"op": "test", "path": "/spec/holderIdentity", "value": Lock::holder(&lease)},
             {"op": "replace", "path": "/spec/renewTime", "value": now()},
         ]));
-        match tokio::time::timeout(DURATION / 2, cluster.patch(&lease.id(), renewal, ApplyOptions::by(MANAGER))).await {
+        match tokio::time::timeout(
+            DURATION / 2,
+            cluster.writer(&OwnRecords).patch(&lease.id(), renewal, ApplyOptions::by(MANAGER)),
+        )
+        .await
+        {
             Ok(Ok(_)) => _ = renewed.send_replace(asked + DURATION - MARGIN),
             Ok(Err(error)) if matches!(error.code(), Some(401 | 404 | 409 | 422)) => {
                 renewed.send_replace(asked);

@@ -8,6 +8,7 @@ mod moved;
 
 mod owner;
 pub mod resources;
+mod serving;
 mod store;
 mod summary;
 mod version;
@@ -15,7 +16,9 @@ mod version;
 pub use history::{History, Record};
 pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
 pub use lock::{Holder, Lock};
+pub(crate) use owner::is_record_of;
 pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of, stamp};
+pub(crate) use serving::is_serving;
 pub use store::{Store, StoreKind, helm_version};
 pub use summary::{Release, ReleaseStatus, Row};
 pub use version::{

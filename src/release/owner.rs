@@ -1,6 +1,8 @@
 //! Which release an object belongs to, and as what.
 
-use crate::manifest::{Object, keys};
+use super::StoreKind;
+use crate::cluster::{Authority, Verb};
+use crate::manifest::{Object, ObjectId, keys};
 use crate::plan::ReleaseId;
 
 const BOOKKEEPING: &str = "kubectl-lifecycle.";
@@ -42,8 +44,29 @@ pub(super) fn bookkeeping_name(release: &ReleaseId, suffix: &str) -> String {
 
 /// Whether the object is a record, a journal or a lock, and so no part of what a release deploys.
 pub fn is_bookkeeping(object: &Object) -> bool {
-    [BOOKKEEPING, "sh.helm.release."].iter().any(|prefix| object.name().starts_with(prefix))
-        || object.group() == super::resources::GROUP
+    names_bookkeeping(&object.id())
+}
+
+fn names_bookkeeping(id: &ObjectId) -> bool {
+    [BOOKKEEPING, "sh.helm.release."].iter().any(|prefix| id.name.starts_with(prefix))
+        || id.group == super::resources::GROUP
+}
+
+/// Whether the object is one of this release's records, its journal or its lock.
+pub(crate) fn is_record_of(object: &Object, release: &ReleaseId) -> bool {
+    let mut stores = StoreKind::ALL.into_iter().map(StoreKind::store).filter(|store| store.holder() == object.kind());
+    is_bookkeeping(object)
+        && (Ownership::of(object, release) == Ownership::Ours
+            || stores.any(|store| store.label(object).is_some_and(|label| label.release == *release)))
+}
+
+/// The one exemption from the guards, which no code outside this module can name.
+pub(super) struct OwnRecords;
+
+impl Authority for OwnRecords {
+    fn covers(&self, _: Verb, id: &ObjectId) -> bool {
+        names_bookkeeping(id)
+    }
 }
 
 /// Whether Helm or a run of ours made the object as a hook. What a controller makes only inherits the annotation.

@@ -4,6 +4,7 @@
 
 use serde_json::{Value, json};
 
+use super::owner::OwnRecords;
 use super::{History, MANAGER, ReleaseVersion, StatusCode, owner};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Propagation, Scope};
 use crate::manifest::{Fields, Object, Selector, keys};
@@ -36,7 +37,9 @@ pub async fn sync(cluster: &Cluster, history: &History) -> Result<()> {
     }
     cluster.try_each(&changes, |(wanted, live)| put(cluster, wanted, live.as_ref())).await?;
     cluster
-        .try_each(&stale, async |live| cluster.delete(&live.id(), live.uid(), Propagation::Background).await)
+        .try_each(&stale, async |live| {
+            cluster.writer(&OwnRecords).delete(&live.id(), live.uid(), Propagation::Background).await
+        })
         .await?;
     Ok(())
 }
@@ -46,15 +49,18 @@ async fn put(cluster: &Cluster, wanted: &Object, live: Option<&Object>) -> Resul
     let mut status = wanted.remove(&["status"]).unwrap_or_default();
     if let Some(live) = live.filter(|live| live.at("spec") != wanted.at("spec") && id.kind == VERSION) {
         // It is from an earlier release of this name, and a version's spec cannot be changed.
-        cluster.delete(&id, live.uid(), Propagation::Background).await?;
+        cluster.writer(&OwnRecords).delete(&id, live.uid(), Propagation::Background).await?;
     }
     let current = match live.filter(|live| live.at("spec") == wanted.at("spec")) {
         Some(live) => live.clone(),
-        None => cluster.apply(&wanted, ApplyOptions::forced(MANAGER)).await?,
+        None => cluster.writer(&OwnRecords).apply(&wanted, ApplyOptions::forced(MANAGER)).await?,
     };
     status["observedGeneration"] = current.at("metadata.generation").clone();
     if status.as_object().into_iter().flatten().any(|(field, value)| current.at("status")[field] != *value) {
-        cluster.patch(&id, Patch::Status(json!({"status": status})), ApplyOptions::by(MANAGER)).await?;
+        cluster
+            .writer(&OwnRecords)
+            .patch(&id, Patch::Status(json!({"status": status})), ApplyOptions::by(MANAGER))
+            .await?;
     }
     Ok(())
 }

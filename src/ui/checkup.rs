@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use super::style::{Style, clean};
 use super::table::hang;
-use crate::doctor::{Case, Entry, Survey};
+use crate::doctor::{Case, Checkup, Entry};
 use crate::report::count;
 
-pub fn checkup(survey: &Survey, entries: &[Entry], style: Style) -> Vec<String> {
+pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for entry in entries {
         groups.entry((entry.namespace.as_deref(), entry.release.as_deref())).or_default().push(entry);
     }
     let key = |case: &'_ Case| (case.id().namespace.clone(), case.id().name.clone());
-    let cases: BTreeMap<_, _> = survey.cases().map(|case| (key(case), case)).collect();
-    let named = |namespace: &str, name: &str| match survey.reach.namespace() {
+    let cases: BTreeMap<_, _> = checkup.cases().map(|case| (key(case), case)).collect();
+    let named = |namespace: &str, name: &str| match checkup.reach.namespace() {
         Some(_) => name.to_owned(),
         None => format!("{namespace}/{name}"),
     };
@@ -46,15 +46,15 @@ pub fn checkup(survey: &Survey, entries: &[Entry], style: Style) -> Vec<String> 
             lines.extend(finding(entry, style));
         }
     }
-    if lines.is_empty() && !survey.has_read_records() {
+    if lines.is_empty() && !checkup.has_read_records() {
         lines.push(format!(
             "The releases in {} were not checked: their records may not be read. Try -n NAMESPACE.",
-            survey.reach
+            checkup.reach
         ));
-    } else if lines.is_empty() && survey.lacks_its_namespace() {
-        lines.push(format!("Nothing is left of {}, which does not exist.", survey.reach));
+    } else if lines.is_empty() && checkup.lacks_its_namespace() {
+        lines.push(format!("Nothing is left of {}, which does not exist.", checkup.reach));
     } else if lines.is_empty() {
-        lines.push(format!("Nothing is wrong in {}, which has no releases.", survey.reach));
+        lines.push(format!("Nothing is wrong in {}, which has no releases.", checkup.reach));
     }
     lines
 }

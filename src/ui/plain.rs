@@ -20,14 +20,14 @@ pub fn lines(event: &Event, style: Style) -> Vec<String> {
         Event::Preview { namespace, summary, .. } => summary::lines(summary, namespace, style),
         Event::Diff(diff) => super::diff(diff, style),
         Event::RunStarted { .. } | Event::Object { done: Done::Unchanged, .. } => Vec::new(),
-        Event::StepStarted { step, title } => vec![format!("[{}] {}", step + 1, clean(title))],
+        Event::StepStarted { step, title } => vec![format!("[{}] {}", step.index + 1, clean(title))],
         Event::Delay { seconds, .. } => vec![format!("    waiting {} first", elapsed(*seconds))],
         Event::Object { object, done, detail, .. } => {
             vec![format!("    {}", clean(&outcome_of(object, *done, detail.as_deref())))]
         }
-        Event::Waiting { sighting, .. } => {
-            let evidence = sighting.evidence().map(|line| format!("      {}", clean(&line)));
-            [format!("    {}", clean(&sighting.headline()))].into_iter().chain(evidence).collect()
+        Event::Waiting { status, .. } => {
+            let evidence = status.evidence().map(|line| format!("      {}", clean(&line)));
+            [format!("    {}", clean(&status.headline()))].into_iter().chain(evidence).collect()
         }
         Event::Log { source, line, .. } => vec![format!("    {} | {}", clean(source), clean(line))],
         Event::StepFinished { state, seconds, detail, .. } => vec![match state {

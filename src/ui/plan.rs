@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::style::{Style, clean};
-use crate::plan::{Action, Hook, Intent, Phase, Plan, Step};
+use crate::plan::{Effect, Hook, Hooks, Intent, Phase, Plan, Step, StepId};
 use crate::report::short_duration;
 
 /// Steps with more objects than this give only their number.
@@ -20,6 +20,7 @@ pub struct PhaseView {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct StepView {
+    id: StepId,
     action: String,
     title: String,
     /// As `Kind/name`, or as the plan's `resources` name them. Hooks are in the order they run.
@@ -29,6 +30,8 @@ struct StepView {
     skip_if_exists: bool,
     pre: Vec<StepView>,
     post: Vec<StepView>,
+    #[serde(skip)]
+    subject: String,
     #[serde(skip)]
     hook_details: Vec<String>,
 }
@@ -42,23 +45,21 @@ impl PhaseView {
 
 impl StepView {
     fn of(plan: &Plan, step: &Step) -> Self {
-        let hooks = match &step.action {
-            Action::Hooks(event) => plan.bundle.hooks_of(*event),
-            Action::CustomHooks { hooks, .. } => hooks.clone(),
-            _ => Vec::new(),
-        };
-        let targets = match &step.action {
-            Action::Uninstall => {
-                plan.bundle.objects.iter().filter(|object| !object.kind().is_data()).cloned().collect::<Vec<_>>().into()
-            }
-            Action::InstallCrds => plan.bundle.crds.clone().into(),
-            action => action.targets().unwrap_or_default(),
+        // A step that deletes in order to create again is shown by what it creates.
+        let (hooks, targets) = match step.action.effects.last() {
+            Some(Effect::RunHooks(Hooks::Jobs(objects))) => (Vec::new(), objects.clone().into()),
+            Some(Effect::RunHooks(hooks)) => (hooks.in_run_order(&plan.bundle), Default::default()),
+            Some(Effect::Delete(deletion)) => (Vec::new(), deletion.foreseen(&plan.bundle)),
+            Some(Effect::Wait(wait)) => (Vec::new(), wait.all_targets()),
+            other => (Vec::new(), other.and_then(Effect::targets).unwrap_or_default()),
         };
         let objects =
             hooks.iter().map(|hook| &hook.object).chain(&targets.objects).map(|object| object.id().to_string());
         let detail = |hook: &Hook| format!("weight {}, {}", hook.weight, hook.policy.names().join(", "));
         let nested = |steps: &[Step]| steps.iter().map(|step| Self::of(plan, step)).collect();
         Self {
+            id: step.id.clone(),
+            subject: step.subject.clone(),
             action: step.action.name().to_owned(),
             title: step.title(),
             objects: objects.chain(targets.queries.iter().map(ToString::to_string)).collect(),
@@ -78,16 +79,15 @@ impl StepView {
             .then(|| format!("after {}", short_duration(std::time::Duration::from_secs_f64(self.delay))));
         let options: Vec<_> =
             delay.into_iter().chain(self.skip_if_exists.then(|| "unless it exists".to_owned())).collect();
-        let subject = self.title.strip_prefix(&self.action).unwrap_or_default();
         let line = format!(
             "{indent}{} {}{}  {}",
             style.dim(label),
             style.accent(&self.action),
-            clean(subject),
+            clean(format!(" {}", self.subject).trim_end()),
             style.dim(&options.join(", "))
         );
         lines.push(line.trim_end().to_owned());
-        let is_named = |object: &String| self.title.to_lowercase().contains(&object.to_lowercase());
+        let is_named = |object: &String| self.subject.to_lowercase().contains(&object.to_lowercase());
         if !self.hook_details.is_empty() {
             let rows: Vec<_> = self
                 .objects

@@ -76,6 +76,7 @@ impl Ui {
             format!("On {}", plain::target(&endpoint.context, &endpoint.server, namespace, style))
         };
         match question {
+            Question::Proceed => self.ask_yes("Go ahead?").await,
             Question::Step { endpoint, release, title } => {
                 self.tell(&[target(endpoint, &release.namespace)]);
                 self.ask_yes(&format!("Run `{}`?", super::clean(title))).await

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::style::{Style, clean};
 use super::table::{columns, table};
-use crate::engine::Sighting;
+use crate::engine::ObjectStatus;
 use crate::release::{Journal, Outcome, Row};
 use crate::report::{age, short_duration};
 
@@ -16,7 +16,7 @@ pub struct StatusView {
     pub row: Row,
     /// Whether every object is there and ready.
     pub healthy: bool,
-    pub health: Vec<Sighting>,
+    pub health: Vec<ObjectStatus>,
     pub last_run: Option<Journal>,
     pub locked_by: Option<String>,
     pub notes: String,
@@ -102,17 +102,17 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
     lines
 }
 
-fn health(sightings: &[Sighting], style: Style) -> Vec<String> {
-    let cells = |one: &Sighting| {
+fn health(statuses: &[ObjectStatus], style: Style) -> Vec<String> {
+    let cells = |one: &ObjectStatus| {
         vec![
             clean(&one.object),
             style.by_health(one.state, &one.summary),
             style.by_health(one.state, one.cause.as_deref().unwrap_or_default()),
         ]
     };
-    let heads = columns(&sightings.iter().map(cells).collect::<Vec<_>>(), 2);
-    let with_evidence = |(head, one): (String, &Sighting)| {
+    let heads = columns(&statuses.iter().map(cells).collect::<Vec<_>>(), 2);
+    let with_evidence = |(head, one): (String, &ObjectStatus)| {
         [head].into_iter().chain(one.evidence().map(|line| format!("  {}", style.dim(&line)))).collect::<Vec<_>>()
     };
-    heads.into_iter().zip(sightings).flat_map(with_evidence).collect()
+    heads.into_iter().zip(statuses).flat_map(with_evidence).collect()
 }

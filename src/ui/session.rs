@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::style::{Style, clean};
 use super::table::{columns, table};
-use crate::doctor::{Diagnosis, Reach, Survey};
+use crate::doctor::{Checkup, Diagnosis, Reach};
 use crate::health::Health;
 use crate::manifest::{Fields, Object};
 use crate::plan::ReleaseId;
@@ -25,12 +25,12 @@ fn since(moment: Option<Timestamp>) -> String {
 
 /// Each release is given with its gravest finding.
 pub fn release_choices(
-    survey: &Survey,
+    checkup: &Checkup,
     releases: &[(&ReleaseId, Option<&Diagnosis>)],
     with_namespace: bool,
 ) -> Vec<String> {
     let cells = |(id, gravest): &(&ReleaseId, Option<&Diagnosis>)| {
-        let case = survey.cases().find(|case| case.id() == *id);
+        let case = checkup.cases().find(|case| case.id() == *id);
         let namespace = if with_namespace { format!("{}/", id.namespace) } else { String::new() };
         let healthy = if case.is_some_and(|case| case.is_installed()) { "healthy" } else { "" };
         vec![

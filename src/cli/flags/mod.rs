@@ -1,12 +1,15 @@
 //! The flags that several commands share.
 
 mod connection;
+pub mod fix;
+mod permissions;
 mod run;
 mod source;
 
 use clap::Args;
 pub use connection::ConnectionFlags;
-pub use run::{GuardFlags, RunFlags, parse_timeout};
+pub use permissions::GuardFlags;
+pub use run::{RunFlags, parse_timeout};
 pub use source::{SourceFlags, StepFlags};
 
 use crate::ui::Format;

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
-use crate::cli::mend::{self, Ask, MendFlags};
+use crate::cli::flags::fix::{self, FixFlags};
 use crate::cluster::Cluster;
 use crate::doctor::hooks::{HookRow, State};
-use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
 use crate::engine::Event;
 use crate::plan::ResourceRef;
 use crate::plan::file::parse_duration;
 use crate::report::{Failure, Result, age};
 use crate::ui;
+use crate::workflow::Ask;
 
 /// Delete hook objects that were left behind
 ///
@@ -31,7 +32,7 @@ pub struct Args {
     #[arg(short = 'A', long, conflicts_with = "release")]
     all_namespaces: bool,
     /// Delete this hook, whatever its state, and no others; may be repeated
-    #[arg(long, value_name = "KIND/NAME", value_parser = mend::parse_only)]
+    #[arg(long, value_name = "KIND/NAME", value_parser = fix::parse_only)]
     only: Vec<ResourceRef>,
     /// Leave the hooks that were created more recently than this
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
@@ -39,33 +40,33 @@ pub struct Args {
     #[command(flatten)]
     pub output: OutputFlag,
     #[command(flatten)]
-    flags: MendFlags,
+    flags: FixFlags,
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let reach = cx.reach(args.release.as_deref(), args.all_namespaces).await?;
     let cluster = cx.connect().await?;
-    let survey = Survey::of_hooks(&cluster, reach).await?;
-    survey.check_readable().and_then(|()| survey.check_known())?;
-    clean(cx, &cluster, &survey, &args).await
+    let checkup = Checkup::of_hooks(&cluster, reach).await?;
+    checkup.check_readable().and_then(|()| checkup.check_known())?;
+    clean(cx, &cluster, &checkup, &args).await
 }
 
-pub async fn clean(cx: &Context, cluster: &Cluster, survey: &Survey, args: &Args) -> Result<()> {
-    survey.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
-    let mut rows = survey.leftovers();
+pub async fn clean(cx: &Context, cluster: &Cluster, checkup: &Checkup, args: &Args) -> Result<()> {
+    checkup.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
+    let mut rows = checkup.leftovers();
     let ids: Vec<_> = rows.iter().map(|row| row.id.clone()).collect();
-    let only = args.only.iter().map(|only| mend::pick(cluster, only, &ids, "the hook objects"));
+    let only = args.only.iter().map(|only| fix::pick(cluster, only, &ids, "the hook objects"));
     let only = only.collect::<Result<Vec<_>>>()?;
     let is_old = |row: &HookRow| args.older_than.is_none_or(|limit| row.created.is_some_and(|made| age(made) >= limit));
     rows.retain(|row| is_old(row) && (only.is_empty() || only.contains(&row.id)));
     if rows.is_empty() {
         let old = if args.older_than.is_some() { " that old" } else { "" };
-        cx.ui.note(format!("nothing to clean: there are no hook objects{old} in {}", survey.reach));
+        cx.ui.note(format!("nothing to clean: there are no hook objects{old} in {}", checkup.reach));
         return Ok(());
     }
 
-    let case = survey.reach.release().and_then(|_| survey.cases().next());
-    let is_deleted = survey.reach.release().is_some() && !case.is_some_and(Case::is_installed);
+    let case = checkup.reach.release().and_then(|_| checkup.cases().next());
+    let is_deleted = checkup.reach.release().is_some() && !case.is_some_and(Case::is_installed);
     let is_chosen = |row: &HookRow| {
         !only.is_empty() || row.state.is_safe() || is_deleted && (row.state != State::Data || args.flags.purge)
     };
@@ -73,12 +74,12 @@ pub async fn clean(cx: &Context, cluster: &Cluster, survey: &Survey, args: &Args
     let has_decided =
         args.flags.yes || args.flags.dry_run.is_some() || args.output.format.is_some() || !only.is_empty();
     if cx.ui.can_draw_menus() && !has_decided {
-        let items = ui::hook_choices(&rows, &survey.reach);
+        let items = ui::hook_choices(&rows, &checkup.reach);
         let picked = cx.ui.tick("Hooks to delete (Space ticks, Enter goes on, Esc leaves)", items, chosen).await?;
         chosen = picked.ok_or_else(Failure::declined)?;
     } else {
         for (row, _) in rows.iter().zip(&chosen).filter(|(_, is_chosen)| !**is_chosen) {
-            let shown = row.id.seen_from(survey.reach.namespace().unwrap_or_default());
+            let shown = row.id.seen_from(checkup.reach.namespace().unwrap_or_default());
             cx.events.emit(Event::Note { message: format!("sparing {shown} ({}): {}", row.state, row.reason) });
         }
     }
@@ -88,7 +89,7 @@ pub async fn clean(cx: &Context, cluster: &Cluster, survey: &Survey, args: &Args
         cx.ui.note("nothing was deleted; --only KIND/NAME picks a hook whatever its state");
         return Ok(());
     }
-    let diagnosis = Diagnosis::by_hand(case, survey.reach.namespace());
+    let diagnosis = Diagnosis::by_hand(case, checkup.reach.namespace());
     let remedy = Remedy::CleanHooks(going);
-    mend::apply(cx, cluster, survey, (&diagnosis, &remedy), &args.flags.options(), Ask::OnlyToDestroy).await
+    cx.workflow(cluster).repair(checkup, (&diagnosis, &remedy), &args.flags.options(), Ask::OnlyToDestroy).await
 }

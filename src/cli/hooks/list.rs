@@ -2,7 +2,7 @@
 
 use crate::cli::context::{Context, failed_to_read};
 use crate::cli::flags::OutputFlag;
-use crate::doctor::Survey;
+use crate::doctor::Checkup;
 use crate::report::Result;
 use crate::ui;
 
@@ -27,19 +27,19 @@ pub struct Args {
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let reach = cx.reach(args.release.as_deref(), args.all_namespaces).await?;
-    let survey = Survey::of_hooks(&cx.connect().await?, reach).await.map_err(failed_to_read)?;
-    survey.check_readable().and_then(|()| survey.check_known()).map_err(failed_to_read)?;
-    show(cx, &survey, args.output);
+    let checkup = Checkup::of_hooks(&cx.connect().await?, reach).await.map_err(failed_to_read)?;
+    checkup.check_readable().and_then(|()| checkup.check_known()).map_err(failed_to_read)?;
+    show(cx, &checkup, args.output);
     Ok(())
 }
 
-pub fn show(cx: &Context, survey: &Survey, output: OutputFlag) {
-    survey.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
-    let case = survey.reach.release().and_then(|_| survey.cases().next());
-    let rows = case.map_or_else(|| survey.leftovers(), |case| survey.hooks_of(case));
+pub fn show(cx: &Context, checkup: &Checkup, output: OutputFlag) {
+    checkup.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
+    let case = checkup.reach.release().and_then(|_| checkup.cases().next());
+    let rows = case.map_or_else(|| checkup.leftovers(), |case| checkup.hooks_of(case));
     if rows.is_empty() && output.format.is_none() {
-        let part = if survey.gaps().is_empty() { "" } else { "what could be read of " };
-        return cx.ui.tell(&[format!("No hooks found in {part}{}.", survey.reach)]);
+        let part = if checkup.gaps().is_empty() { "" } else { "what could be read of " };
+        return cx.ui.tell(&[format!("No hooks found in {part}{}.", checkup.reach)]);
     }
-    cx.ui.result(output.format, &rows, |style| ui::hooks(&rows, &survey.reach, style));
+    cx.ui.result(output.format, &rows, |style| ui::hooks(&rows, &checkup.reach, style));
 }

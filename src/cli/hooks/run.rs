@@ -2,12 +2,12 @@
 
 use crate::cli::context::Context;
 use crate::cli::flags::RunFlags;
-use crate::cli::flow;
 use crate::cli::session::offer;
-use crate::engine::{Request, settled_history};
-use crate::plan::{Action, HookEvent, Step};
+use crate::engine::Request;
+use crate::plan::{HookEvent, Step};
 use crate::report::{Failure, Result};
 use crate::source::Loaded;
+use crate::workflow::Ask;
 
 /// Run the hooks of one event, as the release's latest revision recorded them
 #[derive(Debug, clap::Args)]
@@ -30,9 +30,11 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let cluster = cx.connect_for(event.name(), &release).await?;
     let attempt = async |is_retry| {
         let options = args.flags.options().retried(is_retry);
-        let history = settled_history(&cluster, &release, &options, &cx.events).await?;
-        let (loaded, steps) = (Loaded::stored(history.version(None)?)?, vec![Step::new(Action::Hooks(event), "")]);
-        flow::attempt(cx, &cluster, Request::steps(event.name(), steps, loaded, history, options)).await
+        let history = cx.workflow(&cluster).settled_history(&release, &options).await?;
+        let (loaded, steps) = (Loaded::stored(history.version(None)?)?, vec![Step::hooks(event, "")]);
+        cx.workflow(&cluster)
+            .attempt(Request::steps(event.name(), steps, loaded, history, options), Ask::OnlyToDestroy)
+            .await
     };
     offer::on_failure(cx, &cluster, &release, args.flags.may_ask(), attempt).await
 }

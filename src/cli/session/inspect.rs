@@ -3,7 +3,7 @@
 use super::echo;
 use crate::cli::context::Context;
 use crate::cluster::Cluster;
-use crate::doctor::{Case, Survey};
+use crate::doctor::{Case, Checkup};
 use crate::health::{self, State, Surroundings};
 use crate::manifest::Object;
 use crate::report::Result;
@@ -12,9 +12,9 @@ use crate::ui::{self, Menu};
 const LOG_LINES: usize = 40;
 const EVENTS: usize = 30;
 
-pub async fn logs(cx: &Context, cluster: &Cluster, survey: &Survey, case: &Case) -> Result<()> {
+pub async fn logs(cx: &Context, cluster: &Cluster, checkup: &Checkup, case: &Case) -> Result<()> {
     let mut pods: Vec<_> =
-        survey.pods_of(case).into_iter().map(|pod| (pod, health::assess(pod, &Surroundings::default()))).collect();
+        checkup.pods_of(case).into_iter().map(|pod| (pod, health::assess(pod, &Surroundings::default()))).collect();
     pods.sort_by_key(|(_, health)| std::cmp::Reverse(health.state.max(State::NoStatus)));
     let pod = match pods.as_slice() {
         [] => {
@@ -28,13 +28,13 @@ pub async fn logs(cx: &Context, cluster: &Cluster, survey: &Survey, case: &Case)
         }
     };
     if let Some(pod) = pod {
-        print_logs(cx, cluster, survey, pod).await;
+        print_logs(cx, cluster, checkup, pod).await;
     }
     Ok(())
 }
 
-async fn print_logs(cx: &Context, cluster: &Cluster, survey: &Survey, pod: &Object) {
-    let logs = survey.logs_of(cluster, pod, LOG_LINES).await;
+async fn print_logs(cx: &Context, cluster: &Cluster, checkup: &Checkup, pod: &Object) {
+    let logs = checkup.logs_of(cluster, pod, LOG_LINES).await;
     if logs.is_empty() {
         cx.ui.note(format!("no container of {} has started", pod.name()));
     }
@@ -53,9 +53,9 @@ async fn print_logs(cx: &Context, cluster: &Cluster, survey: &Survey, pod: &Obje
     }
 }
 
-pub async fn events(cx: &Context, cluster: &Cluster, survey: &Survey, case: &Case) -> Result<()> {
+pub async fn events(cx: &Context, cluster: &Cluster, checkup: &Checkup, case: &Case) -> Result<()> {
     echo(cx, &format!("kubectl events -n {}", case.id().namespace));
-    let events = survey.events_of(cluster, case).await?;
+    let events = checkup.events_of(cluster, case).await?;
     match events.rchunks(EVENTS).next() {
         Some(latest) => cx.ui.print(&ui::events(latest, cx.ui.style)),
         None => cx.ui.note(format!("{} has no recent events", case.id().name)),

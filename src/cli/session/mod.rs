@@ -5,14 +5,14 @@ pub mod offer;
 mod release;
 
 use super::context::Context;
-use crate::cli::mend::{self, Ask};
 use crate::cluster::{self, Cluster};
-use crate::doctor::{Diagnosis, Reach, Survey, diagnose};
-use crate::engine::{Options, Request, settled_history};
+use crate::doctor::{Checkup, Diagnosis, Reach, diagnose};
+use crate::engine::Options;
 use crate::manifest::Kind;
 use crate::plan::{Derivation, Phase, ReleaseId};
 use crate::report::{FailureKind, Result};
 use crate::ui::{self, Menu};
+use crate::workflow::Ask;
 
 #[derive(Clone)]
 enum Choice {
@@ -81,16 +81,16 @@ async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Resul
     let reach = if is_everywhere { Reach::Cluster } else { Reach::Namespace(namespace.clone()) };
     let place = reach.namespace().unwrap_or("all");
     cx.ui.banner(&endpoint.context, &endpoint.server, place);
-    let survey = match Survey::of_all(cluster, reach.clone()).await {
-        Ok(survey) => survey,
+    let checkup = match Checkup::of_all(cluster, reach.clone()).await {
+        Ok(checkup) => checkup,
         Err(failure) => {
             cx.show_failure(&failure);
-            Survey::default()
+            Checkup::default()
         }
     };
-    let found = diagnose(&survey);
-    let mut releases: Vec<(&ReleaseId, Option<&Diagnosis>)> = (survey.cases().map(|case| case.id()))
-        .chain(survey.damaged.iter().map(|(history, _)| &history.id))
+    let found = diagnose(&checkup);
+    let mut releases: Vec<(&ReleaseId, Option<&Diagnosis>)> = (checkup.cases().map(|case| case.id()))
+        .chain(checkup.damaged.iter().map(|(history, _)| &history.id))
         .map(|id| (id, found.iter().find(|one| one.release.as_ref() == Some(id) && one.is_ailment())))
         .collect();
     releases.sort_by_key(|(id, gravest)| (gravest.is_none(), gravest.map(|one| one.severity), *id));
@@ -104,7 +104,7 @@ async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Resul
         .start_at_next();
     let unclaimed: Vec<_> = found.iter().filter(|one| one.release.is_none()).collect();
     let others = (ui::unclaimed_choice(&unclaimed, &reach), Choice::Open(reach.clone()));
-    let rows = ui::release_choices(&survey, &releases, is_everywhere);
+    let rows = ui::release_choices(&checkup, &releases, is_everywhere);
     let mut entries: Vec<_> = rows
         .into_iter()
         .zip(&releases)
@@ -147,8 +147,7 @@ async fn choose_namespace(cx: &Context, cluster: &Cluster) -> Result<Option<Opti
 
 async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32, ask: Ask) -> Result<()> {
     echo(cx, &format!("kubectl lifecycle rollback {} {revision} -n {}", release.name, release.namespace));
-    cx.announce(cluster, Phase::ROLLBACK, release);
-    let history = settled_history(cluster, release, &Options::default(), &cx.events).await?;
-    let request = Request::rollback(Some(revision), history, Derivation::default(), Options::default())?;
-    mend::carry_out(cx, cluster, request, ask).await
+    let workflow = cx.workflow(cluster);
+    workflow.announce(Phase::ROLLBACK, release);
+    workflow.roll_back(release, Some(revision), Derivation::default(), Options::default(), ask).await?
 }

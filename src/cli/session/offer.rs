@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use super::{echo, inspect, roll_back, shown};
 use crate::cli::context::Context;
+use crate::cli::doctor;
 use crate::cli::flags::OutputFlag;
-use crate::cli::flow::Attempt;
-use crate::cli::mend::Ask;
-use crate::cli::{doctor, flow};
 use crate::cluster::Cluster;
-use crate::doctor::{Reach, Survey, diagnose};
+use crate::doctor::{Checkup, Reach, diagnose};
 use crate::plan::ReleaseId;
 use crate::release::{History, StatusCode, StepState};
 use crate::report::{Failure, FailureKind, Result};
 use crate::ui::Menu;
+use crate::workflow::{Ask, Attempt, with_next_step};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -42,12 +41,12 @@ pub async fn on_failure(
         || !cx.ui.can_draw_menus()
         || !has_failed_step(cluster, release).await
     {
-        return Err(flow::with_next_step(failure, release));
+        return Err(with_next_step(failure, release));
     }
     cx.show_failure(&failure);
     loop {
         let outcome = match cx.ui.choose(menu(cluster, release).await).await? {
-            None | Some(Choice::Quit) => return Err(flow::with_next_step(Failure::failed(failure.message), release)),
+            None | Some(Choice::Quit) => return Err(with_next_step(Failure::failed(failure.message), release)),
             Some(Choice::Logs) => logs(cx, cluster, release).await,
             Some(Choice::Diagnose) => diagnosis(cx, cluster, release).await,
             Some(Choice::RollBack(revision)) => {
@@ -102,14 +101,14 @@ async fn menu(cluster: &Cluster, release: &ReleaseId) -> Menu<Choice> {
 }
 
 async fn logs(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Result<()> {
-    let survey = Survey::of_all(cluster, Reach::Release(release.clone())).await?;
-    let case = survey.cases().next().ok_or_else(|| History::empty(release.clone()).absent())?;
-    inspect::logs(cx, cluster, &survey, case).await
+    let checkup = Checkup::of_all(cluster, Reach::Release(release.clone())).await?;
+    let case = checkup.cases().next().ok_or_else(|| History::empty(release.clone()).absent())?;
+    inspect::logs(cx, cluster, &checkup, case).await
 }
 
 async fn diagnosis(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Result<()> {
     echo(cx, &release.command("doctor"));
-    let survey = doctor::examine(cluster, &Reach::Release(release.clone())).await?;
-    doctor::report(cx, &survey, &diagnose(&survey), OutputFlag::default());
+    let checkup = doctor::examine(cluster, &Reach::Release(release.clone())).await?;
+    doctor::report(cx, &checkup, &diagnose(&checkup), OutputFlag::default());
     Ok(())
 }

@@ -5,19 +5,19 @@ use std::collections::HashSet;
 use super::{echo, inspect, offer, shown};
 use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
-use crate::cli::mend::{self, Ask};
 use crate::cli::{doctor, hooks, status};
 use crate::cluster::Cluster;
-use crate::doctor::{Case, Diagnosis, Reach, Remedy, Survey, diagnose};
-use crate::engine::{Options, Request, settled_history};
+use crate::doctor::{Case, Checkup, Diagnosis, Reach, Remedy, diagnose};
+use crate::engine::{Options, Request};
 use crate::plan::{Derivation, Phase, Plan};
 use crate::report::{Failure, Result};
 use crate::source::Loaded;
 use crate::ui::{self, Menu};
+use crate::workflow::Ask;
 
 #[derive(Clone, Copy)]
 enum Choice<'a> {
-    Mend(&'a Diagnosis, &'a Remedy),
+    Fix(&'a Diagnosis, &'a Remedy),
     Findings,
     Hooks,
     CleanHooks,
@@ -32,28 +32,28 @@ enum Choice<'a> {
 pub async fn visit(cx: &Context, cluster: &Cluster, reach: Reach) -> Result<()> {
     let mut tells_findings = true;
     loop {
-        let survey = Survey::of_all(cluster, reach.clone()).await?;
-        if survey.check_known().is_err() {
+        let checkup = Checkup::of_all(cluster, reach.clone()).await?;
+        if checkup.check_known().is_err() {
             return Ok(());
         }
-        let mut found = diagnose(&survey);
+        let mut found = diagnose(&checkup);
         found.retain(|one| reach.release().is_some() || one.release.is_none());
         if tells_findings {
             echo(cx, &reach.command("doctor"));
-            doctor::report(cx, &survey, &found, OutputFlag::default());
+            doctor::report(cx, &checkup, &found, OutputFlag::default());
         }
-        let Some(choice) = cx.ui.choose(menu(&survey, &found)).await? else { return Ok(()) };
-        let outcome = act(cx, cluster, &survey, choice).await;
+        let Some(choice) = cx.ui.choose(menu(&checkup, &found)).await? else { return Ok(()) };
+        let outcome = act(cx, cluster, &checkup, choice).await;
         // After a failure its message is what should stay in view.
-        tells_findings = outcome.is_ok() && matches!(choice, Choice::Mend(..) | Choice::Findings);
+        tells_findings = outcome.is_ok() && matches!(choice, Choice::Fix(..) | Choice::Findings);
         shown(cx, outcome)?;
     }
 }
 
-fn menu<'a>(survey: &'a Survey, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
-    let case = survey.reach.release().and_then(|_| survey.cases().next());
+fn menu<'a>(checkup: &'a Checkup, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
+    let case = checkup.reach.release().and_then(|_| checkup.cases().next());
     let title = case.map_or_else(
-        || survey.reach.to_string(),
+        || checkup.reach.to_string(),
         |case| {
             format!(
                 "{} in {}, revision {}, {}",
@@ -66,10 +66,10 @@ fn menu<'a>(survey: &'a Survey, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
     );
     let (mut menu, mut seen) = (Menu::with_back(title), HashSet::new());
     for (diagnosis, remedy) in offers(found) {
-        if seen.insert((remedy.title(), remedy.subject(), &diagnosis.namespace)) {
-            let place = diagnosis.namespace.as_ref().filter(|_| survey.reach == Reach::Cluster);
+        if seen.insert(remedy.identity(diagnosis)) {
+            let place = diagnosis.namespace.as_ref().filter(|_| checkup.reach == Reach::Cluster);
             let place = place.map(|namespace| format!(" (in {namespace})")).unwrap_or_default();
-            menu = menu.add(format!("Fix: {}{place}", remedy.title()), Choice::Mend(diagnosis, remedy));
+            menu = menu.add(format!("Fix: {}{place}", remedy.title()), Choice::Fix(diagnosis, remedy));
         }
     }
     menu = menu.add("Findings", Choice::Findings);
@@ -90,31 +90,30 @@ fn offers(found: &[Diagnosis]) -> impl Iterator<Item = (&Diagnosis, &Remedy)> {
     found.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy)))
 }
 
-async fn act(cx: &Context, cluster: &Cluster, survey: &Survey, choice: Choice<'_>) -> Result<()> {
+async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Choice<'_>) -> Result<()> {
     match choice {
         Choice::Findings => {}
-        Choice::Mend(diagnosis, remedy) => {
+        Choice::Fix(diagnosis, remedy) => {
             cx.ui.echo(&remedy.command(diagnosis, &cx.connection.to_repeat()));
             // The menu may have been open for long.
-            let survey = Survey::of_all(cluster, survey.reach.clone()).await?;
-            let found = diagnose(&survey);
-            let is_same =
-                |(one, other): &(&Diagnosis, &Remedy)| other.command(one, "") == remedy.command(diagnosis, "");
+            let checkup = Checkup::of_all(cluster, checkup.reach.clone()).await?;
+            let found = diagnose(&checkup);
+            let is_same = |(one, other): &(&Diagnosis, &Remedy)| other.identity(one) == remedy.identity(diagnosis);
             let Some(still_due) = offers(&found).find(is_same) else {
                 return Err(Failure::refused("that remedy no longer applies")
                     .hint("choose Findings to see how things stand now"));
             };
-            mend::apply(cx, cluster, &survey, still_due, &Options::default(), Ask::Always).await?;
+            cx.workflow(cluster).repair(&checkup, still_due, &Options::default(), Ask::Always).await?;
         }
         Choice::Hooks => {
-            echo(cx, &survey.reach.command("hooks list"));
-            hooks::list::show(cx, survey, OutputFlag::default());
+            echo(cx, &checkup.reach.command("hooks list"));
+            hooks::list::show(cx, checkup, OutputFlag::default());
         }
         Choice::CleanHooks => {
-            echo(cx, &survey.reach.command("hooks clean"));
+            echo(cx, &checkup.reach.command("hooks clean"));
             // The menu may have been open for long, and a hook come into use since.
-            let survey = Survey::of_hooks(cluster, survey.reach.clone()).await?;
-            hooks::clean::clean(cx, cluster, &survey, &hooks::clean::Args::default()).await?;
+            let checkup = Checkup::of_hooks(cluster, checkup.reach.clone()).await?;
+            hooks::clean::clean(cx, cluster, &checkup, &hooks::clean::Args::default()).await?;
         }
         Choice::Status(case) => {
             echo(cx, &case.id().command("status"));
@@ -124,8 +123,8 @@ async fn act(cx: &Context, cluster: &Cluster, survey: &Survey, choice: Choice<'_
             echo(cx, &case.id().command("history"));
             cx.ui.print(&ui::history(&case.history.rows(), cx.ui.style));
         }
-        Choice::Logs(case) => inspect::logs(cx, cluster, survey, case).await?,
-        Choice::Events(case) => inspect::events(cx, cluster, survey, case).await?,
+        Choice::Logs(case) => inspect::logs(cx, cluster, checkup, case).await?,
+        Choice::Events(case) => inspect::events(cx, cluster, checkup, case).await?,
         Choice::Phases(case) => run_phase(cx, cluster, case).await?,
         Choice::RollBack(case) => choose_rollback(cx, cluster, case).await?,
     }
@@ -139,13 +138,13 @@ async fn run_phase(cx: &Context, cluster: &Cluster, case: &Case) -> Result<()> {
     let Some(phase) = cx.ui.choose(menu).await? else { return Ok(()) };
     let quoted = shlex::try_quote(phase).unwrap_or_default();
     echo(cx, &release.command(&format!("run {quoted} --release")));
-    cx.announce(cluster, phase, release);
+    cx.workflow(cluster).announce(phase, release);
     let attempt = async |resume| {
         let options = Options { resume, ..Options::default() };
-        let history = settled_history(cluster, release, &options, &cx.events).await?;
+        let history = cx.workflow(cluster).settled_history(release, &options).await?;
         let request =
             Request::phase(phase, Loaded::stored(history.version(None)?)?, history, Derivation::default(), options)?;
-        mend::attempt(cx, cluster, request, if resume { Ask::OnlyToDestroy } else { Ask::Always }).await
+        cx.workflow(cluster).attempt(request, if resume { Ask::OnlyToDestroy } else { Ask::Always }).await
     };
     offer::on_failure(cx, cluster, release, true, attempt).await
 }

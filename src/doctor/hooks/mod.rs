@@ -9,10 +9,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use self::usage::Usage;
-use super::survey::backends_of;
-use super::{Case, Survey};
+use super::checkup::backends_of;
+use super::{Case, Checkup};
 use crate::manifest::uses::{accounts_of, role_of};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
+use crate::plan::Found;
 use crate::plan::{Hook, HookEvent, ReleaseId};
 use crate::release::{HookPhase, is_hook, owner_of};
 
@@ -94,14 +95,14 @@ impl HookRow {
     }
 
     /// The object with the reason to show beside it, as a deletion takes them.
-    pub fn to_discard(&self) -> Option<(Object, String)> {
+    pub fn to_discard(&self) -> Option<Found> {
         let why =
             if self.state.is_safe() { self.state.to_string() } else { format!("{}: {}", self.state, self.reason) };
-        Some((self.live.clone()?, why))
+        Some(Found { live: self.live.clone()?, reason: why, is_picked: !self.state.is_safe() })
     }
 }
 
-impl Survey {
+impl Checkup {
     /// Every hook object in reach that exists.
     pub fn leftovers(&self) -> Vec<HookRow> {
         let hooks: Vec<_> = self.live.values().filter(|live| self.is_hook_in_reach(live)).collect();

@@ -2,20 +2,21 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
 use super::State;
-use crate::doctor::survey::WORKLOADS;
-use crate::doctor::{Case, Survey};
+use crate::doctor::checkup::WORKLOADS;
+use crate::doctor::{Case, Checkup};
 use crate::health::{self, Surroundings};
-use crate::manifest::uses::{accounts_of, mentions, role_of};
+use crate::manifest::data::DataRisk;
+use crate::manifest::references::Certainty;
+use crate::manifest::uses::{accounts_of, role_of};
 use crate::manifest::waits::{Via, WaitGraph};
-use crate::manifest::{Fields, Kind, Object, ObjectId, is_password_key, keys, needs};
+use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
 use crate::plan::{HookEvent, Operation};
-use crate::release::{is_bookkeeping, is_hook};
+use crate::snapshot::{Answer, Unknown, UserIndex};
+use std::collections::BTreeSet;
 
 pub struct Usage<'a> {
-    survey: &'a Survey,
+    checkup: &'a Checkup,
     /// One reason for each object that something needs.
     needed: HashMap<ObjectId, String>,
 }
@@ -44,13 +45,34 @@ fn result_of(object: &Object) -> Option<State> {
     }
 }
 
+impl Checkup {
+    /// Has the snapshot note all the reads that the states of the hooks depend on.
+    pub(in crate::doctor) fn ask_about_hooks(&self) {
+        self.possibly_used().iter().for_each(|id| _ = self.snapshot.users_of(id, Certainty::Possible));
+        self.of_kind(Kind::Secret).filter(|live| self.is_hook_in_reach(live)).for_each(|hook| _ = self.opened_by(hook));
+    }
+
+    /// The hooks that others may name, and the ServiceAccounts that hooks grant permissions to.
+    fn possibly_used(&self) -> BTreeSet<ObjectId> {
+        let hooks = self.live.values().filter(|live| self.is_hook_in_reach(live) && !live.kind().is_data());
+        let is_granted = |id: &ObjectId| matches!(id.known_kind(), Kind::Role | Kind::ClusterRole);
+        hooks.flat_map(|hook| accounts_of(hook).chain([hook.id()])).filter(|id| !is_granted(id)).collect()
+    }
+
+    /// The snapshot goes by the records of every release around.
+    fn opened_by(&self, secret: &Object) -> Answer<Object> {
+        self.snapshot.opened_by(secret, &UserIndex::default())
+    }
+}
+
 impl<'a> Usage<'a> {
-    pub fn of(survey: &'a Survey) -> Self {
-        let mut usage = Self { survey, needed: HashMap::new() };
-        usage.add_pods();
+    pub fn of(checkup: &'a Checkup) -> Self {
+        let mut usage = Self { checkup, needed: HashMap::new() };
+        usage.add_users();
+        usage.add_waiters();
         usage.add_recorded_pods();
         usage.add_later_hooks();
-        usage.add_mentions();
+
         usage.add_grants();
         usage
     }
@@ -60,30 +82,30 @@ impl<'a> Usage<'a> {
     }
 
     /// A workload counts even with no pods, since its next one would need the same.
-    fn add_pods(&mut self) {
-        let survey = self.survey;
-        let all = WORKLOADS.into_iter().flat_map(|kind| survey.of_kind(kind));
+    fn add_users(&mut self) {
+        for id in self.checkup.possibly_used() {
+            let Answer { found, unknown, .. } = self.checkup.snapshot.users_of(&id, Certainty::Possible);
+            match found.iter().find(|user| result_of(user).is_none()) {
+                Some(user) if user.pod_template().is_none() => self.add(id, user, "names it"),
+                Some(user) if id.known_kind() == Kind::ServiceAccount => self.add(id, user, "runs as it"),
+                Some(user) => self.add(id, user, "mounts or reads it"),
+                None if unknown.is_empty() => {}
+                None => _ = self.needed.insert(id, Unknown::not_checked(&unknown)),
+            }
+        }
+    }
+
+    fn add_waiters(&mut self) {
+        let checkup = self.checkup;
+        let all = WORKLOADS.into_iter().flat_map(|kind| checkup.of_kind(kind));
         let users: Vec<_> = all.filter(|live| live.pod_template().is_some() && result_of(live).is_none()).collect();
         // The pods of these workloads wait for nothing that their templates do not, and are many.
         let is_a_copy = |live: &Object| {
             live.kind() == Kind::Pod
                 && live.controller().is_some_and(|owner| matches!(owner.text("apiVersion"), "apps/v1" | "batch/v1"))
         };
-        let graph = WaitGraph::of(survey.live.values().filter(|live| live.namespace().is_some() && !is_a_copy(live)));
+        let graph = WaitGraph::of(checkup.live.values().filter(|live| live.namespace().is_some() && !is_a_copy(live)));
         for user in users {
-            let spec = user.pod_template().map_or(&Value::Null, |template| &template["spec"]);
-            if spec.filled("serviceAccountName").is_none() {
-                self.add(
-                    Kind::ServiceAccount.named(user.namespace().unwrap_or_default(), "default"),
-                    user,
-                    "runs as it",
-                );
-            }
-            for need in needs::references(user) {
-                let how =
-                    if need.id.known_kind() == Kind::ServiceAccount { "runs as it" } else { "mounts or reads it" };
-                self.add(need.id, user, how);
-            }
             for wait in graph.waits_of(&user.id()).iter().filter(|wait| wait.via != Via::Reference) {
                 wait.targets.iter().for_each(|target| self.add(target.clone(), user, "waits for it"));
             }
@@ -92,7 +114,7 @@ impl<'a> Usage<'a> {
 
     /// A workload that is missing now needs its hooks once it is applied again.
     fn add_recorded_pods(&mut self) {
-        let cases = self.survey.cases.iter().chain(&self.survey.neighbours).filter(|case| case.is_installed());
+        let cases = self.checkup.cases.iter().chain(&self.checkup.neighbours).filter(|case| case.is_installed());
         for user in cases.flat_map(|case| &case.objects).filter(|user| !user.kind().runs_once()) {
             needs::references(user).into_iter().for_each(|need| self.add(need.id, user, "needs it, as recorded"));
         }
@@ -100,7 +122,7 @@ impl<'a> Usage<'a> {
 
     /// A hook that an upgrade, a test or a delete will run may need what only the install made.
     fn add_later_hooks(&mut self) {
-        for case in self.survey.cases.iter().chain(&self.survey.neighbours) {
+        for case in self.checkup.cases.iter().chain(&self.checkup.neighbours) {
             let is_to_come = |event: &&HookEvent| match case.is_installed() {
                 true => !Operation::Install.events().contains(event),
                 false => **event == HookEvent::PostDelete && case.version.owes_post_delete(),
@@ -122,29 +144,16 @@ impl<'a> Usage<'a> {
         }
     }
 
-    fn add_mentions(&mut self) {
-        let survey = self.survey;
-        let recorded = survey.cases.iter().filter(|case| case.is_installed()).flat_map(|case| &case.objects);
-        for user in survey.live.values().chain(recorded).filter(|user| result_of(user).is_none()) {
-            let is_idle_account =
-                user.kind() == Kind::ServiceAccount && is_hook(user) && !self.needed.contains_key(&user.id());
-            if !is_idle_account && !is_bookkeeping(user) {
-                let named = mentions(user).into_iter().filter(|id| survey.live.contains_key(id));
-                named.for_each(|id| self.add(id, user, "names it"));
-            }
-        }
-    }
-
     fn add_grants(&mut self) {
-        let survey = self.survey;
-        for binding in survey.of_kind(Kind::RoleBinding).chain(survey.of_kind(Kind::ClusterRoleBinding)) {
+        let checkup = self.checkup;
+        for binding in checkup.of_kind(Kind::RoleBinding).chain(checkup.of_kind(Kind::ClusterRoleBinding)) {
             let by_account = accounts_of(binding).find_map(|account| match self.needed.get(&account) {
                 Some(reason) => Some(format!("it grants rights to {}, and {reason}", account.short())),
                 None => self.unseen(account.namespace.as_deref()),
             });
             let person = binding.items("subjects").iter().find(|subject| subject.text("kind") != "ServiceAccount");
             let reason = by_account.or(person.map(|person| format!("it grants rights to {}", person.text("name"))));
-            if reason.is_some() || !survey.is_hook_in_reach(binding) {
+            if reason.is_some() || !checkup.is_hook_in_reach(binding) {
                 self.add(role_of(binding), binding, "grants it");
             }
             self.needed.extend(reason.map(|reason| (binding.id(), reason)));
@@ -153,12 +162,12 @@ impl<'a> Usage<'a> {
 
     /// Why users in the namespace may have been missed.
     fn unseen(&self, namespace: Option<&str>) -> Option<String> {
-        let kind = WORKLOADS.into_iter().find(|kind| !kind.is_data() && self.survey.is_blind(*kind, namespace))?;
+        let kind = WORKLOADS.into_iter().find(|kind| !kind.is_data() && self.checkup.is_blind(*kind, namespace))?;
         Some(format!("a {} may need it, and those could not be read", kind.name()))
     }
 
     fn unknown_owner(&self, hook: &Object) -> Option<String> {
-        let mut damaged = self.survey.damaged.iter().map(|(history, _)| &history.id);
+        let mut damaged = self.checkup.damaged.iter().map(|(history, _)| &history.id);
         let release = damaged.find(|id| hook.namespace().is_none_or(|namespace| namespace == id.namespace))?;
         Some(format!("it may be a hook of {}, whose record cannot be read", release.name))
     }
@@ -168,7 +177,7 @@ impl<'a> Usage<'a> {
         let data = match kind {
             _ if hook.is_kept() => Some("it is marked keep, so it is never deleted"),
             Kind::CustomResourceDefinition => Some("its instances would go with it"),
-            _ if kind.is_data() || hook.label(keys::CREDENTIALS).is_some() => Some("deleting it takes --purge"),
+            _ if DataRisk::of(hook).is_some() => Some("deleting it takes --purge"),
             _ => None,
         };
         if let Some(reason) = data {
@@ -190,36 +199,18 @@ impl<'a> Usage<'a> {
                 .or_else(|| self.unknown_owner(hook).filter(|_| case.is_none()))
                 .or_else(|| under_way(case?).filter(|_| result.is_none() || case.and_then(Case::holder).is_some()))
         };
-        match (need.or_else(doubt), result) {
-            // Naming a deleted release takes its hooks that are in use, and must not take this one.
-            (Some(reason), _) if case.is_none_or(Case::is_installed) || self.volume_behind(hook, case).is_none() => {
-                (State::InUse, reason)
-            }
-            _ if let Some(claim) = self.volume_behind(hook, case) => {
-                (State::Data, format!("it may hold the password of {}", claim.id().short()))
-            }
+        let opened = self.checkup.opened_by(hook);
+        match (need.or_else(doubt), opened.found.first()) {
+            // Naming a deleted release takes its hooks that are in use, and must not take a password.
+            (Some(reason), data) if case.is_none_or(Case::is_installed) || data.is_none() => (State::InUse, reason),
+            (_, Some(data)) => (State::Data, format!("it may hold the password of {}", data.id().short())),
+            _ if !opened.unknown.is_empty() => (State::InUse, Unknown::not_checked(&opened.unknown)),
             _ => (result.unwrap_or(State::Unused), String::new()),
         }
     }
 
-    /// The claim that a Secret may be the key to: by the release's record, or with none by its keys.
-    fn volume_behind(&self, secret: &Object, case: Option<&Case>) -> Option<&Object> {
-        let (survey, id) = (self.survey, secret.id());
-        let mut claims = survey.around(secret.namespace()).claims.iter().filter(|_| secret.kind() == Kind::Secret);
-        let Some(case) = case else {
-            let mut keys = secret.at("data").as_object().into_iter().flatten();
-            let users = || WORKLOADS.into_iter().flat_map(|kind| survey.of_kind(kind));
-            let is_idle = |claim: &&Object| {
-                claim.filled("spec.volumeName").is_some() && !users().any(|user| needs::mounts(user, &claim.id()))
-            };
-            return keys.any(|(key, _)| is_password_key(key)).then(|| claims.find(is_idle))?;
-        };
-        let holders: Vec<_> = case.lasting().filter(|user| needs::secrets_beside_volume(user).contains(&id)).collect();
-        claims.find(|claim| holders.iter().any(|holder| needs::mounts(holder, &claim.id())))
-    }
-
     fn by_its_nature(&self, hook: &Object) -> Option<String> {
-        let survey = self.survey;
+        let checkup = self.checkup;
         let is_aggregated = || {
             let mut labels = hook.at("metadata.labels").as_object().into_iter().flatten();
             labels.any(|(key, _)| key.contains("aggregate-to"))
@@ -227,21 +218,18 @@ impl<'a> Usage<'a> {
         match hook.kind() {
             Kind::ClusterRole if is_aggregated() => Some("it is aggregated into other roles".into()),
             Kind::Role | Kind::ClusterRole
-                if survey.is_blind(Kind::RoleBinding, hook.namespace())
-                    || hook.namespace().is_none() && survey.is_blind(Kind::ClusterRoleBinding, None) =>
+                if checkup.is_blind(Kind::RoleBinding, hook.namespace())
+                    || hook.namespace().is_none() && checkup.is_blind(Kind::ClusterRoleBinding, None) =>
             {
                 Some("a binding may grant it, and those could not be read".into())
             }
             Kind::RoleBinding | Kind::ClusterRoleBinding if hook.at("roleRef").is_null() => {
                 Some("it could not be read".into())
             }
-            Kind::Secret if survey.is_blind(Kind::ServiceAccount, hook.namespace()) => {
-                Some("an account may name it, and those could not be read".into())
-            }
             Kind::Job | Kind::Pod | Kind::ConfigMap | Kind::Secret | Kind::ServiceAccount => None,
             Kind::Role | Kind::ClusterRole | Kind::RoleBinding | Kind::ClusterRoleBinding => None,
             Kind::Service if let Some(selector) = hook.pod_selector() => {
-                let mut users = WORKLOADS.into_iter().flat_map(|kind| survey.of_kind(kind));
+                let mut users = WORKLOADS.into_iter().flat_map(|kind| checkup.of_kind(kind));
                 let served = users.find(|user| {
                     let labels = user.pod_template().map(|template| template.at("metadata.labels"));
                     user.namespace() == hook.namespace()

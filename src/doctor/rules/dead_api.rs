@@ -1,25 +1,25 @@
 //! An APIService or a webhook with no backend. Either breaks requests that seem to have nothing to do with it.
 
 use super::Rule;
-use crate::doctor::survey::{Backend, backends_of};
-use crate::doctor::{Diagnosis, Survey};
+use crate::doctor::checkup::{Backend, backends_of};
+use crate::doctor::{Checkup, Diagnosis};
 use crate::manifest::{Kind, Object};
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule { id: "dead-api", remedies: &[], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let kinds = [Kind::APIService, Kind::MutatingWebhookConfiguration, Kind::ValidatingWebhookConfiguration];
-    kinds.into_iter().flat_map(|kind| survey.of_kind(kind)).filter_map(|live| diagnose(survey, live)).collect()
+    kinds.into_iter().flat_map(|kind| checkup.of_kind(kind)).filter_map(|live| diagnose(checkup, live)).collect()
 }
 
-fn diagnose(survey: &Survey, live: &Object) -> Option<Diagnosis> {
+fn diagnose(checkup: &Checkup, live: &Object) -> Option<Diagnosis> {
     let fault = |backend: &Backend| match live.kind() {
         Kind::APIService => {
             let unavailable = live.condition("Available").filter(|available| !available.holds());
             unavailable.map(|condition| format!("is unavailable: {}", condition.explanation()))
         }
-        _ => survey.dead_services.get(&backend.service).map(|fault| (*fault).to_owned()),
+        _ => checkup.dead_services.get(&backend.service).map(|fault| (*fault).to_owned()),
     };
     let dead = backends_of(live).into_iter().filter_map(|backend| Some((fault(&backend)?, backend)));
     let (fault, Backend { service, fails_closed }) = dead.max_by_key(|(_, backend)| backend.fails_closed)?;
@@ -28,9 +28,9 @@ fn diagnose(survey: &Survey, live: &Object) -> Option<Diagnosis> {
         (_, true) => "so the requests that it matches are refused",
         (_, false) => "so the requests that it matches go unchecked",
     };
-    let case = survey.case_of(live).or_else(|| survey.recorder(&service));
+    let case = checkup.case_of(live).or_else(|| checkup.recorder(&service));
     // Someone else's may be what breaks this namespace, but cannot be said to.
-    let is_own = case.is_some() || service.namespace.as_deref().is_some_and(|at| survey.reach.covers(at));
+    let is_own = case.is_some() || service.namespace.as_deref().is_some_and(|at| checkup.reach.covers(at));
     let severity = if is_own && fails_closed { Severity::Error } else { Severity::Warning };
     Some(
         Diagnosis::new(severity, format!("{} has no backend, {effect}", live.id().short()))

@@ -1,20 +1,20 @@
 //! The newest revision failed and no hook is to blame, or its record was deleted.
 
 use super::Rule;
-use crate::doctor::{Case, Diagnosis, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis};
 use crate::plan::ReleaseId;
 use crate::release::StatusCode;
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule { id: "failed-revision", remedies: &["roll-back", "finish"], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let diagnose = |case: &Case| {
         Diagnosis::new(Severity::Warning, format!("revision {} failed", case.version.revision()))
             .of(case)
             .about(case.history.latest().map(|latest| latest.head.id()))
-            .evidence([format!("the record says: {}", case.version.masked_details()), survey.overview(case)])
-            .remedies(survey.roll_back(case).into_iter().chain(survey.finish(case)))
+            .evidence([format!("the record says: {}", case.version.masked_details()), checkup.overview(case)])
+            .remedies(checkup.roll_back(case).into_iter().chain(checkup.finish(case)))
             .advice("It blocks nothing: the next update or `helm upgrade` replaces it")
     };
     let beheaded = |case: &Case| {
@@ -34,5 +34,5 @@ fn check(survey: &Survey) -> Vec<Diagnosis> {
         StatusCode::Superseded => Some(beheaded(case)),
         _ => None,
     };
-    survey.settled().filter_map(by_status).collect()
+    checkup.settled().filter_map(by_status).collect()
 }

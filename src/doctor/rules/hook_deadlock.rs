@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Rule, failed_hook};
-use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
 use crate::health::State;
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Object, ObjectId};
@@ -13,28 +13,28 @@ use crate::report::{Severity, abridge};
 
 pub const RULE: Rule = Rule { id: "hook-deadlock", remedies: &["finish", "run-hooks", "roll-back"], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
-    survey
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
+    checkup
         .settled()
         .filter(|case| case.code() != StatusCode::Uninstalling)
-        .filter_map(|case| diagnose(survey, case))
+        .filter_map(|case| diagnose(checkup, case))
         .collect()
 }
 
-fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
-    let is_unready = |object: &&Object| survey.state_of(object).is_some_and(|state| state > State::NoStatus);
+fn diagnose(checkup: &Checkup, case: &Case) -> Option<Diagnosis> {
+    let is_unready = |object: &&Object| checkup.state_of(object).is_some_and(|state| state > State::NoStatus);
     let unready: Vec<_> = case.lasting().filter(|object| object.kind().has_pods()).filter(is_unready).collect();
     let is_at_fault = |hook: &Hook| {
-        let live = survey.instance_of(case, hook).filter(|live| live.kind().runs_once()).filter(is_unready);
-        let is_at_work = live.is_some_and(|live| survey.state_of(live) < Some(State::Failing));
-        is_at_work || failed_hook::has_failed(survey, case, hook)
+        let live = checkup.instance_of(case, hook).filter(|live| live.kind().runs_once()).filter(is_unready);
+        let is_at_work = live.is_some_and(|live| checkup.state_of(live) < Some(State::Failing));
+        is_at_work || failed_hook::has_failed(checkup, case, hook)
     };
     if unready.is_empty() || case.hooks.iter().any(is_at_fault) {
         return None;
     }
     let [_, post] = case.version.operation().events();
     let event_of = |hook: &Hook| [post, HookEvent::PostInstall].into_iter().find(|event| hook.events.contains(event));
-    let absent = case.hooks.iter().filter(|hook| survey.is_missing(&hook.object.id()));
+    let absent = case.hooks.iter().filter(|hook| checkup.is_missing(&hook.object.id()));
     let absent: HashMap<_, _> = absent.filter_map(|hook| Some((hook.object.id(), event_of(hook)?))).collect();
     let graph = WaitGraph::of(case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)));
     let chains: Vec<_> =
@@ -44,7 +44,7 @@ fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
     let event = awaited.first().and_then(|hook| absent.get(hook)).copied().unwrap_or(post);
     let names = |ids: &[&ObjectId]| abridge(&ids.iter().map(|id| case.shown(id)).collect::<Vec<_>>(), 3);
     let diagnosis = if chains.is_empty() {
-        suspect(survey, case, &unready, post).filter(|_| !is_deployed)?
+        suspect(checkup, case, &unready, post).filter(|_| !is_deployed)?
     } else {
         let waiting: Vec<_> = chains.iter().filter_map(|chain| chain.first()).collect();
         let hooks = names(&awaited.iter().copied().collect::<Vec<_>>());
@@ -62,7 +62,7 @@ fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
         .evidence(chains.iter().map(line))
     };
     let remedies =
-        [survey.finish(case).filter(|_| event == post), Some(Remedy::RunHooks(event)), survey.roll_back(case)];
+        [checkup.finish(case).filter(|_| event == post), Some(Remedy::RunHooks(event)), checkup.roll_back(case)];
     let diagnosis = diagnosis.of(case).remedies(remedies.into_iter().flatten());
     Some(match case.code() {
         StatusCode::Deployed => diagnosis,
@@ -75,8 +75,8 @@ fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
 }
 
 /// The manifests show no wait, but pods sit in init containers while the post hooks have not started.
-fn suspect(survey: &Survey, case: &Case, unready: &[&Object], post: HookEvent) -> Option<Diagnosis> {
-    let is_initializing = |id: &ObjectId| survey.health.get(id).is_some_and(|health| health.initializing);
+fn suspect(checkup: &Checkup, case: &Case, unready: &[&Object], post: HookEvent) -> Option<Diagnosis> {
+    let is_initializing = |id: &ObjectId| checkup.health.get(id).is_some_and(|health| health.initializing);
     let waiting: Vec<_> = unready.iter().map(|object| object.id()).filter(is_initializing).collect();
     let hooks: Vec<_> = case.hooks_of(post).filter(|hook| hook.object.kind().runs_once()).collect();
     if waiting.is_empty() || hooks.is_empty() || hooks.iter().any(|hook| case.run_of(hook).is_some()) {
@@ -85,8 +85,8 @@ fn suspect(survey: &Survey, case: &Case, unready: &[&Object], post: HookEvent) -
     let message = format!("likely deadlock: pods sit in their init containers, and the {post} hooks have not started");
     Some(
         Diagnosis::new(Severity::Error, message)
-            .evidence(waiting.iter().flat_map(|id| survey.account_of(id, &case.id().namespace)))
-            .evidence(hooks.iter().flat_map(|hook| survey.hook_account(case, hook)))
+            .evidence(waiting.iter().flat_map(|id| checkup.account_of(id, &case.id().namespace)))
+            .evidence(hooks.iter().flat_map(|hook| checkup.hook_account(case, hook)))
             .about(waiting.into_iter().chain(hooks.iter().map(|hook| hook.object.id()))),
     )
 }

@@ -2,22 +2,22 @@
 
 use super::Rule;
 use crate::doctor::hooks::HookRow;
-use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
 use crate::report::{Severity, count};
 
 pub const RULE: Rule = Rule { id: "leftover-hooks", remedies: &["clean-hooks"], check };
 
 const MOST_SHOWN: usize = 10;
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
-    let rows = survey.leftovers();
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
+    let rows = checkup.leftovers();
     let groups = rows.chunk_by(|a, b| a.owner == b.owner && (a.owner.is_some() || a.namespace == b.namespace));
-    groups.filter_map(|group| diagnose(survey, group)).collect()
+    groups.filter_map(|group| diagnose(checkup, group)).collect()
 }
 
-fn diagnose(survey: &Survey, group: &[HookRow]) -> Option<Diagnosis> {
+fn diagnose(checkup: &Checkup, group: &[HookRow]) -> Option<Diagnosis> {
     let owner = group.first()?.owner.as_ref();
-    let case = owner.and_then(|owner| survey.case(owner));
+    let case = owner.and_then(|owner| checkup.case(owner));
     let is_installed = case.is_some_and(Case::is_installed);
     // What an installed release still needs is part of it.
     let rows: Vec<_> = group.iter().filter(|row| row.state.is_safe() || !is_installed).collect();
@@ -25,21 +25,22 @@ fn diagnose(survey: &Survey, group: &[HookRow]) -> Option<Diagnosis> {
     let (severity, message) = match owner {
         _ if rows.is_empty() => return None,
         Some(_) if is_installed => (Severity::Info, format!("{hooks} left from its runs")),
-        Some(owner) if case.is_some() || survey.reach.covers(&owner.namespace) => {
+        Some(owner) if case.is_some() || checkup.reach.covers(&owner.namespace) => {
             (Severity::Warning, format!("{hooks} left by the deleted release {}", owner.name))
         }
         Some(_) => return None,
-        None if !survey.has_read_records() => return None,
+        None if !checkup.has_read_records() => return None,
         None => (Severity::Warning, format!("{hooks} that no release claims")),
     };
     let safe: Vec<_> = rows.iter().filter(|row| row.state.is_safe()).filter_map(|row| row.to_discard()).collect();
-    let line =
-        |row: &&HookRow| format!("{}: {}", row.id.short(), row.to_discard().map(|(_, why)| why).unwrap_or_default());
+    let line = |row: &&HookRow| {
+        format!("{}: {}", row.id.short(), row.to_discard().map(|found| found.reason).unwrap_or_default())
+    };
     let has_others = safe.len() < rows.len();
     let diagnosis = Diagnosis::new(severity, message)
         .of(case)
         .about(rows.iter().map(|row| row.id.clone()))
-        .within(survey.reach.namespace())
+        .within(checkup.reach.namespace())
         .evidence(rows.iter().take(MOST_SHOWN).map(line))
         .evidence((rows.len() > MOST_SHOWN).then(|| format!("and {} more", rows.len() - MOST_SHOWN)))
         .remedies((!safe.is_empty()).then_some(Remedy::CleanHooks(safe)));

@@ -1,21 +1,21 @@
 //! An object of a deployed release is not in the cluster.
 
 use super::Rule;
-use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
 use crate::manifest::Object;
 use crate::release::StatusCode;
 use crate::report::{Severity, abridge};
 
 pub const RULE: Rule = Rule { id: "missing-object", remedies: &["apply-again"], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     // Any other revision may never have got as far as making it.
-    let is_whole = |case: &&Case| case.code() == StatusCode::Deployed && !survey.is_terminating(&case.id().namespace);
-    survey.settled().filter(is_whole).filter_map(|case| diagnose(survey, case)).collect()
+    let is_whole = |case: &&Case| case.code() == StatusCode::Deployed && !checkup.is_terminating(&case.id().namespace);
+    checkup.settled().filter(is_whole).filter_map(|case| diagnose(checkup, case)).collect()
 }
 
-fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
-    let missing = survey.missing(case);
+fn diagnose(checkup: &Checkup, case: &Case) -> Option<Diagnosis> {
+    let missing = checkup.missing(case);
     let names: Vec<_> = missing.iter().map(|object| case.shown(&object.id())).collect();
     let verb = match names.len() {
         0 => return None,

@@ -20,7 +20,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::{Case, Diagnosis, Remedy, Survey};
+use super::{Case, Checkup, Diagnosis, Remedy};
 use crate::health::State;
 use crate::manifest::Object;
 use crate::plan::Hook;
@@ -30,7 +30,7 @@ pub struct Rule {
     pub id: &'static str,
     /// The names of the remedies that it may offer.
     pub remedies: &'static [&'static str],
-    check: fn(&Survey) -> Vec<Diagnosis>,
+    check: fn(&Checkup) -> Vec<Diagnosis>,
 }
 
 /// Causes before their symptoms, which is the order to mend them in.
@@ -52,19 +52,19 @@ pub const RULES: &[Rule] = &[
     leftover_hooks::RULE,
 ];
 
-/// What is wrong within the survey's reach, the gravest first.
-pub fn diagnose(survey: &Survey) -> Vec<Diagnosis> {
+/// What is wrong within the checkup's reach, the gravest first.
+pub fn diagnose(checkup: &Checkup) -> Vec<Diagnosis> {
     let named =
-        |rule: &'static Rule| (rule.check)(survey).into_iter().map(|found| Diagnosis { rule: rule.id, ..found });
+        |rule: &'static Rule| (rule.check)(checkup).into_iter().map(|found| Diagnosis { rule: rule.id, ..found });
     let mut found: Vec<_> = RULES.iter().flat_map(named).collect();
-    if let Some(release) = survey.reach.release() {
+    if let Some(release) = checkup.reach.release() {
         // A namespace that is going takes the release with it, whoever's object holds it up.
-        let is_going = survey.is_terminating(&release.namespace);
+        let is_going = checkup.is_terminating(&release.namespace);
         found.retain(|one| one.release.as_ref() == Some(release) || is_going && one.rule == stuck_terminating::RULE.id);
     }
     drop_symptoms(&mut found);
     for one in &mut found {
-        one.evidence.iter_mut().chain([&mut one.message]).for_each(|text| survey.mask.apply(text));
+        one.evidence.iter_mut().chain([&mut one.message]).for_each(|text| checkup.mask.apply(text));
     }
     found.sort_by_key(|one| one.severity);
     found
@@ -92,14 +92,15 @@ fn since(moment: Option<Timestamp>) -> String {
     moment.map(|moment| format!(" for {}", short_duration(age(moment)))).unwrap_or_default()
 }
 
-impl Survey {
+impl Checkup {
     /// The installed releases that no run of ours is at work on.
     fn settled(&self) -> impl Iterator<Item = &Case> {
         self.cases().filter(|case| case.is_installed() && case.holder().is_none())
     }
 
     fn roll_back(&self, case: &Case) -> Option<Remedy> {
-        case.roll_back(self.reach.release().is_some())
+        let is_serving = crate::release::is_serving(&case.history, |id| self.live.get(id).cloned());
+        case.roll_back(self.reach.release().is_some()).filter(|_| !is_serving)
     }
 
     fn finish(&self, case: &Case) -> Option<Remedy> {

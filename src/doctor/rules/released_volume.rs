@@ -1,31 +1,31 @@
 //! A retained volume whose claim is gone. It holds its data, and no new claim will get it by itself.
 
 use super::Rule;
-use crate::doctor::{Diagnosis, Remedy, Survey};
+use crate::doctor::{Checkup, Diagnosis, Remedy};
 use crate::manifest::{Fields, Kind, Object};
 use crate::release::owner_of;
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule { id: "released-volume", remedies: &["rebind"], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let is_released = |volume: &&Object| {
         volume.text("status.phase") == "Released"
             && volume.text("spec.persistentVolumeReclaimPolicy") == "Retain"
             && volume.filled("spec.claimRef.uid").is_some()
             && !volume.is_terminating()
     };
-    let released: Vec<_> = survey.of_kind(Kind::PersistentVolume).filter(is_released).collect();
-    released.iter().filter_map(|volume| diagnose(survey, volume, &released)).collect()
+    let released: Vec<_> = checkup.of_kind(Kind::PersistentVolume).filter(is_released).collect();
+    released.iter().filter_map(|volume| diagnose(checkup, volume, &released)).collect()
 }
 
-fn diagnose(survey: &Survey, volume: &Object, released: &[&Object]) -> Option<Diagnosis> {
+fn diagnose(checkup: &Checkup, volume: &Object, released: &[&Object]) -> Option<Diagnosis> {
     let claim_of = |volume: &Object| {
         Kind::PersistentVolumeClaim.named(volume.text("spec.claimRef.namespace"), volume.text("spec.claimRef.name"))
     };
     let (claim, namespace) = (claim_of(volume), volume.filled("spec.claimRef.namespace")?);
-    let case = survey.case_of(&Object::stub(&claim)).or_else(|| survey.case(&owner_of(volume)?));
-    if case.is_none() && !survey.reach.covers(namespace) {
+    let case = checkup.case_of(&Object::stub(&claim)).or_else(|| checkup.case(&owner_of(volume)?));
+    if case.is_none() && !checkup.reach.covers(namespace) {
         return None;
     }
     let message = format!("the volume {} still holds the data of the deleted claim {}", volume.name(), claim.name);
@@ -41,7 +41,7 @@ fn diagnose(survey: &Survey, volume: &Object, released: &[&Object]) -> Option<Di
                 .advice(format!("The claim was last on the volume {}, so that is the one to rebind", newer.name())),
         );
     }
-    let live = survey.live.get(&claim);
+    let live = checkup.live.get(&claim);
     if let Some(other) = live.and_then(|live| live.filled("spec.volumeName")).filter(|other| *other != volume.name()) {
         return Some(diagnosis.advice(format!(
             "A new claim of that name is on the volume {other}. To go back to the old data, stop its pods, delete it, and run this again"

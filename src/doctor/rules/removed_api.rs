@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Rule;
-use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
 use crate::manifest::{Object, ObjectId};
 use crate::plan::ApiMove;
 use crate::report::Severity;
@@ -13,13 +13,13 @@ pub const RULE: Rule = Rule { id: "removed-api", remedies: &["rewrite-record"], 
 /// Where the kinds of the group `extensions` went.
 const SUCCESSORS: [&str; 3] = ["apps", "networking.k8s.io", "policy"];
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
-    survey.settled().filter_map(|case| diagnose(survey, case)).collect()
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
+    checkup.settled().filter_map(|case| diagnose(checkup, case)).collect()
 }
 
 /// `None` if the object's API is served, only does not answer, or comes with a CRD that the release makes.
-pub fn move_of(survey: &Survey, case: &Case, object: &Object) -> Option<ApiMove> {
-    let (catalog, kind) = (&survey.catalog, object.kind_name());
+pub fn move_of(checkup: &Checkup, case: &Case, object: &Object) -> Option<ApiMove> {
+    let (catalog, kind) = (&checkup.catalog, object.kind_name());
     if catalog.exact(object).is_ok() || catalog.dead.iter().any(|dead| dead == object.api_version()) {
         return None;
     }
@@ -31,12 +31,13 @@ pub fn move_of(survey: &Survey, case: &Case, object: &Object) -> Option<ApiMove>
     (to.is_some() || !is_own()).then(|| ApiMove { kind: kind.to_owned(), from: object.api_version().to_owned(), to })
 }
 
-fn diagnose(survey: &Survey, case: &Case) -> Option<Diagnosis> {
+fn diagnose(checkup: &Checkup, case: &Case) -> Option<Diagnosis> {
     // Helm upgrades from the deployed revision, which need not be the latest.
     let base = case.history.deployed().filter(|deployed| deployed.revision != case.version.revision());
     let base = base.and_then(|record| record.open().ok()?.objects().ok()).unwrap_or_default();
     let objects = case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)).chain(&base);
-    let found: BTreeSet<_> = objects.filter_map(|object| Some((move_of(survey, case, object)?, object.id()))).collect();
+    let found: BTreeSet<_> =
+        objects.filter_map(|object| Some((move_of(checkup, case, object)?, object.id()))).collect();
     let moves: BTreeSet<_> = found.iter().map(|(moved, _)| moved.clone()).collect();
     let versions: BTreeSet<_> = moves.iter().map(|moved| moved.from.as_str()).collect();
     let versions = Some(Vec::from_iter(versions).join(" and ")).filter(|_| !moves.is_empty())?;

@@ -1,16 +1,16 @@
 //! The newest revision is pending, which blocks every upgrade.
 
 use super::{Rule, since};
-use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule { id: "stuck-pending", remedies: &["unlock", "finish", "roll-back"], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
-    survey.cases().filter(|case| case.code().is_pending()).map(|case| diagnose(survey, case)).collect()
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
+    checkup.cases().filter(|case| case.code().is_pending()).map(|case| diagnose(checkup, case)).collect()
 }
 
-fn diagnose(survey: &Survey, case: &Case) -> Diagnosis {
+fn diagnose(checkup: &Checkup, case: &Case) -> Diagnosis {
     let (status, revision) = (&case.version.status, case.version.revision());
     let standing = format!("revision {revision} has been {}{}", status.code, since(status.deployed));
     let record = case.history.latest().map(|latest| latest.head.id());
@@ -31,9 +31,9 @@ fn diagnose(survey: &Survey, case: &Case) -> Diagnosis {
                 .into_iter()
                 .chain(hooks.clone().filter(|hook| case.run_of(hook).is_some()).map(|hook| hook.object.id())),
         )
-        .evidence(hooks.flat_map(|hook| survey.hook_account(case, hook)))
-        .evidence([survey.overview(case)])
-        .remedies([Some(Remedy::Unlock), survey.finish(case), survey.roll_back(case)].into_iter().flatten());
+        .evidence(hooks.flat_map(|hook| checkup.hook_account(case, hook)))
+        .evidence([checkup.overview(case)])
+        .remedies([Some(Remedy::Unlock), checkup.finish(case), checkup.roll_back(case)].into_iter().flatten());
     match status.run {
         Some(_) => {
             diagnosis.advice("The run that left it has died. The same command with --resume carries on from there")

@@ -1,22 +1,22 @@
 //! A StatefulSet waits for a broken pod to be ready before it replaces it, and so never does.
 
 use super::Rule;
-use crate::doctor::{Diagnosis, Remedy, Survey};
+use crate::doctor::{Checkup, Diagnosis, Remedy};
 use crate::health::{self};
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule { id: "stuck-pod", remedies: &["delete-pod"], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
-    let stuck = |set| health::stuck_pods(set, survey.around(Object::namespace(set)).pods);
-    let pods = survey.of_kind(Kind::StatefulSet).flat_map(|set| stuck(set).into_iter().map(move |pod| (set, pod)));
-    pods.filter_map(|(set, pod)| diagnose(survey, set, pod)).collect()
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
+    let stuck = |set| health::stuck_pods(set, checkup.around(Object::namespace(set)).pods);
+    let pods = checkup.of_kind(Kind::StatefulSet).flat_map(|set| stuck(set).into_iter().map(move |pod| (set, pod)));
+    pods.filter_map(|(set, pod)| diagnose(checkup, set, pod)).collect()
 }
 
-fn diagnose(survey: &Survey, set: &Object, pod: &Object) -> Option<Diagnosis> {
-    let (health, case) = (health::assess(pod, &survey.around(pod.namespace())), survey.case_of(set));
-    if health::is_merely_starting(pod, health.state) || case.is_none() && !survey.reach.covers(set.namespace()?) {
+fn diagnose(checkup: &Checkup, set: &Object, pod: &Object) -> Option<Diagnosis> {
+    let (health, case) = (health::assess(pod, &checkup.around(pod.namespace())), checkup.case_of(set));
+    if health::is_merely_starting(pod, health.state) || case.is_none() && !checkup.reach.covers(set.namespace()?) {
         return None;
     }
     let message = format!(
@@ -33,7 +33,7 @@ fn diagnose(survey: &Survey, set: &Object, pod: &Object) -> Option<Diagnosis> {
         Diagnosis::new(Severity::Error, message)
             .of(case)
             .about([pod.id(), set.id()])
-            .evidence([revisions].into_iter().chain(health.cause).chain(survey.traces_of(&set.id())))
+            .evidence([revisions].into_iter().chain(health.cause).chain(checkup.traces_of(&set.id())))
             .remedies([Remedy::DeletePod(pod.clone())]),
     )
 }

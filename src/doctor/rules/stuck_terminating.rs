@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Rule, since};
-use crate::doctor::survey::held_by;
-use crate::doctor::{Diagnosis, Remedy, Survey};
+use crate::doctor::checkup::held_by;
+use crate::doctor::{Checkup, Diagnosis, Remedy};
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Fields, Kind, Object};
 use crate::release::owner_of;
@@ -18,19 +18,19 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const COMMON: [&str; 12] =
     ["com", "org", "net", "dev", "k8s", "kubernetes", "example", "finalizer", "finalizers", "apps", "test", "api"];
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let is_in_reach = |live: &&Object| match (live.kind(), live.namespace()) {
-        (Kind::Namespace, _) if survey.reach.covers(live.name()) => true,
-        (_, Some(namespace)) if survey.reach.covers(namespace) => true,
-        _ => survey.reach.namespace().is_none() || survey.case_of(live).is_some(),
+        (Kind::Namespace, _) if checkup.reach.covers(live.name()) => true,
+        (_, Some(namespace)) if checkup.reach.covers(namespace) => true,
+        _ => checkup.reach.namespace().is_none() || checkup.case_of(live).is_some(),
     };
-    let deleted: Vec<_> = survey.live.values().filter(|live| live.is_terminating()).filter(is_in_reach).collect();
+    let deleted: Vec<_> = checkup.live.values().filter(|live| live.is_terminating()).filter(is_in_reach).collect();
     let diagnose = |live: &&Object| match live.kind() {
-        _ if !held_by(live).is_empty() => Some(held(survey, live)),
-        Kind::Namespace => namespace(survey, live, &deleted),
+        _ if !held_by(live).is_empty() => Some(held(checkup, live)),
+        Kind::Namespace => namespace(checkup, live, &deleted),
         // That a claim or a volume waits for its user is no fault of its finalizer.
         Kind::PersistentVolumeClaim | Kind::PersistentVolume => None,
-        _ => overdue(survey, live),
+        _ => overdue(checkup, live),
     };
     deleted.iter().filter_map(diagnose).collect()
 }
@@ -43,9 +43,9 @@ fn standing(live: &Object) -> String {
     format!("{} has been terminating{}", live.id().short(), since(live.time("metadata.deletionTimestamp")))
 }
 
-fn held(survey: &Survey, live: &Object) -> Diagnosis {
+fn held(checkup: &Checkup, live: &Object) -> Diagnosis {
     let finalizers = held_by(live);
-    let controllers = controllers(survey, live, &finalizers);
+    let controllers = controllers(checkup, live, &finalizers);
     let health = |workload: &Object| health::assess(workload, &Surroundings::default());
     let is_alive =
         controllers.iter().any(|one| health(one).state == State::Ready && one.int("spec.replicas") != Some(0));
@@ -59,14 +59,14 @@ fn held(survey: &Survey, live: &Object) -> Diagnosis {
         })
         .collect();
     if evidence.is_empty() {
-        evidence.push(match survey.controllers {
+        evidence.push(match checkup.controllers {
             Some(_) => "its controller seems to be gone: no workload in the cluster has its name or its release".into(),
             None => "no controller for it was found here, and other namespaces may not be read".into(),
         });
     }
     let severity = if is_alive && !is_overdue(live) { Severity::Warning } else { Severity::Error };
     Diagnosis::new(severity, format!("{}, held by the finalizer {}", standing(live), finalizers.join(" and ")))
-        .of(survey.case_of(live))
+        .of(checkup.case_of(live))
         .about([live.id()])
         .within(Some(live.name()).filter(|_| live.kind() == Kind::Namespace))
         .evidence(evidence)
@@ -78,11 +78,11 @@ fn held(survey: &Survey, live: &Object) -> Diagnosis {
 }
 
 /// Nothing links a finalizer to its controller, so this goes by shared releases and by names.
-fn controllers<'a>(survey: &'a Survey, live: &Object, finalizers: &[String]) -> Vec<&'a Object> {
+fn controllers<'a>(checkup: &'a Checkup, live: &Object, finalizers: &[String]) -> Vec<&'a Object> {
     let domains = finalizers.iter().filter_map(|finalizer| finalizer.split('/').next()).chain([live.group()]);
     let words: Vec<_> =
         domains.flat_map(|domain| domain.split('.')).filter(|word| word.len() > 2 && !COMMON.contains(word)).collect();
-    let definition = survey.of_kind(Kind::CustomResourceDefinition).find(|crd| crd.defines(live));
+    let definition = checkup.of_kind(Kind::CustomResourceDefinition).find(|crd| crd.defines(live));
     let releases: Vec<_> = [Some(live), definition].into_iter().flatten().filter_map(owner_of).collect();
     let is_candidate = |workload: &&Object| {
         let names = || workload.containers().map(|container| container.text("image")).chain([workload.name()]);
@@ -93,13 +93,13 @@ fn controllers<'a>(survey: &'a Survey, live: &Object, finalizers: &[String]) -> 
             && workload.uid() != live.uid()
             && (is_kin || words.iter().any(|word| names().any(|name| name.contains(word))))
     };
-    match &survey.controllers {
+    match &checkup.controllers {
         Some(everywhere) => everywhere.iter().filter(is_candidate).collect(),
-        None => survey.live.values().filter(is_candidate).collect(),
+        None => checkup.live.values().filter(is_candidate).collect(),
     }
 }
 
-fn namespace(survey: &Survey, live: &Object, deleted: &[&Object]) -> Option<Diagnosis> {
+fn namespace(checkup: &Checkup, live: &Object, deleted: &[&Object]) -> Option<Diagnosis> {
     let is_blocker = |object: &&&Object| object.namespace() == Some(live.name()) && !held_by(object).is_empty();
     let blockers: Vec<_> = deleted.iter().filter(is_blocker).map(|object| object.id()).collect();
     let is_blind = live.holding("NamespaceDeletionDiscoveryFailure").is_some();
@@ -118,7 +118,7 @@ fn namespace(survey: &Survey, live: &Object, deleted: &[&Object]) -> Option<Diag
     let conditions = live.items("status.conditions").iter().filter(|condition| condition.text("status") == "True");
     Some(
         Diagnosis::new(severity, format!("{}{why}", standing(live)))
-            .of(survey.recorder(&live.id()))
+            .of(checkup.recorder(&live.id()))
             .within(Some(live.name()))
             .about([live.id()].into_iter().chain(blockers))
             .evidence(conditions.map(|condition| condition.text("message").to_owned()))
@@ -127,7 +127,7 @@ fn namespace(survey: &Survey, live: &Object, deleted: &[&Object]) -> Option<Diag
 }
 
 /// Kubernetes itself is to finish these, and has not.
-fn overdue(survey: &Survey, live: &Object) -> Option<Diagnosis> {
+fn overdue(checkup: &Checkup, live: &Object) -> Option<Diagnosis> {
     let advice = match live.filled("spec.nodeName").filter(|_| live.kind() == Kind::Pod) {
         Some(node) => {
             format!("Check that its node, {node}, is up: only that can confirm that its containers have stopped")
@@ -136,7 +136,7 @@ fn overdue(survey: &Survey, live: &Object) -> Option<Diagnosis> {
     };
     is_overdue(live).then(|| {
         Diagnosis::new(Severity::Warning, standing(live))
-            .of(survey.case_of(live))
+            .of(checkup.case_of(live))
             .about([live.id()])
             .evidence(health::holdup(live))
             .advice(advice)

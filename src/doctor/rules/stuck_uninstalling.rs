@@ -1,7 +1,7 @@
 //! An uninstall stopped, usually at a pre-delete hook, and left the release neither here nor gone.
 
 use super::{Rule, since};
-use crate::doctor::{Case, Diagnosis, Remedy, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
 use crate::health::State;
 use crate::manifest::Object;
 use crate::plan::HookEvent;
@@ -10,16 +10,20 @@ use crate::report::Severity;
 
 pub const RULE: Rule = Rule { id: "stuck-uninstalling", remedies: &["reinstate", "retry-delete"], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
-    survey.settled().filter(|case| case.code() == StatusCode::Uninstalling).map(|case| diagnose(survey, case)).collect()
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
+    checkup
+        .settled()
+        .filter(|case| case.code() == StatusCode::Uninstalling)
+        .map(|case| diagnose(checkup, case))
+        .collect()
 }
 
-fn diagnose(survey: &Survey, case: &Case) -> Diagnosis {
+fn diagnose(checkup: &Checkup, case: &Case) -> Diagnosis {
     let hooks: Vec<_> = case.hooks_of(HookEvent::PreDelete).filter(|hook| hook.object.kind().runs_once()).collect();
-    let is_unfinished = |live: &&Object| survey.state_of(live).is_some_and(|state| state != State::Ready);
-    let culprit = hooks.iter().filter_map(|hook| survey.instance_of(case, hook)).find(is_unfinished);
+    let is_unfinished = |live: &&Object| checkup.state_of(live).is_some_and(|state| state != State::Ready);
+    let culprit = hooks.iter().filter_map(|hook| checkup.instance_of(case, hook)).find(is_unfinished);
     let why = culprit.map(|hook| {
-        let outcome = if survey.state_of(hook) == Some(State::Failed) { "failed" } else { "has not ended" };
+        let outcome = if checkup.state_of(hook) == Some(State::Failed) { "failed" } else { "has not ended" };
         format!(": its pre-delete hook {} {outcome}", case.shown(&hook.id()))
     });
     let message =
@@ -27,10 +31,10 @@ fn diagnose(survey: &Survey, case: &Case) -> Diagnosis {
     let diagnosis = Diagnosis::new(Severity::Error, message)
         .of(case)
         .about(culprit.map(|hook| hook.id()).or(case.history.latest().map(|latest| latest.head.id())))
-        .evidence(hooks.iter().flat_map(|hook| survey.hook_account(case, hook)))
-        .evidence([survey.overview(case)])
+        .evidence(hooks.iter().flat_map(|hook| checkup.hook_account(case, hook)))
+        .evidence([checkup.overview(case)])
         .remedies([Remedy::Reinstate, Remedy::RetryDelete]);
-    match survey.missing(case).is_empty() {
+    match checkup.missing(case).is_empty() {
         true => diagnosis,
         false => diagnosis
             .advice("Some objects are deleted already. Once it is called off, `--fix missing-object` makes them again"),

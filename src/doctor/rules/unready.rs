@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Rule;
-use crate::doctor::{Case, Diagnosis, Survey};
+use crate::doctor::{Case, Checkup, Diagnosis};
 use crate::health::{self, State};
 use crate::manifest::{Fields, Object};
 use crate::report::{Severity, age};
@@ -13,14 +13,14 @@ pub const RULE: Rule = Rule { id: "unready", remedies: &["roll-back"], check };
 /// A pod that shows no trouble is taken to be starting for this long.
 const STARTING: Duration = Duration::from_secs(60);
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
-    survey.settled().flat_map(|case| case.lasting().filter_map(|object| diagnose(survey, case, object))).collect()
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
+    checkup.settled().flat_map(|case| case.lasting().filter_map(|object| diagnose(checkup, case, object))).collect()
 }
 
-fn diagnose(survey: &Survey, case: &Case, object: &Object) -> Option<Diagnosis> {
+fn diagnose(checkup: &Checkup, case: &Case, object: &Object) -> Option<Diagnosis> {
     let id = object.id();
-    let live = survey.live.get(&id).filter(|live| !live.is_terminating() && !live.skips_wait())?;
-    let (health, around) = (survey.health.get(&id)?, survey.around(live.namespace()));
+    let live = checkup.live.get(&id).filter(|live| !live.is_terminating() && !live.skips_wait())?;
+    let (health, around) = (checkup.health.get(&id)?, checkup.around(live.namespace()));
     let is_overdue = |pod: &Object| {
         live.has_pod(pod)
             && !pod.is_terminating()
@@ -34,11 +34,11 @@ fn diagnose(survey: &Survey, case: &Case, object: &Object) -> Option<Diagnosis> 
         _ if live.kind().is_workload() && around.pods.iter().any(is_overdue) => Severity::Error,
         _ => Severity::Warning,
     };
-    let message = survey.account_of(&id, &case.id().namespace).into_iter().next()?;
-    let diagnosis = Diagnosis::new(severity, message).of(case).evidence(survey.traces_of(&id)).about([id.clone()]);
+    let message = checkup.account_of(&id, &case.id().namespace).into_iter().next()?;
+    let diagnosis = Diagnosis::new(severity, message).of(case).evidence(checkup.traces_of(&id)).about([id.clone()]);
     Some(match severity {
         Severity::Error => {
-            diagnosis.remedies(survey.roll_back(case)).advice("Correct the cause, and update the release")
+            diagnosis.remedies(checkup.roll_back(case)).advice("Correct the cause, and update the release")
         }
         _ if live.flag("spec.suspend") => diagnosis.advice("It runs once `spec.suspend` is false"),
         _ => diagnosis.advice("It may only need more time"),

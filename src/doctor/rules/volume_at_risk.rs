@@ -1,28 +1,28 @@
 //! A claim was deleted while a pod uses it. It goes, and its volume with it, when that pod next stops.
 
 use super::{Rule, since};
-use crate::doctor::{Diagnosis, Remedy, Survey};
+use crate::doctor::{Checkup, Diagnosis, Remedy};
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::{Severity, abridge};
 
 pub const RULE: Rule = Rule { id: "volume-at-risk", remedies: &["retain"], check };
 
-fn check(survey: &Survey) -> Vec<Diagnosis> {
-    let deleted = survey.of_kind(Kind::PersistentVolumeClaim).filter(|claim| claim.is_terminating());
-    deleted.filter_map(|claim| diagnose(survey, claim)).collect()
+fn check(checkup: &Checkup) -> Vec<Diagnosis> {
+    let deleted = checkup.of_kind(Kind::PersistentVolumeClaim).filter(|claim| claim.is_terminating());
+    deleted.filter_map(|claim| diagnose(checkup, claim)).collect()
 }
 
-fn diagnose(survey: &Survey, claim: &Object) -> Option<Diagnosis> {
-    let (id, case, name) = (claim.id(), survey.case_of(claim), claim.filled("spec.volumeName")?);
-    let pods = survey.around(claim.namespace()).pods.iter();
+fn diagnose(checkup: &Checkup, claim: &Object) -> Option<Diagnosis> {
+    let (id, case, name) = (claim.id(), checkup.case_of(claim), claim.filled("spec.volumeName")?);
+    let pods = checkup.around(claim.namespace()).pods.iter();
     // An ephemeral claim is its pod's, and meant to go with it.
     let users: Vec<_> =
         pods.filter(|pod| mounts(pod, &id) && !claim.is_owned_by(pod.uid())).map(|pod| pod.id().short()).collect();
-    if users.is_empty() || case.is_none() && !survey.reach.covers(claim.namespace()?) {
+    if users.is_empty() || case.is_none() && !checkup.reach.covers(claim.namespace()?) {
         return None;
     }
-    let volume = survey.live.get(&Kind::PersistentVolume.global(name));
+    let volume = checkup.live.get(&Kind::PersistentVolume.global(name));
     let policy = volume.and_then(|volume| volume.filled("spec.persistentVolumeReclaimPolicy"));
     let (severity, fate) = match policy {
         Some("Retain") => (Severity::Warning, "its volume will outlive it"),

@@ -1,24 +1,43 @@
-//! Everything that can be known before the first write.
+//! Everything that can be known before the first write: each step's effects become changes, which the guards judge.
 
+mod apply;
+mod credentials;
+mod delete;
+mod effects;
+mod holdings;
+mod hooks;
 mod past;
 mod previewer;
+mod proposals;
+mod rbac;
 mod remarks;
-mod summary;
+mod repair;
+mod report;
+mod rollout;
+mod steps;
+mod stuck_pods;
+mod targets;
 mod version;
+mod wait;
+
+#[cfg(test)]
+mod model;
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use jiff::Timestamp;
-pub(super) use previewer::Previewer;
-pub use summary::{Change, ChangeKind, Kept, Removal, Summary};
+use serde_json::json;
 
-use super::action::{self, Doomed, Work, Write};
-use super::{Event, Events, Options, Request, guard};
-use crate::cluster::Cluster;
+use self::previewer::Previewer;
+use super::event::{Event, Events};
+use super::request::{Keeping, Request};
+use super::summary::Summary;
+use super::work::{Namespace, Rollout, Sending, Task, Write};
+use crate::cluster::{Cluster, Verb};
+use crate::guard::{self, Change, Cleared, Operation};
 use crate::manifest::{Kind, Mask, Object, ObjectId};
-use crate::plan::{Action, Intent, Step};
-use crate::release::{ReleaseVersion, StepRecord, StepState, digest};
+use crate::plan::{Intent, Targets};
+use crate::release::{self, ReleaseVersion};
 use crate::report::{Failure, Result};
 
 pub struct Preview {
@@ -30,31 +49,11 @@ pub struct Preview {
     /// The version that the run adds, if it deploys.
     pub(super) version: Option<ReleaseVersion>,
     pub(super) namespace: Namespace,
-    pub(super) doomed_namespace: Option<Doomed>,
+    /// The deletion of the release's own namespace.
+    pub(super) last_deletion: Option<Cleared>,
     /// The UID and resource version of each object that exists.
     pub(super) previewed: HashMap<ObjectId, (String, String)>,
     pub(super) made_at: Timestamp,
-}
-
-/// The release's namespace, which holds its lock and records.
-pub(super) enum Namespace {
-    Present,
-    ToCreate(Box<Write>),
-    /// Only a delete or a repair can run without it, and then leaves no record.
-    Absent,
-}
-
-/// A step, with everything it will act on worked out.
-pub(super) struct Task {
-    pub title: String,
-    pub depth: usize,
-    pub delay: Duration,
-    pub timeout: Duration,
-    pub work: Work,
-    /// Names the step across runs, though flags may add or drop others around it.
-    pub key: String,
-    /// How it stood when the run being resumed stopped.
-    pub earlier: Option<StepRecord>,
 }
 
 impl Request {
@@ -71,117 +70,94 @@ impl Request {
     /// Like [`Self::preview`], without repeating what the user has been shown.
     pub async fn preview_again(self, cluster: &Cluster, events: &Events) -> Result<Preview> {
         self.phase.check()?;
-        guard::pinning::check(&self.plan.bundle, cluster.settings())?;
-        guard::state::check(&self)?;
-        let (mut cx, made_at) = (Previewer::new(cluster, &self, events)?, Timestamp::now());
-        let namespace = Kind::Namespace.global(&cx.release.namespace);
+        let (catalog, made_at) = (cluster.catalog(), Timestamp::now());
+        let facts = self.facts(cluster, &catalog)?;
+        let mut cx = Previewer::new(cluster, &self, &facts, events);
+        let namespace = Kind::Namespace.global(&self.release().namespace);
         let (read, namespace) = tokio::join!(read_ahead(&mut cx), cluster.get(&namespace));
         read?;
-        guard::lint::check(&mut cx)?;
+        let judgement = cx.ask(guard::judge_run).await?;
+        cx.report.take_notices(judgement.notices);
+        judgement.refusals.into_iter().next().map_or(Ok(()), Err)?;
 
-        let mut tasks = Vec::new();
-        for step in self.phase.steps.iter().chain(&closing_steps(&self)) {
-            visit(&mut cx, step, 0, None, &mut tasks).await?;
-        }
+        let tasks = steps::visit_all(&mut cx).await?;
         if self.phase.intent == Intent::Remove && !self.options.purges_data() {
-            guard::holdings::list_as_kept(&mut cx).await?;
+            delete::list_kept_data(&mut cx).await?;
         }
-        // With no right to read it, the namespace is taken to be there.
-        let namespace = guard::namespace::settle(&mut cx, !matches!(namespace, Ok(None)));
+        // With no permission to read it, the namespace is taken to be there.
+        let namespace = settle_namespace(&mut cx, !matches!(namespace, Ok(None))).await?;
         let version = (self.phase.intent == Intent::Deploy).then(|| version::next(&cx));
         if let Some(Err(failure)) = version.as_ref().map(|version| version.store.store().encode(version)) {
-            cx.refuse(failure);
+            cx.report.refuse(failure);
         }
-        guard::rights::check(&mut cx, &namespace).await?;
+        rbac::check(&mut cx, &namespace).await?;
         remarks::add(&mut cx);
 
-        let previewed = cx
-            .existing()
-            .map(|live| (live.id(), (live.uid().to_owned(), live.resource_version().to_owned())))
-            .collect();
-        let Previewer { summary, refusals, doomed_namespace, .. } = cx;
+        let state = |live: &Object| (live.id(), (live.uid().to_owned(), live.resource_version().to_owned()));
+        let previewed = cx.snapshot.all_found().map(state).collect();
+        let Previewer { report, last_deletion, .. } = cx;
+        let (summary, refusals) = report.finish();
+        let cluster = cluster.clone();
         Ok(Preview {
             summary,
-            cluster: cluster.clone(),
+            cluster,
             request: self,
             tasks,
             refusals,
             version,
             namespace,
-            doomed_namespace,
+            last_deletion,
             previewed,
             made_at,
         })
     }
 }
 
+impl Preview {
+    /// Works out a restart or a scaling against the cluster as it is now. It may delete only what was approved.
+    pub(super) async fn late_rollout(&self, targets: &Targets, replicas: Option<u32>) -> Result<Rollout> {
+        let (catalog, quiet) = (self.cluster.catalog(), Events::quiet());
+        let facts = self.request.facts(&self.cluster, &catalog)?;
+        let mut cx = Previewer::new(&self.cluster, &self.request, &facts, &quiet);
+        let rollout = rollout::resolve(&mut cx, targets, replicas).await?;
+        let (summary, refusals) = cx.report.finish();
+        refusals.into_iter().next().map_or(Ok(()), Err)?;
+        summary.check_within(&self.summary).map(|()| rollout)
+    }
+}
+
 /// Reads, in one round, all the objects that the steps are known to need.
 async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
     let bundle = &cx.request.plan.bundle;
-    let mut objects = cx.placed(bundle.all_objects());
-    objects.extend(cx.recorded.values().cloned());
+    let mut objects = cx.facts.placed(bundle.all_objects());
+    objects.extend(cx.facts.recorded.values().cloned());
     objects.extend(bundle.credentials().map(Object::stub));
     cx.read(&objects).await?;
-
     // A container may print a password, and a manifest may repeat one outside its Secret.
-    cx.events.hide(Mask::for_logs(bundle.all_objects().chain(cx.existing())));
+    cx.events.hide(Mask::for_logs(bundle.all_objects().chain(cx.snapshot.all_found())));
     Ok(())
 }
 
-/// What every delete ends with, whatever its source says.
-fn closing_steps(request: &Request) -> Vec<Step> {
-    let bundle = &request.plan.bundle;
-    let has_hooks = !bundle.hooks.is_empty() || !bundle.jobs_of_steps().is_empty();
-    let cleans = request.phase.intent == Intent::Remove && bundle.written.is_some() && has_hooks;
-    let steps = [(cleans, Action::CleanHooks), (request.purges_history(), Action::Purge)];
-    steps.into_iter().filter(|(wanted, _)| *wanted).map(|(_, action)| Step::new(action, "")).collect()
-}
-
-/// `skipped` is why the step's parent, and so the step, does not run.
-async fn visit(
-    cx: &mut Previewer<'_>,
-    step: &Step,
-    depth: usize,
-    skipped: Option<&'static str>,
-    tasks: &mut Vec<Task>,
-) -> Result<()> {
-    // Objects that the run being resumed made are no reason to skip what it still owed them.
-    let has_begun = earlier_record(cx, step, tasks)
-        .is_some_and(|earlier| !matches!(earlier.state, StepState::Pending | StepState::Skipped));
-    let all_exist = skipped.is_none() && step.skip_if_exists && action::all_exist(cx, &step.action).await?;
-    let skips_children = skipped.or((all_exist && !has_begun).then_some("its parent step is skipped"));
-    for pre in &step.pre {
-        Box::pin(visit(cx, pre, depth + 1, skips_children, tasks)).await?;
-    }
-    let (title, earlier) = (step.title(), earlier_record(cx, step, tasks));
-    let key = digest(format!("{title} {}", namesakes(&title, tasks)).as_bytes(), 6);
-    let is_done = earlier.as_ref().is_some_and(|earlier| earlier.state == StepState::Done);
-    let skipped = if skipped.is_some() { skipped } else { past::reason(cx, step).await? };
-    let work = match (skipped, is_done) {
-        (Some(reason), _) => Work::Skip(reason.into()),
-        (None, true) => Work::DoneEarlier,
-        (None, false) => action::preview(cx, step).await?,
-    };
-    let work = if all_exist && !is_done { Work::Skip("already exists".into()) } else { work };
-    cx.is_disturbed |= work.may_change_anything();
-    let plan_timeout = cx.request.plan.bundle.written.as_ref().and_then(|written| written.timeout);
-    let timeout = cx.options.timeout.or(step.timeout).or(plan_timeout).unwrap_or(Options::DEFAULT_TIMEOUT);
-    tasks.push(Task { title, depth, delay: step.delay, timeout, work, key, earlier });
-    for post in &step.post {
-        Box::pin(visit(cx, post, depth + 1, skips_children, tasks)).await?;
-    }
-    Ok(())
-}
-
-fn namesakes(title: &str, tasks: &[Task]) -> usize {
-    tasks.iter().filter(|task| task.title == title).count()
-}
-
-/// How the step that follows `tasks` stood when the run being resumed stopped.
-fn earlier_record(cx: &Previewer<'_>, step: &Step, tasks: &[Task]) -> Option<StepRecord> {
-    let (title, journal) = (step.title(), cx.request.resumed.as_ref()?);
-    let mut alike = journal.steps.iter().enumerate().filter(|(_, earlier)| earlier.title == title);
-    let (index, earlier) = alike.nth(namesakes(&title, tasks))?;
-    // A wait that has moved may be for other objects, and does no harm when repeated.
-    (index == tasks.len() || !matches!(step.action, Action::WaitReady { .. })).then(|| earlier.clone())
+/// How the release's namespace comes to be there.
+async fn settle_namespace(cx: &mut Previewer<'_>, exists: bool) -> Result<Namespace> {
+    let release = cx.facts.release();
+    Ok(match cx.own_namespace.take() {
+        _ if cx.request.keeping == Keeping::Nothing => Namespace::Absent,
+        _ if exists => Namespace::Present,
+        Some(write) => Namespace::ToCreate(Box::new(write)),
+        None if cx.request.phase.intent == Intent::Remove => Namespace::Absent,
+        None => {
+            let mut made =
+                Object::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace}}));
+            release::stamp(&mut made, release);
+            let earlier = std::mem::take(&mut cx.report.refusals);
+            let cleared = cx.clear(Change { id: made.id(), live: None, operation: Operation::CreateNamespace }).await?;
+            // A missing namespace may well be the cause of the other refusals, so it is told first.
+            cx.report.refusals.extend(earlier);
+            cleared.map_or(Namespace::Absent, |cleared| {
+                cx.need(Verb::Patch, cleared.id());
+                Namespace::ToCreate(Box::new(Write::new(cleared, Sending::new(made))))
+            })
+        }
+    })
 }

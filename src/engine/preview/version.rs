@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::Previewer;
-use crate::engine::Options;
-use crate::engine::action::{is_within, sendable};
+use super::previewer::Previewer;
+use crate::engine::options::Options;
+use crate::guard::flags;
+use crate::manifest::apply::{is_within, sendable};
 use crate::manifest::{Fields, Object, ObjectId, yaml};
 use crate::release::{ReleaseVersion, RunOptions};
 
@@ -22,15 +23,16 @@ pub fn next(cx: &Previewer<'_>) -> ReleaseVersion {
     spec.options = RunOptions {
         disable_hooks: request.plan.derivation.no_hooks,
         recreate: request.plan.derivation.recreate,
-        timeout: cx.options.timeout.unwrap_or(Options::DEFAULT_TIMEOUT).as_secs(),
-        purge: cx.options.purge,
+        timeout: cx.request.options.timeout.unwrap_or(Options::DEFAULT_TIMEOUT).as_secs(),
+        purge: cx.allows(&flags::PURGE),
         dry_run: false,
     };
     if spec.plan.is_some() {
         let mut objects = carried_over(cx);
         // A deleted release's record still names what its delete removed.
-        objects.retain(|id, _| !cx.removed.contains(id) && (request.history.is_installed() || cx.live(id).is_some()));
-        objects.extend(cx.applied.clone());
+        objects
+            .retain(|id, _| !cx.projection.is_removed(id) && (request.history.is_installed() || cx.live(id).is_some()));
+        objects.extend(cx.projection.applied().clone());
         spec.manifest = yaml::to_stream(objects.values().map(Object::json));
     }
     version.status.version = spec.version;
@@ -42,18 +44,18 @@ pub fn next(cx: &Previewer<'_>) -> ReleaseVersion {
 fn carried_over(cx: &Previewer<'_>) -> IndexMap<ObjectId, Object> {
     let history = &cx.request.history;
     if history.latest().is_none_or(|latest| latest.code.is_complete()) {
-        return cx.recorded.clone();
+        return cx.facts.recorded.clone();
     }
     let complete = history.records.iter().rfind(|record| record.code.is_complete());
     let complete = complete.and_then(|record| record.open().ok()?.objects().ok()).unwrap_or_default();
-    let complete: HashMap<_, _> = cx.placed(&complete).into_iter().map(|object| (object.id(), object)).collect();
+    let complete: HashMap<_, _> = cx.facts.placed(&complete).into_iter().map(|object| (object.id(), object)).collect();
     let settled = |(id, attempted): (&ObjectId, &Object)| {
         let live = cx.live(id);
         let was_applied =
             live.zip(sendable(attempted).ok()).is_some_and(|(live, sent)| is_within(sent.json(), live.json()));
         let earlier = complete.get(id).filter(|_| !was_applied);
-        let object = earlier.or((live.is_some() || cx.is_unreadable(id)).then_some(attempted))?;
+        let object = earlier.or((live.is_some() || cx.snapshot.is_unreadable(id)).then_some(attempted))?;
         Some((id.clone(), object.clone()))
     };
-    cx.recorded.iter().filter_map(settled).collect()
+    cx.facts.recorded.iter().filter_map(settled).collect()
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Goal;
 use super::subject::{Seen, among};
 use crate::cluster::{Cluster, Mirror, Scope};
+use crate::engine::work::Goal;
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Kind, Object};
 

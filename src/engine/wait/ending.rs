@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{FEW, Goal};
-use crate::engine::Sighting;
-use crate::engine::runner::Run;
+use super::FEW;
+use crate::engine::context::Run;
+use crate::engine::event::ObjectStatus;
+use crate::engine::work::Goal;
 use crate::health::State;
 use crate::manifest::keys;
 use crate::report::{Failure, abridge, short_duration};
@@ -18,7 +19,7 @@ pub enum Ending {
 }
 
 impl Ending {
-    pub fn failure(self, culprits: &[&Sighting], run: &Run<'_>, goal: &Goal) -> Failure {
+    pub fn failure(self, culprits: &[&ObjectStatus], run: &Run<'_>, goal: &Goal) -> Failure {
         let names = abridge(&culprits.iter().map(|one| &one.object).collect::<Vec<_>>(), 3);
         let mut failure = match (self, goal) {
             (Self::TimedOut, Goal::Gone) => run.timed_out(&format!("{names} to go")),
@@ -38,7 +39,7 @@ impl Ending {
             failure.message = format!("{}: {}", failure.message, only.cause.as_ref().unwrap_or(&only.summary));
             return failure.details(only.evidence());
         }
-        let lines = |one: &&Sighting| {
+        let lines = |one: &&ObjectStatus| {
             [one.headline()].into_iter().chain(one.evidence().map(|line| format!("  {line}"))).collect::<Vec<_>>()
         };
         failure.details(culprits.iter().take(FEW).flat_map(lines))

@@ -9,7 +9,7 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
-use crate::engine::runner::{Output, Run};
+use crate::engine::context::{Output, Run};
 use crate::health::ContainerRef;
 use crate::manifest::{Fields, Object};
 

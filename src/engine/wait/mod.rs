@@ -16,16 +16,14 @@ use self::ending::Ending;
 use self::follow::Followers;
 use self::probation::Probation;
 use self::subject::{Seen, Subject, Subjects};
-use super::action::Doomed;
-use super::runner::Run;
-use super::{Event, Events, Sighting};
-use crate::cluster::Cluster;
-use crate::health::{self, ContainerRef, Health, State};
-use crate::manifest::{Fields, Object, ObjectId};
-use crate::plan::{Targets, Until};
-use crate::report::{Failure, Result, abridge};
+use super::context::{Run, TAIL_LINES};
+use super::event::{Event, ObjectStatus};
+use super::work::Goal;
+use crate::health::{ContainerRef, Health, State};
+use crate::manifest::{Fields, Object};
+use crate::plan::Targets;
+use crate::report::{Result, abridge};
 
-pub const TAIL_LINES: usize = 8;
 /// How often to look again when nothing changes, as deadlines pass by themselves.
 const TICK: Duration = Duration::from_millis(250);
 const NOTICEABLE: Duration = Duration::from_secs(1);
@@ -35,18 +33,6 @@ const STATUS_GRACE: Duration = Duration::from_secs(10);
 const DEADLOCK_SUSPECTED: Duration = Duration::from_secs(10);
 /// In a wait on more objects than this, those that were ready at once are not listed.
 const FEW: usize = 10;
-
-#[derive(Clone, Debug)]
-pub enum Goal {
-    /// `insists` keeps waiting for a custom resource that could report a status and does not.
-    Ready {
-        insists: bool,
-    },
-    Until(Until),
-    /// A Job or Pod has run to its end.
-    Completed,
-    Gone,
-}
 
 pub async fn for_targets(run: &Run<'_>, targets: &Targets, goal: &Goal) -> Result<()> {
     let named = targets.objects.iter().map(|object| Subject::One { id: object.id(), uid: None });
@@ -59,30 +45,10 @@ pub async fn for_completion(run: &Run<'_>, live: &Object) -> Result<()> {
 }
 
 /// Until the `pending` objects are gone, and the pods of the `owners`.
-pub async fn for_deletion(run: &Run<'_>, pending: &[Doomed], owners: &[Object]) -> Result<()> {
-    let one = |doomed: &Doomed| Subject::One {
-        id: doomed.id.clone(),
-        uid: doomed.live.as_ref().map(|live| live.uid().to_owned()),
-    };
+pub async fn for_deletion(run: &Run<'_>, pending: &[Object], owners: &[Object]) -> Result<()> {
+    let one = |live: &Object| Subject::One { id: live.id(), uid: Some(live.uid().to_owned()) };
     Wait::until(run, pending.iter().map(one).chain(owners.iter().cloned().map(Subject::PodsOf)).collect(), &Goal::Gone)
         .await
-}
-
-/// For before a run, when there is no step to report to.
-pub async fn for_namespace_to_go(cluster: &Cluster, id: &ObjectId, timeout: Duration, events: &Events) -> Result<()> {
-    let (deadline, mut told) = (Instant::now() + timeout, None);
-    while let Some(live) = cluster.get(id).await?.filter(Object::is_terminating) {
-        let why = health::holdup(&live).unwrap_or_default();
-        if Instant::now() > deadline {
-            return Err(Failure::failed(format!("the namespace {} is still terminating: {why}", id.name))
-                .hint(format!("`kubectl lifecycle doctor -n {}` shows what holds it", id.name)));
-        }
-        if told.replace(why.clone()).as_ref() != Some(&why) {
-            events.note(format!("waiting for the namespace {} to finish terminating. {why}", id.name).trim_end());
-        }
-        tokio::time::sleep(TICK).await;
-    }
-    Ok(())
 }
 
 struct Wait<'a> {
@@ -94,7 +60,7 @@ struct Wait<'a> {
     probation: Probation,
     started: Instant,
     /// The last word on each object, so that only changes are told.
-    told: HashMap<String, Sighting>,
+    told: HashMap<String, ObjectStatus>,
     tails: HashMap<ContainerRef, (Vec<String>, Instant)>,
     best_progress: HashMap<String, u64>,
     /// Since when something has been failing with no progress anywhere.
@@ -221,24 +187,24 @@ impl<'a> Wait<'a> {
             };
             if is_news {
                 let log = self.tail(one.health.crashed.as_ref()).await;
-                self.say(Sighting::new(one.label.clone(), one.health.clone(), log));
+                self.say(ObjectStatus::new(one.label.clone(), one.health.clone(), log));
             }
         }
         // An object that a query no longer finds has no line of its own to end it.
         let present: std::collections::HashSet<_> = seen.iter().map(|one| &one.label).collect();
-        let is_gone = |told: &&Sighting| told.state != State::Ready && !present.contains(&told.object);
+        let is_gone = |told: &&ObjectStatus| told.state != State::Ready && !present.contains(&told.object);
         for object in self.told.values().filter(is_gone).map(|told| told.object.clone()).collect::<Vec<_>>() {
             let summary = if matches!(self.goal, Goal::Gone) { "gone" } else { "" };
-            self.say(Sighting::new(object, Health::new(State::Ready, summary), Vec::new()));
+            self.say(ObjectStatus::new(object, Health::new(State::Ready, summary), Vec::new()));
         }
     }
 
-    fn say(&mut self, mut sighting: Sighting) {
+    fn say(&mut self, mut status: ObjectStatus) {
         let mask = |text: &mut String| *text = self.run.events.masked(std::mem::take(text));
-        sighting.cause.iter_mut().chain(&mut sighting.events).chain(&mut sighting.log).for_each(mask);
-        if self.told.get(&sighting.object) != Some(&sighting) {
-            self.told.insert(sighting.object.clone(), sighting.clone());
-            self.run.events.emit(Event::Waiting { step: self.run.step, sighting });
+        status.cause.iter_mut().chain(&mut status.events).chain(&mut status.log).for_each(mask);
+        if self.told.get(&status.object) != Some(&status) {
+            self.told.insert(status.object.clone(), status.clone());
+            self.run.events.emit(Event::Waiting { step: self.run.step.clone(), status });
         }
     }
 

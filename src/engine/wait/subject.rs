@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Goal;
 use crate::cluster::{Mirror, Scope};
-use crate::engine::action::scope_of;
-use crate::engine::runner::Run;
+use crate::engine::context::Run;
+use crate::engine::queries::scope_of;
+use crate::engine::work::Goal;
 use crate::health::{self, Health, State, Surroundings};
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::plan::Query;

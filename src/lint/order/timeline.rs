@@ -3,9 +3,9 @@
 use foldhash::HashSet;
 
 use crate::lint::release::Release;
-use crate::manifest::{Kind, Object, ObjectId, keys, needs};
+use crate::manifest::{Kind, Object, ObjectId, keys};
 use crate::plan::{
-    Action, Bundle, Hook, HookEvent, Operation, Phase, Plan, SourceKind, Step, Targets, WaitMode, batches,
+    Awaited, Bundle, Deletion, Effect, Hook, HookEvent, Operation, Phase, Plan, Step, Targets, WaitMode, batches,
 };
 use crate::report::Location;
 
@@ -63,9 +63,9 @@ pub enum Runner {
 impl Timeline {
     /// The phase as our engine runs it, when `present` exists at its start.
     pub fn of(phase: &Phase, plan: &Plan, release: &Release<'_>, present: &Present) -> Self {
-        let mut timeline = Self::default();
-        phase.steps.iter().for_each(|step| timeline.step(step, plan, release, present));
-        timeline
+        let mut player = Player { plan, release, present, timeline: Self::default(), created: Present::default() };
+        phase.steps.iter().for_each(|step| player.step(step));
+        player.timeline
     }
 
     /// A derived phase as Helm runs it.
@@ -126,72 +126,16 @@ impl Timeline {
         timeline
     }
 
-    fn step(&mut self, step: &Step, plan: &Plan, release: &Release<'_>, present: &Present) {
-        let bundle = &plan.bundle;
-        let mut named = step.action.targets().map(|targets| release.resolve(&targets)).unwrap_or_default();
-        if step.skip_if_exists && !named.is_empty() {
-            named.retain(|object| !present.contains(&object.id()));
-            if named.is_empty() {
-                return;
-            }
+    fn add<'a>(&mut self, change: Change, objects: impl IntoIterator<Item = &'a Object>, stage: &Stage) {
+        let objects: Vec<_> = objects.into_iter().cloned().collect();
+        if !objects.is_empty() {
+            self.0.push(Moment {
+                change,
+                ids: objects.iter().map(Object::id).collect(),
+                objects,
+                stage: stage.clone(),
+            });
         }
-        step.pre.iter().for_each(|step| self.step(step, plan, release, present));
-        let stage = &match bundle.written {
-            Some(_) => Stage::Step { title: step.title(), origin: step.origin.clone() },
-            None => Stage::Main,
-        };
-        let awaits_workloads = plan.derivation.wait != WaitMode::None;
-        let required = |targets: &Targets| {
-            let by_name = targets.queries.iter().filter_map(|query| release.named_by(query));
-            targets.objects.iter().map(Object::id).chain(by_name).collect()
-        };
-        match &step.action {
-            Action::Apply(_) => self.add(Change::Apply, &named, stage),
-            Action::Recreate(_) => self.add(Change::Start, &named, stage),
-            Action::RunJob(_) => {
-                self.add(Change::Start, &named, stage);
-                self.add(Change::Await, named.iter().filter(|object| object.kind().runs_once()), stage);
-            }
-            Action::Delete(_) => self.add(Change::Delete, named.iter().filter(|object| !object.is_kept()), stage),
-            Action::RolloutRestart(targets) => {
-                self.add_ids(Change::Use, required(targets), stage);
-                let there: HashSet<_> = self.created().cloned().collect();
-                named.retain(|object| present.contains(&object.id()) || there.contains(&object.id()));
-                self.add(Change::Start, &named, stage);
-            }
-            Action::Scale { targets, replicas } => {
-                self.add_ids(Change::Use, required(targets), stage);
-                self.add(Change::Provide, named.iter().filter(|_| *replicas == 0), stage);
-            }
-            Action::WaitReady { targets, until } => {
-                self.add_ids(Change::Use, required(targets), stage);
-                self.add(Change::Await, named.iter().filter(|_| until.is_none()), stage);
-            }
-            Action::Exec(exec) => self.add_ids(Change::Use, required(&exec.targets), stage),
-            Action::ProtectVolume(claims) => self.add_ids(Change::Use, claims.clone(), stage),
-            Action::CreateCredentials(made) => {
-                self.add_ids(Change::Provide, made.secrets.keys().cloned().collect(), stage);
-            }
-            Action::Hooks(event) => self.hooks(&bundle.hooks_of(*event), &Stage::Hooks(*event), awaits_workloads),
-            Action::CustomHooks { hooks, .. } => self.hooks(hooks, stage, awaits_workloads),
-            Action::Executable(_) => self.add_ids(Change::Unknown, Vec::new(), stage),
-            Action::InstallCrds => self.add(Change::Provide, &bundle.crds, stage),
-            Action::Uninstall => {
-                let of_chart = bundle.objects.iter().filter(|_| bundle.source.kind == SourceKind::Chart);
-                let passwords: HashSet<_> = of_chart.flat_map(needs::secrets_beside_volume).collect();
-                let is_deleted = |object: &&Object| {
-                    !object.is_kept() && !object.kind().is_data() && !passwords.contains(&object.id())
-                };
-                self.add(Change::Delete, bundle.objects.iter().filter(is_deleted), stage);
-            }
-            Action::WaitDeleted(_)
-            | Action::RequireAbsent(_)
-            | Action::Prune
-            | Action::CleanHooks
-            | Action::Purge
-            | Action::Mend(_) => {}
-        }
-        step.post.iter().for_each(|step| self.step(step, plan, release, present));
     }
 
     fn hooks(&mut self, hooks: &[Hook], stage: &Stage, awaits_workloads: bool) {
@@ -206,20 +150,87 @@ impl Timeline {
         self.add(Change::Delete, hooks.iter().filter(is_deleted).map(|hook| &hook.object), stage);
     }
 
-    fn add<'a>(&mut self, change: Change, objects: impl IntoIterator<Item = &'a Object>, stage: &Stage) {
-        let objects: Vec<_> = objects.into_iter().cloned().collect();
-        if !objects.is_empty() {
-            self.0.push(Moment {
-                change,
-                ids: objects.iter().map(Object::id).collect(),
-                objects,
-                stage: stage.clone(),
-            });
-        }
-    }
-
     fn add_ids(&mut self, change: Change, ids: Vec<ObjectId>, stage: &Stage) {
         self.0.push(Moment { change, ids, objects: Vec::new(), stage: stage.clone() });
+    }
+}
+
+/// Turns the effects of a phase's steps into moments.
+struct Player<'a> {
+    plan: &'a Plan,
+    release: &'a Release<'a>,
+    present: &'a Present,
+    timeline: Timeline,
+    created: Present,
+}
+
+impl Player<'_> {
+    fn step(&mut self, step: &Step) {
+        let named = step.action.targets().filter(|_| step.skip_if_exists).map(|targets| self.release.resolve(&targets));
+        if named.is_some_and(|named| !named.is_empty() && named.iter().all(|one| self.present.contains(&one.id()))) {
+            return;
+        }
+        step.pre.iter().for_each(|step| self.step(step));
+        let stage = match self.plan.bundle.written {
+            Some(_) => Stage::Step { title: step.title(), origin: step.origin.clone() },
+            None => Stage::Main,
+        };
+        for effect in &step.action.effects {
+            let start = self.timeline.0.len();
+            self.effect(effect, step.skip_if_exists, &stage);
+            let creating = self.timeline.0.iter().skip(start).filter(|moment| moment.change.creates());
+            self.created.extend(creating.flat_map(|moment| moment.ids.iter().cloned()));
+        }
+        step.post.iter().for_each(|step| self.step(step));
+    }
+
+    fn effect(&mut self, effect: &Effect, skip_if_exists: bool, stage: &Stage) {
+        let Self { plan, release, present, timeline, created } = self;
+        let is_due = |object: &Object| !(skip_if_exists && present.contains(&object.id()));
+        let due = |targets: &Targets| release.resolve(targets).into_iter().filter(is_due).collect::<Vec<_>>();
+        let required = |targets: &Targets| {
+            let by_name = targets.queries.iter().filter_map(|query| release.named_by(query));
+            targets.objects.iter().map(Object::id).chain(by_name).collect()
+        };
+        match effect {
+            Effect::Apply(objects) => timeline.add(Change::Apply, objects.iter().filter(|one| is_due(one)), stage),
+            Effect::InstallCrds(crds) => timeline.add(Change::Provide, crds, stage),
+            // The apply that follows starts them afresh, and nothing runs in between.
+            Effect::Delete(Deletion::ToRecreate(objects)) => {
+                timeline.add(Change::Start, objects.iter().filter(|one| is_due(one)), stage);
+            }
+            Effect::Delete(deletion) => {
+                let going = due(&deletion.foreseen(&plan.bundle));
+                timeline.add(Change::Delete, going.iter().filter(|object| !object.is_kept()), stage);
+            }
+            Effect::Restart(targets) => {
+                timeline.add_ids(Change::Use, required(targets), stage);
+                let is_there = |object: &&Object| present.contains(&object.id()) || created.contains(&object.id());
+                timeline.add(Change::Start, due(targets).iter().filter(is_there), stage);
+            }
+            Effect::Scale { targets, replicas } => {
+                timeline.add_ids(Change::Use, required(targets), stage);
+                timeline.add(Change::Provide, due(targets).iter().filter(|_| *replicas == 0), stage);
+            }
+            Effect::Wait(wait) if wait.until != Awaited::Gone => {
+                let targets = wait.new_targets();
+                timeline.add_ids(Change::Use, required(&targets), stage);
+                timeline.add(Change::Await, due(&targets).iter().filter(|_| wait.until == Awaited::Ready), stage);
+            }
+            Effect::RunHooks(hooks) => {
+                let mut launched = hooks.in_run_order(&plan.bundle);
+                launched.retain(|hook| hooks.event().is_some() || is_due(&hook.object));
+                let stage = hooks.event().map_or_else(|| stage.clone(), Stage::Hooks);
+                timeline.hooks(&launched, &stage, plan.derivation.wait != WaitMode::None);
+            }
+            Effect::Exec(exec) => timeline.add_ids(Change::Use, required(&exec.targets), stage),
+            Effect::RunProgram(_) => timeline.add_ids(Change::Unknown, Vec::new(), stage),
+            Effect::FillCredentials(filled) => {
+                timeline.add_ids(Change::Provide, filled.secrets.keys().cloned().collect(), stage);
+            }
+            Effect::ProtectVolumes(pvcs) => timeline.add_ids(Change::Use, pvcs.clone(), stage),
+            Effect::Wait(_) | Effect::RequireAbsent(_) | Effect::Repair(_) => {}
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{Fault, Rule, Scene};
 use crate::manifest::Object;
-use crate::plan::{Action, Hook, HookEvent, Phase};
+use crate::plan::{Effect, Hook, HookEvent, Hooks, Phase};
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule { id: "duplicate-object", summary: "Two objects have one identity", check };
@@ -14,8 +14,8 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
     for phase in &scene.phases {
         // Only what brings the fault in is stopped. A release that has it must still roll back and go.
         let brings_it_in = [Phase::INIT, Phase::UPDATE].contains(&phase.name.as_str());
-        for step in phase.in_order() {
-            if let Action::Apply(objects) | Action::Recreate(objects) | Action::RunJob(objects) = &step.action {
+        for effect in phase.effects() {
+            if let Effect::Apply(objects) | Effect::RunHooks(Hooks::Jobs(objects)) = effect {
                 faults.extend(among_objects(objects, brings_it_in, scene));
             }
         }

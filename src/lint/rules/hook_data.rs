@@ -1,13 +1,14 @@
 //! Delete policies apply to claims, volumes and Namespaces too, whatever `resource-policy` says.
 
 use super::{Fault, Rule, Scene};
+use crate::manifest::data::DataRisk;
 use crate::manifest::keys;
 use crate::plan::{Hook, HookEvent};
 
 pub const RULE: Rule = Rule { id: "hook-data", summary: "A hook is data, which its delete policy destroys", check };
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
-    let is_data = |hook: &&Hook| hook.object.kind().is_data() && hook.events != [HookEvent::Test];
+    let is_data = |hook: &&Hook| DataRisk::of(&hook.object).is_some() && hook.events != [HookEvent::Test];
     let fault = |hook: &Hook| {
         let policy = hook.policy.names().into_iter().next()?;
         let predicate = format!("is data, and as a hook with the policy {policy} Helm deletes it with all it holds");

@@ -6,22 +6,15 @@ use super::{Fault, Rule, Scene};
 use crate::lint::requests::{self, Reach, Request};
 use crate::lint::rights::account_of;
 use crate::manifest::Object;
-use crate::plan::Action;
+use crate::plan::Effect;
 use crate::report::Severity;
 
 pub const RULE: Rule =
     Rule { id: "hook-rbac", summary: "A hook's kubectl commands need verbs that its account is not granted", check };
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
-    let mut jobs: Vec<_> = scene.hooks().map(|hook| &hook.object).collect();
-    for step in scene.steps() {
-        match &step.action {
-            Action::RunJob(objects) => jobs.extend(objects),
-            Action::CustomHooks { hooks, .. } => jobs.extend(hooks.iter().map(|hook| &hook.object)),
-            _ => {}
-        }
-    }
-    jobs.into_iter().flat_map(|job| check_job(job, scene)).collect()
+    let of_steps = scene.effects().filter(|effect| matches!(effect, Effect::RunHooks(_))).flat_map(Effect::manifests);
+    scene.hooks().map(|hook| &hook.object).chain(of_steps).flat_map(|job| check_job(job, scene)).collect()
 }
 
 fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {

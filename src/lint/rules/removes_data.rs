@@ -1,30 +1,36 @@
 //! A run asks for `--purge` before it removes data. This says so while the plan is being written.
 
 use super::{Fault, Rule, Scene};
+use crate::manifest::data::DataRisk;
 use crate::manifest::{Fields, Kind, Object};
-use crate::plan::{Action, Query, Step};
+use crate::plan::{Deletion, Effect, Query, Step};
 use crate::report::abridge;
 
-pub const RULE: Rule =
-    Rule { id: "removes-data", summary: "A step deletes or recreates a claim, a volume or a Namespace", check };
+pub const RULE: Rule = Rule {
+    id: "removes-data",
+    summary: "A step deletes or recreates data, such as a PVC, a snapshot or a Namespace",
+    check,
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     scene.steps().filter(|_| scene.live.is_none()).filter_map(|step| fault(step, scene)).collect()
 }
 
 fn fault(step: &Step, scene: &Scene<'_>) -> Option<Fault> {
-    let (release, targets) = (&scene.release, step.action.targets()?);
-    let (targets, when) = match step.action {
-        Action::Delete(_) | Action::Recreate(_) => (targets, "whenDeleted"),
-        Action::Scale { replicas, .. } => {
-            let mut shrunk = release.resolve(&targets);
-            shrunk.retain(|set| {
-                set.kind() == Kind::StatefulSet && set.int("spec.replicas").unwrap_or(1) > replicas.into()
-            });
-            (shrunk.into(), "whenScaled")
+    let release = &scene.release;
+    let (targets, when) = step.action.effects.iter().find_map(|effect| match effect {
+        Effect::Delete(deletion @ (Deletion::Named(_) | Deletion::ToRecreate(_))) => {
+            Some((deletion.foreseen(&scene.plan.bundle), "whenDeleted"))
         }
-        _ => return None,
-    };
+        Effect::Scale { targets, replicas } => {
+            let mut shrunk = release.resolve(targets);
+            shrunk.retain(|set| {
+                set.kind() == Kind::StatefulSet && set.int("spec.replicas").unwrap_or(1) > (*replicas).into()
+            });
+            Some((shrunk.into(), "whenScaled"))
+        }
+        _ => None,
+    })?;
     let finds_data = |query: &&Query| {
         release.index.resources.named(&query.resource.kind).is_some_and(|resource| resource.known_kind().is_data())
     };
@@ -32,7 +38,7 @@ fn fault(step: &Step, scene: &Scene<'_>) -> Option<Fault> {
     let objects = targets
         .objects
         .iter()
-        .filter(|object| !object.is_kept() && (object.kind().is_data() || object.deletes_claims(when)));
+        .filter(|object| !object.is_kept() && (DataRisk::of(object).is_some() || object.deletes_claims(when)));
     let mut ids: Vec<_> = objects.map(Object::id).collect();
     let names: Vec<_> = ids.iter().map(ToString::to_string).chain(queries.iter().map(ToString::to_string)).collect();
     ids.extend(queries.iter().filter_map(|query| release.named_by(query)));

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{Fault, Rule, Scene};
 use crate::manifest::Object;
-use crate::plan::{Action, Query, Targets, WaitMode};
+use crate::plan::{Awaited, Effect, Query, Targets, WaitMode};
 
 pub const RULE: Rule = Rule { id: "restart-without-wait", summary: "A restart has no wait after it", check };
 
@@ -17,15 +17,18 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
             let named = targets.queries.iter().filter_map(|query| scene.release.named_by(query));
             scene.release.resolve(targets).iter().map(Object::id).chain(named).unique().collect::<Vec<_>>()
         };
-        for step in phase.in_order().into_iter().rev() {
-            match &step.action {
-                Action::WaitReady { targets, .. } => {
-                    awaited.extend(ids(targets));
+        let steps = phase.in_order().into_iter();
+        for (step, effect) in steps.flat_map(|step| step.action.effects.iter().map(move |effect| (step, effect))).rev()
+        {
+            match effect {
+                Effect::Wait(wait) if wait.until != Awaited::Gone => {
+                    let targets = wait.new_targets();
+                    awaited.extend(ids(&targets));
                     let may_find_any =
                         |query: &&Query| scene.release.named_by(query).is_none_or(|id| !id.known_kind().is_workload());
-                    queries.extend(targets.queries.iter().filter(may_find_any));
+                    queries.extend(targets.queries.iter().filter(may_find_any).cloned());
                 }
-                Action::RolloutRestart(targets) => {
+                Effect::Restart(targets) => {
                     let unawaited: Vec<_> = ids(targets).into_iter().filter(|id| !awaited.contains(id)).collect();
                     // A query may find anything, so a later one is taken to cover the restart.
                     let is_covered = !queries.is_empty() || unawaited.is_empty() && !awaited.is_empty();

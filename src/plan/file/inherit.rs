@@ -1,48 +1,88 @@
 //! The targets of steps that name none.
 
-use crate::plan::{Action, Exec, Step, Targets};
+use std::sync::Arc;
+
+use crate::plan::derive::subject;
+use crate::plan::touched::{Tally, Touch, Touched};
+use crate::plan::{Awaited, Effect, Exec, Phase, Step, Targets, Wait};
 use crate::report::{Failure, Location, Result, abridge};
 
 /// Gives steps that name no targets their parent's. Failing that, `wait-ready` takes what the phase
-/// has `touched` so far, and then the plan's `workloads`.
-pub fn infer_waits(
-    steps: &mut [Step],
-    parent: Option<&Targets>,
-    touched: &mut Targets,
-    workloads: &Targets,
-) -> Result<()> {
-    for step in steps {
-        let is_wait = matches!(step.action, Action::WaitReady { .. });
-        let name = step.action.name().to_owned();
-        let own = step.action.targets().filter(|targets| !targets.is_empty());
-        let inherited = own.as_ref().or(parent);
-        infer_waits(&mut step.pre, own.as_ref(), touched, workloads)?;
-        if let Action::WaitReady { targets, .. }
-        | Action::WaitDeleted(targets)
-        | Action::RequireAbsent(targets)
-        | Action::Exec(Exec { targets, .. }) = &mut step.action
-            && step.subject.is_empty()
-        {
-            let fallback = is_wait.then_some(if touched.is_empty() { workloads } else { &*touched });
-            let at = step.origin.clone().unwrap_or_else(|| Location::file("the plan"));
-            *targets = inherited.or(fallback).ok_or_else(|| no_targets(&name, &at))?.clone();
-            step.subject = match targets.queries.as_slice() {
-                [] => crate::plan::derive::subject(&targets.objects),
-                queries => abridge(queries, 3),
-            };
-        }
-        match (&step.action, own.clone()) {
-            (Action::Delete(_), Some(own)) => touched.remove(&own),
-            (Action::Apply(_) | Action::Recreate(_) | Action::RolloutRestart(_) | Action::Scale { .. }, Some(own)) => {
-                touched.add(own);
-            }
-            _ => {}
-        }
-        infer_waits(&mut step.post, own.as_ref(), touched, workloads)?;
-    }
-    Ok(())
+/// has touched so far, and then the plan's `workloads`.
+pub fn infer_targets(phase: &mut Phase, workloads: Targets) -> Result<()> {
+    let log = phase.effects().filter_map(Touch::of).collect();
+    let workloads = (describe(&workloads), Touched::whole(workloads));
+    let mut walk = Walk { log, position: 0, awaited: 0, conditioned: 0, tally: Tally::default(), workloads };
+    walk.steps(&mut phase.steps, None, false)
 }
 
 pub fn no_targets(action: &str, at: &Location) -> Failure {
     Failure::input(at, format!("`{action}` has no targets")).hint("add `file`, or `params.resources`")
+}
+
+struct Walk {
+    log: Arc<[Touch]>,
+    position: usize,
+    /// How much of the log the waits for readiness, and those for a condition, have covered.
+    awaited: usize,
+    conditioned: usize,
+    tally: Tally,
+    workloads: (String, Touched),
+}
+
+impl Walk {
+    fn steps(&mut self, steps: &mut [Step], parent: Option<&Targets>, may_be_skipped: bool) -> Result<()> {
+        for step in steps {
+            let may_be_skipped = may_be_skipped || step.skip_if_exists;
+            let own = step.action.targets().filter(|targets| !targets.is_empty());
+            self.steps(&mut step.pre, own.as_ref(), may_be_skipped)?;
+            if step.subject.is_empty() {
+                self.infer(step, own.as_ref().or(parent), may_be_skipped)?;
+            }
+            for touch in step.action.effects.iter().filter_map(Touch::of) {
+                self.tally.note(&touch);
+                self.position += 1;
+            }
+            self.steps(&mut step.post, own.as_ref(), may_be_skipped)?;
+        }
+        Ok(())
+    }
+
+    fn infer(&mut self, step: &mut Step, inherited: Option<&Targets>, may_be_skipped: bool) -> Result<()> {
+        let name = step.action.name().to_owned();
+        for effect in &mut step.action.effects {
+            match effect {
+                Effect::Wait(wait) if inherited.is_none() && wait.until != Awaited::Gone => {
+                    let (subject, touched) = self.touched(&wait.until, may_be_skipped);
+                    (step.subject, wait.touched) = (subject, Some(touched));
+                }
+                Effect::Wait(Wait { targets, .. })
+                | Effect::RequireAbsent(targets)
+                | Effect::Exec(Exec { targets, .. }) => {
+                    let at = step.origin.clone().unwrap_or_else(|| Location::file("the plan"));
+                    *targets = inherited.ok_or_else(|| no_targets(&name, &at))?.clone();
+                    step.subject = describe(targets);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn touched(&mut self, until: &Awaited, may_be_skipped: bool) -> (String, Touched) {
+        if self.tally.is_empty() {
+            return self.workloads.clone();
+        }
+        let covered = if *until == Awaited::Ready { &mut self.awaited } else { &mut self.conditioned };
+        let touched = Touched { log: self.log.clone(), start: *covered, end: self.position };
+        if !may_be_skipped {
+            *covered = self.position;
+        }
+        let queries = &self.tally.queries;
+        (if queries.is_empty() { subject(self.tally.objects()) } else { abridge(queries, 3) }, touched)
+    }
+}
+
+fn describe(targets: &Targets) -> String {
+    if targets.queries.is_empty() { subject(&targets.objects) } else { abridge(&targets.queries, 3) }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::folder::{Folder, Program, StoredPlan};
 use super::template::{Context, Strictness};
-use crate::manifest::{self, Object, Scopes, keys};
+use crate::manifest::{self, Kind, Object, Scopes, keys};
 use crate::plan::Hook;
 use crate::report::{Failure, Location, Result};
 
@@ -20,6 +20,8 @@ pub struct Library<'a> {
     namespace: &'a str,
     /// The manifests that steps name, by path.
     named: IndexMap<String, Vec<Object>>,
+    /// The CRDs among them, which decide where custom resources are placed.
+    definitions: Vec<Object>,
     /// The templates that lack a value, by path.
     unrendered: HashMap<String, Failure>,
     /// The first such lack among the files asked for since it was last taken.
@@ -46,8 +48,8 @@ impl<'a> Library<'a> {
     pub fn new(folder: &'a dyn Folder, path: &str, text: &str, context: &'a Context, namespace: &'a str) -> Self {
         let files = [(path.to_owned(), text.to_owned())].into();
         let stored = StoredPlan { path: path.to_owned(), files, ..StoredPlan::default() };
-        let (named, unrendered, lack, warnings) = Default::default();
-        Self { folder, context, namespace, named, unrendered, lack, stored, warnings }
+        let (named, definitions, unrendered, lack, warnings) = Default::default();
+        Self { folder, context, namespace, named, definitions, unrendered, lack, stored, warnings }
     }
 
     /// The objects of a step's `file`.
@@ -56,6 +58,8 @@ impl<'a> Library<'a> {
         for path in self.resolve(name, named_at)? {
             if !self.named.contains_key(&path) {
                 let read = self.read(&path)?;
+                self.definitions
+                    .extend(read.iter().filter(|one| one.kind() == Kind::CustomResourceDefinition).cloned());
                 self.named.insert(path.clone(), read);
             }
             self.lack = self.lack.take().or_else(|| self.unrendered.get(&path).cloned());
@@ -174,7 +178,7 @@ impl<'a> Library<'a> {
         }
         self.stored.files.insert(path.to_owned(), source);
         self.warnings.extend(manifest.warnings);
-        let scopes = Scopes::of(self.named_objects().chain(&manifest.objects));
+        let scopes = Scopes::of(self.definitions.iter().chain(&manifest.objects));
         manifest.objects.iter_mut().for_each(|object| scopes.place(object, self.namespace));
         Ok(manifest.objects)
     }

@@ -1,16 +1,17 @@
 //! The plan file and its folder, compiled to a [`Bundle`].
 
 mod compile;
-mod credentials;
 mod folder;
 mod format;
 mod inherit;
 mod library;
 mod params;
 mod schema;
+mod steps;
 mod template;
 #[cfg(test)]
 mod tests;
+mod written;
 
 use std::collections::BTreeSet;
 

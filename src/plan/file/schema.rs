@@ -5,15 +5,14 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::format::PlanFormat;
-use super::params::{Verb, params_schemas};
+use super::steps::{STEPS, StepKind};
 
 /// In draft 7, which every editor reads. An action that is not built in may have any `params`.
 pub fn schema() -> Value {
     let mut generator = SchemaSettings::draft07().into_generator();
-    let mut alike = IndexMap::<_, Vec<_>>::new();
-    for (action, params) in params_schemas(&mut generator) {
-        let required = Verb::named(action).and_then(required_field);
-        alike.entry((params.to_value(), required)).or_default().push(action);
+    let mut alike = IndexMap::<_, Vec<&str>>::new();
+    for kind in STEPS {
+        alike.entry(((kind.params)(&mut generator).to_value(), kind.requires)).or_default().extend(kind.names);
     }
     let rules = alike.into_iter().map(|((params, required), actions)| {
         let then = match required {
@@ -31,16 +30,8 @@ pub fn schema() -> Value {
     let step = &mut schema["definitions"]["Step"];
     step["allOf"] = rules.collect();
     // Editors offer these, and still accept any other name.
-    step["properties"]["action"]["examples"] = Verb::all().map(|(name, _)| name).collect();
+    step["properties"]["action"]["examples"] = StepKind::all_names().collect();
     schema
-}
-
-fn required_field(verb: Verb) -> Option<&'static str> {
-    match verb {
-        Verb::Apply | Verb::Recreate | Verb::RunJob => Some("file"),
-        Verb::Scale | Verb::Exec => Some("params"),
-        _ => None,
-    }
 }
 
 #[cfg(test)]
@@ -58,7 +49,7 @@ mod tests {
             let references = params.map(|params| params.get("then").unwrap_or(params).text("$ref"));
             references.map(|reference| schema.pointer(&reference[1..]).unwrap()).collect::<Vec<_>>()
         };
-        for (action, _) in Verb::all() {
+        for action in StepKind::all_names() {
             let [params] = params_of(action)[..] else { panic!("{action} needs exactly one rule") };
             assert_eq!(params["additionalProperties"], false, "{action}");
         }

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::*;
 use crate::manifest::Fields;
-use crate::plan::{Action, Intent, Step};
+use crate::plan::{Effect, Intent, Step};
 
 const DATABASE: &str = "
 apiVersion: apps/v1
@@ -79,7 +79,7 @@ fn a_value_of_the_wrong_type_is_described_in_the_plans_own_words() {
 fn a_slip_in_an_action_name_is_forgiven_with_a_warning() {
     let bundle = init("  - action: Create_Credentials'\n  - {action: apply, file: db}").unwrap();
     assert!(bundle.warnings[0].ends_with(r#"as "create-credentials""#));
-    let Action::CreateCredentials(credentials) = &steps(&bundle)[0].action else { panic!() };
+    let Effect::FillCredentials(credentials) = &steps(&bundle)[0].action.effects[0] else { panic!() };
     let secrets: Vec<_> = credentials.secrets.iter().map(|(id, keys)| format!("{id} {keys:?}")).collect();
     assert_eq!(secrets, [r#"Secret/login ["password"]"#]);
 }
@@ -131,8 +131,8 @@ fn only_used_files_are_stored_and_programs_never_are() {
     assert_eq!(written.unused, [Location::file("templates/settings.yaml.j2")]);
     let phase = &written.phases["backup"];
     assert_eq!(phase.intent, Intent::Operate);
-    assert!(matches!(&phase.steps[0].action, Action::Executable(program) if program.path.is_none()));
-    assert!(matches!(&phase.steps[1].action, Action::Exec(exec) if exec.command == ["a", "b c"]));
+    assert!(matches!(&phase.steps[0].action.effects[0], Effect::RunProgram(program) if program.path.is_none()));
+    assert!(matches!(&phase.steps[1].action.effects[0], Effect::Exec(exec) if exec.command == ["a", "b c"]));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use console::{measure_text_width, truncate_str};
 use indexmap::IndexMap;
 
-use crate::engine::{Done, Event, Sighting, StepInfo};
+use crate::engine::{Done, Event, ObjectStatus, StepInfo};
 use crate::health::State;
 use crate::release::StepState;
 use crate::ui::plain::outcome_of;
@@ -42,7 +42,7 @@ struct Current {
     delay: Duration,
     /// For each outcome, how often it came about and its last instance in full.
     done: BTreeMap<Done, (usize, String)>,
-    sightings: IndexMap<String, Sighting>,
+    statuses: IndexMap<String, ObjectStatus>,
     /// Whether its title has been left on screen, above its log.
     has_heading: bool,
 }
@@ -57,10 +57,10 @@ impl Board {
         let style = self.style;
         match (event, &mut self.current) {
             (Event::StepStarted { step, .. }, current) => {
-                let (done, sightings) = Default::default();
+                let (done, statuses) = Default::default();
                 *current =
-                    Some(Current { since: Instant::now(), delay: Duration::ZERO, done, sightings, has_heading: false });
-                self.next = *step;
+                    Some(Current { since: Instant::now(), delay: Duration::ZERO, done, statuses, has_heading: false });
+                self.next = step.index;
             }
             (Event::Delay { seconds, .. }, Some(current)) => {
                 current.delay = Duration::try_from_secs_f64(*seconds).unwrap_or_default()
@@ -69,14 +69,14 @@ impl Board {
                 let (times, last) = current.done.entry(*done).or_default();
                 (*times, *last) = (*times + 1, outcome_of(object, *done, detail.as_deref()));
             }
-            (Event::Waiting { sighting, .. }, Some(current)) => {
-                _ = current.sightings.insert(sighting.object.clone(), sighting.clone())
+            (Event::Waiting { status, .. }, Some(current)) => {
+                _ = current.statuses.insert(status.object.clone(), status.clone())
             }
             (Event::Log { step, source, line }, Some(current)) => {
                 let needs_heading = !std::mem::replace(&mut current.has_heading, true);
                 let heading = needs_heading
-                    .then(|| self.title(*step, &style.step_mark(StepState::Running)).trim_end().to_owned());
-                let line = format!("{}{} {}", self.indent(*step), style.dim(&format!("{source} │")), clean(line));
+                    .then(|| self.title(step.index, &style.step_mark(StepState::Running)).trim_end().to_owned());
+                let line = format!("{}{} {}", self.indent(step.index), style.dim(&format!("{source} │")), clean(line));
                 return Some(heading.into_iter().chain([line]).collect());
             }
             (Event::StepFinished { step, state, seconds, detail, .. }, current) => {
@@ -87,8 +87,9 @@ impl Board {
                     StepState::Done => (elapsed(*seconds), tally),
                     _ => (elapsed(*seconds), String::new()),
                 };
-                self.next = step + 1;
-                let line = format!("{} {time:>5}  {}", self.title(*step, &style.step_mark(*state)), style.dim(&remark));
+                self.next = step.index + 1;
+                let line =
+                    format!("{} {time:>5}  {}", self.title(step.index, &style.step_mark(*state)), style.dim(&remark));
                 return Some(vec![fit(line.trim_end(), screen)]);
             }
             _ => return None,
@@ -111,7 +112,7 @@ impl Board {
             let spinner = SPINNER[(running.as_millis() / 80) as usize % SPINNER.len()];
             let remark = match current.delay.checked_sub(running) {
                 Some(left) => format!("starts in {}s", left.as_secs() + 1),
-                None if current.sightings.len() == 1 => String::new(),
+                None if current.statuses.len() == 1 => String::new(),
                 None => current.tally(screen.columns.saturating_sub(self.width + BESIDE_TITLE)),
             };
             lines.push(format!(
@@ -129,18 +130,19 @@ impl Board {
     /// The worst first. Each gets its own line before any gets its evidence.
     fn objects(&self, current: &Current, screen: Screen, room: usize) -> Vec<String> {
         let (style, indent) = (self.style, self.indent(self.next));
-        let mut sightings: Vec<_> = current.sightings.values().collect();
-        sightings.sort_by_key(|one| {
+        let mut statuses: Vec<_> = current.statuses.values().collect();
+        statuses.sort_by_key(|one| {
             [State::Failed, State::Failing, State::Blocked]
                 .iter()
                 .position(|state| *state == one.state)
                 .unwrap_or(3 + usize::from(one.state == State::Ready))
         });
-        let widest =
-            |part: fn(&Sighting) -> &str| sightings.iter().map(|one| measure_text_width(part(one))).max().unwrap_or(0);
+        let widest = |part: fn(&ObjectStatus) -> &str| {
+            statuses.iter().map(|one| measure_text_width(part(one))).max().unwrap_or(0)
+        };
         let (names, summaries) = (widest(|one| &one.object), widest(|one| &one.summary));
-        let (mut spare, mut lines) = (room.saturating_sub(sightings.len()), Vec::new());
-        for one in sightings {
+        let (mut spare, mut lines) = (room.saturating_sub(statuses.len()), Vec::new());
+        for one in statuses {
             let mut head = format!(
                 "{indent}{:names$}  {}",
                 clean(&one.object),
@@ -178,7 +180,7 @@ impl Board {
     }
 
     fn title(&self, step: usize, mark: &str) -> String {
-        let Some(StepInfo { title, depth }) = self.steps.get(step) else { return String::new() };
+        let Some(StepInfo { title, depth, .. }) = self.steps.get(step) else { return String::new() };
         let width = self.width.saturating_sub(2 * depth).max(8);
         format!(
             "  {}{mark} {}",
@@ -196,13 +198,13 @@ impl Current {
     /// The one thing that was done if that fits in `room`, or else how many of each.
     fn tally(&self, room: usize) -> String {
         let fitting = |long: String, short: String| if measure_text_width(&long) <= room { long } else { short };
-        let ready = self.sightings.values().filter(|one| one.state == State::Ready).count();
-        match (Vec::from_iter(&self.done).as_slice(), self.sightings.first()) {
+        let ready = self.statuses.values().filter(|one| one.state == State::Ready).count();
+        match (Vec::from_iter(&self.done).as_slice(), self.statuses.first()) {
             ([(done, (1, only))], _) => fitting(only.clone(), done.to_string()),
-            ([], Some((object, only))) if self.sightings.len() == 1 => {
+            ([], Some((object, only))) if self.statuses.len() == 1 => {
                 fitting(format!("{object} {}", only.summary), only.summary.clone())
             }
-            ([], Some(_)) => format!("{ready} of {} ready", self.sightings.len()),
+            ([], Some(_)) => format!("{ready} of {} ready", self.statuses.len()),
             (all, _) => all.iter().map(|(done, (times, _))| format!("{times} {done}")).collect::<Vec<_>>().join(", "),
         }
     }
@@ -217,12 +219,21 @@ mod tests {
     use super::*;
 
     fn board(objects: usize, screen: Screen) -> Board {
-        let steps = [("wait-ready db", 0), ("protect-volume data", 1)]
-            .map(|(title, depth)| StepInfo { title: title.into(), depth });
+        let steps = [("wait-ready db", 0), ("protect-volume data", 1)].map(|(title, depth)| StepInfo {
+            step_id: "apply".into(),
+            title: title.into(),
+            depth,
+        });
         let mut board = Board::new(&steps, Style::default());
-        board.take_in(&Event::StepStarted { step: 0, title: String::new() }, screen);
+        board.take_in(
+            &Event::StepStarted {
+                step: crate::engine::StepRef { index: 0, step_id: "apply".into(), release: "app".into() },
+                title: String::new(),
+            },
+            screen,
+        );
         for index in 0..objects {
-            let sighting = Sighting {
+            let status = ObjectStatus {
                 object: format!("statefulset/db{index}"),
                 state: State::Failing,
                 summary: "0/1 ready".into(),
@@ -230,7 +241,13 @@ mod tests {
                 events: Vec::new(),
                 log: vec!["FATAL: no such directory".into()],
             };
-            board.take_in(&Event::Waiting { step: 0, sighting }, screen);
+            board.take_in(
+                &Event::Waiting {
+                    step: crate::engine::StepRef { index: 0, step_id: "apply".into(), release: "app".into() },
+                    status,
+                },
+                screen,
+            );
         }
         board
     }

@@ -1,0 +1,133 @@
+//! Logs and events, with the secret values that a container may have printed hidden.
+
+use std::collections::HashSet;
+
+use super::{Case, Checkup};
+use crate::cluster::Cluster;
+use crate::cluster::Verb;
+use crate::health::{ContainerRef, State};
+use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, needs};
+use crate::snapshot::{Place, Reason, Subject, Unknown};
+
+const TAIL_LINES: usize = 8;
+
+pub struct PodLog {
+    pub container: String,
+    /// It is the log of the attempt that crashed.
+    pub is_previous: bool,
+    /// The error is why there is none.
+    pub lines: Result<Vec<String>, String>,
+}
+
+impl Checkup {
+    /// For what has crashed, and for hooks that are still at work.
+    pub(super) async fn read_log_tails(&mut self, cluster: &Cluster) {
+        let source = |id: &ObjectId| {
+            let (health, live) = (self.health.get(id)?, self.live.get(id)?);
+            let pods = self.around(live.namespace()).pods.iter().filter(|pod| live.has_pod(pod));
+            let at_work = || pods.flat_map(containers).find(|(_, status)| status.at("state.running").is_object());
+            let is_at_work = live.kind().runs_once() && health.state != State::Ready;
+            health.crashed.clone().or_else(|| Some(is_at_work.then(at_work)??.0))
+        };
+        let in_reach = |id: &&ObjectId| {
+            let case = || self.live.get(*id).and_then(|live| self.case_of(live)).map(Case::id);
+            self.reach.release().is_none_or(|release| case() == Some(release))
+        };
+        let sources: Vec<_> =
+            self.health.keys().filter(in_reach).filter_map(|id| Some((id.clone(), source(id)?))).collect();
+        let pods =
+            sources.iter().filter_map(|(_, source)| self.live.get(&Kind::Pod.named(&source.namespace, &source.pod)));
+        let (tails, mask) = tokio::join!(
+            cluster.each(&sources, |(_, source)| cluster.log_tail(source, Some(TAIL_LINES))),
+            self.mask_for(cluster, pods.collect())
+        );
+        self.mask = mask;
+        for ((id, source), tail) in sources.into_iter().zip(tails) {
+            match tail {
+                Ok(lines) => _ = self.logs.insert(id, lines),
+                Err(error) if error.is_forbidden() => {
+                    let subject = Subject {
+                        verb: Verb::Get,
+                        kind: Kind::Other,
+                        resource: "pods/log".into(),
+                        place: Place::Namespace(source.namespace),
+                    };
+                    self.failed.push(Unknown::new(subject, Reason::Forbidden));
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Hides the values of the Secrets that the pods read, and of those that their releases record.
+    async fn mask_for(&self, cluster: &Cluster, pods: Vec<&Object>) -> Mask {
+        let read = pods.iter().flat_map(|pod| needs::references(pod)).map(|need| need.id);
+        let read: Vec<_> = read.filter(|id| id.known_kind() == Kind::Secret).map(|id| Object::stub(&id)).collect();
+        let live: Vec<_> = cluster.get_all(&read).await.into_values().flatten().collect();
+        let cases = pods.iter().filter_map(|pod| self.case_of(pod));
+        let recorded = cases.flat_map(|case| case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)));
+        Mask::of_all(live.iter().chain(recorded))
+    }
+
+    /// The pods of the release's workloads and hooks.
+    pub fn pods_of(&self, case: &Case) -> Vec<&Object> {
+        self.of_kind(Kind::Pod).filter(|pod| self.owner_of_pod(case, pod).is_some()).collect()
+    }
+
+    fn owner_of_pod(&self, case: &Case, pod: &Object) -> Option<&Object> {
+        let ids = case.objects.iter().map(Object::id).chain(case.ever_run.keys().cloned());
+        ids.filter(|id| id.known_kind().has_pods()).filter_map(|id| self.live.get(&id)).find(|owner| owner.has_pod(pod))
+    }
+
+    /// The last `lines` of each of the pod's containers that has started.
+    pub async fn logs_of(&self, cluster: &Cluster, pod: &Object, lines: usize) -> Vec<PodLog> {
+        let has_started = |status: &serde_json::Value| {
+            !status.at("state.waiting").is_object() || status.int("restartCount") > Some(0)
+        };
+        let sources: Vec<_> =
+            containers(pod).filter(|(_, status)| has_started(status)).map(|(source, _)| source).collect();
+        let (tails, mask) = tokio::join!(
+            cluster.each(&sources, |source| cluster.log_tail(source, Some(lines))),
+            self.mask_for(cluster, vec![pod])
+        );
+        let log = |(source, tail): (ContainerRef, Result<Vec<String>, crate::cluster::ApiError>)| {
+            let mut lines = tail.map_err(|error| error.to_string());
+            lines.iter_mut().flatten().for_each(|line| mask.apply(line));
+            PodLog { container: source.container, is_previous: source.previous, lines }
+        };
+        sources.into_iter().zip(tails).map(log).collect()
+    }
+
+    /// The events about the release's objects, hooks and pods, oldest first, each with when it was last seen.
+    pub async fn events_of(
+        &self,
+        cluster: &Cluster,
+        case: &Case,
+    ) -> crate::report::Result<Vec<(Option<jiff::Timestamp>, Object)>> {
+        let named = |kind: &str, namespace: Option<&str>, name: &str| {
+            [kind, namespace.unwrap_or_default(), name].map(str::to_owned)
+        };
+        let ours = self.live.values().filter(|live| self.case_of(live).is_some_and(|owner| owner.id() == case.id()));
+        let subjects: HashSet<_> =
+            (ours.chain(self.pods_of(case)).map(Object::id).chain(case.ever_run.keys().cloned()))
+                .map(|id| named(&id.kind, id.namespace.as_deref(), &id.name))
+                .collect();
+        let listed = cluster.try_each(&self.namespaces, |at| cluster.list_kind(Kind::Event, at.as_deref())).await;
+        let mut events = listed.map_err(|error| error.during("cannot read the events"))?.concat();
+        events.retain(|event| {
+            let subject = event.at("involvedObject");
+            subjects.contains(&named(subject.text("kind"), subject.filled("namespace"), subject.text("name")))
+        });
+        let mut events: Vec<_> = events.into_iter().map(|event| (crate::health::last_seen(&event), event)).collect();
+        events.sort_by_key(|(seen, _)| *seen);
+        Ok(events)
+    }
+}
+
+/// Each container with its status. One that waits to be restarted has only its previous log.
+fn containers(pod: &Object) -> impl Iterator<Item = (ContainerRef, &serde_json::Value)> {
+    ContainerRef::all_of(pod).map(|(source, status)| {
+        let previous = source.restarts > 0 && status.at("state.waiting").is_object();
+        (ContainerRef { previous, ..source }, status)
+    })
+}

@@ -1,0 +1,344 @@
+//! All that the rules go by, read in a few rounds however many releases there are.
+
+mod backends;
+mod case;
+mod examine;
+mod logs;
+mod scan;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+pub use backends::{Backend, backends_of};
+pub use case::Case;
+pub use examine::held_by;
+pub(super) use scan::WORKLOADS;
+
+use crate::cluster::{Catalog, Cluster};
+use crate::health::{Health, Surroundings};
+use crate::manifest::needs::mounts;
+use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, Selector, keys};
+use crate::plan::{Hook, ReleaseId};
+use crate::release::{History, HookRun, Lock, is_hook, owner_of};
+use crate::report::{Failure, Result};
+use crate::snapshot::{ClusterSnapshot, Place, Unknown};
+
+/// What is looked at.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    Release(ReleaseId),
+    Namespace(String),
+    #[default]
+    Cluster,
+}
+
+impl Reach {
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Release(ReleaseId { namespace, .. }) | Self::Namespace(namespace) => Some(namespace),
+            Self::Cluster => None,
+        }
+    }
+
+    pub fn release(&self) -> Option<&ReleaseId> {
+        if let Self::Release(release) = self { Some(release) } else { None }
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespace().is_none_or(|own| own == namespace)
+    }
+
+    /// A command with this reach: `kubectl lifecycle doctor db -n data`.
+    pub fn command(&self, words: &str) -> String {
+        match self {
+            Self::Release(release) => release.command(words),
+            Self::Namespace(namespace) => format!("kubectl lifecycle {words} -n {namespace}"),
+            Self::Cluster => format!("kubectl lifecycle {words} -A"),
+        }
+    }
+}
+
+impl std::fmt::Display for Reach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Release(release) => write!(f, "the release {}", release.name),
+            Self::Namespace(namespace) => write!(f, "the namespace {namespace}"),
+            Self::Cluster => f.write_str("the cluster"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Checkup {
+    pub reach: Reach,
+    /// For a deleted release these include its neighbours, which may have taken over its hooks.
+    pub(super) cases: Vec<Case>,
+    /// For an installed release, the others in its namespace. They count only as users of its hooks.
+    pub(super) neighbours: Vec<Case>,
+    /// The releases whose latest record cannot be opened.
+    pub damaged: Vec<(History, Failure)>,
+    pub(super) catalog: Arc<Catalog>,
+    /// In full where a rule needs more than the metadata.
+    pub(super) live: BTreeMap<ObjectId, Object>,
+    /// Every read, and the answers about hooks: who uses one, and which data it is the key to.
+    pub(super) snapshot: ClusterSnapshot,
+    /// The reads that have failed so far.
+    failed: Vec<Unknown>,
+    lacks_records: bool,
+    /// Where workloads were listed. `None` is everywhere.
+    namespaces: Vec<Option<String>>,
+    areas: HashMap<String, Area>,
+    /// The release that records each ordinary object, as an index into `cases`.
+    owners: HashMap<ObjectId, usize>,
+    pub(super) health: HashMap<ObjectId, Health>,
+    logs: HashMap<ObjectId, Vec<String>>,
+    /// The Services behind APIs and webhooks that nothing answers for, each with the reason.
+    pub(super) dead_services: HashMap<ObjectId, &'static str>,
+    /// The workloads of the whole cluster, if one of them may be the controller of a finalizer.
+    pub(super) controllers: Option<Vec<Object>>,
+    pub(super) mask: Mask,
+}
+
+#[derive(Default)]
+struct Area {
+    pods: Vec<Object>,
+    claims: Vec<Object>,
+    events: Vec<Object>,
+}
+
+impl Checkup {
+    /// Enough to tell which hooks there are, and what uses them.
+    pub async fn of_hooks(cluster: &Cluster, reach: Reach) -> Result<Self> {
+        let mut checkup = Self::scanned(cluster, reach).await?;
+        if checkup.live.values().any(is_hook) {
+            checkup.read_workloads(cluster).await?;
+            checkup.read_users(cluster).await?;
+        }
+        Ok(checkup)
+    }
+
+    /// Enough for every rule.
+    pub async fn of_all(cluster: &Cluster, reach: Reach) -> Result<Self> {
+        let mut checkup = Self::scanned(cluster, reach).await?;
+        checkup.read_workloads(cluster).await?;
+        checkup.read_users(cluster).await?;
+        checkup.examine(cluster).await?;
+        Ok(checkup)
+    }
+
+    async fn scanned(cluster: &Cluster, reach: Reach) -> Result<Self> {
+        let mut checkup = Self {
+            reach,
+            catalog: cluster.catalog(),
+            snapshot: ClusterSnapshot::new(cluster.catalog()),
+            ..Self::default()
+        };
+        for history in checkup.histories(cluster).await? {
+            match Case::open(history.clone(), &checkup.catalog) {
+                Ok(case) => checkup.add_case(case),
+                Err(failure) => checkup.damaged.push((history, failure)),
+            }
+        }
+        checkup.scan(cluster).await?;
+        checkup.read_earlier_revisions(cluster).await;
+        checkup.read_neighbours(cluster).await?;
+        Ok(checkup)
+    }
+
+    async fn histories(&mut self, cluster: &Cluster) -> Result<Vec<History>> {
+        let mut named = None;
+        if let Some(release) = self.reach.release() {
+            let history = History::load(cluster, release).await?;
+            if history.is_installed() {
+                return Ok(vec![history]);
+            }
+            named = Some(history).filter(|history| !history.records.is_empty());
+        }
+        let namespace = self.reach.namespace();
+        let leases = cluster.scope(Kind::Lease, namespace)?.labelled(Selector::exists(keys::RELEASE));
+        let (histories, leases) = tokio::join!(History::survey(cluster, namespace), cluster.list(&leases));
+        let mut histories = match histories {
+            Err(failure) if failure.kind == crate::report::FailureKind::Refused => {
+                self.lacks_records = true;
+                self.snapshot.deny_releases(namespace.map(str::to_owned));
+                Vec::new()
+            }
+            histories => {
+                histories.inspect(|all| self.snapshot.set_releases(namespace.map(str::to_owned), all.clone()))?
+            }
+        };
+        let mut leases: HashMap<_, _> = leases.into_iter().flatten().map(|lease| (lease.id(), lease)).collect();
+        for history in &mut histories {
+            history.lease = leases.remove(&Lock::lease_id(&history.id));
+            if let Some(named) = named.take_if(|named| named.id == history.id) {
+                *history = named;
+            }
+        }
+        Ok(histories)
+    }
+
+    /// A hook that no latest revision claims may be an earlier one's, as when its name holds the revision.
+    async fn read_earlier_revisions(&mut self, cluster: &Cluster) {
+        let unclaimed = self.live.values().filter(|live| is_hook(live) && self.claimant(live).is_none());
+        let namespaces: HashSet<_> = unclaimed.filter_map(Object::namespace).collect();
+        let is_partial = |case: &Case| case.history.records.len() < case.version.revision() as usize;
+        let is_wanted = |case: &Case| {
+            self.reach.release() != Some(case.id())
+                && is_partial(case)
+                && namespaces.contains(case.id().namespace.as_str())
+        };
+        let wanted: Vec<_> = self.cases.iter().enumerate().filter(|(_, case)| is_wanted(case)).collect();
+        let read = cluster.each(wanted, async |(index, case)| {
+            Some((index, Case::open(History::load(cluster, case.id()).await.ok()?, &self.catalog).ok()?.ever_run))
+        });
+        for (index, ever_run) in read.await.into_iter().flatten() {
+            self.cases.get_mut(index).into_iter().for_each(|case| case.ever_run.extend(ever_run.clone()));
+        }
+    }
+
+    /// Two releases of one chart share the hooks that have fixed names.
+    async fn read_neighbours(&mut self, cluster: &Cluster) -> Result<()> {
+        let Some(release) = self.reach.release().filter(|release| self.case(release).is_some_and(Case::is_installed))
+        else {
+            return Ok(());
+        };
+        if self.live.values().any(|live| self.is_hook_in_reach(live)) {
+            let all = History::survey(cluster, Some(&release.namespace)).await?;
+            self.snapshot.set_releases(Some(release.namespace.clone()), all.clone());
+            let others = all.into_iter().filter(|other| other.id != *release);
+            self.neighbours = others.filter_map(|other| Case::open(other, &self.catalog).ok()).collect();
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_case(&mut self, case: Case) {
+        for id in case.objects.iter().map(Object::id) {
+            if case.is_installed() || !self.owners.contains_key(&id) {
+                self.owners.insert(id, self.cases.len());
+            }
+        }
+        self.cases.push(case);
+    }
+
+    /// What could not be read, and so was not checked.
+    pub fn gaps(&self) -> Vec<String> {
+        // First those that a rule depends on.
+        const TELLING: [Kind; 4] = [Kind::Pod, Kind::Event, Kind::PersistentVolume, Kind::APIService];
+        let mut failed: Vec<_> = self.failed.iter().collect();
+        failed.sort_by_key(|read| !TELLING.contains(&read.subject().kind));
+        let records = self.lacks_records.then(|| "you lack permission to list the release records".to_owned());
+        records
+            .into_iter()
+            .chain(Unknown::sentences(failed))
+            .map(|sentence| format!("not checked: {sentence}"))
+            .collect()
+    }
+
+    /// If not, there may be releases that the checkup knows nothing of.
+    pub fn has_read_records(&self) -> bool {
+        !self.lacks_records
+    }
+
+    /// A namespace that is gone may still have left volumes and rights behind, so this is no failure.
+    pub fn lacks_its_namespace(&self) -> bool {
+        self.reach.namespace().is_some_and(|name| self.is_missing(&Kind::Namespace.global(name)))
+    }
+
+    /// Refuses a release that has left neither a record nor a stamped hook.
+    pub fn check_known(&self) -> Result<()> {
+        let Some(release) = self.reach.release() else { return Ok(()) };
+        let is_known = self.case(release).is_some()
+            || self.damaged.iter().any(|(history, _)| history.id == *release)
+            || self.live.values().any(|live| self.is_hook_in_reach(live));
+        if is_known {
+            return Ok(());
+        }
+        let failure =
+            Failure::refused(format!("there is no release {} in the namespace {}", release.name, release.namespace));
+        Err(failure
+            .suggest(&release.name, self.cases.iter().map(|case| case.id().name.as_str()))
+            .hint("without a release's name this covers the whole namespace, with what `helm uninstall` left in it"))
+    }
+
+    /// Refuses a release whose latest record cannot be opened.
+    pub fn check_readable(&self) -> Result<()> {
+        let damaged = self.damaged.iter().find(|(history, _)| Some(&history.id) == self.reach.release());
+        damaged.map_or(Ok(()), |(_, failure)| Err(failure.clone()))
+    }
+
+    /// The releases that were asked about.
+    pub fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.cases.iter().filter(|case| self.reach.release().is_none_or(|release| release == case.id()))
+    }
+
+    pub(super) fn case(&self, release: &ReleaseId) -> Option<&Case> {
+        self.cases.iter().find(|case| case.id() == release)
+    }
+
+    /// The release whose manifest has the object.
+    pub(super) fn recorder(&self, id: &ObjectId) -> Option<&Case> {
+        self.cases.get(*self.owners.get(id)?)
+    }
+
+    /// The release that an object is part of: by record, by stamp, as a hook, or through a workload of that release.
+    pub(super) fn case_of(&self, object: &Object) -> Option<&Case> {
+        let id = object.id();
+        let brings = |workload: &Object| {
+            workload.namespace() == object.namespace()
+                && match object.kind() {
+                    Kind::PersistentVolumeClaim => mounts(workload, &id),
+                    Kind::Pod => self.live.get(&workload.id()).is_some_and(|live| live.has_pod(object)),
+                    _ => false,
+                }
+        };
+        (self.recorder(&id).or_else(|| self.case(&owner_of(object)?)))
+            .or_else(|| self.cases.iter().find(|case| case.hook_for(object).is_some() || case.lasting().any(brings)))
+    }
+
+    /// The hook as it is in the cluster. Of several with generated names, the one made when the record says it ran.
+    pub(super) fn instance_of(&self, case: &Case, hook: &Hook) -> Option<&Object> {
+        let id = hook.object.id();
+        if !hook.object.has_generated_name() {
+            return self.live.get(&id);
+        }
+        let alike = self.live.range(&id..).map(|(_, live)| live).take_while(|live| live.name().starts_with(&id.name));
+        let is_own =
+            |live: &&Object| live.manifest_id() == id && owner_of(live).is_none_or(|owner| owner == *case.id());
+        let made = alike.filter(is_own).filter_map(|live| Some((live.time("metadata.creationTimestamp")?, live)));
+        let Some(HookRun { started: Some(started), completed, .. }) = case.run_of(hook) else {
+            return made.max_by_key(|(created, _)| *created).map(|(_, live)| live);
+        };
+        let in_time = made.filter(|(created, _)| completed.is_none_or(|completed| *created <= completed));
+        in_time.min_by_key(|(created, _)| created.as_second().abs_diff(started.as_second())).map(|(_, live)| live)
+    }
+
+    /// Like [`Self::instance_of`], unless that is left from an earlier revision.
+    pub(super) fn made_for(&self, case: &Case, hook: &Hook) -> Option<&Object> {
+        self.instance_of(case, hook).filter(|live| case.has_made(hook, live))
+    }
+
+    pub(super) fn is_missing(&self, id: &ObjectId) -> bool {
+        !self.live.contains_key(id) && !self.snapshot.is_unreadable(id)
+    }
+
+    /// Whether objects of the kind may be there unseen. With no namespace: anywhere.
+    pub(super) fn is_blind(&self, kind: Kind, namespace: Option<&str>) -> bool {
+        let hides = |place: &Place| !matches!((place, namespace), (Place::Namespace(at), Some(wanted)) if at != wanted);
+        self.failed.iter().any(|read| read.is_about(kind) && hides(&read.subject().place))
+    }
+
+    pub(super) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        let found = self.live.range(kind.global("")..).take_while(move |(id, _)| id.known_kind() == kind);
+        found.map(|(_, object)| object)
+    }
+
+    pub(super) fn around(&self, namespace: Option<&str>) -> Surroundings<'_> {
+        let area = namespace.and_then(|namespace| self.areas.get(namespace));
+        area.map(|Area { pods, claims, events }| Surroundings { pods, claims, events }).unwrap_or_default()
+    }
+
+    /// Nothing can be created in it, a lock included.
+    pub fn is_terminating(&self, namespace: &str) -> bool {
+        self.live.get(&Kind::Namespace.global(namespace)).is_some_and(Object::is_terminating)
+    }
+}

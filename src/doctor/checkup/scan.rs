@@ -1,0 +1,165 @@
+//! The reads: first the metadata of everything, then in full only what that shows to matter.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::Checkup;
+use crate::cluster::{Cluster, Scope};
+use crate::health;
+use crate::manifest::uses::accounts_of;
+use crate::manifest::{Kind, Object, needs};
+use crate::release::is_hook;
+use crate::report::Result;
+use crate::snapshot::Read;
+
+/// The kinds that run pods or are mounted by them. They are listed in full wherever there is something to judge.
+pub(in crate::doctor) const WORKLOADS: [Kind; 7] = [
+    Kind::Deployment,
+    Kind::StatefulSet,
+    Kind::DaemonSet,
+    Kind::CronJob,
+    Kind::Job,
+    Kind::Pod,
+    Kind::PersistentVolumeClaim,
+];
+
+impl Checkup {
+    /// Finds the hooks, what is being deleted, and which of the recorded objects exist.
+    pub(super) async fn scan(&mut self, cluster: &Cluster) -> Result<()> {
+        let recorded: Vec<_> = (self.cases.iter())
+            .flat_map(|case| case.objects.iter().chain(case.ever_run.values().map(|hook| &hook.object)))
+            .cloned()
+            .collect();
+        let ids: HashSet<_> = recorded.iter().map(Object::id).collect();
+        let own = self.reach.namespace().map(|name| Kind::Namespace.global(name));
+        let matters = |object: &Object| {
+            let id = object.id();
+            is_hook(object) || object.is_terminating() || ids.contains(&id) || own == Some(id)
+        };
+        // Endpoints follow their Service, and listing them draws a deprecation warning.
+        let kinds = self.catalog.listable().into_iter().filter(|resource| resource.kind != "Endpoints");
+        let scopes: Vec<_> = kinds.map(|kind| Scope::new(kind, self.reach.namespace()).metadata_only()).collect();
+        let (listed, mut scanned) = (self.snapshot.sift(cluster, &scopes, &matters).await?, HashSet::new());
+        for (scope, listed) in scopes.iter().zip(listed) {
+            if let Read::Known(objects) = listed {
+                scanned.insert((scope.resource.group.as_str(), scope.resource.kind.as_str()));
+                self.live.extend(objects.into_iter().map(|object| (object.id(), object)));
+            }
+        }
+        self.note_failures();
+
+        let is_unscanned = |object: &Object| {
+            !scanned.contains(&(object.group(), object.kind_name()))
+                || object.namespace().is_some_and(|namespace| !self.reach.covers(namespace))
+        };
+        let has_status = |object: &Object| {
+            health::has_readiness(object) && !WORKLOADS.contains(&object.kind()) && self.live.contains_key(&object.id())
+        };
+        let mut wanted: Vec<_> = recorded.into_iter().filter(|one| is_unscanned(one) || has_status(one)).collect();
+        let has_telling_body = |live: &&Object| match live.kind() {
+            Kind::Namespace => live.is_terminating() && self.reach.covers(live.name()),
+            Kind::RoleBinding | Kind::ClusterRoleBinding | Kind::Service => is_hook(live),
+            Kind::MutatingWebhookConfiguration | Kind::ValidatingWebhookConfiguration => is_hook(live),
+            _ => false,
+        };
+        wanted.extend(self.live.values().filter(has_telling_body).cloned());
+        if self.is_blind(Kind::Namespace, None) {
+            wanted.extend(self.reach.namespace().map(|name| Object::stub(&Kind::Namespace.global(name))));
+        }
+        self.read_each(cluster, &wanted).await
+    }
+
+    /// The namespaces to list workloads in: the one in reach, and others that its releases or hooks extend to.
+    fn find_namespaces(&self) -> Vec<Option<String>> {
+        let Some(own) = self.reach.namespace() else { return vec![None] };
+        let recorded = self.live.keys().filter_map(|id| id.namespace.clone());
+        let bindings = self.of_kind(Kind::RoleBinding).chain(self.of_kind(Kind::ClusterRoleBinding));
+        let granted = bindings.filter(|binding| self.is_hook_in_reach(binding)).flat_map(accounts_of);
+        let all: BTreeSet<_> =
+            recorded.chain(granted.filter_map(|id| id.namespace.clone())).chain([own.to_owned()]).collect();
+        all.into_iter().map(Some).collect()
+    }
+
+    pub(super) async fn read_workloads(&mut self, cluster: &Cluster) -> Result<()> {
+        self.namespaces = self.find_namespaces();
+        let lists = self.namespaces.iter().flat_map(|namespace| WORKLOADS.map(|kind| (kind, namespace.as_deref())));
+        self.read_lists(cluster, lists.filter_map(|(kind, at)| cluster.scope(kind, at).ok()).collect()).await?;
+        self.fill_areas();
+        Ok(())
+    }
+
+    pub(in crate::doctor) fn fill_areas(&mut self) {
+        for object in self.live.values().filter(|live| matches!(live.kind(), Kind::Pod | Kind::PersistentVolumeClaim)) {
+            let area = self.areas.entry(object.namespace().unwrap_or_default().to_owned()).or_default();
+            if object.kind() == Kind::Pod { &mut area.pods } else { &mut area.claims }.push(object.clone());
+        }
+    }
+
+    /// Whatever else may use a hook of the kinds that were found.
+    pub(super) async fn read_users(&mut self, cluster: &Cluster) -> Result<()> {
+        let hooks: Vec<_> = self.live.values().filter(|live| self.is_hook_in_reach(live)).collect();
+        let has = |kind| hooks.iter().any(|hook| hook.kind() == kind);
+        let mut scopes = Vec::new();
+        if has(Kind::ClusterRole) {
+            scopes.extend(
+                [Kind::RoleBinding, Kind::ClusterRoleBinding].iter().flat_map(|kind| cluster.scope(*kind, None)),
+            );
+        } else if has(Kind::Role) {
+            scopes.extend(self.namespaces.iter().flat_map(|at| cluster.scope(Kind::RoleBinding, at.as_deref())));
+        }
+        // A script that waits for a hook may be mounted from a ConfigMap.
+        let awaitable: HashSet<_> = hooks.iter().map(|hook| hook.namespace()).collect();
+        let users =
+            self.live.values().filter(|live| live.controller().is_none() && awaitable.contains(&live.namespace()));
+        let mounted = users.flat_map(needs::references).map(|need| need.id);
+        let scripts: Vec<_> =
+            mounted.filter(|id| id.known_kind() == Kind::ConfigMap).map(|id| Object::stub(&id)).collect();
+        // A Secret's type and keys tell whether it is a password, which matters only beside data.
+        let has_pvc = |hook: &&&Object| !self.around(hook.namespace()).claims.is_empty();
+        let secrets =
+            hooks.iter().filter(|hook| hook.kind() == Kind::Secret).filter(has_pvc).map(|hook| (*hook).clone());
+        let wanted: Vec<_> = secrets.chain(scripts).collect();
+        self.read_lists(cluster, scopes).await?;
+        self.read_each(cluster, &wanted).await?;
+        self.ask_about_hooks();
+        while self.snapshot.load(cluster).await? {
+            self.ask_about_hooks();
+        }
+        self.note_failures();
+        Ok(())
+    }
+
+    /// Each list replaces what was known of its kind, since that may have gone meanwhile.
+    pub(super) async fn read_lists(&mut self, cluster: &Cluster, scopes: Vec<Scope>) -> Result<()> {
+        let listed = self
+            .snapshot
+            .ask(cluster, |snapshot| Vec::from_iter(scopes.iter().map(|scope| snapshot.list(scope))))
+            .await?;
+        for (Scope { resource, namespace, .. }, listed) in scopes.iter().zip(listed) {
+            if let Read::Known(objects) = listed {
+                self.live.retain(|id, _| {
+                    (&id.kind, &id.group) != (&resource.kind, &resource.group)
+                        || namespace.is_some() && id.namespace != *namespace
+                });
+                self.live.extend(objects.into_iter().map(|object| (object.id(), object)));
+            }
+        }
+        self.note_failures();
+        Ok(())
+    }
+
+    pub(super) async fn read_each(&mut self, cluster: &Cluster, objects: &[Object]) -> Result<()> {
+        self.snapshot.read(cluster, objects).await?;
+        for id in objects.iter().map(Object::id).filter(|id| !self.snapshot.is_unreadable(id)) {
+            _ = match self.snapshot.found(&id) {
+                Some(live) => self.live.insert(id, live.clone()),
+                None => self.live.remove(&id),
+            };
+        }
+        self.note_failures();
+        Ok(())
+    }
+
+    pub(super) fn note_failures(&mut self) {
+        self.failed = self.snapshot.unknowns();
+    }
+}

@@ -1,0 +1,174 @@
+//! What a step has to work with while it runs.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::event::{Done, Event, Events, ObjectStatus, StepRef};
+use super::options::Options;
+use crate::cluster::{ApplyOptions, Cluster, Patch};
+use crate::guard::Cleared;
+use crate::health::{Health, State};
+use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::plan::{HookEvent, ReleaseId};
+use crate::release::{HookPhase, HookRun, JournalWriter, Store};
+use crate::report::{Failure, Result, short_duration};
+
+/// How much of a log is shown with a failure.
+pub const TAIL_LINES: usize = 8;
+const TTL: &str = "ttlSecondsAfterFinished";
+/// A Job that would delete itself sooner is given this long, so that its result and log can be read.
+/// If the run is killed, the Job still goes by itself.
+const HELD_TTL: i64 = 3600;
+
+#[derive(Clone)]
+pub struct Run<'a> {
+    /// Fenced by the release's lock.
+    pub cluster: Cluster,
+    pub events: &'a Events,
+    pub options: &'a Options,
+    pub release: &'a ReleaseId,
+    pub store: &'static dyn Store,
+    pub phase: &'a str,
+    /// The journal's `run`.
+    pub id: &'a str,
+    pub journal: &'a JournalWriter,
+    /// The UID and resource version of each object as the preview found it.
+    pub previewed: &'a HashMap<ObjectId, (String, String)>,
+    pub memory: &'a Memory,
+    pub step: StepRef,
+    /// The same in a resumed run.
+    pub step_key: &'a str,
+    pub timeout: Duration,
+    /// The hooks of this step that the run being resumed finished.
+    pub hooks_done: &'a [String],
+    /// The next event whose hooks are still to run.
+    pub later_hooks: Option<HookEvent>,
+}
+
+/// What steps leave for later ones, and for the record.
+#[derive(Default)]
+pub struct Memory {
+    /// The UIDs of the objects that this run created.
+    made: RefCell<HashMap<ObjectId, String>>,
+    /// The Jobs whose TTL is held back, each with its own.
+    held_ttls: RefCell<HashMap<ObjectId, (i64, Cleared)>>,
+    pub hook_runs: RefCell<BTreeMap<String, HookRun>>,
+}
+
+/// The lines of one program, shown as they come. The last few are kept for an error.
+pub struct Output<'a> {
+    events: &'a Events,
+    step: StepRef,
+    source: String,
+    tail: RefCell<VecDeque<String>>,
+}
+
+impl Output<'_> {
+    pub fn line(&self, line: String) {
+        let (line, mut tail) = (self.events.masked(line), self.tail.borrow_mut());
+        if tail.len() == TAIL_LINES {
+            tail.pop_front();
+        }
+        tail.push_back(line.clone());
+        self.events.emit(Event::Log { step: self.step.clone(), source: self.source.clone(), line });
+    }
+
+    pub fn tail(&self) -> Vec<String> {
+        self.tail.borrow().iter().map(|line| format!("log: {line}")).collect()
+    }
+}
+
+impl Memory {
+    pub fn made(&self, live: &Object) {
+        self.made.borrow_mut().insert(live.id(), live.uid().to_owned());
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn shown(&self, id: &ObjectId) -> String {
+        id.seen_from(&self.release.namespace)
+    }
+
+    pub fn did(&self, id: &ObjectId, done: Done, detail: Option<String>) {
+        self.events.emit(Event::Object { step: self.step.clone(), object: self.shown(id), done, detail });
+    }
+
+    /// Notes an object as this run's own, so that a later step may delete it though the preview never saw it.
+    pub fn made(&self, live: &Object) {
+        self.memory.made(live);
+    }
+
+    pub fn uid_made(&self, id: &ObjectId) -> Option<String> {
+        self.memory.made.borrow().get(id).cloned()
+    }
+
+    pub fn output(&self, source: &str) -> Output<'a> {
+        Output { events: self.events, step: self.step.clone(), source: source.to_owned(), tail: RefCell::default() }
+    }
+
+    pub fn hook_ran(&self, key: &str, run: HookRun) {
+        self.memory.hook_runs.borrow_mut().insert(key.to_owned(), run);
+    }
+
+    pub fn hook_ended(&self, key: &str, phase: HookPhase) {
+        if let Some(run) = self.memory.hook_runs.borrow_mut().get_mut(key) {
+            (run.phase, run.completed) = (phase, Some(jiff::Timestamp::now()));
+        }
+    }
+
+    pub fn hold_ttl(&self, job: &mut Object, cleared: &Cleared) {
+        if let Some(own) = job.at("spec")[TTL].as_i64().filter(|own| job.kind() == Kind::Job && *own < HELD_TTL) {
+            job.set(&["spec", TTL], HELD_TTL);
+            self.memory.held_ttls.borrow_mut().insert(job.id(), (own, cleared.clone()));
+        }
+    }
+
+    pub async fn restore_ttl(&self, job: &ObjectId) {
+        let Some((own, cleared)) = self.memory.held_ttls.borrow_mut().remove(job) else { return };
+        let restored = self
+            .cluster
+            .writer(&cleared)
+            .patch(job, Patch::Merge(json!({"spec": {TTL: own}})), ApplyOptions::by(self.store.manager()))
+            .await;
+        if let Some(error) = restored.err().filter(|error| !error.is_not_found()) {
+            self.events.warn(format!("{} will delete itself only an hour after it ends: {error}", self.shown(job)));
+        }
+    }
+
+    pub async fn restore_ttls(&self) {
+        let jobs: Vec<_> = self.memory.held_ttls.borrow().keys().cloned().collect();
+        self.cluster.each(&jobs, |job| self.restore_ttl(job)).await;
+    }
+
+    pub fn timed_out(&self, what: &str) -> Failure {
+        Failure::failed(format!("timed out after {} waiting for {what}", short_duration(self.timeout)))
+    }
+
+    /// For the short waits that no watch can serve. Says what it waits for once that takes noticeable time.
+    pub async fn poll(&self, what: &str, limit: Duration, is_done: impl AsyncFn() -> Result<bool>) -> Result<()> {
+        let (started, mut pause, mut has_told) = (Instant::now(), Duration::from_millis(20), false);
+        let tell = |state, summary: &str| {
+            let status = ObjectStatus::new(format!("waiting for {what}"), Health::new(state, summary), Vec::new());
+            self.events.emit(Event::Waiting { step: self.step.clone(), status });
+        };
+        while !is_done().await? {
+            if started.elapsed() > limit {
+                return Err(Run { timeout: limit, ..self.clone() }.timed_out(what));
+            }
+            if !has_told && started.elapsed() > Duration::from_millis(500) {
+                has_told = true;
+                tell(State::Progressing, "");
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(500));
+        }
+        if has_told {
+            tell(State::Ready, "done");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! `exec`: a command in a ready pod.
+
+use std::cell::RefCell;
+
+use crate::engine::context::Run;
+use crate::engine::queries::find_all;
+use crate::manifest::{Fields, Kind, Object};
+use crate::plan::Exec;
+use crate::report::{Failure, Result};
+
+pub async fn run(run: &Run<'_>, exec: &Exec) -> Result<()> {
+    let chosen = RefCell::new(None);
+    run.poll("a ready pod to run the command in", run.timeout, async || {
+        chosen.replace(ready_pod(run, exec).await?);
+        Ok(chosen.borrow().is_some())
+    })
+    .await?;
+    let Some(pod) = chosen.into_inner() else { return Ok(()) };
+    let first = pod.items("spec.containers").first().map(|container| container.text("name"));
+    let container = exec
+        .container
+        .as_deref()
+        .or(pod.annotation("kubectl.kubernetes.io/default-container"))
+        .or(first)
+        .unwrap_or_default();
+    let names: Vec<_> = pod.containers().map(|container| container.text("name")).collect();
+    if !names.contains(&container) {
+        return Err(
+            Failure::failed(format!("{} has no container `{container}`", pod.id().short())).suggest(container, names)
+        );
+    }
+    let output = run.output(pod.name());
+    let ran =
+        tokio::time::timeout(run.timeout, run.cluster.exec(&pod, container, &exec.command, |line| output.line(line)))
+            .await;
+    // Only the program is named: its arguments may hold a password.
+    let what = format!("`{}` in {}", exec.command.first().map_or("", String::as_str), pod.id().short());
+    match ran {
+        Ok(Ok(Ok(()))) => Ok(()),
+        Ok(Ok(Err(reason))) => {
+            Err(Failure::failed(format!("{what} failed: {}", exit_code(&reason))).details(output.tail()))
+        }
+        Ok(Err(error)) => Err(error.during(format!("cannot run {what}"))),
+        Err(_) => Err(run.timed_out(&format!("{what} to end; it may still be running")).details(output.tail())),
+    }
+}
+
+/// The runtime's message may quote the whole command.
+fn exit_code(reason: &str) -> &str {
+    reason.rfind("exit code").or(reason.rfind("exit status")).map_or(reason, |start| &reason[start..])
+}
+
+async fn ready_pod(run: &Run<'_>, exec: &Exec) -> Result<Option<Object>> {
+    let is_ready = |pod: &Object| pod.holding("Ready").is_some() && !pod.is_terminating();
+    for target in find_all(&run.cluster, &exec.targets).await? {
+        let pods = match target.kind() {
+            Kind::Service if target.pod_selector().is_some() => {
+                run.cluster.list(&run.cluster.pod_scope(&target)?).await?
+            }
+            kind if kind.has_pods() => run.cluster.pods_of(&target).await?,
+            _ => Vec::new(),
+        };
+        if let Some(pod) = pods.into_iter().find(is_ready) {
+            return Ok(Some(pod));
+        }
+    }
+    Ok(None)
+}

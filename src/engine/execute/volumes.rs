@@ -1,0 +1,174 @@
+//! What happens to volumes around the deletion and creation of their PVCs.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::cluster::{ApiError, ApplyOptions, Patch};
+use crate::engine::context::Run;
+use crate::engine::event::Done;
+use crate::engine::work::manner_of;
+use crate::guard::{Cleared, Manner, Safeguard};
+use crate::manifest::needs::mounts;
+use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
+use crate::report::{Failure, Result, abridge};
+
+/// The field manager of protection, which no apply may undo.
+pub const PROTECTOR: ApplyOptions<'static> = ApplyOptions { manager: "kubectl-lifecycle-protect", force: false };
+const POLICY: &str = "spec.persistentVolumeReclaimPolicy";
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Keeps a StatefulSet's PVCs, or lifts a PV's protection. Returns the PVs that lose their PVCs.
+pub async fn before_deletion(run: &Run<'_>, deletion: &Cleared, live: &Object) -> Result<Vec<ObjectId>> {
+    if deletion.has(&Safeguard::RetainPvcs) {
+        return retain_pvcs(run, deletion, live).await.map(|()| Vec::new());
+    }
+    let pv_of = |pvc: &Object| Some(Kind::PersistentVolume.global(pvc.filled("spec.volumeName")?));
+    let pvs = match live.kind() {
+        Kind::PersistentVolume if manner_of(deletion) == Some(&Manner::Reclaiming) => vec![live.id()],
+        Kind::PersistentVolumeClaim => await_unused(run, live).await.map(|()| Vec::from_iter(pv_of(live)))?,
+        Kind::Namespace => run
+            .cluster
+            .list_kind(Kind::PersistentVolumeClaim, Some(live.name()))
+            .await?
+            .iter()
+            .filter_map(pv_of)
+            .collect(),
+        _ => Vec::new(),
+    };
+    if deletion.has(&Safeguard::RestoreReclaimPolicy) {
+        run.cluster.try_each(&pvs, |pv| unprotect(run, deletion, pv)).await?;
+    }
+    Ok(pvs)
+}
+
+/// A PVC that is deleted under a pod lingers, to be lost at that pod's next restart.
+async fn await_unused(run: &Run<'_>, pvc: &Object) -> Result<()> {
+    let (id, shown) = (pvc.id(), run.shown(&pvc.id()));
+    let users = async || {
+        let pods = run.cluster.list_kind(Kind::Pod, pvc.namespace()).await;
+        let pods = pods.map_err(|error| error.during(format!("cannot tell whether {shown} is in use")))?;
+        let users = pods.iter().filter(|pod| mounts(pod, &id) && !pod.is_terminating());
+        Ok::<_, Failure>(users.map(|pod| pod.id().short()).collect::<Vec<_>>())
+    };
+    let first = users().await?;
+    let what = format!("{} to stop mounting {shown}", abridge(&first, 3));
+    let unused = run.poll(&what, run.timeout.min(PATIENCE), async || Ok(first.is_empty() || users().await?.is_empty()));
+    unused.await.map_err(|failure| failure.hint("the PVC was not deleted; delete what uses it, then run again"))
+}
+
+/// Gives the PV back the reclaim policy that it first had.
+async fn unprotect(run: &Run<'_>, deletion: &Cleared, id: &ObjectId) -> Result<()> {
+    let volume = match run.cluster.get(id).await {
+        Ok(Some(volume)) => volume,
+        // It then keeps its policy, which `await_reclaimed` reports.
+        Err(error) if !error.is_forbidden() => return Err(error.during(format!("cannot read {}", id.short()))),
+        _ => return Ok(()),
+    };
+    let Some(policy) = volume.annotation(keys::RECLAIM_POLICY) else { return Ok(()) };
+    let metadata =
+        json!({"labels": {keys::PROTECTED: null}, "annotations": {keys::RECLAIM_POLICY: null, keys::CLAIM: null}});
+    let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"persistentVolumeReclaimPolicy": policy}}));
+    let patched = run.cluster.writer(deletion).patch(id, patch, PROTECTOR).await;
+    patched.map(drop).map_err(|error| error.during(format!("cannot restore the reclaim policy of {}", id.short())))
+}
+
+/// Returns once each volume is gone, or has been listed as one that stays.
+pub async fn await_reclaimed(run: &Run<'_>, volumes: &[ObjectId]) -> Result<()> {
+    let stays = |volume: &Object| volume.text(POLICY) != "Delete" || volume.text("status.phase") == "Failed";
+    for id in volumes {
+        let what = format!("{} to be reclaimed", id.short());
+        let settled =
+            run.poll(&what, run.timeout, async || Ok(run.cluster.get(id).await?.is_none_or(|volume| stays(&volume))));
+        let in_time = settled.await.is_ok();
+        let reason = match run.cluster.get(id).await {
+            Ok(None) => None,
+            Ok(Some(_)) if !in_time => Some("its provisioner has not removed it yet".to_owned()),
+            Ok(Some(volume)) if volume.text(POLICY) == "Delete" => {
+                Some(format!("reclaiming it failed: {}", volume.text("status.message")))
+            }
+            Ok(Some(volume)) => Some(format!("its reclaim policy is {}", volume.text(POLICY))),
+            Err(_) => Some("it may not be read, so whether it goes is up to its reclaim policy".to_owned()),
+        };
+        if let Some(reason) = &reason {
+            run.events.warn(format!("the volume {} stays: {reason}", id.name));
+        }
+        run.did(id, if reason.is_some() { Done::Kept } else { Done::Deleted }, reason);
+    }
+    Ok(())
+}
+
+async fn retain_pvcs(run: &Run<'_>, deletion: &Cleared, set: &Object) -> Result<()> {
+    let writer = run.cluster.writer(deletion);
+    let policy =
+        json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"}}});
+    let generation = match writer.patch(&set.id(), Patch::Merge(policy), PROTECTOR).await {
+        Err(error) if error.is_not_found() => return Ok(()),
+        patched => patched?.int("metadata.generation"),
+    };
+    run.poll(&format!("the PVCs of {} to be set free", set.id().short()), run.timeout, async || {
+        // Until the controller has seen the new policy, it would put the references back.
+        if run.cluster.get(&set.id()).await?.is_some_and(|now| now.int("status.observedGeneration") < generation) {
+            return Ok(false);
+        }
+        let mut pvcs = run.cluster.list_kind(Kind::PersistentVolumeClaim, set.namespace()).await?;
+        pvcs.retain(|pvc| pvc.is_owned_by(set.uid()));
+        for pvc in &pvcs {
+            let others: Vec<&Value> =
+                pvc.items("metadata.ownerReferences").iter().filter(|owner| owner.text("uid") != set.uid()).collect();
+            writer.patch(&pvc.id(), Patch::Merge(json!({"metadata": {"ownerReferences": others}})), PROTECTOR).await?;
+        }
+        Ok(pvcs.is_empty())
+    })
+    .await
+}
+
+/// Reserves a released PV for the next PVC of this name.
+pub async fn reserve(run: &Run<'_>, cleared: &Cleared, pvc: &ObjectId, pv: &Object) -> Result<()> {
+    let reference = json!({"namespace": pvc.namespace, "name": pvc.name, "uid": null, "resourceVersion": null});
+    let patched = run
+        .cluster
+        .writer(cleared)
+        .patch(&pv.id(), Patch::Merge(json!({"spec": {"claimRef": reference}})), PROTECTOR)
+        .await;
+    patched.map_err(|error: ApiError| error.during(format!("cannot rebind the volume {}", pv.name())))?;
+    run.did(&pv.id(), Done::Configured, Some(format!("reserved for {}", run.shown(pvc))));
+    Ok(())
+}
+
+/// Reserves the PVs that a change gets back.
+pub async fn reserve_all(run: &Run<'_>, cleared: &Cleared) -> Result<()> {
+    for (pvc, pv) in rebinds(cleared) {
+        reserve(run, cleared, pvc, pv).await?;
+    }
+    Ok(())
+}
+
+pub fn rebinds(cleared: &Cleared) -> impl Iterator<Item = (&ObjectId, &Object)> {
+    cleared
+        .safeguards()
+        .iter()
+        .filter_map(|safeguard| if let Safeguard::Rebind { pvc, pv } = safeguard { Some((pvc, pv)) } else { None })
+}
+
+/// Waits until the PVC has that PV, and marks it as protected too.
+pub async fn confirm_rebound(run: &Run<'_>, cleared: &Cleared, volume: &Object) -> Result<()> {
+    let pvc = cleared.id();
+    let mismatch = |reason: String| {
+        Failure::failed(format!("{} did not get the volume {} back: {reason}", pvc.short(), volume.name()))
+            .hint("the data is still on that volume; the PVC's size, class and access modes must fit it")
+    };
+    let what = format!("{} to be bound", pvc.short());
+    let bound = run.poll(&what, run.timeout.min(PATIENCE), async || {
+        match run.cluster.get(pvc).await?.as_ref().and_then(|live| live.filled("spec.volumeName")) {
+            Some(name) if name != volume.name() => Err(Failure::failed(format!("it is bound to {name}"))),
+            bound => Ok(bound.is_some()),
+        }
+    });
+    bound.await.map_err(|failure| mismatch(failure.message))?;
+    run.cluster
+        .writer(cleared)
+        .patch(pvc, Patch::Merge(json!({"metadata": {"labels": {keys::PROTECTED: "true"}}})), PROTECTOR)
+        .await?;
+    Ok(())
+}

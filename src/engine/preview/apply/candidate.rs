@@ -1,0 +1,100 @@
+//! Readies one object for its dry run: its ownership label, and what must be done before it is applied.
+
+use crate::engine::options::DryRun;
+use crate::engine::preview::previewer::Previewer;
+use crate::engine::work::{Mode, Preparation, Sending};
+use crate::guard::flags;
+use crate::manifest::apply::{merged_managers, sendable};
+use crate::manifest::{Fields, Kind, Object, keys};
+use crate::release::owner_of;
+use crate::report::{Failure, Result};
+
+/// An object on its way to being applied.
+pub struct Candidate {
+    pub manifest: Object,
+    /// What the apply will find, if anything.
+    pub live: Option<Object>,
+    pub sending: Sending,
+    pub is_checkable: bool,
+}
+
+pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_exists: bool) -> Result<Candidate> {
+    let (id, mut sending) = (manifest.id(), Sending::new(sendable(manifest)?));
+    if manifest.has_generated_name() {
+        return Err(Failure::usage(format!(
+            "{} has only a `generateName`, so it could never be found again",
+            cx.facts.described(manifest)
+        ))
+        .hint("give it a name, or make it a hook or a `run-job` step"));
+    }
+    cx.request.draft.store.store().stamp(&mut sending.object, cx.facts.release());
+    sending.mode = if skip_if_exists { Mode::ApplyIfAbsent } else { Mode::Apply };
+    sending.force = cx.allows(&flags::FORCE_CONFLICTS);
+    let live = cx.live(&id).filter(|live| !live.is_terminating()).cloned();
+    let mut is_checkable = !cx.snapshot.is_unreadable(&id) && cx.request.options.dry_run != Some(DryRun::Client);
+    if let Some(live) = &live {
+        if !cx.scene().holds(live) {
+            // Without the flag a guard refuses it, whatever the server would say.
+            is_checkable &= cx.allows(&flags::TAKE_OWNERSHIP);
+            sending.force = true;
+            sending.preparations.extend(owner_of(live).map(|_| Preparation::Disown));
+        }
+        if live.kind() == Kind::PersistentVolumeClaim && cx.request.rolled_back_to.is_some() {
+            keep_size(cx, &mut sending.object, live);
+        }
+        if live.kind() == Kind::PersistentVolume && live.label(keys::PROTECTED).is_some() {
+            // Only --unprotect undoes protect-volume, whatever the manifest says.
+            sending.object.set(&["spec", "persistentVolumeReclaimPolicy"], "Retain");
+        }
+        sending
+            .preparations
+            .extend(merged_managers(live, cx.manager()).map(|_| Preparation::MergeManagers(live.clone())));
+        sending.preparations.extend(strategy_switch(&sending.object, live));
+    }
+    is_checkable &= is_served(cx, &mut sending.object, peers)?;
+    Ok(Candidate { manifest: manifest.clone(), live, sending, is_checkable })
+}
+
+/// A PVC cannot shrink, and a record cannot be corrected.
+fn keep_size(cx: &mut Previewer<'_>, pvc: &mut Object, live: &Object) {
+    const SIZE: &str = "spec.resources.requests.storage";
+    if let Some(size) = live.filled(SIZE).filter(|size| *size != pvc.text(SIZE)) {
+        pvc.set(&["spec", "resources", "requests", "storage"], size);
+        cx.report.remark(format!("{} keeps its size, {size}", cx.shown(&live.id())));
+    }
+}
+
+/// False for a kind that may be served by the time it is applied.
+fn is_served(cx: &Previewer<'_>, object: &mut Object, peers: &[Object]) -> Result<bool> {
+    let catalog = cx.facts.catalog;
+    let Err(unknown) = catalog.exact(object) else { return Ok(true) };
+    if cx.projection.new_definitions.iter().chain(peers).any(|crd| crd.defines(object)) {
+        return Ok(false);
+    }
+    match catalog.serving(&object.id()) {
+        Ok(served) if cx.request.rolled_back_to.is_some() => {
+            object.set(&["apiVersion"], served.api_version());
+            Ok(true)
+        }
+        Ok(served) => Err(Failure::usage(format!("{}: {unknown}", cx.facts.described(object)))
+            .hint(format!("it serves {}", served.api_version()))),
+        // An operator that an earlier step starts may register its own kinds.
+        Err(_)
+            if cx.projection.has_run_code
+                || cx.projection.applied().values().any(|earlier| earlier.kind().has_pods())
+                    && object.group().contains('.') =>
+        {
+            Ok(false)
+        }
+        Err(_) => Err(unknown.during(cx.facts.described(object))),
+    }
+}
+
+fn strategy_switch(wanted: &Object, live: &Object) -> Option<Preparation> {
+    let field = if wanted.kind() == Kind::Deployment { "strategy" } else { "updateStrategy" };
+    let to =
+        wanted.at("spec")[field].filled("type").filter(|to| *to != "RollingUpdate" && wanted.kind().is_workload())?;
+    live.at("spec")[field]["rollingUpdate"]
+        .is_object()
+        .then(|| Preparation::SwitchStrategy { field, to: to.to_owned() })
+}

@@ -1,0 +1,205 @@
+//! Works out what applying some objects would do, and has the guards judge it.
+
+mod autoscaling;
+mod candidate;
+mod forecast;
+mod refusal;
+
+use self::candidate::Candidate;
+use self::forecast::Forecast;
+use super::delete::note_needs;
+use super::previewer::Previewer;
+use super::stuck_pods;
+use crate::cluster::{ApiError, Verb};
+use crate::engine::summary::{ChangeKind, Changed};
+use crate::engine::work::{Course, Mode, Sending, Work, Write, Writes};
+use crate::guard::{Apply, Cause, Change, Cleared, Delete, Manner, Obstacle, Operation, flags};
+use crate::manifest::apply::sendable;
+use crate::manifest::data::DataRisk;
+use crate::manifest::{Fields, Kind, Object, order};
+use crate::release::Ownership;
+use crate::report::Result;
+
+/// A candidate with the server's answer, ready for the guards.
+struct Checked {
+    candidate: Candidate,
+    forecast: Forecast,
+    is_validated: bool,
+    obstacle: Option<Obstacle>,
+}
+
+pub async fn resolve(cx: &mut Previewer<'_>, objects: &[Object], skip_if_exists: bool) -> Result<Writes> {
+    let objects = order::in_tiers(cx.facts.placed(objects), Object::id).concat();
+    cx.read(&objects).await?;
+    let (mut writes, mut candidates) = (Writes::default(), Vec::with_capacity(objects.len()));
+    for manifest in &objects {
+        if skip_if_exists && cx.will_exist(&manifest.id()) {
+            skip(cx, manifest);
+            writes.skipped.push(manifest.id());
+        } else {
+            candidates.push(candidate::of(cx, manifest, &objects, skip_if_exists)?);
+        }
+    }
+    autoscaling::prepare(cx, &mut candidates, &objects).await?;
+
+    let answers = cx.cluster.each(&candidates, |candidate| forecast::dry_run(cx, candidate)).await;
+    let mut checked = Vec::with_capacity(candidates.len());
+    for (candidate, answer) in candidates.into_iter().zip(answers) {
+        checked.push(check(cx, candidate, answer).await?);
+    }
+    let changes: Vec<_> = checked.iter().map(|one| (application(cx, one), replacement(cx, one))).collect();
+    let batch: Vec<_> = changes.iter().flat_map(|(apply, delete)| [apply].into_iter().chain(delete)).cloned().collect();
+    let mut rulings = cx.clear_all(&batch).await?.into_iter();
+    for (one, (_, replacement)) in checked.into_iter().zip(changes) {
+        let (cleared, replaces) = (rulings.next().flatten(), replacement.and_then(|_| rulings.next().flatten()));
+        writes.writes.extend(conclude(cx, one, cleared, replaces).await?);
+    }
+    Ok(writes)
+}
+
+/// A chart's `crds/`, which like Helm we only ever create. Discovery tells which are there, even to a user who may not
+/// read CRDs.
+pub async fn missing_crds(cx: &mut Previewer<'_>, crds: &[Object]) -> Result<Course> {
+    let mut writes = Writes::default();
+    for crd in cx.facts.placed(crds.iter().filter(|crd| !cx.facts.catalog.serves_kind_of(crd))) {
+        let (id, sending) = (crd.id(), Sending { mode: Mode::ApplyIfAbsent, ..Sending::new(sendable(&crd)?) });
+        [Verb::Patch, Verb::Create].into_iter().for_each(|verb| cx.need(verb, &id));
+        let versions = cx.is_dry_run().then(|| (None, crd.clone()));
+        cx.report.summary.changes.push(Changed {
+            id: id.clone(),
+            kind: ChangeKind::Create,
+            validated: false,
+            versions,
+        });
+        let change = Change { id, live: None, operation: Operation::Apply(Apply::new(sending.object.clone())) };
+        writes.writes.extend(cx.clear(change).await?.map(|cleared| Write::new(cleared, sending)));
+        cx.projection.new_definitions.push(crd);
+    }
+    Ok(if writes.writes.is_empty() { Course::Skip("already installed".into()) } else { Work::Apply(writes).into() })
+}
+
+/// A skipped object is the release's only if the release made it.
+fn skip(cx: &mut Previewer<'_>, manifest: &Object) {
+    let id = manifest.id();
+    if cx.live(&id).is_some_and(|live| cx.scene().ownership(live) == Ownership::Ours)
+        && !cx.facts.recorded.contains_key(&id)
+    {
+        cx.projection.apply(manifest.clone());
+    }
+}
+
+async fn check(
+    cx: &mut Previewer<'_>,
+    mut candidate: Candidate,
+    answer: Option<Result<Forecast, ApiError>>,
+) -> Result<Checked> {
+    let id = candidate.manifest.id();
+    // The server judged it against an object that is gone by then.
+    let is_stale = candidate.live.is_none() && (cx.projection.is_removed(&id) || cx.live(&id).is_some());
+    let obstacle = match answer {
+        Some(Ok(forecast)) if !is_stale => {
+            return Ok(Checked { candidate, forecast, is_validated: true, obstacle: None });
+        }
+        Some(Err(error)) => refusal::explain(cx, &mut candidate, error, is_stale).await?,
+        _ => None,
+    };
+    Ok(Checked { forecast: forecast::guess(cx, &candidate), candidate, is_validated: false, obstacle })
+}
+
+fn application(cx: &Previewer<'_>, checked: &Checked) -> Change {
+    let Checked { candidate, forecast, obstacle, .. } = checked;
+    let wanted = candidate.sending.object.clone();
+    let mut after = forecast.after.clone().filter(|_| candidate.live.is_some() && wanted.kind().is_workload());
+    match (obstacle, &mut after) {
+        (Some(Obstacle::Immutable { leaves_pods: false, .. }), after) => *after = None,
+        // Its successor takes over its pods, and changes them as an update would, but starts from its own count.
+        (Some(Obstacle::Immutable { .. }), Some(after)) => {
+            after.set(&["spec", "replicas"], wanted.int("spec.replicas").unwrap_or(1))
+        }
+        _ => {}
+    }
+    let id = wanted.id();
+    Change {
+        live: cx.live(&id).cloned(),
+        id,
+        operation: Operation::Apply(Apply { wanted, after, obstacle: obstacle.clone(), is_hook: false }),
+    }
+}
+
+/// The deletion of an object whose immutable field changes, if the user allows that.
+fn replacement(cx: &Previewer<'_>, checked: &Checked) -> Option<Change> {
+    let Some(Obstacle::Immutable { leaves_pods, .. }) = checked.obstacle else { return None };
+    let live = checked
+        .candidate
+        .live
+        .clone()
+        .filter(|live| cx.allows(&flags::REPLACE_IMMUTABLE) && DataRisk::of(live).is_none())?;
+    let manner = if leaves_pods { Manner::Orphaning } else { Manner::WithDependents };
+    let (object, successor) =
+        (cx.projection.foresee(&live.id(), Some(&live))?, Some(checked.candidate.sending.object.clone()));
+    let delete = Delete { object, cause: Cause::Replaced, manner, successor, unread: None };
+    Some(Change { id: live.id(), live: Some(live), operation: Operation::Delete(delete) })
+}
+
+/// Reports the change, and takes it as made from here on. `None` if a guard refused it.
+async fn conclude(
+    cx: &mut Previewer<'_>,
+    checked: Checked,
+    cleared: Option<Cleared>,
+    replaces: Option<Cleared>,
+) -> Result<Option<Write>> {
+    let Checked { candidate: Candidate { manifest, live, mut sending, .. }, forecast, is_validated, obstacle } =
+        checked;
+    let id = manifest.id();
+    let kind = match &live {
+        None => ChangeKind::Create,
+        Some(_) if forecast.changes_content => ChangeKind::Update,
+        Some(_) => ChangeKind::Unchanged,
+    };
+    let is_touched = cx.projection.has_run_code || cx.projection.creates(&id) || cx.projection.is_touched(&id);
+    let has_safeguards = cleared.as_ref().is_some_and(|cleared| !cleared.safeguards().is_empty());
+    if kind == ChangeKind::Unchanged
+        && !forecast.changes_owners
+        && sending.preparations.is_empty()
+        && !has_safeguards
+        && !is_touched
+    {
+        sending.mode = Mode::Unchanged;
+    }
+    let mut write = cleared.map(|cleared| Write { replaces, ..Write::new(cleared, sending) });
+    if let Some(write) = &mut write {
+        list_losses(cx, write, obstacle.as_ref()).await?;
+    }
+    if !is_validated {
+        [Verb::Get, Verb::Patch]
+            .into_iter()
+            .chain(live.is_none().then_some(Verb::Create))
+            .for_each(|verb| cx.need(verb, &id));
+    }
+    if kind != ChangeKind::Unchanged && manifest.kind() == Kind::CustomResourceDefinition {
+        cx.projection.new_definitions.push(manifest.clone());
+    }
+    if cx.own_namespace.is_none() && id == Kind::Namespace.global(&cx.facts.release().namespace) {
+        cx.own_namespace.clone_from(&write);
+    }
+    let versions = forecast.after.filter(|_| cx.is_dry_run()).map(|after| (live.as_ref().map(Object::essence), after));
+    cx.report.summary.changes.push(Changed { id, kind, validated: is_validated, versions });
+    cx.projection.apply(manifest);
+    Ok(write)
+}
+
+/// Lists all that goes because of the write: the object that it replaces, the data that follows, and stuck pods.
+async fn list_losses(cx: &mut Previewer<'_>, write: &mut Write, obstacle: Option<&Obstacle>) -> Result<()> {
+    if let (Some(old), Some(Obstacle::Immutable { fields, leaves_pods })) = (&write.replaces, obstacle) {
+        let leaves = if *leaves_pods { "; this deletes none of its pods or PVCs" } else { "" };
+        cx.list_removal(old, Some(format!("created again, as {} cannot be changed{leaves}", fields.join(", "))));
+        cx.list_along(old);
+        note_needs(cx, old);
+    }
+    cx.list_along(&write.cleared);
+    let change = write.cleared.change();
+    if let Some((live, after)) = change.live.as_ref().zip(change.as_apply().and_then(|apply| apply.after.as_ref())) {
+        write.stuck_pods = stuck_pods::resolve(cx, live, live.at("spec.template") != after.at("spec.template")).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Makes sense of a dry run that the server refused.
+
+use super::candidate::Candidate;
+use crate::cluster::ApiError;
+use crate::engine::preview::previewer::Previewer;
+use crate::engine::server_apply as check;
+use crate::engine::work::{Mode, Preparation};
+use crate::guard::Obstacle;
+use crate::manifest::apply::sendable;
+use crate::manifest::{Fields, Kind, Object};
+use crate::report::{Failure, Result};
+use crate::snapshot::Read;
+
+/// Turns the server's refusal into ours, unless the run itself will remove its cause or it is for a guard to judge.
+pub async fn explain(
+    cx: &mut Previewer<'_>,
+    candidate: &mut Candidate,
+    error: ApiError,
+    is_stale: bool,
+) -> Result<Option<Obstacle>> {
+    let Candidate { manifest, live, sending, .. } = candidate;
+    let (what, reason) = (cx.facts.described(manifest), check::reason(&error));
+    let conflicts = check::conflicts(&error);
+    let immutable =
+        live.as_ref().map(|live| check::immutable_fields(&error, &sending.object, live)).unwrap_or_default();
+    let is_switching = sending.preparations.iter().any(|step| matches!(step, Preparation::SwitchStrategy { .. }))
+        && error.says("rollingUpdate");
+    let lacks_permission = error.is_forbidden() && error.says("cannot ") && error.says(" resource ");
+    let namespace = manifest.namespace().filter(|_| error.is_not_found() && error.says("namespaces \""));
+    let is_coming = |namespace: &str| {
+        let id = Kind::Namespace.global(namespace);
+        namespace == cx.facts.release().namespace || cx.projection.has_run_code || cx.will_exist(&id)
+    };
+    if let Some(namespace) = namespace.filter(|namespace| !is_coming(namespace)) {
+        cx.report.refuse(
+            Failure::refused(format!("the namespace {namespace} does not exist"))
+                .hint("create it, or apply it in an earlier step"),
+        );
+    } else if check::is_premature(&error)
+        || is_switching
+        || lacks_permission
+        || cx.projection.new_definitions.iter().any(|crd| crd.defines(manifest))
+    {
+        // Shown as not validated. A missing permission is reported with the others.
+    } else if error.is_untypable() && cx.request.draft.store.is_helm() {
+        cx.report
+            .warn(format!("{what} cannot be applied server-side ({reason}), so it is sent as Helm 3 would send it"));
+        sending.mode = Mode::ClientSide(cx.facts.recorded.get(&manifest.id()).map(sendable).transpose()?);
+    } else if error.is_untypable() {
+        let hint = if reason.contains("expected string") {
+            "put quotes around the value: YAML reads no, on and 010 as other things"
+        } else {
+            "correct that field; `kubectl explain` lists the right ones"
+        };
+        cx.report.refuse(Failure::usage(format!("{what} is invalid: {reason}")).hint(hint));
+    } else if is_stale {
+    } else if !conflicts.is_empty() {
+        let theirs = conflicts.iter().filter(|(_, manager)| !check::is_own(manager, cx.manager()));
+        return Ok(Some(Obstacle::Conflict(
+            theirs.map(|(field, manager)| ((*field).to_owned(), (*manager).to_owned())).collect(),
+        )));
+    } else if let Some(live) = live.as_ref().filter(|_| !immutable.is_empty()) {
+        let leaves_pods = live.kind() == Kind::StatefulSet && would_adopt_pods(cx, manifest, live).await?;
+        return Ok(Some(Obstacle::Immutable { fields: immutable, leaves_pods }));
+    } else if error.says("denied") || error.is_forbidden() {
+        if !cx.projection.has_run_code {
+            cx.report.refuse(Failure::refused(format!("the cluster does not admit {what}: {reason}")));
+        }
+    } else if matches!(error.code(), Some(400 | 413 | 415 | 422)) {
+        cx.report.refuse(Failure::usage(format!("{what} is invalid: {reason}")).hint("correct the manifest"));
+    } else {
+        return Err(error.during(format!("cannot check {what}")));
+    }
+    Ok(None)
+}
+
+/// A pod that the new StatefulSet does not select would hold the name that the set needs, for good.
+async fn would_adopt_pods(cx: &mut Previewer<'_>, set: &Object, live: &Object) -> Result<bool> {
+    let Some(selector) = set.pod_selector() else { return Ok(true) };
+    let scope = cx.cluster.pod_scope(live)?;
+    Ok(match cx.ask(|scene| scene.snapshot.list(&scope)).await? {
+        Read::Known(pods) => pods.iter().filter(|pod| live.has_pod(pod)).all(|pod| selector.matches(pod)),
+        Read::Unknown(_) => selector.matches_labels(live.at("spec.template.metadata.labels")),
+    })
+}

@@ -1,0 +1,133 @@
+//! Which objects each kind of deletion is about. Pure. The guards then decide which of them go.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::holdings;
+use crate::cluster::Scope;
+use crate::guard::{self, Cause, Change, Manner, Scene};
+use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
+use crate::release::Ownership;
+use crate::snapshot::{Read, Unknown};
+
+#[derive(Default)]
+pub struct Proposal {
+    pub changes: Vec<Change>,
+    /// What the user might expect to go, and is not even put forward.
+    pub kept: Vec<(ObjectId, String)>,
+    /// The reads that might have found more to delete.
+    pub unknown: Vec<Unknown>,
+}
+
+impl Proposal {
+    fn of<'o>(objects: impl IntoIterator<Item = &'o Object>, cause: &Cause, scene: &Scene<'_>) -> Self {
+        let changes = objects.into_iter().filter_map(|object| scene.deletion_of(object, cause.clone())).collect();
+        Self { changes, ..Self::default() }
+    }
+}
+
+/// The objects that a step names. Even a finished pod keeps its PVC from going, so the release's own Jobs go too.
+pub fn named(objects: &[Object], cause: &Cause, scene: &Scene<'_>) -> Proposal {
+    let mut proposal = Proposal::of(objects, cause, scene);
+    let is_going_pvc = |object: &&Object| object.kind() == Kind::PersistentVolumeClaim && !object.is_kept();
+    let deleted = proposal.changes.iter().filter_map(|change| Some(&change.as_delete()?.object));
+    let pvcs: HashSet<_> = deleted.filter(is_going_pvc).map(Object::id).collect();
+    if scene.purges_data() && !pvcs.is_empty() {
+        let named: HashSet<_> = objects.iter().map(Object::id).collect();
+        let is_in_the_way = |job: &Object| {
+            job.kind().runs_once() && !named.contains(&job.id()) && needs::claims(job).any(|pvc| pvcs.contains(&pvc))
+        };
+        proposal.changes.extend(
+            leftovers_among(scene.facts.ever_run().iter().filter(|job| is_in_the_way(job)).cloned().collect(), scene)
+                .changes,
+        );
+    }
+    proposal
+}
+
+/// What earlier revisions had and this one has not. `spared` is what the run that is being undone took over.
+pub fn dropped(spared: &[ObjectId], scene: &Scene<'_>) -> Proposal {
+    let facts = scene.facts;
+    let wanted: HashSet<_> = facts.placed(&facts.plan.bundle.objects).iter().map(Object::id).collect();
+    let is_dropped =
+        |object: &&Object| !wanted.contains(&object.id()) && !scene.projection.hooks_left().contains_key(&object.id());
+    let (spared, dropped): (Vec<_>, Vec<_>) =
+        facts.recorded.values().filter(is_dropped).partition(|object| spared.contains(&object.id()));
+    let kept = spared
+        .iter()
+        .map(|object| (object.id(), "it was there before the run that is being undone".to_owned()))
+        .collect();
+    Proposal { kept, ..Proposal::of(dropped, &Cause::Recorded, scene) }
+}
+
+/// All of the release's objects but its volumes, which are a purge's to take after the post-delete hooks. Under a
+/// purge their passwords wait with them.
+pub fn release(scene: &Scene<'_>) -> Proposal {
+    let waits = |object: &Object| {
+        let is_password = |live: Object| scene.may_be_generated(&live) && !scene.opened_by(&live).found.is_empty();
+        object.kind().is_data()
+            || scene.purges_data()
+                && object.kind() == Kind::Secret
+                && matches!(scene.live(&object.id()), Read::Known(Some(live)) if is_password(live.clone()))
+    };
+    Proposal::of(scene.facts.recorded.values().filter(|object| !waits(object)), &Cause::Recorded, scene)
+}
+
+pub fn leftover_hooks(scene: &Scene<'_>) -> Proposal {
+    let mut hooks = scene.facts.ever_run().to_vec();
+    hooks.extend(scene.projection.hooks_left().values().cloned());
+    leftovers_among(hooks, scene)
+}
+
+/// The release's data, the passwords to it, and its namespace if it made that.
+pub fn data(scene: &Scene<'_>) -> Proposal {
+    let holdings::Holdings { mut found, kept, mut unknown } = holdings::find(scene);
+    let secrets = scene.facts.ever_run().iter().filter(|hook| hook.kind() == Kind::Secret).cloned().collect();
+    found.extend(leftovers_among(secrets, scene).changes.into_iter().filter_map(|change| change.live));
+    // A role for one namespace cannot have made that namespace, so it is no loss that it may not read it.
+    let own = Kind::Namespace.global(&scene.facts.release().namespace);
+    if let Read::Known(Some(namespace)) = scene.live(&own)
+        && scene.ownership(&namespace) == Ownership::Ours
+    {
+        found.push(namespace);
+    }
+    found.sort_by_key(|object| (object.kind() == Kind::Namespace, object.kind() == Kind::Secret));
+
+    let released = guard::released_pvs(scene, |_| true);
+    unknown.extend(released.unknown);
+    let pvs = released.found.into_iter().map(|(_, pv)| pv);
+    let pvs = pvs.filter(|pv| scene.ownership(pv) == Ownership::Ours && pv.text("status.phase") != "Bound");
+    let all =
+        pvs.map(|pv| (pv, Manner::Reclaiming)).chain(found.into_iter().map(|live| (live, Manner::WithDependents)));
+    let all = all.unique_by(|(live, _)| live.id()).filter(|(live, _)| !scene.is_going(&live.id()));
+    Proposal {
+        changes: all.map(|(live, manner)| scene.deletion_of_live(&live, Cause::Purged, manner)).collect(),
+        kept,
+        unknown,
+    }
+}
+
+fn leftovers_among(hooks: Vec<Object>, scene: &Scene<'_>) -> Proposal {
+    // Helm never deletes a CRD that is a hook, and neither do we.
+    let hooks = hooks.into_iter().filter(|hook| hook.kind() != Kind::CustomResourceDefinition).unique_by(Object::id);
+    let (prefixes, named): (Vec<_>, Vec<_>) = hooks.partition(Object::has_generated_name);
+    let mut proposal = Proposal::of(&named, &Cause::LeftoverHook, scene);
+    // A generated name is in no record, so those hooks are found by their prefix.
+    for prefix in prefixes.iter().map(Object::id) {
+        let Ok(resource) = scene.facts.catalog.serving(&prefix) else { continue };
+        let listed =
+            scene.snapshot.list(&Scope::new(resource, prefix.namespace.as_deref())).or_note(&mut proposal.unknown);
+        let made =
+            listed.into_iter().flatten().filter(|live| live.manifest_id() == prefix && !scene.is_going(&live.id()));
+        proposal
+            .changes
+            .extend(made.map(|live| scene.deletion_of_live(&live, Cause::LeftoverHook, Manner::WithDependents)));
+    }
+    proposal.changes.retain(|change| match &change.live {
+        _ if scene.projection.hooks_left().contains_key(&change.id) => true,
+        Some(live) => scene.is_leftover_hook(live),
+        None => change.as_delete().is_some_and(|delete| delete.unread.is_some()),
+    });
+    proposal
+}

@@ -1,0 +1,77 @@
+//! What a preview has to tell, gathered without repeats.
+
+use std::collections::{BTreeSet, HashSet};
+
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+
+use crate::cluster::RbacPermission;
+use crate::engine::event::{Event, Events};
+use crate::engine::summary::{Kept, Removal, Summary};
+use crate::guard::Notice;
+use crate::manifest::ObjectId;
+use crate::report::Failure;
+use crate::snapshot::Unknown;
+
+pub struct Report<'a> {
+    events: &'a Events,
+    /// Without what is kept, remarked or not checked, which [`Self::finish`] adds.
+    pub summary: Summary,
+    pub refusals: Vec<Failure>,
+    pub needed: BTreeSet<RbacPermission>,
+    pub remarks: IndexSet<String>,
+    pub not_checked: IndexSet<Unknown>,
+    /// `None` for one that a later step deletes after all.
+    kept: IndexMap<ObjectId, Option<String>>,
+    warned: HashSet<String>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(events: &'a Events) -> Self {
+        let (summary, refusals, needed, remarks, not_checked, kept, warned) = Default::default();
+        Self { events, summary, refusals, needed, remarks, not_checked, kept, warned }
+    }
+
+    pub fn refuse(&mut self, failure: Failure) {
+        self.refusals.push(failure);
+    }
+
+    pub fn remark(&mut self, remark: String) {
+        self.remarks.insert(remark);
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if self.warned.insert(warning.clone()) {
+            self.events.warn(warning);
+        }
+    }
+
+    /// The first reason stands.
+    pub fn keep(&mut self, id: ObjectId, reason: impl Into<String>) {
+        self.kept.entry(id).or_default().get_or_insert_with(|| reason.into());
+    }
+
+    pub fn remove(&mut self, removal: Removal) {
+        self.kept.get_mut(&removal.id).map(Option::take);
+        self.summary.removals.push(removal);
+    }
+
+    pub fn take_notices(&mut self, notices: Vec<Notice>) {
+        for notice in notices {
+            match notice {
+                Notice::Remark(text) | Notice::Detail(text) | Notice::Data(text) => self.remark(text),
+                Notice::Warning(warning) => self.warn(warning),
+                Notice::NotChecked(unknown) => self.not_checked.extend(unknown),
+                Notice::Finding(finding) => self.events.emit(Event::Finding(finding)),
+            }
+        }
+    }
+
+    pub fn finish(self) -> (Summary, Vec<Failure>) {
+        let kept = self.kept.into_iter().filter_map(|(id, reason)| Some(Kept { id, reason: reason? })).collect();
+        let (remarks, not_checked) = (self.remarks.into_iter().collect(), Unknown::sentences(&self.not_checked));
+        let refusals =
+            self.refusals.into_iter().unique_by(|failure| (failure.message.clone(), failure.details.clone()));
+        (Summary { kept, remarks, not_checked, ..self.summary }, refusals.collect())
+    }
+}

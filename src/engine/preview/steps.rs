@@ -1,0 +1,103 @@
+//! Goes through a phase's steps in the order that they run, and makes a task of each.
+
+use std::collections::HashMap;
+
+use super::previewer::Previewer;
+use super::{effects, past};
+use crate::engine::options::Options;
+use crate::engine::request::Request;
+use crate::engine::work::{Course, Task};
+use crate::plan::{Awaited, Deletion, Effect, Intent, Step, StepId, Wait};
+use crate::release::{StepRecord, StepState, digest};
+use crate::report::Result;
+
+#[derive(Default)]
+struct Tasks<'a> {
+    done: Vec<Task>,
+    /// How many of the tasks so far have each journal key, and each id.
+    keys: HashMap<String, usize>,
+    ids: HashMap<StepId, usize>,
+    /// The steps of the run being resumed, by journal key, each with its place.
+    earlier: HashMap<&'a str, Vec<(usize, &'a StepRecord)>>,
+}
+
+pub async fn visit_all(cx: &mut Previewer<'_>) -> Result<Vec<Task>> {
+    let (request, mut tasks) = (cx.request, Tasks::default());
+    for (index, record) in request.resumed.iter().flat_map(|journal| &journal.steps).enumerate() {
+        tasks.earlier.entry(&record.title).or_default().push((index, record));
+    }
+    for step in request.phase.steps.iter().chain(&closing_steps(request)) {
+        visit(cx, step, 0, None, &mut tasks).await?;
+    }
+    Ok(tasks.done)
+}
+
+/// What every delete ends with, whatever its source says.
+fn closing_steps(request: &Request) -> Vec<Step> {
+    let bundle = &request.plan.bundle;
+    let has_hooks = !bundle.hooks.is_empty() || !bundle.jobs_of_steps().is_empty();
+    let cleans = request.phase.intent == Intent::Remove && bundle.written.is_some() && has_hooks;
+    let purge = request.purges_history().then(|| Step::of("purge", Effect::Delete(Deletion::Data), ""));
+    cleans.then(Step::clean_hooks).into_iter().chain(purge).collect()
+}
+
+/// `skipped` is why the step's parent, and so the step, does not run.
+async fn visit(
+    cx: &mut Previewer<'_>,
+    step: &Step,
+    depth: usize,
+    skipped: Option<&'static str>,
+    tasks: &mut Tasks<'_>,
+) -> Result<()> {
+    // Objects that the run being resumed made are no reason to skip what it still owed them.
+    let has_begun = tasks
+        .earlier_record(step)
+        .is_some_and(|earlier| !matches!(earlier.state, StepState::Pending | StepState::Skipped));
+    let all_exist = skipped.is_none() && step.skip_if_exists && effects::all_exist(cx, step).await?;
+    let skips_children = skipped.or((all_exist && !has_begun).then_some("its parent step is skipped"));
+    for pre in &step.pre {
+        Box::pin(visit(cx, pre, depth + 1, skips_children, tasks)).await?;
+    }
+
+    let earlier = tasks.earlier_record(step).cloned();
+    let is_done = earlier.as_ref().is_some_and(|earlier| earlier.state == StepState::Done);
+    let skipped = if skipped.is_some() { skipped } else { past::reason(cx, step).await? };
+    let course = match (skipped, is_done) {
+        (Some(reason), _) => Course::Skip(reason.into()),
+        (None, true) => Course::DoneEarlier,
+        (None, false) => effects::resolve(cx, step).await?,
+    };
+    let course = if all_exist && !is_done { Course::Skip("already exists".into()) } else { course };
+
+    let plan_timeout = cx.request.plan.bundle.written.as_ref().and_then(|written| written.timeout);
+    let timeout = cx.request.options.timeout.or(step.timeout).or(plan_timeout).unwrap_or(Options::DEFAULT_TIMEOUT);
+    let journal_key = step.journal_key();
+    let key = digest(format!("{journal_key} {}", count_in(&mut tasks.keys, journal_key.clone())).as_bytes(), 6);
+    let id = step.id.numbered(count_in(&mut tasks.ids, step.id.clone()));
+    let task = Task { id, title: step.title(), journal_key, key, depth, delay: step.delay, timeout, course, earlier };
+    cx.projection.has_run_code |= task.runs_code();
+    tasks.done.push(task);
+
+    for post in &step.post {
+        Box::pin(visit(cx, post, depth + 1, skips_children, tasks)).await?;
+    }
+    Ok(())
+}
+
+/// Counts the key, and gives how often it was seen before.
+fn count_in<K: std::hash::Hash + Eq>(counts: &mut HashMap<K, usize>, key: K) -> usize {
+    let count = counts.entry(key).or_default();
+    std::mem::replace(count, *count + 1)
+}
+
+impl Tasks<'_> {
+    /// How the step, were it the next, stood when the run being resumed stopped.
+    fn earlier_record(&self, step: &Step) -> Option<&StepRecord> {
+        let key = step.journal_key();
+        let (index, earlier) = *self.earlier.get(key.as_str())?.get(self.keys.get(&key).copied().unwrap_or(0))?;
+        // A wait that has moved may be for other objects, and does no harm when repeated.
+        let awaits_readiness =
+            |effect: &Effect| matches!(effect, Effect::Wait(Wait { until, .. }) if *until != Awaited::Gone);
+        (index == self.done.len() || !step.has_effect(awaits_readiness)).then_some(earlier)
+    }
+}

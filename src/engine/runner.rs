@@ -1,0 +1,281 @@
+//! Runs an approved preview, step by step.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::approve::{Approved, Confirm, Question};
+use super::context::{Memory, Run};
+use super::event::{Event, Events, StepInfo, StepRef};
+use super::options::Options;
+use super::preview::Preview;
+use super::recorder::RunRecorder;
+use super::work::{Course, Task, Work};
+use super::{execute, wait};
+use crate::guard::Cleared;
+use crate::plan::{Effect, Intent};
+use crate::release::{Lock, Outcome, StepState};
+use crate::report::{Failure, FailureKind, Result, abridge};
+
+/// How long an interrupted run may take to put its records in order.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+impl Approved {
+    /// Whether the run starts by installing CRDs, which can change how its chart renders.
+    pub fn installs_crds(&self) -> bool {
+        let first_step = self.0.request.phase.steps.first();
+        first_step.is_some_and(|step| step.has_effect(|effect| matches!(effect, Effect::InstallCrds(_))))
+            && self.0.tasks.first().is_some_and(|task| !task.is_skipped())
+    }
+
+    /// Installs those CRDs and nothing else. They belong to no release, so this takes no lock and leaves no record.
+    pub async fn install_crds(self, events: &Events) -> Result<()> {
+        let (preview, memory) = (self.0, Memory::default());
+        let recorder = RunRecorder::unrecorded(&preview);
+        if let Some(task) = preview.tasks.first()
+            && let [Work::Apply(crds)] = task.works()
+        {
+            let quiet = Events::quiet();
+            let run = Run { timeout: task.timeout, ..context(&preview, &recorder, &memory, &quiet) };
+            execute::apply(&run, crds).await.map_err(Failure::after_a_write)?;
+        }
+        let names: Vec<_> = preview.request.plan.bundle.crds.iter().map(|crd| crd.name()).collect();
+        events.note(format!(
+            "installed the chart's CRDs ({}); rendering it again with them in place",
+            abridge(&names, 3)
+        ));
+        Ok(())
+    }
+
+    /// Stops cleanly when `interrupt` is cancelled.
+    pub async fn run(self, events: &Events, confirm: &dyn Confirm, interrupt: &CancellationToken) -> Result<()> {
+        let (preview, memory, started) = (self.0, Memory::default(), Instant::now());
+        let first = preview.tasks.iter().position(|task| !task.is_skipped());
+        if let Some(task) = first.and_then(|first| preview.tasks.get(first)) {
+            let asked = interrupt.run_until_cancelled(ask_step(&preview, task, confirm)).await;
+            asked.unwrap_or_else(|| Err(interrupted("before the first step; nothing was changed")))?;
+        }
+        let recorder = RunRecorder::open(&preview, &memory, events).await?;
+        let steps = preview
+            .tasks
+            .iter()
+            .map(|task| StepInfo { step_id: task.id.clone(), title: task.title.clone(), depth: task.depth })
+            .collect();
+        events.emit(Event::RunStarted { steps });
+
+        let (run, current) = (context(&preview, &recorder, &memory, events), Cell::new(None));
+        let steps = Steps { preview: &preview, recorder: &recorder, run: &run, confirm, current: &current, first };
+        let lost = async {
+            match recorder.fence() {
+                Some(fence) => Lock::lost(fence).await,
+                None => std::future::pending().await,
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = interrupt.cancelled() => Err(interrupted(&steps.position())),
+            () = lost => Err(Lock::why_lost(&preview.cluster, run.release).await.context(format!("stopped {}", steps.position()))),
+            outcome = steps.run_all() => outcome.map_err(Failure::after_a_write),
+        };
+        if let (Err(failure), Some((index, since))) = (&outcome, current.get()) {
+            let state =
+                if failure.kind == FailureKind::Interrupted { StepState::Interrupted } else { StepState::Failed };
+            steps.finish(index, since, state, Some(failure.message.clone()));
+        }
+
+        let close = async {
+            // After a failure a Job must still be there for the run that resumes this one to wait on.
+            if outcome.is_ok() {
+                run.restore_ttls().await;
+            }
+            recorder.close(&outcome, &memory, events).await?;
+            match &preview.last_deletion {
+                Some(namespace) if outcome.is_ok() => delete_own_namespace(&preview, &run, namespace).await,
+                _ => Ok(()),
+            }
+        };
+        let closed = tokio::select! {
+            closed = close => closed.map_err(Failure::after_a_write),
+            () = async { interrupt.cancelled().await; tokio::time::sleep(FAREWELL).await } => Err(interrupted("while recording the outcome")),
+        };
+        if let (Err(_), Err(failure)) = (&outcome, &closed) {
+            events.warn(format!("the outcome is not recorded: {failure}"));
+        }
+        let outcome = outcome.and(closed);
+        let (revision, status, notes) = recorder.standing();
+        events.emit(Event::RunFinished {
+            release: run.release.name.clone(),
+            phase: run.phase.to_owned(),
+            outcome: Outcome::of(&outcome),
+            revision,
+            status,
+            seconds: started.elapsed().as_secs_f64(),
+            notes: if outcome.is_ok() && preview.request.phase.intent == Intent::Deploy {
+                notes
+            } else {
+                String::new()
+            },
+        });
+        outcome
+    }
+}
+
+fn step_ref(preview: &Preview, index: usize) -> StepRef {
+    let step_id = preview.tasks.get(index).map_or_else(|| "".into(), |task| task.id.clone());
+    StepRef { index, step_id, release: preview.request.release().name.clone() }
+}
+
+fn context<'a>(preview: &'a Preview, recorder: &'a RunRecorder<'_>, memory: &'a Memory, events: &'a Events) -> Run<'a> {
+    let request = &preview.request;
+    Run {
+        cluster: recorder.cluster.clone(),
+        events,
+        options: &request.options,
+        release: request.release(),
+        store: request.draft.store.store(),
+        phase: &request.phase.name,
+        id: &recorder.run,
+        journal: &recorder.journal,
+        previewed: &preview.previewed,
+        memory,
+        step: step_ref(preview, 0),
+        step_key: "",
+        timeout: Options::DEFAULT_TIMEOUT,
+        hooks_done: &[],
+        later_hooks: None,
+    }
+}
+
+struct Steps<'a> {
+    preview: &'a Preview,
+    recorder: &'a RunRecorder<'a>,
+    run: &'a Run<'a>,
+    confirm: &'a dyn Confirm,
+    /// The step that is running, and since when.
+    current: &'a Cell<Option<(usize, Instant)>>,
+    /// The first step that does anything, which `--step` has asked about already.
+    first: Option<usize>,
+}
+
+impl Steps<'_> {
+    async fn run_all(&self) -> Result<()> {
+        let tasks = &self.preview.tasks;
+        for (index, task) in tasks.iter().enumerate() {
+            if !task.is_skipped() && self.first != Some(index) {
+                ask_step(self.preview, task, self.confirm).await?;
+            }
+            let since = Instant::now();
+            self.current.set(Some((index, since)));
+            self.run.events.emit(Event::StepStarted { step: step_ref(self.preview, index), title: task.title.clone() });
+            let (state, detail) = match &task.course {
+                Course::Skip(reason) => (StepState::Skipped, Some(reason.clone())),
+                Course::DoneEarlier => (StepState::Skipped, Some("done in the run being resumed".to_owned())),
+                _ => self.run_one(index, task).await.map(|()| (StepState::Done, None))?,
+            };
+            self.finish(index, since, state, detail);
+            if task.runs_code() || task.works().iter().any(|work| matches!(work, Work::Credentials(_))) {
+                tokio::try_join!(self.run.journal.flush(), self.recorder.check_not_overtaken())?;
+            }
+        }
+        self.recorder.check_not_overtaken().await
+    }
+
+    async fn run_one(&self, index: usize, task: &Task) -> Result<()> {
+        self.run.journal.edit_step(index, |step| step.state = StepState::Running);
+        if !task.delay.is_zero() {
+            self.run
+                .events
+                .emit(Event::Delay { step: step_ref(self.preview, index), seconds: task.delay.as_secs_f64() });
+            tokio::time::sleep(task.delay).await;
+        }
+        if task.deletes() {
+            self.recorder.begin_deletion(self.run.memory).await?;
+        }
+        let later_hooks = self.preview.tasks.iter().skip(index + 1).find_map(Task::hook_event);
+        let hooks_done = task.earlier.as_ref().map_or(&[][..], |step| &step.hooks_done);
+        let (step_key, timeout) = (task.key.as_str(), task.timeout);
+        let run =
+            Run { step: step_ref(self.preview, index), step_key, timeout, hooks_done, later_hooks, ..self.run.clone() };
+        for work in task.works() {
+            self.carry_out(&run, work).await?;
+        }
+        if task.deletes() {
+            self.recorder.note_deleted(index);
+        }
+        Ok(())
+    }
+
+    async fn carry_out(&self, run: &Run<'_>, work: &Work) -> Result<()> {
+        match work {
+            Work::Apply(writes) => execute::apply(run, writes).await,
+            Work::Delete(deletions) => execute::delete(run, deletions).await,
+            Work::Rollout(rollout) => execute::roll_out(run, rollout).await,
+            Work::LateRollout { targets, replicas } => {
+                execute::roll_out(run, &self.preview.late_rollout(targets, *replicas).await?).await
+            }
+            Work::Wait(targets, goal) => wait::for_targets(run, targets, goal).await,
+            Work::RequireAbsent(targets) => execute::require_absent(run, targets).await,
+            Work::Hooks(hooks) => execute::run_hooks(run, hooks).await,
+            Work::Exec(exec) => execute::exec(run, exec).await,
+            Work::Credentials(fills) => execute::fill_credentials(run, fills).await,
+            Work::Protect(pvcs) => execute::protect(run, pvcs).await,
+            Work::Program(program) => execute::run_program(run, program).await,
+            Work::Amend(amendment) => self.recorder.amend(run, amendment).await,
+            Work::Repair(repair) => execute::repair(run, repair).await,
+        }
+    }
+
+    fn finish(&self, index: usize, since: Instant, state: StepState, detail: Option<String>) {
+        let Some(task) = self.preview.tasks.get(index) else { return };
+        self.current.set(None);
+        if !matches!(task.course, Course::DoneEarlier) {
+            let error = detail.clone().filter(|_| state == StepState::Failed);
+            self.run.journal.edit_step(index, |step| (step.state, step.error) = (state, error));
+        }
+        let seconds = since.elapsed().as_secs_f64();
+        self.run.events.emit(Event::StepFinished {
+            step: step_ref(self.preview, index),
+            title: task.title.clone(),
+            state,
+            seconds,
+            detail,
+        });
+    }
+
+    /// "in step 3 of 7 (apply db)".
+    fn position(&self) -> String {
+        let tasks = &self.preview.tasks;
+        match self.current.get().and_then(|(index, _)| Some((index, tasks.get(index)?))) {
+            Some((index, task)) => format!("in step {} of {} ({})", index + 1, tasks.len(), task.title),
+            None => "between steps".to_owned(),
+        }
+    }
+}
+
+async fn ask_step(preview: &Preview, task: &Task, confirm: &dyn Confirm) -> Result<()> {
+    if !preview.request.options.step {
+        return Ok(());
+    }
+    let question =
+        Question::Step { endpoint: preview.cluster.endpoint(), release: preview.request.release(), title: &task.title };
+    match confirm.ask(question).await? {
+        Some(true) => Ok(()),
+        Some(false) => Err(Failure::refused(format!("stopped before the step `{}`, as asked", task.title))),
+        None => Err(Failure::refused("--step needs a terminal to ask on; nothing was changed")
+            .hint("leave out --step, or see the steps with --dry-run")),
+    }
+}
+
+/// The lock is gone by now, so this is not fenced by it.
+async fn delete_own_namespace(preview: &Preview, run: &Run<'_>, namespace: &Cleared) -> Result<()> {
+    let step = step_ref(preview, preview.tasks.len().saturating_sub(1));
+    let timeout = preview.tasks.last().map_or(run.timeout, |task| task.timeout);
+    let run = Run { cluster: preview.cluster.clone(), step, timeout, ..run.clone() };
+    execute::delete_own_namespace(&run, namespace, preview.made_at).await
+}
+
+fn interrupted(position: &str) -> Failure {
+    Failure::new(FailureKind::Interrupted, format!("interrupted {position}"))
+}

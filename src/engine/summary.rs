@@ -1,0 +1,110 @@
+//! What a preview found, for people and scripts.
+
+use std::collections::HashMap;
+
+use crate::report::{Failure, Result, abridge};
+use serde::{Serialize, Serializer};
+
+use crate::manifest::{Object, ObjectId};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Summary {
+    pub changes: Vec<Changed>,
+    pub removals: Vec<Removal>,
+    pub kept: Vec<Kept>,
+    /// What else needs the user's agreement, such as running delete hooks.
+    pub consequences: Vec<String>,
+    /// Whether the release's history goes, which like data needs its name typed.
+    #[serde(rename = "purgesHistory")]
+    pub purges_history: bool,
+    pub remarks: Vec<String>,
+    /// The reads that failed, and without which the run goes ahead.
+    #[serde(rename = "notChecked")]
+    pub not_checked: Vec<String>,
+    /// What has to be typed to agree, where that is not the release's name.
+    #[serde(skip)]
+    pub to_type: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Changed {
+    #[serde(rename = "object", serialize_with = "as_text")]
+    pub id: ObjectId,
+    #[serde(rename = "change")]
+    pub kind: ChangeKind,
+    /// False where the server could not judge the object yet.
+    pub validated: bool,
+    /// The object before and after. Kept only for a diff, and never serialized: it may be a Secret.
+    #[serde(skip)]
+    pub versions: Option<(Option<Object>, Object)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeKind {
+    Create,
+    Update,
+    Unchanged,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Removal {
+    #[serde(rename = "object", serialize_with = "as_text")]
+    pub id: ObjectId,
+    #[serde(rename = "data")]
+    pub is_data: bool,
+    /// What goes with it, or why it goes.
+    pub detail: Option<String>,
+    /// `None` for an object that the run itself makes first.
+    #[serde(skip)]
+    pub uid: Option<String>,
+    /// Kept only for a diff.
+    #[serde(skip)]
+    pub live: Option<Object>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Kept {
+    #[serde(rename = "object", serialize_with = "as_text")]
+    pub id: ObjectId,
+    pub reason: String,
+}
+
+fn as_text<S: Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(id)
+}
+
+impl Summary {
+    pub fn destroys(&self) -> bool {
+        !self.removals.is_empty() || !self.consequences.is_empty()
+    }
+
+    /// Whether something goes that cannot be made again from the files.
+    pub fn destroys_data(&self) -> bool {
+        self.purges_history || self.removals.iter().any(|removal| removal.is_data)
+    }
+
+    /// Fails if this destroys anything beyond what `earlier` listed.
+    pub(super) fn check_within(&self, earlier: &Self) -> Result<()> {
+        let shown: HashMap<_, _> = earlier.removals.iter().map(|shown| (&shown.id, shown)).collect();
+        let is_replaced = |removal: &&Removal| shown.get(&removal.id).is_some_and(|shown| shown.uid != removal.uid);
+        if let Some(replaced) = self.removals.iter().find(is_replaced) {
+            let failure = Failure::refused(format!("{} was replaced since the preview", replaced.id.short()));
+            return Err(failure.hint("run again to see what would go now"));
+        }
+        let is_new = |removal: &&Removal| shown.get(&removal.id).is_none_or(|shown| removal.is_data && !shown.is_data);
+        let more: Vec<_> = self.removals.iter().filter(is_new).map(|removal| removal.id.short()).collect();
+        if !more.is_empty() {
+            return Err(Failure::refused(format!(
+                "the run would now also delete {}, which was not shown",
+                abridge(&more, 5)
+            ))
+            .hint("run again to see the whole list"));
+        }
+        Ok(())
+    }
+
+    pub fn count(&self, kind: ChangeKind) -> usize {
+        self.changes.iter().filter(|change| change.kind == kind).count()
+    }
+}

@@ -1,0 +1,124 @@
+//! What is known of a run without reading the cluster.
+
+use std::cell::OnceCell;
+
+use foldhash::HashSet;
+use indexmap::IndexMap;
+
+use super::permissions::Permissions;
+use crate::cluster::Catalog;
+use crate::manifest::{Object, ObjectId};
+use crate::plan::{Phase, Plan, ReleaseId};
+use crate::release::{History, ReleaseVersion};
+use crate::snapshot::{Manifests, UserIndex};
+
+pub struct RunFacts<'a> {
+    pub plan: &'a Plan,
+    pub phase: &'a Phase,
+    pub history: &'a History,
+    /// The version that the source would add.
+    pub draft: &'a ReleaseVersion,
+    pub permissions: &'a Permissions,
+    pub purpose: Purpose,
+    pub rolled_back_to: Option<u32>,
+    /// The context's name, unless a flag has pointed it at another server.
+    pub context: Option<&'a str>,
+    pub server: &'a str,
+    pub catalog: &'a Catalog,
+    /// The objects that the release's records name, in the namespaces that the server puts them in.
+    pub recorded: IndexMap<ObjectId, Object>,
+    pub derived: Derived,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The user named the phase or the revision.
+    Asked,
+    /// `doctor` chose this ordinary run as a remedy.
+    Fix,
+    /// It works on a release in any state, and changes a status only by a step.
+    Repair,
+}
+
+/// What takes long to work out, and is often not needed.
+#[derive(Default)]
+pub struct Derived {
+    ever_recorded: OnceCell<Vec<Object>>,
+    ever_run: OnceCell<Vec<Object>>,
+    manifests: OnceCell<IndexMap<ObjectId, Object>>,
+    credentials: OnceCell<HashSet<ObjectId>>,
+    is_same_input: OnceCell<bool>,
+    current_users: OnceCell<UserIndex>,
+    earlier_users: OnceCell<UserIndex>,
+}
+
+impl RunFacts<'_> {
+    pub fn release(&self) -> &ReleaseId {
+        &self.plan.bundle.release
+    }
+
+    /// Copies of the objects, in the namespaces that the server will put them in.
+    pub fn placed<'o>(&self, objects: impl IntoIterator<Item = &'o Object>) -> Vec<Object> {
+        self.catalog.placed(objects.into_iter().cloned(), &self.release().namespace)
+    }
+
+    /// The objects of every revision that is kept, oldest first. A record that cannot be read was reported already.
+    pub fn ever_recorded(&self) -> &[Object] {
+        self.derived.ever_recorded.get_or_init(|| {
+            let versions = self.history.records.iter().filter_map(|record| record.open().ok());
+            self.placed(&versions.filter_map(|version| version.objects().ok()).flatten().collect::<Vec<_>>())
+        })
+    }
+
+    /// The hooks of every revision that is kept, and the Jobs and custom actions of the plan.
+    pub fn ever_run(&self) -> &[Object] {
+        self.derived.ever_run.get_or_init(|| {
+            let recorded =
+                self.history.records.iter().filter_map(|record| record.open().and_then(|version| version.hooks()).ok());
+            let hooks = self.plan.bundle.hooks.iter().cloned().chain(recorded.flatten()).map(|hook| hook.object);
+            self.catalog.placed(hooks.chain(self.plan.bundle.jobs_of_steps()), &self.release().namespace)
+        })
+    }
+
+    /// The objects and hooks of the source, else of the records.
+    pub fn manifests(&self) -> &IndexMap<ObjectId, Object> {
+        self.derived.manifests.get_or_init(|| {
+            let bundle = &self.plan.bundle;
+            let own = self.placed(bundle.jobs_of_steps().iter().chain(bundle.all_objects()));
+            self.recorded.values().cloned().chain(own).map(|object| (object.id(), object)).collect()
+        })
+    }
+
+    /// Whether a `create-credentials` step of the plan fills the Secret.
+    pub fn is_credentials(&self, secret: &ObjectId) -> bool {
+        self.derived.credentials.get_or_init(|| self.plan.bundle.credentials().cloned().collect()).contains(secret)
+    }
+
+    /// Whether the source and the values are those of the latest revision.
+    pub fn is_same_input(&self) -> bool {
+        let is_same = |latest: ReleaseVersion| latest.spec.fingerprint() == self.draft.spec.fingerprint();
+        *self.derived.is_same_input.get_or_init(|| self.history.version(None).is_ok_and(is_same))
+    }
+
+    /// `statefulset/db`, with its namespace if that is not the release's.
+    pub fn shown(&self, id: &ObjectId) -> String {
+        id.seen_from(&self.release().namespace)
+    }
+
+    /// `service/db (service.yaml:1)`.
+    pub fn described(&self, object: &Object) -> String {
+        let origin = object.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
+        format!("{}{origin}", self.shown(&object.id()))
+    }
+}
+
+impl Manifests for RunFacts<'_> {
+    fn current(&self) -> &UserIndex {
+        let all = || self.recorded.values().cloned().chain(self.placed(self.plan.bundle.all_objects()));
+        self.derived.current_users.get_or_init(|| UserIndex::of(all()))
+    }
+
+    fn earlier(&self) -> &UserIndex {
+        self.derived.earlier_users.get_or_init(|| UserIndex::of(self.ever_recorded().iter().cloned()))
+    }
+}

@@ -1,0 +1,285 @@
+//! Passes changes through every guard. This is the only code that calls one, and the only source of a [`Cleared`].
+
+use std::rc::Rc;
+
+use foldhash::HashSet;
+
+use super::change::{Cause, Change, Manner, Operation};
+use super::rules::{Check, GUARDS, Guard};
+use super::scene::Scene;
+use super::verdict::{Notice, Safeguard, Verdict};
+use crate::cluster::{Authority, Verb};
+use crate::manifest::{Kind, ObjectId};
+use crate::report::Failure;
+use crate::snapshot::{Dependent, Link, Unknown};
+
+/// A change that every guard has allowed. The cluster takes no write without one.
+#[derive(Clone, Debug)]
+pub struct Cleared(Rc<Clearance>);
+
+#[derive(Debug)]
+struct Clearance {
+    change: Change,
+    safeguards: Vec<Safeguard>,
+    data: Option<String>,
+    detail: Option<String>,
+    along: Vec<Cleared>,
+}
+
+/// What became of one change.
+#[derive(Clone, Debug)]
+pub enum Ruling {
+    Cleared(Cleared),
+    Kept(String),
+    Refused,
+}
+
+#[derive(Default)]
+pub struct Judgement {
+    /// In the order of the changes.
+    pub rulings: Vec<Ruling>,
+    pub refusals: Vec<Failure>,
+    pub notices: Vec<Notice>,
+    /// What would have gone along, and stays by a safeguard.
+    pub spared: Vec<(ObjectId, String)>,
+}
+
+/// All that the guards said of one change.
+#[derive(Default)]
+struct Hearing {
+    kept: Option<Kept>,
+    refusals: Vec<Failure>,
+    notices: Vec<Notice>,
+    safeguards: Vec<Safeguard>,
+    along: Vec<Cleared>,
+    spared: Vec<(ObjectId, String)>,
+}
+
+enum Kept {
+    Because(String),
+    Unchecked(Vec<Unknown>),
+}
+
+/// Judges changes that are made together.
+pub fn judge(changes: &[Change], scene: &Scene<'_>) -> Judgement {
+    judge_by(GUARDS, changes, scene)
+}
+
+/// Judges whether the run may start at all. It stops at the first guard that refuses.
+pub fn judge_run(scene: &Scene<'_>) -> Judgement {
+    let mut hearing = Hearing::default();
+    for guard in GUARDS {
+        if let (Check::Run(check), true) = (guard.check, hearing.refusals.is_empty()) {
+            check(scene).into_iter().for_each(|verdict| hearing.note(verdict));
+        }
+    }
+    Judgement { refusals: hearing.refusals, notices: hearing.notices, ..Judgement::default() }
+}
+
+/// Lets a test see what a guard's absence would do.
+#[cfg(test)]
+pub fn judge_without(name: &str, changes: &[Change], scene: &Scene<'_>) -> Judgement {
+    judge_by(&GUARDS.iter().filter(|guard| guard.name != name).copied().collect::<Vec<_>>(), changes, scene)
+}
+
+/// An object that is kept may need others that were to go with it, so the rest are heard again until none is added.
+fn judge_by(guards: &[Guard], changes: &[Change], scene: &Scene<'_>) -> Judgement {
+    let mut together: HashSet<_> =
+        changes.iter().filter(|change| change.as_delete().is_some()).map(|change| change.id.clone()).collect();
+    let mut hearings: Vec<_> = changes.iter().map(|_| Hearing::default()).collect();
+    loop {
+        let snapshot = scene.snapshot;
+        let scene = Scene { together: Some(&together), ..*scene };
+        for (change, hearing) in changes.iter().zip(&mut hearings).filter(|(_, hearing)| hearing.kept.is_none()) {
+            *hearing = hear(guards, change, &scene, 0);
+        }
+        let before = together.len();
+        for (change, _) in changes.iter().zip(&hearings).filter(|(_, hearing)| hearing.kept.is_some()) {
+            together.remove(&change.id);
+        }
+        if together.len() == before || !snapshot.is_loaded() {
+            break;
+        }
+    }
+    let mut judgement = Judgement::default();
+    for (change, mut hearing) in changes.iter().zip(hearings) {
+        let ruling = match hearing.kept.take() {
+            Some(kept) => Ruling::Kept(kept.reason()),
+            None if hearing.refusals.is_empty() => {
+                judgement.spared.append(&mut hearing.spared);
+                Ruling::Cleared(hearing.clear(change.clone(), &mut judgement.notices))
+            }
+            None => {
+                judgement.refusals.append(&mut hearing.refusals);
+                Ruling::Refused
+            }
+        };
+        judgement.rulings.push(ruling);
+    }
+    judgement
+}
+
+/// A Namespace may own a CRD's instance, which owns a Namespace. Owner references can also form a loop.
+const MAX_NESTING: usize = 4;
+
+fn hear(guards: &[Guard], change: &Change, scene: &Scene<'_>, nesting: usize) -> Hearing {
+    let mut hearing = Hearing::default();
+    for guard in guards {
+        if let Check::Change(check) = guard.check {
+            check(change, scene).into_iter().for_each(|verdict| hearing.note(verdict));
+        }
+        if matches!(hearing.kept, Some(Kept::Because(_))) {
+            return hearing;
+        }
+    }
+    // What a refused deletion would take along is of no interest.
+    if hearing.refusals.is_empty() || change.as_delete().is_none() {
+        for dependent in scene.taken_along(change).found {
+            hear_along(guards, change, dependent, scene, nesting, &mut hearing);
+        }
+    }
+    hearing
+}
+
+/// What the cluster takes along cannot be kept by itself. Its verdict falls on the change that causes it.
+fn hear_along(
+    guards: &[Guard],
+    change: &Change,
+    dependent: Dependent,
+    scene: &Scene<'_>,
+    nesting: usize,
+    hearing: &mut Hearing,
+) {
+    let Dependent { object, link } = dependent;
+    let (shown, carrier) = (scene.shown(&object.id()), scene.shown(&change.id));
+    match link {
+        Link::Retention if hearing.safeguards.contains(&Safeguard::RetainPvcs) => {
+            return hearing.spared.push((object.id(), format!("data: {carrier} is first set to retain it")));
+        }
+        Link::Owned if hearing.safeguards.contains(&Safeguard::OrphanDependents) => return,
+        _ if nesting == MAX_NESTING => {
+            return hearing.note(Verdict::Keep(format!("what goes with {shown} is nested too deeply to check")));
+        }
+        _ => {}
+    }
+    let cause = Cause::Along { with: change.id.clone(), link };
+    let (is_contained, along) = (cause.is_contained(), scene.deletion_of_live(&object, cause, Manner::WithDependents));
+    let mut theirs = hear(guards, &along, scene, nesting + 1);
+    match theirs.kept.take() {
+        Some(Kept::Because(reason)) if is_contained => {
+            hearing.note(Verdict::Keep(format!("{shown} would go with it, and must stay: {reason}")));
+        }
+        Some(Kept::Unchecked(unknown)) if change.as_delete().is_some() => hearing.note(Verdict::KeepUnchecked(unknown)),
+        Some(kept) => hearing.refusals.push(Failure::refused(format!(
+            "{shown} must stay ({}), yet it {}",
+            kept.reason(),
+            link.describe(&carrier)
+        ))),
+        None if theirs.refusals.is_empty() => {
+            let cleared = theirs.clear(along, &mut hearing.notices);
+            hearing.along.extend(cleared.along().iter().cloned());
+            hearing.along.extend(cleared.data().is_some().then_some(cleared));
+        }
+        None => hearing.refusals.append(&mut theirs.refusals),
+    }
+}
+
+impl Hearing {
+    fn note(&mut self, verdict: Verdict) {
+        match (verdict, &mut self.kept) {
+            (Verdict::Allow(notice), _) => self.notices.push(notice),
+            (Verdict::Refuse(failure), _) => self.refusals.push(failure),
+            (Verdict::Amend(safeguard), _) => self.safeguards.push(safeguard),
+            (_, Some(Kept::Because(_))) => {}
+            (Verdict::Keep(reason), kept) => *kept = Some(Kept::Because(reason)),
+            (Verdict::KeepUnchecked(more), Some(Kept::Unchecked(unknown))) => unknown.extend(more),
+            (Verdict::KeepUnchecked(unknown), kept) => *kept = Some(Kept::Unchecked(unknown)),
+        }
+    }
+
+    /// Notices that are not about the object itself go to `general`.
+    fn clear(self, change: Change, general: &mut Vec<Notice>) -> Cleared {
+        let (mut data, mut detail) = (None, None);
+        for notice in self.notices {
+            match notice {
+                Notice::Data(what) => data = data.or(Some(what)),
+                Notice::Detail(text) => detail = detail.or(Some(text)),
+                other => general.push(other),
+            }
+        }
+        Cleared(Rc::new(Clearance { change, safeguards: self.safeguards, data, detail, along: self.along }))
+    }
+}
+
+impl Kept {
+    fn reason(self) -> String {
+        match self {
+            Self::Because(reason) => reason,
+            Self::Unchecked(unknown) => Unknown::not_checked(&unknown),
+        }
+    }
+}
+
+impl Ruling {
+    pub fn cleared(self) -> Option<Cleared> {
+        if let Self::Cleared(cleared) = self { Some(cleared) } else { None }
+    }
+}
+
+impl Cleared {
+    pub fn change(&self) -> &Change {
+        &self.0.change
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.0.change.id
+    }
+
+    pub fn safeguards(&self) -> &[Safeguard] {
+        &self.0.safeguards
+    }
+
+    pub fn has(&self, safeguard: &Safeguard) -> bool {
+        self.0.safeguards.contains(safeguard)
+    }
+
+    /// The data that it destroys, if any.
+    pub fn data(&self) -> Option<&str> {
+        self.0.data.as_deref()
+    }
+
+    pub fn detail(&self) -> Option<&str> {
+        self.data().or(self.0.detail.as_deref())
+    }
+
+    /// The data that the cluster deletes because of it.
+    pub fn along(&self) -> &[Self] {
+        &self.0.along
+    }
+}
+
+impl Authority for Cleared {
+    fn covers(&self, verb: Verb, id: &ObjectId) -> bool {
+        let Change { id: own, operation, .. } = self.change();
+        let is_generated = |object: &crate::manifest::Object| {
+            let prefix: String = own.name.chars().take(crate::manifest::MAX_NAME_PREFIX).collect();
+            object.has_generated_name() && id.name.starts_with(&prefix)
+        };
+        // A kind that the run itself defines is placed in or out of a namespace only once it is served.
+        let is_alike = (&id.group, &id.kind) == (&own.group, &own.kind)
+            && (id.namespace == own.namespace || id.namespace.is_none());
+        let is_own = is_alike
+            && match operation {
+                Operation::Delete(delete) => id.name == own.name || is_generated(&delete.object),
+                Operation::Apply(apply) => verb != Verb::Delete && (id.name == own.name || is_generated(&apply.wanted)),
+                _ => verb != Verb::Delete && id.name == own.name,
+            };
+        let is_safeguard = |safeguard: &Safeguard| match safeguard {
+            Safeguard::RetainPvcs => id.known_kind() == Kind::PersistentVolumeClaim && id.namespace == own.namespace,
+            Safeguard::RestoreReclaimPolicy | Safeguard::RetainPv => id.known_kind() == Kind::PersistentVolume,
+            Safeguard::Rebind { pvc, pv } => id == pvc || *id == pv.id(),
+            Safeguard::OrphanDependents | Safeguard::GoLast => false,
+        };
+        is_own || verb == Verb::Patch && self.safeguards().iter().any(is_safeguard)
+    }
+}

@@ -1,0 +1,24 @@
+//! The safety policy. Pure: changes and a snapshot in, verdicts out.
+//!
+//! Every [`Change`] passes all of [`GUARDS`] in [`judge`], whether it comes from a step, a hook's delete policy, a
+//! rollback or a repair. What passes becomes a [`Cleared`], without which the cluster takes no write.
+
+mod change;
+mod facts;
+mod judge;
+mod permissions;
+mod projection;
+mod rules;
+mod scene;
+#[cfg(test)]
+pub mod testing;
+mod verdict;
+
+pub use change::{Apply, Cause, Change, Delete, Manner, Obstacle, Operation, Rollout};
+pub use facts::{Purpose, RunFacts};
+pub use judge::{Cleared, Ruling, judge, judge_run};
+pub use permissions::{Flag, Permissions};
+pub use projection::Projection;
+pub use rules::{GUARDS, describe_data, flags, released_pvs};
+pub use scene::Scene;
+pub use verdict::{Notice, Safeguard};

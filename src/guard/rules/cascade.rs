@@ -1,0 +1,57 @@
+//! What the cluster takes along with a change passes every guard too. This one makes sure that it is known, and
+//! spares what can be spared.
+
+use super::data::KEEP_DATA;
+use super::{Check, Guard};
+use crate::guard::change::{Cause, Change, Manner};
+use crate::guard::scene::Scene;
+use crate::guard::verdict::{Notice, Safeguard, Verdict};
+use crate::health;
+use crate::manifest::Object;
+use crate::manifest::data::is_extension;
+use crate::manifest::needs;
+use crate::snapshot::{Answer, Link};
+
+pub const GUARD: Guard = Guard {
+    name: "cascade",
+    rule: "[What goes with an object](#what-goes-with-an-object) is judged like any other deletion. Unless a \
+           step names it, a StatefulSet is first set to retain its PVCs.",
+    if_unknown: "A workload, a custom resource, a Namespace or a CRD is kept, and any other object is deleted without \
+           its dependents. A rollout that may lose a PVC is refused.",
+    flags: &[],
+    check: Check::Change(check),
+};
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let Answer { found, unknown, not_checked } = scene.taken_along(change);
+    let mut verdicts = Vec::from_iter(Verdict::not_checked(not_checked));
+    let Some(delete) = change.as_delete() else {
+        let doubt = || format!("cannot tell whether changing {} would delete a PVC", scene.shown(&change.id));
+        verdicts.extend(Verdict::refuse_unless_known(&unknown, doubt));
+        return verdicts;
+    };
+    let is_asked_for = scene.purges_data() || delete.cause.insists() && !scene.allows(&KEEP_DATA);
+    let must_stay =
+        delete.cause == Cause::Replaced || found.iter().any(|one| one.link == Link::Retention && one.object.is_kept());
+    // Even with no PVC yet, since one may be there by the time that it is deleted.
+    if delete.manner == Manner::WithDependents
+        && delete.object.deletes_claims("whenDeleted")
+        && (must_stay || !is_asked_for)
+    {
+        verdicts.push(Verdict::Amend(Safeguard::RetainPvcs));
+    }
+    if !unknown.is_empty() && delete.manner == Manner::WithDependents && can_be_orphaned(&delete.object, scene) {
+        verdicts.extend([Verdict::Amend(Safeguard::OrphanDependents), Verdict::Allow(Notice::NotChecked(unknown))]);
+    } else {
+        verdicts.extend(Verdict::keep_unless_known(unknown));
+    }
+    verdicts
+}
+
+/// Whether deleting it alone leaves nothing running, and is sure to take nothing along.
+fn can_be_orphaned(object: &Object, scene: &Scene<'_>) -> bool {
+    let has_ended = object.kind().runs_once() && !health::is_running(object) && needs::claims(object).next().is_none();
+    !is_extension(object.group())
+        && (object.pod_template().is_none() || has_ended)
+        && scene.snapshot.held_by(object).unknown.is_empty()
+}

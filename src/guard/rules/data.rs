@@ -1,0 +1,117 @@
+//! `--yes` alone never destroys data.
+
+use super::protection::{UNPROTECT, is_protected};
+use super::{Check, Guard};
+use crate::guard::change::{Cause, Change, Manner};
+use crate::guard::permissions::Flag;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::{Notice, Verdict};
+use crate::manifest::data::DataRisk;
+use crate::manifest::keys;
+use crate::manifest::{Kind, Object, ObjectId};
+use crate::report::Failure;
+use crate::report::{abridge, count};
+use crate::snapshot::{Link, Read};
+
+pub const GUARD: Guard = Guard {
+    name: "data",
+    rule: "[Data](#what-is-data) is deleted only with `--purge`. Without it a prune, an uninstall or a hook's \
+           policy keeps the data. A step that names it, or a change that would take it along, is refused.",
+    if_unknown: "",
+    flags: &[PURGE, KEEP_DATA],
+    check: Check::Change(check),
+};
+
+pub const PURGE: Flag =
+    Flag::new("purge", "Allow data to be destroyed. With `delete`, also remove the release's data and history");
+pub const KEEP_DATA: Flag = Flag {
+    conflicts_with: Some(&UNPROTECT),
+    ..Flag::new("keep-data", "Keep data that a step would destroy. With --purge, remove the history alone")
+};
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let Some(delete) = change.as_delete().filter(|delete| !delete.cause.is_contained()) else { return Vec::new() };
+    let object = &delete.object;
+    let what = match (DataRisk::of(object), &delete.manner) {
+        // Without its finalizers the cleanup never runs, and what a Namespace holds is being deleted already.
+        (Some(DataRisk::Namespace | DataRisk::Store | DataRisk::Backup), Manner::DroppingFinalizers(_)) => None,
+        (Some(DataRisk::Namespace), _) if delete.cause.insists() || scene.purges_data() => {
+            Some(contents(change, scene))
+        }
+        (Some(DataRisk::Pv), Manner::Reclaiming) => Some(reclaimed(object)),
+        (Some(_), _) => Some(describe(object, scene)),
+        (None, _) if scene.facts.is_credentials(&change.id) => Some("credentials".to_owned()),
+        (None, _) if object.kind() == Kind::CustomResourceDefinition => instances(change, scene),
+        (None, _) => None,
+    };
+    Vec::from_iter(what.map(|what| on_data(change, &delete.cause, what, scene)))
+}
+
+impl crate::guard::permissions::Permissions {
+    /// Whether data may go.
+    pub fn purges_data(&self) -> bool {
+        self.has(&PURGE) && !self.has(&KEEP_DATA)
+    }
+}
+
+/// The verdict on a deletion that destroys `what`.
+pub fn on_data(change: &Change, cause: &Cause, what: String, scene: &Scene<'_>) -> Verdict {
+    let shown = scene.shown(&change.id);
+    let needs_purge =
+        |message| Failure::refused(message).hint("--yes alone never destroys data: add --purge if it is to go");
+    match cause {
+        Cause::Along { with, link } => {
+            let why = link.describe(&scene.shown(with));
+            if scene.purges_data() {
+                return Verdict::Allow(Notice::Data(format!("{what}; it {why}")));
+            }
+            Verdict::Refuse(needs_purge(format!("{shown} {why}")).hint(match link {
+                Link::LastPod => format!("`{}` can save its PV first", scene.facts.release().command("doctor")),
+                Link::Owned => "to keep it, remove its owner reference".to_owned(),
+                _ => "to keep it, set the StatefulSet's persistentVolumeClaimRetentionPolicy to Retain".to_owned(),
+            }))
+        }
+        _ if scene.purges_data() => Verdict::Allow(Notice::Data(what)),
+        _ if cause.insists() && !scene.allows(&KEEP_DATA) => {
+            Verdict::Refuse(needs_purge(format!("a step deletes {shown}, which is data: {what}")))
+        }
+        _ if cause.is_hook_policy() => Verdict::Keep("data: its hook delete policy applies only with --purge".into()),
+        _ => Verdict::Keep(format!("data: {what}")),
+    }
+}
+
+/// What kind of data the object is. For a PVC, its size and what becomes of its PV, as far as that can be read.
+pub fn describe(data: &Object, scene: &Scene<'_>) -> String {
+    let (Some(DataRisk::Pvc), Read::Known(pvc)) = (DataRisk::of(data), scene.snapshot.as_pvc(data)) else {
+        return DataRisk::of(data).map_or_else(|| "a password".to_owned(), |risk| risk.to_string());
+    };
+    let size = pvc.size().unwrap_or("a PVC");
+    let Some(id) = pvc.pv() else { return format!("{size}, no PV yet") };
+    let Read::Known(Some(pv)) = scene.snapshot.get(&id) else { return format!("{size} on the PV {}", id.name) };
+    let Read::Known(view) = scene.snapshot.as_pv(&pv) else { return format!("{size} on the PV {}", id.name) };
+    let restored = pv.annotation(keys::RECLAIM_POLICY).filter(|_| scene.allows(&UNPROTECT));
+    let protection = if is_protected(data) || is_protected(&pv) { ", protected" } else { "" };
+    format!("{size}{protection}, reclaim policy {} (PV {})", restored.unwrap_or(view.reclaim_policy()), id.name)
+}
+
+fn reclaimed(pv: &Object) -> String {
+    let [pvc, policy] = [keys::CLAIM, keys::RECLAIM_POLICY].map(|key| pv.annotation(key).unwrap_or_default());
+    format!("once bound to the PVC {pvc}; its reclaim policy returns to {policy}")
+}
+
+fn contents(namespace: &Change, scene: &Scene<'_>) -> String {
+    match held(namespace, Link::Content, scene).iter().map(ObjectId::short).collect::<Vec<_>>().as_slice() {
+        [] => "a namespace with nothing else in it".to_owned(),
+        held => format!("a namespace, with all that it holds: {}", abridge(held, 12)),
+    }
+}
+
+fn instances(definition: &Change, scene: &Scene<'_>) -> Option<String> {
+    let names: Vec<_> = held(definition, Link::Instance, scene).iter().map(|id| scene.shown(id)).collect();
+    (!names.is_empty()).then(|| format!("{} would go with it: {}", count(names.len(), "instance"), abridge(&names, 5)))
+}
+
+/// If some cannot be listed, the `cascade` guard keeps their holder.
+fn held(change: &Change, link: Link, scene: &Scene<'_>) -> Vec<ObjectId> {
+    scene.taken_along(change).found.iter().filter(|one| one.link == link).map(|one| one.object.id()).collect()
+}

@@ -1,0 +1,40 @@
+//! A slip in the values can make a chart render nothing, and the update would then prune the whole release.
+
+use super::{Check, Guard};
+use crate::guard::permissions::Flag;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::plan::{Deletion, Effect, Intent};
+use crate::report::Failure;
+use crate::report::count;
+
+pub const GUARD: Guard = Guard {
+    name: "empty-update",
+    rule: "An update whose source has no object at all, and which would so prune the whole release, is refused.",
+    if_unknown: "",
+    flags: &[ALLOW_EMPTY],
+    check: Check::Run(check),
+};
+
+pub const ALLOW_EMPTY: Flag = Flag::new("allow-empty", "Let an update that has no objects prune the whole release");
+
+fn check(scene: &Scene<'_>) -> Vec<Verdict> {
+    let facts = scene.facts;
+    let prunes = facts.phase.effects().any(|effect| matches!(effect, Effect::Delete(Deletion::Dropped)));
+    let is_update =
+        facts.phase.intent == Intent::Deploy && facts.rolled_back_to.is_none() && facts.history.is_installed();
+    if !prunes
+        || !is_update
+        || !facts.plan.bundle.objects.is_empty()
+        || facts.recorded.is_empty()
+        || scene.allows(&ALLOW_EMPTY)
+    {
+        return Vec::new();
+    }
+    let (source, objects) = (&facts.plan.bundle.source, count(facts.recorded.len(), "object"));
+    let failure =
+        Failure::refused(format!("the {source} has no objects, so this would prune the whole release ({objects})"))
+            .hint("check the values, for example for a misspelt `enabled`")
+            .hint("if the release is meant to be empty, add --allow-empty");
+    vec![Verdict::Refuse(failure)]
+}

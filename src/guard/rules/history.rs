@@ -1,0 +1,20 @@
+//! No step deletes a release's records, journal or lock, whatever its selector finds.
+
+use super::{Check, Guard};
+use crate::guard::change::Change;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::release::is_bookkeeping;
+
+pub const GUARD: Guard = Guard {
+    name: "history",
+    rule: "A release's records, journal and lock are never deleted by a step.",
+    if_unknown: "",
+    flags: &[],
+    check: Check::Change(check),
+};
+
+fn check(change: &Change, _: &Scene<'_>) -> Vec<Verdict> {
+    let is_history = change.as_delete().is_some_and(|delete| is_bookkeeping(&delete.object));
+    Vec::from_iter(is_history.then(|| Verdict::Keep("it is part of a release's history".into())))
+}

@@ -1,0 +1,55 @@
+//! An object whose immutable field changes can only be deleted and created again.
+
+use super::{Check, Guard};
+use crate::guard::change::{Apply, Change, Obstacle};
+use crate::guard::permissions::Flag;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::manifest::Fields;
+use crate::manifest::Kind;
+use crate::manifest::data::DataRisk;
+use crate::report::Failure;
+
+pub const GUARD: Guard = Guard {
+    name: "immutable",
+    rule: "A change to an immutable field is refused. With the flag the object is deleted, after asking, and \
+           created again. A StatefulSet keeps its PVCs, and its pods if its new selector matches them. Data is \
+           never replaced.",
+    if_unknown: "",
+    flags: &[REPLACE_IMMUTABLE],
+    check: Check::Change(check),
+};
+
+pub const REPLACE_IMMUTABLE: Flag = Flag::new(
+    "replace-immutable",
+    "Delete and create again an object whose immutable field changes. A StatefulSet keeps its pods and PVCs",
+);
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let Some(Apply { wanted, obstacle: Some(Obstacle::Immutable { fields, leaves_pods }), .. }) = change.as_apply()
+    else {
+        return Vec::new();
+    };
+    let is_set = wanted.kind() == Kind::StatefulSet;
+    let count = change.live.as_ref().and_then(|live| live.int("spec.replicas")).filter(|count| *count > 1);
+    let hint = if change.live.iter().chain([wanted]).any(|object| DataRisk::of(object).is_some()) {
+        "undo that change".to_owned()
+    } else if !scene.allows(&REPLACE_IMMUTABLE) {
+        let leaves = match (is_set, leaves_pods) {
+            (_, true) => ", leaving its pods and PVCs",
+            (true, false) => ", which stops its pods and leaves its PVCs",
+            (false, false) => "",
+        };
+        format!("undo that change, or pass --replace-immutable to delete the object and create it again{leaves}")
+    } else if let Some(count) = count.filter(|_| is_set && wanted.int("spec.replicas").is_none()) {
+        format!("created again, it would shrink to one pod: first put `replicas: {count}` in its manifest")
+    } else if !scene.is_going(&change.id) {
+        "undo that change: the object may not be deleted".to_owned()
+    } else {
+        return Vec::new();
+    };
+    let what = scene.facts.described(wanted);
+    let failure =
+        Failure::refused(format!("{what} has an immutable field that this would change: {}", fields.join(", ")));
+    vec![Verdict::Refuse(failure.hint(hint))]
+}

@@ -1,0 +1,109 @@
+//! Nothing is deleted from under a pod or a resource that stays.
+
+use super::{Check, Guard};
+use crate::guard::change::{Cause, Change, Manner};
+use crate::guard::scene::Scene;
+use crate::guard::verdict::{Notice, Verdict};
+use crate::health;
+use crate::manifest::Fields;
+use crate::manifest::references::Certainty;
+use crate::manifest::uses::accounts_of;
+use crate::manifest::{Kind, Object, ObjectId};
+use crate::plan::Intent;
+use crate::release::Ownership;
+use crate::report::Failure;
+use crate::snapshot::{Answer, Link};
+
+pub const GUARD: Guard = Guard {
+    name: "in-use",
+    rule: "An object that something which stays [still uses](#who-uses-an-object) is kept, and the purge of \
+           such a PVC is refused. A step that names the object yields only to someone else's workload.",
+    if_unknown: "A leftover hook or a purged password is kept, and the purge of a PVC is refused. Any other object is \
+           deleted.",
+    flags: &[],
+    check: Check::Change(check),
+};
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let Some(delete) = change.as_delete().filter(|delete| !matches!(delete.manner, Manner::DroppingFinalizers(_)))
+    else {
+        return Vec::new();
+    };
+    match (&delete.cause, change.id.known_kind()) {
+        (Cause::Along { link, .. }, _) if !matches!(link, Link::Owned | Link::Retention) => Vec::new(),
+        (_, Kind::PersistentVolumeClaim) if scene.purges_data() => mounted(&change.id, scene),
+        (Cause::LeftoverHook | Cause::Found | Cause::Purged, _) => leftover(&delete.object, scene),
+        (Cause::Recorded | Cause::Named, _) => ordinary(&change.id, &delete.cause, scene),
+        _ => Vec::new(),
+    }
+}
+
+fn ordinary(id: &ObjectId, cause: &Cause, scene: &Scene<'_>) -> Vec<Verdict> {
+    let Answer { mut found, unknown, not_checked } = scene.users_of(id, Certainty::Definite);
+    found.retain(|user| !has_ended(user) && !goes_later(user, scene));
+    let is_anothers =
+        |user: &&Object| user.pod_template().is_some() && user.controller().is_none() && !scene.holds(user);
+    let verdict = match (cause, found.iter().find(is_anothers), found.first()) {
+        (_, Some(user), _) | (Cause::Recorded, _, Some(user)) => Some(Verdict::Keep(need(user, scene))),
+        (_, _, user) => user.map(|user| Verdict::Allow(Notice::Detail(need(user, scene)))),
+    };
+    verdict.into_iter().chain(Verdict::not_checked([unknown, not_checked].concat())).collect()
+}
+
+/// It cannot be made again from the source, so any sign of use counts.
+fn leftover(hook: &Object, scene: &Scene<'_>) -> Vec<Verdict> {
+    let mut answer = Answer::<()>::new();
+    let mut user_of = |id: &ObjectId| {
+        answer.absorb(scene.users_of(id, Certainty::Possible)).into_iter().find(|user| !has_ended(user))
+    };
+    let mut reason = user_of(&hook.id()).map(|user| need(&user, scene));
+    // Another release's run of a hook with this name points it at that release's ServiceAccount.
+    let written = scene.facts.manifests().get(&hook.id()).map(|manifest| Vec::from_iter(accounts_of(manifest)));
+    let is_anothers =
+        |account: &ObjectId| written.as_ref().is_some_and(|own| !own.is_empty() && !own.contains(account));
+    if let Some(account) = accounts_of(hook).find(|account| is_anothers(account) || user_of(account).is_some()) {
+        reason = Some(format!("it grants permissions to {}", scene.shown(&account)));
+    }
+    reason.map(Verdict::Keep).into_iter().chain(Verdict::keep_unless_known(answer.unknown)).collect()
+}
+
+/// A PVC that is deleted under a pod lingers, to be lost at that pod's next restart. A workload with no pod just now
+/// would start again without its data.
+fn mounted(pvc: &ObjectId, scene: &Scene<'_>) -> Vec<Verdict> {
+    let Answer { found, unknown, .. } = scene.users_of(pvc, Certainty::Definite);
+    let holds_it = |user: &&Object| match user.kind() {
+        // A hook may delete it. If none does, the deletion waits for it.
+        Kind::Pod => !scene.projection.has_run_code || matches!(scene.ownership(user), Ownership::Other(_)),
+        _ => !user.kind().runs_once() && !scene.holds(user),
+    };
+    let shown = scene.shown(pvc);
+    if let Some(user) = found.iter().filter(holds_it).min_by_key(|user| user.kind() != Kind::Pod) {
+        let failure =
+            Failure::refused(format!("{shown} is in use by {}, which this run does not delete", user.id().short()));
+        return vec![Verdict::Refuse(
+            failure.hint("delete it, or its owner if it has one, first; or keep the data with --keep-data"),
+        )];
+    }
+    let (custom, workloads): (Vec<_>, Vec<_>) = unknown.into_iter().partition(|read| read.is_about(Kind::Other));
+    let refusal = Verdict::refuse_unless_known(&workloads, || format!("cannot tell whether {shown} is in use"));
+    refusal.into_iter().chain(Verdict::not_checked(custom)).collect()
+}
+
+fn has_ended(user: &Object) -> bool {
+    user.kind().runs_once() && !health::is_running(user)
+}
+
+/// A delete takes the release's hooks, and with --purge its volumes, in later steps.
+fn goes_later(user: &Object, scene: &Scene<'_>) -> bool {
+    let controller = scene.controller_of(user);
+    let top = controller.as_ref().unwrap_or(user);
+    let is_own_hook = scene.is_leftover_hook(top) && scene.facts.manifests().contains_key(&top.manifest_id());
+    let namespace = user.namespace().or(user.filled("spec.claimRef.namespace"));
+    let is_purged = user.kind().is_data() && scene.purges_data() && namespace == Some(&scene.facts.release().namespace);
+    scene.facts.phase.intent == Intent::Remove && (is_own_hook || is_purged)
+}
+
+fn need(user: &Object, scene: &Scene<'_>) -> String {
+    let how = if matches!(user.kind(), Kind::RoleBinding | Kind::ClusterRoleBinding) { "grants" } else { "needs" };
+    format!("{} {how} it", scene.shown(&user.id()))
+}

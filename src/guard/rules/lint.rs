@@ -1,0 +1,49 @@
+//! A phase with a lint error does not start.
+
+use super::{Check, Guard};
+use crate::guard::permissions::Flag;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::{Notice, Verdict};
+use crate::lint::{self, Live};
+use crate::manifest::Object;
+use crate::report::Failure;
+use crate::report::{Severity, count};
+
+pub const GUARD: Guard = Guard {
+    name: "lint",
+    rule: "A phase with a [lint](lint.md) error does not start.",
+    if_unknown: "",
+    flags: &[SKIP_LINT],
+    check: Check::Run(check),
+};
+
+pub const SKIP_LINT: Flag = Flag::new("skip-lint", "Run despite a lint error");
+
+const MAX_WARNINGS: usize = 3;
+
+fn check(scene: &Scene<'_>) -> Vec<Verdict> {
+    let facts = scene.facts;
+    if scene.allows(&SKIP_LINT) {
+        return Vec::new();
+    }
+    let existing = scene.snapshot.all_found().filter(|live| !live.is_terminating()).map(Object::id).collect();
+    let findings = lint::check_phase(facts.plan, facts.phase, &Live { existing });
+    let of = |severity| findings.iter().filter(move |finding| finding.severity == severity);
+    let (errors, warnings) = (of(Severity::Error).count(), of(Severity::Warning).count());
+    let shown = of(Severity::Warning)
+        .take(MAX_WARNINGS)
+        .map(|finding| Verdict::warn(format!("{} [lint: {}]", finding.message, finding.rule)));
+    let more = (warnings > MAX_WARNINGS).then(|| {
+        Verdict::remark(format!("`kubectl lifecycle lint` shows {} more", count(warnings - MAX_WARNINGS, "warning")))
+    });
+    let refusal = (errors > 0).then(|| {
+        let failure = Failure::refused(format!(
+            "lint found {} in {}; nothing was changed",
+            count(errors, "error"),
+            facts.phase.name
+        ));
+        Verdict::Refuse(failure.hint("fix it as shown above, or run it all the same with --skip-lint"))
+    });
+    let errors = of(Severity::Error).map(|finding| Verdict::Allow(Notice::Finding(finding.clone())));
+    shown.chain(more).chain(errors).chain(refusal).collect()
+}

@@ -1,0 +1,107 @@
+//! The guards, one to a file: its check, what a failed read means for it, the flags that lift it, and its row in
+//! the manual.
+
+mod cascade;
+mod changed_key;
+mod data;
+mod empty_update;
+mod field_conflict;
+mod history;
+mod immutable;
+mod in_use;
+mod lint;
+mod namespace;
+mod new_password;
+mod ownership;
+mod password;
+mod pinning;
+mod protection;
+mod released_volume;
+mod resource_policy;
+mod service_account;
+mod serving;
+mod shared_hook;
+mod state;
+mod terminating_pvc;
+
+pub use data::describe as describe_data;
+pub use released_volume::released_pvs;
+
+use super::change::Change;
+use super::permissions::Flag;
+use super::scene::Scene;
+use super::verdict::Verdict;
+
+/// An object that several would keep is kept for the reason of the first. The flags and the manual follow this list.
+pub const GUARDS: &[Guard] = &[
+    history::GUARD,
+    ownership::GUARD,
+    resource_policy::GUARD,
+    data::GUARD,
+    protection::GUARD,
+    password::GUARD,
+    namespace::GUARD,
+    cascade::GUARD,
+    shared_hook::GUARD,
+    in_use::GUARD,
+    service_account::GUARD,
+    field_conflict::GUARD,
+    immutable::GUARD,
+    terminating_pvc::GUARD,
+    released_volume::GUARD,
+    new_password::GUARD,
+    changed_key::GUARD,
+    pinning::GUARD,
+    state::GUARD,
+    serving::GUARD,
+    empty_update::GUARD,
+    lint::GUARD,
+];
+
+/// The flags that the engine and the workflows read too.
+pub mod flags {
+    pub use super::data::{KEEP_DATA, PURGE};
+    pub use super::field_conflict::FORCE_CONFLICTS;
+    pub use super::immutable::REPLACE_IMMUTABLE;
+    pub use super::lint::SKIP_LINT;
+    pub use super::namespace::CREATE_NAMESPACE;
+    pub use super::new_password::NEW_CREDENTIALS;
+    pub use super::ownership::TAKE_OWNERSHIP;
+    pub use super::protection::UNPROTECT;
+    pub use super::released_volume::REBIND;
+}
+
+#[derive(Clone, Copy)]
+#[cfg_attr(not(test), expect(dead_code, reason = "only the generator of the manual reads the texts"))]
+pub struct Guard {
+    pub name: &'static str,
+    /// What it does, in Markdown.
+    pub rule: &'static str,
+    /// What it does when something that it needs cannot be read.
+    pub if_unknown: &'static str,
+    pub flags: &'static [Flag],
+    pub(super) check: Check,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Check {
+    Change(fn(&Change, &Scene<'_>) -> Vec<Verdict>),
+    /// Made once, before any change is worked out.
+    Run(fn(&Scene<'_>) -> Vec<Verdict>),
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_the_guards() {
+        let row = |guard: &Guard| {
+            let flags = guard.flags.iter().map(|flag| format!("`--{}`", flag.name)).join(", ");
+            vec![format!("`{}`", guard.name), guard.rule.to_owned(), guard.if_unknown.to_owned(), flags]
+        };
+        crate::manual::check_table("safety.md", &["Guard", "Rule", "If a read fails", "Flags"], GUARDS.iter().map(row));
+    }
+}

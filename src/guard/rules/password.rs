@@ -1,0 +1,51 @@
+//! A chart may generate the password to a volume, and would generate another each time that it is rendered.
+
+use super::data::on_data;
+use super::{Check, Guard};
+use crate::guard::change::Change;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::manifest::data::DataRisk;
+
+pub const GUARD: Guard = Guard {
+    name: "password",
+    rule: "A Secret that may hold a generated password or key is data for as long as the data that it may open \
+           is there. Even a purge leaves it to a PVC that stays.",
+    if_unknown: "The Secret is kept.",
+    flags: &[],
+    check: Check::Change(check),
+};
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    // The value that a successor brings is judged as a change of key.
+    let Some(delete) =
+        change.as_delete().filter(|delete| !delete.cause.has_successor() && !delete.cause.is_contained())
+    else {
+        return Vec::new();
+    };
+    let secret = &delete.object;
+    if !scene.may_be_generated(secret) && DataRisk::of(secret) != Some(DataRisk::Credentials) {
+        return Vec::new();
+    }
+    let mut answer = scene.opened_by(secret);
+    if answer.found.is_empty() && !scene.purges_data() {
+        answer.found = answer.absorb(scene.snapshot.released_pvs_opened_by(secret, scene.facts));
+    }
+    let kept = answer.found.iter().find(|data| data.is_kept());
+    let verdict = match kept.or(answer.found.first()) {
+        Some(data) => {
+            let what = format!("it may hold the password of {}", scene.shown(&data.id()));
+            let is_asked_for = delete.cause.insists() && kept.is_none();
+            Some(if is_asked_for {
+                on_data(change, &delete.cause, what, scene)
+            } else {
+                Verdict::Keep(format!("data: {what}"))
+            })
+        }
+        None => None,
+    };
+    [verdict, Verdict::keep_unless_known(answer.unknown), Verdict::not_checked(answer.not_checked)]
+        .into_iter()
+        .flatten()
+        .collect()
+}

@@ -1,0 +1,50 @@
+//! What `protect-volume` has marked outlasts even a purge.
+
+use super::data::PURGE;
+use super::{Check, Guard};
+use crate::guard::change::{Change, Operation};
+use crate::guard::permissions::Flag;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::{Safeguard, Verdict};
+use crate::manifest::keys;
+use crate::manifest::{Kind, Object};
+use crate::report::Failure;
+
+pub const GUARD: Guard = Guard {
+    name: "protection",
+    rule: "A [protected](#protected-volumes) PVC or PV, or the Namespace that holds one, needs `--unprotect` \
+           beside `--purge`. Without it the whole purge is refused.",
+    if_unknown: "The PVC's own label decides. A protected PV is set to `Retain`, so it stays.",
+    flags: &[UNPROTECT, PROTECT_CLAIM_ONLY],
+    check: Check::Change(check),
+};
+
+pub const UNPROTECT: Flag =
+    Flag { requires: Some(&PURGE), ..Flag::new("unprotect", "With --purge, destroy protected volumes too") };
+pub const PROTECT_CLAIM_ONLY: Flag =
+    Flag::new("protect-claim-only", "Let protect-volume mark only the PVC, for users who may not change PVs");
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let delete = match &change.operation {
+        Operation::Protect if !scene.allows(&PROTECT_CLAIM_ONLY) => return vec![Verdict::Amend(Safeguard::RetainPv)],
+        Operation::Delete(delete) if scene.purges_data() && delete.object.kind().is_data() => delete,
+        _ => return Vec::new(),
+    };
+    if scene.allows(&UNPROTECT) {
+        return vec![Verdict::Amend(Safeguard::RestoreReclaimPolicy)];
+    }
+    let mut unknown = Vec::new();
+    let pvc = Some(&delete.object).filter(|object| object.kind() == Kind::PersistentVolumeClaim);
+    let pv = pvc.and_then(|pvc| {
+        scene.snapshot.get(&scene.snapshot.as_pvc(pvc).or_note(&mut unknown)?.pv()?).or_note(&mut unknown)?
+    });
+    if !is_protected(&delete.object) && !pv.as_ref().is_some_and(is_protected) {
+        return Vec::from_iter(Verdict::not_checked(unknown));
+    }
+    let failure = Failure::refused(format!("{} is protected; nothing was changed", scene.shown(&change.id)));
+    vec![Verdict::Refuse(failure.hint("add --unprotect to destroy it, or --keep-data to keep it"))]
+}
+
+pub fn is_protected(object: &Object) -> bool {
+    object.label(keys::PROTECTED).is_some()
+}

@@ -1,0 +1,52 @@
+//! A pod's token names its ServiceAccount's UID, so a new ServiceAccount of the same name voids it.
+
+use serde_json::Value;
+
+use super::{Check, Guard};
+use crate::guard::change::{Cause, Change};
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::health;
+use crate::manifest::{Fields, keys};
+use crate::manifest::{Kind, Object};
+
+pub const GUARD: Guard = Guard {
+    name: "service-account",
+    rule: "A ServiceAccount that running pods use is not recreated if it is unchanged. Otherwise the run warns \
+           that those pods need a restart.",
+    if_unknown: "It is taken to be in use.",
+    flags: &[],
+    check: Check::Change(check),
+};
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let (Some(delete), Some(live)) = (change.as_delete(), &change.live) else { return Vec::new() };
+    if live.kind() != Kind::ServiceAccount || !(delete.cause.has_successor() || delete.cause == Cause::AfterHook) {
+        return Vec::new();
+    }
+    let users = scene.snapshot.workloads_using(&change.id);
+    let is_running = |user: &&Object| {
+        user.kind() == Kind::Pod && health::is_running(user) && !user.is_terminating() && !scene.is_going(&user.id())
+    };
+    let pods = match users.found.iter().find(is_running) {
+        Some(pod) => format!("pods such as {}", pod.name()),
+        None if users.unknown.iter().any(|read| read.is_about(Kind::Pod)) => "any pods that use it".to_owned(),
+        None => return Vec::new(),
+    };
+    if delete.successor.as_ref().is_some_and(|successor| settings(successor) == settings(live)) {
+        return vec![Verdict::Keep(format!("it is unchanged, and creating it again would void the tokens of {pods}"))];
+    }
+    let shown = scene.shown(&change.id);
+    vec![Verdict::warn(format!("{shown} is deleted, which voids the tokens of {pods}: restart them afterwards"))]
+}
+
+/// Without the labels and annotations that Helm and this tool keep up.
+fn settings(account: &Object) -> Vec<Value> {
+    let is_bookkeeping =
+        |key: &str| key.contains("helm.sh/") || key.starts_with("kubectl-lifecycle.dev/") || key == keys::MANAGED_BY;
+    let own = |path| account.at(path).as_object().into_iter().flatten().filter(|(key, _)| !is_bookkeeping(key));
+    let metadata = ["metadata.labels", "metadata.annotations"]
+        .map(|path| own(path).map(|(key, value)| (key.clone(), value.clone())).collect());
+    let lists = ["imagePullSecrets", "secrets"].map(|path| account.items(path).into());
+    metadata.into_iter().chain(lists).chain([account.at("automountServiceAccountToken").clone()]).collect()
+}

@@ -1,0 +1,33 @@
+//! A fix does not take away a revision that works. A person who means to can still run `rollback`.
+
+use super::{Check, Guard};
+use crate::guard::facts::Purpose;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::manifest::ObjectId;
+use crate::release::is_serving;
+use crate::report::Failure;
+
+pub const GUARD: Guard = Guard {
+    name: "serving",
+    rule: "`doctor --fix` never rolls back a revision that is serving.",
+    if_unknown: "The fix is refused.",
+    flags: &[],
+    check: Check::Run(check),
+};
+
+fn check(scene: &Scene<'_>) -> Vec<Verdict> {
+    let facts = scene.facts;
+    if facts.purpose != Purpose::Fix || facts.rolled_back_to.is_none() {
+        return Vec::new();
+    }
+    let unknown = std::cell::RefCell::new(Vec::new());
+    let live = |id: &ObjectId| scene.snapshot.get(id).or_note(&mut unknown.borrow_mut()).flatten();
+    if !is_serving(facts.history, live) {
+        return Vec::from_iter(Verdict::refuse_unless_known(&unknown.take(), || {
+            "cannot tell whether the latest revision is serving".into()
+        }));
+    }
+    let failure = Failure::refused("the latest revision is serving, so a fix does not roll it back");
+    vec![Verdict::Refuse(failure.hint(format!("`{}` does, if you mean to", facts.release().command("rollback"))))]
+}

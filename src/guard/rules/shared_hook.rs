@@ -1,0 +1,50 @@
+//! Helm marks no hook as a release's, and two releases of one chart share the hooks that have fixed names.
+
+use super::{Check, Guard};
+use crate::guard::change::{Cause, Change};
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::manifest::keys;
+use crate::release::History;
+use crate::release::Ownership;
+
+pub const GUARD: Guard = Guard {
+    name: "shared-hook",
+    rule: "A leftover hook that another installed release records too, in any namespace, is kept.",
+    if_unknown: "The hook is kept, unless it is in the release's namespace and only other namespaces cannot be read.",
+    flags: &[],
+    check: Check::Change(check),
+};
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let Some(delete) = change.as_delete().filter(|delete| matches!(delete.cause, Cause::LeftoverHook | Cause::Purged))
+    else {
+        return Vec::new();
+    };
+    let (hook, own) = (&delete.object, scene.facts.release());
+    let is_labelled = change.live.as_ref().is_none_or(|live| scene.ownership(live) == Ownership::Ours);
+    // A Job that has our ownership label is this release's own run of it.
+    if hook.annotation(keys::HELM_HOOK).is_none() || hook.kind().runs_once() && is_labelled {
+        return Vec::new();
+    }
+    let (mut elsewhere, mut unknown) = (Vec::new(), Vec::new());
+    let everywhere = scene.snapshot.releases(None).or_note(&mut elsewhere);
+    let releases = everywhere.or_else(|| scene.snapshot.releases(Some(&own.namespace)).or_note(&mut unknown));
+    if hook.namespace() != Some(&own.namespace) {
+        unknown.append(&mut elsewhere);
+    }
+    let reason = releases.and_then(|releases| {
+        let is_other = |other: &&History| other.id != *own && other.is_installed();
+        let shared = releases
+            .recording(&hook.manifest_id())
+            .find(is_other)
+            .map(|other| format!("it is a hook of the release {} too", other.id.name));
+        let damaged =
+            releases.damaged().filter(is_other).find(|other| !is_labelled && other.id.namespace == own.namespace);
+        shared.or(damaged.map(|other| format!("it may be a hook of {}, whose record cannot be read", other.id.name)))
+    });
+    [reason.map(Verdict::Keep), Verdict::keep_unless_known(unknown), Verdict::not_checked(elsewhere)]
+        .into_iter()
+        .flatten()
+        .collect()
+}

@@ -1,0 +1,65 @@
+//! A phase runs only on a release in a state that it makes sense for.
+
+use super::data::PURGE;
+use super::{Check, Guard};
+use crate::guard::facts::Purpose;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::plan::{Intent, Phase};
+use crate::release::StatusCode;
+use crate::report::Failure;
+use crate::report::{Result, age, short_duration};
+
+pub const GUARD: Guard = Guard {
+    name: "state",
+    rule: "A phase does not start on a release that is absent, deleted, or in the middle of a `helm` run, \
+           unless it is meant for that.",
+    if_unknown: "The run is refused.",
+    flags: &[],
+    check: Check::Run(check),
+};
+
+fn check(scene: &Scene<'_>) -> Vec<Verdict> {
+    Vec::from_iter(fits(scene).err().filter(|_| scene.facts.purpose != Purpose::Repair).map(Verdict::Refuse))
+}
+
+fn fits(scene: &Scene<'_>) -> Result<()> {
+    let facts = scene.facts;
+    let (history, phase, release) = (facts.history, facts.phase, facts.release());
+    let is_derived = facts.plan.bundle.written.is_none();
+    let needs_install =
+        [Phase::UPDATE, Phase::RESTART].contains(&phase.name.as_str()) || is_derived && phase.name == Phase::TEST;
+    let Some(latest) = history.current()? else {
+        // A plan's delete says itself what to remove, and a purge looks for what is left.
+        let has_nothing_to_go_by = is_derived && phase.intent == Intent::Remove && !scene.allows(&PURGE);
+        return if needs_install || has_nothing_to_go_by { Err(history.absent()) } else { Ok(()) };
+    };
+    let code = latest.status.code;
+    if code.is_pending() && latest.status.run.is_none() {
+        let since =
+            latest.status.deployed.map(|moment| format!(" for {}", short_duration(age(moment)))).unwrap_or_default();
+        return Err(Failure::refused(format!(
+            "revision {} of {} has been {code}{since}, and `helm` may still be at work on it",
+            latest.revision(),
+            release.name
+        ))
+        .hint(format!("`{}` shows how it stands", release.command("doctor")))
+        .hint(format!(
+            "if that helm is gone, `{}` marks the revision failed and changes nothing else",
+            release.command("unlock")
+        )));
+    }
+    let is_helms_delete = code == StatusCode::Uninstalling && latest.status.run.is_none();
+    if is_helms_delete && phase.intent == Intent::Deploy {
+        return Err(Failure::refused(format!("Helm left the release {} in the middle of an uninstall", release.name))
+            .hint(format!("`{}` shows why, and can return it to deployed", release.command("doctor"))));
+    }
+    if needs_install && !is_helms_delete && matches!(code, StatusCode::Uninstalled | StatusCode::Uninstalling) {
+        return Err(Failure::refused(format!(
+            "the release {} is {code}, so there is nothing to {}",
+            release.name, phase.name
+        ))
+        .hint("`run init` installs it again"));
+    }
+    Ok(())
+}

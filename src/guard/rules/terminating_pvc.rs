@@ -1,0 +1,31 @@
+//! An apply waits for a deleted object to go. A PVC that is still mounted never would.
+
+use super::{Check, Guard};
+use crate::guard::change::Change;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::manifest::{Kind, Object};
+use crate::report::Failure;
+
+pub const GUARD: Guard = Guard {
+    name: "terminating-pvc",
+    rule: "Applying a PVC that was deleted and is still mounted is refused.",
+    if_unknown: "The run is refused.",
+    flags: &[],
+    check: Check::Change(check),
+};
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let is_going = |live: &Object| live.kind() == Kind::PersistentVolumeClaim && live.is_terminating();
+    if change.as_apply().is_none() || !change.live.as_ref().is_some_and(is_going) {
+        return Vec::new();
+    }
+    let (users, shown) = (scene.snapshot.workloads_using(&change.id), scene.shown(&change.id));
+    if !users.found.iter().any(|user| scene.outlasts(user)) {
+        return Vec::from_iter(Verdict::refuse_unless_known(&users.unknown, || {
+            format!("cannot tell whether the deleted {shown} is still mounted")
+        }));
+    }
+    let failure = Failure::refused(format!("{shown} was deleted, and lives only as long as the pods that use it"));
+    vec![Verdict::Refuse(failure.hint(format!("`{}` can save its PV", scene.facts.release().command("doctor"))))]
+}

@@ -1,0 +1,47 @@
+//! `protect-volume`.
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Deserialize;
+
+use super::{Declared, StepKind};
+use crate::manifest::{Kind, Object};
+use crate::plan::Effect;
+use crate::plan::file::format::Span;
+use crate::plan::file::params::Names;
+use crate::plan::file::template::Strictness;
+use crate::plan::file::written::WrittenStep;
+use crate::report::{Failure, Result, abridge};
+
+pub const STEP: StepKind = StepKind {
+    names: &["protect-volume"],
+    does: "[sets a PVC's PV to `Retain`](safety.md#protected-volumes). The default is the PVCs in `file`",
+    params: SchemaGenerator::subschema_for::<VolumeParams>,
+    requires: None,
+    may_be_overridden: false,
+    declare,
+};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct VolumeParams {
+    /// The PVCs whose PVs to protect. The default is the PVCs in `file`.
+    pvc: Option<Names>,
+    /// The limit on the wait for a PVC to be bound.
+    timeout: Option<Span>,
+}
+
+fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
+    let VolumeParams { pvc, timeout } = step.params()?;
+    let is_pvc = |object: &&Object| object.kind() == Kind::PersistentVolumeClaim;
+    let in_file: Vec<_> = step.file()?.iter().flatten().filter(is_pvc).map(Object::id).collect();
+    let identify = |name: &String| {
+        let defined = step.library.named_objects().filter(is_pvc).find(|pvc| pvc.name() == name);
+        defined.map_or_else(|| Kind::PersistentVolumeClaim.named(step.namespace, name), Object::id)
+    };
+    let pvcs = if pvc.is_some() { Names::list(pvc).iter().map(identify).collect() } else { in_file };
+    if pvcs.is_empty() && step.strictness == Strictness::Final {
+        return Err(Failure::input(&step.at("action"), "`protect-volume` names no PVC").hint("add `params.pvc`"));
+    }
+    let subject = abridge(&pvcs.iter().map(|id| &id.name).collect::<Vec<_>>(), 3);
+    Ok(Declared { subject: Some(subject), ..Declared::new(Effect::ProtectVolumes(pvcs), timeout) })
+}

@@ -1,0 +1,39 @@
+//! `scale`.
+
+use schemars::SchemaGenerator;
+
+use super::{Declared, StepKind};
+use crate::manifest::Kind;
+use crate::plan::Effect;
+use crate::plan::file::params::targeting_params;
+use crate::plan::file::written::WrittenStep;
+use crate::report::{Failure, Result};
+
+pub const STEP: StepKind = StepKind {
+    names: &["scale"],
+    does: "as kubectl's",
+    params: SchemaGenerator::subschema_for::<ScaleParams>,
+    requires: Some("params"),
+    may_be_overridden: false,
+    declare,
+};
+
+targeting_params!(ScaleParams {
+    /// The number of pods to scale to.
+    replicas: u32,
+});
+
+fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
+    let params: ScaleParams = step.params()?;
+    if i32::try_from(params.replicas).is_err() {
+        let failure = Failure::input(&step.at("params.replicas"), "that is more replicas than Kubernetes counts");
+        return Err(failure.hint("give a smaller number"));
+    }
+    let (naming, scales) = (params.naming(), |kind: Kind| kind.may_scale() && kind != Kind::Other);
+    let mut targets = step.required_targets(&naming, &["deployments", "statefulsets"])?;
+    // A custom resource may have a scale subresource, but beside a workload it is not what is meant.
+    if targets.objects.iter().any(|object| scales(object.kind())) {
+        targets = step.only(targets, "Deployment or StatefulSet", scales)?;
+    }
+    Ok(Declared::new(Effect::Scale { targets, replicas: params.replicas }, naming.timeout))
+}

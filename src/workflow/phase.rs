@@ -1,0 +1,97 @@
+//! Running a phase of a source, and showing what it would change.
+
+use super::{Ask, Attempt, Workflow, with_next_step};
+use crate::engine::{ChangeKind, Diff, DryRun, Options, Request, Summary};
+use crate::guard::flags;
+use crate::plan::{Derivation, Intent, Phase};
+use crate::release::{History, StatusCode};
+use crate::report::{Failure, FailureKind, Result};
+use crate::source::Located;
+
+pub struct PhaseRun<'a> {
+    pub source: &'a Located,
+    pub phase: &'a str,
+    pub how: Derivation,
+    pub options: Options,
+    pub rolls_back_on_failure: bool,
+}
+
+impl Workflow<'_> {
+    pub async fn run_phase(self, run: &PhaseRun<'_>) -> Attempt {
+        let history = self.settled_history(&run.source.release, &run.options).await?;
+        let request = async || {
+            let loaded = run.source.load(self.cluster, &history, run.phase).await?;
+            Request::phase(run.phase, loaded, history.clone(), run.how, run.options.clone())
+        };
+        let first = request().await?;
+        let deploys = first.phase.intent == Intent::Deploy;
+        let Some(mut approved) = self.approve(first, Ask::OnlyToDestroy).await? else { return Ok(Ok(())) };
+        if approved.installs_crds() {
+            // Templates can ask which kinds exist, so the rendering that counts is the one with the CRDs in place.
+            let shown = approved.summary().clone();
+            approved.install_crds(self.events).await?;
+            let again =
+                async { request().await?.preview_again(self.cluster, self.events).await?.approve_within(&shown) };
+            approved = again.await.map_err(Failure::after_a_write)?;
+        }
+        let shown = approved.summary().clone();
+        match self.run(approved).await {
+            Err(failure) if failure.kind == FailureKind::Failed && deploys && run.rolls_back_on_failure => {
+                Err(self.undo(run, &history, &shown, failure).await)
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// What a phase would change, and beside it whether the guards would let it. With no phase: update or else init.
+    pub async fn diff(
+        self,
+        source: &Located,
+        phase: Option<&str>,
+        how: Derivation,
+        options: Options,
+    ) -> Result<(Diff, Result<()>)> {
+        let history = History::load(self.cluster, &source.release).await?;
+        let is_update = history.is_installed() && source.check_phase(Phase::UPDATE).is_ok();
+        let phase = phase.unwrap_or(if is_update { Phase::UPDATE } else { Phase::INIT });
+        let loaded = source.load(self.cluster, &history, phase).await?;
+        // A missing namespace is one more thing to create, and no trouble.
+        let options = Options { dry_run: Some(DryRun::Server), ..options }.allowing(&flags::CREATE_NAMESPACE, true);
+        let preview = Request::phase(phase, loaded, history, how, options)?.preview(self.cluster, self.events).await?;
+        Ok((Diff::of(&preview.summary, |text| self.events.masked(text)), preview.verdict()))
+    }
+
+    /// The flag was the user's consent to undo the run, and none to destroy data. The run has failed either way.
+    async fn undo(self, run: &PhaseRun<'_>, before: &History, shown: &Summary, failure: Failure) -> Failure {
+        let Some(revision) = before.deployed().filter(|_| before.is_installed()).map(|deployed| deployed.revision)
+        else {
+            return with_next_step(
+                failure.details(["there is no deployed revision to roll back to".to_owned()]),
+                &before.id,
+            );
+        };
+        self.events.warn(format!("{failure}; rolling back"));
+        let existed = shown.changes.iter().filter(|change| change.kind != ChangeKind::Create);
+        let spared = existed.map(|change| change.id.clone()).collect();
+        let options = Options { spared, resume: false, step: false, ..run.options.clone() };
+        let options = options.allowing(&flags::PURGE, false).allowing(&flags::UNPROTECT, false);
+        let rolled_back = async {
+            let history = self.settled_history(&before.id, &options).await?;
+            if history.latest().is_none_or(|latest| latest.code != StatusCode::Failed) {
+                return Err(Failure::failed("the latest revision is not the failed one"));
+            }
+            let request =
+                Request::rollback(Some(revision), history, Derivation { recreate: false, ..run.how }, options)?;
+            let preview = request.preview(self.cluster, self.events).await?;
+            self.run(preview.approve_undoing(shown, self.events, self.confirm).await?).await
+        };
+        match rolled_back.await {
+            Ok(()) => failure.details([format!("rolled back to revision {revision}")]),
+            Err(other) if other.kind == FailureKind::Interrupted => other,
+            Err(other) => with_next_step(
+                failure.details([format!("the rollback to revision {revision} failed too: {other}")]),
+                &before.id,
+            ),
+        }
+    }
+}
