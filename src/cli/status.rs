@@ -4,7 +4,6 @@ use super::context::{Context, failed_to_read};
 use super::flags::{OutputFlag, SourceFlags};
 use crate::cluster::Cluster;
 use crate::engine::statuses;
-use crate::health::State;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::Hook;
 use crate::release::History;
@@ -47,11 +46,12 @@ pub async fn view(cluster: &Cluster, history: &History) -> Result<StatusView> {
     let removes_itself =
         |object: &Object| object.kind() == Kind::Job && object.int("spec.ttlSecondsAfterFinished").is_some();
     objects.retain(|object| history.is_installed() && !removes_itself(object));
-    let health = statuses(cluster, &objects, &history.id.namespace).await;
+    let found = statuses(cluster, &objects, &history.id.namespace).await?;
     Ok(StatusView {
         row: history.row(latest),
-        healthy: history.is_installed() && health.iter().all(|one| matches!(one.state, State::Ready | State::NoStatus)),
-        health,
+        healthy: history.is_installed() && found.is_healthy,
+        health: found.objects,
+        not_checked: found.not_checked,
         last_run: history.journal.clone(),
         locked_by: history.holder().map(str::to_owned),
         notes: version.masked_notes(),

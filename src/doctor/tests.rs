@@ -4,6 +4,7 @@ use super::{Case, Checkup, Reach, diagnose};
 use crate::manifest::fixtures;
 use crate::plan::Bundle;
 use crate::release::{ReleaseVersion, StatusCode};
+use crate::snapshot::fake::FakeCluster;
 
 const HOOK: &str = "annotations: {helm.sh/hook: post-install}";
 const DONE: &str = "status: {conditions: [{type: Complete, status: 'True'}]}";
@@ -13,6 +14,12 @@ fn checkup(live: &[String]) -> Checkup {
     checkup.reach = Reach::Namespace("ns".into());
     checkup.live = fixtures(&live.join("\n---\n")).into_iter().map(|object| (object.id(), object)).collect();
     checkup.fill_areas();
+    let cluster = FakeCluster { objects: checkup.live.values().cloned().collect(), ..FakeCluster::default() };
+    checkup.snapshot = FakeCluster::snapshot();
+    checkup.ask_about_hooks();
+    while cluster.load(&mut checkup.snapshot) {
+        checkup.ask_about_hooks();
+    }
     checkup.assess();
     checkup
 }

@@ -135,7 +135,7 @@ impl Request {
 
     /// Marks an ordinary run as one that `doctor` chose.
     #[must_use]
-    pub fn as_fix(self) -> Self {
+    pub fn into_fix(self) -> Self {
         Self { purpose: if self.purpose == Purpose::Asked { Purpose::Fix } else { self.purpose }, ..self }
     }
 

@@ -132,8 +132,8 @@ fn hear(guards: &[Guard], change: &Change, scene: &Scene<'_>, nesting: usize) ->
             return hearing;
         }
     }
-    // What a refused deletion would take along is of no interest.
-    if hearing.refusals.is_empty() || change.as_delete().is_none() {
+    // What a refused deletion would take along is of no interest, unless it is data that needs a flag of its own.
+    if hearing.refusals.is_empty() || change.as_delete().is_none() || scene.purges_data() {
         for dependent in scene.taken_along(change).found {
             hear_along(guards, change, dependent, scene, nesting, &mut hearing);
         }

@@ -12,6 +12,7 @@ pub fn assess(claim: &Object, around: &Surroundings<'_>) -> Health {
         "Lost" => {
             Health::new(State::Failed, "lost").because(format!("its volume {} is gone", claim.text("spec.volumeName")))
         }
+        _ if awaits_consumer(claim, around) && around.lacks_pods => Health::without_pods("pending"),
         _ if awaits_consumer(claim, around) => Health::new(State::Ready, "awaiting a consumer"),
         _ => match problem(claim, around) {
             Some(problem) => Health::new(State::Blocked, "pending").because(problem),
@@ -60,6 +61,9 @@ mod tests {
         let notice = warning("d", "WaitForFirstConsumer", "waiting", 1).replace("Warning", "Normal");
         let unused = health(&claim("Pending"), std::slice::from_ref(&notice));
         assert_eq!((unused.state, unused.summary.as_str()), (State::Ready, "awaiting a consumer"));
+        let events = crate::manifest::fixtures(&notice);
+        let blind = Surroundings { events: &events, lacks_pods: true, ..Surroundings::default() };
+        assert_eq!(assess(&crate::manifest::fixture(&claim("Pending")), &blind).state, State::NoStatus);
         let consumer = Pod::new("p").set("spec.volumes", "[{persistentVolumeClaim: {claimName: d}}]").yaml();
         assert_eq!(health(&claim("Pending"), &[notice, consumer]).state, State::Progressing);
     }

@@ -10,7 +10,7 @@ pub fn health(object: &str, around: &[String]) -> Health {
         |kind| around.iter().map(|text| fixture(text)).filter(|found| found.kind() == kind).collect::<Vec<_>>();
     let (pods, claims, events) = (of_kind(Kind::Pod), of_kind(Kind::PersistentVolumeClaim), of_kind(Kind::Event));
     let events: Vec<_> = events.into_iter().filter(super::is_telling).collect();
-    assess(&fixture(object), &Surroundings { pods: &pods, claims: &claims, events: &events })
+    assess(&fixture(object), &Surroundings { pods: &pods, claims: &claims, events: &events, lacks_pods: false })
 }
 
 /// The state and the cause.

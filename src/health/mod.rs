@@ -38,6 +38,8 @@ pub struct Surroundings<'a> {
     pub claims: &'a [Object],
     /// Core `v1` events.
     pub events: &'a [Object],
+    /// The pods could not be listed, so that there are none says nothing.
+    pub lacks_pods: bool,
 }
 
 /// Ordered from the best to the worst.
@@ -99,6 +101,11 @@ pub struct Health {
 }
 
 impl Health {
+    /// For a verdict that only the pods could give.
+    fn without_pods(summary: &str) -> Self {
+        Self::new(State::NoStatus, summary).because("not checked: the pods could not be listed")
+    }
+
     pub fn new(state: State, summary: impl Into<String>) -> Self {
         Self {
             state,

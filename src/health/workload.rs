@@ -83,6 +83,7 @@ pub fn may_be_draining(workload: &Object) -> bool {
 pub fn settled(workload: &Object, replicas: Replicas, around: &Surroundings<'_>) -> Health {
     let running = || around.pods.iter().filter(|pod| workload.has_pod(pod) && !pod::is_finished(pod)).count() as u64;
     match may_be_draining(workload).then(running) {
+        Some(_) if around.lacks_pods => Health::without_pods("scaled to zero"),
         None | Some(0) => replicas.health(State::Ready),
         Some(existing) => {
             let replicas = Replicas { existing, updated: existing, ..replicas };

@@ -131,6 +131,12 @@ impl History {
         Ok(found)
     }
 
+    /// A release with this one revision.
+    #[cfg(test)]
+    pub(crate) fn fixture(version: &ReleaseVersion) -> Self {
+        Self::group(version.store, version.store.store().encode(version).unwrap()).remove(0)
+    }
+
     fn group(store: StoreKind, objects: Vec<Object>) -> Vec<Self> {
         let mut revisions = BTreeMap::<_, (Option<_>, Vec<_>)>::new();
         for (label, object) in objects.into_iter().filter_map(|object| Some((store.store().label(&object)?, object))) {

@@ -227,7 +227,10 @@ impl ClusterSnapshot {
         answer.found.extend(index.by_owner_uid.get(owner.uid()).into_iter().flatten().cloned());
         let [volumes, likely, others] = index.unlisted.clone();
         answer.unknown.extend(volumes);
-        if has_operator { &mut answer.unknown } else { &mut answer.not_checked }.extend(likely);
+        // Deleting these without their dependents would leave pods or endpoints behind, and they hardly own a backup.
+        let is_unlikely = !has_operator
+            && (owner.pod_template().is_some() || owner.kind() == Kind::Service || is_extension(owner.group()));
+        if is_unlikely { &mut answer.not_checked } else { &mut answer.unknown }.extend(likely);
         answer.not_checked.extend(others);
         for chain in index.broken.iter().filter(|chain| chain.owner != owner.id()) {
             let matters = has_operator || chain.data.kind() != Kind::Secret && may_lead_to(chain, owner);

@@ -81,6 +81,9 @@ impl From<&ApiError> for Reason {
     }
 }
 
+/// The names of kinds, each with whether it is one that we know nothing of.
+type Names<'a> = IndexSet<(bool, &'a str)>;
+
 impl Unknown {
     pub fn new(subject: Subject, reason: Reason) -> Self {
         Self(Rc::new((subject, reason)))
@@ -110,7 +113,7 @@ impl Unknown {
             };
             groups.entry((unknown.reason(), *verb, place)).or_default().insert((*kind == Kind::Other, name));
         }
-        let sentence = |((reason, verb, place), mut names): ((&Reason, Verb, &Place), IndexSet<(bool, &str)>)| {
+        let sentence = |((reason, verb, place), mut names): ((&Reason, Verb, &Place), Names<'_>)| {
             // Built-in kinds first, since a cluster may have hundreds of others.
             names.sort_by_key(|(is_other, _)| *is_other);
             let what = abridge(&names.iter().map(|(_, name)| name).collect::<Vec<_>>(), 6);

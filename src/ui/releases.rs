@@ -17,6 +17,8 @@ pub struct StatusView {
     /// Whether every object is there and ready.
     pub healthy: bool,
     pub health: Vec<ObjectStatus>,
+    /// The reads that failed.
+    pub not_checked: Vec<String>,
     pub last_run: Option<Journal>,
     pub locked_by: Option<String>,
     pub notes: String,
@@ -76,6 +78,7 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
         }
     };
     section("Health:".into(), health(&view.health, style));
+    section("Not checked:".into(), view.not_checked.iter().map(|read| clean(read)).collect());
     if let Some(run) = &view.last_run {
         let outcome = match run.outcome {
             Outcome::Running if view.locked_by.is_some() => "under way",

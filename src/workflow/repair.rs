@@ -17,7 +17,7 @@ impl Workflow<'_> {
     ) -> Result<()> {
         let namespace = diagnosis.namespace.clone().unwrap_or_else(|| self.cluster.endpoint().namespace.clone());
         let release = diagnosis.release.clone().unwrap_or(ReleaseId { namespace, name: String::new() });
-        let apply = async |history| self.attempt(remedy.request(history, options.clone())?.as_fix(), ask).await?;
+        let apply = async |history| self.attempt(remedy.request(history, options.clone())?.into_fix(), ask).await?;
         self.announce(remedy.name(), &release);
         if diagnosis.release.is_none() || checkup.is_terminating(&release.namespace) {
             if remedy.deploys() {

@@ -7,16 +7,17 @@ scenarios:
   offline    `--help`, `plan`, and `lint` on 5 MB
   scale      `deploy` with ten times the objects
   crowd      `deploy` in a namespace that holds unrelated objects
+  growth     the preview of a delete, and `lint` on a long plan, each at two sizes
   fleet      `list` and `doctor` on many releases
 
-The last three run at the longest round trip only. Exit status: 0 every target is met, 1 a target
+`scale`, `crowd` and `fleet` run at the longest round trip only. Exit status: 0 every target is met, 1 a target
 is missed, 2 a run failed or did not do its work.
 """
 
 import argparse
 from pathlib import Path
 
-SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "fleet"]
+SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet"]
 TOOLS = ["plain", "chart", "helm3", "helm4", "kubectl"]
 
 

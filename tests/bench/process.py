@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import select
 import shlex
 import subprocess
@@ -21,6 +22,7 @@ class Sample:
     seconds: float
     megabytes: float = 0
     requests: int = 0
+    cpu_seconds: float = 0
 
 
 def high_water(pid: int) -> float:
@@ -29,10 +31,15 @@ def high_water(pid: int) -> float:
     return int(found[1]) * 1024 / 1e6 if found else 0
 
 
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(command: list, environment: dict[str, str], codes=(0,)) -> tuple[Sample, str]:
     """Returns the figures and the standard output."""
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-        started, megabytes = time.perf_counter(), 0.0
+        started, megabytes, cpu_before = time.perf_counter(), 0.0, children_cpu()
         child = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
         ended = os.pidfd_open(child.pid)
         try:
@@ -46,6 +53,7 @@ def measure(command: list, environment: dict[str, str], codes=(0,)) -> tuple[Sam
             os.close(ended)
             child.kill()
             child.wait()
+        sample.cpu_seconds = children_cpu() - cpu_before
         stdout.seek(0)
         stderr.seek(0)
         if child.returncode not in codes:

@@ -4,6 +4,7 @@ import operator
 import statistics
 from dataclasses import dataclass
 
+from growth import DATABASES, STEPS
 from tools import HELMS, OPERATIONS, OURS, TITLES
 
 COMPARISONS = {"at least": operator.ge, "over": operator.gt, "at most": operator.le, "under": operator.lt}
@@ -82,6 +83,8 @@ class Report:
             },
             **{f"`{name}` on {options.releases} releases, {at}": (name, self.far) for name in ("list", "doctor")},
             **{f"readiness noticed, at {rtt_ms} ms": ("readiness", rtt_ms) for rtt_ms in options.rtt_ms},
+            **{f"preview of a purge of {size} databases": ("preview", str(size)) for size in DATABASES},
+            **{f"`lint` on a plan of {size} steps": ("lint-steps", str(size)) for size in STEPS},
             "`lint` on 5 MB of 2 KB objects": ("lint",),
             "`lint` on 5 MB of 190-byte objects": ("lint-dense",),
         }
@@ -107,6 +110,13 @@ class Report:
         return Target(
             f"{operation} {what}: {'time' if field == 'seconds' else 'memory'}", figure, "at most", limit, "x"
         )
+
+    def linearity(self, what: str, name: str, sizes: tuple[int, int]) -> list[Target]:
+        def tenfold(field: str) -> float | None:
+            return ratio(*(self.median(name, str(size), of=field) for size in reversed(sizes)))
+
+        costs = [("CPU", "cpu_seconds"), ("memory", "megabytes")]
+        return [Target(f"{sizes[1]} {what} against {sizes[0]}: {cost}", tenfold(field), "at most", 12, "x") for cost, field in costs]
 
     def targets(self) -> list[Target]:
         def milliseconds(*key) -> float | None:
@@ -142,6 +152,8 @@ class Report:
                 for field in ("seconds", "megabytes")
                 for operation in OPERATIONS
             ),
+            *self.linearity("databases previewed", "preview", DATABASES),
+            *self.linearity("steps linted", "lint-steps", STEPS),
             *(self.growth("crowd", crowded, operation, "seconds", 2) for operation in OPERATIONS),
             *(
                 Target(f"`{name}` on {self.options.releases} releases", self.median(name, self.far), "under", 3, " s")

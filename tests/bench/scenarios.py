@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from api import Failed, collection
+from growth import growth
 from process import Sample, measure
 from rendering import rendering
 from rig import HERE, Rig
@@ -212,5 +213,6 @@ def turns(options) -> list[tuple]:
     baseline = (deploy, OURS[0], far)
     if {"scale", "crowd"} & set(chosen) and baseline not in each:
         each.insert(0, baseline)
-    # The fleet stays in the cluster, so it comes after every pass of the others.
-    return each * options.repeats + [(fleet, OURS[0], far)] * options.repeats * ("fleet" in chosen)
+    # These leave their objects in the cluster, so they come after every pass of the others.
+    last = [turn for turn in [(fleet, OURS[0], far), (growth, OURS[0], 0)] if turn[0].__name__ in chosen]
+    return each * options.repeats + [turn for turn in last for _ in range(options.repeats)]

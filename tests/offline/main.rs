@@ -9,6 +9,7 @@ mod bad_input;
 mod completion;
 mod harness;
 mod krew;
+mod layers;
 mod limits;
 mod lint;
 mod new;

@@ -334,7 +334,8 @@ impl Checkup {
 
     pub(super) fn around(&self, namespace: Option<&str>) -> Surroundings<'_> {
         let area = namespace.and_then(|namespace| self.areas.get(namespace));
-        area.map(|Area { pods, claims, events }| Surroundings { pods, claims, events }).unwrap_or_default()
+        let around = area.map(|Area { pods, claims, events }| Surroundings { pods, claims, events, lacks_pods: false });
+        Surroundings { lacks_pods: self.is_blind(Kind::Pod, namespace), ..around.unwrap_or_default() }
     }
 
     /// Nothing can be created in it, a lock included.

@@ -48,7 +48,7 @@ fn warn_of_inherited_failure(cx: &mut Previewer<'_>) {
     let (phase, history) = (&cx.request.phase, &cx.request.history);
     let is_partial = phase.is_custom() && phase.intent == Intent::Deploy;
     let Some(unfinished) = history.latest().filter(|latest| is_partial && !latest.code.is_complete()) else { return };
-    let is_untouched = |id: &&ObjectId| !cx.projection.applied().contains_key(*id) && !cx.projection.is_removed(*id);
+    let is_untouched = |id: &&ObjectId| !cx.projection.applied().contains_key(*id) && !cx.projection.is_removed(id);
     let untouched: Vec<_> = cx.facts.recorded.keys().filter(is_untouched).map(|id| cx.shown(id)).collect();
     if !untouched.is_empty() && cx.request.resumed.is_none() {
         cx.report.warn(format!(

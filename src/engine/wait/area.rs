@@ -52,9 +52,10 @@ impl Areas {
                 is_complete &= read.is_some();
                 continue;
             };
+            let lacks_pods = scopes.first().is_some_and(|pods| matches!(self.mirror.view(pods), Some(Err(_))));
             for one in seen.iter_mut().filter(|one| is_open(one)) {
                 if let Some(object) = one.object.as_ref().filter(|object| object.namespace() == Some(&namespace)) {
-                    one.health = among(goal, object, &Surroundings { pods, claims, events });
+                    one.health = among(goal, object, &Surroundings { pods, claims, events, lacks_pods });
                 }
             }
         }

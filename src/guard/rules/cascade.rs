@@ -55,3 +55,24 @@ fn can_be_orphaned(object: &Object, scene: &Scene<'_>) -> bool {
         && (object.pod_template().is_none() || has_ended)
         && scene.snapshot.held_by(object).unknown.is_empty()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (set, claim) = (stateful_set("db", "Delete"), pvc("data-db-0"));
+        let (map, widget) = (object("ConfigMap", "a"), object("Widget", "a"));
+        let rows = [
+            (live([&map]), delete(&map, Cause::Recorded), ""),
+            (live([&set, &claim]), delete(&set, Cause::Recorded), "amend: RetainPvcs"),
+            (live([&set, &claim]).flag("purge"), delete(&set, Cause::Recorded), ""),
+            (live([&set, &claim]).flag("purge"), delete(&set, Cause::Replaced), "amend: RetainPvcs"),
+            (live([&map]).denying("PersistentVolumeClaim"), delete(&map, Cause::Recorded), "amend: OrphanDependents"),
+            (live([&widget]).denying("PersistentVolumeClaim"), delete(&widget, Cause::Recorded), "keep: not checked"),
+            (live([&set]).denying("PersistentVolumeClaim"), roll_out(&set, Some(0)), "refuse: cannot tell"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -94,3 +94,23 @@ fn is_of_certificate(secret: &Object, key: &str) -> bool {
     let certificate = key.strip_suffix(".key").map_or_else(|| key.to_owned(), |stem| format!("{stem}.crt"));
     secret.secret_value(&certificate).is_some_and(|value| value.starts_with(b"-----BEGIN CERTIFICATE-----"))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (set, claim) = (stateful_set("db", "Retain").reading("login"), pvc("data-db-0"));
+        let rekey = |key, value| update(&secret("login", key, "b2xk"), &secret("login", key, value), None);
+        let rows = [
+            (live([&set]), rekey("password", "bmV3"), ""),
+            (live([&set, &claim]), rekey("password", "b2xk"), ""),
+            (live([&set, &claim]), rekey("password", "bmV3"), "refuse: `password` of secret/login would change"),
+            (live([&set, &claim]), rekey("cipher", "bmV3"), "tell: `cipher` of secret/login would change"),
+            (live([&set, &claim]).flag("new-credentials"), rekey("password", "bmV3"), ""),
+            (live([&set]).denying("PersistentVolumeClaim"), rekey("password", "bmV3"), "refuse"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -115,3 +115,31 @@ fn instances(definition: &Change, scene: &Scene<'_>) -> Option<String> {
 fn held(change: &Change, link: Link, scene: &Scene<'_>) -> Vec<ObjectId> {
     scene.taken_along(change).found.iter().filter(|one| one.link == link).map(|one| one.object.id()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Link, keys};
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (claim, snapshot, plain) = (pvc("a"), object("VolumeSnapshot", "a"), object("Widget", "a"));
+        let (marked, unmarked) =
+            (plain.clone().annotated(keys::DATA, "true"), snapshot.clone().annotated(keys::DATA, "false"));
+        let along = Cause::Along { with: plain.id(), link: Link::Owned };
+        let rows = [
+            (live([&plain]), delete(&plain, Cause::Recorded), ""),
+            (live([&claim]), delete(&claim, Cause::Recorded), "keep: data"),
+            (live([&claim]), delete(&claim, Cause::AfterHook), "keep: data"),
+            (live([&claim]), delete(&claim, Cause::Named), "refuse: a step deletes"),
+            (live([&claim]), delete(&claim, along), "refuse: persistentvolumeclaim/a would be deleted with"),
+            (live([&claim]).flag("keep-data"), delete(&claim, Cause::Named), "keep: data"),
+            (live([&claim]).flag("purge"), delete(&claim, Cause::Purged), "destroy"),
+            (live([&claim]).flag("purge").flag("keep-data"), delete(&claim, Cause::Recorded), "keep: data"),
+            (live([&snapshot]), delete(&snapshot, Cause::Recorded), "keep: data"),
+            (live([&marked]), delete(&marked, Cause::Recorded), "keep: data"),
+            (live([&unmarked]), delete(&unmarked, Cause::Recorded), ""),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

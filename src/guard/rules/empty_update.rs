@@ -38,3 +38,22 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
             .hint("if the release is meant to be empty, add --allow-empty");
     vec![Verdict::Refuse(failure)]
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+    use crate::release::StatusCode;
+
+    #[test]
+    fn verdicts() {
+        let map = object("ConfigMap", "a");
+        let installed = || live([&map]).recording([&map], StatusCode::Deployed);
+        let rows = [
+            (installed().rendering([&map]), None, ""),
+            (installed(), None, "refuse"),
+            (installed().flag("allow-empty"), None, ""),
+            (installed().phase("delete"), None, ""),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

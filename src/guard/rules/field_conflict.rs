@@ -69,3 +69,25 @@ fn is_own_scaling(id: &ObjectId, scene: &Scene<'_>) -> bool {
     };
     scene.projection.is_touched(id) || last.is_some_and(|phase| phase.effects().any(stops_it))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let web = workload("Deployment", "web").ours();
+        let stopped = web
+            .clone()
+            .with("spec.replicas", 0)
+            .with("metadata.managedFields", serde_json::json!([{"fieldsV1": {"f:spec": {}}}]));
+        let conflict = || Some(Obstacle::Conflict(vec![(".spec.replicas".into(), "kubectl".into())]));
+        let rows = [
+            (live([&web]), update(&web, &web, None), ""),
+            (live([&web]), update(&web, &web, conflict()), "refuse"),
+            (live([&web]).flag("force-conflicts"), update(&web, &web, conflict()), ""),
+            (live([&stopped]), update(&stopped, &web, None), "refuse"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -18,3 +18,18 @@ fn check(change: &Change, _: &Scene<'_>) -> Vec<Verdict> {
     let is_history = change.as_delete().is_some_and(|delete| is_bookkeeping(&delete.object));
     Vec::from_iter(is_history.then(|| Verdict::Keep("it is part of a release's history".into())))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (record, other) = (object("Secret", "sh.helm.release.v1.app.v1"), object("Secret", "login"));
+        let rows = [
+            (live([&record]).flag("purge"), delete(&record, Cause::Named), "keep: it is part of a release's history"),
+            (live([&other]), delete(&other, Cause::Named), ""),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -53,3 +53,22 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         Failure::refused(format!("{what} has an immutable field that this would change: {}", fields.join(", ")));
     vec![Verdict::Refuse(failure.hint(hint))]
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (web, claim) = (workload("Deployment", "web"), pvc("a"));
+        let fixed = || Some(Obstacle::Immutable { fields: vec!["spec.selector".into()], leaves_pods: false });
+        let rows = [
+            (live([&web]), update(&web, &web, None), ""),
+            (live([&web]), update(&web, &web, fixed()), "refuse"),
+            // Its deletion has not been cleared.
+            (live([&web]).flag("replace-immutable"), update(&web, &web, fixed()), "refuse"),
+            (live([&claim]).flag("replace-immutable").flag("purge"), update(&claim, &claim, fixed()), "refuse"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -31,7 +31,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     };
     match (&delete.cause, change.id.known_kind()) {
         (Cause::Along { link, .. }, _) if !matches!(link, Link::Owned | Link::Retention) => Vec::new(),
-        (_, Kind::PersistentVolumeClaim) if scene.purges_data() => mounted(&change.id, scene),
+        (_, Kind::PersistentVolumeClaim) if scene.purges_data() => mounted(&change.id, &delete.cause, scene),
         (Cause::LeftoverHook | Cause::Found | Cause::Purged, _) => leftover(&delete.object, scene),
         (Cause::Recorded | Cause::Named, _) => ordinary(&change.id, &delete.cause, scene),
         _ => Vec::new(),
@@ -69,12 +69,16 @@ fn leftover(hook: &Object, scene: &Scene<'_>) -> Vec<Verdict> {
 
 /// A PVC that is deleted under a pod lingers, to be lost at that pod's next restart. A workload with no pod just now
 /// would start again without its data.
-fn mounted(pvc: &ObjectId, scene: &Scene<'_>) -> Vec<Verdict> {
+fn mounted(pvc: &ObjectId, cause: &Cause, scene: &Scene<'_>) -> Vec<Verdict> {
     let Answer { found, unknown, .. } = scene.users_of(pvc, Certainty::Definite);
     let holds_it = |user: &&Object| match user.kind() {
         // A hook may delete it. If none does, the deletion waits for it.
-        Kind::Pod => !scene.projection.has_run_code || matches!(scene.ownership(user), Ownership::Other(_)),
-        _ => !user.kind().runs_once() && !scene.holds(user),
+        Kind::Pod if scene.projection.has_run_code => {
+            matches!(scene.ownership(scene.controller_of(user).as_ref().unwrap_or(user)), Ownership::Other(_))
+        }
+        Kind::Pod => true,
+        // A plan may stop its own workload to give it an empty volume. A prune has no such intent.
+        _ => !user.kind().runs_once() && (!scene.holds(user) || user.is_kept() || *cause == Cause::Recorded),
     };
     let shown = scene.shown(pvc);
     if let Some(user) = found.iter().filter(holds_it).min_by_key(|user| user.kind() != Kind::Pod) {
@@ -106,4 +110,32 @@ fn goes_later(user: &Object, scene: &Scene<'_>) -> bool {
 fn need(user: &Object, scene: &Scene<'_>) -> String {
     let how = if matches!(user.kind(), Kind::RoleBinding | Kind::ClusterRoleBinding) { "grants" } else { "needs" };
     format!("{} {how} it", scene.shown(&user.id()))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (login, reader) = (object("Secret", "login"), workload("Deployment", "web").reading("login"));
+        let (claim, pod) = (pvc("a"), workload("Pod", "p").mounting("a"));
+        let class = object("StorageClass", "fast").with("parameters", serde_json::json!({"csi.storage.k8s.io/provisioner-secret-name": "login", "csi.storage.k8s.io/provisioner-secret-namespace": "ns"}));
+        let rows = [
+            (live([&login]), delete(&login, Cause::LeftoverHook), ""),
+            (live([&login, &reader]), delete(&login, Cause::LeftoverHook), "keep: deployment/web needs it"),
+            (live([&login, &reader]), delete(&login, Cause::Named), "keep: deployment/web needs it"),
+            (live([&login, &reader.clone().ours()]), delete(&login, Cause::Named), "tell: deployment/web needs it"),
+            (live([&login, &class]), delete(&login, Cause::Recorded), "keep: storageclass/fast needs it"),
+            (live([&login]).denying("Pod"), delete(&login, Cause::LeftoverHook), "keep: not checked"),
+            (live([&login]).denying("Pod"), delete(&login, Cause::Recorded), "not checked"),
+            (
+                live([&claim, &pod]).flag("purge"),
+                delete(&claim, Cause::Purged),
+                "refuse: persistentvolumeclaim/a is in use",
+            ),
+            (live([&claim]).flag("purge").denying("Pod"), delete(&claim, Cause::Purged), "refuse: cannot tell"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
 }

@@ -47,3 +47,19 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
     let errors = of(Severity::Error).map(|finding| Verdict::Allow(Notice::Finding(finding.clone())));
     shown.chain(more).chain(errors).chain(refusal).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (job, account) = (workload("Job", "migrate").running_as("a").hook(), object("ServiceAccount", "a"));
+        let rows = [
+            (live([]).phase("init").rendering([&account]), None, ""),
+            (live([]).phase("init").rendering([&job, &account]), None, "refuse: lint found"),
+            (live([]).phase("init").rendering([&job, &account]).flag("skip-lint"), None, ""),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -91,6 +91,13 @@ pub(super) enum Check {
 }
 
 #[cfg(test)]
+impl Guard {
+    pub fn judges_changes(&self) -> bool {
+        matches!(self.check, Check::Change(_))
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use itertools::Itertools;
 

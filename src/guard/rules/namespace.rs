@@ -57,3 +57,21 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         Failure::refused(format!("{} deletes the namespace {name}, which holds the release's records", phase.name));
     vec![Verdict::Refuse(failure.hint("only `run delete --purge` can delete it"))]
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (own, stranger) = (object("Namespace", "ns").ours(), object("ConfigMap", "a"));
+        let rows = [
+            (live([]), change(&own, false, Operation::CreateNamespace), "refuse: the namespace ns does not exist"),
+            (live([]).flag("create-namespace"), change(&own, false, Operation::CreateNamespace), "tell: creating"),
+            (live([&own]), delete(&own, Cause::Named), "refuse: update deletes the namespace"),
+            (live([&own]).phase("delete"), delete(&own, Cause::Purged), "amend: GoLast"),
+            (live([&own, &stranger]).phase("delete"), delete(&own, Cause::Purged), "keep: it holds configmap/a"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -106,3 +106,23 @@ fn is_unused(pvc: &Object, scene: &Scene<'_>) -> bool {
         journal.steps.iter().any(|step| step.action() == "create-credentials" && step.state == StepState::Done);
     never_deployed && is_from_then && !had_credentials && scene.ownership(pvc) == Ownership::Ours
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (set, claim) = (stateful_set("db", "Retain").reading("login"), pvc("data-db-0"));
+        let fill =
+            || change(&object("Secret", "login"), false, Operation::FillSecret { generated: vec!["password".into()] });
+        let rows = [
+            (live([]).rendering([&set]), fill(), ""),
+            (live([&claim]).rendering([&set]), fill(), "refuse: secret/login has no password"),
+            (live([&claim.clone().with("spec.volumeName", "")]).rendering([&set]), fill(), ""),
+            (live([&claim]).rendering([&set]).flag("new-credentials"), fill(), ""),
+            (live([]).rendering([&set]).denying("PersistentVolumeClaim"), fill(), "refuse: cannot tell"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

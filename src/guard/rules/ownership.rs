@@ -105,3 +105,27 @@ fn taking(live: &Object, scene: &Scene<'_>) -> Option<Verdict> {
     let failure = Failure::refused(format!("{shown} exists and {whose}"));
     Some(Verdict::Refuse(failure.hint(format!("--take-ownership makes it part of {}", scene.facts.release().name))))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let plain = object("ConfigMap", "a");
+        let (ours, theirs) = (plain.clone().ours(), plain.clone().of_release("other"));
+        let (claim, their_set) = (pvc("data-db-0"), stateful_set("db", "Retain").of_release("other"));
+        let rows = [
+            (live([&ours]), delete(&ours, Cause::Recorded), ""),
+            (live([&theirs]), delete(&theirs, Cause::Named), "keep: it belongs to the release other"),
+            (live([&plain]), delete(&plain, Cause::Recorded), "keep: it lacks"),
+            (live([&plain]), delete(&plain, Cause::Named), "tell: not created by this release"),
+            (live([&plain]), delete(&plain, Cause::Recreated), "refuse: configmap/a exists"),
+            (live([&theirs]), update(&theirs, &ours, None), "refuse: configmap/a exists"),
+            (live([&theirs]).flag("take-ownership"), update(&theirs, &ours, None), "tell: taking over"),
+            (live([&claim, &their_set]).flag("purge"), delete(&claim, Cause::Named), "keep: it belongs"),
+            (live([&claim]).flag("purge").denying("StatefulSet"), delete(&claim, Cause::Named), "keep: not checked"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

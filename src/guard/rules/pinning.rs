@@ -27,3 +27,27 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
     let failure = Failure::refused(format!("the plan may run only against {}, and this is {this}", allowed.join(", ")));
     vec![Verdict::Refuse(failure.hint("choose one of them with --context, or add this one to the plan's `clusters`"))]
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let pinned = |cluster: &str| {
+            let mut trial = live([]).phase("init");
+            let phases = [("init".to_owned(), crate::plan::Phase::new("init", Vec::new()))].into();
+            let (timeout, unused, stored) = Default::default();
+            trial.bundle.written =
+                Some(crate::plan::Written { phases, timeout, clusters: vec![cluster.into()], unused, stored });
+            trial
+        };
+        let rows = [
+            (live([]), None, ""),
+            (pinned("test"), None, ""),
+            (pinned("https://TEST.example/"), None, ""),
+            (pinned("production"), None, "refuse: the plan may run only against production"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -48,3 +48,31 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
 pub fn is_protected(object: &Object) -> bool {
     object.label(keys::PROTECTED).is_some()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (plain, marked, pv) = (pvc("a"), pvc("a").protected(), released_pv("a"));
+        let rows = [
+            (live([&plain]).flag("purge"), delete(&plain, Cause::Purged), ""),
+            (live([&marked]).flag("purge"), delete(&marked, Cause::Purged), "refuse"),
+            (live([&plain, &pv]).flag("purge"), delete(&plain, Cause::Purged), "refuse"),
+            (
+                live([&plain, &pv]).flag("purge").denying("PersistentVolume"),
+                delete(&plain, Cause::Purged),
+                "not checked",
+            ),
+            (
+                live([&marked]).flag("purge").flag("unprotect"),
+                delete(&marked, Cause::Purged),
+                "amend: RestoreReclaimPolicy",
+            ),
+            (live([&plain]), change(&plain, true, Operation::Protect), "amend: RetainPv"),
+            (live([&plain]).flag("protect-claim-only"), change(&plain, true, Operation::Protect), ""),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -107,3 +107,22 @@ pub fn released_pvs(scene: &Scene<'_>, wanted: impl Fn(&ObjectId) -> bool) -> An
     }
     answer
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (claim, pv) = (pvc("data-db-0"), released_pv("data-db-0"));
+        let rows = [
+            (live([]), create(&claim), ""),
+            (live([&pv]), create(&claim), "refuse"),
+            (live([&pv]), create(&stateful_set("db", "Retain")), "refuse"),
+            (live([&pv]).flag("rebind"), create(&claim), "amend: Rebind"),
+            (live([&pv]).flag("fresh-volume"), create(&claim), "tell"),
+            (live([&pv]).denying("PersistentVolume"), create(&claim), "not checked"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

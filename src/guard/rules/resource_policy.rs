@@ -28,3 +28,22 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         !follows_own_policy && [&delete.object].into_iter().chain(&change.live).chain(manifest).any(Object::is_kept);
     Vec::from_iter(is_kept.then(|| Verdict::Keep(format!("{} is keep", keys::HELM_RESOURCE_POLICY))))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (plain, hook) = (object("ConfigMap", "a"), object("ConfigMap", "a").kept().hook());
+        let (kept, data) = (plain.clone().kept(), pvc("a").kept().hook());
+        let rows = [
+            (live([&plain]), delete(&plain, Cause::Recorded), ""),
+            (live([&kept]).flag("purge"), delete(&kept, Cause::Named), "keep"),
+            (live([&plain]).rendering([&kept]), delete(&plain, Cause::Recorded), "keep"),
+            (live([&hook]), delete(&hook, Cause::BeforeHook), ""),
+            (live([&data]).flag("purge"), delete(&data, Cause::BeforeHook), "keep"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -50,3 +50,24 @@ fn settings(account: &Object) -> Vec<Value> {
     let lists = ["imagePullSecrets", "secrets"].map(|path| account.items(path).into());
     metadata.into_iter().chain(lists).chain([account.at("automountServiceAccountToken").clone()]).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (account, pod) = (object("ServiceAccount", "a"), workload("Pod", "p").running_as("a"));
+        let rows = [
+            (live([&account]), delete(&account, Cause::BeforeHook), ""),
+            (live([&account, &pod]), delete(&account, Cause::BeforeHook), "keep: it is unchanged"),
+            (live([&account]).denying("Pod"), delete(&account, Cause::Recreated), "keep: it is unchanged"),
+            (
+                live([&account, &pod]),
+                delete(&account, Cause::AfterHook),
+                "tell: serviceaccount/a is deleted, which voids",
+            ),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

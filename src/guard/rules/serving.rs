@@ -31,3 +31,28 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
     let failure = Failure::refused("the latest revision is serving, so a fix does not roll it back");
     vec![Verdict::Refuse(failure.hint(format!("`{}` does, if you mean to", facts.release().command("rollback"))))]
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+    use crate::release::StatusCode;
+
+    #[test]
+    fn verdicts() {
+        let down = workload("Deployment", "web");
+        let up =
+            down.clone().with("status", serde_json::json!({"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1}));
+        let rollback = |web, purpose| Trial {
+            purpose,
+            rolled_back_to: Some(1),
+            ..live([web]).recording([&down], StatusCode::Deployed)
+        };
+        let rows = [
+            (rollback(&down, Purpose::Fix), None, ""),
+            (rollback(&up, Purpose::Fix), None, "refuse: the latest revision is serving"),
+            (rollback(&up, Purpose::Asked), None, ""),
+            (rollback(&down, Purpose::Fix).denying("Deployment"), None, "refuse: cannot tell"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

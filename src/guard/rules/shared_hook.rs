@@ -48,3 +48,26 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         .flatten()
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+    use crate::release::StatusCode;
+
+    #[test]
+    fn verdicts() {
+        let hook = object("ServiceAccount", "a").hook();
+        let other = |code| release("other", vec![hook.clone()], code);
+        let rows = [
+            (live([&hook]), delete(&hook, Cause::LeftoverHook), ""),
+            (
+                live([&hook]).beside(other(StatusCode::Deployed)),
+                delete(&hook, Cause::LeftoverHook),
+                "keep: it is a hook of the release other",
+            ),
+            (live([&hook]).beside(other(StatusCode::Uninstalled)), delete(&hook, Cause::LeftoverHook), ""),
+            (live([&hook]).denying(RECORDS), delete(&hook, Cause::LeftoverHook), "keep: not checked"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -63,3 +63,23 @@ fn fits(scene: &Scene<'_>) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+    use crate::release::StatusCode;
+
+    #[test]
+    fn verdicts() {
+        let standing = |code| live([]).recording([], code);
+        let rows = [
+            (live([]).phase("init"), None, ""),
+            (live([]), None, "refuse"),
+            (standing(StatusCode::Failed), None, ""),
+            (standing(StatusCode::PendingUpgrade), None, "refuse: revision 1 of app has been pending-upgrade"),
+            (Trial { purpose: Purpose::Repair, ..standing(StatusCode::PendingUpgrade) }, None, ""),
+            (standing(StatusCode::Uninstalled), None, "refuse: the release app is uninstalled"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

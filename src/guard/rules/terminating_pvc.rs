@@ -29,3 +29,20 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let failure = Failure::refused(format!("{shown} was deleted, and lives only as long as the pods that use it"));
     vec![Verdict::Refuse(failure.hint(format!("`{}` can save its PV", scene.facts.release().command("doctor"))))]
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (wanted, going, pod) = (pvc("a"), pvc("a").terminating(), workload("Pod", "p").mounting("a"));
+        let rows = [
+            (live([&wanted, &pod]), update(&wanted, &wanted, None), ""),
+            (live([&going]), update(&going, &wanted, None), ""),
+            (live([&going, &pod]), update(&going, &wanted, None), "refuse: persistentvolumeclaim/a was deleted"),
+            (live([&going]).denying("Pod"), update(&going, &wanted, None), "refuse: cannot tell"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

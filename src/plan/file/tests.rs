@@ -116,7 +116,10 @@ fn a_wait_takes_its_parents_targets_then_the_touched_ones_then_the_workloads() {
   - {action: rollout-restart, file: db, post: [{action: wait-ready}]}
   - action: wait-ready";
     let bundle = init(written).unwrap();
-    let size = |step: &Step| step.action.targets().map(|targets| (targets.objects.len(), targets.queries.len()));
+    let size = |step: &Step| match step.action.effects.as_slice() {
+        [crate::plan::Effect::Wait(wait)] => Some((wait.all_targets().objects.len(), wait.all_targets().queries.len())),
+        _ => None,
+    };
     let waits: Vec<_> =
         steps(&bundle).into_iter().filter(|step| step.action.name() == "wait-ready").map(size).collect();
     assert_eq!(waits, [(1, 0), (1, 0), (1, 1)].map(Some));

@@ -101,7 +101,7 @@ fn a_dead_api_is_a_warning_and_keeps_a_namespace_that_cannot_be_searched() {
     let run = |command| app.lifecycle(&format!("run {command} --release app --kubeconfig proxy.config")).succeeds();
     run("init -f all.yaml --create-namespace").says("dead.example.com/v1");
     assert!(app.exists("configmap/settings"));
-    run("delete --purge --yes").says("what it holds cannot be checked");
+    run("delete --purge --yes").says("not checked: the request to list the kinds of");
     assert!(!app.exists("configmap/settings") && !app.get("namespace/$NS").is_terminating());
 }
 

@@ -45,7 +45,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, objects: &[Object], skip_if_exists:
     let answers = cx.cluster.each(&candidates, |candidate| forecast::dry_run(cx, candidate)).await;
     let mut checked = Vec::with_capacity(candidates.len());
     for (candidate, answer) in candidates.into_iter().zip(answers) {
-        checked.push(check(cx, candidate, answer).await?);
+        checked.push(check(cx, candidate, &objects, answer).await?);
     }
     let changes: Vec<_> = checked.iter().map(|one| (application(cx, one), replacement(cx, one))).collect();
     let batch: Vec<_> = changes.iter().flat_map(|(apply, delete)| [apply].into_iter().chain(delete)).cloned().collect();
@@ -91,6 +91,7 @@ fn skip(cx: &mut Previewer<'_>, manifest: &Object) {
 async fn check(
     cx: &mut Previewer<'_>,
     mut candidate: Candidate,
+    peers: &[Object],
     answer: Option<Result<Forecast, ApiError>>,
 ) -> Result<Checked> {
     let id = candidate.manifest.id();
@@ -100,7 +101,7 @@ async fn check(
         Some(Ok(forecast)) if !is_stale => {
             return Ok(Checked { candidate, forecast, is_validated: true, obstacle: None });
         }
-        Some(Err(error)) => refusal::explain(cx, &mut candidate, error, is_stale).await?,
+        Some(Err(error)) => refusal::explain(cx, &mut candidate, peers, error, is_stale).await?,
         _ => None,
     };
     Ok(Checked { forecast: forecast::guess(cx, &candidate), candidate, is_validated: false, obstacle })

@@ -15,6 +15,7 @@ use crate::snapshot::Read;
 pub async fn explain(
     cx: &mut Previewer<'_>,
     candidate: &mut Candidate,
+    peers: &[Object],
     error: ApiError,
     is_stale: bool,
 ) -> Result<Option<Obstacle>> {
@@ -29,7 +30,10 @@ pub async fn explain(
     let namespace = manifest.namespace().filter(|_| error.is_not_found() && error.says("namespaces \""));
     let is_coming = |namespace: &str| {
         let id = Kind::Namespace.global(namespace);
-        namespace == cx.facts.release().namespace || cx.projection.has_run_code || cx.will_exist(&id)
+        namespace == cx.facts.release().namespace
+            || cx.projection.has_run_code
+            || cx.will_exist(&id)
+            || peers.iter().any(|peer| peer.id() == id)
     };
     if let Some(namespace) = namespace.filter(|namespace| !is_coming(namespace)) {
         cx.report.refuse(
@@ -39,7 +43,7 @@ pub async fn explain(
     } else if check::is_premature(&error)
         || is_switching
         || lacks_permission
-        || cx.projection.new_definitions.iter().any(|crd| crd.defines(manifest))
+        || cx.projection.new_definitions.iter().chain(peers).any(|crd| crd.defines(manifest))
     {
         // Shown as not validated. A missing permission is reported with the others.
     } else if error.is_untypable() && cx.request.draft.store.is_helm() {

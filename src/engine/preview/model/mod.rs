@@ -1,0 +1,164 @@
+//! A seeded model test of the safety policy: random clusters, commands and denied reads, with no cluster.
+
+mod oracle;
+mod world;
+
+use self::world::{Dice, World};
+use super::proposals;
+use crate::guard::testing::*;
+use crate::guard::{Cleared, Projection, Ruling, Scene};
+use crate::manifest::{Fields, Object};
+use crate::plan::Phase;
+use crate::release::is_hook;
+use crate::snapshot::fake::KINDS;
+
+const SEEDS: u64 = 1500;
+
+type Step = Box<dyn Fn(&Scene<'_>) -> Vec<Change>>;
+
+struct Command {
+    trial: Trial,
+    flags: Vec<&'static str>,
+    steps: Vec<Step>,
+}
+
+fn command(world: &World, dice: &mut Dice) -> Command {
+    let mut some = |is_wanted: &dyn Fn(&Object) -> bool| {
+        Vec::from_iter(world.objects.iter().filter(|object| is_wanted(object) && dice.one_in(2)).cloned())
+    };
+    let (named, hooks, workloads) = (some(&|_| true), some(&is_hook), some(&|object| object.kind().is_workload()));
+    let (secrets, pvcs) = (some(&|object| !object.at("data").is_null()), some(&|object| object.kind().is_data()));
+    let ours = |changes: Vec<Option<Change>>| -> Vec<Step> {
+        // As in a preview, nothing is judged against a live object that could not be read.
+        let is_read =
+            |change: &&Change, scene: &Scene<'_>| matches!(scene.live(&change.id), crate::snapshot::Read::Known(_));
+        vec![Box::new(move |scene| changes.iter().flatten().filter(|change| is_read(change, scene)).cloned().collect())]
+    };
+    let flags = dice.pick(&[&[][..], &[], &["purge"], &["purge", "unprotect"]]).to_vec();
+    let mut trial = flags.iter().fold(world.trial(), |trial, flag| trial.flag(flag));
+    let steps: Vec<Step> = match dice.below(11) {
+        0 | 1 => {
+            trial = trial.phase(Phase::DELETE).rendering(&world.recorded);
+            let purge =
+                |scene: &Scene<'_>| if scene.purges_data() { proposals::data(scene).changes } else { Vec::new() };
+            vec![
+                Box::new(|scene| proposals::release(scene).changes),
+                Box::new(|scene| proposals::leftover_hooks(scene).changes),
+                Box::new(purge),
+            ]
+        }
+        2 => {
+            trial = trial.rendering(world.recorded.iter().filter(|_| dice.one_in(2)));
+            vec![Box::new(|scene| proposals::dropped(&[], scene).changes)]
+        }
+        3 | 4 => {
+            trial = trial.phase(dice.pick(&[Phase::DELETE, Phase::UPDATE]));
+            vec![Box::new(move |scene| proposals::named(&named, &Cause::Named, scene).changes)]
+        }
+        5 => {
+            let cause = dice.pick(&[Cause::BeforeHook, Cause::Found]);
+            let is_listed = |hook: &&Object| cause == Cause::BeforeHook || !world.shared_hooks.contains(hook);
+            ours(hooks.iter().filter(is_listed).map(|hook| delete(hook, cause.clone())).collect())
+        }
+        6 => ours(workloads.iter().map(|workload| roll_out(workload, dice.pick(&[None, Some(0), Some(1)]))).collect()),
+        7 => ours(
+            secrets
+                .iter()
+                .map(|secret| change(secret, true, Operation::FillSecret { generated: vec!["password".into()] }))
+                .collect(),
+        ),
+        8 => {
+            trial = trial.rendering(&world.recorded);
+            ours(secrets.iter().map(|old| update(old, &old.clone().with("data.password", "bmV3"), None)).collect())
+        }
+        9 => ours(pvcs.iter().map(|pvc| update(pvc, pvc, None)).chain(world.detached.iter().map(create)).collect()),
+        _ => {
+            let conflict = Obstacle::Conflict(vec![(".spec.replicas".into(), "kubectl".into())]);
+            let obstacle = dice
+                .pick(&[conflict, Obstacle::Immutable { fields: vec!["spec.selector".into()], leaves_pods: false }]);
+            ours(workloads.iter().map(|workload| update(workload, workload, Some(obstacle.clone()))).collect())
+        }
+    };
+    Command { trial, flags, steps }
+}
+
+/// The changes that are made, with one guard switched off if it is named. `None` if the run is refused.
+fn carry_out(trial: &Trial, steps: &[Step], without: &str) -> Option<Vec<Cleared>> {
+    let (mut projection, mut made) = (Projection::default(), Vec::new());
+    for step in steps {
+        let judgement = trial.ask(&projection, |scene| judge_without(without, &step(scene), scene));
+        if !judgement.refusals.is_empty() {
+            return None;
+        }
+        for cleared in judgement.rulings.into_iter().filter_map(Ruling::cleared) {
+            let deletions = cleared.along().iter().chain([&cleared]).filter(|one| one.change().as_delete().is_some());
+            deletions.for_each(|deletion| projection.remove(deletion.id()));
+            made.push(cleared);
+        }
+    }
+    Some(made)
+}
+
+fn harm(seed: u64, without: &str) -> Option<String> {
+    let mut dice = Dice::new(seed);
+    let world = World::generate(&mut dice);
+    let Command { trial, flags, steps } = command(&world, &mut dice);
+    let harm = oracle::harm(&world, &carry_out(&trial, &steps, without)?, &flags)?;
+    Some(format!("seed {seed}, flags {flags:?}: {harm}"))
+}
+
+#[test]
+fn no_command_does_harm_that_its_flags_do_not_allow() {
+    assert_eq!(Vec::from_iter((0..SEEDS).filter_map(|seed| harm(seed, ""))), [""; 0]);
+}
+
+#[test]
+fn a_denied_read_never_deletes_more() {
+    let (mut faults, mut runs_that_delete) = (Vec::new(), 0);
+    for seed in 0..SEEDS {
+        let mut dice = Dice::new(seed);
+        let world = World::generate(&mut dice);
+        let Command { trial, flags, steps } = command(&world, &mut dice);
+        let gone = |trial: &Trial| carry_out(trial, &steps, "").map(|made| oracle::gone_after(&world, &made));
+        let unhindered = gone(&trial);
+        runs_that_delete += usize::from(unhindered.as_ref().is_some_and(|gone| !gone.is_empty()));
+        let present: Vec<_> = KINDS
+            .iter()
+            .map(|(_, kind, _)| *kind)
+            .filter(|kind| world.objects.iter().any(|object| object.kind_name() == *kind))
+            .collect();
+        let denied = [dice.pick(&present), dice.pick(&[&present[..], &[RECORDS]].concat())];
+        for denied in [&denied[..1], &denied] {
+            let hindered =
+                gone(&denied.iter().fold(trial.clone(), |trial, kind| trial.denying(kind))).unwrap_or_default();
+            // What the source can make again goes even where its users cannot be seen, and so does the rest of a
+            // run that the unread object would have stopped.
+            let is_precious = |id: &&_| {
+                world.data.contains(*id)
+                    || world.passwords.iter().any(|(secret, _)| secret == *id)
+                    || world.get(id).is_some_and(is_hook)
+            };
+            let is_more = |id: &&_| match &unhindered {
+                Some(gone) => !gone.contains(*id),
+                None => world.data.contains(*id) && flags.is_empty(),
+            };
+            faults.extend(
+                hindered
+                    .iter()
+                    .filter(is_precious)
+                    .filter(is_more)
+                    .map(|id| format!("seed {seed}, {flags:?}, denied {denied:?}: {id}")),
+            );
+        }
+    }
+    assert_eq!(faults, [""; 0]);
+    assert!(runs_that_delete > SEEDS as usize / 5, "only {runs_that_delete} runs delete anything");
+}
+
+/// The guards of a whole run see no change, and have their tables.
+#[test]
+fn the_oracle_finds_harm_with_any_one_guard_of_changes_switched_off() {
+    let of_changes = crate::guard::GUARDS.iter().filter(|guard| guard.judges_changes());
+    let unmissed = of_changes.filter(|guard| (0..SEEDS * 2).all(|seed| harm(seed, guard.name).is_none()));
+    assert_eq!(Vec::from_iter(unmissed.map(|guard| guard.name)), [""; 0]);
+}

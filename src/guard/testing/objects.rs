@@ -1,0 +1,115 @@
+//! Small live objects for tests, in the namespace `ns` of the release `app`.
+
+use serde_json::{Value, json};
+
+use crate::manifest::{Object, keys};
+use crate::plan::ReleaseId;
+use crate::release;
+use crate::snapshot::fake::KINDS;
+
+pub fn object(kind: &str, name: &str) -> Object {
+    let (api_version, _, is_namespaced) = KINDS.into_iter().find(|(_, known, _)| *known == kind).unwrap();
+    let made = Object::from(
+        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "uid": format!("{kind}/{name}")}}),
+    );
+    if is_namespaced { made.with("metadata.namespace", "ns") } else { made }
+}
+
+/// Bound to the PV of the same name.
+pub fn pvc(name: &str) -> Object {
+    object("PersistentVolumeClaim", name).with("spec.volumeName", name)
+}
+
+/// Protected, and once bound to the PVC of the same name.
+pub fn released_pv(name: &str) -> Object {
+    let pv =
+        object("PersistentVolume", name).with("spec.claimRef", json!({"namespace": "ns", "name": name, "uid": "gone"}));
+    pv.protected().annotated(keys::CLAIM, &format!("ns/{name}")).with("status.phase", "Released")
+}
+
+pub fn secret(name: &str, key: &str, value: &str) -> Object {
+    object("Secret", name).with("data", json!({key: value}))
+}
+
+pub fn workload(kind: &str, name: &str) -> Object {
+    let (made, containers) = (object(kind, name), json!([{"name": "main"}]));
+    match kind {
+        "Pod" => made.with("spec.containers", containers).with("status.phase", "Running"),
+        _ => made.with("spec.template.spec.containers", containers).with("spec.replicas", 1),
+    }
+}
+
+/// Its PVCs are `data-NAME-0` and so on. `policy` is for both deletion and scaling.
+pub fn stateful_set(name: &str, policy: &str) -> Object {
+    workload("StatefulSet", name)
+        .with("spec.volumeClaimTemplates", json!([{"metadata": {"name": "data"}}]))
+        .with("spec.persistentVolumeClaimRetentionPolicy", json!({"whenDeleted": policy, "whenScaled": policy}))
+}
+
+pub trait Adjust: Sized {
+    fn with(self, path: &str, value: impl Into<Value>) -> Object;
+    fn annotated(self, key: &str, value: &str) -> Object;
+    fn protected(self) -> Object;
+    fn of_release(self, name: &str) -> Object;
+    fn in_pod(self, field: &str, value: Value) -> Object;
+
+    fn ours(self) -> Object {
+        self.of_release("app")
+    }
+
+    fn hook(self) -> Object {
+        self.annotated(keys::HELM_HOOK, "pre-install")
+    }
+
+    fn kept(self) -> Object {
+        self.annotated(keys::HELM_RESOURCE_POLICY, "keep")
+    }
+
+    fn terminating(self) -> Object {
+        self.with("metadata.deletionTimestamp", "2020-01-01T00:00:00Z")
+    }
+
+    fn owned_by(self, owner: &Object) -> Object {
+        let reference = json!({"apiVersion": owner.api_version(), "kind": owner.kind_name(), "name": owner.name(), "uid": owner.uid()});
+        self.with("metadata.ownerReferences", json!([reference]))
+    }
+
+    fn mounting(self, pvc: &str) -> Object {
+        self.in_pod("volumes", json!([{"name": "data", "persistentVolumeClaim": {"claimName": pvc}}]))
+    }
+
+    fn reading(self, secret: &str) -> Object {
+        self.in_pod("containers", json!([{"name": "main", "envFrom": [{"secretRef": {"name": secret}}]}]))
+    }
+
+    fn running_as(self, service_account: &str) -> Object {
+        self.in_pod("serviceAccountName", service_account.into())
+    }
+}
+
+impl Adjust for Object {
+    fn with(mut self, path: &str, value: impl Into<Value>) -> Object {
+        self.set(&Vec::from_iter(path.split('.')), value);
+        self
+    }
+
+    fn annotated(mut self, key: &str, value: &str) -> Object {
+        self.set_annotation(key, value);
+        self
+    }
+
+    fn protected(mut self) -> Object {
+        self.set_label(keys::PROTECTED, "true");
+        self
+    }
+
+    fn of_release(mut self, name: &str) -> Object {
+        release::stamp(&mut self, &ReleaseId::new(name, "ns").unwrap());
+        self
+    }
+
+    fn in_pod(self, field: &str, value: Value) -> Object {
+        let spec = if self.kind_name() == "Pod" { "spec" } else { "spec.template.spec" };
+        self.with(&format!("{spec}.{field}"), value)
+    }
+}
