@@ -16,7 +16,7 @@ fn a_healthy_release_gets_one_line_and_drift_is_applied_again() {
     app.alone("doctor app --fix stuck").exits(2).says("there is no rule");
     app.alone("unlock app").succeeds().says("not locked");
     app.grant("dev", "edit");
-    app.alone("doctor app --as dev").succeeds().says("not checked: you lack permission").says("persistentvolumes");
+    app.alone("doctor app --as dev").succeeds().says("not checked: you lack permission").says("PVs");
 
     app.kubectl("delete configmap settings").succeeds();
     assert_eq!(app.finding("", "missing-object").texts("objects"), ["ConfigMap/settings"]);

@@ -168,7 +168,7 @@ fn a_revision_that_helm_adds_during_a_run_fails_that_run() {
 fn a_killed_first_install_carries_on_with_the_password_that_it_generated() {
     let app = Cluster::new();
     let db = deployment("db").mounting("data").container("envFrom", "[{secretRef: {name: login}}]");
-    app.chart(format!("{}{}{}", generated("login", "password"), claim("data"), db.set("spec.minReadySeconds", "600")));
+    app.chart(format!("{}{}{}", generated("login", "password"), claim("data"), db.set("spec.minReadySeconds", "300")));
     let mut first = app.lifecycle("run init").spawn();
     eventually("the PVC has a volume", || {
         app.find("pvc/data").is_some_and(|pvc| pvc.filled("spec.volumeName").is_some())

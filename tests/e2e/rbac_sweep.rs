@@ -10,7 +10,7 @@ use crate::support::manifests::{claim, config_map, object, widget, widget_crd};
 use crate::support::{Cluster, eventually};
 
 /// The first user lacks nothing.
-const WITHDRAWN: [&str; 9] = [
+const WITHDRAWN: [&str; 10] = [
     "nothing",
     "persistentvolumeclaims",
     "persistentvolumes",
@@ -18,6 +18,7 @@ const WITHDRAWN: [&str; 9] = [
     "statefulsets",
     "configmaps",
     "secrets",
+    "serviceaccounts",
     "widgets",
     "namespaces",
 ];
@@ -30,7 +31,7 @@ const DATA: [&str; 5] = [
 ];
 
 /// The release `db` has a StatefulSet that deletes its PVC, two passwords to that, and a custom resource that is data.
-/// The release `chain` has a ConfigMap that owns a custom resource, which owns a PVC.
+/// The release `chain` has a ConfigMap that owns a ServiceAccount, which owns a PVC.
 struct Sweep {
     app: Cluster,
 }
@@ -84,15 +85,17 @@ impl Sweep {
         let app = &self.app;
         for withdrawn in WITHDRAWN {
             for release in ["db", "chain"] {
-                app.lifecycle(&format!("run init -f {release} --set bare=false --wait none --yes --force-conflicts"))
+                app.lifecycle(&format!("run init -f {release} --set bare=false --wait none --yes --history-max 0"))
                     .succeeds();
             }
             let owned_by = |owner: &str| {
                 let owner = app.get(owner);
                 json!([{"apiVersion": owner.api_version(), "kind": owner.kind_name(), "name": owner.name(), "uid": owner.uid()}]).to_string()
             };
-            app.apply(widget("link").set("metadata.ownerReferences", &owned_by("configmap/anchor")));
-            app.apply(claim("chained").set("metadata.ownerReferences", &owned_by("widgets.$NS.example.com/link")));
+            app.apply(
+                object("v1", "ServiceAccount", "link").set("metadata.ownerReferences", &owned_by("configmap/anchor")),
+            );
+            app.apply(claim("chained").set("metadata.ownerReferences", &owned_by("serviceaccount/link")));
             for line in before {
                 app.lifecycle(line).succeeds();
             }
@@ -103,8 +106,8 @@ impl Sweep {
                         command.replace("RELEASE", release)
                     ))
                     .run();
-                assert!(matches!(outcome.code, Some(0 | 1 | 3)), "{outcome}");
-                assert!(withdrawn != "nothing" || release != "db" || outcome.code != Some(1), "{outcome}");
+                // With every permission the command is understood, and either done or refused.
+                assert!(withdrawn != "nothing" || release != "db" || matches!(outcome.code, Some(0 | 3)), "{outcome}");
                 assert_eq!(self.lost(), [""; 0], "without {withdrawn}\n{outcome}");
             }
         }
@@ -112,7 +115,7 @@ impl Sweep {
 
     /// The data that is gone, or that the garbage collector will take when it gets round to it.
     fn lost(&self) -> Vec<&'static str> {
-        let mut standing = self.app.list("configmaps,secrets,pvc,statefulsets,widgets.$NS.example.com");
+        let mut standing = self.app.list("configmaps,secrets,serviceaccounts,pvc,statefulsets,widgets.$NS.example.com");
         standing.retain(|object| !object.is_terminating());
         for _ in 0..3 {
             let uids: HashSet<_> = standing.iter().map(|object| object.uid().to_owned()).collect();

@@ -12,6 +12,7 @@ const LAYERS: [&str; 15] = [
 fn sources(module: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(module) {
         Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
+        Err(_) if module.extension().is_some_and(|extension| extension != "rs") => Vec::new(),
         Err(_) => vec![module.with_extension("rs")],
     }
 }
