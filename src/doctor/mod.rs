@@ -3,7 +3,7 @@
 //! A [`Checkup`] reads the cluster, each kind once. The rules are pure functions of it. A [`Remedy`]
 //! becomes a request to the engine, and so passes the same preview and guards as any run.
 
-mod checkup;
+pub mod checkup;
 mod diagnosis;
 mod finish;
 pub mod hooks;

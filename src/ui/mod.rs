@@ -10,11 +10,14 @@ mod plain;
 mod plan;
 mod prompt;
 mod releases;
+pub mod revisions;
 mod sarif;
+pub mod screen;
 mod session;
 mod style;
 mod summary;
 mod table;
+pub mod tree;
 
 use std::io::{IsTerminal, Write};
 use std::sync::{Arc, Mutex};

@@ -3,6 +3,7 @@
 mod backends;
 mod case;
 mod examine;
+pub mod live;
 mod logs;
 mod scan;
 

@@ -1,0 +1,1 @@
+//! A checkup that watches keep up to date.

@@ -1,0 +1,1 @@
+//! A release as a tree of objects.
