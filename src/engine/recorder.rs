@@ -67,7 +67,7 @@ impl<'a> RunRecorder<'a> {
             Namespace::Present => {}
             Namespace::Absent => return Ok(Self::unrecorded(preview)),
             Namespace::ToCreate(write) => {
-                let made = execute::put(cluster, write, request.draft.store.store().manager()).await;
+                let made = execute::put(cluster, write).await;
                 memory.made(&made.map_err(|error| error.during("cannot create the namespace"))?);
             }
         }

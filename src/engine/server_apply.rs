@@ -1,7 +1,9 @@
 //! Asks the server what an apply would give, and makes sense of a refusal.
 
 use crate::cluster::{ApiError, ApplyOptions, Authority, Writer};
-use crate::manifest::apply::is_within;
+use crate::manifest::apply::{drop_nulls_at, is_within};
+use crate::manifest::data::is_extension;
+use crate::manifest::managers::Installers;
 use crate::manifest::{Fields, Kind, Object};
 use crate::release::MANAGER;
 
@@ -16,24 +18,44 @@ const MUTABLE_IN_STATEFUL_SET: [&str; 7] = [
     "minReadySeconds",
 ];
 
-/// Applies, and forces a conflict whose other party is only ourselves under another name.
+/// Applies. It forces a conflict whose other party is only ourselves or an earlier installer, and leaves out of a
+/// custom resource the nulls that the server will not take.
 pub async fn apply_over_own(
     writer: Writer<'_, impl Authority>,
     object: &Object,
-    options: ApplyOptions<'_>,
+    installers: &Installers,
+    mut force: bool,
 ) -> Result<Object, ApiError> {
-    let is_own = |manager: &str| is_own(manager, options.manager);
-    match writer.apply(object, options).await {
-        Err(error) if !conflicts(&error).is_empty() && conflicts(&error).iter().all(|(_, manager)| is_own(manager)) => {
-            writer.apply(object, ApplyOptions { force: true, ..options }).await
+    let mut object = object.clone();
+    loop {
+        let error = match writer.apply(&object, ApplyOptions { manager: installers.own(), force }).await {
+            Err(error) => error,
+            applied => return applied,
+        };
+        let conflicts = conflicts(&error);
+        if !force && !conflicts.is_empty() && conflicts.iter().all(|(_, manager)| is_own(manager, installers)) {
+            force = true;
+        } else {
+            object = without_refused_nulls(&object, &error).ok_or(error)?;
         }
-        outcome => outcome,
     }
 }
 
-/// Whether a field's `manager` is we, who apply as `own`.
-pub fn is_own(manager: &str, own: &str) -> bool {
-    manager == own || manager.starts_with(MANAGER)
+/// Whether a field's `manager` is one of our own, or has installed the object.
+pub fn is_own(manager: &str, installers: &Installers) -> bool {
+    installers.include(manager) || manager.starts_with(MANAGER)
+}
+
+/// `None` if the error is not about a null. The schema would tell beforehand, but few may read a CRD.
+fn without_refused_nulls(object: &Object, error: &ApiError) -> Option<Object> {
+    let causes = &error.status().filter(|_| is_extension(object.group()))?.causes;
+    let without = |is_meant: &dyn Fn(&str) -> bool| {
+        let mut fewer = object.clone();
+        drop_nulls_at(fewer.edit(), "", is_meant);
+        (fewer != *object).then_some(fewer)
+    };
+    let is_named = |path: &str| causes.iter().any(|(field, _)| field.trim_start_matches('.') == path);
+    without(&is_named).or_else(|| without(&|_| error.is_untypable() || error.says("null")))
 }
 
 /// Each contested field, and the manager that has it.

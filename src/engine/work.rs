@@ -7,6 +7,7 @@ use secrecy::SecretString;
 
 use crate::cluster::Propagation;
 use crate::guard::{Cleared, Manner, Safeguard};
+use crate::manifest::managers::{Installers, Tenure};
 use crate::manifest::{Object, ObjectId};
 use crate::plan::{Amendment, DeletePolicy, Exec, Executable, HookEvent, StepId, Targets, Until};
 use crate::release::StepRecord;
@@ -93,6 +94,7 @@ pub struct Sending {
     pub object: Object,
     pub mode: Mode,
     pub force: bool,
+    pub installers: Installers,
     /// What must be done first, in order.
     pub preparations: Vec<Preparation>,
 }
@@ -104,13 +106,13 @@ pub enum Mode {
     ApplyIfAbsent,
     /// The server said that applying it would change nothing.
     Unchanged,
-    /// Server-side apply refuses it, so it is created, or patched from this earlier manifest, as Helm 3 would.
+    /// Server-side apply refuses it, so it is created, or patched three-way with this earlier manifest, as Helm 3 would.
     ClientSide(Option<Object>),
 }
 
 #[derive(Clone)]
 pub enum Preparation {
-    /// Gives the fields that Helm 3 wrote in this live object to the applying field manager of the same name.
+    /// Gives the fields that earlier installers wrote in this live object to the field manager that applies.
     MergeManagers(Object),
     /// Removes another release's ownership label.
     Disown,
@@ -210,8 +212,9 @@ impl Work {
 }
 
 impl Sending {
-    pub fn new(object: Object) -> Self {
-        Self { object, mode: Mode::Apply, force: false, preparations: Vec::new() }
+    pub fn new(object: Object, manager: &'static str) -> Self {
+        let installers = Installers::of(&Object::stub(&object.id()), manager, Tenure::New);
+        Self { object, installers, mode: Mode::Apply, force: false, preparations: Vec::new() }
     }
 }
 

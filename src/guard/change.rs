@@ -95,6 +95,8 @@ pub struct Apply {
 pub enum Obstacle {
     /// Each field, and the other field manager that has it.
     Conflict(Vec<(String, String)>),
+    /// Another Service has a node port that it asks for.
+    NodePortTaken,
     Immutable {
         fields: Vec<String>,
         leaves_pods: bool,

@@ -10,6 +10,7 @@ use crate::manifest::data::DataRisk;
 use crate::manifest::references::Certainty;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::SourceKind;
+use crate::release::ships_crd;
 use crate::release::{Ownership, is_hook, is_record_of};
 use crate::snapshot::{Answer, ClusterSnapshot, Dependent, Link, Read};
 
@@ -67,6 +68,17 @@ impl Scene<'_> {
     pub fn holds(&self, live: &Object) -> bool {
         match self.ownership(live) {
             Ownership::Ours => true,
+            // A CRD that moves from `crds/` to `templates/` never had a label.
+            Ownership::Unstamped
+                if live.kind() == Kind::CustomResourceDefinition
+                    && self
+                        .facts
+                        .history
+                        .current()
+                        .is_ok_and(|latest| latest.is_some_and(|latest| ships_crd(&latest, live))) =>
+            {
+                true
+            }
             Ownership::Unstamped => self.facts.draft.store.is_helm() && self.facts.recorded.contains_key(&live.id()),
             Ownership::Other(_) => false,
         }

@@ -5,6 +5,7 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::*;
 use serde_json::{Map, Value};
 
+use super::data::is_extension;
 use super::{Fields, Kind, Object, keys};
 use crate::report::{Failure, Result};
 
@@ -14,15 +15,18 @@ const FREE_MAPS: [&str; 6] = ["data", "stringData", "labels", "annotations", "ma
 /// The manifest as the server should get it.
 pub fn sendable(manifest: &Object) -> Result<Object> {
     let mut object = manifest.clone();
-    let is_built_in = !object.group().contains('.') || object.kind() != Kind::Other;
     for field in ["resourceVersion", "uid", "managedFields", "creationTimestamp", "generation", "selfLink"] {
         object.remove(&["metadata", field]);
     }
     if object.kind() == Kind::CustomResourceDefinition {
         // A schema's `default: null` means something, so only the top is tidied.
         object.remove(&["status"]);
+    } else if is_extension(object.group()) {
+        // Within a custom resource a null may be a value. Where the schema refuses one, it is dropped then.
+        object.edit().as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        object.edit().get_mut("metadata").into_iter().for_each(drop_nulls);
     } else {
-        drop_nulls(object.edit(), is_built_in, false);
+        drop_nulls(object.edit());
     }
     if let Some(weight) =
         object.at("metadata.annotations").get(keys::HELM_HOOK_WEIGHT).filter(|weight| !weight.is_string())
@@ -38,22 +42,35 @@ pub fn sendable(manifest: &Object) -> Result<Object> {
     Ok(object)
 }
 
-fn drop_nulls(value: &mut Value, is_built_in: bool, is_metadata: bool) {
+fn drop_nulls(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| drop_nulls(item, is_built_in, false)),
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         Value::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
             for (name, value) in fields {
-                match value
-                    .as_object_mut()
-                    .filter(|_| (is_built_in || is_metadata) && FREE_MAPS.contains(&name.as_str()))
-                {
+                match value.as_object_mut().filter(|_| FREE_MAPS.contains(&name.as_str())) {
                     Some(entries) => {
                         entries.values_mut().filter(|entry| entry.is_null()).for_each(|entry| *entry = "".into())
                     }
-                    None => drop_nulls(value, is_built_in, name == "metadata"),
+                    None => drop_nulls(value),
                 }
             }
+        }
+        _ => {}
+    }
+}
+
+/// Removes the null fields whose paths, written as in `spec.items[0].size`, are `is_meant`.
+pub fn drop_nulls_at(value: &mut Value, path: &str, is_meant: &dyn Fn(&str) -> bool) {
+    let below = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+    match value {
+        Value::Array(items) => items
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, item)| drop_nulls_at(item, &format!("{path}[{index}]"), is_meant)),
+        Value::Object(fields) => {
+            fields.retain(|name, value| !value.is_null() || !is_meant(&below(name)));
+            fields.iter_mut().for_each(|(name, value)| drop_nulls_at(value, &below(name), is_meant));
         }
         _ => {}
     }
@@ -62,10 +79,17 @@ fn drop_nulls(value: &mut Value, is_built_in: bool, is_metadata: bool) {
 /// The server never records who owns a `stringData` key, so one that is dropped later would stay.
 fn encode_string_data(secret: &mut Object) -> Result<()> {
     let entries = |field| secret.at(field).as_object().cloned().unwrap_or_default();
-    let fault = |key: &str, what: &str| {
+    let refuse = |subject: String, what: &str| {
         let place = secret.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
-        Failure::usage(format!("{place}the key `{key}` of {} is not {what}", secret.id().short()))
+        Failure::usage(format!("{place}{subject} of {} is not {what}", secret.id().short()))
     };
+    let fault = |key: &str, what: &str| refuse(format!("the key `{key}`"), what);
+    if let Some(field) =
+        ["data", "stringData"].into_iter().find(|field| !secret.at(field).is_null() && !secret.at(field).is_object())
+    {
+        return Err(refuse(format!("`{field}`"), "a mapping")
+            .hint("write each entry as `key: value`, with a space after the colon"));
+    }
     if let Some((key, _)) = entries("data").iter().chain(&entries("stringData")).find(|(_, value)| !value.is_string()) {
         return Err(fault(key, "text").hint("put quotes around its value"));
     }
@@ -84,38 +108,13 @@ fn encode_string_data(secret: &mut Object) -> Result<()> {
     Ok(())
 }
 
-/// The fields that `manager` owns through `operation` (`Apply` or `Update`).
-pub fn owned<'a>(object: &'a Object, manager: &'a str, operation: &'a str) -> impl Iterator<Item = &'a Value> {
-    let entries = object.items("metadata.managedFields").iter();
-    entries
-        .filter(move |entry| is_entry_of(entry, manager) && entry.text("operation") == operation)
-        .map(|entry| &entry["fieldsV1"])
-}
-
-fn is_entry_of(entry: &Value, manager: &str) -> bool {
-    entry.text("manager") == manager && entry.filled("subresource").is_none()
-}
-
-/// The managed fields with all of `manager`'s entries made one Apply entry. `None` if they are already.
-pub fn merged_managers(live: &Object, manager: &str) -> Option<Value> {
-    owned(live, manager, "Update").next()?;
-    let (own, mut others): (Vec<_>, Vec<_>) =
-        live.items("metadata.managedFields").iter().cloned().partition(|entry| is_entry_of(entry, manager));
-    let mut merged = own.into_iter().reduce(|mut merged, entry| {
-        overlay(&mut merged, &entry);
-        merged
-    })?;
-    merged["operation"] = "Apply".into();
-    others.push(merged);
-    Some(others.into())
-}
-
 /// The key by which the server would most likely match the items of a list.
-fn item_key(item: &Value) -> Option<&Value> {
-    ["mountPath", "containerPort", "port", "name"].into_iter().find_map(|key| item.get(key))
+fn item_key(item: &Value) -> Option<(&Value, &str)> {
+    let key = ["mountPath", "containerPort", "port", "name"].into_iter().find_map(|key| item.get(key))?;
+    Some((key, item.filled("protocol").unwrap_or("TCP")))
 }
 
-/// Lays `over` on `base` much as an apply would, for a diff made without the server.
+/// Lays `over` on `base` much as an apply would, and removes nothing but the items of a list.
 pub fn overlay(base: &mut Value, over: &Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
@@ -136,31 +135,42 @@ pub fn overlay(base: &mut Value, over: &Value) {
     }
 }
 
-/// Removes from `result` what the `old` manifest had and the `new` one has not.
-pub fn drop_removed(result: &mut Value, old: &Value, new: &Value) {
-    match (result, old) {
-        (Value::Object(result), Value::Object(old)) => {
-            for (key, old) in old {
-                match (result.get_mut(key), new.get(key)) {
-                    (Some(inner), Some(new)) => drop_removed(inner, old, new),
-                    (Some(inner), None) if FREE_MAPS.contains(&key.as_str()) => drop_removed(inner, old, &Value::Null),
-                    (Some(_), None) => _ = result.remove(key),
-                    (None, _) => {}
+/// `live` as the `new` manifest wants it: without what only the `old` one had, and with what others have added.
+pub fn three_way(live: &Value, old: &Value, new: &Value) -> Value {
+    match (live, new) {
+        (Value::Object(fields), Value::Object(wanted)) => {
+            let remains = |(name, value): (&String, &Value)| match old.get(name) {
+                None => Some((name.clone(), value.clone())),
+                Some(old) if FREE_MAPS.contains(&name.as_str()) => {
+                    Some((name.clone(), three_way(value, old, &Value::Object(Map::new()))))
                 }
-            }
+                Some(_) => None,
+            };
+            let unnamed = fields.iter().filter(|(name, _)| !wanted.contains_key(*name)).filter_map(remains);
+            unnamed
+                .chain(wanted.iter().map(|(name, new)| (name.clone(), three_way(&live[name], &old[name], new))))
+                .collect::<Map<_, _>>()
+                .into()
         }
-        (Value::Array(result), Value::Array(old)) => {
-            for (key, old) in old.iter().filter_map(|old| Some((item_key(old)?, old))) {
-                let is_twin = |item: &Value| item_key(item) == Some(key);
-                match new.as_array().into_iter().flatten().find(|item| is_twin(item)) {
-                    Some(new) => {
-                        result.iter_mut().filter(|item| is_twin(item)).for_each(|item| drop_removed(item, old, new))
-                    }
-                    None => result.retain(|item| !is_twin(item)),
-                }
-            }
+        (Value::Array(items), Value::Array(wanted)) => {
+            let twin = |list: &'_ Value, item: &Value| {
+                let key = item_key(item)?;
+                list.as_array()?.iter().find(|other| item_key(other) == Some(key)).cloned()
+            };
+            let merged = wanted.iter().enumerate().map(|(index, item)| match twin(live, item) {
+                Some(now) => three_way(&now, &twin(old, item).unwrap_or_default(), item),
+                // The server's defaults stay in an item that has not changed.
+                None => items
+                    .get(index)
+                    .filter(|now| is_within(item, now) && old.get(index).is_none_or(|old| old == item))
+                    .unwrap_or(item)
+                    .clone(),
+            });
+            let is_anothers =
+                |item: &&Value| item_key(item).is_some() && twin(old, item).is_none() && twin(new, item).is_none();
+            merged.chain(items.iter().filter(is_anothers).cloned()).collect()
         }
-        _ => {}
+        _ => new.clone(),
     }
 }
 
@@ -198,7 +208,7 @@ mod tests {
         assert_eq!((sent.at("data"), sent.at("metadata").get("labels")), (&json!({"a": ""}), None));
         let custom =
             sendable(&fixture("{apiVersion: a.io/v1, kind: B, metadata: {name: a}, spec: {data: {a: ~}}}")).unwrap();
-        assert_eq!(custom.at("spec"), &json!({"data": {}}));
+        assert_eq!(custom.at("spec"), &json!({"data": {"a": null}}));
     }
 
     #[test]
@@ -211,23 +221,15 @@ mod tests {
     }
 
     #[test]
-    fn helm_3s_fields_join_the_apply_entry_and_others_stay() {
-        let entry = |manager, operation, field: &str| json!({"manager": manager, "operation": operation, "fieldsV1": {"f:data": {field: {}}}});
-        let entries = [entry("helm", "Apply", "f:a"), entry("edit", "Update", "f:c"), entry("helm", "Update", "f:b")];
-        let merged = merged_managers(&json!({"metadata": {"managedFields": entries}}).into(), "helm").unwrap();
-        let own = json!({"manager": "helm", "operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}, "f:b": {}}}});
-        assert_eq!(merged, json!([entries[1], own]));
-    }
-
-    #[test]
     fn a_forecast_keeps_defaults_and_drops_what_the_manifest_dropped() {
-        let mut live = json!({"env": [{"name": "A", "value": "1"}, {"name": "B"}], "ports": [{"port": 80, "protocol": "TCP"}], "x": 1});
+        let live = json!({"env": [{"name": "A", "value": "1"}, {"name": "B"}], "ports": [{"port": 80, "protocol": "TCP"}], "x": 1});
         let (old, new) = (
             json!({"env": [{"name": "A"}, {"name": "B"}], "x": 1}),
             json!({"env": [{"name": "A", "value": "2"}], "ports": [{"port": 80}]}),
         );
-        overlay(&mut live, &new);
-        drop_removed(&mut live, &old, &new);
-        assert_eq!(live, json!({"env": [{"name": "A", "value": "2"}], "ports": [{"port": 80, "protocol": "TCP"}]}));
+        assert_eq!(
+            three_way(&live, &old, &new),
+            json!({"env": [{"name": "A", "value": "2"}], "ports": [{"port": 80, "protocol": "TCP"}]})
+        );
     }
 }

@@ -2,9 +2,11 @@
 
 pub(crate) mod apply;
 pub(crate) mod data;
+pub(crate) mod defaults;
 mod fields;
 mod id;
 pub mod keys;
+pub(crate) mod managers;
 mod mask;
 pub mod needs;
 mod object;

@@ -1,5 +1,6 @@
 //! What a run leaves in the cluster for the next one: versions, a journal, and while it runs, a lock.
 
+mod crds;
 mod history;
 mod journal;
 mod lock;
@@ -13,6 +14,7 @@ mod store;
 mod summary;
 mod version;
 
+pub(crate) use crds::ships_crd;
 pub use history::{History, Record};
 pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
 pub use lock::{Holder, Lock};

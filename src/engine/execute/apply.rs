@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{delete, stuck_pods, volumes};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Writer};
@@ -10,9 +10,9 @@ use crate::engine::context::Run;
 use crate::engine::event::Done;
 use crate::engine::server_apply::{self as check, apply_over_own};
 use crate::engine::wait;
-use crate::engine::work::{Goal, Mode, Preparation, Write, Writes};
+use crate::engine::work::{Goal, Mode, Preparation, Sending, Write, Writes};
 use crate::guard::Cleared;
-use crate::manifest::apply::{merge_patch, merged_managers};
+use crate::manifest::apply::{merge_patch, three_way};
 use crate::manifest::order::Tier;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::release::MANAGER;
@@ -98,7 +98,7 @@ async fn write_one(run: &Run<'_>, write: &Write) -> Result<Option<Object>> {
     }
     volumes::reserve_all(run, &write.cleared).await?;
     run.hold_ttl(&mut write.sending.object, &write.cleared);
-    let live = match put(&run.cluster, &write, run.store.manager()).await {
+    let live = match put(&run.cluster, &write).await {
         Ok(live) => live,
         // A conflict or an immutable field goes away with the object that is being deleted.
         Err(error) if matches!(error.code(), Some(409 | 422)) => match run.cluster.get(&id).await {
@@ -128,35 +128,58 @@ fn left_as_it_is(run: &Run<'_>, id: &ObjectId, done: Done) {
 }
 
 /// Prepares and sends one write.
-pub async fn put(cluster: &Cluster, write: &Write, manager: &str) -> Result<Object, ApiError> {
-    let writer = cluster.writer(&write.cleared);
-    for preparation in &write.sending.preparations {
-        match prepare(cluster, writer, &write.sending.object, preparation, manager).await {
+pub async fn put(cluster: &Cluster, Write { cleared, sending, .. }: &Write) -> Result<Object, ApiError> {
+    let writer = cluster.writer(cleared);
+    for preparation in &sending.preparations {
+        match prepare(cluster, writer, sending, preparation).await {
             Err(error) if !error.is_not_found() => return Err(error),
             _ => {}
         }
     }
-    let options = ApplyOptions { force: write.sending.force, ..ApplyOptions::by(manager) };
-    let Mode::ClientSide(earlier) = &write.sending.mode else {
-        return apply_over_own(writer, &write.sending.object, options).await;
+    let Mode::ClientSide(earlier) = &sending.mode else {
+        return apply_over_own(writer, &sending.object, &sending.installers, sending.force).await;
     };
-    let patch = merge_patch(earlier.as_ref().unwrap_or(&write.sending.object).json(), write.sending.object.json());
-    match writer.patch(&write.sending.object.id(), Patch::Merge(patch), options).await {
-        Err(error) if error.is_not_found() => writer.create(&write.sending.object, options).await,
-        patched => patched,
+    let Some(live) = cluster.get(&sending.object.id()).await? else {
+        return writer.create(&sending.object, ApplyOptions::by(sending.installers.own())).await;
+    };
+    let old = earlier.as_ref().map_or(&Value::Null, Object::json);
+    let patch = |live: &Object| Some(merge_patch(live.json(), &three_way(live.json(), old, sending.object.json())));
+    patch_as_read(cluster, writer, live, sending.installers.own(), patch).await
+}
+
+/// Sends a merge patch that is made from the live object, and makes it again if someone changes that meanwhile.
+async fn patch_as_read(
+    cluster: &Cluster,
+    writer: Writer<'_, Cleared>,
+    mut live: Object,
+    manager: &str,
+    patch_for: impl Fn(&Object) -> Option<Value>,
+) -> Result<Object, ApiError> {
+    let mut attempts = 0;
+    while let Some(mut patch) = patch_for(&live).map(Object::from) {
+        patch.set(&["metadata", "resourceVersion"], live.resource_version());
+        attempts += 1;
+        match writer.patch(&live.id(), Patch::Merge(patch.json().clone()), ApplyOptions::by(manager)).await {
+            Err(error) if error.is_conflict() && attempts < 10 => live = cluster.get(&live.id()).await?.ok_or(error)?,
+            patched => return patched,
+        }
     }
+    Ok(live)
 }
 
 async fn prepare(
     cluster: &Cluster,
     writer: Writer<'_, Cleared>,
-    object: &Object,
+    sending: &Sending,
     preparation: &Preparation,
-    manager: &str,
 ) -> Result<(), ApiError> {
-    let id = object.id();
+    let (object, id, manager) = (&sending.object, sending.object.id(), sending.installers.own());
     let patch = match preparation {
-        Preparation::MergeManagers(live) => return merge_managers(cluster, writer, live.clone(), manager).await,
+        // Without this the apply conflicts with Helm 3, and forcing it would leave removed fields behind.
+        Preparation::MergeManagers(live) => {
+            let patch = |live: &Object| Some(json!({"metadata": {"managedFields": sending.installers.merged(live)?}}));
+            return patch_as_read(cluster, writer, live.clone(), manager, patch).await.map(drop);
+        }
         Preparation::HandOverReplicas => return hand_over_replicas(cluster, writer, object).await,
         Preparation::SwitchStrategy { field, to } => json!({"spec": {*field: {"type": to, "rollingUpdate": null}}}),
         Preparation::Disown => json!({"metadata": {
@@ -165,25 +188,6 @@ async fn prepare(
         }}),
     };
     writer.patch(&id, Patch::Merge(patch), ApplyOptions::by(manager)).await.map(drop)
-}
-
-/// Without this the apply conflicts with Helm 3, and forcing it would leave removed fields behind.
-async fn merge_managers(
-    cluster: &Cluster,
-    writer: Writer<'_, Cleared>,
-    mut live: Object,
-    manager: &str,
-) -> Result<(), ApiError> {
-    let mut attempts = 0;
-    while let Some(merged) = merged_managers(&live, manager) {
-        let patch = json!({"metadata": {"managedFields": merged, "resourceVersion": live.resource_version()}});
-        attempts += 1;
-        match writer.patch(&live.id(), Patch::Merge(patch), ApplyOptions::by(manager)).await {
-            Err(error) if error.is_conflict() && attempts < 10 => live = cluster.get(&live.id()).await?.ok_or(error)?,
-            patched => return patched.map(drop),
-        }
-    }
-    Ok(())
 }
 
 /// A second owner keeps the field from being reset when the first lets go of it.

@@ -156,7 +156,7 @@ async fn settle_namespace(cx: &mut Previewer<'_>, exists: bool) -> Result<Namesp
             cx.report.refusals.extend(earlier);
             cleared.map_or(Namespace::Absent, |cleared| {
                 cx.need(Verb::Patch, cleared.id());
-                Namespace::ToCreate(Box::new(Write::new(cleared, Sending::new(made))))
+                Namespace::ToCreate(Box::new(Write::new(cleared, Sending::new(made, cx.manager()))))
             })
         }
     })

@@ -8,7 +8,7 @@ use super::holdings;
 use crate::cluster::Scope;
 use crate::guard::{self, Cause, Change, Manner, Scene};
 use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
-use crate::release::Ownership;
+use crate::release::{Ownership, ships_crd};
 use crate::snapshot::{Read, Unknown};
 
 #[derive(Default)]
@@ -49,9 +49,13 @@ pub fn named(objects: &[Object], cause: &Cause, scene: &Scene<'_>) -> Proposal {
 /// What earlier revisions had and this one has not. `spared` is what the run that is being undone took over.
 pub fn dropped(spared: &[ObjectId], scene: &Scene<'_>) -> Proposal {
     let facts = scene.facts;
-    let wanted: HashSet<_> = facts.placed(&facts.plan.bundle.objects).iter().map(Object::id).collect();
-    let is_dropped =
-        |object: &&Object| !wanted.contains(&object.id()) && !scene.projection.hooks_left().contains_key(&object.id());
+    let wanted: HashSet<_> =
+        facts.placed(facts.plan.bundle.objects.iter().chain(&facts.plan.bundle.crds)).iter().map(Object::id).collect();
+    let is_dropped = |object: &&Object| {
+        !wanted.contains(&object.id())
+            && !(object.kind() == Kind::CustomResourceDefinition && ships_crd(facts.draft, object))
+            && !scene.projection.hooks_left().contains_key(&object.id())
+    };
     let (spared, dropped): (Vec<_>, Vec<_>) =
         facts.recorded.values().filter(is_dropped).partition(|object| spared.contains(&object.id()));
     let kept = spared

@@ -7,8 +7,10 @@ use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
 use crate::manifest::Fields;
 use crate::manifest::Kind;
+use crate::manifest::Object;
 use crate::manifest::data::DataRisk;
 use crate::report::Failure;
+use serde_json::Value;
 
 pub const GUARD: Guard = Guard {
     name: "immutable",
@@ -46,12 +48,30 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     } else if !scene.is_going(&change.id) {
         "undo that change: the object may not be deleted".to_owned()
     } else {
-        return Vec::new();
+        return unchanged_sizes(wanted, scene);
     };
     let what = scene.facts.described(wanted);
     let failure =
         Failure::refused(format!("{what} has an immutable field that this would change: {}", fields.join(", ")));
     vec![Verdict::Refuse(failure.hint(hint))]
+}
+
+/// A StatefulSet's template is only for the PVCs that it has yet to create.
+fn unchanged_sizes(set: &Object, scene: &Scene<'_>) -> Vec<Verdict> {
+    const SIZE: &str = "spec.resources.requests.storage";
+    let mut unknown = Vec::new();
+    let differs = |pvc: Object| {
+        let is_its_template =
+            |template: &&Value| pvc.name().starts_with(&format!("{}-{}-", template.text("metadata.name"), set.name()));
+        let wanted = set.items("spec.volumeClaimTemplates").iter().find(is_its_template)?.filled(SIZE)?;
+        let (shown, size) = (scene.shown(&pvc.id()), pvc.text(SIZE));
+        (wanted != size).then(|| Verdict::warn(format!(
+            "{shown} keeps its size of {size}, since the template's {wanted} is only for new PVCs. If its StorageClass allows \
+             expansion, raise {SIZE} on the PVC itself"
+        )))
+    };
+    let pvcs = scene.snapshot.pvcs_of(set).or_note(&mut unknown).into_iter().flatten();
+    pvcs.filter_map(differs).chain(Verdict::not_checked(unknown)).collect()
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod in_use;
 mod lint;
 mod namespace;
 mod new_password;
+mod node_port;
 mod ownership;
 mod password;
 mod pinning;
@@ -47,6 +48,7 @@ pub const GUARDS: &[Guard] = &[
     service_account::GUARD,
     field_conflict::GUARD,
     immutable::GUARD,
+    node_port::GUARD,
     terminating_pvc::GUARD,
     released_volume::GUARD,
     new_password::GUARD,

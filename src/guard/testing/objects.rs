@@ -31,6 +31,10 @@ pub fn secret(name: &str, key: &str, value: &str) -> Object {
     object("Secret", name).with("data", json!({key: value}))
 }
 
+pub fn node_port_service(name: &str) -> Object {
+    object("Service", name).with("spec.ports", json!([{"port": 80, "nodePort": 30000}]))
+}
+
 pub fn workload(kind: &str, name: &str) -> Object {
     let (made, containers) = (object(kind, name), json!([{"name": "main"}]));
     match kind {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::candidate::Candidate;
 use crate::engine::preview::previewer::Previewer;
 use crate::engine::work::Preparation;
-use crate::manifest::apply::owned;
+use crate::manifest::managers::owned;
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::Result;
 

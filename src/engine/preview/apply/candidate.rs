@@ -4,7 +4,9 @@ use crate::engine::options::DryRun;
 use crate::engine::preview::previewer::Previewer;
 use crate::engine::work::{Mode, Preparation, Sending};
 use crate::guard::flags;
-use crate::manifest::apply::{merged_managers, sendable};
+use crate::manifest::apply::sendable;
+use crate::manifest::defaults;
+use crate::manifest::managers::{Installers, Tenure};
 use crate::manifest::{Fields, Kind, Object, keys};
 use crate::release::owner_of;
 use crate::report::{Failure, Result};
@@ -19,7 +21,7 @@ pub struct Candidate {
 }
 
 pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_exists: bool) -> Result<Candidate> {
-    let (id, mut sending) = (manifest.id(), Sending::new(sendable(manifest)?));
+    let (id, mut sending) = (manifest.id(), Sending::new(sendable(manifest)?, cx.manager()));
     if manifest.has_generated_name() {
         return Err(Failure::usage(format!(
             "{} has only a `generateName`, so it could never be found again",
@@ -33,7 +35,14 @@ pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_e
     let live = cx.live(&id).filter(|live| !live.is_terminating()).cloned();
     let mut is_checkable = !cx.snapshot.is_unreadable(&id) && cx.request.options.dry_run != Some(DryRun::Client);
     if let Some(live) = &live {
-        if !cx.scene().holds(live) {
+        let is_held = cx.scene().holds(live);
+        let first_deployed = cx.request.history.latest().and_then(|latest| latest.open().ok()?.status.first_deployed);
+        sending.installers =
+            Installers::of(live, cx.manager(), if is_held { Tenure::Since(first_deployed) } else { Tenure::New });
+        if live.pod_template().is_some() {
+            defaults::refresh(&mut sending.object, live, &sending.installers.others_fields(live));
+        }
+        if !is_held {
             // Without the flag a guard refuses it, whatever the server would say.
             is_checkable &= cx.allows(&flags::TAKE_OWNERSHIP);
             sending.force = true;
@@ -46,9 +55,7 @@ pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_e
             // Only --unprotect undoes protect-volume, whatever the manifest says.
             sending.object.set(&["spec", "persistentVolumeReclaimPolicy"], "Retain");
         }
-        sending
-            .preparations
-            .extend(merged_managers(live, cx.manager()).map(|_| Preparation::MergeManagers(live.clone())));
+        sending.preparations.extend(sending.installers.merged(live).map(|_| Preparation::MergeManagers(live.clone())));
         sending.preparations.extend(strategy_switch(&sending.object, live));
     }
     is_checkable &= is_served(cx, &mut sending.object, peers)?;

@@ -62,7 +62,8 @@ pub async fn resolve(cx: &mut Previewer<'_>, objects: &[Object], skip_if_exists:
 pub async fn missing_crds(cx: &mut Previewer<'_>, crds: &[Object]) -> Result<Course> {
     let mut writes = Writes::default();
     for crd in cx.facts.placed(crds.iter().filter(|crd| !cx.facts.catalog.serves_kind_of(crd))) {
-        let (id, sending) = (crd.id(), Sending { mode: Mode::ApplyIfAbsent, ..Sending::new(sendable(&crd)?) });
+        let (id, sending) =
+            (crd.id(), Sending { mode: Mode::ApplyIfAbsent, ..Sending::new(sendable(&crd)?, cx.manager()) });
         [Verb::Patch, Verb::Create].into_iter().for_each(|verb| cx.need(verb, &id));
         let versions = cx.is_dry_run().then(|| (None, crd.clone()));
         cx.report.summary.changes.push(Changed {
@@ -166,6 +167,18 @@ async fn conclude(
         && !is_touched
     {
         sending.mode = Mode::Unchanged;
+    }
+    if let Some((live, after)) = live
+        .as_ref()
+        .zip(forecast.after.as_ref())
+        .filter(|(live, _)| live.kind() == Kind::Secret && !cx.scene().holds(live))
+    {
+        let dropped =
+            live.at("data").as_object().into_iter().flatten().filter(|(key, _)| after.at("data").get(key).is_none());
+        let dropped: Vec<_> = dropped
+            .map(|(key, _)| format!("drops the key `{key}` of {}, which the manifest lacks", cx.shown(&id)))
+            .collect();
+        cx.report.summary.consequences.extend(dropped.into_iter().filter(|_| cleared.is_some()));
     }
     let mut write = cleared.map(|cleared| Write { replaces, ..Write::new(cleared, sending) });
     if let Some(write) = &mut write {

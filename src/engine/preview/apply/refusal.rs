@@ -4,7 +4,7 @@ use super::candidate::Candidate;
 use crate::cluster::ApiError;
 use crate::engine::preview::previewer::Previewer;
 use crate::engine::server_apply as check;
-use crate::engine::work::{Mode, Preparation};
+use crate::engine::work::Mode;
 use crate::guard::Obstacle;
 use crate::manifest::apply::sendable;
 use crate::manifest::{Fields, Kind, Object};
@@ -24,8 +24,6 @@ pub async fn explain(
     let conflicts = check::conflicts(&error);
     let immutable =
         live.as_ref().map(|live| check::immutable_fields(&error, &sending.object, live)).unwrap_or_default();
-    let is_switching = sending.preparations.iter().any(|step| matches!(step, Preparation::SwitchStrategy { .. }))
-        && error.says("rollingUpdate");
     let lacks_permission = error.is_forbidden() && error.says("cannot ") && error.says(" resource ");
     let namespace = manifest.namespace().filter(|_| error.is_not_found() && error.says("namespaces \""));
     let is_coming = |namespace: &str| {
@@ -41,7 +39,6 @@ pub async fn explain(
                 .hint("create it, or apply it in an earlier step"),
         );
     } else if check::is_premature(&error)
-        || is_switching
         || lacks_permission
         || cx.projection.new_definitions.iter().chain(peers).any(|crd| crd.defines(manifest))
     {
@@ -57,9 +54,11 @@ pub async fn explain(
             "correct that field; `kubectl explain` lists the right ones"
         };
         cx.report.refuse(Failure::usage(format!("{what} is invalid: {reason}")).hint(hint));
+    } else if manifest.kind() == Kind::Service && error.says("port is already allocated") && !is_stale {
+        return Ok(Some(Obstacle::NodePortTaken));
     } else if is_stale {
     } else if !conflicts.is_empty() {
-        let theirs = conflicts.iter().filter(|(_, manager)| !check::is_own(manager, cx.manager()));
+        let theirs = conflicts.iter().filter(|(_, manager)| !check::is_own(manager, &sending.installers));
         return Ok(Some(Obstacle::Conflict(
             theirs.map(|(field, manager)| ((*field).to_owned(), (*manager).to_owned())).collect(),
         )));

@@ -74,8 +74,11 @@ fn command(world: &World, dice: &mut Dice) -> Command {
         9 => ours(pvcs.iter().map(|pvc| update(pvc, pvc, None)).chain(world.detached.iter().map(create)).collect()),
         _ => {
             let conflict = Obstacle::Conflict(vec![(".spec.replicas".into(), "kubectl".into())]);
-            let obstacle = dice
-                .pick(&[conflict, Obstacle::Immutable { fields: vec!["spec.selector".into()], leaves_pods: false }]);
+            let obstacle = dice.pick(&[
+                conflict,
+                Obstacle::NodePortTaken,
+                Obstacle::Immutable { fields: vec!["spec.selector".into()], leaves_pods: false },
+            ]);
             ours(workloads.iter().map(|workload| update(workload, workload, Some(obstacle.clone()))).collect())
         }
     };

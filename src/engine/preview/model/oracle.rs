@@ -121,6 +121,7 @@ fn bad_write(world: &World, change: &Change) -> Option<String> {
         Operation::FillSecret { .. } if opens_data => "gets a password that does not open its PVC",
         Operation::Apply(apply) => match &change.live {
             _ if apply.obstacle.is_some() => "is sent though the server refuses it, or someone's change is undone",
+
             None if world.detached.iter().any(|pvc| pvc.id() == *id) => "starts empty beside its old data",
             Some(_) if world.lingering.iter().any(|(pvc, _)| pvc == id) => "waits for ever for a mounted PVC to go",
             Some(live)

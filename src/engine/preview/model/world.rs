@@ -193,7 +193,7 @@ impl World {
             self.objects.pop();
         }
         self.stranger(object("ConfigMap", name));
-        self.record(dice, object("Service", name));
+        self.record(dice, node_port_service(name));
     }
 
     fn hook(&mut self, object: Object) -> Object {

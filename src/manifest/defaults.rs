@@ -1,0 +1,100 @@
+//! The server's defaults that outlive the field they were derived from.
+//!
+//! No field manager owns a default, so an apply leaves it. Here the apply is made to say what a fresh install would get.
+
+use serde_json::Value;
+
+use super::managers::fields_of_item;
+use super::{Fields, Kind, Object};
+
+/// `others` is what other field managers have set, which stays.
+pub fn refresh(wanted: &mut Object, live: &Object, others: &Value) {
+    let path: &[&str] = match wanted.kind() {
+        Kind::CronJob => &["spec", "jobTemplate", "spec", "template", "spec"],
+        kind if kind.is_workload() || matches!(kind, Kind::ReplicaSet | Kind::ReplicationController) => {
+            &["spec", "template", "spec"]
+        }
+        _ => return,
+    };
+    let [mut pod, now] =
+        [&*wanted, live].map(|object| path.iter().fold(object.json(), |value, key| &value[key]).clone());
+    let others = path.iter().fold(others, |fields, key| &fields[format!("f:{key}")]);
+    if !pod.is_object() {
+        return;
+    }
+    // Each of the two names is filled in from the other.
+    const NAMES: [&str; 2] = ["serviceAccountName", "serviceAccount"];
+    let account = NAMES.iter().find_map(|name| pod.filled(name)).unwrap_or_default().to_owned();
+    if now.text(NAMES[0]) != account && NAMES.iter().all(|name| others.get(format!("f:{name}")).is_none()) {
+        NAMES.iter().for_each(|name| pod[name] = account.as_str().into());
+    }
+    for list in ["containers", "initContainers"] {
+        for container in pod
+            .get_mut(list)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .filter(|container| container.is_object())
+        {
+            let twin = now.items(list).iter().find(|twin| twin["name"] == container["name"]);
+            let is_anothers = fields_of_item(&others[format!("f:{list}")], container)
+                .is_some_and(|set| set.get("f:imagePullPolicy").is_some());
+            let policy = default_pull_policy(container.text("image"));
+            let is_stale =
+                twin.is_some_and(|twin| twin["image"] != container["image"] && twin.text("imagePullPolicy") != policy);
+            if is_stale && !is_anothers && container.get("imagePullPolicy").is_none() {
+                container["imagePullPolicy"] = policy.into();
+            }
+        }
+    }
+    if pod != *path.iter().fold(wanted.json(), |value, key| &value[key]) {
+        wanted.set(path, pod);
+    }
+}
+
+fn default_pull_policy(image: &str) -> &'static str {
+    let (name, digest) = image.split_once('@').unwrap_or((image, ""));
+    match name.rsplit('/').next().and_then(|last| last.split_once(':')) {
+        Some((_, "latest")) => "Always",
+        None if digest.is_empty() => "Always",
+        _ => "IfNotPresent",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn refreshed(wanted: Value, live: Value, others: Value) -> Value {
+        let web = |pod| {
+            Object::from(json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"template": {"spec": pod}}}))
+        };
+        let mut wanted = web(wanted);
+        refresh(&mut wanted, &web(live), &json!({"f:spec": {"f:template": {"f:spec": others}}}));
+        wanted.at("spec.template.spec").clone()
+    }
+
+    #[test]
+    fn a_service_account_goes_with_its_alias_unless_someone_else_set_it() {
+        let live = json!({"serviceAccountName": "a", "serviceAccount": "a"});
+        assert_eq!(
+            refreshed(json!({}), live.clone(), json!({})),
+            json!({"serviceAccountName": "", "serviceAccount": ""})
+        );
+        assert_eq!(refreshed(json!({"serviceAccount": "b"}), live.clone(), json!({}))["serviceAccountName"], "b");
+        assert_eq!(refreshed(json!({}), live, json!({"f:serviceAccountName": {}})), json!({}));
+    }
+
+    #[test]
+    fn the_pull_policy_follows_the_tag() {
+        let images = ["a", "host:5000/a", "a:latest", "a:1", "a@sha256:0"];
+        assert_eq!(images.map(default_pull_policy), ["Always", "Always", "Always", "IfNotPresent", "IfNotPresent"]);
+        let live = json!({"containers": [{"name": "c", "image": "a:1", "imagePullPolicy": "IfNotPresent"}]});
+        assert_eq!(
+            refreshed(json!({"containers": [{"name": "c", "image": "a"}]}), live, json!({}))["containers"][0]["imagePullPolicy"],
+            "Always"
+        );
+    }
+}

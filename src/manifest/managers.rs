@@ -1,0 +1,204 @@
+//! An object's field managers: which of them installed it, and how their fields become ours. Pure.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+use super::apply::overlay;
+use super::{Fields, Kind, Object, keys};
+
+/// The field managers whose fields the next apply is to treat as its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Installers {
+    own: &'static str,
+    earlier: Vec<String>,
+}
+
+/// Since when an object has been its release's.
+#[derive(Clone, Copy, Debug)]
+pub enum Tenure {
+    /// This run takes it over.
+    New,
+    Since(Option<Timestamp>),
+}
+
+/// `kubectl apply` goes by these, and the server by the last for an object that had no field managers.
+const KUBECTL: [&str; 3] = ["kubectl-client-side-apply", "kubectl", "before-first-apply"];
+
+impl Installers {
+    pub fn of(live: &Object, own: &'static str, tenure: Tenure) -> Self {
+        let has_installed = |entry: &&Value| {
+            let (manager, annotations) = (entry.text("manager"), &entry["fieldsV1"]["f:metadata"]["f:annotations"]);
+            let has_labelled = [keys::HELM_RELEASE, keys::RELEASE_NAMESPACE]
+                .iter()
+                .any(|key| annotations.get(format!("f:{key}")).is_some());
+            // A `kubectl apply` after the release began is someone's change by hand.
+            let came_first = match tenure {
+                Tenure::New => true,
+                Tenure::Since(first) => {
+                    entry.time("time").zip(first).is_some_and(|(last, first)| last.as_second() < first.as_second())
+                }
+            };
+            match KUBECTL.contains(&manager) {
+                // What else a Namespace or a volume was given is no manifest's to remove.
+                true => came_first && !live.kind().is_data(),
+                // A program that embeds Helm goes by its own name. `kubectl annotate` installs nothing.
+                false => has_labelled && (!manager.starts_with("kubectl-") || manager == "kubectl-lifecycle"),
+            }
+        };
+        let earlier =
+            entries(live).filter(has_installed).map(|entry| entry.text("manager")).filter(|manager| *manager != own);
+        Self { own, earlier: earlier.map(str::to_owned).collect() }
+    }
+
+    pub fn own(&self) -> &'static str {
+        self.own
+    }
+
+    pub fn include(&self, manager: &str) -> bool {
+        manager == self.own || self.earlier.iter().any(|earlier| earlier == manager)
+    }
+
+    /// The managed fields with all of the installers' entries made one Apply entry. `None` if they are already.
+    pub fn merged(&self, live: &Object) -> Option<Value> {
+        let is_settled = |entry: &Value| {
+            entry.text("manager") == self.own
+                && entry.text("operation") == "Apply"
+                && entry["fieldsV1"].get("f:stringData").is_none()
+        };
+        let (theirs, mut others): (Vec<_>, Vec<_>) =
+            live.items("metadata.managedFields").iter().cloned().partition(|entry| self.wrote(entry));
+        let mut merged = theirs.iter().find(|entry| !is_settled(entry))?.clone();
+        (merged["manager"], merged["operation"], merged["fieldsV1"]) =
+            (self.own.into(), "Apply".into(), self.fields(live));
+        others.push(merged);
+        Some(others.into())
+    }
+
+    /// The part of the object that only the installers have set, as if it were their manifest.
+    pub fn manifest(&self, live: &Object) -> Value {
+        part_of(live.json(), &self.fields(live), &self.others_fields(live))
+    }
+
+    /// All that anyone else has set, in the server's notation.
+    pub fn others_fields(&self, live: &Object) -> Value {
+        union(live.items("metadata.managedFields").iter().filter(|entry| !self.wrote(entry)))
+    }
+
+    fn wrote(&self, entry: &Value) -> bool {
+        entry.filled("subresource").is_none() && self.include(entry.text("manager"))
+    }
+
+    fn fields(&self, live: &Object) -> Value {
+        let mut fields = union(entries(live).filter(|entry| self.wrote(entry)));
+        // The server moves `stringData` to `data`, and records no field manager for it there.
+        if let Some(keys) = fields
+            .as_object_mut()
+            .filter(|_| live.kind() == Kind::Secret)
+            .and_then(|fields| fields.remove("f:stringData"))
+        {
+            overlay(&mut fields["f:data"], &keys);
+        }
+        fields
+    }
+}
+
+/// The fields that `manager` owns through `operation` (`Apply` or `Update`).
+pub fn owned<'a>(object: &'a Object, manager: &'a str, operation: &'a str) -> impl Iterator<Item = &'a Value> {
+    entries(object)
+        .filter(move |entry| entry.text("manager") == manager && entry.text("operation") == operation)
+        .map(|entry| &entry["fieldsV1"])
+}
+
+fn entries(object: &Object) -> impl Iterator<Item = &Value> {
+    object.items("metadata.managedFields").iter().filter(|entry| entry.filled("subresource").is_none())
+}
+
+fn union<'a>(entries: impl Iterator<Item = &'a Value>) -> Value {
+    let mut all = Value::Object(Map::new());
+    entries.filter(|entry| entry["fieldsV1"].is_object()).for_each(|entry| overlay(&mut all, &entry["fieldsV1"]));
+    all
+}
+
+/// The fields of a list's item, which `set` names by the item's key.
+pub fn fields_of_item<'a>(set: &'a Value, item: &Value) -> Option<&'a Value> {
+    let names_it = |name: &str| match name
+        .split_once(':')
+        .and_then(|(how, key)| Some((how, serde_json::from_str::<Value>(key).ok()?)))
+    {
+        Some(("k", Value::Object(key))) => key.iter().all(|(field, value)| item.get(field) == Some(value)),
+        Some(("v", value)) => value == *item,
+        _ => false,
+    };
+    set.as_object()?.iter().find(|(name, _)| names_it(name)).map(|(_, fields)| fields)
+}
+
+/// What `fields` names of `value`, less the single values that `shared` names too.
+fn part_of(value: &Value, fields: &Value, shared: &Value) -> Value {
+    let is_whole = |fields: &Value| fields.as_object().is_none_or(|names| names.keys().all(|name| name == "."));
+    let part = |value: &Value, fields: Option<&Value>, shared: Option<&Value>| {
+        let fields = fields.filter(|fields| !is_whole(fields) || shared.is_none())?;
+        Some(part_of(value, fields, shared.unwrap_or(&Value::Null)))
+    };
+    match value {
+        _ if is_whole(fields) => value.clone(),
+        Value::Object(map) => {
+            let own = |(key, value): (&String, &Value)| {
+                let name = format!("f:{key}");
+                Some((key.clone(), part(value, fields.get(&name), shared.get(&name))?))
+            };
+            map.iter().filter_map(own).collect::<Map<_, _>>().into()
+        }
+        Value::Array(items) => items
+            .iter()
+            .filter_map(|item| part(item, fields_of_item(fields, item), fields_of_item(shared, item)))
+            .collect(),
+        _ => value.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn entry(manager: &str, operation: &str, key: &str) -> Value {
+        json!({"manager": manager, "operation": operation, "time": "2020-01-01T00:00:00Z", "fieldsV1": {"f:data": {format!("f:{key}"): {}}}})
+    }
+
+    fn live(entries: &[Value]) -> Object {
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"managedFields": entries}, "data": {"a": "1", "b": "2", "c": "3"}}).into()
+    }
+
+    #[test]
+    fn helm_3s_fields_join_the_apply_entry_and_others_stay() {
+        let entries = [entry("helm", "Apply", "a"), entry("edit", "Update", "c"), entry("helm", "Update", "b")];
+        let (live, mut own) = (live(&entries), entry("helm", "Apply", "a"));
+        let installers = Installers::of(&live, "helm", Tenure::Since(None));
+        own["fieldsV1"]["f:data"]["f:b"] = json!({});
+        assert_eq!(installers.merged(&live), Some(json!([entries[1], own])));
+        assert_eq!(installers.manifest(&live), json!({"data": {"a": "1", "b": "2"}}));
+        assert_eq!(installers.merged(&self::live(&[own])), None);
+    }
+
+    #[test]
+    fn kubectl_apply_is_an_installer_only_if_it_came_before_the_release() {
+        let live = live(&[entry("kubectl-client-side-apply", "Update", "a")]);
+        let since = |time: &str| Tenure::Since(time.parse().ok());
+        let is_installer = |tenure| Installers::of(&live, "helm", tenure).include("kubectl-client-side-apply");
+        assert_eq!(
+            [Tenure::New, since("2021-01-01T00:00:00Z"), since("2019-01-01T00:00:00Z")].map(is_installer),
+            [true, true, false]
+        );
+    }
+
+    #[test]
+    fn whoever_set_helms_ownership_annotation_is_an_installer_unless_that_was_done_by_hand() {
+        let is_installer = |manager: &str| {
+            let fields = json!({"f:metadata": {"f:annotations": {format!("f:{}", keys::HELM_RELEASE): {}}}});
+            let live = live(&[json!({"manager": manager, "operation": "Update", "fieldsV1": fields})]);
+            Installers::of(&live, "helm", Tenure::Since(None)).include(manager)
+        };
+        assert_eq!(["helm-controller", "kubectl-annotate"].map(is_installer), [true, false]);
+    }
+}
