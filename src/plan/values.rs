@@ -25,22 +25,52 @@ pub fn merge(base: &mut Values, over: Values) {
 
 /// The dotted path of every value that is not a mapping.
 pub fn paths(values: &Values) -> Vec<String> {
-    let below = |(key, value): (&String, &Value)| match value {
-        Value::Object(inner) if !inner.is_empty() => paths(inner).iter().map(|path| format!("{key}.{path}")).collect(),
-        _ => vec![key.clone()],
-    };
-    values.iter().flat_map(below).collect()
+    leaves(values).iter().map(|(path, _)| path.join(".")).collect()
 }
 
-/// Reads a YAML or JSON document of one of our own formats.
-pub(super) fn document(text: &str, file: &Location) -> Result<serde_yaml::Value> {
-    let located = |line: Option<usize>| line.map_or_else(|| file.clone(), |line| file.at(line));
+/// The value at a path of keys.
+pub fn at<'a>(values: &'a Values, path: &[String]) -> Option<&'a Value> {
+    let (first, rest) = path.split_first()?;
+    rest.iter().try_fold(values.get(first)?, |value, key| value.get(key))
+}
+
+/// Every value that is not a mapping with entries, after its path of keys.
+pub fn leaves(values: &Values) -> Vec<(Vec<String>, &Value)> {
+    let mut found = Vec::new();
+    for (key, value) in values {
+        match value {
+            Value::Object(inner) if !inner.is_empty() => {
+                found.extend(leaves(inner).into_iter().map(|(path, leaf)| ([vec![key.clone()], path].concat(), leaf)));
+            }
+            _ => found.push((vec![key.clone()], value)),
+        }
+    }
+    found
+}
+
+/// How unquoted scalars such as `no` and `0644` are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// As Helm reads a chart's values, and kubectl a manifest.
+    Helm,
+    /// As YAML 1.2, where both are text. Older revisions of plans were deployed with it.
+    Former,
+}
+
+fn check_json(text: &str, file: &Location) -> Result<()> {
     if file.file.ends_with(".json") && !text.trim().is_empty() {
         serde_json::from_str::<serde::de::IgnoredAny>(text).map_err(|error| {
             Failure::input(&file.at(error.line()), format!("invalid JSON: {}", without_position(&error)))
                 .hint("JSON takes no comments and no comma before a closing bracket")
         })?;
     }
+    Ok(())
+}
+
+/// Reads a YAML or JSON document of one of our own formats.
+pub(super) fn document(text: &str, file: &Location) -> Result<serde_yaml::Value> {
+    let located = |line: Option<usize>| line.map_or_else(|| file.clone(), |line| file.at(line));
+    check_json(text, file)?;
     yaml::check_limits(text, file)?;
     let mut value = serde_json::from_str(text)
         .or_else(|_| serde_yaml::from_str::<serde_yaml::Value>(text))
@@ -53,15 +83,27 @@ fn without_position(error: &impl ToString) -> String {
     error.to_string().split(" at line ").next().unwrap_or_default().to_owned()
 }
 
-pub fn from_file(text: &str, file: &Location) -> Result<Values> {
-    match serde_json::to_value(document(text, file)?).map_err(|error| Failure::input(file, error))? {
-        Value::Object(values) => Ok(values),
-        Value::Null => Ok(Values::new()),
-        _ => {
-            Err(Failure::input(file, "values must be a mapping of names to values")
-                .hint("write one `name: value` a line"))
+/// Of several documents the later ones win, as in Helm 4.
+pub fn from_file(text: &str, file: &Location, reading: Reading) -> Result<Values> {
+    check_json(text, file)?;
+    let documents = match reading {
+        Reading::Helm => yaml::load(text, file)?.documents.into_iter().map(|document| document.value).collect(),
+        Reading::Former => {
+            vec![serde_json::to_value(document(text, file)?).map_err(|error| Failure::input(file, error))?]
+        }
+    };
+    let mut values = Values::new();
+    for document in documents {
+        match document {
+            Value::Object(more) => merge(&mut values, more),
+            Value::Null => {}
+            _ => {
+                return Err(Failure::input(file, "values must be a mapping of names to values")
+                    .hint("write one `name: value` a line"));
+            }
         }
     }
+    Ok(values)
 }
 
 /// Whether `--set` guesses types, or `--set-string` keeps text.
@@ -71,27 +113,67 @@ pub enum Typing {
     Text,
 }
 
-/// Applies assignments in Helm's syntax: `a.b=1,list[0].c=x,d={e,f},dotted\.key=g\,h`.
-pub fn set(values: &mut Values, assignments: &str, typing: Typing) -> Result<()> {
-    let mut root = Value::Object(std::mem::take(values));
-    let mut scanner = Scanner(assignments.chars().peekable());
-    let mut padding = nulls(&root);
-    let mut assign_all = || {
-        while scanner.0.peek().is_some() {
-            let slot = scanner.slot(&mut root, &mut padding)?;
-            *slot = scanner.value(typing)?;
-        }
-        Ok(())
-    };
-    // The text may hold a password, so the message does not repeat it.
-    let outcome = assign_all().map_err(|reason: &str| {
-        Failure::usage(format!("cannot read a --set argument: {reason}"))
-            .hint(r"write KEY=VALUE, and a comma inside a value as `\,`")
-    });
-    if let Value::Object(root) = root {
-        *values = root;
+/// One step on the way to a value.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(untagged)]
+pub enum Segment {
+    Key(String),
+    Index(usize),
+}
+
+/// One `KEY=VALUE` of a `--set` argument.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment {
+    pub path: Vec<Segment>,
+    pub value: Value,
+}
+
+/// Reads assignments in Helm's syntax: `a.b=1,list[0].c=x,d={e,f},dotted\.key=g\,h`.
+pub fn assignments(text: &str, typing: Typing) -> Result<Vec<Assignment>> {
+    let (mut scanner, mut found) = (Scanner(text.chars().peekable()), Vec::new());
+    while scanner.0.peek().is_some() {
+        let path = scanner.path().map_err(unreadable)?;
+        found.push(Assignment { path, value: scanner.value(typing).map_err(unreadable)? });
     }
-    outcome
+    Ok(found)
+}
+
+/// The text may hold a password, so the message does not repeat it.
+fn unreadable(reason: &str) -> Failure {
+    Failure::usage(format!("cannot read a --set argument: {reason}"))
+        .hint(r"write KEY=VALUE, and a comma inside a value as `\,`")
+}
+
+/// Applies the assignments in order.
+pub fn assign(values: Values, assignments: &[Assignment]) -> Result<Values> {
+    let mut root = Value::Object(values);
+    let mut padding = nulls(&root);
+    for Assignment { path, value } in assignments {
+        let slot = path.iter().try_fold(&mut root, |slot, segment| enter(slot, segment, &mut padding))?;
+        *slot = value.clone();
+    }
+    Ok(if let Value::Object(values) = root { values } else { Values::new() })
+}
+
+fn enter<'v>(slot: &'v mut Value, segment: &Segment, padding: &mut usize) -> Result<&'v mut Value> {
+    match segment {
+        Segment::Key(key) => {
+            if !slot.is_object() {
+                *slot = Value::Object(Map::new());
+            }
+            Ok(&mut slot[key])
+        }
+        &Segment::Index(index) => {
+            let mut items = if let Value::Array(items) = slot.take() { items } else { Vec::new() };
+            *padding += index.saturating_sub(items.len());
+            if index > items.len() && *padding > MAX_PADDING {
+                return Err(unreadable("its list indexes would leave more than 131072 empty items"));
+            }
+            items.resize(items.len().max(index + 1), Value::Null);
+            *slot = Value::Array(items);
+            Ok(&mut slot[index])
+        }
+    }
 }
 
 fn nulls(value: &Value) -> usize {
@@ -118,33 +200,22 @@ impl Scanner<'_> {
         (text, None)
     }
 
-    fn slot<'v>(&mut self, mut slot: &'v mut Value, padding: &mut usize) -> Result<&'v mut Value, &'static str> {
-        let mut opener = Some('.');
+    fn path(&mut self) -> Result<Vec<Segment>, &'static str> {
+        let (mut path, mut opener) = (Vec::new(), Some('.'));
         for _ in 0..MAX_NESTING {
             match opener {
-                Some('=') => return Ok(slot),
+                Some('=') => return Ok(path),
                 Some('.') => {
                     let key;
                     (key, opener) = self.until(&['=', '.', '[', ',']);
                     if key.is_empty() {
                         return Err("a key is empty");
                     }
-                    if !slot.is_object() {
-                        *slot = Value::Object(Map::new());
-                    }
-                    slot = &mut slot[key];
+                    path.push(Segment::Key(key));
                 }
                 Some('[') => {
                     let index = self.until(&[']']).0.parse().ok().filter(|index| *index < MAX_INDEX);
-                    let index: usize = index.ok_or("a list index is not a number below 65536")?;
-                    let mut items = if let Value::Array(items) = slot.take() { items } else { Vec::new() };
-                    *padding += index.saturating_sub(items.len());
-                    if index > items.len() && *padding > MAX_PADDING {
-                        return Err("its list indexes would leave more than 131072 empty items");
-                    }
-                    items.resize(items.len().max(index + 1), Value::Null);
-                    *slot = Value::Array(items);
-                    slot = &mut slot[index];
+                    path.push(Segment::Index(index.ok_or("a list index is not a number below 65536")?));
                     opener = self.0.next();
                 }
                 _ => return Err("a key has no value"),
@@ -190,8 +261,7 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str, typing: Typing) -> Result<Value> {
-        let mut values = Values::new();
-        set(&mut values, text, typing).map(|()| values.into())
+        assign(Values::new(), &assignments(text, typing)?).map(Value::from)
     }
 
     #[test]
@@ -211,10 +281,19 @@ mod tests {
     }
 
     #[test]
+    fn a_file_is_read_as_helm_reads_it() {
+        let read = |text, reading| Value::from(from_file(text, &Location::file("v.yaml"), reading).unwrap());
+        let text = "{a: no, b: 'no', mode: 0644}";
+        assert_eq!(read(text, Reading::Helm), json!({"a": false, "b": "no", "mode": 420}));
+        assert_eq!(read(text, Reading::Former), json!({"a": "no", "b": "no", "mode": "0644"}));
+        assert_eq!(read("a: 1\na: 2\nb: 1\n---\nb: 2\n", Reading::Helm), json!({"a": 2, "b": 2}));
+    }
+
+    #[test]
     fn mappings_merge_and_lists_replace() {
         let file = Location::file("values.yaml");
-        let mut base = from_file("a: {b: 1, c: [1, 2]}", &file).unwrap();
-        merge(&mut base, from_file("a: {c: [3]}", &file).unwrap());
+        let mut base = from_file("a: {b: 1, c: [1, 2]}", &file, Reading::Helm).unwrap();
+        merge(&mut base, from_file("a: {c: [3]}", &file, Reading::Helm).unwrap());
         assert_eq!(paths(&base), ["a.b", "a.c"]);
         assert_eq!(Value::from(base), json!({"a": {"b": 1, "c": [3]}}));
     }

@@ -43,7 +43,10 @@ impl Chart {
     /// Changes when a subchart does. An archive is taken whole.
     pub fn subcharts_digest(&self) -> String {
         let files = match self.path.is_dir() {
-            true => Disk(self.path.clone()).list("charts", MAX_DEPTH).iter().map(|file| self.path.join(file)).collect(),
+            true => {
+                let listing = Disk(self.path.clone()).list("charts", MAX_DEPTH);
+                listing.files.iter().map(|file| self.path.join(file)).collect()
+            }
             false => vec![self.path.clone()],
         };
         let digests: String = files.iter().map(|file| digest(&std::fs::read(file).unwrap_or_default(), 16)).collect();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::SourceOptions;
 use super::chart::Chart;
-use super::disk::{Disk, read_input};
+use super::disk::{Disk, is_manifest, read_input};
 use super::tool::Tool;
 use crate::manifest::{self, Manifest};
 use crate::plan::file::{FILE_NAMES, Folder, PlanFile};
@@ -104,10 +104,15 @@ impl Input {
             let file = Location::file(format!("{} (built)", path.display()));
             return Self::objects(SourceKind::Kustomization, &folder.name(), manifest::read(&built.stdout, &file)?);
         }
-        let mut all = Manifest::default();
-        let is_manifest = |file: &&String| [".yaml", ".yml", ".json"].iter().any(|suffix| file.ends_with(suffix));
-        for file in folder.list("", MAX_DEPTH).iter().filter(is_manifest) {
-            let read = manifest::read(&folder.read(file)?.unwrap_or_default(), &folder.locate(file))?;
+        let listing = folder.list("", MAX_DEPTH).whole()?;
+        let mut all = Manifest { warnings: listing.passed_over, ..Manifest::default() };
+        let templates = listing.files.iter().filter(|file| file.ends_with(".j2"));
+        all.warnings.extend(templates.filter_map(|file| folder.passed_over(file, "only a plan renders templates")));
+        for file in listing.files.iter().filter(|file| is_manifest(file)) {
+            let location = folder.locate(file);
+            let text = folder.read(file)?.ok_or_else(|| Failure::input(&location, "it vanished while being read"))?;
+            let read = manifest::read(&text, &location)?;
+            all.warnings.extend(read.objects.is_empty().then(|| format!("{location} holds no objects")));
             all.objects.extend(read.objects);
             all.warnings.extend(read.warnings);
             all.is_rendering |= read.is_rendering;

@@ -2,6 +2,7 @@
 
 mod chart;
 mod disk;
+mod given;
 mod helm;
 mod input;
 mod scratch;
@@ -10,16 +11,19 @@ mod tool;
 use std::path::PathBuf;
 
 pub use disk::read_input;
+pub use given::GivenValues;
 pub use input::{Input, written_phases};
 pub use scratch::Scratch;
 
 use crate::cluster::Cluster;
 use crate::manifest::place_all;
 use crate::plan::file::PlanFile;
-use crate::plan::values::{self, Typing, Values};
+use crate::plan::values::{Reading, Values};
 use crate::plan::{Bundle, Phase, ReleaseId, Source, SourceKind};
 use crate::release::{History, ReleaseVersion};
-use crate::report::{Failure, Location, Result};
+use crate::report::{Failure, Result, abridge};
+
+const MAX_KEPT_SHOWN: usize = 50;
 
 /// The flags that say what to run.
 #[derive(Clone, Debug, Default)]
@@ -31,39 +35,13 @@ pub struct SourceOptions {
     pub values: GivenValues,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct GivenValues {
-    pub files: Vec<PathBuf>,
-    pub set: Vec<String>,
-    pub set_string: Vec<String>,
-    /// Forget the values of earlier runs.
-    pub reset: bool,
-}
-
 #[derive(Clone, Debug)]
 pub struct Loaded {
     pub bundle: Bundle,
     /// The version that the bundle was read from, if it is a record's or one that Helm rendered.
     pub version: Option<ReleaseVersion>,
-    /// The names of the earlier values that still hold.
+    /// The names of the earlier values that still hold, unless a warning names them.
     pub kept_values: Vec<String>,
-}
-
-impl GivenValues {
-    fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.set.is_empty() && self.set_string.is_empty()
-    }
-
-    /// Lays these values over `base`, in Helm's order.
-    fn over(&self, mut base: Values) -> Result<Values> {
-        for path in &self.files {
-            let file = Location::file(path.display().to_string());
-            values::merge(&mut base, values::from_file(&disk::read_input(path)?, &file)?);
-        }
-        self.set.iter().try_for_each(|text| values::set(&mut base, text, Typing::Guess))?;
-        self.set_string.iter().try_for_each(|text| values::set(&mut base, text, Typing::Text))?;
-        Ok(base)
-    }
 }
 
 impl Loaded {
@@ -108,7 +86,7 @@ impl Located {
                 let plan = PlanFile::open(folder, file)?;
                 let name =
                     named(plan.name().map(str::to_owned).or_else(|| Some(ReleaseId::name_from(&folder.name()))))?;
-                let pinned = plan.pinned_namespace(&name, &given.over(Values::new())?)?;
+                let pinned = plan.pinned_namespace(&name, &given.over(Values::new(), Reading::Helm)?)?;
                 (name, pinned)
             }
             Input::Chart(chart) => (named(Some(chart.name.to_lowercase()))?, None),
@@ -168,8 +146,9 @@ impl Located {
             }
             // What is deleted, restarted or tested is what was installed, whatever the files say now.
             (Input::Stored, Some(current)) if current.spec.plan.is_some() => {
-                let (values, kept_values) = self.values(history)?;
-                Ok(Loaded { kept_values, ..Loaded::of(current.bundle_with(&values)?) })
+                let mut loaded = self.with_values(history, phase, |values| current.bundle_with(values))?;
+                loaded.bundle.warnings.extend(self.given.read_differently(None, history));
+                Ok(loaded)
             }
             (Input::Stored, Some(_)) if deploys && (self.given.reset || !self.given.is_empty()) => {
                 Err(Failure::usage("a stored chart cannot be rendered with other values")
@@ -193,16 +172,19 @@ impl Located {
         let release = self.release.clone();
         match &self.input {
             Input::Plan { folder, file } => {
-                let (values, kept_values) = self.values(history)?;
-                Ok(Loaded { kept_values, ..Loaded::of(PlanFile::open(folder, file)?.bundle(release, &values)?) })
+                let plan = PlanFile::open(folder, file)?;
+                let mut loaded = self.with_values(history, phase, |values| plan.bundle(release, values))?;
+                loaded.bundle.warnings.extend(self.given.read_differently(Some(&plan), history));
+                Ok(loaded)
             }
             Input::Chart(chart) => {
                 let is_upgrade = history.is_installed() && (phase == Phase::UPDATE || history.deployed().is_some());
-                let earlier = self.earlier_values(history)?;
+                let earlier = self.earlier(history)?.map(|version| version.spec.values.clone()).unwrap_or_default();
                 let rendering =
                     helm::Rendering { chart, history, is_upgrade, earlier: &earlier, given: &self.given, cluster };
                 let loaded = rendering.render().await?;
-                Ok(Loaded { kept_values: unchanged(&earlier, &loaded.bundle.values), ..loaded })
+                let given = self.given.over(Values::new(), Reading::Helm).unwrap_or_default();
+                Ok(self.telling_of_kept(loaded, phase, &earlier, &given))
             }
             Input::Objects { source, manifest } => {
                 let mut bundle = Bundle::new(release, source.clone(), manifest.objects.clone());
@@ -214,34 +196,39 @@ impl Located {
         }
     }
 
-    /// The values of the deployed version, so that those of a failed attempt are not carried on. A
-    /// release that was never deployed, or is deleted, has those of its latest.
-    fn earlier_values(&self, history: &History) -> Result<Values> {
+    /// The deployed version, so that the values of a failed attempt are not carried on. For a release that was never
+    /// deployed, or is deleted, its latest.
+    fn earlier(&self, history: &History) -> Result<Option<ReleaseVersion>> {
         let base = if self.is_stored() { history.latest() } else { history.deployed().or(history.latest()) };
-        let base = base.filter(|_| !self.given.reset).map(|record| record.open()).transpose()?;
-        Ok(base.map(|version| version.spec.values.clone()).unwrap_or_default())
+        base.filter(|_| !self.given.reset).map(|record| record.open()).transpose()
     }
 
-    fn values(&self, history: &History) -> Result<(Values, Vec<String>)> {
-        let earlier = self.earlier_values(history)?;
-        let values = self.given.over(earlier.clone())?;
-        let kept = unchanged(&earlier, &values);
-        Ok((values, kept))
+    /// A plan's bundle, made from the values given now over those of earlier runs.
+    fn with_values(
+        &self,
+        history: &History,
+        phase: &str,
+        bundle: impl FnOnce(&Values) -> Result<Bundle>,
+    ) -> Result<Loaded> {
+        let earlier = self.earlier(history)?.map(|version| version.spec.values.clone()).unwrap_or_default();
+        let loaded = Loaded::of(bundle(&self.given.over(earlier.clone(), Reading::Helm)?)?);
+        Ok(self.telling_of_kept(loaded, phase, &earlier, &self.given.over(Values::new(), Reading::Helm)?))
     }
-}
 
-/// The paths of the `earlier` values that `now` still has.
-fn unchanged(earlier: &Values, now: &Values) -> Vec<String> {
-    let mut same = Vec::new();
-    for (key, value) in earlier {
-        match (value.as_object(), now.get(key)) {
-            (Some(inner), Some(serde_json::Value::Object(now))) => {
-                same.extend(unchanged(inner, now).iter().map(|path| format!("{key}.{path}")));
-            }
-            (_, now) => same.extend((now == Some(value)).then(|| key.clone())),
+    /// Where files are deployed, a value that is kept may be one that the user took out of them.
+    fn telling_of_kept(&self, mut loaded: Loaded, phase: &str, earlier: &Values, given: &Values) -> Loaded {
+        let kept = given::kept(earlier, given);
+        let is_from_record = self.is_stored() && self.given.is_empty();
+        if is_from_record || ![Phase::INIT, Phase::UPDATE].contains(&phase) {
+            loaded.kept_values = kept;
+        } else if !kept.is_empty() {
+            let kept = abridge(&kept, MAX_KEPT_SHOWN);
+            loaded.bundle.warnings.push(format!(
+                "keeping earlier values: {kept} (they were not given this time; --reset-values forgets them)"
+            ));
         }
+        loaded
     }
-    same
 }
 
 fn check_same(given: &Source, current: &ReleaseVersion) -> Result<()> {

@@ -5,7 +5,30 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Location, Result};
+use crate::plan::values::Reading;
+use crate::report::{Failure, Location, Result};
+
+/// An empty file of a stored plan, which says that its `values` are read as Helm reads them. It is left out where both
+/// readings agree, so a record without it is always right to read in the former way.
+pub(super) const HELM_READING: &str = ".values-as-helm";
+
+/// What is in a folder.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// In order.
+    pub files: Vec<String>,
+    /// What could not be looked into, and so may hold manifests.
+    pub faults: Vec<Failure>,
+    /// A warning for each file that looks like a manifest, and that its name keeps from being read.
+    pub passed_over: Vec<String>,
+}
+
+impl Listing {
+    /// For a folder that is applied as a whole, where a manifest that is skipped is an object that is pruned.
+    pub fn whole(self) -> Result<Self> {
+        self.faults.first().cloned().map_or(Ok(self), Err)
+    }
+}
 
 /// Paths are relative to the plan file and use `/`.
 pub trait Folder {
@@ -14,8 +37,12 @@ pub trait Folder {
     /// `None` if there is no such file.
     fn read(&self, path: &str) -> Result<Option<String>>;
 
-    /// The paths of the files in `directory` (`""` is the plan's own), in order, down to `depth` levels.
-    fn list(&self, directory: &str, depth: usize) -> Vec<String>;
+    /// The files in `directory` (`""` is the plan's own), down to `depth` levels. Anything deeper is a fault, unless
+    /// only one level is asked for.
+    fn list(&self, directory: &str, depth: usize) -> Listing;
+
+    /// How the plan's own `values` are read.
+    fn reading(&self) -> Reading;
 
     fn program(&self, path: &str) -> Option<Program>;
 
@@ -53,10 +80,15 @@ impl Folder for StoredPlan {
         Ok(self.files.get(path).cloned())
     }
 
-    fn list(&self, directory: &str, depth: usize) -> Vec<String> {
+    fn list(&self, directory: &str, depth: usize) -> Listing {
         let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
         let is_inside = |rest: &str| !rest.starts_with(['.', '/']) && rest.matches('/').count() < depth;
-        self.files.keys().filter(|path| path.strip_prefix(&prefix).is_some_and(is_inside)).cloned().collect()
+        let files = self.files.keys().filter(|path| path.strip_prefix(&prefix).is_some_and(is_inside));
+        Listing { files: files.cloned().collect(), ..Listing::default() }
+    }
+
+    fn reading(&self) -> Reading {
+        if self.is_file(HELM_READING) { Reading::Helm } else { Reading::Former }
     }
 
     fn program(&self, path: &str) -> Option<Program> {

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
-use super::folder::{Folder, Program, StoredPlan};
+use super::folder::{Folder, Listing, Program, StoredPlan};
 use super::template::{Context, Strictness};
 use crate::manifest::{self, Kind, Object, Scopes, keys};
 use crate::plan::Hook;
@@ -86,7 +87,7 @@ impl<'a> Library<'a> {
 
     pub fn custom_action_names(&self) -> Vec<String> {
         let name = |path: &String| stem(path.trim_start_matches("actions/")).to_owned();
-        self.folder.list("actions", 1).iter().map(name).collect()
+        self.folder.list("actions", 1).files.iter().map(name).collect()
     }
 
     /// Adds the hooks of manifests that no step names, since only an event runs them.
@@ -99,9 +100,12 @@ impl<'a> Library<'a> {
                 .extend(read.iter().filter(|object| *first_files.entry(object.id()).or_insert(path) == path).cloned());
         }
         let mut unused = Vec::new();
-        for path in self.manifests_in_reach() {
-            let is_unnamed = !self.named.contains_key(&path);
-            let text = is_unnamed.then(|| self.folder.read(&path).ok().flatten()).flatten().unwrap_or_default();
+        let Listing { files, mut faults, .. } = self.manifests_in_reach();
+        for path in files {
+            if self.named.contains_key(&path) {
+                continue;
+            }
+            let text = self.folder.read(&path).map_err(|fault| faults.push(fault)).ok().flatten().unwrap_or_default();
             if !text.contains("apiVersion") || !text.contains("metadata") {
                 continue;
             }
@@ -112,8 +116,8 @@ impl<'a> Library<'a> {
             }
             objects.extend(hooks);
         }
-
-        Ok(Found { objects, unused, stored: self.stored, warnings: self.warnings })
+        self.warnings.extend(faults.iter().map(|fault| format!("{fault}. If it holds a hook, that hook will not run")));
+        Ok(Found { objects, unused, stored: self.stored, warnings: self.warnings.into_iter().unique().collect() })
     }
 
     fn resolve(&mut self, name: &str, named_at: &Location) -> Result<Vec<String>> {
@@ -130,29 +134,36 @@ impl<'a> Library<'a> {
         if let Some(first) = files.into_iter().next() {
             return Ok(vec![first]);
         }
-        let in_folder = bases.iter().map(|base| self.manifests_in(base, MAX_DEPTH)).find(|paths| !paths.is_empty());
-        in_folder.ok_or_else(|| {
-            let known = self.manifests_in_reach();
-            let names =
-                known.iter().map(|path| stem(path.trim_start_matches("manifests/").trim_start_matches("templates/")));
-            Failure::input(
-                named_at,
-                format!("no manifest or folder `{name}` beside the plan, in manifests/ or in templates/"),
-            )
-            .suggest(name, names)
-        })
+        for base in &bases {
+            let listing = self.manifests_in(base, MAX_DEPTH).whole()?;
+            self.warnings.extend(listing.passed_over);
+            if !listing.files.is_empty() {
+                return Ok(listing.files);
+            }
+        }
+        let known = self.manifests_in_reach().files;
+        let names =
+            known.iter().map(|path| stem(path.trim_start_matches("manifests/").trim_start_matches("templates/")));
+        let message = format!("no manifest or folder `{name}` beside the plan, in manifests/ or in templates/");
+        Err(Failure::input(named_at, message).suggest(name, names))
     }
 
-    fn manifests_in(&self, directory: &str, depth: usize) -> Vec<String> {
-        let is_manifest = |path: &String| {
+    fn manifests_in(&self, directory: &str, depth: usize) -> Listing {
+        let mut listing = self.folder.list(directory, depth);
+        listing.files.retain(|path| {
             stem(path) != path && *path != self.stored.path && (!directory.is_empty() || !path.starts_with("actions/"))
-        };
-        self.folder.list(directory, depth).into_iter().filter(is_manifest).collect()
+        });
+        listing
     }
 
-    fn manifests_in_reach(&self) -> Vec<String> {
-        let depth = |directory: &str| if directory.is_empty() { 1 } else { MAX_DEPTH };
-        DIRECTORIES.iter().flat_map(|directory| self.manifests_in(directory, depth(directory))).collect()
+    fn manifests_in_reach(&self) -> Listing {
+        let mut all = Listing::default();
+        for directory in DIRECTORIES {
+            let listing = self.manifests_in(directory, if directory.is_empty() { 1 } else { MAX_DEPTH });
+            all.files.extend(listing.files);
+            all.faults.extend(listing.faults);
+        }
+        all
     }
 
     fn read(&mut self, path: &str) -> Result<Vec<Object>> {

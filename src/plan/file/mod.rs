@@ -15,7 +15,7 @@ mod written;
 
 use std::collections::BTreeSet;
 
-pub use folder::{Folder, Program, StoredPlan};
+pub use folder::{Folder, Listing, Program, StoredPlan};
 pub use format::parse_duration;
 pub use schema::schema;
 
@@ -23,10 +23,10 @@ use self::compile::Compiler;
 use self::format::PlanFormat;
 use self::library::Library;
 use self::template::{Context, Strictness};
-use super::values::{self, Values};
+use super::values::{self, Reading, Values};
 use super::{Bundle, ReleaseId, Source, SourceKind, Written};
 use crate::manifest::Object;
-use crate::manifest::yaml::Outline;
+use crate::manifest::yaml::{self, Outline};
 use crate::report::{Failure, Location, Result};
 
 /// The names that a plan file may have, in the order they are looked for.
@@ -39,6 +39,8 @@ pub struct PlanFile<'a> {
     path: String,
     text: String,
     format: PlanFormat,
+    /// Its `values` as Helm would read them. Those of `format` have the former reading.
+    defaults: Values,
     file: Location,
     outline: Outline,
 }
@@ -49,7 +51,17 @@ impl<'a> PlanFile<'a> {
         let text = folder.read(path)?.ok_or_else(|| Failure::input(&file, "there is no such plan file"))?;
         let outline = Outline::of(&text);
         let format = format::typed(values::document(&text, &file)?, "", |path| locate(&file, &outline, path))?;
-        Ok(Self { folder, path: path.to_owned(), text, format, file, outline })
+        let document = yaml::load(&text, &file)?.documents.into_iter().next();
+        let defaults = document.and_then(|document| document.value.get("values")?.as_object().cloned());
+        Ok(Self { folder, path: path.to_owned(), text, format, defaults: defaults.unwrap_or_default(), file, outline })
+    }
+
+    /// The plan's own `values`.
+    pub fn defaults(&self, reading: Reading) -> Values {
+        match reading {
+            Reading::Helm => self.defaults.clone(),
+            Reading::Former => self.format.values.clone().unwrap_or_default(),
+        }
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -81,13 +93,15 @@ impl<'a> PlanFile<'a> {
     }
 
     fn compile(&self, release: ReleaseId, given: &Values, strictness: Strictness) -> Result<Bundle> {
-        let mut merged = self.format.values.clone().unwrap_or_default();
+        let mut merged = self.defaults(self.folder.reading());
+        let is_read_differently = merged != self.defaults(Reading::Former);
         values::merge(&mut merged, given.clone());
         let context = Context::new(merged, &release, strictness);
         let mut library = Library::new(self.folder, &self.path, &self.text, &context, &release.namespace);
         let (phases, mut warnings) = Compiler::new(self, &mut library, &release.namespace, strictness).phases()?;
         let notes = context.render(self.format.notes.as_deref().unwrap_or_default(), &self.at("notes"), false)??;
-        let found = library.finish()?;
+        let mut found = library.finish()?;
+        found.stored.files.extend(is_read_differently.then(|| (folder::HELM_READING.to_owned(), String::new())));
 
         let source =
             Source { kind: SourceKind::Plan, name: self.name().unwrap_or(&release.name).into(), version: None };

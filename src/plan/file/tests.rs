@@ -37,6 +37,22 @@ fn steps(bundle: &Bundle) -> Vec<&Step> {
 }
 
 #[test]
+fn a_stored_plan_keeps_the_reading_that_it_was_deployed_with() {
+    let plan = "values: {debug: no}\nmanifest_plan: {init: [{action: apply, file: settings}]}";
+    let deploy = |stored: &StoredPlan| {
+        let (release, given) = (ReleaseId::new("app", "data").unwrap(), json!({"size": 2}));
+        let bundle = PlanFile::open(stored, &stored.path).unwrap().bundle(release, given.as_object().unwrap()).unwrap();
+        (bundle.objects[0].text("data.debug").to_owned(), bundle.written.unwrap().stored)
+    };
+    let (former, mut current) = (folder(plan), folder(plan));
+    current.files.insert(folder::HELM_READING.into(), String::new());
+    for (stored, expected) in [(former, "no"), (current, "false")] {
+        let (debug, stored_again) = deploy(&stored);
+        assert_eq!([debug, deploy(&stored_again).0], [expected; 2]);
+    }
+}
+
+#[test]
 fn a_fault_gives_its_line_and_a_suggestion() {
     let cases = [
         ("  - action: aply", "3: unknown action `aply`", "did you mean `apply`?"),

@@ -1,0 +1,117 @@
+//! The values on the command line, and how they stand to those of earlier runs.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::disk::read_input;
+use crate::plan::file::{Folder, PlanFile};
+use crate::plan::values::{self, Assignment, Reading, Typing, Values};
+use crate::release::History;
+use crate::report::{Location, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct GivenValues {
+    pub files: Vec<PathBuf>,
+    pub set: Vec<String>,
+    pub set_string: Vec<String>,
+    /// Forget the values of earlier runs.
+    pub reset: bool,
+}
+
+impl GivenValues {
+    pub(super) fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.set.is_empty() && self.set_string.is_empty()
+    }
+
+    /// Lays these values over `base`, in Helm's order.
+    pub(super) fn over(&self, mut base: Values, reading: Reading) -> Result<Values> {
+        for path in &self.files {
+            let file = Location::file(path.display().to_string());
+            values::merge(&mut base, values::from_file(&read_input(path)?, &file, reading)?);
+        }
+        values::assign(base, &self.assignments()?)
+    }
+
+    pub(super) fn assignments(&self) -> Result<Vec<Assignment>> {
+        let guessed = self.set.iter().map(|text| values::assignments(text, Typing::Guess));
+        let texts = self.set_string.iter().map(|text| values::assignments(text, Typing::Text));
+        Ok(guessed.chain(texts).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// A warning for each deployed value that changes only because it is now read as Helm reads it. `plan` is the
+    /// file to be deployed, if it is not the stored one.
+    pub(super) fn read_differently(&self, plan: Option<&PlanFile<'_>>, history: &History) -> Vec<String> {
+        let read = |reading| self.over(plan.map(|plan| plan.defaults(reading)).unwrap_or_default(), reading).ok();
+        let compare = || {
+            let version = history.deployed()?.open().ok()?;
+            let stored = version.spec.plan.as_ref()?;
+            let mut deployed = PlanFile::open(stored, &stored.path).ok()?.defaults(stored.reading());
+            values::merge(&mut deployed, version.spec.values.clone());
+            // A default does not count where an earlier run's value lies over it.
+            let mut now = plan.map(|plan| plan.defaults(Reading::Helm)).unwrap_or_default();
+            values::merge(&mut now, if self.reset { Values::new() } else { version.spec.values.clone() });
+            Some(changed_by_reading(&deployed, &read(Reading::Former)?, &self.over(now, Reading::Helm).ok()?))
+        };
+        compare().unwrap_or_default()
+    }
+}
+
+/// The value may be a password, so only its type is named.
+fn changed_by_reading(deployed: &Values, former: &Values, now: &Values) -> Vec<String> {
+    let warning = |(path, was): (Vec<String>, &Value)| {
+        let change = match values::at(now, &path) {
+            is if is == Some(was) || values::at(deployed, &path) != Some(was) => return None,
+            None => "its name is now read as a boolean or a number",
+            Some(Value::Bool(_)) => "it is now read as true or false",
+            Some(Value::Number(_)) if was.is_number() => "it is now read as a whole number",
+            Some(Value::Number(_)) => "it is now read as a number",
+            Some(_) => "an item of it is now read differently",
+        };
+        let path = path.join(".");
+        Some(format!(
+            "the deployed value `{path}` changes: {change}, as in a chart. Put it in quotes to keep it as text"
+        ))
+    };
+    values::leaves(former).into_iter().filter_map(warning).collect()
+}
+
+/// The paths of the `earlier` values that nothing in `given` replaces.
+pub(super) fn kept(earlier: &Values, given: &Values) -> Vec<String> {
+    let is_kept = |(path, value): &(Vec<String>, &Value)| {
+        !value.is_object() && values::at(given, path).is_none() && !is_replaced_above(path, given)
+    };
+    values::leaves(earlier).into_iter().filter(is_kept).map(|(path, _)| path.join(".")).collect()
+}
+
+fn is_replaced_above(path: &[String], given: &Values) -> bool {
+    (1..path.len()).filter_map(|length| values::at(given, &path[..length])).any(|above| !above.is_object())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn mapping(value: Value) -> Values {
+        value.as_object().cloned().unwrap()
+    }
+
+    #[test]
+    fn only_what_is_not_given_again_is_kept() {
+        let earlier = mapping(json!({"same": 1, "left": 1, "db": {"a": 1, "b": [1]}, "tls": {"on": true}}));
+        let given = mapping(json!({"same": 1, "db": {"a": 2}, "tls": null}));
+        assert_eq!(kept(&earlier, &given), ["db.b", "left"]);
+    }
+
+    #[test]
+    fn a_new_reading_is_reported_only_where_it_changes_what_is_deployed() {
+        let deployed = mapping(json!({"a": "no", "b": false, "pin": "0123"}));
+        let former = mapping(json!({"a": "no", "b": "no", "new": "no", "pin": "0123"}));
+        let now = mapping(json!({"a": false, "b": false, "new": false, "pin": 83}));
+        let warnings = changed_by_reading(&deployed, &former, &now);
+        assert_eq!(warnings.iter().filter_map(|text| text.split('`').nth(1)).collect::<Vec<_>>(), ["a", "pin"]);
+        assert!(!warnings.concat().contains("123"));
+    }
+}
