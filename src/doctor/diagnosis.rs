@@ -21,6 +21,8 @@ pub struct Diagnosis {
     pub objects: Vec<ObjectId>,
     pub message: String,
     pub evidence: Vec<String>,
+    /// What else is broken because of it, and is not reported by itself.
+    pub effects: Vec<String>,
     /// The first is the one that `--fix` applies.
     pub remedies: Vec<Remedy>,
     /// What only a person can do.
@@ -35,6 +37,8 @@ pub struct Entry {
     pub release: Option<String>,
     pub namespace: Option<String>,
     pub remedies: Vec<Offer>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<String>,
     #[serde(skip)]
     pub advice: Vec<String>,
     #[serde(skip)]
@@ -51,8 +55,8 @@ pub struct Offer {
 impl Diagnosis {
     /// The rule's name is filled in by whoever runs the rule.
     pub(super) fn new(severity: Severity, message: String) -> Self {
-        let (rule, release, standing, namespace, objects, evidence, remedies, advice) = Default::default();
-        Self { rule, severity, release, standing, namespace, objects, message, evidence, remedies, advice }
+        let (rule, release, standing, namespace, objects, evidence, effects, remedies, advice) = Default::default();
+        Self { rule, severity, release, standing, namespace, objects, message, evidence, effects, remedies, advice }
     }
 
     /// The occasion for a remedy that the user asks for, with no finding.
@@ -118,6 +122,14 @@ impl Diagnosis {
             evidence: self.evidence.clone(),
         };
         let (release, namespace) = (self.release.as_ref().map(|id| id.name.clone()), self.namespace.clone());
-        Entry { finding, release, namespace, remedies, advice, is_ailment: self.is_ailment() }
+        Entry {
+            finding,
+            release,
+            namespace,
+            remedies,
+            effects: self.effects.clone(),
+            advice,
+            is_ailment: self.is_ailment(),
+        }
     }
 }

@@ -5,10 +5,13 @@
 
 pub mod checkup;
 mod diagnosis;
+mod fields;
 mod finish;
 pub mod hooks;
 mod remedy;
+pub mod revisions;
 mod rules;
+mod secrets;
 #[cfg(test)]
 mod tests;
 

@@ -1,11 +1,12 @@
 //! A preview as a unified diff against the live objects.
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;
 
 use super::summary::{ChangeKind, Summary};
-use crate::manifest::{Fields, HIDDEN, Kind, Object, ObjectId, yaml};
+use crate::manifest::{Fields, HIDDEN, Kind, Mask, Object, ObjectId, yaml};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Diff {
@@ -59,12 +60,49 @@ impl Diff {
         diff
     }
 
+    /// Between two sets of manifests. `sides` name them in the headers.
+    pub fn between(old: &[Object], new: &[Object], sides: [&str; 2], mask: &Mask) -> Self {
+        let mut diff = Self::default();
+        for (id, before, after) in Self::pairs(old, new) {
+            let (total, edit) = match (before, after) {
+                _ if before == after => (&mut diff.unchanged, None),
+                (None, _) => (&mut diff.create, Some(Edit::Create)),
+                (_, None) => (&mut diff.delete, Some(Edit::Delete)),
+                _ => (&mut diff.update, Some(Edit::Update)),
+            };
+            *total += 1;
+            diff.objects.extend(edit.map(|edit| compare_as(sides, &id, edit, true, before, after)));
+        }
+        diff.objects.iter_mut().for_each(|object| mask.apply(&mut object.diff));
+        diff
+    }
+
+    /// Each object with its old and its new version. Hooks may share an identity, and are then paired in order.
+    pub fn pairs<'a>(old: &'a [Object], new: &'a [Object]) -> Vec<(ObjectId, Option<&'a Object>, Option<&'a Object>)> {
+        let mut earlier = old.iter().rev().into_group_map_by(|object| object.id());
+        let mut take = |id: &ObjectId| earlier.get_mut(id).and_then(Vec::pop);
+        let mut pairs: Vec<_> = new.iter().map(|after| (after.id(), take(&after.id()), Some(after))).collect();
+        pairs.extend(old.iter().filter_map(|gone| Some((gone.id(), Some(take(&gone.id())?), None))));
+        pairs
+    }
+
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
     }
 }
 
 fn compare(
+    id: &ObjectId,
+    change: Edit,
+    validated: bool,
+    before: Option<&Object>,
+    after: Option<&Object>,
+) -> ObjectDiff {
+    compare_as(["live", "planned"], id, change, validated, before, after)
+}
+
+fn compare_as(
+    [from, to]: [&str; 2],
     id: &ObjectId,
     change: Edit,
     validated: bool,
@@ -78,7 +116,7 @@ fn compare(
     let path = id.namespace.iter().fold(id.short(), |path, namespace| format!("{namespace}/{path}"));
     let diff = TextDiff::from_lines(&old, &new)
         .unified_diff()
-        .header(&format!("live/{path}"), &format!("planned/{path}"))
+        .header(&format!("{from}/{path}"), &format!("{to}/{path}"))
         .to_string();
     ObjectDiff { object: id.to_string(), namespace: id.namespace.clone(), change, validated, diff }
 }

@@ -64,11 +64,30 @@ impl<'a> Container<'a> {
         self.is_init && self.spec.text("restartPolicy") == "Always"
     }
 
-    fn must_keep_running(self) -> bool {
+    pub fn must_keep_running(self) -> bool {
         self.is_sidecar() || !self.is_init && matches!(self.pod.text("spec.restartPolicy"), "Always" | "")
     }
 
+    /// How it ended, if it has.
+    pub fn end(self) -> Option<&'a Value> {
+        Some(self.status.at("state.terminated")).filter(|end| end.is_object())
+    }
+
+    pub fn is_main(self) -> bool {
+        !self.is_init
+    }
+
+    /// The kubelet stops a sidecar once the pod's work is over, and how it then exits means nothing.
+    fn is_dismissed(self) -> bool {
+        let mut main = all(self.pod).filter(|one| one.is_main()).peekable();
+        let is_over = main.peek().is_some() && main.all(|one| one.end().is_some() && !one.must_keep_running());
+        self.is_sidecar() && self.end().is_some() && (is_over || self.pod.text("status.phase") == "Failed")
+    }
+
     pub fn trouble(self) -> Option<Trouble> {
+        if self.is_dismissed() {
+            return None;
+        }
         let trouble = self.failure_to_start().or_else(|| self.crash())?;
         Some(match (self.is_init, self.pod.items("spec.containers").len()) {
             (true, _) => trouble.of(&format!("init container {}", self.name())),

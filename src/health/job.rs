@@ -5,7 +5,17 @@ use super::workload::{self, number};
 use super::{Health, State, Surroundings, pod, terminating};
 use crate::manifest::{Fields, Object};
 
+/// Kueue suspends a Job until there is room for it.
+const QUEUE: &str = "kueue.x-k8s.io/queue-name";
+
+/// Nothing is expected of a Job that was suspended on purpose.
 pub fn assess(job: &Object, around: &Surroundings<'_>) -> Health {
+    let health = completion(job, around);
+    let is_parked = job.flag("spec.suspend") && job.label(QUEUE).is_none() && !job.is_terminating();
+    if is_parked && health.state == State::Blocked { Health::new(State::Ready, "suspended") } else { health }
+}
+
+pub fn completion(job: &Object, around: &Surroundings<'_>) -> Health {
     let mut pods: Vec<_> = around.pods.iter().filter(|pod| job.has_pod(pod)).collect();
     pods.sort_by_key(|pod| (pod.time("metadata.creationTimestamp"), pod.name()));
     let (failed, others): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| pod.text("status.phase") == "Failed");
@@ -47,7 +57,7 @@ fn of_attempt(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
     match trouble {
         // The Job's backoff limit says how many crashes are too many.
         Trouble { crashed: Some(_), .. } => Some(trouble.at_worst(State::Blocked)),
-        Trouble { state: State::Progressing, .. } if pod::is_running(pod) => None,
+        Trouble { state: State::Progressing, .. } if pod::is_running(pod) => pod::lingering(pod),
         _ => Some(trouble),
     }
 }
@@ -63,7 +73,7 @@ fn summary(job: &Object) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::super::fixtures::{Pod, Workload, health, verdict, warning};
+    use super::super::fixtures::{Pod, Workload, completed, health, verdict, warning};
     use super::*;
 
     const GAVE_UP: &str = "conditions: [{type: Failed, status: 'True', reason: BackoffLimitExceeded, message: limit}]";
@@ -120,8 +130,40 @@ mod tests {
     }
 
     #[test]
-    fn a_suspended_job_says_so() {
-        let suspended = job("active: 0").set("spec.suspend", "true");
-        assert_eq!(verdict(&suspended.yaml(), &[]), (State::Blocked, "it is suspended".into()));
+    fn a_suspended_job_is_awaited_only_as_a_hook_or_in_a_queue() {
+        let suspended = || job("active: 0").set("spec.suspend", "true");
+        assert_eq!(health(&suspended().yaml(), &[]).state, State::Ready);
+        assert_eq!(completed(&suspended().yaml()).state, State::Blocked);
+        let queued = suspended().set("metadata.labels", &format!("{{{QUEUE}: batch}}"));
+        assert_eq!(verdict(&queued.yaml(), &[]), (State::Blocked, "it is suspended".into()));
+    }
+
+    #[test]
+    fn a_sidecar_that_was_stopped_afterwards_is_not_blamed() {
+        let with_sidecar = |code| {
+            let pod = attempt("app-a").init("state: {terminated: {exitCode: 137}}").ended(code);
+            pod.set("spec.initContainers", "[{name: setup, restartPolicy: Always}]")
+        };
+        let found = health(&job(GAVE_UP).yaml(), &[with_sidecar(3).yaml()]);
+        assert_eq!(found.cause.unwrap(), "app-a: exit 3 (BackoffLimitExceeded)");
+        assert_eq!(found.crashed.unwrap().container, "main");
+        let ending = with_sidecar(0).set("status.phase", "Running").yaml();
+        assert_eq!(verdict(&job("active: 1").yaml(), &[ending]), (State::Progressing, String::new()));
+    }
+
+    #[test]
+    fn of_two_containers_the_first_to_fail_is_blamed_and_one_that_runs_on_is_named() {
+        let cause = |phase, tunnel: &str, code: u8| {
+            let main = format!("terminated: {{exitCode: {code}, finishedAt: '2020-01-01T00:00:01Z'}}");
+            let pod =
+                attempt("app-a").set("spec.containers", "[{name: tunnel}, {name: main}]").set("status.phase", phase);
+            let statuses = format!("[{{name: tunnel, state: {{{tunnel}}}}}, {{name: main, state: {{{main}}}}}]");
+            verdict(&job("active: 1").yaml(), &[pod.set("status.containerStatuses", &statuses).yaml()]).1
+        };
+        let stopped = "terminated: {exitCode: 143, finishedAt: '2020-01-01T00:00:02Z'}";
+        assert_eq!(cause("Failed", stopped, 3), "app-a: container main: exit 3");
+        assert!(cause("Running", "running: {}", 0).contains("main has ended, but tunnel is still running"));
+        let both = cause("Running", "running: {}", 3);
+        assert!(both.contains("exit 3") && both.contains("tunnel is still running"), "{both}");
     }
 }

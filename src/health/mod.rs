@@ -16,17 +16,23 @@ mod fixtures;
 mod job;
 mod pod;
 mod replica_set;
+mod rule;
 mod service;
+mod stated;
 mod stateful_set;
 mod terminating;
 mod trouble;
+mod until;
 mod workload;
 
 pub use events::{is_telling, last_seen};
+pub use rule::Rule;
 use serde::Serialize;
 use serde_json::Value;
+pub use stated::unreadable as unreadable_annotations;
 pub use stateful_set::{is_merely_starting, stuck_pods};
 pub use terminating::holdup;
+pub use until::Until;
 pub use workload::may_be_draining;
 
 use crate::manifest::{Fields, Kind, Object};
@@ -87,6 +93,8 @@ impl ContainerRef {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Health {
     pub state: State,
+    /// The rule that decided.
+    pub rule: Rule,
     /// "0/1 ready".
     pub summary: String,
     /// "postgresql-0: CrashLoopBackOff, exit 1".
@@ -109,6 +117,7 @@ impl Health {
     pub fn new(state: State, summary: impl Into<String>) -> Self {
         Self {
             state,
+            rule: Rule::BuiltIn,
             summary: summary.into(),
             cause: None,
             events: Vec::new(),
@@ -116,6 +125,11 @@ impl Health {
             initializing: false,
             progress: u64::from(state == State::Ready),
         }
+    }
+
+    #[must_use]
+    fn by(self, rule: Rule) -> Self {
+        Self { rule, ..self }
     }
 
     #[must_use]
@@ -130,6 +144,11 @@ impl Health {
 /// A container that crashed lately counts as failing until it has outlived its last attempt, so the
 /// answer can change with time alone.
 pub fn assess(object: &Object, around: &Surroundings<'_>) -> Health {
+    let usual = by_kind(object, around);
+    if stated::is_stated(object) && !object.is_terminating() { stated::assess(object, usual) } else { usual }
+}
+
+fn by_kind(object: &Object, around: &Surroundings<'_>) -> Health {
     match object.kind() {
         // These two keep their result while they are being deleted, as after a short time to live.
         Kind::Job => job::assess(object, around),
@@ -152,6 +171,7 @@ pub fn assess(object: &Object, around: &Surroundings<'_>) -> Health {
 pub fn completion(object: &Object, around: &Surroundings<'_>) -> Health {
     match object.kind() {
         Kind::Pod => pod::completion(object, around),
+        Kind::Job => job::completion(object, around),
         _ => assess(object, around),
     }
 }
@@ -164,6 +184,7 @@ pub fn is_running(object: &Object) -> bool {
 /// False for the built-in kinds that are ready as soon as they exist. A manifest is enough to tell.
 pub fn has_readiness(object: &Object) -> bool {
     match object.kind() {
+        _ if stated::is_stated(object) => true,
         Kind::Service => service::is_load_balancer(object),
         Kind::PersistentVolumeClaim | Kind::CustomResourceDefinition | Kind::APIService => true,
         kind => kind.has_pods() || custom::is_custom(object),

@@ -18,7 +18,7 @@ pub fn assess(pod: &Object, around: &Surroundings<'_>) -> Health {
 pub fn completion(pod: &Object, around: &Surroundings<'_>) -> Health {
     // That a hook runs without being ready is no news.
     let trouble = diagnose(pod, around).filter(|trouble| trouble.state > State::Progressing || !is_running(pod));
-    unfinished_or_ended(pod, around, trouble)
+    unfinished_or_ended(pod, around, trouble.or_else(|| lingering(pod)))
 }
 
 fn unfinished_or_ended(pod: &Object, around: &Surroundings<'_>, trouble: Option<Trouble>) -> Health {
@@ -59,14 +59,39 @@ pub fn passed_init_containers(pod: &Object) -> u64 {
 
 /// The gravest reason why the pod is not ready, or has failed.
 pub fn diagnose(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
-    let in_container = || container::all(pod).filter_map(Container::trouble).min_by_key(|t| std::cmp::Reverse(t.state));
     match pod.text("status.phase") {
         "Succeeded" => None,
-        "Failed" => Some(ended(pod, in_container())),
+        "Failed" => Some(ended(pod, in_container(pod))),
         _ if is_ready(pod) => None,
         _ if pod.filled("spec.nodeName").is_none() => unscheduled(pod, around),
-        _ => in_container().or_else(|| setup_failure(pod, around)).or_else(|| starting(pod)),
+        _ => in_container(pod).or_else(|| setup_failure(pod, around)).or_else(|| starting(pod)),
     }
+}
+
+/// Of equally grave ones the first to end, since the others may have gone down with it.
+fn in_container(pod: &Object) -> Option<Trouble> {
+    let ended =
+        |one: Container<'_>| one.end().and_then(|end| end.time("finishedAt")).filter(|_| !one.must_keep_running());
+    let troubles = container::all(pod).filter_map(|one| Some((one.trouble()?, ended(one))));
+    let (trouble, _) = troubles.min_by_key(|(trouble, ended)| (std::cmp::Reverse(trouble.state), *ended))?;
+    Some(match lingering(pod) {
+        Some(rest) => Trouble { cause: format!("{}; {}", trouble.cause, rest.cause), ..trouble },
+        None => trouble,
+    })
+}
+
+/// A pod that should end cannot, while a helper beside the finished container runs on.
+pub fn lingering(pod: &Object) -> Option<Trouble> {
+    let names = |is_wanted: fn(Container<'_>) -> bool| {
+        let main = container::all(pod).filter(|one| one.is_main() && !one.must_keep_running() && is_wanted(*one));
+        Some(main.map(Container::name).collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty())
+    };
+    let (ended, running) = (names(|one| one.end().is_some())?, names(|one| one.is_running())?);
+    let cause = format!(
+        "the container {ended} has ended, but {running} is still running and keeps the pod from finishing. \
+         A sidecar belongs in initContainers, with restartPolicy: Always"
+    );
+    Some(Trouble::new(State::Progressing, cause))
 }
 
 fn ended(pod: &Object, in_container: Option<Trouble>) -> Trouble {

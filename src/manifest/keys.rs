@@ -24,6 +24,10 @@ pub const SKIP_WAIT: &str = "kubectl-lifecycle.dev/skip-wait";
 pub const LINT_IGNORE: &str = "kubectl-lifecycle.dev/lint-ignore";
 /// Annotation, set by users: `"true"` makes an object data, and `"false"` says that a custom resource or Secret is not.
 pub(crate) const DATA: &str = "kubectl-lifecycle.dev/data";
+/// Annotation, set by users: when the object is ready, in the syntax of `kubectl wait --for`.
+pub(crate) const READY_WHEN: &str = "kubectl-lifecycle.dev/ready-when";
+/// Annotation, set by users: when the object has failed, in the same syntax.
+pub(crate) const FAILED_WHEN: &str = "kubectl-lifecycle.dev/failed-when";
 
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";

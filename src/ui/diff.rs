@@ -4,6 +4,12 @@ use super::style::{Style, clean};
 use crate::engine::Diff;
 
 pub fn diff(diff: &Diff, style: Style) -> Vec<String> {
+    let Diff { create, update, delete, unchanged, .. } = diff;
+    let totals = format!("{create} to create, {update} to update, {delete} to delete, {unchanged} unchanged");
+    [hunks(diff, style), vec![style.bold(&totals)]].concat()
+}
+
+pub(super) fn hunks(diff: &Diff, style: Style) -> Vec<String> {
     let paint = |line: &str| match line.as_bytes() {
         [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => style.bold(line),
         [b'+', ..] => style.good(line),
@@ -17,9 +23,5 @@ pub fn diff(diff: &Diff, style: Style) -> Vec<String> {
         lines.push(style.dim(&format!("# {}: {}{caveat}", object.object, object.change)));
         lines.extend(object.diff.lines().map(paint));
     }
-    let Diff { create, update, delete, unchanged, .. } = diff;
-    lines.push(
-        style.bold(&format!("{create} to create, {update} to update, {delete} to delete, {unchanged} unchanged")),
-    );
     lines
 }

@@ -122,9 +122,9 @@ fn a_target_that_is_missing_or_vanishes_is_not_ready() {
     );
     app.lifecycle("run init").exits(1).says("deployment/ghost");
     app.lifecycle("run select").exits(1).says("app=ghost");
-    app.apply(job("stuck", "true").set("spec.suspend", "true"));
+    app.apply(job("stuck", "true").pod("nodeSelector.none", "none"));
     let mut run = app.lifecycle("run watch").spawn();
-    run.expect("suspended");
+    run.expect("Unschedulable");
     app.kubectl("delete job/stuck").succeeds();
     run.finish().exited(1).says("job/stuck");
 }

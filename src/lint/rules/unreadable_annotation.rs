@@ -1,6 +1,7 @@
 //! A slip in an annotation would otherwise do nothing, silently.
 
 use super::{Fault, RULES, Rule, Scene};
+use crate::health;
 use crate::lint::fault::ignored_rules;
 use crate::manifest::{Fields, Object, keys, waits};
 use crate::report::closest;
@@ -17,6 +18,10 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
         for entry in waits::unreadable_annotation(object, &scene.release.index) {
             let predicate = format!("has {entry:?} in {}, which is not a known Kind/name", keys::WAITS_FOR);
             faults.push(Fault::of(object, predicate, "write a comma list such as \"Job/migrate,Service/db\""));
+        }
+        for (key, reason) in health::unreadable_annotations(object) {
+            let fix = "write it as for `kubectl wait --for`, such as \"condition=Ready\"";
+            faults.push(Fault::of(object, format!("has an unreadable {key}: {reason}"), fix));
         }
         faults.extend(among_helms(object));
         let ids = || RULES.iter().map(|rule| rule.id).chain(["all"]);
