@@ -13,6 +13,7 @@ mod history;
 mod hooks;
 mod lint;
 mod list;
+mod logs;
 mod new;
 mod plan;
 mod rollback;
@@ -34,10 +35,11 @@ use crate::ui::Ui;
 
 const EXAMPLES: &str = "\
 Examples:
+  kubectl lifecycle                                 watch and troubleshoot the releases, on a terminal
   kubectl lifecycle run init                        install the plan or chart in this folder
   kubectl lifecycle diff                            see what an update would change
   kubectl lifecycle rollback db -n data             return to the last good revision
-  kubectl lifecycle doctor -A                       find what is stuck, and how to mend it
+  kubectl lifecycle doctor -A                       find what is stuck, and how to fix it
 
 Exit status: 0 done, 1 failed, 2 bad usage or input, 3 refused or declined, 130 interrupted.";
 
@@ -59,6 +61,7 @@ enum Command {
     Lint(lint::Args),
     List(list::Args),
     Status(status::Args),
+    Logs(logs::Args),
     History(history::Args),
     Get(get::Args),
     Rollback(rollback::Args),
@@ -130,6 +133,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
         Command::Plan(args) => plan::run(cx, args).await?,
         Command::List(args) => list::run(cx, args).await?,
         Command::Status(args) => status::run(cx, args).await?,
+        Command::Logs(args) => logs::run(cx, args).await?,
         Command::History(args) => history::run(cx, args).await?,
         Command::Get(args) => get::run(cx, args).await?,
         Command::Rollback(args) => rollback::run(cx, args).await?,

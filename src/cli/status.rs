@@ -3,23 +3,27 @@
 use super::context::{Context, failed_to_read};
 use super::flags::{OutputFlag, SourceFlags};
 use crate::cluster::Cluster;
-use crate::engine::statuses;
-use crate::manifest::{Fields, Kind, Object};
-use crate::plan::Hook;
+use crate::doctor::checkup::live::{LiveCheckup, Standing};
+use crate::doctor::{Checkup, Reach, diagnose};
+use crate::plan::ReleaseId;
 use crate::release::History;
-use crate::report::Result;
+use crate::report::{FailureKind, Result};
 use crate::ui::{self, StatusView};
 
-/// Show a release: its live health, its last run's steps, and its notes
+/// Show a release: its health, its objects down to their containers, its last run's steps, and its notes
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   kubectl lifecycle status
+  kubectl lifecycle status db -n data --watch
   kubectl lifecycle status db -n data -o json")]
 pub struct Args {
     /// The release's name [default: that of the plan or chart in this folder]
     #[arg(value_name = "RELEASE")]
     name: Option<String>,
+    /// Keep it up to date until Ctrl-C. With -o, print one document for each change
+    #[arg(short, long)]
+    watch: bool,
     #[command(flatten)]
     output: OutputFlag,
     #[command(flatten)]
@@ -33,27 +37,53 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
             cx.locate(&SourceFlags { release: args.name.or(args.source.release.clone()), ..args.source }).await?.release
         }
     };
-    let (cluster, history) = cx.open(&release).await?;
-    let view = view(&cluster, &history).await.map_err(failed_to_read)?;
+    let cluster = cx.connect().await?;
+    if args.watch {
+        return watch(cx, &cluster, &release, args.output).await;
+    }
+    let standing = examine(&cluster, &release).await?;
+    let view = StatusView::of(&standing, &cx.connection.to_repeat()).map_err(failed_to_read)?;
     cx.ui.result(args.output.format, &view, |style| ui::status(&view, style));
     Ok(())
 }
 
-pub async fn view(cluster: &Cluster, history: &History) -> Result<StatusView> {
-    let (latest, version) = (history.latest().ok_or_else(|| history.absent())?, history.version(None)?);
-    let lasting_hooks = version.hooks()?.into_iter().filter(Hook::is_lasting);
-    let mut objects: Vec<_> = version.objects()?.into_iter().chain(lasting_hooks.map(|hook| hook.object)).collect();
-    let removes_itself =
-        |object: &Object| object.kind() == Kind::Job && object.int("spec.ttlSecondsAfterFinished").is_some();
-    objects.retain(|object| history.is_installed() && !removes_itself(object));
-    let found = statuses(cluster, &objects, &history.id.namespace).await?;
-    Ok(StatusView {
-        row: history.row(latest),
-        healthy: history.is_installed() && found.is_healthy,
-        health: found.objects,
-        not_checked: found.not_checked,
-        last_run: history.journal.clone(),
-        locked_by: history.holder().map(str::to_owned),
-        notes: version.masked_notes(),
-    })
+/// How a release that must have a record stands.
+pub async fn examine(cluster: &Cluster, release: &ReleaseId) -> Result<Standing> {
+    let (history, checkup) = tokio::join!(
+        History::load_existing(cluster, release),
+        Checkup::of_all(cluster, Reach::Release(release.clone()))
+    );
+    let (history, checkup) = history.and_then(|history| Ok((history, checkup?))).map_err(failed_to_read)?;
+    checkup.check_readable().map_err(failed_to_read)?;
+    let standing = checkup.standings(&diagnose(&checkup)).into_iter().find(|one| one.release() == Some(release));
+    standing.ok_or_else(|| failed_to_read(history.absent()))
+}
+
+async fn watch(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: OutputFlag) -> Result<()> {
+    History::load_existing(cluster, release).await.map_err(failed_to_read)?;
+    let mut live = LiveCheckup::new(cluster, Reach::Release(release.clone()));
+    let (mut links, mut display) = (live.link(), ui::tree::Watched::new(&cx.ui, output.format));
+    loop {
+        let outcome = {
+            let mut next = std::pin::pin!(live.next());
+            loop {
+                tokio::select! {
+                    outcome = &mut next => break outcome,
+                    Ok(()) = links.changed() => display.set_caveat(links.borrow().caveat()),
+                }
+            }
+        };
+        match outcome {
+            // The connection may come back.
+            Err(failure) if failure.kind == FailureKind::Failed => continue,
+            outcome => outcome.map_err(failed_to_read)?,
+        }
+        let Some(standing) = live.standing_of(release) else {
+            cx.ui.note(format!("the release {} has been removed", release.name));
+            return Ok(());
+        };
+        if !display.show(&StatusView::of(&standing, &cx.connection.to_repeat()).map_err(failed_to_read)?) {
+            return Ok(());
+        }
+    }
 }

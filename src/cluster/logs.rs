@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::discovery::escaped;
 use super::request::Request;
 use super::{ApiError, Cluster};
@@ -10,6 +12,9 @@ use crate::health::ContainerRef;
 use crate::manifest::{Kind, Mask, needs};
 
 const MAX_TAIL_BYTES: usize = 4 << 20;
+/// The kubelet reports a log that it has lost as the log's text.
+const LOST: &str = "unable to retrieve container logs";
+const RECONNECT: Duration = Duration::from_millis(250);
 
 fn request(source: &ContainerRef, previous: bool) -> Request {
     let path = format!("/api/v1/namespaces/{}/pods/{}/log", escaped(&source.namespace), escaped(&source.pod));
@@ -40,8 +45,7 @@ impl Cluster {
         let read = async |previous| {
             let request = request(source, previous).param_if("tailLines", lines).param("limitBytes", MAX_TAIL_BYTES);
             let log = text(&self.send(&request).await?.body);
-            // The kubelet reports a log that it has lost as the log's text.
-            Ok::<_, ApiError>(if log.starts_with("unable to retrieve container logs") { String::new() } else { log })
+            Ok::<_, ApiError>(if log.starts_with(LOST) { String::new() } else { log })
         };
         Ok(match read(source.previous).await {
             // The container may have restarted since its status was read, which swaps the two logs.
@@ -69,6 +73,103 @@ impl Cluster {
                 }
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+}
+
+/// Reads a log of any length a line at a time, with the values of the pod's Secrets masked.
+pub struct LogReader {
+    cluster: Cluster,
+    /// Leaves out the lines that are older.
+    pub since: Option<Duration>,
+    /// Starts this many lines before the end.
+    pub tail: Option<usize>,
+    /// Goes on until the container ends.
+    pub follows: bool,
+    position: Position,
+}
+
+/// The time of the last line that was passed on, and how many lines had that time.
+#[derive(Clone, Copy, Debug, Default)]
+struct Position(Option<(Timestamp, usize)>);
+
+impl Position {
+    fn advance(&mut self, time: Timestamp) {
+        self.0 = Some((time, self.0.filter(|(last, _)| *last == time).map_or(1, |(_, lines)| lines + 1)));
+    }
+
+    /// Whether a line that is read again from before this position had been passed on.
+    fn skips(&mut self, time: Timestamp) -> bool {
+        match &mut self.0 {
+            Some((last, _)) if time < *last => return true,
+            Some((last, lines @ 1..)) if time == *last => *lines -= 1,
+            _ => self.0 = None,
+        }
+        self.0.is_some()
+    }
+}
+
+impl Cluster {
+    pub fn log_reader(&self) -> LogReader {
+        LogReader { cluster: self.clone(), since: None, tail: None, follows: false, position: Position::default() }
+    }
+}
+
+impl LogReader {
+    /// A later call, as for the container's next instance, goes on after the last line of this one.
+    pub async fn read(
+        &mut self,
+        source: &ContainerRef,
+        hidden: &Mask,
+        mut on_line: impl FnMut(String),
+    ) -> Result<(), ApiError> {
+        let mut mask = self.cluster.mask_for(source).await;
+        mask.extend(hidden.clone());
+        loop {
+            let request = request(source, source.previous).param("timestamps", true).param("follow", self.follows);
+            let request = match self.position.0 {
+                Some((time, _)) => request.param("sinceTime", time.strftime("%Y-%m-%dT%H:%M:%SZ")),
+                None => request
+                    .param_if("sinceSeconds", self.since.map(|since| since.as_secs().clamp(1, i32::MAX as u64)))
+                    .param_if("tailLines", self.tail),
+            };
+            let (mut lines, mut repeated) = (self.cluster.stream(&request).await?, self.position);
+            loop {
+                let line = match lines.next().await {
+                    Ok(Some(line)) => text(&line),
+                    Ok(None) => return Ok(()),
+                    Err(_) => break,
+                };
+                let (time, rest) = line.split_once(' ').unwrap_or((&line, ""));
+                match time.parse() {
+                    Ok(time) if repeated.skips(time) => {}
+                    Ok(time) => {
+                        self.position.advance(time);
+                        on_line(mask.applied(rest));
+                    }
+                    Err(_) if line.starts_with(LOST) => {
+                        return Err(ApiError::Broken("the node no longer has it".into()));
+                    }
+                    Err(_) => on_line(mask.applied(&line)),
+                }
+            }
+            tokio::time::sleep(RECONNECT).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_that_is_read_again_goes_on_after_the_last_line_wherever_it_was_cut() {
+        let times = [1, 2, 2, 2, 3, 3, 5].map(|second| Timestamp::from_second(second).unwrap());
+        for cut in 0..=times.len() {
+            let mut position = Position::default();
+            times[..cut].iter().for_each(|time| position.advance(*time));
+            let rest: Vec<_> = times.into_iter().filter(|time| !position.skips(*time)).collect();
+            assert_eq!(rest, times[cut..]);
         }
     }
 }

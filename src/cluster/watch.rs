@@ -9,13 +9,17 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::read::slim;
+use super::read::{Page, slim};
+use super::request::Lines;
 use super::{ApiError, Cluster, Scope, Status};
 use crate::manifest::{Fields, Object, ObjectId};
 
-/// The server ends each watch after this long, so one that is silent for much longer has stalled.
-const WATCH_SECONDS: u64 = 25;
-const STALLED: Duration = Duration::from_secs(WATCH_SECONDS + 10);
+/// How long each of a mirror's watches lasts.
+const TERM: Duration = Duration::from_secs(25);
+/// The server ends a watch after its term, so one that is silent for this much longer has stalled.
+const OVERDUE: Duration = Duration::from_secs(10);
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// How often to list when watching is forbidden or keeps failing.
 const POLL: Duration = Duration::from_secs(1);
 
@@ -95,6 +99,53 @@ struct WatchEvent {
     object: Value,
 }
 
+/// One connection's worth of changes.
+pub struct Watch {
+    scope: Scope,
+    lines: Lines,
+    term: Duration,
+}
+
+pub struct Seen {
+    pub object: Object,
+    pub is_gone: bool,
+}
+
+impl Cluster {
+    /// The version from which a watch tells of every change that is yet to come.
+    pub async fn present_version(&self, scope: &Scope) -> Result<String, ApiError> {
+        let page: Page = self.send(&scope.request().param("limit", 1).accept(METADATA_LIST).hasty()).await?.parse()?;
+        Ok(page.metadata.text("resourceVersion").to_owned())
+    }
+
+    /// The changes after `version`, for as long as `term`.
+    pub async fn watch(&self, scope: &Scope, version: &str, term: Duration) -> Result<Watch, ApiError> {
+        let request = scope.request().param("watch", true).param("allowWatchBookmarks", true);
+        let request = request.param("timeoutSeconds", term.as_secs()).param("resourceVersion", version);
+        let request = if *scope == scope.clone().in_full() { request } else { request.accept(METADATA) };
+        Ok(Watch { scope: scope.clone(), lines: self.stream(&request).await?, term })
+    }
+}
+
+impl Watch {
+    /// `None` when the connection ends, and another can go on from `version`. After an error, changes are lost.
+    pub async fn next(&mut self, version: &mut String) -> Result<Option<Seen>, ApiError> {
+        while let Ok(Ok(Some(line))) = tokio::time::timeout(self.term + OVERDUE, self.lines.next()).await {
+            let event: WatchEvent =
+                serde_json::from_slice(&line).map_err(|error| ApiError::Broken(error.to_string()))?;
+            if event.kind == "ERROR" {
+                return Err(Status::from_json(410, &event.object).into());
+            }
+            event.object.text("metadata.resourceVersion").clone_into(version);
+            if event.kind != "BOOKMARK" {
+                let object = slim(self.scope.object(event.object));
+                return Ok(Some(Seen { object, is_gone: event.kind == "DELETED" }));
+            }
+        }
+        Ok(None)
+    }
+}
+
 impl Watcher {
     /// Only the caller's deadline ends a wait, so nothing but a refusal ends this.
     async fn run(self) {
@@ -117,21 +168,14 @@ impl Watcher {
 
     /// `Ok` when the connection ends and the watch can go on from `version`.
     async fn watch(&self, version: &mut String) -> Result<(), ApiError> {
-        let request = self.scope.request().param("watch", true).param("allowWatchBookmarks", true);
-        let request = request.param("timeoutSeconds", WATCH_SECONDS).param("resourceVersion", &version);
-        let mut lines = self.cluster.stream(&request).await?;
-        while let Ok(Ok(Some(line))) = tokio::time::timeout(STALLED, lines.next()).await {
-            let event: WatchEvent =
-                serde_json::from_slice(&line).map_err(|error| ApiError::Broken(error.to_string()))?;
-            if event.kind == "ERROR" {
-                return Err(Status::from_json(410, &event.object).into());
-            }
-            event.object.text("metadata.resourceVersion").clone_into(version);
-            let object = slim(self.scope.object(event.object));
-            match event.kind.as_str() {
-                "ADDED" | "MODIFIED" if (self.wanted)(&object) => self.report(Change::Put(object)).await,
-                "DELETED" if (self.wanted)(&object) => self.report(Change::Gone(object.id())).await,
-                _ => {}
+        let mut watch = self.cluster.watch(&self.scope, version, TERM).await?;
+        loop {
+            match watch.next(version).await {
+                Ok(Some(seen)) if !(self.wanted)(&seen.object) => {}
+                Ok(Some(Seen { object, is_gone: true })) => self.report(Change::Gone(object.id())).await,
+                Ok(Some(Seen { object, .. })) => self.report(Change::Put(object)).await,
+                Ok(None) => break,
+                Err(error) => return Err(error),
             }
         }
         // Keeps a proxy that closes every stream at once from causing a busy loop.

@@ -5,18 +5,26 @@ use serde::Serialize;
 
 use super::style::{Style, clean};
 use super::table::{columns, table};
-use crate::engine::ObjectStatus;
+use crate::doctor::Entry;
+use crate::doctor::checkup::live::{Node, Standing, Verdict};
+use crate::engine::{ObjectStatus, statuses};
+use crate::health::Rule;
 use crate::release::{Journal, Outcome, Row};
-use crate::report::{age, short_duration};
+use crate::report::{Failure, Result, age, short_duration};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusView {
     #[serde(flatten)]
     pub row: Row,
-    /// Whether every object is there and ready.
+    /// Whether the application can serve, as far as could be read.
     pub healthy: bool,
-    pub health: Vec<ObjectStatus>,
+    #[serde(skip)]
+    pub verdict: Verdict,
+    /// The objects that have a readiness of their own, or are missing or unknown.
+    health: Vec<Readiness>,
+    pub tree: Vec<Node>,
+    pub findings: Vec<Entry>,
     /// The reads that failed.
     pub not_checked: Vec<String>,
     pub last_run: Option<Journal>,
@@ -24,7 +32,38 @@ pub struct StatusView {
     pub notes: String,
 }
 
-fn since(moment: Option<Timestamp>) -> String {
+#[derive(Debug, Serialize)]
+struct Readiness {
+    #[serde(flatten)]
+    pub status: ObjectStatus,
+    /// The readiness rule that decided.
+    pub rule: Option<Rule>,
+}
+
+impl StatusView {
+    /// `flags` are those that point a command at the same cluster.
+    pub fn of(standing: &Standing, flags: &str) -> Result<Self> {
+        let history = standing.history.as_ref().ok_or_else(|| Failure::failed("the release has no record"))?;
+        let (latest, version) = (history.latest().ok_or_else(|| history.absent())?, history.version(None)?);
+        let judged = || standing.tree.iter().filter(|node| node.is_judged());
+        let found = statuses(judged().map(|node| (node.name.clone(), node.health.clone(), node.log.clone())));
+        let health = found.into_iter().zip(judged()).map(|(status, node)| Readiness { status, rule: node.rule() });
+        Ok(Self {
+            row: history.row(latest),
+            healthy: standing.is_serving,
+            verdict: standing.verdict,
+            health: health.collect(),
+            tree: standing.tree.clone(),
+            findings: standing.ailments().map(|one| one.entry(flags)).collect(),
+            not_checked: standing.not_checked.clone(),
+            last_run: history.journal.clone(),
+            locked_by: history.holder().map(str::to_owned),
+            notes: version.masked_notes(),
+        })
+    }
+}
+
+pub(super) fn since(moment: Option<Timestamp>) -> String {
     moment.map_or_else(|| "<unknown>".to_owned(), |moment| short_duration(age(moment)))
 }
 
@@ -64,6 +103,7 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
         ("Status:", format!("{}  {}", style.status(row.status), style.dim(&row.details))),
         ("Source:", source(row)),
         ("Updated:", format!("{} ago", since(row.updated))),
+        ("Health:", super::tree::verdict(view.verdict, style)),
     ];
     let lock = view.locked_by.as_ref().map(|holder| ("Locked by:", style.wary(holder)));
     let mut lines = columns(
@@ -77,7 +117,13 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
             lines.extend(body.iter().map(|line| format!("  {line}").trim_end().to_owned()));
         }
     };
-    section("Health:".into(), health(&view.health, style));
+    section("Objects:".into(), super::tree::with_evidence(&view.tree, style));
+    let narrower = Style { columns: style.columns.map(|columns| columns.saturating_sub(2)), ..style };
+    let mut findings: Vec<_> =
+        view.findings.iter().flat_map(|entry| super::findings::headline(&entry.finding, narrower)).collect();
+    let fixes = format!("`kubectl lifecycle doctor {} -n {}` has the evidence and the fixes", row.name, row.namespace);
+    findings.extend((!findings.is_empty()).then(|| style.dim(&fixes)));
+    section("Findings:".into(), findings);
     section("Not checked:".into(), view.not_checked.iter().map(|read| clean(read)).collect());
     if let Some(run) = &view.last_run {
         let outcome = match run.outcome {
@@ -103,19 +149,4 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
     }
     section("Notes:".into(), view.notes.trim_end().lines().map(clean).collect());
     lines
-}
-
-fn health(statuses: &[ObjectStatus], style: Style) -> Vec<String> {
-    let cells = |one: &ObjectStatus| {
-        vec![
-            clean(&one.object),
-            style.by_health(one.state, &one.summary),
-            style.by_health(one.state, one.cause.as_deref().unwrap_or_default()),
-        ]
-    };
-    let heads = columns(&statuses.iter().map(cells).collect::<Vec<_>>(), 2);
-    let with_evidence = |(head, one): (String, &ObjectStatus)| {
-        [head].into_iter().chain(one.evidence().map(|line| format!("  {}", style.dim(&line)))).collect::<Vec<_>>()
-    };
-    heads.into_iter().zip(statuses).flat_map(with_evidence).collect()
 }

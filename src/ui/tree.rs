@@ -1,1 +1,185 @@
-//! A release as a tree of objects.
+//! A release as a tree, once or kept live, and the lines of its logs.
+
+use std::io::Write;
+
+use console::{measure_text_width, truncate_str};
+use crossterm::{cursor, queue, terminal};
+
+use super::style::{Style, clean};
+use super::{Format, StatusView, Ui};
+use crate::doctor::checkup::live::{Node, Role, Verdict};
+use crate::health::{ContainerRef, State};
+use crate::manifest::yaml;
+use crate::report::Severity;
+
+/// One line of a tree.
+pub struct Branch<'a> {
+    pub node: &'a Node,
+    /// The names from the root down, which stay the same while the tree changes.
+    pub path: String,
+    /// The lines that join it to its parent.
+    lead: String,
+}
+
+pub fn branches(roots: &[Node]) -> Vec<Branch<'_>> {
+    fn add<'a>(all: &mut Vec<Branch<'a>>, branch: Branch<'a>, indent: &str) {
+        let (children, path) = (&branch.node.children, branch.path.clone());
+        all.push(branch);
+        for (index, node) in children.iter().enumerate() {
+            let (joint, below) = if index + 1 == children.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+            let branch = Branch { node, path: format!("{path} {}", node.name), lead: format!("{indent}{joint}") };
+            add(all, branch, &format!("{indent}{below}"));
+        }
+    }
+    let mut all = Vec::new();
+    roots.iter().for_each(|node| add(&mut all, Branch { node, path: node.name.clone(), lead: String::new() }, ""));
+    all
+}
+
+/// A line for each branch, with the summaries in one column.
+pub fn lines(branches: &[Branch<'_>], style: Style) -> Vec<String> {
+    let head = |branch: &Branch<'_>| {
+        format!("{}{} {}", style.dim(&branch.lead), mark(branch.node, style), clean(&branch.node.name))
+    };
+    let heads: Vec<_> = branches.iter().map(head).collect();
+    let widest = heads.iter().map(|head| measure_text_width(head)).max().unwrap_or(0);
+    let width = style.columns.map_or(widest, |columns| widest.min(columns / 2));
+    let line = |(head, Branch { node, .. }): (String, &Branch<'_>)| {
+        let state = node.health.state;
+        // The pod beneath it says the same.
+        let is_repeated = |cause: &&str| {
+            node.children.iter().filter_map(|child| child.health.cause.as_deref()).any(|below| cause.ends_with(below))
+        };
+        let cause = node.health.cause.as_deref().filter(|cause| !is_repeated(cause));
+        let summary = if state == State::Ready { style.dim(&node.health.summary) } else { clean(&node.health.summary) };
+        let remarks = [
+            (node.role == Role::Hook).then(|| "hook".to_owned()),
+            node.finding.filter(|_| !node.is_unready()).map(|(_, rule)| format!("finding: {rule}")),
+        ];
+        let remarks = remarks.into_iter().flatten().map(|remark| style.dim(&format!("({remark})")));
+        let parts = [summary].into_iter().chain(cause.map(|cause| style.by_health(state, cause))).chain(remarks);
+        format!(
+            "{}  {}",
+            console::pad_str(&head, width, console::Alignment::Left, None),
+            Vec::from_iter(parts).join("  ")
+        )
+    };
+    heads.into_iter().zip(branches).map(line).collect()
+}
+
+/// The tree, with the rule that judged each object of the release, and beneath its branches its events and log.
+pub fn with_evidence(roots: &[Node], style: Style) -> Vec<String> {
+    let (mut tree, mut all) = (lines(&branches(roots), style).into_iter(), Vec::new());
+    for root in roots {
+        let rule = root.rule().filter(|_| root.is_judged()).map(|rule| style.dim(&format!("(rule: {rule})")));
+        all.extend(tree.next().map(|head| rule.iter().fold(head, |head, rule| format!("{head}  {rule}"))));
+        all.extend(tree.by_ref().take(root.all().count() - 1));
+        let events = root.health.events.iter().map(|event| format!("event: {event}"));
+        let evidence = events.chain(root.log.iter().map(|line| format!("log: {line}")));
+        all.extend(evidence.map(|line| format!("  {}", style.dim(&line))));
+    }
+    all
+}
+
+fn mark(node: &Node, style: Style) -> String {
+    match (node.health.state, node.finding.map(|(severity, _)| severity)) {
+        (State::Failing | State::Failed, _) | (_, Some(Severity::Error)) => style.bad("✗"),
+        (State::Progressing, _) => style.accent("…"),
+        (State::Blocked, _) | (_, Some(_)) => style.wary("!"),
+        (State::NoStatus, _) => style.wary("?"),
+        (State::Ready, _) => style.good("✓"),
+    }
+}
+
+/// A mark and a word, so that colour is never the only sign.
+pub fn verdict(verdict: Verdict, style: Style) -> String {
+    match verdict {
+        Verdict::Unhealthy => style.bad("✗ unhealthy"),
+        Verdict::Stuck => style.bad("✗ stuck"),
+        Verdict::NotReady => style.wary("… not ready"),
+        Verdict::Changing => style.accent("▸ changing"),
+        Verdict::Warning => style.wary("! warning"),
+        Verdict::Unverified => style.wary("? unverified"),
+        Verdict::Checking => style.dim("· checking"),
+        Verdict::Healthy => style.good("✓ healthy"),
+        Verdict::Uninstalled => style.dim("- removed"),
+    }
+}
+
+pub fn log_line(source: &ContainerRef, line: &str, style: Style) -> String {
+    format!("{} {}\n", style.accent(&format!("[{}/{}]", source.pod, source.container)), clean(line))
+}
+
+impl Ui {
+    /// Writes to stdout. False once its reader has gone away, when a command that never ends should.
+    pub fn write_while_read(&self, text: &str) -> bool {
+        let mut stdout = std::io::stdout().lock();
+        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_ok()
+    }
+}
+
+/// `status --watch`. A terminal is redrawn, and anything else gets the whole status again when it has changed.
+pub struct Watched<'a> {
+    ui: &'a Ui,
+    format: Option<Format>,
+    caveat: Option<String>,
+    lines: Vec<String>,
+    last: Option<String>,
+}
+
+impl<'a> Watched<'a> {
+    pub fn new(ui: &'a Ui, format: Option<Format>) -> Self {
+        Self { ui, format, caveat: None, lines: Vec::new(), last: None }
+    }
+
+    fn redraws(&self) -> bool {
+        self.format.is_none() && self.ui.style.can_redraw
+    }
+
+    pub fn set_caveat(&mut self, caveat: Option<String>) {
+        let before = std::mem::replace(&mut self.caveat, caveat);
+        match (before, &self.caveat) {
+            _ if self.redraws() && self.last.is_some() => _ = self.redraw(),
+            (None, Some(caveat)) => self.ui.warn(caveat),
+            (Some(_), None) => self.ui.note("the status is current again"),
+            _ => {}
+        }
+    }
+
+    /// False if no one reads the output any more.
+    pub fn show(&mut self, view: &StatusView) -> bool {
+        let data = serde_json::to_value(view).unwrap_or_default();
+        let before = self.last.replace(data.to_string());
+        self.lines = super::status(view, self.ui.style);
+        match self.format {
+            None if self.redraws() => {
+                // What was on the screen moves into the scrollback.
+                let rows = if before.is_none() { console::Term::stdout().size().0.into() } else { 0 };
+                self.ui.write_while_read(&"\n".repeat(rows)) && self.redraw().is_ok()
+            }
+            _ if before == self.last => true,
+            None => self.ui.write_while_read(&(super::joined(&self.lines) + "\n")),
+            Some(Format::Json) => self.ui.write_while_read(&format!("{data}\n")),
+            Some(Format::Yaml) => self.ui.write_while_read(&yaml::to_stream([&data])),
+        }
+    }
+
+    fn redraw(&self) -> std::io::Result<()> {
+        let ((rows, columns), style) = (console::Term::stdout().size(), self.ui.style);
+        let mut lines: Vec<_> = self.caveat.iter().map(|caveat| style.wary(caveat)).chain(self.lines.clone()).collect();
+        let room = usize::from(rows).saturating_sub(2);
+        if lines.len() > room + 1 {
+            let hidden = lines.split_off(room).len();
+            lines.push(style.dim(&format!("… {hidden} more lines")));
+        }
+        let mut frame = Vec::new();
+        queue!(frame, cursor::MoveTo(0, 0))?;
+        for line in lines {
+            queue!(frame, terminal::Clear(terminal::ClearType::CurrentLine))?;
+            writeln!(frame, "{}", truncate_str(&line, usize::from(columns).max(1), "…"))?;
+        }
+        queue!(frame, terminal::Clear(terminal::ClearType::FromCursorDown))?;
+        let mut stdout = std::io::stdout().lock();
+        stdout.write_all(&frame).and_then(|()| stdout.flush())
+    }
+}

@@ -9,15 +9,16 @@ scenarios:
   crowd      `deploy` in a namespace that holds unrelated objects
   growth     the preview of a delete, and `lint` on a long plan, each at two sizes
   fleet      `list` and `doctor` on many releases
+  session    the full-screen session on those releases: its first rows, and its cost when idle
 
-`scale`, `crowd` and `fleet` run at the longest round trip only. Exit status: 0 every target is met, 1 a target
+`scale`, `crowd`, `fleet` and `session` run at the longest round trip only. Exit status: 0 every target is met, 1 a target
 is missed, 2 a run failed or did not do its work.
 """
 
 import argparse
 from pathlib import Path
 
-SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet"]
+SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet", "session"]
 TOOLS = ["plain", "chart", "helm3", "helm4", "kubectl"]
 
 
@@ -65,7 +66,7 @@ def parse() -> argparse.Namespace:
     add("--services", type=positive, default=60, metavar="N", help="five objects each [default: %(default)s]")
     add("--hook-accounts", type=positive, default=10, metavar="N", help="three hooks each [default: %(default)s]")
     add("--unrelated", type=positive, default=5000, metavar="N", help="objects, for crowd [default: %(default)s]")
-    add("--releases", type=positive, default=200, metavar="N", help="for fleet [default: %(default)s]")
+    add("--releases", type=positive, default=200, metavar="N", help="for fleet and session [default: %(default)s]")
     add(
         "--settle",
         type=float,

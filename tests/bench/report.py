@@ -5,6 +5,7 @@ import statistics
 from dataclasses import dataclass
 
 from growth import DATABASES, STEPS
+from session import IDLE_SECONDS
 from tools import HELMS, OPERATIONS, OURS, TITLES
 
 COMPARISONS = {"at least": operator.ge, "over": operator.gt, "at most": operator.le, "under": operator.lt}
@@ -82,6 +83,9 @@ class Report:
                 for operation in OPERATIONS
             },
             **{f"`{name}` on {options.releases} releases, {at}": (name, self.far) for name in ("list", "doctor")},
+            f"the session's first rows, of {options.releases} releases, {at}": ("session-rows", self.far),
+            f"the session's verdicts on them, {at}": ("session-health", self.far),
+            "the session, left idle": ("session-idle", self.far),
             **{f"readiness noticed, at {rtt_ms} ms": ("readiness", rtt_ms) for rtt_ms in options.rtt_ms},
             **{f"preview of a purge of {size} databases": ("preview", str(size)) for size in DATABASES},
             **{f"`lint` on a plan of {size} steps": ("lint-steps", str(size)) for size in STEPS},
@@ -127,6 +131,7 @@ class Report:
             f"{self.objects * 10} objects against {self.objects}",
             f"with {self.options.unrelated} unrelated objects against none",
         )
+        busy, polls = (self.median("session-idle", self.far, of=field) for field in ("cpu_seconds", "requests"))
         targets = [
             self.speedup("plain", "create", ["kubectl"], FAR_MS, "at least", 6),
             self.speedup("plain", "change", ["kubectl"], FAR_MS, "at least", 6),
@@ -159,6 +164,9 @@ class Report:
                 Target(f"`{name}` on {self.options.releases} releases", self.median(name, self.far), "under", 3, " s")
                 for name in ("list", "doctor")
             ),
+            Target("the session's first rows", self.median("session-rows", self.far), "under", 1, " s"),
+            Target("the idle session's share of a core", busy and 100 * busy / IDLE_SECONDS, "under", 2, "%"),
+            Target(f"the idle session's requests in {IDLE_SECONDS} s", polls, "at most", 0, ""),
         ]
         return [target for target in targets if target.figure is not None]
 

@@ -14,6 +14,7 @@ from growth import growth
 from process import Sample, measure
 from rendering import rendering
 from rig import HERE, Rig
+from session import watch_fleet
 from tools import OPERATIONS, OURS, Release, command, rendered
 
 RESOURCES = ["serviceaccounts", "secrets", "configmaps", "services", "deployments"]
@@ -200,6 +201,11 @@ def fleet(rig: Rig, _tool: str, rtt_ms: int) -> None:
     rig.time(("doctor", rtt_ms), [rig.options.binary, "doctor", "-A", "-o", "json"], rtt_ms, check_doctor, (0, 1))
 
 
+def session(rig: Rig, _tool: str, rtt_ms: int) -> None:
+    installed_fleet(rig)
+    watch_fleet(rig, rtt_ms, f"r{rig.options.releases - 1}")
+
+
 def turns(options) -> list[tuple]:
     """Each scenario with its tool and round trip. Tools take turns, so that a drift in the machine's speed hits all alike."""
     chosen, far = options.scenarios, options.rtt_ms[-1]
@@ -214,5 +220,6 @@ def turns(options) -> list[tuple]:
     if {"scale", "crowd"} & set(chosen) and baseline not in each:
         each.insert(0, baseline)
     # These leave their objects in the cluster, so they come after every pass of the others.
-    last = [turn for turn in [(fleet, OURS[0], far), (growth, OURS[0], 0)] if turn[0].__name__ in chosen]
+    last = [(fleet, OURS[0], far), (session, OURS[0], far), (growth, OURS[0], 0)]
+    last = [turn for turn in last if turn[0].__name__ in chosen]
     return each * options.repeats + [turn for turn in last for _ in range(options.repeats)]

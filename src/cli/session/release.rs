@@ -117,7 +117,8 @@ async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Choice<
         }
         Choice::Status(case) => {
             echo(cx, &case.id().command("status"));
-            cx.ui.print(&ui::status(&status::view(cluster, &case.history).await?, cx.ui.style));
+            let view = ui::StatusView::of(&status::examine(cluster, case.id()).await?, &cx.connection.to_repeat())?;
+            cx.ui.print(&ui::status(&view, cx.ui.style));
         }
         Choice::History(case) => {
             echo(cx, &case.id().command("history"));

@@ -1,1 +1,0 @@
-//! A checkup that watches keep up to date.

@@ -1,0 +1,175 @@
+//! What a checkup comes to for one release: a verdict, its cause, the findings and the tree.
+
+use std::collections::HashMap;
+
+use super::tree::{Container, Node};
+use crate::doctor::{Case, Checkup, Diagnosis, Reach};
+use crate::manifest::{Kind, Mask};
+use crate::plan::ReleaseId;
+use crate::release::{History, Outcome, StepState};
+use crate::report::Severity;
+
+/// The rules whose errors hold up the next change or endanger data, and leave what runs as it is.
+const LEAVE_IT_SERVING: [&str; 6] =
+    ["stuck-pending", "stuck-uninstalling", "stuck-terminating", "removed-api", "failed-hook", "volume-at-risk"];
+
+/// Ordered by how much attention each deserves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// An error stops the application from serving.
+    Unhealthy,
+    /// It serves, and has an error all the same.
+    Stuck,
+    /// Something is not ready, and may only need more time.
+    NotReady,
+    /// A run holds its lock.
+    Changing,
+    Warning,
+    /// Nothing is wrong in what could be read, which was not everything.
+    Unverified,
+    /// Only its record has been read so far.
+    Checking,
+    Healthy,
+    Uninstalled,
+}
+
+#[derive(Clone, Debug)]
+pub struct Standing {
+    /// The release, or else the place whose findings belong to none.
+    pub subject: Reach,
+    pub history: Option<History>,
+    pub verdict: Verdict,
+    /// Whether all its objects are there and ready, and no error stops it from serving. A failed read changes nothing.
+    pub is_serving: bool,
+    /// One line.
+    pub cause: String,
+    /// The gravest first.
+    pub findings: Vec<Diagnosis>,
+    pub tree: Vec<Node>,
+    pub not_checked: Vec<String>,
+    pub lacks_pods: bool,
+}
+
+impl Standing {
+    pub fn new(subject: Reach, history: Option<History>) -> Self {
+        let (cause, findings, tree, not_checked, is_serving, lacks_pods) = Default::default();
+        Self {
+            subject,
+            history,
+            verdict: Verdict::Checking,
+            is_serving,
+            cause,
+            findings,
+            tree,
+            not_checked,
+            lacks_pods,
+        }
+    }
+
+    /// Of a release that has yet to be examined.
+    pub fn of_record(history: History) -> Self {
+        Self::new(Reach::Release(history.id.clone()), Some(history))
+    }
+
+    /// Of the findings in `reach` that belong to no release.
+    pub(super) fn of_strays(reach: Reach, findings: Vec<Diagnosis>) -> Option<Self> {
+        let gravest = findings.iter().min_by_key(|one| one.severity)?;
+        let verdict = if gravest.severity == Severity::Error { Verdict::Stuck } else { Verdict::Warning };
+        Some(Self { verdict, cause: gravest.message.clone(), findings, ..Self::new(reach, None) })
+    }
+
+    pub fn release(&self) -> Option<&ReleaseId> {
+        self.subject.release()
+    }
+
+    /// The findings, less the completed hooks that most charts leave behind.
+    pub fn ailments(&self) -> impl Iterator<Item = &Diagnosis> {
+        self.findings.iter().filter(|one| one.is_ailment())
+    }
+
+    pub fn containers(&self) -> impl Iterator<Item = &Container> {
+        self.tree.iter().flat_map(Node::all).filter_map(|node| node.container.as_ref())
+    }
+
+    /// Who holds the lock, and the step that they are at.
+    pub fn run_under_way(&self) -> Option<String> {
+        let history = self.history.as_ref()?;
+        let holder = history.holder()?;
+        let journal = history.journal.as_ref().filter(|run| run.outcome == Outcome::Running && run.holder == holder);
+        let steps = journal.map(|run| run.steps.as_slice()).unwrap_or_default();
+        Some(match steps.iter().enumerate().rfind(|(_, step)| step.state == StepState::Running) {
+            Some((index, step)) => format!("step {} of {}, {}, by {holder}", index + 1, steps.len(), step.title),
+            None => format!("locked by {holder}"),
+        })
+    }
+
+    /// Hides the values of the Secrets in its record.
+    pub fn mask(&self) -> Mask {
+        let version = self.history.as_ref().and_then(|history| history.version(None).ok());
+        let hooks = version.iter().flat_map(|version| version.hooks()).flatten().map(|hook| hook.object);
+        let objects: Vec<_> = version.iter().flat_map(|version| version.objects()).flatten().chain(hooks).collect();
+        Mask::for_logs(&objects)
+    }
+
+    /// Fills in what follows from the findings and the tree.
+    #[must_use]
+    pub fn concluded(mut self) -> Self {
+        let is_installed = self.history.as_ref().is_some_and(History::is_installed);
+        let gravest = self.ailments().next().filter(|one| one.severity != Severity::Info);
+        let outage =
+            self.ailments().find(|one| one.severity == Severity::Error && !LEAVE_IT_SERVING.contains(&one.rule));
+        let unready = self.tree.iter().find(|node| node.is_judged() && node.is_unready());
+        let of_unready = |node: &Node| {
+            let pod = node.children.iter().filter(|pod| pod.is_unready()).max_by_key(|pod| pod.health.state);
+            match pod.and_then(|pod| pod.health.cause.as_ref()).or(node.health.cause.as_ref()) {
+                Some(cause) => format!("{cause} ({})", node.name),
+                None => format!("{} is {}", node.name, node.health.summary),
+            }
+        };
+        // A finding names the pod before its trouble, and a narrow column would show the name alone.
+        let of_finding = |one: &Diagnosis| {
+            let is_its = |node: &&Node| one.rule == "unready" && node.finding == Some((one.severity, one.rule));
+            self.tree.iter().find(is_its).map_or_else(|| one.message.clone(), of_unready)
+        };
+        let (verdict, cause) = match (outage, self.run_under_way(), gravest, unready) {
+            (Some(outage), ..) => (Verdict::Unhealthy, of_finding(outage)),
+            (_, Some(run), ..) => (Verdict::Changing, run),
+            (_, _, Some(error), _) if error.severity == Severity::Error => (Verdict::Stuck, of_finding(error)),
+            (.., Some(node)) => (Verdict::NotReady, of_unready(node)),
+            (_, _, Some(warning), _) => (Verdict::Warning, of_finding(warning)),
+            _ if !is_installed => (Verdict::Uninstalled, String::new()),
+            _ => match self.not_checked.first() {
+                Some(gap) => (Verdict::Unverified, format!("not checked: {gap}")),
+                None => (Verdict::Healthy, String::new()),
+            },
+        };
+        self.is_serving = is_installed && outage.is_none() && unready.is_none();
+        Self { verdict, cause, ..self }
+    }
+}
+
+impl Checkup {
+    /// One for each release, given what [`diagnose`](crate::doctor::diagnose) found.
+    pub fn standings(&self, found: &[Diagnosis]) -> Vec<Standing> {
+        let mut by_release = HashMap::<_, Vec<_>>::new();
+        for one in found {
+            // Of one release, all that was found bears on it.
+            by_release.entry(self.reach.release().or(one.release.as_ref())).or_default().push(one.clone());
+        }
+        let not_checked = self.not_checked();
+        let damaged = self.damaged.iter().map(|(history, _)| (history, None));
+        let all = self.cases().map(|case| (&case.history, Some(case))).chain(damaged);
+        let standing = |(history, case): (&History, Option<&Case>)| {
+            let findings = by_release.get(&Some(&history.id)).cloned().unwrap_or_default();
+            let tree = case.map(|case| self.tree(case, &findings)).unwrap_or_default();
+            let (not_checked, lacks_pods) =
+                (not_checked.clone(), self.is_blind(Kind::Pod, Some(&history.id.namespace)));
+            Standing { findings, tree, not_checked, lacks_pods, ..Standing::of_record(history.clone()) }.concluded()
+        };
+        all.filter(|(history, _)| self.reach.release().is_none_or(|id| *id == history.id)).map(standing).collect()
+    }
+
+    pub(super) fn not_checked(&self) -> Vec<String> {
+        self.gaps().iter().map(|gap| gap.trim_start_matches("not checked: ").to_owned()).collect()
+    }
+}

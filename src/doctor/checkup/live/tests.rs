@@ -1,0 +1,98 @@
+//! The tree and the verdict, and which changes are taken in without a read.
+
+use super::ward::{Bearing, Ward};
+use super::{Node, Standing, Verdict};
+use crate::doctor::{Case, Checkup, Reach};
+use crate::health::State;
+use crate::manifest::{Object, fixture};
+use crate::plan::Bundle;
+use crate::release::{History, ReleaseVersion, StatusCode};
+
+const WEB: &str = "apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{name: main}]}}}";
+const CRASHED: &str =
+    "restartCount: 2, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 1}}";
+
+fn web(generation: u32, ready: u32) -> Object {
+    fixture(&format!(
+        "{{{WEB}, metadata: {{name: web, namespace: ns, uid: w, generation: {generation}, resourceVersion: '{generation}{ready}'}},
+          status: {{observedGeneration: {generation}, replicas: 1, updatedReplicas: 1, readyReplicas: {ready}, availableReplicas: {ready}}}}}"
+    ))
+}
+
+fn pod(namespace: &str, status: &str) -> Object {
+    fixture(&format!(
+        "{{apiVersion: v1, kind: Pod, metadata: {{name: web-1-a, namespace: {namespace}, uid: p, labels: {{pod-template-hash: '1'}},
+            ownerReferences: [{{name: web-1, controller: true}}]}},
+          spec: {{nodeName: node, containers: [{{name: proxy}}, {{name: main}}]}},
+          status: {{phase: Running, containerStatuses: [{{name: proxy, ready: true, state: {{running: {{}}}}}}, {{name: main, {status}}}]}}}}"
+    ))
+}
+
+fn ward(code: StatusCode, live: &[Object]) -> Ward {
+    let mut version =
+        ReleaseVersion::draft(&Bundle::fixture(&format!("{{{WEB}, metadata: {{name: web, namespace: ns}}}}")));
+    (version.status.code, version.id.namespace) = (code, "ns".into());
+    let kinds = [("apps/v1", "Deployment"), ("batch/v1", "Job"), ("v1", "ConfigMap"), ("v1", "Secret")];
+    let catalog = crate::cluster::Catalog::serving_only(kinds.map(|(api, kind)| (api, kind, true))).into();
+    let mut checkup = Checkup { reach: Reach::Namespace("ns".into()), catalog, ..Checkup::default() };
+    checkup.add_case(Case::open(History::fixture(&version), &checkup.catalog).unwrap());
+    checkup.live = live.iter().map(|object| (object.id(), object.clone())).collect();
+    checkup.fill_areas();
+    checkup.assess();
+    Ward::new(checkup)
+}
+
+fn standing(code: StatusCode, live: &[Object]) -> Standing {
+    (*ward(code, live).standings[0]).clone()
+}
+
+#[test]
+fn a_crash_is_traced_down_to_its_container_and_leads_the_cause() {
+    let standing = standing(StatusCode::Deployed, &[web(1, 0), pod("ns", CRASHED), pod("other", CRASHED)]);
+    let nodes: Vec<_> = standing.tree.iter().flat_map(Node::all).map(|node| (&*node.name, node.health.state)).collect();
+    let failing = |name| (name, State::Failing);
+    assert_eq!(nodes, [failing("deployment/web"), failing("pod/web-1-a"), ("proxy", State::Ready), failing("main")]);
+    assert_eq!(Vec::from_iter(standing.containers().map(|one| one.source.previous)), [false, true]);
+    assert_eq!((standing.verdict, standing.is_serving), (Verdict::Unhealthy, false));
+    assert_eq!(standing.cause, "container main: CrashLoopBackOff, exit 1 (deployment/web)");
+}
+
+#[test]
+fn only_what_stops_it_from_serving_makes_a_release_unhealthy() {
+    let of = |code, live: &[Object]| (standing(code, live).verdict, standing(code, live).is_serving);
+    assert_eq!(of(StatusCode::Deployed, &[web(1, 1)]), (Verdict::Healthy, true));
+    assert_eq!(of(StatusCode::Deployed, &[web(1, 0)]), (Verdict::NotReady, false));
+    assert_eq!(of(StatusCode::Deployed, &[]), (Verdict::Unhealthy, false));
+    assert_eq!(of(StatusCode::PendingUpgrade, &[web(1, 1)]), (Verdict::Stuck, true));
+    assert_eq!(of(StatusCode::Failed, &[web(1, 1)]), (Verdict::Warning, true));
+    assert_eq!(of(StatusCode::Uninstalled, &[]), (Verdict::Uninstalled, false));
+}
+
+#[test]
+fn a_failed_read_qualifies_the_verdict_and_leaves_it_serving() {
+    let healthy = standing(StatusCode::Deployed, &[web(1, 1)]);
+    let standing = Standing { not_checked: vec!["no pods".into()], ..healthy }.concluded();
+    assert_eq!((standing.verdict, standing.is_serving), (Verdict::Unverified, true));
+}
+
+#[test]
+fn statuses_and_pods_are_taken_in_and_only_edits_take_a_read() {
+    let named =
+        |kind, name| fixture(&format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}, namespace: ns}}}}"));
+    for (object, is_gone, expected) in [
+        (web(1, 1), false, Bearing::None),
+        (web(1, 0), false, Bearing::TakenIn),
+        (web(2, 1), false, Bearing::Unclear),
+        (web(1, 1), true, Bearing::Unclear),
+        (pod("ns", CRASHED), false, Bearing::TakenIn),
+        (pod("ns", CRASHED), true, Bearing::TakenIn),
+        (pod("other", CRASHED), false, Bearing::None),
+        (named("ConfigMap", "leader"), false, Bearing::None),
+        (named("ConfigMap", "sh.helm.release.v1.app.v2"), false, Bearing::Unclear),
+        (named("Service", "backend"), false, Bearing::Unclear),
+        (named("Event", "e"), false, Bearing::TakenIn),
+    ] {
+        let bearing = ward(StatusCode::Deployed, &[web(1, 1)]).take_in(&object, is_gone);
+        assert_eq!(bearing, expected, "{}, gone: {is_gone}", object.id());
+    }
+}

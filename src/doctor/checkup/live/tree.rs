@@ -1,0 +1,206 @@
+//! A release as a tree of objects down to containers.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde_json::Value;
+
+use crate::doctor::checkup::WORKLOADS;
+use crate::doctor::{Case, Checkup, Diagnosis};
+use crate::health::{self, ContainerRef, Health, Rule, State};
+use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::report::{Severity, count};
+use crate::snapshot::Read;
+
+/// Owner references are anyone's to write, and may form a cycle.
+const MAX_DEPTH: usize = 4;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// `deployment/web`, or a container's bare name.
+    pub name: String,
+    pub role: Role,
+    pub health: Health,
+    /// The gravest finding that names the object.
+    pub finding: Option<(Severity, &'static str)>,
+    /// The last lines of the container that crashed.
+    pub log: Vec<String>,
+    pub container: Option<Container>,
+    pub children: Vec<Node>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// An object of the release that is missing, or could not be read.
+    Unseen,
+    /// An object of the release that has a readiness of its own.
+    Judged,
+    /// A hook that runs to an end. It has no bearing on whether the application serves.
+    Hook,
+    /// An object of the release that is ready as soon as it exists.
+    Plain,
+    /// What an object of the release has made.
+    Dependent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Container {
+    /// Points at the previous instance if that crashed.
+    pub source: ContainerRef,
+    pub pod_uid: String,
+    /// Whether any instance has run, and so has a log.
+    pub has_started: bool,
+    pub is_running: bool,
+}
+
+impl Node {
+    pub fn new(name: String, role: Role, health: Health) -> Self {
+        Self { name, role, health, finding: None, log: Vec::new(), container: None, children: Vec::new() }
+    }
+
+    /// The readiness rule that decided, unless the object is missing or unknown.
+    pub fn rule(&self) -> Option<Rule> {
+        (self.role != Role::Unseen).then_some(self.health.rule)
+    }
+
+    /// Whether the release's health rests on it.
+    pub fn is_judged(&self) -> bool {
+        matches!(self.role, Role::Judged | Role::Unseen)
+    }
+
+    pub fn is_unready(&self) -> bool {
+        self.health.state > State::NoStatus
+    }
+
+    /// Itself, and then all that is beneath it.
+    pub fn all(&self) -> Box<dyn Iterator<Item = &Self> + '_> {
+        Box::new([self].into_iter().chain(self.children.iter().flat_map(Self::all)))
+    }
+}
+
+impl Serialize for Node {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry(if self.container.is_some() { "container" } else { "object" }, &self.name)?;
+        map.serialize_entry("state", &self.health.state)?;
+        map.serialize_entry("summary", &self.health.summary)?;
+        map.serialize_entry("cause", &self.health.cause)?;
+        map.serialize_entry("children", &self.children)?;
+        map.end()
+    }
+}
+
+impl Checkup {
+    /// What is unwell comes first, and what merely exists last.
+    pub(super) fn tree(&self, case: &Case, found: &[Diagnosis]) -> Vec<Node> {
+        let lasting = case.lasting().filter(|_| case.is_installed());
+        let mut roots: Vec<_> = lasting.filter_map(|object| Some((object.id(), self.root(case, object)?))).collect();
+        let mut seen: HashSet<_> = roots.iter().map(|(id, _)| id.clone()).collect();
+        let namespaces: HashSet<_> = case.ever_run.keys().map(|id| id.namespace.as_deref()).collect();
+        for live in namespaces.into_iter().flat_map(|at| self.workloads_in(at)).filter(|live| live.kind().has_pods()) {
+            let is_own = || self.claimant(live).as_ref() == Some(case.id());
+            if crate::release::is_hook(live) && is_own() && seen.insert(live.id()) {
+                let health = health::completion(live, &self.around(live.namespace()));
+                roots.push((live.id(), self.node(case, live, Role::Hook, health, 0)));
+            }
+        }
+        for (id, node) in &mut roots {
+            let finding = found.iter().find(|one| one.severity != Severity::Info && one.objects.contains(id));
+            node.finding = finding.map(|one| (one.severity, one.rule));
+            node.log = self.logs.get(id).into_iter().flatten().map(|line| self.mask.applied(line)).collect();
+        }
+        let mut roots: Vec<_> = roots.into_iter().map(|(_, node)| node).collect();
+        roots.sort_by_key(|node| (!node.is_unready(), node.finding.is_none(), node.role));
+        roots
+    }
+
+    fn root(&self, case: &Case, recorded: &Object) -> Option<Node> {
+        let id = recorded.id();
+        let bare = |health| Some(Node::new(case.shown(&id), Role::Unseen, health));
+        if self.snapshot.is_unreadable(&id)
+            && let Read::Unknown(unknown) = self.snapshot.get(&id)
+        {
+            return bare(Health::new(State::NoStatus, "unknown").because(format!("not checked: {unknown}")));
+        }
+        let Some(live) = self.live.get(&id) else {
+            let removes_itself = recorded.kind() == Kind::Job && recorded.int("spec.ttlSecondsAfterFinished").is_some();
+            return bare(Health::new(State::Failed, "missing")).filter(|_| !removes_itself);
+        };
+        let (role, health) = match self.health.get(&id) {
+            Some(health) => (Role::Judged, health.clone()),
+            None if live.is_terminating() => (Role::Judged, health::assess(live, &self.around(live.namespace()))),
+            None => (Role::Plain, Health::new(State::Ready, "exists")),
+        };
+        Some(self.node(case, live, role, health, 0))
+    }
+
+    fn node(&self, case: &Case, live: &Object, role: Role, health: Health, depth: usize) -> Node {
+        let around = self.around(live.namespace());
+        let child = |made: &Object| {
+            let health = if live.kind() == Kind::Job { health::completion } else { health::assess };
+            self.node(case, made, Role::Dependent, health(made, &around), depth + 1)
+        };
+        let mut children: Vec<_> = match live.kind() {
+            Kind::Pod => containers(live, &health),
+            kind if depth < MAX_DEPTH && (kind.has_pods() || kind == Kind::CronJob || live.is_custom()) => {
+                self.workloads_in(live.namespace()).filter(|made| has_made(live, made)).map(child).collect()
+            }
+            _ => Vec::new(),
+        };
+        if live.kind() != Kind::Pod {
+            children.sort_by_key(|node| (!node.is_unready(), node.children.is_empty()));
+        }
+        let mut node = Node { children, ..Node::new(case.shown(&live.id()), role, health) };
+        node.health.cause.iter_mut().chain(&mut node.health.events).for_each(|text| self.mask.apply(text));
+        node
+    }
+
+    fn workloads_in<'a>(&'a self, namespace: Option<&'a str>) -> impl Iterator<Item = &'a Object> {
+        WORKLOADS.into_iter().flat_map(move |kind| {
+            let is_there = move |id: &ObjectId| id.known_kind() == kind && id.namespace.as_deref() == namespace;
+            let onward = self.live.range(kind.named(namespace.unwrap_or_default(), "")..);
+            onward.take_while(move |(id, _)| is_there(id)).map(|(_, object)| object)
+        })
+    }
+}
+
+fn has_made(owner: &Object, made: &Object) -> bool {
+    match made.kind() {
+        Kind::Pod => owner.has_pod(made),
+        Kind::PersistentVolumeClaim if owner.claim_ordinal(made.name()).is_some() => true,
+        _ => made.is_owned_by(owner.uid()),
+    }
+}
+
+/// These only describe each container. The verdict, and whom to blame, are the pod's.
+fn containers(pod: &Object, of_pod: &Health) -> Vec<Node> {
+    let node = |(source, status): (ContainerRef, &Value)| {
+        let blamed = of_pod.crashed.as_ref().filter(|crashed| crashed.container == source.container);
+        let (is_running, is_waiting) = (status.at("state.running").is_object(), status.at("state.waiting").is_object());
+        let (reason, exit) = (status.text("state.waiting.reason"), status.int("state.terminated.exitCode"));
+        let is_starting = is_running || matches!(reason, "ContainerCreating" | "PodInitializing");
+        let state = match exit {
+            _ if blamed.is_some() => of_pod.state,
+            Some(0) => State::Ready,
+            None if status.flag("ready") => State::Ready,
+            _ if is_starting => State::Progressing,
+            _ => of_pod.state.min(State::Failing),
+        };
+        let mut summary = match exit {
+            Some(0) => "completed".to_owned(),
+            Some(code) => format!("exit {code}"),
+            None if is_running && status.flag("ready") => "running".to_owned(),
+            None if is_running => "running, not ready".to_owned(),
+            None => status.filled("state.waiting.reason").unwrap_or("waiting").to_owned(),
+        };
+        if let Ok(restarts @ 1..) = usize::try_from(source.restarts) {
+            summary += &format!(", {}", count(restarts, "restart"));
+        }
+        let has_started = !is_waiting || source.restarts > 0 || status.at("lastState.terminated").is_object();
+        let source = blamed.cloned().unwrap_or(ContainerRef { previous: is_waiting && source.restarts > 0, ..source });
+        let node = Node::new(source.container.clone(), Role::Dependent, Health::new(state, summary));
+        Node { container: Some(Container { source, pod_uid: pod.uid().to_owned(), has_started, is_running }), ..node }
+    };
+    ContainerRef::all_of(pod).map(node).collect()
+}

@@ -1,0 +1,165 @@
+//! One checkup that is kept current. Most changes are to a status or a pod, and are taken in with no request.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+
+use super::Standing;
+use crate::cluster::Cluster;
+use crate::doctor::checkup::WORKLOADS;
+use crate::doctor::{Checkup, Diagnosis, Reach, diagnose};
+use crate::health::{self, ContainerRef, State};
+use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::release::{History, Lock, is_bookkeeping, is_hook};
+use crate::report::Result;
+
+/// What an edit changes that does not raise the generation.
+const SIGNS_OF_AN_EDIT: [&str; 6] = ["uid", "generation", "labels", "annotations", "finalizers", "deletionTimestamp"];
+
+pub struct Ward {
+    pub checkup: Checkup,
+    pub standings: Vec<Rc<Standing>>,
+    /// The findings that belong to no release.
+    pub strays: Vec<Diagnosis>,
+    /// For each namespace that a release extends to, the namespaces of those releases.
+    homes: HashMap<String, BTreeSet<String>>,
+    /// Whether it has changed since it was concluded.
+    pub is_dirty: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bearing {
+    None,
+    TakenIn,
+    /// Only reading again tells what the change means.
+    Unclear,
+}
+
+impl Ward {
+    pub async fn read(cluster: &Cluster, reach: Reach) -> Result<Self> {
+        let mut checkup = Checkup::of_all(cluster, reach).await?;
+        // A survey leaves out the journals, which tell the step that a run is at.
+        let held = checkup.cases.iter_mut().filter(|case| case.holder().is_some() && case.history.journal.is_none());
+        for case in held {
+            case.history.journal = History::load(cluster, case.id()).await?.journal;
+        }
+        Ok(Self::new(checkup))
+    }
+
+    pub fn new(checkup: Checkup) -> Self {
+        let mut homes = HashMap::<_, BTreeSet<_>>::new();
+        for case in checkup.cases() {
+            let home = &case.id().namespace;
+            let objects = case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object));
+            for namespace in objects.filter_map(Object::namespace).chain([home.as_str()]).collect::<HashSet<_>>() {
+                homes.entry(namespace.to_owned()).or_default().insert(home.clone());
+            }
+        }
+        let mut ward = Self { checkup, standings: Vec::new(), strays: Vec::new(), homes, is_dirty: false };
+        ward.conclude();
+        ward
+    }
+
+    fn conclude(&mut self) {
+        let found = diagnose(&self.checkup);
+        self.standings = self.checkup.standings(&found).into_iter().map(Rc::new).collect();
+        self.strays = found.into_iter().filter(|one| one.release.is_none()).collect();
+        self.is_dirty = false;
+    }
+
+    /// Judges again what has been taken in. Only a new crash takes a request, for its log.
+    pub async fn reassess(&mut self, cluster: &Cluster) {
+        let before = self.crashes();
+        self.checkup.areas.values_mut().for_each(|area| (area.pods, area.claims) = Default::default());
+        self.checkup.fill_areas();
+        self.checkup.assess();
+        if self.crashes() != before {
+            self.checkup.logs.clear();
+            self.checkup.read_log_tails(cluster).await;
+        }
+        self.conclude();
+    }
+
+    fn crashes(&self) -> HashSet<ContainerRef> {
+        self.checkup.health.values().filter_map(|health| health.crashed.clone()).collect()
+    }
+
+    /// Whether a verdict may soon change with time alone.
+    pub fn is_unsettled(&self) -> bool {
+        self.checkup.health.values().any(|health| health.state > State::NoStatus)
+    }
+
+    /// The namespaces of the releases that the object may bear on.
+    pub fn homes_of(&self, object: &Object) -> BTreeSet<String> {
+        match object.namespace() {
+            Some(namespace) => self.homes.get(namespace).cloned().unwrap_or_default(),
+            None => self.checkup.recorder(&object.id()).map(|case| case.id().namespace.clone()).into_iter().collect(),
+        }
+    }
+
+    pub fn take_in(&mut self, object: &Object, is_gone: bool) -> Bearing {
+        let (id, kind) = (object.id(), object.kind());
+        let is_near = !self.homes_of(object).is_empty();
+        let is_recorded = self.checkup.recorder(&id).is_some();
+        if kind == Kind::Event {
+            return if is_near { self.take_in_event(object, is_gone) } else { Bearing::None };
+        }
+        if is_bookkeeping(object) {
+            return self.take_in_bookkeeping(object, is_gone);
+        }
+        if WORKLOADS.contains(&kind) && object.controller().is_some() && !is_recorded {
+            if !is_near {
+                return Bearing::None;
+            }
+            _ = if is_gone { self.checkup.live.remove(&id) } else { self.checkup.live.insert(id, object.clone()) };
+            return Bearing::TakenIn;
+        }
+        let is_held = is_hook(object) || !super::super::held_by(object).is_empty();
+        let is_covered = object.namespace().is_some_and(|namespace| self.checkup.reach.covers(namespace));
+        match self.checkup.live.get_mut(&id) {
+            Some(live) if !is_gone && live.resource_version() == object.resource_version() => Bearing::None,
+            Some(live) if !is_gone && differs_in_status_alone(live, object) => {
+                live.set(&["status"], object.at("status").clone());
+                live.set(&["metadata", "resourceVersion"], object.resource_version());
+                Bearing::TakenIn
+            }
+            Some(_) if is_near || is_held || object.is_terminating() || id.namespace.is_none() => Bearing::Unclear,
+            _ if is_recorded || is_covered && is_held => Bearing::Unclear,
+            // Controllers keep their state in ConfigMaps, and rewrite them all the time.
+            _ if is_near && kind != Kind::ConfigMap => Bearing::Unclear,
+            _ => Bearing::None,
+        }
+    }
+
+    fn take_in_event(&mut self, event: &Object, is_gone: bool) -> Bearing {
+        let area = self.checkup.areas.entry(event.namespace().unwrap_or_default().to_owned()).or_default();
+        area.events.retain(|other| other.name() != event.name());
+        area.events.extend((!is_gone && health::is_telling(event)).then(|| event.clone()));
+        Bearing::TakenIn
+    }
+
+    fn take_in_bookkeeping(&mut self, object: &Object, is_gone: bool) -> Bearing {
+        let is_renewed = |lease: &&mut Object| lease.id() == object.id() && Lock::holder(lease) == Lock::holder(object);
+        let held = self.checkup.cases.iter_mut().filter(|case| case.holder().is_some() && !is_gone);
+        if let Some(lease) = held.filter_map(|case| case.history.lease.as_mut()).find(is_renewed) {
+            *lease = object.clone();
+            return Bearing::TakenIn;
+        }
+        let reach = &self.checkup.reach;
+        let is_covered = object.namespace().is_some_and(|namespace| reach.covers(namespace));
+        let is_named = reach.release().is_none_or(|release| object.name().contains(&release.name));
+        if is_covered && is_named { Bearing::Unclear } else { Bearing::None }
+    }
+
+    /// The Leases of the runs that were alive when it was read, each with whether it has expired since.
+    pub fn locks(&self) -> impl Iterator<Item = (ObjectId, bool)> {
+        let held = self.checkup.cases().filter(|case| case.holder().is_some());
+        held.map(|case| (Lock::lease_id(case.id()), case.history.holder().is_none()))
+    }
+}
+
+fn differs_in_status_alone(live: &Object, now: &Object) -> bool {
+    let is_same = |field: &&str| live.at("metadata")[*field] == now.at("metadata")[*field];
+    (WORKLOADS.contains(&now.kind()) || health::has_readiness(now))
+        && now.int("metadata.generation").is_some()
+        && SIGNS_OF_AN_EDIT.iter().all(is_same)
+}
