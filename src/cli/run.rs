@@ -1,7 +1,7 @@
 //! `run PHASE`.
 
 use super::context::Context;
-use super::flags::{RunFlags, SourceFlags, StepFlags};
+use super::flags::{PhaseFlags, RunFlags, SourceFlags, StepFlags};
 use super::session::offer;
 use crate::cluster::Cluster;
 use crate::guard::flags;
@@ -17,6 +17,7 @@ Examples:
   kubectl lifecycle run init
   kubectl lifecycle run update -f ./chart --set image.tag=1.4 --rollback-on-failure
   kubectl lifecycle run restart --release db -n data
+  kubectl lifecycle run backup --arg file=monday.dump
   kubectl lifecycle run delete --purge")]
 pub struct Args {
     /// The phase to run
@@ -25,6 +26,8 @@ pub struct Args {
     pub source: SourceFlags,
     #[command(flatten)]
     pub steps: StepFlags,
+    #[command(flatten)]
+    pub phase_flags: PhaseFlags,
     /// If the run fails, return to the last successful revision
     #[arg(long)]
     pub rollback_on_failure: bool,
@@ -45,13 +48,14 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
 
 pub async fn run_located(cx: &Context, cluster: &Cluster, located: &Located, args: &Args) -> Result<()> {
     let attempt = async |is_retry| {
-        let (how, options) = (args.steps.derivation(), args.flags.options().retried(is_retry));
+        let (how, options) = (args.steps.derivation(), args.phase_flags.over(args.flags.options())?.retried(is_retry));
         let run = PhaseRun {
             source: located,
             phase: &args.phase,
             how,
             options,
             rolls_back_on_failure: args.rollback_on_failure,
+            asker: Some(&cx.ui),
         };
         cx.workflow(cluster).run_phase(&run).await
     };

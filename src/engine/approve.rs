@@ -53,6 +53,7 @@ impl Preview {
             Some(false) => Err(Failure::declined()),
             None => {
                 let what = match self.summary.removals.len() {
+                    0 if self.summary.consequences.is_empty() => "has a step that must be confirmed".to_owned(),
                     0 => self.summary.consequences.join(", and "),
                     removals => format!("deletes {}", count(removals, "object")),
                 };
@@ -83,7 +84,10 @@ impl Preview {
             |id: &ObjectId| failed.changes.iter().any(|change| change.id == *id && change.kind == ChangeKind::Create);
         let only_undoes =
             |removal: &Removal| !removal.is_data && (was_created(&removal.id) || removal.id.known_kind() == Kind::Pod);
-        if self.summary.consequences.is_empty() && self.summary.removals.iter().all(only_undoes) {
+        if self.summary.consequences.is_empty()
+            && self.summary.confirmations.is_empty()
+            && self.summary.removals.iter().all(only_undoes)
+        {
             return self.verdict().map(|()| Approved(self));
         }
         self.approve(events, confirm).await

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::guard::{Flag, Permissions};
 use crate::manifest::ObjectId;
+use crate::plan::Arguments;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum DryRun {
@@ -17,6 +18,9 @@ pub enum DryRun {
 pub struct Options {
     pub yes: bool,
     pub permissions: Permissions,
+    pub arguments: Arguments,
+    /// Whether a plan deletes the objects that no step names, whatever its own `prune` says.
+    pub prune: bool,
     pub resume: bool,
     pub step: bool,
     /// The preview will be shown as a diff, and not run.
@@ -60,6 +64,8 @@ impl Default for Options {
         Self {
             yes: false,
             permissions: Permissions::default(),
+            arguments: Arguments::default(),
+            prune: false,
             resume: false,
             step: false,
             dry_run: None,

@@ -46,7 +46,9 @@ impl<'a> RunRecorder<'a> {
         let cluster = fence.clone().map_or_else(|| preview.cluster.clone(), |fence| preview.cluster.fenced(fence));
         Self {
             run: journal.run.clone(),
-            journal: JournalWriter::start(
+            journal: JournalWriter::after(
+                preview.request.history.runs(),
+                preview.version.is_some(),
                 (lock.is_some() && preview.request.keeping == Keeping::Records).then(|| cluster.clone()),
                 preview.request.release().clone(),
                 journal,
@@ -249,6 +251,13 @@ impl<'a> RunRecorder<'a> {
             None => (if self.is_install() { "Install" } else { "Upgrade" }).to_owned(),
         };
         let (code, details) = match (request.phase.intent, outcome) {
+            (Intent::Deploy, Ok(())) if let Some(revision) = self.preview.failed_before => (
+                StatusCode::Failed,
+                format!(
+                    "Upgrade failed: `{}` succeeded, but revision {revision} was never completed",
+                    request.phase.name
+                ),
+            ),
             (Intent::Deploy, Ok(())) if request.rolled_back_to.is_some() => (StatusCode::Deployed, action),
             (Intent::Deploy, Ok(())) => (StatusCode::Deployed, format!("{action} complete")),
             (Intent::Deploy, Err(failure)) => (StatusCode::Failed, format!("{action} failed: {failure}")),
@@ -317,7 +326,7 @@ fn journal(preview: &Preview, holder: &Holder) -> Journal {
     };
     Journal {
         format: Journal::FORMAT,
-        run: request.resumed.as_ref().map_or(&holder.run, |resumed| &resumed.run).clone(),
+        run: request.run_id.clone(),
         holder: holder.description.clone(),
         phase: request.phase.name.clone(),
         revision: preview
@@ -326,9 +335,9 @@ fn journal(preview: &Preview, holder: &Holder) -> Journal {
             .map(ReleaseVersion::revision)
             .or(request.history.latest().map(|latest| latest.revision)),
         rolled_back_to: request.rolled_back_to,
-        fingerprint: request.draft.spec.fingerprint(),
+        fingerprint: request.fingerprint.clone(),
         subcharts: request.resumed.as_ref().map_or(&request.draft.subcharts, |resumed| &resumed.subcharts).clone(),
-        started: Timestamp::now(),
+        started: request.started,
         finished: None,
         outcome: Outcome::Running,
         steps: preview.tasks.iter().map(step).collect(),

@@ -3,10 +3,16 @@
 use super::options::Options;
 use crate::cluster::{Catalog, Cluster};
 use crate::guard::{Purpose, RunFacts, flags};
+use crate::manifest::Mask;
+use crate::plan::values::Values;
 use crate::plan::{Bundle, Derivation, Effect, Intent, Phase, Plan, ReleaseId, Step};
+use crate::plan::{RunInput, mask_of};
 use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion};
+use crate::release::{Holder, digest};
 use crate::report::{Failure, Result};
 use crate::source::Loaded;
+use jiff::Timestamp;
+use serde_json::json;
 
 #[derive(Clone)]
 pub struct Request {
@@ -21,6 +27,13 @@ pub struct Request {
     pub(super) resumed: Option<Journal>,
     pub(super) keeping: Keeping,
     pub(super) purpose: Purpose,
+    /// These two stay the same in a run that is resumed.
+    pub(super) run_id: String,
+    pub(super) started: Timestamp,
+    /// Of the source, the values and the arguments.
+    pub(super) fingerprint: String,
+    /// Hides the secret arguments.
+    pub(super) secrets: Mask,
 }
 
 /// What a run keeps in the cluster about itself.
@@ -35,8 +48,20 @@ pub(super) enum Keeping {
 }
 
 impl Request {
-    fn new(plan: Plan, phase: Phase, draft: ReleaseVersion, history: History, options: Options) -> Self {
-        let (kept_values, rolled_back_to, resumed) = Default::default();
+    fn new(
+        plan: Plan,
+        phase: Phase,
+        draft: ReleaseVersion,
+        history: History,
+        options: Options,
+        resumed: Option<Journal>,
+    ) -> Self {
+        let (kept_values, rolled_back_to, secrets) = Default::default();
+        let (run_id, started) = match &resumed {
+            Some(journal) => (journal.run.clone(), journal.started),
+            None => (Holder::this_process(&phase.name).run, Timestamp::now()),
+        };
+        let (keeping, purpose, fingerprint) = (Keeping::Records, Purpose::Asked, draft.spec.fingerprint());
         Self {
             plan,
             phase,
@@ -46,9 +71,33 @@ impl Request {
             kept_values,
             rolled_back_to,
             resumed,
-            keeping: Keeping::Records,
-            purpose: Purpose::Asked,
+            keeping,
+            purpose,
+            run_id,
+            started,
+            fingerprint,
+            secrets,
         }
+    }
+
+    /// Renders a plan file again, now that its templates can be told of the run.
+    fn rendered(mut self, arguments: Values, is_draft_stored: bool) -> Result<Self> {
+        let (name, latest) = (self.phase.name.clone(), self.history.latest().map(|latest| latest.revision));
+        let adds_one = self.resumed.is_none() && !self.phase.is_custom() && self.phase.intent == Intent::Deploy;
+        let revision = latest.filter(|_| !adds_one).unwrap_or(self.history.next_revision());
+        self.secrets = mask_of(&self.phase.parameters, &arguments);
+        let input = RunInput { phase: &name, arguments, revision, id: &self.run_id, time: self.started };
+        let Some(bundle) = self.plan.bundle.for_run(&input)? else { return Ok(self) };
+        if !is_draft_stored {
+            self.draft = ReleaseVersion::draft(&bundle);
+        }
+        self.plan = Plan::new(bundle, self.plan.derivation);
+        self.phase = self.plan.phases.get(&name).cloned().unwrap_or(self.phase);
+        if self.phase.is_custom() {
+            let installed = self.history.is_installed().then(|| self.history.objects()).transpose()?;
+            self.phase.intent = self.phase.intent_on(installed.as_deref());
+        }
+        Ok(self)
     }
 
     /// Runs the phase `name` of the source.
@@ -59,7 +108,11 @@ impl Request {
         let same_command =
             |journal: &Journal| journal.phase == name || acts_as_update && journal.phase == Phase::UPDATE;
         let mut draft = loaded.draft();
-        let resumed = resumable(&history, &draft, &options).filter(same_command);
+        let declared = loaded.bundle.written.as_ref().and_then(|written| written.phases.get(name)).cloned();
+        let declared = declared.unwrap_or_else(|| Phase::new(name, Vec::new()));
+        let arguments = options.arguments.resolve(&declared)?;
+        let fingerprint = fingerprint_of(&draft, &declared, &arguments);
+        let resumed = resumable(&history, &draft, &fingerprint, &options).filter(same_command);
         let is_retry = is_install_cut_short(&history, &draft) && !options.allows(&flags::NEW_CREDENTIALS);
         if (resumed.is_some() || is_retry && name == Phase::INIT) && draft.spec.source.chart.is_some() {
             // A chart may render differently each time, and half of the first rendering is applied.
@@ -68,7 +121,7 @@ impl Request {
         }
         let effective =
             resumed.as_ref().map_or(if acts_as_update { Phase::UPDATE } else { name }, |journal| &journal.phase);
-        let plan = Plan::new(loaded.bundle, how);
+        let (is_draft_stored, plan) = (loaded.version.is_some(), Plan::new(loaded.bundle, how));
         let mut phase = match plan.phase(effective) {
             // Any release can be forgotten, even one whose plan cannot delete it.
             Err(_) if name == Phase::DELETE && options.allows(&flags::PURGE) && options.allows(&flags::KEEP_DATA) => {
@@ -76,17 +129,18 @@ impl Request {
             }
             phase => phase?.clone(),
         };
-        if phase.is_custom() {
-            let installed = history.is_installed().then(|| history.objects()).transpose()?;
-            phase.intent = phase.intent_on(installed.as_deref());
-        }
         // A failed install may have left objects that this one no longer has.
         if is_derived && phase.name == Phase::INIT && history.records.len() > usize::from(resumed.is_some()) {
             let applied =
                 phase.steps.iter().position(|step| step.has_effect(|effect| matches!(effect, Effect::Apply(_))));
             phase.steps.insert(applied.map_or(0, |applied| applied + 1), Step::prune());
         }
-        Ok(Self { kept_values: loaded.kept_values, resumed, ..Self::new(plan, phase, draft, history, options) })
+        Self {
+            kept_values: loaded.kept_values,
+            fingerprint,
+            ..Self::new(plan, phase, draft, history, options, resumed)
+        }
+        .rendered(arguments, is_draft_stored)
     }
 
     /// Returns the release to `revision`, or else to its last successful earlier version.
@@ -111,19 +165,23 @@ impl Request {
                 ))
             })?;
         let target = history.version(Some(revision))?;
-        let resumed = resumable(&history, &target, &options).filter(|journal| journal.rolled_back_to == Some(revision));
+        let resumed = resumable(&history, &target, &target.spec.fingerprint(), &options)
+            .filter(|journal| journal.rolled_back_to == Some(revision));
         let plan = Plan::new(target.bundle()?, how);
         let phase = plan.rollback(&target.objects()?);
-        Ok(Self { rolled_back_to: Some(revision), resumed, ..Self::new(plan, phase, target, history, options) })
+        let arguments = options.arguments.resolve(&phase)?;
+        Self { rolled_back_to: Some(revision), ..Self::new(plan, phase, target, history, options, resumed) }
+            .rendered(arguments, true)
     }
 
     /// Runs steps that no source names, such as one hook event or a remedy, on the release as it is stored.
     pub fn steps(name: &str, steps: Vec<Step>, loaded: Loaded, history: History, options: Options) -> Self {
         let phase = Phase { intent: Intent::Operate, ..Phase::new(name, steps) };
         let draft = loaded.draft();
-        let resumed = resumable(&history, &draft, &options).filter(|journal| journal.phase == name);
+        let resumed =
+            resumable(&history, &draft, &draft.spec.fingerprint(), &options).filter(|journal| journal.phase == name);
         let plan = Plan::new(loaded.bundle, Derivation::default());
-        Self { resumed, ..Self::new(plan, phase, draft, history, options) }
+        Self::new(plan, phase, draft, history, options, resumed)
     }
 
     /// Runs a repair, on a release in whatever state. With an empty `history` it takes no lock.
@@ -181,17 +239,24 @@ fn has_not_ended(journal: &Journal, history: &History) -> bool {
 }
 
 /// Whether the journal is of the latest revision, and of the same source and values as `draft`.
-fn is_of(journal: &Journal, history: &History, draft: &ReleaseVersion) -> bool {
+fn is_of(journal: &Journal, history: &History, draft: &ReleaseVersion, fingerprint: &str) -> bool {
     journal.revision == history.latest().map(|latest| latest.revision)
-        && journal.fingerprint == draft.spec.fingerprint()
+        && journal.fingerprint == fingerprint
         && journal.subcharts.as_ref().zip(draft.subcharts.as_ref()).is_none_or(|(then, now)| then == now)
 }
 
-fn resumable(history: &History, draft: &ReleaseVersion, options: &Options) -> Option<Journal> {
-    history
-        .journal
-        .clone()
-        .filter(|journal| options.resume && has_not_ended(journal, history) && is_of(journal, history, draft))
+/// A run with other arguments is another run. A secret one is left out, since a stored digest could give it away.
+fn fingerprint_of(draft: &ReleaseVersion, phase: &Phase, arguments: &Values) -> String {
+    let open: Vec<_> =
+        phase.parameters.iter().filter(|one| !one.is_secret).map(|one| arguments.get(&one.name)).collect();
+    let source = draft.spec.fingerprint();
+    if open.is_empty() { source } else { digest(json!([source, open]).to_string().as_bytes(), 32) }
+}
+
+fn resumable(history: &History, draft: &ReleaseVersion, fingerprint: &str, options: &Options) -> Option<Journal> {
+    history.journal.clone().filter(|journal| {
+        options.resume && has_not_ended(journal, history) && is_of(journal, history, draft, fingerprint)
+    })
 }
 
 /// Whether this same install was killed or interrupted, perhaps after its volume took the password that it generated.
@@ -200,5 +265,8 @@ fn is_install_cut_short(history: &History, draft: &ReleaseVersion) -> bool {
         journal.phase == Phase::INIT && matches!(journal.outcome, Outcome::Running | Outcome::Interrupted)
     };
     history.deployed().is_none()
-        && history.journal.as_ref().is_some_and(|journal| is_cut_short(journal) && is_of(journal, history, draft))
+        && history
+            .journal
+            .as_ref()
+            .is_some_and(|journal| is_cut_short(journal) && is_of(journal, history, draft, &draft.spec.fingerprint()))
 }

@@ -161,25 +161,57 @@ struct Steps<'a> {
 
 impl Steps<'_> {
     async fn run_all(&self) -> Result<()> {
-        let tasks = &self.preview.tasks;
-        for (index, task) in tasks.iter().enumerate() {
+        for (index, task) in self.preview.tasks.iter().enumerate() {
             if !task.is_skipped() && self.first != Some(index) {
                 ask_step(self.preview, task, self.confirm).await?;
             }
-            let since = Instant::now();
-            self.current.set(Some((index, since)));
-            self.run.events.emit(Event::StepStarted { step: step_ref(self.preview, index), title: task.title.clone() });
-            let (state, detail) = match &task.course {
-                Course::Skip(reason) => (StepState::Skipped, Some(reason.clone())),
-                Course::DoneEarlier => (StepState::Skipped, Some("done in the run being resumed".to_owned())),
-                _ => self.run_one(index, task).await.map(|()| (StepState::Done, None))?,
-            };
-            self.finish(index, since, state, detail);
+            let idle = task.follows_failure_of.as_ref().map(|_| "nothing has failed");
+            if let Err(failure) = self.take(index, task, idle).await {
+                return Err(self.after_failure(index, failure).await);
+            }
             if task.runs_code() || task.works().iter().any(|work| matches!(work, Work::Credentials(_))) {
                 tokio::try_join!(self.run.journal.flush(), self.recorder.check_not_overtaken())?;
             }
         }
         self.recorder.check_not_overtaken().await
+    }
+
+    /// Runs or skips one step, and reports it. `idle` is a reason to skip it.
+    async fn take(&self, index: usize, task: &Task, idle: Option<&str>) -> Result<()> {
+        let since = Instant::now();
+        self.current.set(Some((index, since)));
+        self.run.events.emit(Event::StepStarted { step: step_ref(self.preview, index), title: task.title.clone() });
+        let skipped = idle.or(match &task.course {
+            Course::Skip(reason) => Some(reason),
+            Course::DoneEarlier => Some("done in the run being resumed"),
+            Course::Run(_) => None,
+        });
+        if let Some(reason) = skipped {
+            self.finish(index, since, StepState::Skipped, Some(reason.to_owned()));
+            return Ok(());
+        }
+        let outcome = self.run_one(index, task).await.map_err(|failure| self.masked(failure));
+        let state = if outcome.is_ok() { StepState::Done } else { StepState::Failed };
+        self.finish(index, since, state, outcome.as_ref().err().map(|failure| failure.message.clone()));
+        outcome
+    }
+
+    /// Runs each `on_failure` that the step is within, the innermost first. One that fails itself ends there.
+    async fn after_failure(&self, failed: usize, mut failure: Failure) -> Failure {
+        let (mut failed, mut abandoned) = (vec![failed], Vec::new());
+        for (index, task) in self.preview.tasks.iter().enumerate() {
+            let Some(within) = task.follows_failure_of.as_ref().filter(|within| !abandoned.contains(within)) else {
+                continue;
+            };
+            if failed.iter().any(|step| within.contains(step))
+                && let Err(another) = self.take(index, task, None).await
+            {
+                failure.details.push(format!("afterwards, `{}` failed too: {}", task.title, another.message));
+                failed.push(index);
+                abandoned.push(within);
+            }
+        }
+        failure
     }
 
     async fn run_one(&self, index: usize, task: &Task) -> Result<()> {
@@ -199,7 +231,17 @@ impl Steps<'_> {
         let run =
             Run { step: step_ref(self.preview, index), step_key, timeout, hooks_done, later_hooks, ..self.run.clone() };
         for work in task.works() {
-            self.carry_out(&run, work).await?;
+            let mut attempt = 0;
+            while let Err(failure) = self.carry_out(&run, work).await {
+                if attempt == task.retries {
+                    return Err(failure);
+                }
+                let pause = Duration::from_secs(1 << attempt.min(5));
+                attempt += 1;
+                run.events.warn(format!("{failure}; trying again ({attempt} of {})", task.retries));
+                run.events.emit(Event::Delay { step: run.step.clone(), seconds: pause.as_secs_f64() });
+                tokio::time::sleep(pause).await;
+            }
         }
         if task.deletes() {
             self.recorder.note_deleted(index);
@@ -219,12 +261,20 @@ impl Steps<'_> {
             Work::RequireAbsent(targets) => execute::require_absent(run, targets).await,
             Work::Hooks(hooks) => execute::run_hooks(run, hooks).await,
             Work::Exec(exec) => execute::exec(run, exec).await,
+            Work::Rotate(cleared, rotation, exec) => execute::rotate(run, cleared, rotation, exec).await,
             Work::Credentials(fills) => execute::fill_credentials(run, fills).await,
             Work::Protect(pvcs) => execute::protect(run, pvcs).await,
             Work::Program(program) => execute::run_program(run, program).await,
             Work::Amend(amendment) => self.recorder.amend(run, amendment).await,
             Work::Repair(repair) => execute::repair(run, repair).await,
         }
+    }
+
+    /// A server or a command may quote a secret argument.
+    fn masked(&self, mut failure: Failure) -> Failure {
+        let texts = failure.details.iter_mut().chain([&mut failure.message]);
+        texts.for_each(|text| self.preview.request.secrets.apply(text));
+        failure
     }
 
     fn finish(&self, index: usize, since: Instant, state: StepState, detail: Option<String>) {

@@ -14,6 +14,8 @@ pub struct Summary {
     pub kept: Vec<Kept>,
     /// What else needs the user's agreement, such as running delete hooks.
     pub consequences: Vec<String>,
+    /// The `confirm` sentences of the steps that run.
+    pub confirmations: Vec<String>,
     /// Whether the release's history goes, which like data needs its name typed.
     #[serde(rename = "purgesHistory")]
     pub purges_history: bool,
@@ -58,6 +60,9 @@ pub struct Removal {
     /// `None` for an object that the run itself makes first.
     #[serde(skip)]
     pub uid: Option<String>,
+    /// It goes only if a step fails.
+    #[serde(skip)]
+    pub is_conditional: bool,
     /// Kept only for a diff.
     #[serde(skip)]
     pub live: Option<Object>,
@@ -76,7 +81,7 @@ fn as_text<S: Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S::Erro
 
 impl Summary {
     pub fn destroys(&self) -> bool {
-        !self.removals.is_empty() || !self.consequences.is_empty()
+        !self.removals.is_empty() || !self.consequences.is_empty() || !self.confirmations.is_empty()
     }
 
     /// Whether something goes that cannot be made again from the files.

@@ -9,8 +9,9 @@ use crate::cluster::Propagation;
 use crate::guard::{Cleared, Manner, Safeguard};
 use crate::manifest::managers::{Installers, Tenure};
 use crate::manifest::{Object, ObjectId};
-use crate::plan::{Amendment, DeletePolicy, Exec, Executable, HookEvent, StepId, Targets, Until};
+use crate::plan::{Amendment, DeletePolicy, Exec, Executable, HookEvent, Rotation, StepId, Targets, Until};
 use crate::release::StepRecord;
+use std::ops::Range;
 
 /// A step, with everything that it will act on worked out.
 pub struct Task {
@@ -23,7 +24,10 @@ pub struct Task {
     pub depth: usize,
     pub delay: Duration,
     pub timeout: Duration,
+    pub retries: u32,
     pub course: Course,
+    /// For a step of an `on_failure`: the tasks whose failure makes it run.
+    pub follows_failure_of: Option<Range<usize>>,
     /// How it stood when the run being resumed stopped.
     pub earlier: Option<StepRecord>,
 }
@@ -50,6 +54,7 @@ pub enum Work {
     RequireAbsent(Targets),
     Hooks(HookSet),
     Exec(Exec),
+    Rotate(Cleared, Rotation, Exec),
     Credentials(Vec<Fill>),
     Protect(Vec<Cleared>),
     Program(Executable),
@@ -181,8 +186,9 @@ impl Task {
         if let Course::Run(works) = &self.course { works } else { &[] }
     }
 
+    /// Whether it has nothing to do in a run that succeeds.
     pub fn is_skipped(&self) -> bool {
-        !matches!(self.course, Course::Run(_))
+        !matches!(self.course, Course::Run(_)) || self.follows_failure_of.is_some()
     }
 
     pub fn deletes(&self) -> bool {
@@ -205,7 +211,7 @@ impl Work {
             Self::Hooks(set) => {
                 set.hooks.iter().any(|hook| hook.object.pod_template().is_some() || hook.object.is_custom())
             }
-            Self::Exec(_) | Self::Program(_) => true,
+            Self::Exec(_) | Self::Rotate(..) | Self::Program(_) => true,
             _ => false,
         }
     }

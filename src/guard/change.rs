@@ -20,6 +20,10 @@ pub enum Operation {
     FillSecret {
         generated: Vec<String>,
     },
+    /// Gives this key of a Secret a new value.
+    Rotate {
+        key: String,
+    },
     /// Marks a PVC or a PV as protected.
     Protect,
     /// Reserves a released PV for a PVC.

@@ -30,6 +30,19 @@ pub struct Projection {
 }
 
 impl Projection {
+    /// A copy for steps that run only after a failure, when it is not known how far the others got.
+    pub fn after_a_failure(&self) -> Self {
+        Self {
+            applied: self.applied.clone(),
+            touched: self.touched.clone(),
+            hooks_left: self.hooks_left.clone(),
+            new_definitions: self.new_definitions.clone(),
+            has_run_code: true,
+            users: RefCell::new((UserIndex::default(), self.applied.values().cloned().collect())),
+            ..Self::default()
+        }
+    }
+
     pub fn apply(&mut self, manifest: Object) {
         if manifest.int("spec.replicas").is_some() {
             self.touched.entry(manifest.id()).and_modify(|replicas| *replicas = None);

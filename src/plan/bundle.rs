@@ -127,6 +127,11 @@ pub struct Written {
     /// Manifests in the plan's folders that no step names.
     pub unused: Vec<Location>,
     pub stored: StoredPlan,
+    pub prunes: bool,
+    /// Why a template that some step applies could not be rendered.
+    pub unrendered: Option<Failure>,
+    /// The plan's folder, unless the plan was read from a record.
+    pub home: Option<super::file::Home>,
 }
 
 impl Bundle {
@@ -160,7 +165,7 @@ impl Bundle {
     }
 
     fn written_effects(&self) -> impl Iterator<Item = &Effect> {
-        self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::effects)
+        self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::possible_effects)
     }
 
     /// Ordinary objects, then hooks.

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::{Awaited, Bundle, Deletion, Effect, HookEvent, Hooks, Operation, Phase, Step, Wait};
-use crate::manifest::data::DataRisk;
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::{abridge, count};
@@ -72,8 +71,7 @@ pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
     };
     // What one phase skips and another changes has to be changed back.
     let once_only = &applied(true) - &applied(false);
-    let revertible =
-        objects.iter().filter(|object| DataRisk::of(object).is_none() && object.kind() != Kind::Job).cloned();
+    let revertible = objects.iter().filter(|object| !object.kind().is_data() && object.kind() != Kind::Job).cloned();
     let (if_absent, objects): (Vec<_>, Vec<_>) = revertible.partition(|object| once_only.contains(&object.id()));
     let apply = |objects: &[Object]| Step::apply(objects, subject(objects));
     let restore =
@@ -109,7 +107,8 @@ fn drop_steps(steps: &mut Vec<Step>, unwanted: &impl Fn(&Effect) -> bool) {
     for mut step in std::mem::take(steps) {
         drop_steps(&mut step.pre, unwanted);
         drop_steps(&mut step.post, unwanted);
-        if step.action.effects.iter().all(unwanted) {
+        drop_steps(&mut step.on_failure, unwanted);
+        if !step.action.effects.is_empty() && step.action.effects.iter().all(unwanted) {
             steps.extend(step.pre.into_iter().chain(step.post));
         } else {
             steps.push(step);

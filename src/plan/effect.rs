@@ -1,7 +1,7 @@
 //! What a step means to do, as data. `plan`, `lint`, `diff` and the preview all start from these.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::touched::Touched;
 use super::values::Values;
@@ -92,6 +92,45 @@ pub struct Exec {
     pub targets: Targets,
     pub command: Vec<String>,
     pub container: Option<String>,
+    pub stdin: Option<Input>,
+    pub stdout: Option<LocalFile>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    File(LocalFile),
+    NewValue(Rotation),
+}
+
+/// A file on the operator's machine.
+#[derive(Clone, Debug)]
+pub struct LocalFile {
+    pub path: PathBuf,
+    /// The plan was read from a record, and the path is no argument that the user gave.
+    pub is_named_by_record: bool,
+}
+
+/// Gives a key of a Secret a new value, once a command has taken it.
+#[derive(Clone, Debug)]
+pub struct Rotation {
+    pub secret: ObjectId,
+    pub key: String,
+}
+
+impl LocalFile {
+    pub fn folder(&self) -> &Path {
+        self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    }
+}
+
+impl Rotation {
+    pub fn pending_key(&self) -> String {
+        format!("{}.pending", self.key)
+    }
+
+    pub fn previous_key(&self) -> String {
+        format!("{}.previous", self.key)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

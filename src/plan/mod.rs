@@ -3,6 +3,7 @@
 //! Every source yields a [`Bundle`]. A [`Plan`] is a bundle with its phases: those of its plan file,
 //! or else the ones derived from its objects and hooks.
 
+mod arguments;
 mod bundle;
 mod derive;
 mod effect;
@@ -17,9 +18,12 @@ mod touched;
 mod until;
 pub mod values;
 
+pub use arguments::{Arguments, Parameter, RunInput, mask_of};
 pub use bundle::{Bundle, ReleaseId, Source, SourceKind, Written};
 pub use derive::{Derivation, WaitMode};
-pub use effect::{Awaited, Credentials, Deletion, Effect, EnvFile, Exec, Executable, Found, Hooks, Wait};
+pub use effect::{
+    Awaited, Credentials, Deletion, Effect, EnvFile, Exec, Executable, Found, Hooks, Input, LocalFile, Rotation, Wait,
+};
 pub use hook::{DeletePolicy, Hook, HookEvent, Sorted, batches, in_run_order};
 use indexmap::IndexMap;
 pub use operation::Operation;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Parameter;
 use super::{Awaited, Deletion, Effect, HookEvent, Hooks, Query, Repair, Targets, Wait};
 use crate::manifest::Object;
 use crate::manifest::waits::Resources;
@@ -31,6 +32,8 @@ pub struct Phase {
     pub remarks: Vec<String>,
     /// A value that only this phase's templates need, and that was not given. It stops no other phase.
     pub lacks: Option<Failure>,
+    pub description: Option<String>,
+    pub parameters: Vec<Parameter>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +48,15 @@ pub struct Step {
     pub pre: Vec<Step>,
     pub post: Vec<Step>,
     pub origin: Option<Location>,
+    /// The title that the plan gives it.
+    pub name: Option<String>,
+    /// Its `when` is false, so it has neither effects nor steps of its own.
+    pub is_ruled_out: bool,
+    pub retries: u32,
+    /// What the user has to agree to.
+    pub confirm: Option<String>,
+    /// What runs if it, or one of its `pre` and `post`, fails.
+    pub on_failure: Vec<Step>,
 }
 
 /// Names a step within its phase, whatever its title and whichever other steps the flags add or drop.
@@ -122,8 +134,15 @@ impl Phase {
 
     /// Takes the intent from the name, or for a custom phase from whether it changes manifests.
     pub fn new(name: &str, steps: Vec<Step>) -> Self {
-        let mut phase =
-            Self { name: name.to_owned(), intent: Intent::Operate, steps, remarks: Vec::new(), lacks: None };
+        let mut phase = Self {
+            name: name.to_owned(),
+            intent: Intent::Operate,
+            steps,
+            remarks: Vec::new(),
+            lacks: None,
+            description: None,
+            parameters: Vec::new(),
+        };
         phase.intent = match name {
             Self::INIT | Self::UPDATE | Self::ROLLBACK => Intent::Deploy,
             Self::DELETE => Intent::Remove,
@@ -163,8 +182,28 @@ impl Phase {
         self.in_order().into_iter().flat_map(|step| &step.action.effects)
     }
 
-    /// Every step, nested ones too, in the order they run.
+    /// Like [`Self::effects`], with those of the steps that run only after a failure.
+    pub fn possible_effects(&self) -> Vec<&Effect> {
+        let (mut effects, mut due) = (Vec::new(), vec![&self.steps]);
+        while let Some(steps) = due.pop() {
+            for step in Step::in_order(steps) {
+                effects.extend(&step.action.effects);
+                due.push(&step.on_failure);
+            }
+        }
+        effects
+    }
+
+    /// Every step of a run that succeeds, nested ones too, in the order they run.
     pub fn in_order(&self) -> Vec<&Step> {
+        Step::in_order(&self.steps)
+    }
+}
+
+impl Step {
+    pub const RUN_PHASE: &str = "run-phase";
+
+    pub fn in_order(steps: &[Self]) -> Vec<&Self> {
         fn visit<'a>(steps: &'a [Step], order: &mut Vec<&'a Step>) {
             for step in steps {
                 visit(&step.pre, order);
@@ -173,16 +212,30 @@ impl Phase {
             }
         }
         let mut order = Vec::new();
-        visit(&self.steps, &mut order);
+        visit(steps, &mut order);
         order
     }
-}
 
-impl Step {
     pub fn new(action: Action, subject: impl Into<String>) -> Self {
         let (delay, timeout, skip_if_exists, pre, post, origin) = Default::default();
         let id = action.name().into();
-        Self { id, action, subject: subject.into(), delay, timeout, skip_if_exists, pre, post, origin }
+        let (name, is_ruled_out, retries, confirm, on_failure) = Default::default();
+        Self {
+            id,
+            action,
+            subject: subject.into(),
+            delay,
+            timeout,
+            skip_if_exists,
+            pre,
+            post,
+            origin,
+            name,
+            is_ruled_out,
+            retries,
+            confirm,
+            on_failure,
+        }
     }
 
     /// A step that no plan file spells out.
@@ -226,7 +279,7 @@ impl Step {
 
     /// "apply statefulset".
     pub fn title(&self) -> String {
-        self.journal_key()
+        self.name.clone().unwrap_or_else(|| self.journal_key())
     }
 
     /// What a stored journal calls the step, and what the names of its hooks are made from. It must never change.

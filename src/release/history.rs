@@ -35,6 +35,7 @@ pub struct History {
     pub lease: Option<Object>,
     /// Parts whose head a crash kept from being written.
     strays: Vec<Object>,
+    runs: Vec<super::RunEntry>,
 }
 
 impl Record {
@@ -60,7 +61,7 @@ impl Record {
 
 impl History {
     pub fn empty(id: ReleaseId) -> Self {
-        Self { id, store: None, records: Vec::new(), journal: None, lease: None, strays: Vec::new() }
+        Self { id, store: None, records: Vec::new(), journal: None, lease: None, strays: Vec::new(), runs: Vec::new() }
     }
 
     /// All that the cluster knows of the release, in whichever store.
@@ -72,7 +73,8 @@ impl History {
             cluster.get(&lease),
         );
         let history = found?.into_iter().next().unwrap_or_else(|| Self::empty(id.clone()));
-        Ok(Self { journal: journal?, lease: lease.ok().flatten(), ..history })
+        let (journal, runs) = journal?;
+        Ok(Self { journal, runs, lease: lease.ok().flatten(), ..history })
     }
 
     /// Like [`Self::load`], for a release that must have a record.
@@ -198,6 +200,11 @@ impl History {
     /// Who holds the lock, if that run seems to be alive.
     pub fn holder(&self) -> Option<&str> {
         self.lease.as_ref().filter(|lease| !Lock::has_expired(lease)).map(Lock::holder)
+    }
+
+    /// The latest runs, oldest first.
+    pub(crate) fn runs(&self) -> &[super::RunEntry] {
+        &self.runs
     }
 
     pub fn latest(&self) -> Option<&Record> {

@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::owner::OwnRecords;
+use super::runs::{MAX_RUNS, RunEntry};
 use super::{MANAGER, owner};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Propagation};
 use crate::manifest::{Kind, Object, ObjectId, keys};
@@ -95,11 +96,16 @@ impl Journal {
     }
 
     /// A journal that cannot be read counts as none: the worst that follows is a run that starts over.
-    pub(super) async fn load(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Self>> {
+    pub(super) async fn load(cluster: &Cluster, release: &ReleaseId) -> Result<(Option<Self>, Vec<RunEntry>)> {
         let secret =
             cluster.get(&Self::secret_id(release)).await.map_err(|error| error.during("cannot read the journal"))?;
-        let journal = secret.and_then(|secret| serde_json::from_slice::<Self>(&secret.secret_value("journal")?).ok());
-        Ok(journal.filter(|journal| journal.format == Self::FORMAT))
+        let stored = |key| secret.as_ref().and_then(|secret| secret.secret_value(key));
+        let journal = stored("journal").and_then(|json| serde_json::from_slice::<Self>(&json).ok());
+        let journal = journal.filter(|journal| journal.format == Self::FORMAT);
+        // An earlier version of this plugin wrote no entries, so its last run is known only by the journal.
+        let last = || Vec::from_iter(journal.iter().map(|journal| RunEntry::of(journal, journal.is_unfinished())));
+        let runs = stored("runs").and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_else(last);
+        Ok((journal, runs))
     }
 
     pub async fn delete(cluster: &Cluster, release: &ReleaseId) -> Result<(), ApiError> {
@@ -113,11 +119,11 @@ impl Journal {
         self.outcome != Outcome::Succeeded
     }
 
-    fn to_secret(&self, release: &ReleaseId) -> Object {
+    fn to_secret(&self, release: &ReleaseId, runs: &[&RunEntry]) -> Object {
         let mut secret = Object::from(json!({
             "apiVersion": "v1", "kind": "Secret", "type": keys::RECORD_TYPE,
             "metadata": {"name": Self::secret_id(release).name, "namespace": release.namespace},
-            "data": {"journal": BASE64_STANDARD.encode(json!(self).to_string())},
+            "data": {"journal": BASE64_STANDARD.encode(json!(self).to_string()), "runs": BASE64_STANDARD.encode(json!(runs).to_string())},
         }));
         owner::stamp(&mut secret, release);
         secret
@@ -136,13 +142,26 @@ pub struct JournalWriter {
 impl JournalWriter {
     /// With no `cluster`, the journal is only kept in memory.
     pub fn start(cluster: Option<Cluster>, release: ReleaseId, journal: Journal) -> Self {
+        Self::after(&[], false, cluster, release, journal)
+    }
+
+    /// Like [`Self::start`], and adds this run's entry to the `earlier` ones.
+    pub(crate) fn after(
+        earlier: &[RunEntry],
+        adds_revision: bool,
+        cluster: Option<Cluster>,
+        release: ReleaseId,
+        journal: Journal,
+    ) -> Self {
+        let earlier: Vec<_> = earlier.iter().skip((earlier.len() + 1).saturating_sub(MAX_RUNS)).cloned().collect();
         let (edited, mut edits) = watch::channel((journal, 1));
         let (report, stored) = watch::channel((if cluster.is_some() { 0 } else { u64::MAX }, None));
         let store = move |cluster: Cluster| async move {
             loop {
                 let (secret, edit) = {
                     let latest = edits.borrow_and_update();
-                    (latest.0.to_secret(&release), latest.1)
+                    let own = RunEntry::of(&latest.0, adds_revision);
+                    (latest.0.to_secret(&release, &Vec::from_iter(earlier.iter().chain([&own]))), latest.1)
                 };
                 report.send_replace((
                     edit,

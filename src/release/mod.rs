@@ -9,6 +9,7 @@ mod moved;
 
 mod owner;
 pub mod resources;
+mod runs;
 mod serving;
 mod store;
 mod summary;
@@ -20,6 +21,7 @@ pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
 pub use lock::{Holder, Lock};
 pub(crate) use owner::is_record_of;
 pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of, stamp};
+pub(crate) use runs::RunEntry;
 pub(crate) use serving::is_serving;
 pub use store::{Store, StoreKind, helm_version};
 pub use summary::{Release, ReleaseStatus, Row};

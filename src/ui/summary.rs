@@ -31,6 +31,7 @@ pub fn lines(summary: &Summary, namespace: &str, style: Style) -> Vec<String> {
     if !summary.consequences.is_empty() {
         lines.extend([String::new(), style.bold(&format!("It {}.", summary.consequences.join(" and ")))]);
     }
+    lines.extend(summary.confirmations.iter().flat_map(|sentence| [String::new(), style.bold(&clean(sentence))]));
     lines.extend((summary.destroys() || !summary.kept.is_empty()).then(String::new));
     lines
 }

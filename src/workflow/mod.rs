@@ -5,7 +5,7 @@ mod phase;
 mod repair;
 
 pub use interrupt::Interrupt;
-pub use phase::PhaseRun;
+pub use phase::{AskArgument, PhaseRun};
 
 use crate::cluster::{Cluster, Endpoint};
 use crate::engine::{Approved, Confirm, Diff, Event, Events, Options, Question, Request, settled_history};

@@ -3,10 +3,13 @@
 use super::{Ask, Attempt, Workflow, with_next_step};
 use crate::engine::{ChangeKind, Diff, DryRun, Options, Request, Summary};
 use crate::guard::flags;
+use crate::plan::{Arguments, Parameter};
 use crate::plan::{Derivation, Intent, Phase};
 use crate::release::{History, StatusCode};
 use crate::report::{Failure, FailureKind, Result};
 use crate::source::Located;
+use futures::future::LocalBoxFuture;
+use secrecy::SecretString;
 
 pub struct PhaseRun<'a> {
     pub source: &'a Located,
@@ -14,24 +17,38 @@ pub struct PhaseRun<'a> {
     pub how: Derivation,
     pub options: Options,
     pub rolls_back_on_failure: bool,
+    pub asker: Option<&'a dyn AskArgument>,
+}
+
+pub trait AskArgument {
+    /// `None` if there is no one to ask, or no answer.
+    fn ask_for<'a>(&'a self, parameter: &'a Parameter) -> LocalBoxFuture<'a, Result<Option<SecretString>>>;
 }
 
 impl Workflow<'_> {
     pub async fn run_phase(self, run: &PhaseRun<'_>) -> Attempt {
         let history = self.settled_history(&run.source.release, &run.options).await?;
-        let request = async || {
-            let loaded = run.source.load(self.cluster, &history, run.phase).await?;
-            Request::phase(run.phase, loaded, history.clone(), run.how, run.options.clone())
-        };
-        let first = request().await?;
+        let load = async || run.source.load(self.cluster, &history, run.phase).await;
+        let (loaded, mut options) = (load().await?, run.options.clone());
+        if let Some((asker, phase)) =
+            run.asker.zip(loaded.bundle.written.as_ref().and_then(|written| written.phases.get(run.phase)))
+        {
+            for parameter in run.options.arguments.missing(phase) {
+                let Some(value) = asker.ask_for(parameter).await? else { break };
+                options.arguments.give(&parameter.name, value);
+            }
+        }
+        let request = |loaded| Request::phase(run.phase, loaded, history.clone(), run.how, options.clone());
+        let first = request(loaded)?;
         let deploys = first.phase.intent == Intent::Deploy;
         let Some(mut approved) = self.approve(first, Ask::OnlyToDestroy).await? else { return Ok(Ok(())) };
         if approved.installs_crds() {
             // Templates can ask which kinds exist, so the rendering that counts is the one with the CRDs in place.
             let shown = approved.summary().clone();
             approved.install_crds(self.events).await?;
-            let again =
-                async { request().await?.preview_again(self.cluster, self.events).await?.approve_within(&shown) };
+            let again = async {
+                request(load().await?)?.preview_again(self.cluster, self.events).await?.approve_within(&shown)
+            };
             approved = again.await.map_err(Failure::after_a_write)?;
         }
         let shown = approved.summary().clone();
@@ -73,7 +90,14 @@ impl Workflow<'_> {
         self.events.warn(format!("{failure}; rolling back"));
         let existed = shown.changes.iter().filter(|change| change.kind != ChangeKind::Create);
         let spared = existed.map(|change| change.id.clone()).collect();
-        let options = Options { spared, resume: false, step: false, ..run.options.clone() };
+        let options = Options {
+            spared,
+            arguments: Arguments::default(),
+            prune: false,
+            resume: false,
+            step: false,
+            ..run.options.clone()
+        };
         let options = options.allowing(&flags::PURGE, false).allowing(&flags::UNPROTECT, false);
         let rolled_back = async {
             let history = self.settled_history(&before.id, &options).await?;

@@ -54,3 +54,63 @@ fn a_row_survives_update_restart_delete_and_a_second_init() {
     psql(&app, &password, "SELECT note FROM notes").succeeds().says("still here");
     assert_eq!(app.get("pvc/postgresql-data").text("spec.volumeName"), volume);
 }
+
+#[test]
+fn a_destroyed_row_comes_back_from_a_backup_and_the_history_has_one_revision() {
+    let app = example();
+    app.lifecycle("run init").succeeds();
+    let sql = |sql: &str| {
+        psql(&app, &app.secret("postgresql-credentials", "password"), sql).succeeds().stdout.trim().to_owned()
+    };
+    sql("CREATE TABLE notes AS SELECT 'kept' AS text, md5(n::text) FROM generate_series(1, 5000) n");
+    app.lifecycle("run backup --arg 'file=monday one.dump'").succeeds().says("wrote monday one.dump");
+    app.lifecycle("run backup --arg 'file=monday one.dump'").exits(3).says("never overwritten");
+    sql("UPDATE notes SET text = 'lost'");
+
+    app.lifecycle("run restore --yes").exits(2).says("--arg file=");
+    app.lifecycle("run restore --arg 'file=monday one.dump'")
+        .exits(3)
+        .says("This replaces the tables of the database app");
+    let whole = std::fs::read(app.path("monday one.dump")).unwrap();
+    app.write_bytes("short.dump", &whole[..whole.len() / 2])
+        .lifecycle("run restore --arg file=short.dump --yes")
+        .exits(1);
+    assert_eq!(sql("SELECT DISTINCT text FROM notes"), "lost");
+    app.lifecycle("run restore --arg 'file=monday one.dump' --yes").succeeds();
+    assert_eq!(sql("SELECT DISTINCT text FROM notes"), "kept");
+    assert_eq!(app.lifecycle("history postgresql -o json").succeeds().json().as_array().map(Vec::len), Some(1));
+}
+
+/// `LIFECYCLE_ROTATION_KILLS` sets how many runs are killed, at seeded moments.
+#[test]
+fn a_killed_rotation_never_loses_the_password_and_a_rerun_completes_it() {
+    let app = example();
+    app.lifecycle("run init").succeeds();
+    let opens = |key: &str| {
+        let value =
+            app.get("secret/postgresql-credentials").secret_value(key).map(|value| String::from_utf8(value).unwrap());
+        value.is_some_and(|password| psql(&app, &password, "SELECT 1").run().code == Some(0))
+    };
+    let first = app.secret("postgresql-credentials", "password");
+    app.lifecycle("run rotate")
+        .succeeds()
+        .says("logged in to app")
+        .never_says(&app.secret("postgresql-credentials", "password"));
+    assert!(opens("password") && !opens("password.previous"));
+    assert_eq!(app.secret("postgresql-credentials", "password.previous"), first);
+
+    let kills = std::env::var("LIFECYCLE_ROTATION_KILLS").map_or(3, |kills| kills.parse().unwrap());
+    app.edit("lifecycle.yaml", "    - action: run-phase\n      params: {phase: test}\n", "");
+    for seed in 0..kills {
+        let mut run = app.lifecycle("run rotate").spawn();
+        run.expect("[1] rotate");
+        std::thread::sleep(std::time::Duration::from_millis(seed * 97 % 400));
+        run.signal("KILL").finish();
+        // The command may still be at work in the pod, so the current value is tried first.
+        assert!(opens("password") || opens("password.pending"), "kill {seed} lost the password");
+        app.kubectl("delete lease kubectl-lifecycle.postgresql --ignore-not-found").succeeds();
+        app.lifecycle("run rotate").succeeds();
+        assert!(opens("password"), "after kill {seed}");
+        assert_eq!(app.get("secret/postgresql-credentials").secret_value("password.pending"), None);
+    }
+}

@@ -190,8 +190,9 @@ fn a_custom_phase_warns_before_it_records_a_failed_release_as_deployed() {
          update: [{action: apply, file: a}, {action: wait-ready, params: {resources: job/none, timeout: 1}}]",
     );
     app.lifecycle("run init").succeeds();
-    app.lifecycle("run extra").succeeds().never_says("recorded as deployed");
+    app.lifecycle("run extra").succeeds().never_says("stays failed");
     app.write("a.yaml", config_map("a").set("data.key", "bad"));
     app.lifecycle("run update").exits(1);
-    app.lifecycle("run extra").succeeds().says("revision 3 is failed, and `extra` leaves configmap/a");
+    app.lifecycle("run extra").succeeds().says("revision 3 is failed, and `extra` does not complete it");
+    app.lifecycle("status app").succeeds().says_in_order(&["Status:", "failed"]);
 }

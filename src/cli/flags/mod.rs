@@ -3,12 +3,14 @@
 mod connection;
 pub mod fix;
 mod permissions;
+mod phase;
 mod run;
 mod source;
 
 use clap::Args;
 pub use connection::ConnectionFlags;
 pub use permissions::GuardFlags;
+pub use phase::PhaseFlags;
 pub use run::{RunFlags, parse_timeout};
 pub use source::{SourceFlags, StepFlags};
 

@@ -19,7 +19,7 @@ use crate::report::{Failure, Result};
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const LENGTH: usize = 32;
 /// A field manager of its own, so that applying a manifest of the same Secret leaves these keys.
-const FILLER: &str = "kubectl-lifecycle-credentials";
+pub const FILLER: &str = "kubectl-lifecycle-credentials";
 
 fn has_key(secret: Option<&Object>, key: &str) -> bool {
     secret.is_some_and(|secret| secret.at("data").get(key).is_some())
@@ -74,7 +74,7 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
     Ok(())
 }
 
-fn random_password() -> Result<String> {
+pub fn random_password() -> Result<String> {
     let mut password = String::new();
     while password.len() < LENGTH {
         let random = getrandom::u32().map_err(|error| {

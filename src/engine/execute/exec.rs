@@ -6,9 +6,23 @@ use crate::engine::context::Run;
 use crate::engine::queries::find_all;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::Exec;
+use crate::plan::Input;
+use crate::plan::LocalFile;
 use crate::report::{Failure, Result};
+use indicatif::HumanBytes;
+use std::fs::File;
+use std::io::{Read, Write};
+use tempfile::NamedTempFile;
 
 pub async fn run(run: &Run<'_>, exec: &Exec) -> Result<()> {
+    let open = |file: &LocalFile| {
+        File::open(&file.path).map_err(|error| Failure::failed(format!("cannot read {}: {error}", file.path.display())))
+    };
+    let input = if let Some(Input::File(file)) = &exec.stdin { Some(open(file)?) } else { None };
+    with_input(run, exec, input.map(|file| Box::new(file) as _)).await
+}
+
+pub async fn with_input(run: &Run<'_>, exec: &Exec, input: Option<Box<dyn Read>>) -> Result<()> {
     let chosen = RefCell::new(None);
     run.poll("a ready pod to run the command in", run.timeout, async || {
         chosen.replace(ready_pod(run, exec).await?);
@@ -30,19 +44,49 @@ pub async fn run(run: &Run<'_>, exec: &Exec) -> Result<()> {
         );
     }
     let output = run.output(pod.name());
-    let ran =
-        tokio::time::timeout(run.timeout, run.cluster.exec(&pod, container, &exec.command, |line| output.line(line)))
-            .await;
+    let mut partial = exec.stdout.as_ref().map(partial_file).transpose()?;
+    let streams = (input, partial.as_mut().map(|file| file as &mut dyn Write));
+    let ran = tokio::time::timeout(
+        run.timeout,
+        run.cluster.exec(&pod, container, &exec.command, streams, |line| output.line(line)),
+    )
+    .await;
     // Only the program is named: its arguments may hold a password.
     let what = format!("`{}` in {}", exec.command.first().map_or("", String::as_str), pod.id().short());
     match ran {
-        Ok(Ok(Ok(()))) => Ok(()),
+        Ok(Ok(Ok(()))) => match exec.stdout.as_ref().zip(partial) {
+            Some((file, partial)) => keep(run, partial, file).await,
+            None => Ok(()),
+        },
         Ok(Ok(Err(reason))) => {
             Err(Failure::failed(format!("{what} failed: {}", exit_code(&reason))).details(output.tail()))
         }
         Ok(Err(error)) => Err(error.during(format!("cannot run {what}"))),
         Err(_) => Err(run.timed_out(&format!("{what} to end; it may still be running")).details(output.tail())),
     }
+}
+
+/// Only its owner can read it, and its name says that it is incomplete, should a kill leave it behind.
+fn partial_file(file: &LocalFile) -> Result<NamedTempFile> {
+    let made = tempfile::Builder::new().prefix(".incomplete-").tempfile_in(file.folder());
+    made.map_err(|error| Failure::failed(format!("cannot write {}: {error}", file.path.display())))
+}
+
+/// Gives the file its name, once it is whole and on the disk.
+async fn keep(run: &Run<'_>, partial: NamedTempFile, file: &LocalFile) -> Result<()> {
+    let path = file.path.clone();
+    let kept = tokio::task::spawn_blocking(move || {
+        partial.as_file().sync_all()?;
+        partial.persist_noclobber(path).map_err(|error| error.error)?.metadata()
+    });
+    let size = kept
+        .await
+        .map_err(std::io::Error::from)
+        .flatten()
+        .map_err(|error| Failure::failed(format!("cannot write {}: {error}", file.path.display())))?
+        .len();
+    run.events.note(run.events.masked(format!("wrote {} ({})", file.path.display(), HumanBytes(size))));
+    Ok(())
 }
 
 /// The runtime's message may quote the whole command.

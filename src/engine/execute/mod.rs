@@ -10,6 +10,7 @@ mod program;
 mod protect;
 mod repair;
 mod rollout;
+mod rotate;
 mod stuck_pods;
 mod volumes;
 
@@ -23,3 +24,4 @@ pub use program::run as run_program;
 pub use protect::run as protect;
 pub use repair::run as repair;
 pub use rollout::run as roll_out;
+pub use rotate::run as rotate;

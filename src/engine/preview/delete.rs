@@ -24,7 +24,18 @@ pub async fn resolve(cx: &mut Previewer<'_>, deletion: &Deletion, skip_if_exists
             objects.retain(|object| !(skip_if_exists && cx.will_exist(&object.id())));
             propose(cx, |scene| proposals::named(&objects, &Cause::Recreated, scene)).await?
         }
-        Deletion::Dropped => prune(cx).await?,
+        Deletion::Dropped => {
+            match cx.request.plan.bundle.written.as_ref().and_then(|written| written.unrendered.as_ref()) {
+                Some(lack) => {
+                    cx.report.warn(format!(
+                        "nothing is pruned, since it is not known which objects a template has: {}",
+                        lack.message
+                    ));
+                    Vec::new()
+                }
+                None => prune(cx).await?,
+            }
+        }
         Deletion::Release => propose(cx, proposals::release).await?,
         Deletion::LeftoverHooks => propose(cx, proposals::leftover_hooks).await?,
         // The history goes even if there is no data.

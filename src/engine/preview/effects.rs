@@ -1,12 +1,12 @@
 //! Turns each kind of effect into work.
 
 use super::previewer::Previewer;
-use super::{apply, credentials, delete, hooks, repair, rollout, targets, wait};
+use super::{apply, credentials, delete, exec, hooks, repair, rollout, targets, wait};
 use crate::cluster::Verb;
 use crate::engine::work::{Course, Work};
 use crate::guard::{Change, Operation, Safeguard};
 use crate::manifest::{Kind, Object, ObjectId};
-use crate::plan::{Effect, Exec, Executable, Step};
+use crate::plan::{Effect, Executable, Step};
 use crate::report::{Failure, Result};
 
 /// A step is skipped if none of its effects has anything to do.
@@ -31,7 +31,7 @@ async fn resolve_effect(cx: &mut Previewer<'_>, effect: &Effect, skip_if_exists:
         Effect::Wait(awaited) => wait::resolve(cx, awaited)?,
         Effect::RequireAbsent(absent) => Work::RequireAbsent(targets::watchable(cx, absent)?).into(),
         Effect::RunHooks(set) => hooks::resolve(cx, set, skip_if_exists).await?,
-        Effect::Exec(command) => exec(cx, command)?.into(),
+        Effect::Exec(command) => exec::resolve(cx, command).await?,
         Effect::RunProgram(executable) => program(cx, executable).into(),
         Effect::FillCredentials(wanted) => credentials::resolve(cx, wanted).await?,
         Effect::ProtectVolumes(pvcs) => protect(cx, pvcs).await?.into(),
@@ -48,25 +48,6 @@ pub async fn all_exist(cx: &mut Previewer<'_>, step: &Step) -> Result<bool> {
     let objects: Vec<_> = step.action.effects.iter().flat_map(made).collect();
     cx.read(&objects).await?;
     Ok(!objects.is_empty() && objects.iter().all(|object| cx.will_exist(&object.id())))
-}
-
-fn exec(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Work> {
-    let (targets, catalog) = (targets::watchable(cx, &exec.targets)?, cx.facts.catalog);
-    let queried =
-        targets.queries.iter().filter_map(|query| Some(catalog.named(&query.resource.kind).ok()?.known_kind()));
-    let kinds: Vec<_> = targets.objects.iter().map(Object::kind).chain(queried).collect();
-    if !kinds.is_empty() && !kinds.iter().any(|kind| kind.has_pods() || *kind == Kind::Service) {
-        cx.report.refuse(Failure::usage("no target of `exec` has pods").hint("name a workload, a Pod or a Service"));
-    }
-    let named = targets.objects.iter().filter_map(Object::namespace);
-    for namespace in named.chain(targets.queries.iter().filter_map(|query| query.namespace.as_deref())) {
-        cx.need(Verb::List, &Kind::Pod.named(namespace, ""));
-        // A WebSocket opens with a GET, and newer servers ask for `create` as well.
-        for verb in [Verb::Get, Verb::Create] {
-            cx.need_on(verb, &Kind::Pod.named(namespace, ""), "exec");
-        }
-    }
-    Ok(Work::Exec(Exec { targets, ..exec.clone() }))
 }
 
 fn program(cx: &mut Previewer<'_>, program: &Executable) -> Work {

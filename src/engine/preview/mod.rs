@@ -2,8 +2,10 @@
 
 mod apply;
 mod credentials;
+mod custom;
 mod delete;
 mod effects;
+mod exec;
 mod holdings;
 mod hooks;
 mod past;
@@ -28,6 +30,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::json;
 
+use self::custom::Bearing;
 use self::previewer::Previewer;
 use super::event::{Event, Events};
 use super::request::{Keeping, Request};
@@ -48,6 +51,8 @@ pub struct Preview {
     pub(super) refusals: Vec<Failure>,
     /// The version that the run adds, if it deploys.
     pub(super) version: Option<ReleaseVersion>,
+    /// The failed revision that a custom phase does not make up for.
+    pub(super) failed_before: Option<u32>,
     pub(super) namespace: Namespace,
     /// The deletion of the release's own namespace.
     pub(super) last_deletion: Option<Cleared>,
@@ -68,8 +73,9 @@ impl Request {
     }
 
     /// Like [`Self::preview`], without repeating what the user has been shown.
-    pub async fn preview_again(self, cluster: &Cluster, events: &Events) -> Result<Preview> {
+    pub async fn preview_again(mut self, cluster: &Cluster, events: &Events) -> Result<Preview> {
         self.phase.check()?;
+        events.hide(self.secrets.clone());
         let (catalog, made_at) = (cluster.catalog(), Timestamp::now());
         let facts = self.facts(cluster, &catalog)?;
         let mut cx = Previewer::new(cluster, &self, &facts, events);
@@ -86,18 +92,22 @@ impl Request {
         }
         // With no permission to read it, the namespace is taken to be there.
         let namespace = settle_namespace(&mut cx, !matches!(namespace, Ok(None))).await?;
-        let version = (self.phase.intent == Intent::Deploy).then(|| version::next(&cx));
+        let bearing = custom::bearing(&mut cx);
+        let intent = if bearing == Bearing::Unchanged { Intent::Operate } else { self.phase.intent };
+        let version = (intent == Intent::Deploy).then(|| version::next(&cx));
         if let Some(Err(failure)) = version.as_ref().map(|version| version.store.store().encode(version)) {
             cx.report.refuse(failure);
         }
         rbac::check(&mut cx, &namespace).await?;
-        remarks::add(&mut cx);
+        remarks::add(&mut cx, intent);
 
         let state = |live: &Object| (live.id(), (live.uid().to_owned(), live.resource_version().to_owned()));
         let previewed = cx.snapshot.all_found().map(state).collect();
         let Previewer { report, last_deletion, .. } = cx;
         let (summary, refusals) = report.finish();
-        let cluster = cluster.clone();
+        let (cluster, failed_before) =
+            (cluster.clone(), if let Bearing::AfterFailure(revision) = bearing { Some(revision) } else { None });
+        self.phase.intent = intent;
         Ok(Preview {
             summary,
             cluster,
@@ -105,6 +115,7 @@ impl Request {
             tasks,
             refusals,
             version,
+            failed_before,
             namespace,
             last_deletion,
             previewed,

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::holdings;
 use crate::cluster::Scope;
 use crate::guard::{self, Cause, Change, Manner, Scene};
-use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
+use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys, needs};
 use crate::release::{Ownership, ships_crd};
 use crate::snapshot::{Read, Unknown};
 
@@ -81,7 +81,23 @@ pub fn release(scene: &Scene<'_>) -> Proposal {
 pub fn leftover_hooks(scene: &Scene<'_>) -> Proposal {
     let mut hooks = scene.facts.ever_run().to_vec();
     hooks.extend(scene.projection.hooks_left().values().cloned());
-    leftovers_among(hooks, scene)
+    // A Job's name may have come from the arguments of the run that made it.
+    let (release, mut unknown) = (scene.facts.release(), Vec::new());
+    let has_jobs = scene.facts.plan.bundle.written.is_some() && hooks.iter().any(|hook| hook.kind() == Kind::Job);
+    for jobs in scene.facts.catalog.of(Kind::Job).into_iter().filter(|_| has_jobs) {
+        let scope = Scope::new(jobs, Some(&release.namespace)).labelled(Selector::equal(keys::RELEASE, &release.name));
+        hooks.extend(
+            scene
+                .snapshot
+                .list(&scope)
+                .or_note(&mut unknown)
+                .into_iter()
+                .flatten()
+                .filter(|job| !job.has_generated_name()),
+        );
+    }
+    let proposal = leftovers_among(hooks, scene);
+    Proposal { unknown: [unknown, proposal.unknown].concat(), ..proposal }
 }
 
 /// The release's data, the passwords to it, and its namespace if it made that.

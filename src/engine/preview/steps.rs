@@ -7,13 +7,16 @@ use super::{effects, past};
 use crate::engine::options::Options;
 use crate::engine::request::Request;
 use crate::engine::work::{Course, Task};
-use crate::plan::{Awaited, Deletion, Effect, Intent, Step, StepId, Wait};
+use crate::plan::{Awaited, Deletion, Effect, Intent, Phase, Step, StepId, Wait};
 use crate::release::{StepRecord, StepState, digest};
 use crate::report::Result;
+use std::ops::Range;
 
 #[derive(Default)]
 struct Tasks<'a> {
     done: Vec<Task>,
+    /// Within an `on_failure`: the tasks that it is for.
+    failed: Option<Range<usize>>,
     /// How many of the tasks so far have each journal key, and each id.
     keys: HashMap<String, usize>,
     ids: HashMap<StepId, usize>,
@@ -32,13 +35,16 @@ pub async fn visit_all(cx: &mut Previewer<'_>) -> Result<Vec<Task>> {
     Ok(tasks.done)
 }
 
-/// What every delete ends with, whatever its source says.
+/// What a phase ends with, whatever its own steps are.
 fn closing_steps(request: &Request) -> Vec<Step> {
     let bundle = &request.plan.bundle;
     let has_hooks = !bundle.hooks.is_empty() || !bundle.jobs_of_steps().is_empty();
     let cleans = request.phase.intent == Intent::Remove && bundle.written.is_some() && has_hooks;
     let purge = request.purges_history().then(|| Step::of("purge", Effect::Delete(Deletion::Data), ""));
-    cleans.then(Step::clean_hooks).into_iter().chain(purge).collect()
+    // Only a phase that is meant to cover the whole release prunes by itself.
+    let is_whole = [Phase::INIT, Phase::UPDATE, Phase::DELETE].contains(&request.phase.name.as_str());
+    let prunes = bundle.written.as_ref().is_some_and(|written| written.prunes && is_whole || request.options.prune);
+    prunes.then(Step::prune).into_iter().chain(cleans.then(Step::clean_hooks)).chain(purge).collect()
 }
 
 /// `skipped` is why the step's parent, and so the step, does not run.
@@ -49,6 +55,7 @@ async fn visit(
     skipped: Option<&'static str>,
     tasks: &mut Tasks<'_>,
 ) -> Result<()> {
+    let (first, skipped) = (tasks.done.len(), skipped.or(step.is_ruled_out.then_some("its `when` is false")));
     // Objects that the run being resumed made are no reason to skip what it still owed them.
     let has_begun = tasks
         .earlier_record(step)
@@ -59,7 +66,7 @@ async fn visit(
         Box::pin(visit(cx, pre, depth + 1, skips_children, tasks)).await?;
     }
 
-    let earlier = tasks.earlier_record(step).cloned();
+    let earlier = tasks.earlier_record(step).filter(|_| tasks.failed.is_none()).cloned();
     let is_done = earlier.as_ref().is_some_and(|earlier| earlier.state == StepState::Done);
     let skipped = if skipped.is_some() { skipped } else { past::reason(cx, step).await? };
     let course = match (skipped, is_done) {
@@ -69,18 +76,67 @@ async fn visit(
     };
     let course = if all_exist && !is_done { Course::Skip("already exists".into()) } else { course };
 
+    if let Some(sentence) = step.confirm.as_ref().filter(|_| matches!(course, Course::Run(_))) {
+        cx.report.summary.confirmations.push(sentence.clone());
+    }
+
     let plan_timeout = cx.request.plan.bundle.written.as_ref().and_then(|written| written.timeout);
     let timeout = cx.request.options.timeout.or(step.timeout).or(plan_timeout).unwrap_or(Options::DEFAULT_TIMEOUT);
     let journal_key = step.journal_key();
     let key = digest(format!("{journal_key} {}", count_in(&mut tasks.keys, journal_key.clone())).as_bytes(), 6);
     let id = step.id.numbered(count_in(&mut tasks.ids, step.id.clone()));
-    let task = Task { id, title: step.title(), journal_key, key, depth, delay: step.delay, timeout, course, earlier };
+    let task = Task {
+        id,
+        title: step.title(),
+        journal_key,
+        key,
+        depth,
+        delay: step.delay,
+        timeout,
+        retries: step.retries,
+        course,
+        follows_failure_of: tasks.failed.clone(),
+        earlier,
+    };
     cx.projection.has_run_code |= task.runs_code();
     tasks.done.push(task);
 
     for post in &step.post {
         Box::pin(visit(cx, post, depth + 1, skips_children, tasks)).await?;
     }
+    let may_fail = tasks.done.iter().skip(first).any(|task| matches!(task.course, Course::Run(_)));
+    if may_fail && !step.on_failure.is_empty() {
+        Box::pin(visit_on_failure(cx, step, depth + 1, first..tasks.done.len(), tasks)).await?;
+    }
+    Ok(())
+}
+
+/// The steps that follow know nothing of these, and neither do the diff and the record.
+async fn visit_on_failure(
+    cx: &mut Previewer<'_>,
+    step: &Step,
+    depth: usize,
+    failed: Range<usize>,
+    tasks: &mut Tasks<'_>,
+) -> Result<()> {
+    let (uncertain, outer) = (cx.projection.after_a_failure(), tasks.failed.replace(failed));
+    let projection = std::mem::replace(&mut cx.projection, uncertain);
+    let (changes, removals) = (cx.report.summary.changes.len(), cx.report.summary.removals.len());
+    for rescue in &step.on_failure {
+        visit(cx, rescue, depth, None, tasks).await?;
+    }
+    (cx.projection, tasks.failed) = (projection, outer);
+    cx.report.summary.changes.truncate(changes);
+    let condition = format!("if `{}` fails", step.title());
+    for removal in cx.report.summary.removals.iter_mut().skip(removals) {
+        removal.is_conditional = true;
+        removal.detail =
+            Some(removal.detail.iter().fold(format!("only {condition}"), |only, detail| format!("{only}; {detail}")));
+    }
+    let titles: Vec<_> = step.on_failure.iter().filter(|rescue| !rescue.is_ruled_out).map(Step::title).collect();
+    cx.report
+        .remarks
+        .extend((!titles.is_empty()).then(|| format!("{condition}, the run ends with: {}", titles.join(", "))));
     Ok(())
 }
 

@@ -28,20 +28,25 @@ pub fn next(cx: &Previewer<'_>) -> ReleaseVersion {
         dry_run: false,
     };
     if spec.plan.is_some() {
-        let mut objects = carried_over(cx);
-        // A deleted release's record still names what its delete removed.
-        objects
-            .retain(|id, _| !cx.projection.is_removed(id) && (request.history.is_installed() || cx.live(id).is_some()));
-        objects.extend(cx.projection.applied().clone());
-        spec.manifest = yaml::to_stream(objects.values().map(Object::json));
+        spec.manifest = yaml::to_stream(objects(cx).values().map(Object::json));
     }
     version.status.version = spec.version;
     version
 }
 
+/// What a plan's revision records: the earlier objects, as this run leaves them.
+pub fn objects(cx: &Previewer<'_>) -> IndexMap<ObjectId, Object> {
+    let mut objects = carried_over(cx);
+    // A deleted release's record still names what its delete removed.
+    objects
+        .retain(|id, _| !cx.projection.is_removed(id) && (cx.request.history.is_installed() || cx.live(id).is_some()));
+    objects.extend(cx.projection.applied().clone());
+    objects
+}
+
 /// The recorded objects. A failed revision names all that it meant to apply, so its word counts only where the
 /// cluster bears it out.
-fn carried_over(cx: &Previewer<'_>) -> IndexMap<ObjectId, Object> {
+pub fn carried_over(cx: &Previewer<'_>) -> IndexMap<ObjectId, Object> {
     let history = &cx.request.history;
     if history.latest().is_none_or(|latest| latest.code.is_complete()) {
         return cx.facts.recorded.clone();

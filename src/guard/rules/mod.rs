@@ -19,6 +19,7 @@ mod pinning;
 mod protection;
 mod released_volume;
 mod resource_policy;
+mod rotation;
 mod service_account;
 mod serving;
 mod shared_hook;
@@ -53,6 +54,7 @@ pub const GUARDS: &[Guard] = &[
     released_volume::GUARD,
     new_password::GUARD,
     changed_key::GUARD,
+    rotation::GUARD,
     pinning::GUARD,
     state::GUARD,
     serving::GUARD,

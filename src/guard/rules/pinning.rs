@@ -37,9 +37,17 @@ mod tests {
         let pinned = |cluster: &str| {
             let mut trial = live([]).phase("init");
             let phases = [("init".to_owned(), crate::plan::Phase::new("init", Vec::new()))].into();
-            let (timeout, unused, stored) = Default::default();
-            trial.bundle.written =
-                Some(crate::plan::Written { phases, timeout, clusters: vec![cluster.into()], unused, stored });
+            let (timeout, unused, stored, prunes, unrendered, home) = Default::default();
+            trial.bundle.written = Some(crate::plan::Written {
+                phases,
+                timeout,
+                clusters: vec![cluster.into()],
+                unused,
+                stored,
+                prunes,
+                unrendered,
+                home,
+            });
             trial
         };
         let rows = [

@@ -8,14 +8,20 @@ use super::PlanFile;
 use super::folder::Program;
 use super::format::StepFormat;
 use super::inherit::infer_targets;
+use super::inline;
 use super::library::{CustomAction, Library};
 use super::params::TimeoutParams;
+use super::steps::Call;
 use super::steps::{Declared, StepKind};
+use super::template::Scope;
 use super::template::Strictness;
 use super::written::WrittenStep;
 use crate::manifest::Object;
+use crate::plan::arguments::text_of;
 use crate::plan::{Action, Effect, Executable, Hook, Hooks, Phase, Step, in_run_order};
+use crate::plan::{Arguments, Parameter, RunInput, mask_of};
 use crate::report::{Failure, Result, abridge};
+use itertools::Itertools;
 
 pub struct Compiler<'a, 'b> {
     plan: &'a PlanFile<'a>,
@@ -23,16 +29,27 @@ pub struct Compiler<'a, 'b> {
     namespace: &'a str,
     strictness: Strictness,
     warnings: Vec<String>,
+    run: Option<&'a RunInput<'a>>,
+    /// The values of the arguments that the user gave.
+    given: Vec<String>,
+    /// The phase being compiled, and those that it is running through `run-phase`.
+    calls: Vec<&'a str>,
+    steps_called: usize,
 }
+
+/// Phases that each run the next one twice would otherwise fill the memory.
+const MAX_STEPS_CALLED: usize = 20_000;
+const MAX_CALL_DEPTH: usize = 32;
 
 impl<'a, 'b> Compiler<'a, 'b> {
     pub fn new(
         plan: &'a PlanFile<'a>,
         library: &'a mut Library<'b>,
         namespace: &'a str,
-        strictness: Strictness,
+        run: Option<&'a RunInput<'a>>,
     ) -> Self {
-        Self { plan, library, namespace, strictness, warnings: Vec::new() }
+        let (strictness, (warnings, given, calls, steps_called)) = (library.context.strictness, Default::default());
+        Self { plan, library, namespace, strictness, warnings, run, given, calls, steps_called }
     }
 
     /// The phases, and the warnings about them.
@@ -42,19 +59,31 @@ impl<'a, 'b> Compiler<'a, 'b> {
             return Err(Failure::input(&self.plan.at("manifest_plan"), "the plan has no phases")
                 .hint("add one, such as `init`, with a list of steps"));
         }
+        if let Some(name) =
+            self.plan.format.phases.iter().flat_map(IndexMap::keys).find(|name| !written.contains_key(*name))
+        {
+            let failure = Failure::input(
+                &self.plan.at(&format!("phases.{name}")),
+                format!("`manifest_plan` has no phase `{name}`"),
+            );
+            return Err(failure.suggest(name, written.keys().map(String::as_str)));
+        }
+        self.library.scope.is_rehearsal = true;
         // Some steps take defaults from all of the plan's objects, so every file is read first.
         for (name, steps) in written {
             self.read_files(steps.as_deref(), &format!("manifest_plan.{name}"))?;
         }
         let mut phases = IndexMap::new();
         for (name, steps) in written {
-            self.library.lack = None;
-            let steps = self.steps(steps.as_deref(), &format!("manifest_plan.{name}"));
-            if let lacks @ Some(_) = self.library.lack.take() {
-                phases.insert(name.clone(), Phase { lacks, ..Phase::new(name, Vec::new()) });
-                continue;
-            }
-            let mut phase = Phase::new(name, steps?);
+            let (described, parameters) =
+                (self.plan.format.phases.as_ref().and_then(|all| all.get(name)), self.plan.parameters(name));
+            (self.library.lack, self.library.scope, self.calls) =
+                (None, self.scope_of(name, &parameters), vec![name.as_str()]);
+            let steps = self.steps(steps.as_deref(), &format!("manifest_plan.{name}"), "");
+            let lacks = self.library.lack.take();
+            let steps = if lacks.is_some() { Vec::new() } else { steps? };
+            let description = described.and_then(|described| described.description.clone());
+            let mut phase = Phase { lacks, description, parameters, ..Phase::new(name, steps) };
             let is_ordinary = |object: &&Object| object.kind().is_workload() && Hook::recognise(object).is_none();
             let workloads: Vec<_> = self.library.named_objects().filter(is_ordinary).cloned().collect();
             infer_targets(&mut phase, workloads.into())?;
@@ -64,7 +93,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
             }
             phases.insert(name.clone(), phase);
         }
-        Ok((phases, self.warnings))
+        Ok((phases, self.warnings.into_iter().unique().collect()))
     }
 
     fn read_files(&mut self, steps: Option<&[StepFormat]>, list: &str) -> Result<()> {
@@ -76,39 +105,139 @@ impl<'a, 'b> Compiler<'a, 'b> {
                 written.file()?;
             }
             self.read_files(step.post.as_deref(), &format!("{path}.post"))?;
+            self.read_files(step.on_failure.as_deref(), &format!("{path}.on_failure"))?;
         }
         Ok(())
     }
 
-    fn steps(&mut self, steps: Option<&[StepFormat]>, list: &str) -> Result<Vec<Step>> {
-        let steps = steps.unwrap_or_default().iter().enumerate();
-        steps.map(|(index, step)| self.step(step, &format!("{list}[{index}]"))).collect()
+    fn scope_of(&mut self, phase: &str, parameters: &[Parameter]) -> Scope {
+        let Some(RunInput { arguments, .. }) = self.run.filter(|run| run.phase == phase) else {
+            let stand_in = |one: &Parameter| {
+                (
+                    one.name.clone(),
+                    one.default.clone().unwrap_or_else(|| one.name.to_lowercase().replace('_', "-").into()),
+                )
+            };
+            let arguments = parameters.iter().map(stand_in).collect();
+            let defaults = parameters.iter().filter_map(|one| Some((one.name.clone(), one.default.clone()?))).collect();
+            return Scope { arguments, mask: mask_of(parameters, &defaults), is_rehearsal: true };
+        };
+        let is_typed = |one: &&Parameter| one.default.as_ref() != arguments.get(&one.name);
+        self.given =
+            parameters.iter().filter(is_typed).filter_map(|one| arguments.get(&one.name).map(text_of)).collect();
+        Scope { arguments: arguments.clone(), mask: mask_of(parameters, arguments), is_rehearsal: false }
     }
 
-    fn step(&mut self, step: &StepFormat, path: &str) -> Result<Step> {
+    /// `caller` starts the ids of steps that a `run-phase` brings in.
+    fn steps(&mut self, steps: Option<&[StepFormat]>, list: &str, caller: &str) -> Result<Vec<Step>> {
+        let steps = steps.unwrap_or_default().iter().enumerate();
+        steps.map(|(index, step)| self.step(step, &format!("{list}[{index}]"), caller)).collect()
+    }
+
+    fn step(&mut self, step: &StepFormat, path: &str, caller: &str) -> Result<Step> {
+        let id = format!("{caller}{}", path.trim_start_matches("manifest_plan."));
         let mut written = self.written(step, path);
-        let (name, Declared { effects, timeout, subject }) = declare(&mut written)?;
-        let (action, at) = (Action::new(&name, effects), written.at("action"));
+        let (at, is_due) = (written.at("action"), written.is_due()?);
+        let lack = written.library.lack.clone();
+        let declared =
+            declare(&mut written).and_then(|declared| Ok((declared, written.sentence("name", step.name.as_deref())?)));
+        let is_templated = step.params.iter().flatten().any(|(_, value)| inline::has_expressions(value));
+        let is_tentative =
+            written.strictness == Strictness::Draft || written.library.scope.is_rehearsal && written.has_sound_params;
+        let lacks_a_value = written.library.lack.is_some();
+        let ((name, Declared { effects, timeout, subject, call }), title) = match declared {
+            // A stand-in need not fit where the real value will, and a step that does not run needs no values.
+            Err(_) if is_templated && is_tentative && !lacks_a_value || !is_due && lacks_a_value => {
+                ((written.action.clone(), Declared::default()), None)
+            }
+            declared => declared?,
+        };
+        let action = Action::new(&name, effects);
         let subject = (subject.or(written.file_name().map(str::to_owned)))
             .unwrap_or_else(|| abridge(&action.targets().unwrap_or_default().queries, 3));
+        let subject = written.library.scope.mask.applied(subject);
+        let confirm = written.sentence("confirm", step.confirm.as_deref().filter(|_| is_due))?;
         if step.action != name {
             self.warnings.push(format!("{at}: reading the action \"{}\" as \"{name}\"", step.action));
         }
-        Ok(Step {
-            id: path.trim_start_matches("manifest_plan.").into(),
+        let mut made = Step {
+            id: id.as_str().into(),
             delay: step.delay.map_or(Duration::ZERO, |delay| delay.0),
             timeout: timeout.map(|timeout| timeout.0).filter(|timeout| !timeout.is_zero()),
             skip_if_exists: step.skip_if_exists.unwrap_or(false),
-            pre: self.steps(step.pre.as_deref(), &format!("{path}.pre"))?,
-            post: self.steps(step.post.as_deref(), &format!("{path}.post"))?,
+            retries: step.retries.unwrap_or(0),
+            name: title,
+            confirm,
             origin: Some(at),
             ..Step::new(action, subject)
-        })
+        };
+        if !is_due {
+            // What it would have run or called is still read, since a later run from the record may need it.
+            _ = [("pre", &step.pre), ("post", &step.post), ("on_failure", &step.on_failure)]
+                .map(|(field, steps)| self.steps(steps.as_deref(), &format!("{path}.{field}"), caller));
+            self.library.lack = lack;
+            return Ok(Step { action: Action::new(&name, Vec::new()), is_ruled_out: true, ..made });
+        }
+        made.pre = self.steps(step.pre.as_deref(), &format!("{path}.pre"), caller)?;
+        made.post = call.map(|call| self.call(&call, step, path, &id)).transpose()?.unwrap_or_default();
+        made.post.extend(self.steps(step.post.as_deref(), &format!("{path}.post"), caller)?);
+        made.on_failure = self.steps(step.on_failure.as_deref(), &format!("{path}.on_failure"), caller)?;
+        Ok(made)
+    }
+
+    /// The steps that a `run-phase` brings in.
+    fn call(&mut self, call: &Call, step: &StepFormat, path: &str, id: &str) -> Result<Vec<Step>> {
+        let (all, at) = (&self.plan.format.manifest_plan, |field| self.plan.at(&format!("{path}.{field}")));
+        let Some((name, steps)) = all.get_key_value(&call.phase) else {
+            let failure = Failure::input(&at("params.phase"), format!("there is no phase `{}`", call.phase));
+            return Err(failure.suggest(&call.phase, all.keys().map(String::as_str)));
+        };
+        if let Some(first) = self.calls.iter().position(|caller| caller == name) {
+            let cycle = self.calls.iter().skip(first).chain([&name.as_str()]).join(" runs ");
+            return Err(Failure::input(
+                &at("params.phase"),
+                format!("these phases run each other in a cycle: {cycle}"),
+            )
+            .hint("move the steps that they share to a phase of their own"));
+        }
+        if step.retries.is_some_and(|retries| retries > 0) {
+            return Err(Failure::input(&at("retries"), "a whole phase is not tried again")
+                .hint("put `retries` on the steps of that phase"));
+        }
+        self.steps_called += steps.as_ref().map_or(0, Vec::len);
+        if self.steps_called > MAX_STEPS_CALLED || self.calls.len() > MAX_CALL_DEPTH {
+            return Err(Failure::input(&at("action"), "`run-phase` brings in too many steps")
+                .hint(format!("the limits are {MAX_STEPS_CALLED} steps and {MAX_CALL_DEPTH} levels")));
+        }
+        let (callee, mut given) =
+            (Phase { parameters: self.plan.parameters(name), ..Phase::new(name, Vec::new()) }, Arguments::default());
+        call.args.iter().for_each(|(name, value)| given.give(name, text_of(value).into()));
+        let outer = self.library.scope.clone();
+        let arguments = given.resolve_with(&callee, outer.is_rehearsal).map_err(|failure| {
+            Failure::input(&at("params"), failure.message).hint("`params.args` gives a phase its arguments")
+        })?;
+        self.library.scope.mask.extend(mask_of(&callee.parameters, &arguments));
+        self.library.scope.arguments = arguments;
+        self.calls.push(name);
+        let called = self.steps(steps.as_deref(), &format!("manifest_plan.{name}"), &format!("{id}/"));
+        self.calls.pop();
+        self.library.scope = outer;
+        called
     }
 
     fn written<'s>(&'s mut self, step: &'s StepFormat, path: &'s str) -> WrittenStep<'s, 'b> {
         let Self { plan, namespace, strictness, .. } = *self;
-        WrittenStep { plan, library: self.library, namespace, strictness, step, path, action: canonical(&step.action) }
+        WrittenStep {
+            plan,
+            library: self.library,
+            namespace,
+            strictness,
+            step,
+            path,
+            action: canonical(&step.action),
+            given: &self.given,
+            has_sound_params: false,
+        }
     }
 }
 
@@ -136,7 +265,7 @@ fn declare(written: &mut WrittenStep<'_, '_>) -> Result<(String, Declared)> {
     Ok((name, (kind.declare)(written)?))
 }
 
-fn declare_custom(written: &WrittenStep<'_, '_>, name: &str, custom: CustomAction) -> Result<Declared> {
+fn declare_custom(written: &mut WrittenStep<'_, '_>, name: &str, custom: CustomAction) -> Result<Declared> {
     let path = match custom {
         CustomAction::Objects(objects) => {
             let hooks: Vec<_> = objects.into_iter().map(|object| Hook::new(object, Vec::new())).collect();
@@ -150,7 +279,7 @@ fn declare_custom(written: &WrittenStep<'_, '_>, name: &str, custom: CustomActio
                 .hint(format!("chmod +x {}", written.library.folder.locate(&format!("actions/{name}")))));
         }
     };
-    let params = written.step.params.clone().unwrap_or_default();
+    let params = written.rendered(&written.step.params.clone().unwrap_or_default())?;
     let timeout = params.get("timeout").and_then(|timeout| serde_json::from_value(timeout.clone()).ok());
     Ok(Declared::new(Effect::RunProgram(Executable { name: name.into(), path, params }), timeout))
 }

@@ -33,6 +33,14 @@ pub struct PlanFormat {
     pub timeout: Option<Span>,
     /// The contexts or server URLs that the plan may run against.
     pub clusters: Option<Vec<String>>,
+    /// The description and the arguments of phases, by name.
+    #[schemars(with = "Option<std::collections::BTreeMap<String, PhaseFormat>>")]
+    pub phases: Option<IndexMap<String, PhaseFormat>>,
+    /// Have `init`, `update` and `delete` delete the objects that no step names any more.
+    pub prune: Option<bool>,
+    /// When objects count as ready or as failed, by kind, such as `Cluster` or `Cluster.example.com`.
+    #[schemars(with = "Option<std::collections::BTreeMap<String, ReadinessFormat>>")]
+    pub readiness: Option<IndexMap<String, ReadinessFormat>>,
     /// Where an editor finds this schema.
     #[serde(rename = "$schema")]
     #[expect(dead_code, reason = "only editors read it")]
@@ -57,6 +65,56 @@ pub struct StepFormat {
     pub pre: Option<Vec<StepFormat>>,
     /// Steps that run after this one.
     pub post: Option<Vec<StepFormat>>,
+    /// The title to show, in place of the generated one.
+    pub name: Option<String>,
+    /// A Jinja expression. The step is skipped if it is false.
+    pub when: Option<Condition>,
+    /// How many more times to try, with a growing pause.
+    pub retries: Option<u32>,
+    /// A sentence that the user has to agree to before the run starts.
+    pub confirm: Option<String>,
+    /// Steps that run if this one, or one of its `pre` and `post`, fails.
+    pub on_failure: Option<Vec<StepFormat>>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected an expression such as `values.replicas > 1`")]
+pub enum Condition {
+    Fixed(bool),
+    Expression(String),
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a mapping with `description` or `args`")]
+#[schemars(rename = "Phase")]
+pub struct PhaseFormat {
+    /// What the phase is for.
+    pub description: Option<String>,
+    /// What `--arg` can give, by name.
+    #[schemars(with = "Option<std::collections::BTreeMap<String, Option<ArgumentFormat>>>")]
+    pub args: Option<IndexMap<String, Option<ArgumentFormat>>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a mapping with `description`, `default` or `secret`")]
+#[schemars(rename = "Argument")]
+pub struct ArgumentFormat {
+    /// What to give.
+    pub description: Option<String>,
+    /// An argument with no default is required.
+    pub default: Option<serde_json::Value>,
+    /// Hide its value wherever it would be shown.
+    pub secret: Option<bool>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a mapping with `ready_when` or `failed_when`")]
+#[schemars(rename = "Readiness")]
+pub struct ReadinessFormat {
+    /// `condition=TYPE[=STATUS]` or `jsonpath={.PATH}[=VALUE]`.
+    pub ready_when: Option<String>,
+    /// The same, for when a wait is to fail at once.
+    pub failed_when: Option<String>,
 }
 
 /// Seconds, or a duration such as `1m30s`.

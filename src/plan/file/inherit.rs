@@ -10,10 +10,7 @@ use crate::report::{Failure, Location, Result, abridge};
 /// Gives steps that name no targets their parent's. Failing that, `wait-ready` takes what the phase
 /// has touched so far, and then the plan's `workloads`.
 pub fn infer_targets(phase: &mut Phase, workloads: Targets) -> Result<()> {
-    let log = phase.effects().filter_map(Touch::of).collect();
-    let workloads = (describe(&workloads), Touched::whole(workloads));
-    let mut walk = Walk { log, position: 0, awaited: 0, conditioned: 0, tally: Tally::default(), workloads };
-    walk.steps(&mut phase.steps, None, false)
+    Walk::through(&mut phase.steps, None, (describe(&workloads), Touched::whole(workloads)))
 }
 
 pub fn no_targets(action: &str, at: &Location) -> Failure {
@@ -31,6 +28,13 @@ struct Walk {
 }
 
 impl Walk {
+    fn through(steps: &mut [Step], parent: Option<&Targets>, workloads: (String, Touched)) -> Result<()> {
+        let log =
+            Step::in_order(steps).into_iter().flat_map(|step| &step.action.effects).filter_map(Touch::of).collect();
+        Self { log, position: 0, awaited: 0, conditioned: 0, tally: Tally::default(), workloads }
+            .steps(steps, parent, false)
+    }
+
     fn steps(&mut self, steps: &mut [Step], parent: Option<&Targets>, may_be_skipped: bool) -> Result<()> {
         for step in steps {
             let may_be_skipped = may_be_skipped || step.skip_if_exists;
@@ -44,6 +48,9 @@ impl Walk {
                 self.position += 1;
             }
             self.steps(&mut step.post, own.as_ref(), may_be_skipped)?;
+            if !step.on_failure.is_empty() {
+                Self::through(&mut step.on_failure, own.as_ref().or(parent), self.workloads.clone())?;
+            }
         }
         Ok(())
     }

@@ -1,12 +1,12 @@
 //! Finds and reads a plan's manifests, each once, and keeps a copy of what was used.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::folder::{Folder, Listing, Program, StoredPlan};
-use super::template::{Context, Strictness};
+use super::template::{Context, Scope, Strictness};
 use crate::manifest::{self, Kind, Object, Scopes, keys};
 use crate::plan::Hook;
 use crate::report::{Failure, Location, Result};
@@ -17,8 +17,14 @@ const MAX_DEPTH: usize = 8;
 
 pub struct Library<'a> {
     pub folder: &'a dyn Folder,
-    context: &'a Context,
+    pub context: &'a Context,
     namespace: &'a str,
+    /// The annotations that the plan's `readiness` gives each kind.
+    pub readiness: Vec<(String, &'static str, String)>,
+    /// That of the steps being compiled.
+    pub scope: Scope,
+    /// The templates that use `args` or `run`. They are rendered for each step, and are no part of the release.
+    per_run: HashSet<String>,
     /// The manifests that steps name, by path.
     named: IndexMap<String, Vec<Object>>,
     /// The CRDs among them, which decide where custom resources are placed.
@@ -27,6 +33,8 @@ pub struct Library<'a> {
     unrendered: HashMap<String, Failure>,
     /// The first such lack among the files asked for since it was last taken.
     pub lack: Option<Failure>,
+    /// The first lack in a file that a step applies.
+    pub applied_lack: Option<Failure>,
     stored: StoredPlan,
     warnings: Vec<String>,
 }
@@ -50,7 +58,22 @@ impl<'a> Library<'a> {
         let files = [(path.to_owned(), text.to_owned())].into();
         let stored = StoredPlan { path: path.to_owned(), files, ..StoredPlan::default() };
         let (named, definitions, unrendered, lack, warnings) = Default::default();
-        Self { folder, context, namespace, named, definitions, unrendered, lack, stored, warnings }
+        let (readiness, scope, per_run, applied_lack) = Default::default();
+        Self {
+            folder,
+            context,
+            namespace,
+            readiness,
+            scope,
+            per_run,
+            applied_lack,
+            named,
+            definitions,
+            unrendered,
+            lack,
+            stored,
+            warnings,
+        }
     }
 
     /// The objects of a step's `file`.
@@ -59,14 +82,29 @@ impl<'a> Library<'a> {
         for path in self.resolve(name, named_at)? {
             if !self.named.contains_key(&path) {
                 let read = self.read(&path)?;
+                let read = if self.per_run.contains(&path) { Vec::new() } else { read };
                 self.definitions
                     .extend(read.iter().filter(|one| one.kind() == Kind::CustomResourceDefinition).cloned());
                 self.named.insert(path.clone(), read);
+            }
+            if self.per_run.contains(&path) {
+                objects.extend(self.read(&path)?);
             }
             self.lack = self.lack.take().or_else(|| self.unrendered.get(&path).cloned());
             objects.extend(self.named.get(&path).into_iter().flatten().cloned());
         }
         Ok(objects)
+    }
+
+    /// Fails if one of these files, which have been read, is rendered for each run. Notes a lack among them.
+    pub fn check_recordable(&mut self, name: &str, named_at: &Location) -> Result<()> {
+        for path in self.resolve(name, named_at)? {
+            if self.per_run.contains(&path) {
+                return Err(not_recordable(&self.folder.locate(&path)));
+            }
+            self.applied_lack = self.applied_lack.take().or_else(|| self.unrendered.get(&path).cloned());
+        }
+        Ok(())
     }
 
     /// The objects of every file named so far.
@@ -110,6 +148,9 @@ impl<'a> Library<'a> {
                 continue;
             }
             let read = if text.contains(keys::HELM_HOOK) { self.read(&path)? } else { Vec::new() };
+            if self.per_run.contains(&path) {
+                return Err(not_recordable(&self.folder.locate(&path)));
+            }
             let (hooks, others): (Vec<_>, Vec<_>) = read.into_iter().partition(|o| Hook::recognise(o).is_some());
             if hooks.is_empty() || !others.is_empty() {
                 unused.push(self.folder.locate(&path));
@@ -170,7 +211,15 @@ impl<'a> Library<'a> {
         let file = self.folder.locate(path);
         let source = self.folder.read(path)?.unwrap_or_default();
         let mut manifest = if path.ends_with(".j2") {
-            let text = match self.context.render(&source, &file, true)? {
+            let scope = self.context.is_per_run(&source).then_some(&self.scope);
+            self.per_run.extend(scope.map(|_| path.to_owned()));
+            let is_tentative =
+                self.context.strictness == Strictness::Draft || scope.is_some_and(|scope| scope.is_rehearsal);
+            let text = match self.context.render(&source, scope, &file, true)? {
+                Err(lack) if scope.is_some() => {
+                    self.lack.get_or_insert(lack);
+                    String::new()
+                }
                 // Any phase may run a hook, so none could do without it.
                 Err(lack) if !source.contains(keys::HELM_HOOK) => {
                     self.lack.get_or_insert_with(|| lack.clone());
@@ -180,7 +229,7 @@ impl<'a> Library<'a> {
                 rendered => rendered?,
             };
             let read = manifest::read(&text, &file);
-            if self.context.strictness == Strictness::Draft { read.unwrap_or_default() } else { read? }
+            if is_tentative { read.unwrap_or_default() } else { read? }
         } else {
             manifest::read(&source, &file)?
         };
@@ -191,8 +240,24 @@ impl<'a> Library<'a> {
         self.warnings.extend(manifest.warnings);
         let scopes = Scopes::of(self.definitions.iter().chain(&manifest.objects));
         manifest.objects.iter_mut().for_each(|object| scopes.place(object, self.namespace));
+        for (kind, key, rule) in &self.readiness {
+            let is_meant = |object: &&mut Object| {
+                kind == object.kind_name() || *kind == format!("{}.{}", object.kind_name(), object.group())
+            };
+            manifest
+                .objects
+                .iter_mut()
+                .filter(is_meant)
+                .filter(|object| object.annotation(key).is_none())
+                .for_each(|object| object.set_annotation(key, rule));
+        }
         Ok(manifest.objects)
     }
+}
+
+fn not_recordable(file: &Location) -> Failure {
+    Failure::input(file, "this manifest is stored in the release's record, so it cannot use `args` or `run`")
+        .hint("use `values` here; arguments are for a step's params, a `run-job` and your own actions")
 }
 
 /// The path without a manifest's suffix.

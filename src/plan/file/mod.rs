@@ -3,7 +3,9 @@
 mod compile;
 mod folder;
 mod format;
+mod home;
 mod inherit;
+mod inline;
 mod library;
 mod params;
 mod schema;
@@ -17,6 +19,7 @@ use std::collections::BTreeSet;
 
 pub use folder::{Folder, Listing, Program, StoredPlan};
 pub use format::parse_duration;
+pub use home::Home;
 pub use schema::schema;
 
 use self::compile::Compiler;
@@ -25,8 +28,9 @@ use self::library::Library;
 use self::template::{Context, Strictness};
 use super::values::{self, Reading, Values};
 use super::{Bundle, ReleaseId, Source, SourceKind, Written};
-use crate::manifest::Object;
+use super::{Parameter, RunInput, Until};
 use crate::manifest::yaml::{self, Outline};
+use crate::manifest::{Object, keys};
 use crate::report::{Failure, Location, Result};
 
 /// The names that a plan file may have, in the order they are looked for.
@@ -80,7 +84,7 @@ impl<'a> PlanFile<'a> {
         /// Stands for "whichever namespace the release is in".
         const UNPINNED: &str = "unpinned-namespace";
         let draft = ReleaseId { name: release.to_owned(), namespace: UNPINNED.to_owned() };
-        let bundle = self.compile(draft, given, Strictness::Draft)?;
+        let bundle = self.compile(draft, given, None, Strictness::Draft)?;
         // A custom resource that names no namespace may be of a kind that has none.
         let has_a_say = |object: &&Object| object.namespace() != Some(UNPINNED) || !object.is_custom();
         let named: BTreeSet<_> = bundle.all_objects().filter(has_a_say).filter_map(Object::namespace).collect();
@@ -89,17 +93,26 @@ impl<'a> PlanFile<'a> {
     }
 
     pub fn bundle(&self, release: ReleaseId, given: &Values) -> Result<Bundle> {
-        self.compile(release, given, Strictness::Final)
+        self.compile(release, given, None, Strictness::Final)
     }
 
-    fn compile(&self, release: ReleaseId, given: &Values, strictness: Strictness) -> Result<Bundle> {
+    fn compile(
+        &self,
+        release: ReleaseId,
+        given: &Values,
+        run: Option<&RunInput<'_>>,
+        strictness: Strictness,
+    ) -> Result<Bundle> {
         let mut merged = self.defaults(self.folder.reading());
         let is_read_differently = merged != self.defaults(Reading::Former);
         values::merge(&mut merged, given.clone());
-        let context = Context::new(merged, &release, strictness);
+        let context = Context::new(merged, &release, run, strictness);
         let mut library = Library::new(self.folder, &self.path, &self.text, &context, &release.namespace);
-        let (phases, mut warnings) = Compiler::new(self, &mut library, &release.namespace, strictness).phases()?;
-        let notes = context.render(self.format.notes.as_deref().unwrap_or_default(), &self.at("notes"), false)??;
+        library.readiness = self.readiness()?;
+        let (phases, mut warnings) = Compiler::new(self, &mut library, &release.namespace, run).phases()?;
+        let notes =
+            context.render(self.format.notes.as_deref().unwrap_or_default(), None, &self.at("notes"), false)??;
+        let unrendered = library.applied_lack.take();
         let mut found = library.finish()?;
         found.stored.files.extend(is_read_differently.then(|| (folder::HELM_READING.to_owned(), String::new())));
 
@@ -116,13 +129,63 @@ impl<'a> PlanFile<'a> {
             timeout: self.format.timeout.map(|timeout| timeout.0).filter(|timeout| !timeout.is_zero()),
             clusters: self.format.clusters.clone().unwrap_or_default(),
             unused: found.unused,
+            home: Home::of(self.folder, &found.stored),
             stored: found.stored,
+            prunes: self.format.prune.unwrap_or(false),
+            unrendered,
         };
         Ok(Bundle { values: given.clone(), notes, written: Some(written), ..bundle })
     }
 
+    /// The arguments that the plan declares for a phase.
+    pub fn parameters(&self, phase: &str) -> Vec<Parameter> {
+        let declared = self.format.phases.iter().filter_map(|all| all.get(phase)?.args.as_ref()).flatten();
+        let parameter = |(name, argument): (&String, &Option<format::ArgumentFormat>)| {
+            let format::ArgumentFormat { description, default, secret } = argument.clone().unwrap_or_default();
+            Parameter { name: name.clone(), description, default, is_secret: secret.unwrap_or(false) }
+        };
+        declared.map(parameter).collect()
+    }
+
+    /// Each kind, with an annotation that its objects get.
+    fn readiness(&self) -> Result<Vec<(String, &'static str, String)>> {
+        let mut annotations = Vec::new();
+        for (kind, rules) in self.format.readiness.iter().flatten() {
+            for (field, key, rule) in [
+                ("ready_when", keys::READY_WHEN, &rules.ready_when),
+                ("failed_when", keys::FAILED_WHEN, &rules.failed_when),
+            ] {
+                let Some(rule) = rule else { continue };
+                rule.parse::<Until>().map_err(|reason| {
+                    Failure::input(&self.at(&format!("readiness.{kind}.{field}")), reason)
+                        .hint("write it as `kubectl wait --for` takes it: condition=Ready")
+                })?;
+                annotations.push((kind.clone(), key, rule.clone()));
+            }
+        }
+        Ok(annotations)
+    }
+
     fn at(&self, path: &str) -> Location {
         locate(&self.file, &self.outline, path)
+    }
+}
+
+impl Bundle {
+    /// The same plan file, rendered for one run of one phase. `None` for any other source.
+    pub fn for_run(&self, run: &RunInput<'_>) -> Result<Option<Self>> {
+        let Some(written @ Written { stored, home, .. }) = &self.written else { return Ok(None) };
+        let reopened = home.as_ref().map(|home| home::Reopened(stored, home));
+        let folder = reopened.as_ref().map_or(stored as &dyn Folder, |reopened| reopened);
+        let mut bundle = PlanFile::open(folder, &stored.path)?.compile(
+            self.release.clone(),
+            &self.values,
+            Some(run),
+            Strictness::Final,
+        )?;
+        bundle.warnings.clone_from(&self.warnings);
+        bundle.written.iter_mut().for_each(|again| again.unused.clone_from(&written.unused));
+        Ok(Some(bundle))
     }
 }
 

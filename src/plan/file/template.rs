@@ -9,9 +9,12 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Va
 use serde_json::json;
 
 use crate::manifest::MAX_FILE_BYTES;
+use crate::manifest::Mask;
 use crate::plan::ReleaseId;
+use crate::plan::RunInput;
 use crate::plan::values::Values;
 use crate::report::{Failure, Location, Result};
+use jiff::Timestamp;
 
 /// Instructions that one template may run, with 64 bytes of memory counting as one: enough for thousands of objects.
 const FUEL: u64 = 5_000_000;
@@ -29,11 +32,22 @@ pub type Rendered = Result<String>;
 pub struct Context {
     environment: Environment<'static>,
     names: Value,
+    run: Value,
     pub strictness: Strictness,
 }
 
+/// The arguments of the phase that a step is in.
+#[derive(Clone, Default)]
+pub struct Scope {
+    pub arguments: Values,
+    /// Hides the secret ones, those of a calling phase too.
+    pub mask: Mask,
+    /// The phase is not about to run, so the arguments and `run` are only stand-ins.
+    pub is_rehearsal: bool,
+}
+
 impl Context {
-    pub fn new(values: Values, release: &ReleaseId, strictness: Strictness) -> Self {
+    pub fn new(values: Values, release: &ReleaseId, run: Option<&RunInput<'_>>, strictness: Strictness) -> Self {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(match strictness {
             Strictness::Draft => UndefinedBehavior::Chainable,
@@ -57,21 +71,70 @@ impl Context {
             minijinja::escape_formatter(out, state, yaml.map(Value::from).as_ref().unwrap_or(value))
         });
         environment.add_filter("b64encode", |text: String| BASE64_STANDARD.encode(text));
-        let names = json!({"values": values, "release": {"name": release.name, "namespace": release.namespace}});
-        Self { environment, names: Value::from(Serde(&names)), strictness }
+        let (revision, id, time) =
+            run.map_or((1, "000000000000", Timestamp::UNIX_EPOCH), |run| (run.revision, run.id, run.time));
+        let names = json!({"values": values, "release": {"name": release.name, "namespace": release.namespace, "revision": revision}});
+        let run = json!({"id": id, "time": format!("{time:.0}")});
+        Self { environment, names: Value::from(Serde(&names)), run: Value::from(Serde(&run)), strictness }
     }
 
-    /// `is_whole_file` says whether the template's lines are those of the file at `location`.
-    pub fn render(&self, source: &str, location: &Location, is_whole_file: bool) -> Result<Rendered> {
+    /// Whether the template uses `args` or `run`, and so renders differently for each run.
+    pub fn is_per_run(&self, source: &str) -> bool {
+        let names = |template: minijinja::Template<'_, '_>| template.undeclared_variables(false);
+        let may_be = source.contains("args") || source.contains("run");
+        may_be
+            && self
+                .environment
+                .template_from_str(source)
+                .map(names)
+                .is_ok_and(|names| names.contains("args") || names.contains("run"))
+    }
+
+    /// Whether a step's `when` holds, or which value it lacks. In a rehearsal, one that depends on the run does.
+    pub fn holds(&self, condition: &str, scope: &Scope, location: &Location) -> Result<Result<bool>> {
+        let bare = condition.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or(condition);
+        if let Err(error) = self.environment.compile_expression(bare) {
+            return Err(Failure::input(
+                location,
+                format!("`when` is not an expression: {}", error.detail().unwrap_or_default()),
+            )
+            .hint("write one such as values.replicas > 1"));
+        }
+        let source = format!("{{% if {bare} %}}yes{{% else %}}no{{% endif %}}");
+        let is_open = self.strictness == Strictness::Draft || scope.is_rehearsal && self.is_per_run(&source);
+        Ok(self.render(&source, Some(scope), location, false)?.map(|answer| is_open || answer == "yes"))
+    }
+
+    /// With no `scope`, the template knows nothing of the run. `is_whole_file` says whether its lines are those of the
+    /// file at `location`.
+    pub fn render(
+        &self,
+        source: &str,
+        scope: Option<&Scope>,
+        location: &Location,
+        is_whole_file: bool,
+    ) -> Result<Rendered> {
+        let names = match scope {
+            Some(scope) => {
+                minijinja::context! {args => Value::from(Serde(&scope.arguments)), run => self.run.clone(), ..self.names.clone()}
+            }
+            None => self.names.clone(),
+        };
+        let is_stand_in = || scope.is_some_and(|scope| scope.is_rehearsal) && self.is_per_run(source);
         let mut output = Bounded(Vec::new());
         let template = self.environment.template_from_str(source);
-        match template.and_then(|template| template.render_captured_to(self.names.clone(), &mut output).map(drop)) {
+        match template.and_then(|template| template.render_captured_to(names, &mut output).map(drop)) {
             Ok(()) => Ok(Ok(String::from_utf8_lossy(&output.0).into_owned())),
             Err(error) if error.kind() == ErrorKind::WriteFailure => {
                 Err(Failure::input(location, format!("the rendering is larger than {} MiB", MAX_FILE_BYTES >> 20))
                     .hint("look for a loop that runs away, or split the template"))
             }
             Err(error) if self.strictness == Strictness::Draft && error.kind() != ErrorKind::SyntaxError => {
+                Ok(Ok(String::new()))
+            }
+            Err(error)
+                if !matches!(error.kind(), ErrorKind::SyntaxError | ErrorKind::UndefinedError) && is_stand_in() =>
+            {
                 Ok(Ok(String::new()))
             }
             Err(error) => {
@@ -106,6 +169,10 @@ fn explain(error: &Error, source: &str, location: &Location) -> Failure {
     }
     if error.kind() == ErrorKind::UndefinedError {
         let name = error.range().and_then(|range| source.get(range)).unwrap_or("a name");
+        if name.starts_with("args") {
+            return Failure::input(location, format!("`{name}` is undefined"))
+                .hint("declare it in the phase's `args`, under the plan's `phases`");
+        }
         return Failure::input(location, format!("`{name}` is undefined"))
             .hint("give it in the plan's `values`, or with --set or --values; templates see `values` and `release`");
     }

@@ -4,14 +4,19 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::PlanFile;
+use super::format::Condition;
 use super::format::{StepFormat, typed};
 use super::inherit::no_targets;
+use super::inline;
 use super::library::Library;
 use super::params::{Labels, Names, Naming};
 use super::template::Strictness;
 use crate::manifest::{Kind, Object, Selector};
+use crate::plan::LocalFile;
+use crate::plan::values::Values;
 use crate::plan::{Hook, Query, Targets};
 use crate::report::{Failure, Location, Result};
+use std::cell::RefCell;
 
 pub struct WrittenStep<'a, 'b> {
     pub plan: &'a PlanFile<'a>,
@@ -23,6 +28,9 @@ pub struct WrittenStep<'a, 'b> {
     pub path: &'a str,
     /// Its `action`, spelt as the built-in ones are.
     pub action: String,
+    /// What the user typed as arguments.
+    pub given: &'a [String],
+    pub has_sound_params: bool,
 }
 
 impl WrittenStep<'_, '_> {
@@ -30,9 +38,79 @@ impl WrittenStep<'_, '_> {
         self.plan.at(&format!("{}.{field}", self.path))
     }
 
-    pub fn params<T: DeserializeOwned>(&self) -> Result<T> {
-        let params = Value::Object(self.step.params.clone().unwrap_or_default());
-        typed(params, &format!("{}.params", self.path), |path| self.plan.at(path))
+    /// Rendered. What an expression gives is text, unless it is all of a param that takes something else.
+    pub fn params<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let mut written = self.step.params.clone().unwrap_or_default();
+        if let Some(command) = written.get_mut("command").filter(|command| inline::has_expressions(command)) {
+            *command =
+                command.as_str().map_or_else(|| command.clone(), |line| inline::words(line).unwrap_or_default().into());
+        }
+        let (mut params, base) = (self.rendered(&written)?, format!("{}.params", self.path));
+        let read = |params: &Values| typed(Value::Object(params.clone()), &base, |path| self.plan.at(path));
+        let mut outcome = read(&params);
+        for key in written.iter().filter(|(_, value)| inline::is_one_expression(value)).map(|(key, _)| key) {
+            let is_at_fault = serde_path_to_error::deserialize::<_, T>(Value::Object(params.clone()))
+                .is_err_and(|error| error.path().to_string() == *key);
+            let parsed = params.get(key).and_then(|text| serde_json::from_str(text.as_str()?).ok());
+            if let Some(value) = parsed.or(self.library.scope.is_rehearsal.then(|| 1.into())).filter(|_| is_at_fault) {
+                params.insert(key.clone(), value);
+                outcome = read(&params);
+            }
+        }
+        self.has_sound_params = outcome.is_ok();
+        outcome
+    }
+
+    pub fn rendered(&mut self, params: &Values) -> Result<Values> {
+        params.iter().map(|(key, value)| Ok((key.clone(), self.render(value, &format!("params.{key}"))?))).collect()
+    }
+
+    /// The step's `name` or `confirm`, rendered for showing.
+    pub fn sentence(&mut self, field: &str, text: Option<&str>) -> Result<Option<String>> {
+        let rendered = text
+            .filter(|text| !text.trim().is_empty())
+            .map(|text| self.render(&text.trim().into(), field))
+            .transpose()?;
+        Ok(rendered.map(|text| self.library.scope.mask.applied(text.as_str().unwrap_or_default())))
+    }
+
+    /// Whether its `when` lets it run.
+    pub fn is_due(&mut self) -> Result<bool> {
+        match &self.step.when {
+            Some(Condition::Expression(text)) => {
+                let holds = self.library.context.holds(text, &self.library.scope, &self.at("when"))?;
+                holds.inspect_err(|lack| self.library.lack = Some(lack.clone()))
+            }
+            Some(Condition::Fixed(is_due)) => Ok(*is_due),
+            None => Ok(true),
+        }
+    }
+
+    /// A value that is lacking stops only this phase.
+    fn render(&mut self, value: &Value, field: &str) -> Result<Value> {
+        if !inline::has_expressions(value) {
+            return Ok(value.clone());
+        }
+        let (at, lack) = (self.at(field), RefCell::new(None));
+        let render = |source: &str| {
+            self.library
+                .context
+                .render(source, Some(&self.library.scope), &at, false)?
+                .inspect_err(|failure| _ = lack.replace(Some(failure.clone())))
+        };
+        let rendered = inline::value(value, &render);
+        self.library.lack = self.library.lack.take().or(lack.into_inner());
+        rendered
+    }
+
+    /// A file on the operator's machine.
+    pub fn local_file(&self, field: &str, path: Option<String>) -> Result<Option<LocalFile>> {
+        let Some(path) = path else { return Ok(None) };
+        if path.is_empty() && !self.library.scope.is_rehearsal {
+            return Err(Failure::input(&self.at(field), "the name of the file is empty").hint("name a file"));
+        }
+        let is_named_by_record = self.library.folder.local("").is_none() && !self.given.contains(&path);
+        Ok(Some(LocalFile { path: path.into(), is_named_by_record }))
     }
 
     pub fn file_name(&self) -> Option<&str> {
@@ -53,7 +131,9 @@ impl WrittenStep<'_, '_> {
 
     /// The objects of the file that are not hooks.
     pub fn ordinary_objects(&mut self) -> Result<Vec<Object>> {
-        Ok(self.required_file()?.into_iter().filter(|object| Hook::recognise(object).is_none()).collect())
+        let (objects, at) = (self.required_file()?, self.at("file"));
+        self.library.check_recordable(self.step.file.as_deref().unwrap_or_default(), &at)?;
+        Ok(objects.into_iter().filter(|object| Hook::recognise(object).is_none()).collect())
     }
 
     /// `kinds` are what a selector alone selects.

@@ -36,7 +36,10 @@ fn command(world: &World, dice: &mut Dice) -> Command {
     };
     let flags = dice.pick(&[&[][..], &[], &["purge"], &["purge", "unprotect"]]).to_vec();
     let mut trial = flags.iter().fold(world.trial(), |trial, flag| trial.flag(flag));
-    let steps: Vec<Step> = match dice.below(11) {
+    let steps: Vec<Step> = match dice.below(12) {
+        10 => ours(
+            secrets.iter().map(|secret| change(secret, true, Operation::Rotate { key: "password".into() })).collect(),
+        ),
         0 | 1 => {
             trial = trial.phase(Phase::DELETE).rendering(&world.recorded);
             let purge =

@@ -119,6 +119,15 @@ fn bad_write(world: &World, change: &Change) -> Option<String> {
     let (id, opens_data) = (&change.id, world.passwords.iter().any(|(secret, _)| *secret == change.id));
     let why = match &change.operation {
         Operation::FillSecret { .. } if opens_data => "gets a password that does not open its PVC",
+        Operation::Rotate { key }
+            if world.recorded.iter().any(|manifest| {
+                manifest.id() == *id
+                    && manifest.at("data").get(key).is_some()
+                    && manifest.annotation("helm.sh/hook").is_none()
+            }) =>
+        {
+            "is rotated, though the next apply undoes that"
+        }
         Operation::Apply(apply) => match &change.live {
             _ if apply.obstacle.is_some() => "is sent though the server refuses it, or someone's change is undone",
 

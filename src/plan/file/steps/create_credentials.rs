@@ -77,20 +77,14 @@ fn resolve(
     at: &Location,
 ) -> Result<Credentials> {
     if let Some(name) = &params.secret {
-        if !is_object_name(name) {
-            return Err(Failure::input(at, format!("`{name}` cannot be the name of a Secret"))
-                .hint("use lower-case letters, digits, `-` and `.`"));
-        }
+        check_name(name, at)?;
         secrets.retain(|id, _| id.name == *name);
         if secrets.is_empty() {
             secrets.insert(Kind::Secret.named(namespace, name), Vec::new());
         }
     }
     let keys = Names::list(params.keys);
-    if let Some(key) = keys.iter().find(|key| !is_secret_key(key)) {
-        return Err(Failure::input(at, format!("`{key}` cannot be a key of a Secret"))
-            .hint("use letters, digits, `-`, `_` and `.`"));
-    }
+    keys.iter().try_for_each(|key| check_key(key, at))?;
     if !keys.is_empty() {
         if params.secret.is_none() && secrets.len() != 1 {
             return Err(Failure::input(at, "it is not clear which Secret `keys` belong to").hint("add `params.secret`"));
@@ -118,6 +112,17 @@ fn resolve(
     Ok(Credentials { secrets, from_env, env_file: None })
 }
 
-fn is_secret_key(key: &str) -> bool {
-    !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+pub fn check_name(name: &str, at: &Location) -> Result<()> {
+    let failure = || {
+        Failure::input(at, format!("`{name}` cannot be the name of a Secret"))
+            .hint("use lower-case letters, digits, `-` and `.`")
+    };
+    is_object_name(name).then_some(()).ok_or_else(failure)
+}
+
+pub fn check_key(key: &str, at: &Location) -> Result<()> {
+    let is_valid = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    is_valid.then_some(()).ok_or_else(|| {
+        Failure::input(at, format!("`{key}` cannot be a key of a Secret")).hint("use letters, digits, `-`, `_` and `.`")
+    })
 }

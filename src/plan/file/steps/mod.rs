@@ -9,7 +9,9 @@ mod protect_volume;
 mod recreate;
 mod require_absent;
 mod rollout_restart;
+mod rotate_credentials;
 mod run_job;
+mod run_phase;
 mod scale;
 mod wait_deleted;
 mod wait_ready;
@@ -20,6 +22,8 @@ use super::format::Span;
 use super::written::WrittenStep;
 use crate::plan::Effect;
 use crate::report::Result;
+
+pub use run_phase::Call;
 
 /// In the order that the manual lists them. The plan's schema is made from these too.
 pub const STEPS: &[StepKind] = &[
@@ -34,7 +38,9 @@ pub const STEPS: &[StepKind] = &[
     require_absent::STEP,
     exec::STEP,
     create_credentials::STEP,
+    rotate_credentials::STEP,
     protect_volume::STEP,
+    run_phase::STEP,
     hook_event::STEP,
 ];
 
@@ -53,11 +59,14 @@ pub struct StepKind {
 }
 
 /// What a step of the plan file comes to.
+#[derive(Default)]
 pub struct Declared {
     pub effects: Vec<Effect>,
     pub timeout: Option<Span>,
     /// What it acts on, where that is not its file or its `resources`.
     pub subject: Option<String>,
+    /// The phase whose steps follow it.
+    pub call: Option<Call>,
 }
 
 impl StepKind {
@@ -72,7 +81,7 @@ impl StepKind {
 
 impl Declared {
     pub fn new(effect: Effect, timeout: Option<Span>) -> Self {
-        Self { effects: vec![effect], timeout, subject: None }
+        Self { effects: vec![effect], timeout, ..Self::default() }
     }
 }
 

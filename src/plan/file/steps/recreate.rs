@@ -21,5 +21,5 @@ fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
     let TimeoutParams { timeout } = step.params()?;
     let objects = step.ordinary_objects()?;
     let effects = vec![Effect::Delete(Deletion::ToRecreate(objects.clone())), Effect::Apply(objects)];
-    Ok(Declared { effects, timeout, subject: None })
+    Ok(Declared { effects, timeout, ..Declared::default() })
 }

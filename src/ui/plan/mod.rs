@@ -1,8 +1,11 @@
 //! A plan's phases, as a tree.
 
+mod arguments;
+
 use serde::Serialize;
 
 use super::style::{Style, clean};
+use crate::plan::Parameter;
 use crate::plan::{Effect, Hook, Hooks, Intent, Phase, Plan, Step, StepId};
 use crate::report::short_duration;
 
@@ -12,9 +15,20 @@ const MAX_OBJECTS: usize = 12;
 #[derive(Debug, Serialize)]
 pub struct PhaseView {
     name: String,
+    description: Option<String>,
+    args: Vec<ArgumentView>,
     intent: Intent,
     remarks: Vec<String>,
     steps: Vec<StepView>,
+}
+
+#[derive(Debug, Serialize)]
+struct ArgumentView {
+    #[serde(flatten)]
+    parameter: Parameter,
+    required: bool,
+    /// Left out for a secret one.
+    default: Option<serde_json::Value>,
 }
 
 #[derive(Debug, Serialize)]
@@ -30,6 +44,13 @@ struct StepView {
     skip_if_exists: bool,
     pre: Vec<StepView>,
     post: Vec<StepView>,
+    on_failure: Vec<StepView>,
+    /// Its `when` is false with these values.
+    skipped: bool,
+    retries: u32,
+    confirm: Option<String>,
+    #[serde(skip)]
+    name: Option<String>,
     #[serde(skip)]
     subject: String,
     #[serde(skip)]
@@ -39,7 +60,20 @@ struct StepView {
 impl PhaseView {
     pub fn of(plan: &Plan, phase: &Phase) -> Self {
         let steps = phase.steps.iter().map(|step| StepView::of(plan, step)).collect();
-        Self { name: phase.name.clone(), intent: phase.intent, remarks: phase.remarks.clone(), steps }
+        let argument = |one: &Parameter| ArgumentView {
+            required: one.default.is_none(),
+            default: one.default.clone().filter(|_| !one.is_secret),
+            parameter: one.clone(),
+        };
+        let (description, args) = (phase.description.clone(), phase.parameters.iter().map(argument).collect());
+        Self {
+            name: phase.name.clone(),
+            description,
+            args,
+            intent: phase.intent,
+            remarks: phase.remarks.clone(),
+            steps,
+        }
     }
 }
 
@@ -67,6 +101,11 @@ impl StepView {
             skip_if_exists: step.skip_if_exists,
             pre: nested(&step.pre),
             post: nested(&step.post),
+            on_failure: nested(&step.on_failure),
+            skipped: step.is_ruled_out,
+            retries: step.retries,
+            confirm: step.confirm.clone(),
+            name: step.name.clone(),
             hook_details: hooks.iter().map(detail).collect(),
         }
     }
@@ -77,8 +116,15 @@ impl StepView {
         self.pre.iter().for_each(|pre| pre.draw("pre:", &deeper, style, lines));
         let delay = (self.delay > 0.0)
             .then(|| format!("after {}", short_duration(std::time::Duration::from_secs_f64(self.delay))));
-        let options: Vec<_> =
-            delay.into_iter().chain(self.skip_if_exists.then(|| "unless it exists".to_owned())).collect();
+        let options = [
+            self.name.as_deref().map(|name| format!("\"{}\"", clean(name))),
+            delay,
+            self.skip_if_exists.then(|| "unless it exists".to_owned()),
+            self.skipped.then(|| "skipped, as its `when` is false".to_owned()),
+            (self.retries > 0).then(|| format!("up to {} times", u64::from(self.retries) + 1)),
+            self.confirm.as_ref().map(|_| "asks first".to_owned()),
+        ];
+        let options: Vec<_> = options.into_iter().flatten().collect();
         let line = format!(
             "{indent}{} {}{}  {}",
             style.dim(label),
@@ -99,7 +145,9 @@ impl StepView {
         } else if self.objects.len() <= MAX_OBJECTS && !self.objects.iter().all(is_named) {
             lines.extend(self.objects.iter().map(|object| format!("{deeper}  {}", style.dim(object))));
         }
-        self.post.iter().for_each(|post| post.draw("post:", &deeper, style, lines));
+        let label = if self.action == Step::RUN_PHASE { "-" } else { "post:" };
+        self.post.iter().for_each(|post| post.draw(label, &deeper, style, lines));
+        self.on_failure.iter().for_each(|step| step.draw("on failure:", &deeper, style, lines));
     }
 }
 
@@ -112,7 +160,25 @@ pub fn phases(plan: &Plan, phases: &[PhaseView], style: Style) -> Vec<String> {
         clean(&bundle.source.to_string())
     )];
     for phase in phases {
-        lines.extend([String::new(), style.bold(&phase.name)]);
+        let description =
+            phase.description.as_deref().map(|text| format!("  {}", clean(text.trim()))).unwrap_or_default();
+        lines.extend([String::new(), format!("{}{description}", style.bold(&phase.name))]);
+        let row = |ArgumentView { parameter, required, default }: &ArgumentView| {
+            let need = default.as_ref().map_or_else(
+                || (if *required { "required" } else { "optional" }).to_owned(),
+                |default| format!("default {default}"),
+            );
+            let (secret, what) = (
+                if parameter.is_secret { ", secret" } else { "" },
+                parameter.description.as_deref().unwrap_or_default(),
+            );
+            vec![
+                clean(&format!("  --arg {}=VALUE", parameter.name)),
+                clean(what.trim()),
+                style.dim(&clean(&format!("({need}{secret})"))),
+            ]
+        };
+        lines.extend(super::table::columns(&phase.args.iter().map(row).collect::<Vec<_>>(), 2));
         for (step, number) in phase.steps.iter().zip(1..) {
             step.draw(&format!("{number}."), "  ", style, &mut lines);
         }

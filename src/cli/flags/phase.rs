@@ -1,0 +1,22 @@
+//! The flags that only a plan's phases take.
+
+use crate::engine::Options;
+use crate::plan::Arguments;
+use crate::report::Result;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Plans")]
+pub struct PhaseFlags {
+    /// An argument of this one run, which is never stored; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    arg: Vec<String>,
+    /// Delete the objects that no step of the plan names any more
+    #[arg(long)]
+    prune: bool,
+}
+
+impl PhaseFlags {
+    pub fn over(&self, options: Options) -> Result<Options> {
+        Ok(Options { arguments: Arguments::parse(&self.arg)?, prune: self.prune, ..options })
+    }
+}

@@ -1,0 +1,61 @@
+//! `rotate-credentials`. The new value is in the Secret before the command has it, so no kill can lose it.
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use super::credentials::{FILLER, random_password};
+use super::exec;
+use crate::cluster::{ApplyOptions, Patch};
+use crate::engine::context::Run;
+use crate::engine::event::Done;
+use crate::guard::Cleared;
+use crate::manifest::{Fields, Mask, Object};
+use crate::plan::{Exec, Rotation};
+use crate::report::{Failure, Result};
+
+pub async fn run(run: &Run<'_>, cleared: &Cleared, rotation: &Rotation, command: &Exec) -> Result<()> {
+    let (key, pending, shown) = (&rotation.key, &rotation.pending_key(), run.shown(cleared.id()));
+    let has = |secret: &Object, key: &str| secret.at("data").get(key).is_some();
+    let is_waiting = |secret: &Object| has(secret, pending);
+    let value = BASE64_STANDARD.encode(random_password()?);
+    let secret = amend(run, cleared, key, |secret| (!is_waiting(secret)).then(|| json!({pending: value}))).await?;
+    let (value, encoded) = (secret.secret_value(pending).unwrap_or_default(), &secret.at("data")[pending]);
+    let mut mask = Mask::default();
+    mask.add(&String::from_utf8_lossy(&value));
+    run.events.hide(mask);
+
+    let ran = exec::with_input(run, command, Some(Box::new(std::io::Cursor::new(value)))).await;
+    ran.map_err(|failure| {
+        failure.hint(format!("the new value stays in {shown} as `{pending}`, and the next run uses it again"))
+    })?;
+
+    let previous = rotation.previous_key();
+    let promote = |secret: &Object| {
+        let current = &secret.at("data")[key];
+        (current != encoded)
+            .then(|| json!({key: encoded, &previous: current, pending: null}))
+            .or(is_waiting(secret).then(|| json!({pending: null})))
+    };
+    amend(run, cleared, key, promote).await?;
+    run.did(cleared.id(), Done::Configured, Some(format!("with a new {key}")));
+    Ok(())
+}
+
+/// Patches the Secret's data until `due` has nothing more for it. Each patch is for the very version that was read.
+async fn amend(run: &Run<'_>, cleared: &Cleared, key: &str, due: impl Fn(&Object) -> Option<Value>) -> Result<Object> {
+    let shown = run.shown(cleared.id());
+    let failed = |error: crate::cluster::ApiError| error.during(format!("cannot rotate `{key}` of {shown}"));
+    for _ in 0..10 {
+        let secret =
+            run.cluster.get(cleared.id()).await.map_err(failed)?.filter(|secret| secret.at("data").get(key).is_some());
+        let secret = secret.ok_or_else(|| Failure::failed(format!("{shown} has no key `{key}` to rotate")))?;
+        let Some(data) = due(&secret) else { return Ok(secret) };
+        let patch = Patch::Merge(json!({"metadata": {"resourceVersion": secret.resource_version()}, "data": data}));
+        match run.cluster.writer(cleared).patch(cleared.id(), patch, ApplyOptions::by(FILLER)).await {
+            Err(error) if !error.is_conflict() => return Err(failed(error)),
+            _ => {}
+        }
+    }
+    Err(Failure::failed(format!("cannot rotate `{key}` of {shown}: something keeps changing it"))
+        .hint("stop that, and run again"))
+}

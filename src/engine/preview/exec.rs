@@ -1,0 +1,102 @@
+//! The steps that run a command in a pod: what they need, and the local files that they stream.
+
+use std::path::Path;
+
+use super::previewer::Previewer;
+use super::targets;
+use crate::cluster::Verb;
+use crate::engine::work::{Course, Work};
+use crate::guard::{Change, Cleared, Operation};
+use crate::manifest::{Fields, Kind, Object};
+use crate::plan::{Exec, Input, LocalFile, Rotation};
+use crate::report::{Failure, Result};
+
+pub async fn resolve(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Course> {
+    let (targets, catalog) = (targets::watchable(cx, &exec.targets)?, cx.facts.catalog);
+    let queried =
+        targets.queries.iter().filter_map(|query| Some(catalog.named(&query.resource.kind).ok()?.known_kind()));
+    let kinds: Vec<_> = targets.objects.iter().map(Object::kind).chain(queried).collect();
+    if !kinds.is_empty() && !kinds.iter().any(|kind| kind.has_pods() || *kind == Kind::Service) {
+        cx.report.refuse(Failure::usage("no target of `exec` has pods").hint("name a workload, a Pod or a Service"));
+    }
+    let named = targets.objects.iter().filter_map(Object::namespace);
+    for namespace in named.chain(targets.queries.iter().filter_map(|query| query.namespace.as_deref())) {
+        cx.need(Verb::List, &Kind::Pod.named(namespace, ""));
+        // A WebSocket opens with a GET, and newer servers ask for `create` as well.
+        for verb in [Verb::Get, Verb::Create] {
+            cx.need_on(verb, &Kind::Pod.named(namespace, ""), "exec");
+        }
+    }
+    // An earlier step may write the file that this one reads, or make the folder that it writes in.
+    let is_settled = !cx.projection.has_run_code;
+    cx.report.refusals.extend(exec.stdout.as_ref().and_then(|file| check_destination(file, is_settled).err()));
+    let exec = Exec { targets, ..exec.clone() };
+    match &exec.stdin {
+        Some(Input::NewValue(rotation)) => {
+            let cleared = clear_rotation(cx, rotation).await?;
+            return Ok(Course::Run(Vec::from_iter(
+                cleared.map(|cleared| Work::Rotate(cleared, rotation.clone(), exec.clone())),
+            )));
+        }
+        Some(Input::File(file)) => cx.report.refusals.extend(check_source(file, is_settled).err()),
+        None => {}
+    }
+    Ok(Work::Exec(exec).into())
+}
+
+async fn clear_rotation(cx: &mut Previewer<'_>, rotation: &Rotation) -> Result<Option<Cleared>> {
+    let Rotation { secret, key } = rotation;
+    cx.read(&[Object::stub(secret)]).await?;
+    [Verb::Get, Verb::Patch].into_iter().for_each(|verb| cx.need(verb, secret));
+    let (live, shown) = (cx.live(secret).cloned(), cx.shown(secret));
+    let may_come = cx.projection.has_run_code
+        || cx.snapshot.is_unreadable(secret)
+        || cx.report.summary.changes.iter().any(|change| change.id == *secret);
+    if !may_come && live.as_ref().is_none_or(|live| live.at("data").get(key).is_none()) {
+        cx.report.refuse(
+            Failure::refused(format!("{shown} has no key `{key}` to rotate"))
+                .hint("create it first, as `create-credentials` does"),
+        );
+    }
+    cx.report.remark(format!(
+        "`{key}` of {shown} gets a new value, and the present one is kept as `{}`",
+        rotation.previous_key()
+    ));
+    cx.clear(Change { id: secret.clone(), live, operation: Operation::Rotate { key: key.clone() } }).await
+}
+
+fn check_source(file: &LocalFile, is_settled: bool) -> Result<()> {
+    let path = allowed(file)?;
+    match std::fs::metadata(path) {
+        Ok(found) if found.is_dir() => {
+            Err(Failure::usage(format!("{} is a folder", path.display())).hint("name a file"))
+        }
+        Err(error) if is_settled => Err(Failure::usage(format!("cannot read {}: {error}", path.display()))
+            .hint("a relative path starts from the current folder")),
+        _ => Ok(()),
+    }
+}
+
+fn check_destination(file: &LocalFile, is_settled: bool) -> Result<()> {
+    let path = allowed(file)?;
+    if path.symlink_metadata().is_ok() {
+        return Err(Failure::refused(format!("{} exists, and is never overwritten", path.display()))
+            .hint("move it away, or choose another name"));
+    }
+    if is_settled && !file.folder().is_dir() {
+        return Err(Failure::usage(format!("the folder of {} does not exist", path.display())).hint("create it first"));
+    }
+    Ok(())
+}
+
+/// Whoever can write a record must not be able to choose which of an operator's files is read or written.
+fn allowed(file: &LocalFile) -> Result<&Path> {
+    if file.is_named_by_record {
+        let failure = Failure::refused(format!(
+            "the stored plan names the local file {}, and a record may not choose one",
+            file.path.display()
+        ));
+        return Err(failure.hint("run from the plan's folder with -f, or have the plan take the path as an argument"));
+    }
+    Ok(&file.path)
+}
