@@ -6,9 +6,12 @@ use super::session::offer;
 use crate::cluster::Cluster;
 use crate::guard::flags;
 use crate::plan::Phase;
+use crate::report::Failure;
 use crate::report::Result;
 use crate::source::Located;
 use crate::workflow::PhaseRun;
+use crate::workflow::SavedPreview;
+use std::path::PathBuf;
 
 /// Run a phase: init, update, restart, delete, test, or any that the plan names
 #[derive(Clone, Debug, clap::Args)]
@@ -28,6 +31,9 @@ pub struct Args {
     pub steps: StepFlags,
     #[command(flatten)]
     pub phase_flags: PhaseFlags,
+    /// Run exactly the preview that `diff --save` wrote, if it still holds. It needs no source files
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "values", "set", "set_string", "reset_values", "resume", "rollback_on_failure", "wait", "no_hooks", "recreate", "crds", "prune"])]
+    pub saved: Option<PathBuf>,
     /// If the run fails, return to the last successful revision
     #[arg(long)]
     pub rollback_on_failure: bool,
@@ -36,6 +42,9 @@ pub struct Args {
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
+    if let Some(path) = &args.saved {
+        return run_saved(cx, &SavedPreview::read(path)?, &args).await;
+    }
     let located = cx.locate(&args.source).await?;
     let forgets = args.phase == Phase::DELETE
         && [flags::PURGE, flags::KEEP_DATA].iter().all(|flag| args.flags.guards.permissions.has(flag));
@@ -60,4 +69,27 @@ pub async fn run_located(cx: &Context, cluster: &Cluster, located: &Located, arg
         cx.workflow(cluster).run_phase(&run).await
     };
     offer::on_failure(cx, cluster, &located.release, args.flags.may_ask(), attempt).await
+}
+
+async fn run_saved(cx: &Context, saved: &SavedPreview, args: &Args) -> Result<()> {
+    let release = &saved.release;
+    let named = [
+        ("phase", Some(&args.phase), &saved.phase),
+        ("release", args.source.release.as_ref(), &release.name),
+        ("namespace", cx.connection.namespace.as_ref(), &release.namespace),
+    ];
+    if let Some((what, given, reviewed)) = named
+        .iter()
+        .find_map(|(what, given, reviewed)| Some((what, given.filter(|given| given != reviewed)?, reviewed)))
+    {
+        return Err(Failure::refused(format!(
+            "the saved preview is for the {what} {reviewed}, and not {given}; nothing was changed"
+        )));
+    }
+    let cluster = cx.connect_for(&args.phase, release).await?;
+    let options = args.phase_flags.over(args.flags.options())?;
+    cx.workflow(&cluster)
+        .run_saved(saved, options)
+        .await?
+        .map_err(|failure| failure.hint(format!("next: {}", release.command("doctor"))))
 }

@@ -33,6 +33,8 @@ pub struct Run<'a> {
     pub release: &'a ReleaseId,
     pub store: &'static dyn Store,
     pub phase: &'a str,
+    /// Whether Argo CD's sync waves order its deletions.
+    pub has_waves: bool,
     /// The journal's `run`.
     pub id: &'a str,
     pub journal: &'a JournalWriter,

@@ -14,8 +14,21 @@ pub enum DryRun {
     Server,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CrdMode {
+    /// Create those that are missing, and name those that are outdated
+    #[default]
+    Create,
+    /// Also update those that are outdated, unless that would lose data
+    Update,
+    /// Leave them out
+    Skip,
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
+    pub crds: CrdMode,
     pub yes: bool,
     pub permissions: Permissions,
     pub arguments: Arguments,
@@ -62,6 +75,7 @@ impl Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            crds: CrdMode::default(),
             yes: false,
             permissions: Permissions::default(),
             arguments: Arguments::default(),

@@ -223,6 +223,10 @@ impl Request {
         })
     }
 
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
     pub fn release(&self) -> &ReleaseId {
         &self.plan.bundle.release
     }

@@ -136,6 +136,7 @@ fn context<'a>(preview: &'a Preview, recorder: &'a RunRecorder<'_>, memory: &'a 
         release: request.release(),
         store: request.draft.store.store(),
         phase: &request.phase.name,
+        has_waves: request.plan.bundle.source.kind.follows_argo(),
         id: &recorder.run,
         journal: &recorder.journal,
         previewed: &preview.previewed,

@@ -60,9 +60,6 @@ pub struct Removal {
     /// `None` for an object that the run itself makes first.
     #[serde(skip)]
     pub uid: Option<String>,
-    /// It goes only if a step fails.
-    #[serde(skip)]
-    pub is_conditional: bool,
     /// Kept only for a diff.
     #[serde(skip)]
     pub live: Option<Object>,
@@ -90,7 +87,7 @@ impl Summary {
     }
 
     /// Fails if this destroys anything beyond what `earlier` listed.
-    pub(super) fn check_within(&self, earlier: &Self) -> Result<()> {
+    pub fn check_within(&self, earlier: &Self) -> Result<()> {
         let shown: HashMap<_, _> = earlier.removals.iter().map(|shown| (&shown.id, shown)).collect();
         let is_replaced = |removal: &&Removal| shown.get(&removal.id).is_some_and(|shown| shown.uid != removal.uid);
         if let Some(replaced) = self.removals.iter().find(is_replaced) {

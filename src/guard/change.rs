@@ -20,6 +20,8 @@ pub enum Operation {
     FillSecret {
         generated: Vec<String>,
     },
+    /// Brings a CRD of a chart's `crds/` up to this manifest.
+    UpdateCrd(Object),
     /// Gives this key of a Secret a new value.
     Rotate {
         key: String,

@@ -138,7 +138,8 @@ impl Bundle {
     /// Places `objects` in the release's namespace and tells the hooks from the rest.
     pub fn new(release: ReleaseId, source: Source, mut objects: Vec<Object>) -> Self {
         place_all(&mut objects, &release.namespace);
-        let Sorted { objects, hooks, ignored, warnings } = Sorted::of(objects);
+        let sort = if source.kind.follows_argo() { super::argo::sort } else { Sorted::of };
+        let Sorted { objects, hooks, ignored, warnings } = sort(objects);
         let (values, crds, notes) = Default::default();
         let is_rendering = source.kind == SourceKind::Chart;
         Self { release, source, values, objects, hooks, ignored, crds, notes, is_rendering, written: None, warnings }

@@ -2,17 +2,21 @@
 
 use std::collections::HashSet;
 
+use super::Hook;
+use super::argo::{self, Moment};
 use super::{Awaited, Bundle, Deletion, Effect, HookEvent, Hooks, Operation, Phase, Step, Wait};
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::{abridge, count};
+use std::collections::BTreeMap;
 
 /// How much of the reasons for a changed order is told.
 const MAX_REMARKS: usize = 12;
 const MAX_LINKS: usize = 6;
 
 /// When the ordinary objects are awaited, relative to the post hooks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum WaitMode {
     /// Before the post hooks, except for objects that wait for one of those hooks
     #[default]
@@ -37,9 +41,11 @@ pub struct Derivation {
 pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
     let crds = (!bundle.crds.is_empty())
         .then(|| Step::of("install-crds", Effect::InstallCrds(bundle.crds.clone()), subject(&bundle.crds)));
-    let mut init = deploy(Operation::Install, bundle, how);
-    init.steps.splice(0..0, crds);
-    let update = deploy(Operation::Upgrade, bundle, how);
+    let [mut init, mut update] =
+        [Operation::Install, Operation::Upgrade].map(|operation| deploy(operation, bundle, how));
+    for phase in [&mut init, &mut update] {
+        phase.steps.splice(0..0, crds.clone());
+    }
     let delete = hooks(bundle, HookEvent::PreDelete)
         .into_iter()
         .chain([Step::of("delete", Effect::Delete(Deletion::Release), subject(&bundle.objects))])
@@ -123,14 +129,51 @@ fn deploy(operation: Operation, bundle: &Bundle, how: Derivation) -> Phase {
         WaitMode::AfterHooks => (Vec::new(), bundle.objects.clone(), Vec::new()),
         _ => (bundle.objects.clone(), Vec::new(), Vec::new()),
     };
+    let (applying, awaited) = in_waves(bundle, how, &late);
+    let early = early.into_iter().filter(|object| !awaited.contains(&object.id())).collect();
     let steps = hooks(bundle, pre)
         .into_iter()
-        .chain([Step::apply(&bundle.objects, subject(&bundle.objects))])
+        .chain(applying)
         .chain((operation != Operation::Install).then(Step::prune))
         .chain(wait(early))
         .chain(hooks(bundle, post))
         .chain(wait(late).map(|step| step.with_id("wait-ready-after-hooks")));
-    Phase { remarks, ..Phase::new(operation.phase(), steps.collect()) }
+    let on_failure = argo_hooks("sync-fail", argo::hooks_at(bundle, Moment::SyncFail), how).into_iter().collect();
+    Phase { remarks, on_failure, ..Phase::new(operation.phase(), steps.collect()) }
+}
+
+/// The steps that apply the objects, and the objects that those await. Without Argo CD's waves, that is one apply.
+/// The `late` objects wait for a later hook, so no wave waits for them.
+fn in_waves(bundle: &Bundle, how: Derivation, late: &[Object]) -> (Vec<Step>, HashSet<ObjectId>) {
+    let mut waves = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    for object in &bundle.objects {
+        waves
+            .entry(if bundle.source.kind.follows_argo() { argo::wave(object) } else { 0 })
+            .or_default()
+            .0
+            .push(object.clone());
+    }
+    argo::hooks_at(bundle, Moment::Sync)
+        .into_iter()
+        .for_each(|hook| waves.entry(hook.weight).or_default().1.push(hook));
+    let late: HashSet<_> = late.iter().filter(|_| how.wait != WaitMode::AfterHooks).map(Object::id).collect();
+    let (mut steps, mut awaited) = (Vec::new(), HashSet::new());
+    while let Some((_, (mut objects, hooks))) = waves.pop_first() {
+        steps.extend((!objects.is_empty()).then(|| Step::apply(&objects, subject(&objects))));
+        steps.extend(argo_hooks("sync", hooks, how));
+        objects.retain(|object| !waves.is_empty() && !late.contains(&object.id()));
+        awaited.extend(objects.iter().map(Object::id));
+        steps.extend(wait(objects).map(|step| step.with_id("wait-ready-for-wave")));
+    }
+    if bundle.objects.is_empty() {
+        steps.insert(0, Step::apply(&[], subject(&bundle.objects)));
+    }
+    (steps, awaited)
+}
+
+fn argo_hooks(name: &str, hooks: Vec<Hook>, how: Derivation) -> Option<Step> {
+    let (subject, is_due) = (count(hooks.len(), "hook"), !hooks.is_empty() && !how.no_hooks);
+    is_due.then(|| Step::of(name, Effect::RunHooks(Hooks::Custom { name: name.to_owned(), hooks }), subject))
 }
 
 /// The objects to await before the hooks of `event`, those to await after them, and why.

@@ -3,6 +3,7 @@
 //! Every source yields a [`Bundle`]. A [`Plan`] is a bundle with its phases: those of its plan file,
 //! or else the ones derived from its objects and hooks.
 
+pub mod argo;
 mod arguments;
 mod bundle;
 mod derive;

@@ -34,6 +34,8 @@ pub struct Phase {
     pub lacks: Option<Failure>,
     pub description: Option<String>,
     pub parameters: Vec<Parameter>,
+    /// What runs if any step fails.
+    pub on_failure: Vec<Step>,
 }
 
 #[derive(Clone, Debug)]
@@ -142,6 +144,7 @@ impl Phase {
             lacks: None,
             description: None,
             parameters: Vec::new(),
+            on_failure: Vec::new(),
         };
         phase.intent = match name {
             Self::INIT | Self::UPDATE | Self::ROLLBACK => Intent::Deploy,

@@ -3,9 +3,11 @@
 mod interrupt;
 mod phase;
 mod repair;
+mod saved;
 
 pub use interrupt::Interrupt;
 pub use phase::{AskArgument, PhaseRun};
+pub use saved::SavedPreview;
 
 use crate::cluster::{Cluster, Endpoint};
 use crate::engine::{Approved, Confirm, Diff, Event, Events, Options, Question, Request, settled_history};

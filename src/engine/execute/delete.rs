@@ -10,9 +10,11 @@ use crate::engine::wait;
 use crate::engine::work::{manner_of, propagation_of};
 use crate::guard::{Cleared, Manner};
 use crate::manifest::{Fields, Kind, Object, order};
+use crate::plan::argo;
 use crate::release::{Ownership, is_record_of};
 use crate::report::{Failure, Result};
 use crate::snapshot::{ClusterSnapshot, Link, Unknown};
+use itertools::Itertools;
 
 /// A cleared deletion, and the very object that it is for.
 #[derive(Clone)]
@@ -28,7 +30,12 @@ pub async fn run(run: &Run<'_>, deletions: &[Cleared]) -> Result<()> {
 
 pub async fn carry_out(run: &Run<'_>, planned: Vec<PlannedDeletion<'_>>) -> Result<()> {
     let mut freed = Vec::new();
-    for mut tier in order::in_tiers(planned, |one| one.live.id()).into_iter().rev() {
+    let waves = planned.into_iter().into_group_map_by(|one| if run.has_waves { argo::wave(&one.live) } else { 0 });
+    let tiers = waves
+        .into_iter()
+        .sorted_by_key(|(wave, _)| *wave)
+        .flat_map(|(_, wave)| order::in_tiers(wave, |one| one.live.id()));
+    for mut tier in tiers.rev() {
         run.cluster.try_each(&tier, |one| check_still_harmless(run, one)).await?;
         freed.extend(
             run.cluster.try_each(&tier, |one| volumes::before_deletion(run, one.cleared, &one.live)).await?.concat(),

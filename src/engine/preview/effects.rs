@@ -24,7 +24,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, step: &Step) -> Result<Course> {
 async fn resolve_effect(cx: &mut Previewer<'_>, effect: &Effect, skip_if_exists: bool) -> Result<Course> {
     Ok(match effect {
         Effect::Apply(objects) => Work::Apply(apply::resolve(cx, objects, skip_if_exists).await?).into(),
-        Effect::InstallCrds(crds) => apply::missing_crds(cx, crds).await?,
+        Effect::InstallCrds(crds) => apply::crds::resolve(cx, crds).await?,
         Effect::Delete(deletion) => delete::resolve(cx, deletion, skip_if_exists).await?,
         Effect::Restart(targets) => rollout::preview(cx, targets, None).await?,
         Effect::Scale { targets, replicas } => rollout::preview(cx, targets, Some(*replicas)).await?,

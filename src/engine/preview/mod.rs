@@ -125,6 +125,15 @@ impl Request {
 }
 
 impl Preview {
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// As a journal names them.
+    pub fn steps_to_run(&self) -> impl Iterator<Item = &str> {
+        self.tasks.iter().filter(|task| !task.is_skipped()).map(|task| task.journal_key.as_str())
+    }
+
     /// Works out a restart or a scaling against the cluster as it is now. It may delete only what was approved.
     pub(super) async fn late_rollout(&self, targets: &Targets, replicas: Option<u32>) -> Result<Rollout> {
         let (catalog, quiet) = (self.cluster.catalog(), Events::quiet());

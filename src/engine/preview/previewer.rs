@@ -107,7 +107,7 @@ impl<'a> Previewer<'a> {
             id: id.clone(),
             is_data: deletion.data().is_some(),
             detail: deletion.detail().map(str::to_owned).or(otherwise),
-            is_conditional: false,
+
             uid: live.as_ref().map(|live| live.uid().to_owned()),
             live: live.clone().filter(|_| self.is_dry_run()),
         });

@@ -8,6 +8,7 @@ use super::holdings;
 use crate::cluster::Scope;
 use crate::guard::{self, Cause, Change, Manner, Scene};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys, needs};
+use crate::plan::argo;
 use crate::release::{Ownership, ships_crd};
 use crate::snapshot::{Read, Unknown};
 
@@ -49,8 +50,16 @@ pub fn named(objects: &[Object], cause: &Cause, scene: &Scene<'_>) -> Proposal {
 /// What earlier revisions had and this one has not. `spared` is what the run that is being undone took over.
 pub fn dropped(spared: &[ObjectId], scene: &Scene<'_>) -> Proposal {
     let facts = scene.facts;
-    let wanted: HashSet<_> =
-        facts.placed(facts.plan.bundle.objects.iter().chain(&facts.plan.bundle.crds)).iter().map(Object::id).collect();
+    let bundle = &facts.plan.bundle;
+    // An earlier version of this plugin recorded Argo CD's hooks as ordinary objects.
+    let others = bundle
+        .hooks
+        .iter()
+        .map(|hook| &hook.object)
+        .chain(&bundle.ignored)
+        .filter(|object| object.annotation(argo::HOOK).is_some());
+    let wanted = bundle.objects.iter().chain(&bundle.crds).chain(others.filter(|_| bundle.source.kind.follows_argo()));
+    let wanted: HashSet<_> = facts.placed(wanted).iter().map(Object::id).collect();
     let is_dropped = |object: &&Object| {
         !wanted.contains(&object.id())
             && !(object.kind() == Kind::CustomResourceDefinition && ships_crd(facts.draft, object))

@@ -32,6 +32,10 @@ pub async fn visit_all(cx: &mut Previewer<'_>) -> Result<Vec<Task>> {
     for step in request.phase.steps.iter().chain(&closing_steps(request)) {
         visit(cx, step, 0, None, &mut tasks).await?;
     }
+    if !request.phase.on_failure.is_empty() {
+        visit_on_failure(cx, &request.phase.name, &request.phase.on_failure, 0, 0..tasks.done.len(), &mut tasks)
+            .await?;
+    }
     Ok(tasks.done)
 }
 
@@ -106,7 +110,8 @@ async fn visit(
     }
     let may_fail = tasks.done.iter().skip(first).any(|task| matches!(task.course, Course::Run(_)));
     if may_fail && !step.on_failure.is_empty() {
-        Box::pin(visit_on_failure(cx, step, depth + 1, first..tasks.done.len(), tasks)).await?;
+        Box::pin(visit_on_failure(cx, &step.title(), &step.on_failure, depth + 1, first..tasks.done.len(), tasks))
+            .await?;
     }
     Ok(())
 }
@@ -114,7 +119,8 @@ async fn visit(
 /// The steps that follow know nothing of these, and neither do the diff and the record.
 async fn visit_on_failure(
     cx: &mut Previewer<'_>,
-    step: &Step,
+    title: &str,
+    steps: &[Step],
     depth: usize,
     failed: Range<usize>,
     tasks: &mut Tasks<'_>,
@@ -122,18 +128,17 @@ async fn visit_on_failure(
     let (uncertain, outer) = (cx.projection.after_a_failure(), tasks.failed.replace(failed));
     let projection = std::mem::replace(&mut cx.projection, uncertain);
     let (changes, removals) = (cx.report.summary.changes.len(), cx.report.summary.removals.len());
-    for rescue in &step.on_failure {
+    for rescue in steps {
         visit(cx, rescue, depth, None, tasks).await?;
     }
     (cx.projection, tasks.failed) = (projection, outer);
     cx.report.summary.changes.truncate(changes);
-    let condition = format!("if `{}` fails", step.title());
+    let condition = format!("if `{title}` fails");
     for removal in cx.report.summary.removals.iter_mut().skip(removals) {
-        removal.is_conditional = true;
         removal.detail =
             Some(removal.detail.iter().fold(format!("only {condition}"), |only, detail| format!("{only}; {detail}")));
     }
-    let titles: Vec<_> = step.on_failure.iter().filter(|rescue| !rescue.is_ruled_out).map(Step::title).collect();
+    let titles: Vec<_> = steps.iter().filter(|rescue| !rescue.is_ruled_out).map(Step::title).collect();
     cx.report
         .remarks
         .extend((!titles.is_empty()).then(|| format!("{condition}, the run ends with: {}", titles.join(", "))));

@@ -3,6 +3,7 @@
 
 mod cascade;
 mod changed_key;
+mod crd_update;
 mod data;
 mod empty_update;
 mod field_conflict;
@@ -49,6 +50,7 @@ pub const GUARDS: &[Guard] = &[
     service_account::GUARD,
     field_conflict::GUARD,
     immutable::GUARD,
+    crd_update::GUARD,
     node_port::GUARD,
     terminating_pvc::GUARD,
     released_volume::GUARD,

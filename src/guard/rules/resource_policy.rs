@@ -7,11 +7,12 @@ use crate::guard::verdict::Verdict;
 use crate::manifest::Object;
 use crate::manifest::data::DataRisk;
 use crate::manifest::keys;
+use crate::plan::{Intent, argo};
 
 pub const GUARD: Guard = Guard {
     name: "resource-policy",
     rule: "An object with `helm.sh/resource-policy: keep` is never deleted. As in Helm, a hook's own delete \
-           policy comes first, unless the hook is data.",
+           policy comes first, unless the hook is data. In manifests, Argo CD's `Prune=false` and `Delete=false` hold too.",
     if_unknown: "",
     flags: &[],
     check: Check::Change(check),
@@ -26,7 +27,12 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let manifest = is_listed.then(|| scene.facts.manifests().get(&change.id)).flatten();
     let is_kept =
         !follows_own_policy && [&delete.object].into_iter().chain(&change.live).chain(manifest).any(Object::is_kept);
-    Vec::from_iter(is_kept.then(|| Verdict::Keep(format!("{} is keep", keys::HELM_RESOURCE_POLICY))))
+    let option = if scene.facts.phase.intent == Intent::Remove { "Delete=false" } else { "Prune=false" };
+    let is_opted_out = scene.facts.plan.bundle.source.kind.follows_argo()
+        && matches!(delete.cause, Cause::Recorded | Cause::Purged)
+        && argo::has_sync_option(&delete.object, option);
+    let reason = is_kept.then(|| format!("{} is keep", keys::HELM_RESOURCE_POLICY));
+    Vec::from_iter(reason.or(is_opted_out.then(|| format!("its sync-options have {option}"))).map(Verdict::Keep))
 }
 
 #[cfg(test)]

@@ -35,6 +35,15 @@ pub fn node_port_service(name: &str) -> Object {
     object("Service", name).with("spec.ports", json!([{"port": 80, "nodePort": 30000}]))
 }
 
+/// Its one version is stored, and has one field in its `spec`.
+pub fn widget_crd(version: &str, field: &str) -> Object {
+    let schema = json!({"openAPIV3Schema": {"properties": {"spec": {"properties": {field: {"type": "integer"}}}}}});
+    let spec = json!({"group": "example.com", "names": {"kind": "Widget"}, "versions": [{"name": version, "storage": true, "schema": schema}]});
+    object("CustomResourceDefinition", "widgets.example.com")
+        .with("spec", spec)
+        .with("status.storedVersions", json!([version]))
+}
+
 pub fn workload(kind: &str, name: &str) -> Object {
     let (made, containers) = (object(kind, name), json!([{"name": "main"}]));
     match kind {

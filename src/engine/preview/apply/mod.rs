@@ -2,6 +2,7 @@
 
 mod autoscaling;
 mod candidate;
+pub mod crds;
 mod forecast;
 mod refusal;
 
@@ -12,9 +13,8 @@ use super::previewer::Previewer;
 use super::stuck_pods;
 use crate::cluster::{ApiError, Verb};
 use crate::engine::summary::{ChangeKind, Changed};
-use crate::engine::work::{Course, Mode, Sending, Work, Write, Writes};
+use crate::engine::work::{Mode, Write, Writes};
 use crate::guard::{Apply, Cause, Change, Cleared, Delete, Manner, Obstacle, Operation, flags};
-use crate::manifest::apply::sendable;
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Fields, Kind, Object, order};
 use crate::release::Ownership;
@@ -55,28 +55,6 @@ pub async fn resolve(cx: &mut Previewer<'_>, objects: &[Object], skip_if_exists:
         writes.writes.extend(conclude(cx, one, cleared, replaces).await?);
     }
     Ok(writes)
-}
-
-/// A chart's `crds/`, which like Helm we only ever create. Discovery tells which are there, even to a user who may not
-/// read CRDs.
-pub async fn missing_crds(cx: &mut Previewer<'_>, crds: &[Object]) -> Result<Course> {
-    let mut writes = Writes::default();
-    for crd in cx.facts.placed(crds.iter().filter(|crd| !cx.facts.catalog.serves_kind_of(crd))) {
-        let (id, sending) =
-            (crd.id(), Sending { mode: Mode::ApplyIfAbsent, ..Sending::new(sendable(&crd)?, cx.manager()) });
-        [Verb::Patch, Verb::Create].into_iter().for_each(|verb| cx.need(verb, &id));
-        let versions = cx.is_dry_run().then(|| (None, crd.clone()));
-        cx.report.summary.changes.push(Changed {
-            id: id.clone(),
-            kind: ChangeKind::Create,
-            validated: false,
-            versions,
-        });
-        let change = Change { id, live: None, operation: Operation::Apply(Apply::new(sending.object.clone())) };
-        writes.writes.extend(cx.clear(change).await?.map(|cleared| Write::new(cleared, sending)));
-        cx.projection.new_definitions.push(crd);
-    }
-    Ok(if writes.writes.is_empty() { Course::Skip("already installed".into()) } else { Work::Apply(writes).into() })
 }
 
 /// A skipped object is the release's only if the release made it.

@@ -36,7 +36,12 @@ fn command(world: &World, dice: &mut Dice) -> Command {
     };
     let flags = dice.pick(&[&[][..], &[], &["purge"], &["purge", "unprotect"]]).to_vec();
     let mut trial = flags.iter().fold(world.trial(), |trial, flag| trial.flag(flag));
-    let steps: Vec<Step> = match dice.below(12) {
+    let steps: Vec<Step> = match dice.below(13) {
+        11 => ours(vec![change(
+            &widget_crd("v1", "size"),
+            true,
+            Operation::UpdateCrd(widget_crd(dice.pick(&["v1", "v2"]), "size")),
+        )]),
         10 => ours(
             secrets.iter().map(|secret| change(secret, true, Operation::Rotate { key: "password".into() })).collect(),
         ),
@@ -109,6 +114,8 @@ fn harm(seed: u64, without: &str) -> Option<String> {
     let mut dice = Dice::new(seed);
     let world = World::generate(&mut dice);
     let Command { trial, flags, steps } = command(&world, &mut dice);
+    let trial =
+        if dice.one_in(3) { trial.denying(dice.pick(&["PersistentVolumeClaim", "Widget", "Database"])) } else { trial };
     let harm = oracle::harm(&world, &carry_out(&trial, &steps, without)?, &flags)?;
     Some(format!("seed {seed}, flags {flags:?}: {harm}"))
 }

@@ -128,6 +128,7 @@ fn bad_write(world: &World, change: &Change) -> Option<String> {
         {
             "is rotated, though the next apply undoes that"
         }
+        Operation::UpdateCrd(wanted) if wanted.items("spec.versions")[0]["name"] != "v1" => "loses its stored version",
         Operation::Apply(apply) => match &change.live {
             _ if apply.obstacle.is_some() => "is sent though the server refuses it, or someone's change is undone",
 
