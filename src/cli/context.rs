@@ -1,17 +1,18 @@
 //! What every command has to hand: the screen, and the way to the cluster and to a release.
 
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use super::flags::{ConnectionFlags, SourceFlags};
 use super::signals::Signals;
-use crate::cluster::{Cluster, Settings};
+use crate::cluster::{Cluster, Settings, locked};
 use crate::doctor::Reach;
 use crate::engine::Events;
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
 use crate::report::{Failure, FailureKind, Result, aimed};
-use crate::source::{Loaded, Located};
-use crate::ui::Ui;
+use crate::source::{Loaded, Located, helm_variables};
+use crate::ui::{self, Ui};
 use crate::workflow::{self, Workflow};
 
 #[derive(Clone)]
@@ -20,11 +21,17 @@ pub struct Context {
     pub events: Events,
     pub connection: ConnectionFlags,
     pub signals: Signals,
+    /// A connection that was made to look for a release. The next one to be asked for is this, so that a helper runs once.
+    pub early: Arc<Mutex<Option<Cluster>>>,
 }
 
 impl Context {
     pub fn new(ui: Ui, connection: ConnectionFlags) -> Self {
-        Self { events: ui.events(), ui, connection, signals: Signals::default() }
+        if connection.namespace.as_deref() == Some("") {
+            ui.warn("-n is empty, so the namespace is the one that would be used without it");
+        }
+        let connection = connection.without_empty();
+        Self { events: ui.events(), ui, connection, signals: Signals::default(), early: Arc::default() }
     }
 
     /// Shows a failure. The commands in its hints get the flags that point them at the same cluster.
@@ -35,17 +42,35 @@ impl Context {
     }
 
     pub async fn settings(&self) -> Result<Settings> {
-        // The server reads an empty one, as from an unset variable, as every namespace.
         self.connection.namespace.as_deref().map(ReleaseId::check_namespace).transpose()?;
-        Settings::load(&self.connection.options()).await
+        let (mut settings, ui) = (Settings::load(&self.connection.options()).await?, self.ui.clone());
+        if self.connection.logs_requests() {
+            settings.on_request = Some(Arc::new(move |line| ui.tell(&[ui::clean(line)])));
+        }
+        if self.connection.warnings_as_errors == Some(true) {
+            let failure = Failure::failed("the server sent a warning, and --warnings-as-errors is set");
+            settings.on_warning = Some(Arc::new(move |_| ui::fail_at_end(failure.clone())));
+        }
+        Ok(settings)
     }
 
     pub async fn connect(&self) -> Result<Cluster> {
-        self.connect_with(self.settings().await?).await
+        let settings = self.settings().await?;
+        self.connect_with(&settings.endpoint.namespace.clone(), settings).await
     }
 
-    async fn connect_with(&self, settings: Settings) -> Result<Cluster> {
-        let cluster = Cluster::connect(settings, self.connection.concurrency.into(), self.ui.notices()).await?;
+    async fn log_in(&self, settings: Settings) -> Result<Cluster> {
+        let early = locked(&self.early).take().filter(|early| *early.endpoint() == settings.endpoint);
+        match early {
+            Some(cluster) => Ok(cluster),
+            None => Cluster::connect(settings, self.connection.concurrency.into(), self.ui.notices()).await,
+        }
+    }
+
+    async fn connect_with(&self, namespace: &str, settings: Settings) -> Result<Cluster> {
+        helm_variables::max_history()?;
+        helm_variables::warnings(&settings.endpoint, namespace).iter().for_each(|warning| self.ui.warn(warning));
+        let cluster = self.log_in(settings).await?;
         let dead = &cluster.catalog().dead;
         if !dead.is_empty() {
             self.ui.warn(format!("these APIs do not answer, and are left out: {}", dead.join(", ")));
@@ -57,7 +82,7 @@ impl Context {
     pub async fn connect_for(&self, phase: &str, release: &ReleaseId) -> Result<Cluster> {
         let settings = self.settings().await?;
         self.events.emit(workflow::target(&settings.endpoint, phase, release));
-        self.connect_with(settings).await
+        self.connect_with(&release.namespace, settings).await
     }
 
     pub fn workflow<'a>(&'a self, cluster: &'a Cluster) -> Workflow<'a> {
@@ -79,9 +104,20 @@ impl Context {
         self.connection.namespace.clone().or(from_context.ok()).unwrap_or_else(|| "default".to_owned())
     }
 
+    /// Inside a pod it may ask the cluster where the release is.
     pub async fn locate(&self, source: &SourceFlags) -> Result<Located> {
-        let located =
-            Located::find(&source.options(), self.connection.namespace.as_deref(), &self.namespace().await).await?;
+        let located = self.locate_in(source, &self.namespace().await).await?;
+        let Some(former) = self.former_home(&located.release).await? else { return Ok(located) };
+        let moved = self.locate_in(source, &former.namespace).await?;
+        // A plan may insist on its namespace.
+        if moved.release == former {
+            self.warn_of_former_home(&former, &located.release);
+        }
+        Ok(moved)
+    }
+
+    async fn locate_in(&self, source: &SourceFlags, default_namespace: &str) -> Result<Located> {
+        let located = Located::find(&source.options(), self.connection.namespace.as_deref(), default_namespace).await?;
         if source.path.as_deref() == Some(Path::new("-")) {
             self.ui.reclaim_keyboard();
         }
@@ -90,25 +126,52 @@ impl Context {
 
     /// A release by its name. In the folder of its plan, the plan's namespace comes before the context's.
     pub async fn release(&self, name: &str) -> Result<ReleaseId> {
-        let here =
-            if self.connection.namespace.is_none() { self.locate(&SourceFlags::default()).await.ok() } else { None };
-        match here.map(|located| located.release).filter(|release| release.name == name) {
-            Some(release) => Ok(release),
-            None => ReleaseId::new(name, &self.namespace().await),
-        }
+        let namespace = self.namespace().await;
+        let here = match self.connection.namespace {
+            None => self.locate_in(&SourceFlags::default(), &namespace).await.ok(),
+            Some(_) => None,
+        };
+        let here = here.map(|located| located.release).filter(|release| release.name == name);
+        let release = here.map_or_else(|| ReleaseId::new(name, &namespace), Ok)?;
+        let former = self.former_home(&release).await?;
+        Ok(former.inspect(|former| self.warn_of_former_home(former, &release)).unwrap_or(release))
+    }
+
+    /// Earlier versions ignored a pod's namespace. A release that they installed must not be installed a second time.
+    async fn former_home(&self, release: &ReleaseId) -> Result<Option<ReleaseId>> {
+        let settings = self.settings().await.ok().filter(|settings| settings.endpoint.namespace == release.namespace);
+        let Some((namespace, settings)) = settings.and_then(|it| Some((it.former_namespace.clone()?, it))) else {
+            return Ok(None);
+        };
+        let (former, cluster) = (ReleaseId::new(&release.name, &namespace)?, self.log_in(settings).await?);
+        *locked(&self.early) = Some(cluster.clone());
+        let exists = async |id| match History::load(&cluster, id).await {
+            // No run could have used a namespace that it may not read.
+            Err(failure) if failure.kind == FailureKind::Refused => Ok(false),
+            loaded => loaded.map(|history| !history.records.is_empty()),
+        };
+        Ok((!exists(release).await? && exists(&former).await?).then_some(former))
+    }
+
+    fn warn_of_former_home(&self, ReleaseId { name, namespace }: &ReleaseId, expected: &ReleaseId) {
+        self.ui.warn(format!(
+            "the release {name} is in the namespace {namespace}, and not in this pod's, {}; add -n {namespace} to say so",
+            expected.namespace
+        ));
     }
 
     /// For the commands that only read a release. Not finding it is a failure, as with `kubectl get`.
     pub async fn open(&self, release: &ReleaseId) -> Result<(Cluster, History)> {
-        let cluster = self.connect().await?;
+        let cluster = self.connect_with(&release.namespace, self.settings().await?).await?;
         let history = History::load_existing(&cluster, release).await.map_err(failed_to_read)?;
         Ok((cluster, history))
     }
 
     /// The plan of a source, after its warnings. It takes a cluster only if the source is a stored release.
     pub async fn plan(&self, source: &SourceFlags, how: Derivation) -> Result<Plan> {
-        let located = self.locate(source).await?;
+        let located = self.locate_in(source, &self.namespace().await).await?;
         let loaded: Loaded = if located.is_stored() {
+            let located = self.locate(source).await?;
             let (cluster, history) = self.open(&located.release).await?;
             located.load(&cluster, &history, crate::plan::Phase::UPDATE).await?
         } else {

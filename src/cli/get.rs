@@ -43,6 +43,7 @@ pub struct Args {
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let (_, mut history) = cx.open(&cx.release(&args.release).await?).await?;
     let version = history.version(args.revision).map_err(failed_to_read)?;
+    crate::source::reveal_decrypted();
     let (ui, format) = (&cx.ui, args.output.format.unwrap_or(Format::Yaml));
     match (args.what, args.output.format) {
         (Part::Release, _) => {
@@ -52,9 +53,9 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
         (Part::Version, _) => ui.data(format, &version.masked()),
         (Part::Values, _) => ui.data(format, &version.spec.values),
         (Part::Manifest, Some(Format::Json)) => ui.data(format, &version.objects()?),
-        (Part::Manifest, _) => ui.write(&version.spec.manifest),
+        (Part::Manifest, _) => ui.write_verbatim(&version.spec.manifest),
         (Part::Hooks, Some(Format::Json)) => ui.data(format, &version.spec.hooks),
-        (Part::Hooks, _) => ui.write(&hooks_text(&version)),
+        (Part::Hooks, _) => ui.write_verbatim(&hooks_text(&version)),
         (Part::Notes, format) => {
             let notes = version.masked_notes();
             ui.result(format, &notes, |_| notes.lines().map(clean).collect());

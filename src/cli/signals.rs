@@ -1,8 +1,10 @@
-//! Ctrl-C and SIGTERM.
+//! Ctrl-C, SIGTERM, and the closing of the terminal.
 
 use std::time::Duration;
 
 use crate::report::{Failure, FailureKind, Result};
+use crate::source::Scratch;
+use crate::ui;
 use crate::workflow::Interrupt;
 
 /// How long a command that is not writing gets to notice, as it may be blocked reading its input.
@@ -22,7 +24,7 @@ impl Signals {
         };
         tokio::select! {
             biased;
-            outcome = command => outcome,
+            outcome = command => outcome.and_then(|done| ui::owed_failure().map(|()| done)),
             () = interrupted => Err(Failure::new(FailureKind::Interrupted, "interrupted")),
         }
     }
@@ -39,6 +41,7 @@ impl Signals {
                 let patience = if signals.0.is_run_in_charge() { GRACE * 30 } else { GRACE };
                 _ = tokio::time::timeout(patience, incoming.next()).await;
             });
+            Scratch::remove_all();
             _ = console::Term::stderr().is_term().then(|| console::Term::stderr().show_cursor());
             std::process::exit(super::exit_code(Err(FailureKind::Interrupted)).into());
         });
@@ -46,21 +49,30 @@ impl Signals {
 }
 
 #[cfg(unix)]
-struct Incoming([tokio::signal::unix::Signal; 2]);
+struct Incoming(Vec<tokio::signal::unix::Signal>);
 
 #[cfg(unix)]
 impl Incoming {
     fn new() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        let unless_ignored = [SignalKind::hangup(), SignalKind::quit()].into_iter().filter(|kind| !is_ignored(*kind));
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(unless_ignored);
+        kinds.map(signal).collect::<std::io::Result<_>>().map(Self)
     }
 
     async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
+        futures::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    }
+}
+
+/// A handler would undo `nohup`. Only Linux tells what is ignored; elsewhere, `nohup` leaves no terminal on stderr.
+#[cfg(unix)]
+fn is_ignored(kind: tokio::signal::unix::SignalKind) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").ok();
+    let listed = status.as_deref().and_then(|status| status.lines().find_map(|line| line.strip_prefix("SigIgn:")));
+    match listed.and_then(|bits| u128::from_str_radix(bits.trim(), 16).ok()) {
+        Some(bits) => bits >> (kind.as_raw_value() - 1) & 1 == 1,
+        None => !console::Term::stderr().is_term(),
     }
 }
 

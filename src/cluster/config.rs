@@ -1,18 +1,19 @@
 //! Finds the cluster as kubectl does: kubeconfig files, then the flags over them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use kube::config::{
-    AuthInfo, ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError, NamedAuthInfo, NamedCluster,
-    NamedContext,
-};
-use secrecy::SecretString;
+use http::Uri;
+use indexmap::IndexMap;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 
+use super::kubeconfig::{self, ClusterEntry, Kubeconfig, UserEntry};
+use super::pod::Pod;
+use super::{Notices, login};
 use crate::report::{Failure, Result};
 
-/// kubectl's connection flags.
+/// kubectl's connection flags. None of them is empty.
 #[derive(Clone, Debug, Default)]
 pub struct ConnectOptions {
     pub kubeconfig: Option<PathBuf>,
@@ -22,14 +23,19 @@ pub struct ConnectOptions {
     pub namespace: Option<String>,
     pub server: Option<String>,
     pub token: Option<SecretString>,
+    pub username: Option<String>,
+    pub password: Option<SecretString>,
     pub certificate_authority: Option<String>,
     pub client_certificate: Option<String>,
     pub client_key: Option<String>,
     pub insecure_skip_tls_verify: bool,
     pub tls_server_name: Option<String>,
+    pub disable_compression: bool,
     pub impersonate: Option<String>,
     pub impersonate_groups: Vec<String>,
     pub impersonate_uid: Option<String>,
+    pub impersonate_extra: Vec<(String, String)>,
+    /// Zero is no limit.
     pub request_timeout: Option<Duration>,
 }
 
@@ -38,7 +44,7 @@ pub struct ConnectOptions {
 pub struct Endpoint {
     pub context: String,
     pub server: String,
-    /// `-n`, or else the context's.
+    /// `-n`, or else the context's, or else the pod's.
     pub namespace: String,
 }
 
@@ -48,67 +54,77 @@ pub struct Settings {
     pub endpoint: Endpoint,
     /// Whether a flag points the context at another server than its own.
     pub is_redirected: bool,
-    /// One context with the flags applied.
-    flattened: Kubeconfig,
-    pub(super) config: kube::Config,
+    /// Where earlier versions put a release that now goes in the pod's namespace.
+    pub former_namespace: Option<String>,
+    /// Is told of each request and its answer.
+    pub on_request: Option<Notices>,
+    /// Is told of each warning from the server.
+    pub on_warning: Option<Notices>,
+    pub(super) url: Uri,
+    /// With the flags applied.
+    pub(super) cluster: ClusterEntry,
+    pub(super) user: UserEntry,
     pub(super) request_timeout: Option<Duration>,
     /// Whether a request that fails may be tried again.
     pub(super) retries: bool,
 }
 
+/// The entries that a command uses, before the flags are applied.
+struct Chosen {
+    context: String,
+    cluster: ClusterEntry,
+    user: UserEntry,
+    namespace: String,
+    is_in_cluster: bool,
+}
+
 impl Settings {
     /// Reads files only: nothing is contacted and no credential helper runs.
     pub async fn load(options: &ConnectOptions) -> Result<Self> {
-        let mut merged = read_files(options)?;
-        if merged.contexts.is_empty() && options.server.is_none() && options.context.is_none() {
-            merged = in_cluster(options)?;
+        let pod = Pod::detect();
+        let Chosen { context, mut cluster, mut user, namespace, is_in_cluster } = choose(options, pod.as_ref())?;
+        override_cluster(&mut cluster, options);
+        override_user(&mut user, options);
+        check_user(&user)?;
+        let url = server_url(&cluster.server)?;
+        cluster.server = url.to_string().trim_end_matches('/').to_owned();
+        if url.scheme_str() != Some("https") {
+            // No credential will be sent, so none is read or asked for. A helper that never prompts still runs.
+            let exec = login::helper(&user).filter(|helper| !helper.may_prompt()).cloned();
+            user = UserEntry { exec, ..user.impersonation() };
+            (cluster.certificate_authority, cluster.certificate_authority_data) = Default::default();
         }
-        let flattened = flatten(&merged, options)?;
-        let config = kube::Config::from_custom_kubeconfig(flattened.clone(), &KubeConfigOptions::default()).await;
-        let mut config = config.map_err(|error| unusable(&error))?;
-        let user = &config.auth_info;
-        let has_details = user.impersonate_uid.is_some() || user.impersonate_groups.iter().flatten().next().is_some();
-        if has_details && user.impersonate.is_none() {
-            return Err(Failure::usage("a group or UID can be impersonated only with a user").hint("add --as USER"));
-        }
-        let context = flattened.current_context.clone().unwrap_or_default();
-        let cluster = flattened.clusters.first().and_then(|named| named.cluster.as_ref());
-        // As in Go: a kubeconfig's own proxy always holds, and the environment's never holds for loopback.
-        match cluster.and_then(|cluster| cluster.proxy_url.as_ref()?.parse().ok()) {
-            Some(proxy) => config.proxy_url = Some(proxy),
-            None if config.cluster_url.host().is_some_and(is_loopback) => config.proxy_url = None,
-            None => {}
-        }
-        let endpoint = Endpoint {
-            context,
-            server: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
-            namespace: options.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
+        let named = options.namespace.clone().or(Some(namespace).filter(|name| !name.is_empty()));
+        let (namespace, former) = match (named, pod) {
+            (Some(named), _) => (named, None),
+            (None, Some(pod)) if is_in_cluster => (pod.namespace, Some(pod.account_namespace)),
+            (None, Some(pod)) => (pod.namespace, Some("default".to_owned())),
+            (None, None) => ("default".to_owned(), None),
         };
-        let is_redirected = options.server.is_some() || options.cluster.is_some();
-        let request_timeout = options.request_timeout.filter(|timeout| !timeout.is_zero());
-        Ok(Self { endpoint, is_redirected, flattened, config, request_timeout, retries: true })
+        Ok(Self {
+            former_namespace: former.filter(|former| *former != namespace),
+            endpoint: Endpoint { context, server: cluster.server.clone(), namespace },
+            is_redirected: options.server.is_some() || options.cluster.is_some(),
+            on_request: None,
+            on_warning: None,
+            url,
+            cluster,
+            user,
+            request_timeout: options.request_timeout,
+            retries: true,
+        })
     }
 
     /// For work that the user did not ask for and will not wait for: no request is tried twice.
-    /// `None` if logging in takes a credential helper that may prompt.
+    /// `None` if logging in may prompt, or must not be cut short.
     pub fn unattended(self) -> Option<Self> {
-        let user = &self.config.auth_info;
-        let helper = user.exec.as_ref().filter(|_| user.token.is_none() && user.token_file.is_none());
-        let is_quiet = helper.is_none_or(|helper| helper.interactive_mode == Some(ExecInteractiveMode::Never));
-        is_quiet.then_some(Self { retries: false, ..self })
-    }
-
-    /// A kubeconfig that makes another program connect exactly as we do. It holds credentials.
-    pub fn to_kubeconfig(&self, namespace: &str) -> Option<String> {
-        let mut kubeconfig = self.flattened.clone();
-        kubeconfig.contexts.first_mut()?.context.as_mut()?.namespace = Some(namespace.to_owned());
-        serde_json::to_string(&kubeconfig).ok()
+        login::is_quiet(&self.user).then_some(Self { retries: false, ..self })
     }
 }
 
 /// The names of the contexts in the kubeconfig files.
 pub fn contexts(options: &ConnectOptions) -> Result<Vec<String>> {
-    Ok(read_files(options)?.contexts.into_iter().map(|context| context.name).collect())
+    Ok(read_files(options)?.contexts.into_keys().collect())
 }
 
 fn search_path(options: &ConnectOptions) -> Vec<PathBuf> {
@@ -121,120 +137,132 @@ fn search_path(options: &ConnectOptions) -> Vec<PathBuf> {
 }
 
 fn read_files(options: &ConnectOptions) -> Result<Kubeconfig> {
-    let mut merged = Kubeconfig::default();
-    for path in search_path(options).iter().filter(|path| options.kubeconfig.is_some() || path.exists()) {
-        let read = Kubeconfig::read_from(std::path::absolute(path).unwrap_or_else(|_| path.clone()));
-        let mut next = read.map_err(|error| unusable(&error).context(path.display()))?;
-        next.current_context.take_if(|name| name.is_empty());
-        (next.kind, next.api_version) = (None, None);
-        merged = merged.merge(next).map_err(|error| unusable(&error))?;
+    // A file that cannot be looked at is not one that is absent.
+    let is_wanted = |path: &&PathBuf| options.kubeconfig.is_some() || !matches!(path.try_exists(), Ok(false));
+    Kubeconfig::load(search_path(options).iter().filter(is_wanted))
+}
+
+fn choose(options: &ConnectOptions, pod: Option<&Pod>) -> Result<Chosen> {
+    let files = read_files(options)?;
+    let name = options.context.as_ref().unwrap_or(&files.current_context);
+    let context = entry("context", &files.contexts, Some(name).filter(|name| !name.is_empty()), "")?;
+    let cluster = entry("cluster", &files.clusters, options.cluster.as_ref(), &context.cluster)?;
+    let user = entry("user", &files.users, options.user.as_ref(), &context.user)?;
+    if !cluster.server.is_empty() || options.server.is_some() {
+        let name = if name.is_empty() { "(none)" } else { name };
+        return Ok(Chosen {
+            context: name.to_owned(),
+            cluster,
+            user,
+            namespace: context.namespace,
+            is_in_cluster: false,
+        });
     }
-    Ok(merged)
-}
-
-fn unusable(error: &KubeconfigError) -> Failure {
-    let reason = match error {
-        // The parser quotes the lines around the fault, which may hold a token.
-        KubeconfigError::Parse(error) => {
-            let line = error.location().map(|location| format!(" at line {}", location.line()));
-            format!("it is malformed{}", line.unwrap_or_default())
-        }
-        KubeconfigError::ReadConfig(error, _) => error.to_string(),
-        other => other.to_string(),
-    };
-    Failure::usage(format!("cannot use the kubeconfig: {reason}")).hint("check it with `kubectl config view`")
-}
-
-/// Inside a pod with no kubeconfig, its service account.
-fn in_cluster(options: &ConnectOptions) -> Result<Kubeconfig> {
-    let pod = kube::Config::incluster().ok().filter(|_| options.kubeconfig.is_none()).ok_or_else(|| {
-        let looked: Vec<_> = search_path(options).iter().map(|path| path.display().to_string()).collect();
-        Failure::usage(format!("no kubeconfig with a context was found in {}", looked.join(", ")))
-            .hint("set KUBECONFIG, or pass --kubeconfig FILE")
-    })?;
-    let cluster = kube::config::Cluster {
-        server: Some(pod.cluster_url.to_string()),
-        certificate_authority: pod.root_cert_file.map(|path| path.display().to_string()),
-        ..Default::default()
-    };
-    Ok(single_context("in-cluster", cluster, pod.auth_info, Some(pod.default_namespace)))
-}
-
-fn single_context(name: &str, cluster: kube::config::Cluster, user: AuthInfo, namespace: Option<String>) -> Kubeconfig {
-    let context =
-        kube::config::Context { cluster: name.into(), user: Some(name.into()), namespace, ..Default::default() };
-    Kubeconfig {
-        kind: Some("Config".into()),
-        api_version: Some("v1".into()),
-        clusters: vec![NamedCluster { name: name.into(), cluster: Some(cluster), ..Default::default() }],
-        auth_infos: vec![NamedAuthInfo { name: name.into(), auth_info: Some(user), ..Default::default() }],
-        contexts: vec![NamedContext { name: name.into(), context: Some(context), ..Default::default() }],
-        current_context: Some(name.into()),
-        ..Default::default()
+    // A context that names a cluster is not meant for the pod's, however little is known of that cluster.
+    let wanted = options.cluster.as_ref().unwrap_or(&context.cluster);
+    if !wanted.is_empty() {
+        entry("cluster", &files.clusters, Some(wanted), "")?;
+        return Err(Failure::usage(format!("the kubeconfig's cluster `{wanted}` has no server")));
+    }
+    let paths = search_path(options);
+    let looked = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+    match pod.filter(|_| !paths.iter().any(|path| is_empty_pipe(path))) {
+        Some(Pod { cluster, user, .. }) => Ok(Chosen {
+            context: "in-cluster".to_owned(),
+            cluster: cluster.clone(),
+            user: user.clone(),
+            namespace: context.namespace,
+            is_in_cluster: true,
+        }),
+        None if !name.is_empty() => Err(Failure::usage(format!("the kubeconfig's context `{name}` has no cluster"))),
+        None if !files.contexts.is_empty() => Err(Failure::usage("the kubeconfig has no current context")
+            .hint("pass --context NAME, or run `kubectl config use-context NAME`")),
+        None => Err(Failure::usage(format!("no kubeconfig with a context was found in {looked}"))
+            .hint("set KUBECONFIG, or pass --kubeconfig FILE")),
     }
 }
 
-fn flatten(merged: &Kubeconfig, options: &ConnectOptions) -> Result<Kubeconfig> {
-    let chosen = options.context.as_ref().or(merged.current_context.as_ref());
-    if chosen.is_none() && options.server.is_none() {
-        return Err(Failure::usage("the kubeconfig has no current context")
-            .hint("pass --context NAME, or run `kubectl config use-context NAME`"));
-    }
-    let context = entry("context", chosen, merged.contexts.iter().map(|named| (&named.name, &named.context)))?;
-    let cluster = options.cluster.as_ref().or(Some(&context.cluster).filter(|name| !name.is_empty()));
-    let mut cluster = entry("cluster", cluster, merged.clusters.iter().map(|named| (&named.name, &named.cluster)))?;
-    let user = options.user.as_ref().or(context.user.as_ref().filter(|name| !name.is_empty()));
-    let mut user = entry("user", user, merged.auth_infos.iter().map(|named| (&named.name, &named.auth_info)))?;
-    override_cluster(&mut cluster, options);
-    override_user(&mut user, options);
-
-    let namespace = options.namespace.clone().or(context.namespace).filter(|namespace| !namespace.is_empty());
-    Ok(single_context(chosen.map_or("(none)", String::as_str), cluster, user, namespace))
+/// That is a command that failed, and no wish to use the pod's own cluster.
+fn is_empty_pipe(path: &Path) -> bool {
+    let is_pipe = path.metadata().is_ok_and(|found| !found.is_file()) && path.as_os_str() != "/dev/null";
+    is_pipe && kubeconfig::read_once(path).is_ok_and(|bytes| bytes.trim_ascii().is_empty())
 }
 
-fn entry<'a, T: Clone + Default + 'a>(
+/// The entry that is `required` must exist. The one that a context names need not.
+fn entry<T: Clone + Default>(
     what: &str,
-    wanted: Option<&String>,
-    mut entries: impl Iterator<Item = (&'a String, &'a Option<T>)> + Clone,
+    entries: &IndexMap<String, T>,
+    required: Option<&String>,
+    named: &str,
 ) -> Result<T> {
-    let Some(wanted) = wanted else { return Ok(T::default()) };
-    let names = entries.clone().map(|(name, _)| name.as_str());
-    let found = entries.find(|(name, _)| *name == wanted).map(|(_, entry)| entry.clone().unwrap_or_default());
-    found.ok_or_else(|| Failure::usage(format!("the kubeconfig has no {what} `{wanted}`")).suggest(wanted, names))
+    let Some(wanted) = required else { return Ok(entries.get(named).cloned().unwrap_or_default()) };
+    entries.get(wanted).cloned().ok_or_else(|| {
+        Failure::usage(format!("the kubeconfig has no {what} `{wanted}`"))
+            .suggest(wanted, entries.keys().map(String::as_str))
+    })
 }
 
-fn override_cluster(cluster: &mut kube::config::Cluster, options: &ConnectOptions) {
-    let with_scheme = |server: String| if server.contains("://") { server } else { format!("https://{server}") };
-    cluster.server = options.server.clone().or(cluster.server.take()).map(with_scheme);
-    cluster.tls_server_name = options.tls_server_name.clone().or(cluster.tls_server_name.take());
+/// kubectl takes a bare `host:port` for plain HTTP.
+fn server_url(server: &str) -> Result<Uri> {
+    let whole = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
+    let url = whole.split(['?', '#']).next().and_then(|url| url.parse::<Uri>().ok());
+    url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|it| !it.is_empty()))
+        .ok_or_else(|| Failure::usage(format!("the server `{server}` is not a URL")).hint("write https://HOST:PORT"))
+}
+
+fn override_cluster(cluster: &mut ClusterEntry, options: &ConnectOptions) {
+    if options.server.is_some() || options.tls_server_name.is_some() {
+        cluster.tls_server_name = options.tls_server_name.clone().unwrap_or_default();
+    }
+    set(&mut cluster.server, options.server.as_deref());
+    cluster.disable_compression |= options.disable_compression;
     if options.certificate_authority.is_some() || options.insecure_skip_tls_verify {
-        cluster.certificate_authority = absolute(options.certificate_authority.as_ref());
-        cluster.certificate_authority_data = None;
-        cluster.insecure_skip_tls_verify = Some(options.insecure_skip_tls_verify);
+        cluster.certificate_authority = options.certificate_authority.as_deref().map(absolute).unwrap_or_default();
+        cluster.certificate_authority_data.clear();
+        cluster.insecure_skip_tls_verify = options.insecure_skip_tls_verify;
     }
 }
 
-fn override_user(user: &mut AuthInfo, options: &ConnectOptions) {
-    if options.token.is_some() {
-        (user.token, user.token_file, user.exec, user.auth_provider) = (options.token.clone(), None, None, None);
+fn override_user(user: &mut UserEntry, options: &ConnectOptions) {
+    if let Some(token) = &options.token {
+        (user.token, user.token_file) = (token.expose_secret().to_owned(), String::new());
     }
-    if options.client_certificate.is_some() {
-        (user.client_certificate, user.client_certificate_data) = (absolute(options.client_certificate.as_ref()), None);
+    if let Some(path) = &options.client_certificate {
+        (user.client_certificate, user.client_certificate_data) = (absolute(path), String::new());
     }
-    if options.client_key.is_some() {
-        (user.client_key, user.client_key_data) = (absolute(options.client_key.as_ref()), None);
+    if let Some(path) = &options.client_key {
+        (user.client_key, user.client_key_data) = (absolute(path), String::new());
     }
-    user.impersonate = options.impersonate.clone().or(user.impersonate.take());
-    user.impersonate_uid = options.impersonate_uid.clone().or(user.impersonate_uid.take());
+    set(&mut user.username, options.username.as_deref());
+    set(&mut user.password, options.password.as_ref().map(ExposeSecret::expose_secret));
+    set(&mut user.as_user, options.impersonate.as_deref());
+    set(&mut user.as_uid, options.impersonate_uid.as_deref());
     if !options.impersonate_groups.is_empty() {
-        user.impersonate_groups = Some(options.impersonate_groups.clone());
+        user.as_groups.clone_from(&options.impersonate_groups);
+    }
+    user.as_user_extra.retain(|key, _| options.impersonate_extra.iter().all(|(given, _)| given != key));
+    for (key, value) in &options.impersonate_extra {
+        user.as_user_extra.entry(key.clone()).or_default().push(value.clone());
     }
 }
 
-fn absolute(path: Option<&String>) -> Option<String> {
-    path.map(|path| std::path::absolute(path).map_or_else(|_| path.clone(), |path| path.display().to_string()))
+fn check_user(user: &UserEntry) -> Result<()> {
+    let has_details = !user.as_uid.is_empty() || !user.as_groups.is_empty() || !user.as_user_extra.is_empty();
+    if has_details && user.as_user.is_empty() {
+        return Err(Failure::usage("a group or UID can be impersonated only with a user").hint("add --as USER"));
+    }
+    if user.has_token() && !user.username.is_empty() {
+        return Err(Failure::usage("there is both a token and a user name to log in with").hint("give only one"));
+    }
+    Ok(())
 }
 
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+fn set(field: &mut String, flag: Option<&str>) {
+    if let Some(flag) = flag {
+        flag.clone_into(field);
+    }
+}
+
+fn absolute(path: &str) -> String {
+    std::path::absolute(path).map_or_else(|_| path.to_owned(), |path| path.display().to_string())
 }

@@ -1,5 +1,6 @@
 //! Which kinds the server serves, and where.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -232,7 +233,7 @@ impl Cluster {
             if version.freshness == "Stale" {
                 catalog.dead.push(api_version(&group, &version.version));
             } else {
-                catalog.resources.extend(resources(&group, &version).map(Arc::new));
+                catalog.resources.extend(resources(&group, &version).into_iter().map(Arc::new));
             }
         }
         let catalog = Arc::new(catalog);
@@ -257,8 +258,9 @@ impl Cluster {
     }
 }
 
-fn resources<'a>(group: &'a str, version: &'a Version) -> impl Iterator<Item = Resource> + 'a {
-    version.resources.iter().filter(|entry| !entry.resource.contains('/')).map(move |entry| {
+/// Of two resources with one kind, kubectl takes the one listed last, so the other is moved behind it.
+fn resources(group: &str, version: &Version) -> Vec<Resource> {
+    let listed = version.resources.iter().filter(|entry| !entry.resource.contains('/')).map(|entry| {
         let is_status = |other: &Entry| other.resource.split_once('/') == Some((&entry.resource, "status"));
         Resource {
             group: group.to_owned(),
@@ -271,5 +273,24 @@ fn resources<'a>(group: &'a str, version: &'a Version) -> impl Iterator<Item = R
             is_listable: ["list", "delete"].iter().all(|verb| entry.verbs.iter().flatten().any(|has| has == verb)),
             short_names: entry.short_names.clone(),
         }
-    })
+    });
+    let mut kinds = HashSet::new();
+    let (chosen, shadowed): (Vec<_>, Vec<_>) = listed.rev().partition(|resource| kinds.insert(resource.kind.clone()));
+    chosen.into_iter().rev().chain(shadowed).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn of_two_resources_with_one_kind_the_last_is_used_and_both_have_their_names() {
+        let listed = ["processedtemplates", "templates"].map(|name| json!({"name": name, "kind": "Template"}));
+        let version = serde_json::from_value(json!({"version": "v1", "resources": listed})).unwrap();
+        let catalog = Catalog { resources: resources("g", &version).into_iter().map(Arc::new).collect(), dead: vec![] };
+        assert_eq!(catalog.preferred("g", "Template").unwrap().plural, "templates");
+        assert_eq!(catalog.named("processedtemplates").unwrap().plural, "processedtemplates");
+    }
 }

@@ -73,6 +73,8 @@ impl ApiError {
     pub(super) fn from_transport(error: &(dyn std::error::Error + 'static)) -> Self {
         let chain = || std::iter::successors(Some(error), |error| error.source());
         let cause = chain().last().map(ToString::to_string).unwrap_or_default();
+        // rustls puts this before the reasons of a verifier that is not its own.
+        let cause = cause.trim_start_matches("other error: ").to_owned();
         let is_connect = |error: &(dyn std::error::Error + 'static)| {
             error.downcast_ref::<hyper_util::client::legacy::Error>().is_some_and(|error| error.is_connect())
         };
@@ -128,6 +130,10 @@ impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
         let message = error.to_string();
         match &error {
+            ApiError::Unreachable(_) if message.contains("HandshakeFailure") => Self::failed(message).hint(
+                "the server needs a client certificate, or TLS that is not supported: over TLS 1.2, a key on P-521 \
+                 or a cipher suite with CBC",
+            ),
             ApiError::Unreachable(_) | ApiError::Broken(_) => Self::failed(message)
                 .hint("check that the cluster is up and can be reached, and that the context is right"),
             ApiError::Login(_) => Self::failed(message).hint("log in again, then check with `kubectl auth whoami`"),
@@ -135,6 +141,9 @@ impl From<ApiError> for Failure {
                 .hint("check the spelling against `kubectl api-resources`, and that its CRD is installed"),
             _ if error.code() == Some(401) => {
                 Self::failed("the server refused the login (Unauthorized)").hint("it may have expired: log in again")
+            }
+            _ if error.says("HTTP request to an HTTPS server") => {
+                Self::failed(message).hint("start the server's address with https://")
             }
             _ if error.is_forbidden() => Self::refused(message)
                 .hint("ask for that RBAC permission, or choose another user with --context or --as"),

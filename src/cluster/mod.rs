@@ -2,14 +2,23 @@
 
 mod access;
 mod config;
+mod dial;
 mod discovery;
 mod error;
 mod exec;
+mod kubeconfig;
+mod log_end;
 mod login;
 mod logs;
+mod oidc;
+mod pod;
+mod proxy;
 mod read;
 mod request;
 mod retry;
+mod route;
+mod share;
+mod tls;
 mod transport;
 mod watch;
 mod write;
@@ -17,7 +26,6 @@ mod write;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 pub use access::{RbacPermission, Verb};
 pub use config::{ConnectOptions, Endpoint, Settings, contexts};
@@ -59,7 +67,6 @@ struct Shared {
     catalog: Mutex<Arc<Catalog>>,
     concurrency: usize,
     permits: Semaphore,
-    request_timeout: Option<Duration>,
     /// Until the server has answered once, a connection error means a wrong address, not an outage.
     has_answered: AtomicBool,
     refused_at: Mutex<Option<Instant>>,
@@ -72,8 +79,7 @@ impl Cluster {
     pub async fn connect(settings: Settings, concurrency: usize, notices: Notices) -> Result<Self> {
         let concurrency = concurrency.clamp(1, 1024);
         let shared = Shared {
-            link: transport::Link::open(settings.config.clone()).await?,
-            request_timeout: settings.request_timeout,
+            link: transport::Link::open(&settings, notices.clone()).await?,
             settings,
             catalog: Mutex::default(),
             concurrency,

@@ -12,11 +12,12 @@ use kube::client::Body;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
+use super::dial::SLOWEST_UPLOAD;
 use super::retry::{self, Circumstances};
 use super::transport::Lane;
 use super::{ApiError, Cluster, Status, locked};
 
-/// A little over the longest that admission webhooks may take.
+/// For the start of a reply, and for each pause in it. A little over the longest that admission webhooks may take.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long after a refused connection the server may still be starting.
@@ -134,7 +135,7 @@ impl Cluster {
     pub(super) async fn send_noting_repeats(&self, request: &Request) -> Result<Reply, (ApiError, bool)> {
         // The slot is held through pauses too, so a server that asks for less load gets less.
         let _slot = if self.is_urgent { None } else { self.shared.permits.acquire().await.ok() };
-        let (outcome, was_repeated) = self.persist(request, self.lane, |response, _| read_whole(response)).await;
+        let (outcome, was_repeated) = self.persist(request, self.lane, |response, _| self.read_whole(response)).await;
         outcome.map(|body| Reply { body }).map_err(|error| (error, was_repeated))
     }
 
@@ -159,15 +160,13 @@ impl Cluster {
                 Err(error) => return (Err(error), attempts > 0),
             };
             let attempt = async {
-                let client = session.client_for(lane)?;
-                finish(self.exchange(&client, request.build(lane != Lane::Stream)?).await?, client).await
+                let client = session.client_for(lane);
+                finish(self.exchange(&client, request, lane).await?, client).await
             };
-            let outcome = tokio::time::timeout(self.timeout(), attempt).await;
-            let error =
-                match outcome.unwrap_or_else(|_| Err(ApiError::Broken("the server did not answer in time".into()))) {
-                    Ok(reply) => return (Ok(reply), attempts > 0),
-                    Err(error) => error,
-                };
+            let error = match attempt.await {
+                Ok(reply) => return (Ok(reply), attempts > 0),
+                Err(error) => error,
+            };
             if error.code() == Some(401) && logins < 2 {
                 logins += 1;
                 match self.shared.link.renew(&session).await {
@@ -188,10 +187,16 @@ impl Cluster {
         }
     }
 
-    fn timeout(&self) -> Duration {
+    /// Limits one wait for the server, and not a whole reply, which on a slow link takes as long as it takes.
+    async fn in_time<T>(&self, upload: usize, wait: impl Future<Output = T>) -> Result<T, ApiError> {
         let usual =
             if self.shared.has_answered.load(Ordering::Relaxed) { REQUEST_TIMEOUT } else { FIRST_REQUEST_TIMEOUT };
-        self.shared.request_timeout.unwrap_or(usual)
+        let limit = self.shared.settings.request_timeout.unwrap_or(usual);
+        if limit.is_zero() {
+            return Ok(wait.await);
+        }
+        let outcome = tokio::time::timeout(limit + Duration::from_secs((upload / SLOWEST_UPLOAD) as u64), wait).await;
+        outcome.map_err(|_| ApiError::Broken("the server did not answer in time".into()))
     }
 
     fn circumstances(&self, error: &ApiError, request: &Request, attempts: u32, started: Instant) -> Circumstances {
@@ -222,13 +227,23 @@ impl Cluster {
     async fn exchange(
         &self,
         client: &kube::Client,
-        request: http::Request<Body>,
+        request: &Request,
+        lane: Lane,
     ) -> Result<http::Response<Body>, ApiError> {
-        let response = client.send(request).await.map_err(|error| match error {
-            kube::Error::Auth(error) => ApiError::Login(error.to_string()),
-            other => ApiError::from_transport(&other),
-        })?;
-        warnings(response.headers()).for_each(|warning| self.notice(&warning));
+        let (settings, started) = (&self.shared.settings, Instant::now());
+        let built = request.build(lane != Lane::Stream && !settings.cluster.disable_compression)?;
+        let log = settings.on_request.as_ref().map(|log| (log, format!("{} {}", built.method(), built.uri())));
+        let sent = self.in_time(request.body.as_ref().map_or(0, |(_, body)| body.len()), client.send(built)).await;
+        let sent = sent.and_then(|sent| sent.map_err(|error| ApiError::from_transport(&error)));
+        if let Some((log, asked)) = log {
+            let answer = sent.as_ref().map_or_else(ToString::to_string, |response| response.status().to_string());
+            log(&format!("{asked}: {answer} in {}ms", started.elapsed().as_millis()));
+        }
+        let response = sent?;
+        for warning in warnings(response.headers()) {
+            self.notice(&warning);
+            settings.on_warning.iter().for_each(|listener| listener(&warning));
+        }
         let code = response.status();
         if code.is_success() {
             self.shared.has_answered.store(true, Ordering::Relaxed);
@@ -236,21 +251,23 @@ impl Cluster {
         }
         let retry_after =
             response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(Status { retry_after, ..Status::from_reply(code, &read_whole(response).await?) }.into())
+        Err(Status { retry_after, ..Status::from_reply(code, &self.read_whole(response).await?) }.into())
     }
-}
 
-async fn read_whole(response: http::Response<Body>) -> Result<Bytes, ApiError> {
-    let is_compressed = response.headers().get(header::CONTENT_ENCODING).is_some_and(|coding| coding == "gzip");
-    let body = response.into_body().collect_bytes().await.map_err(|error| ApiError::from_transport(&error))?;
-    if !is_compressed {
-        return Ok(body);
+    async fn read_whole(&self, response: http::Response<Body>) -> Result<Bytes, ApiError> {
+        let is_compressed = response.headers().get(header::CONTENT_ENCODING).is_some_and(|coding| coding == "gzip");
+        let (mut body, mut bytes) = (response.into_body(), Vec::new());
+        while let Some(frame) = self.in_time(0, body.frame()).await? {
+            let frame = frame.map_err(|error| ApiError::from_transport(&error))?;
+            bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        }
+        if !is_compressed {
+            return Ok(bytes.into());
+        }
+        let mut plain = Vec::new();
+        let unpacked = flate2::read::GzDecoder::new(bytes.as_slice()).read_to_end(&mut plain);
+        unpacked.map(|_| plain.into()).map_err(|error| ApiError::Broken(error.to_string()))
     }
-    let mut plain = Vec::new();
-    flate2::read::GzDecoder::new(&*body)
-        .read_to_end(&mut plain)
-        .map_err(|error| ApiError::Broken(error.to_string()))?;
-    Ok(plain.into())
 }
 
 /// The texts of `Warning: 299 - "text"` headers.

@@ -8,7 +8,7 @@ use crate::health::ContainerRef;
 use crate::manifest::{Fields, Object};
 use crate::plan::{ReleaseId, in_run_order};
 use crate::release::{Ownership, ReleaseVersion};
-use crate::report::{Failure, Result};
+use crate::report::{Failure, Result, count};
 
 #[derive(Debug, Serialize)]
 pub struct HookLog {
@@ -53,13 +53,20 @@ pub async fn hook_logs(
             events.note(format!("{} has no pod: it has not run, or has been deleted", hook.id()));
         }
         for source in pods.iter().flat_map(|pod| pod.containers().map(|one| ContainerRef::new(pod, one.text("name")))) {
-            match cluster.log_tail(&source, tail).await {
-                Ok(lines) => {
+            match cluster.log_end(&source, tail).await {
+                Ok(end) => {
+                    let whole = format!("kubectl logs -n {} {} -c {}", source.namespace, source.pod, source.container);
+                    if end.left_out > 0 {
+                        let (hook, lines) = (hook.id(), count(end.left_out, "line"));
+                        events.warn(format!(
+                            "the log of {hook} is cut, with {lines} left out at its start; `{whole}` prints it all"
+                        ));
+                    }
                     logs.push(HookLog {
                         hook: hook.id().to_string(),
                         pod: source.pod,
                         container: source.container,
-                        lines,
+                        lines: end.lines,
                     });
                 }
                 Err(error) => events.warn(format!("{} has no log: {error}", hook.id())),

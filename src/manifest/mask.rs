@@ -3,6 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use base64::prelude::*;
+use serde_json::{Map, Value};
+
 use super::{Object, keys};
 
 /// What stands in for a hidden value.
@@ -10,6 +13,8 @@ pub const HIDDEN: &str = "***";
 
 /// A shorter value could be part of any word.
 const SHORTEST: usize = 6;
+/// For a value whose key says that it is a secret.
+const SHORTEST_NAMED: usize = 4;
 /// In a log, a user's name such as `postgres` would blank out half the lines.
 const SHORTEST_IN_LOGS: usize = 10;
 /// The short lines of a configuration file turn up in any manifest or log.
@@ -54,6 +59,59 @@ impl Mask {
         self.add_with_lines(password, SHORTEST, SHORTEST);
     }
 
+    /// Hides the text among a chart's values, and the numbers that are named like secrets.
+    pub(crate) fn add_values(&mut self, values: &Map<String, Value>) {
+        values.iter().for_each(|(key, value)| self.add_value(key, value, false));
+    }
+
+    /// Hides these values, each after its key, whatever their type.
+    pub(crate) fn add_decrypted<'a>(&mut self, values: impl IntoIterator<Item = (&'a str, &'a Value)>) {
+        values.into_iter().for_each(|(key, value)| self.add_value(key, value, true));
+    }
+
+    /// Also in the forms that a template or a message gives it.
+    fn add_value(&mut self, key: &str, value: &Value, has_secret_numbers: bool) {
+        let text = match value {
+            Value::Object(fields) => {
+                return fields.iter().for_each(|(key, it)| self.add_value(key, it, has_secret_numbers));
+            }
+            Value::Array(items) => return items.iter().for_each(|item| self.add_value(key, item, has_secret_numbers)),
+            Value::String(text) => text.clone(),
+            Value::Number(number) if has_secret_numbers || is_secret_key(key) => number.to_string(),
+            _ => return,
+        };
+        let shortest = if is_secret_key(key) { SHORTEST_NAMED } else { SHORTEST };
+        if text.len() >= shortest {
+            self.add_with_lines(&text, shortest, SHORTEST);
+            self.add(Value::from(text.as_str()).to_string().trim_matches('"'));
+            self.add(&BASE64_STANDARD.encode(&text));
+        }
+    }
+
+    /// Leaves `text` in the clear.
+    pub(crate) fn spare(&mut self, text: &str) {
+        self.0.remove(&(Reverse(text.len()), text.to_owned()));
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Like [`Self::applied`], for a parser's message, which may quote a piece of a value and not all of it.
+    pub(crate) fn applied_to_pieces(&self, message: &str) -> String {
+        let is_piece = |quoted: &str| {
+            let piece = quoted.trim_end_matches("...");
+            piece.len() >= SHORTEST_NAMED && self.0.iter().any(|(_, secret)| secret.contains(piece))
+        };
+        ["'", "`", "\""].into_iter().fold(self.applied(message), |message, quote| {
+            let parts: Vec<_> = message.split(quote).collect();
+            let is_inside = |index| index > 0 && index + 1 < parts.len();
+            let shown =
+                parts.iter().enumerate().map(|(at, part)| if is_inside(at) && is_piece(part) { HIDDEN } else { part });
+            shown.collect::<Vec<_>>().join(quote)
+        })
+    }
+
     /// A log arrives a line at a time, so a value of several lines is hidden line by line too.
     fn add_with_lines(&mut self, value: &str, shortest: usize, shortest_line: usize) {
         let whole = Some(value.trim()).filter(|whole| whole.len() >= shortest);
@@ -94,6 +152,14 @@ pub fn is_password_key(key: &str) -> bool {
     key.to_lowercase().contains("pass")
 }
 
+/// Whether the value of a key is itself a secret, unlike that of `passwordLength` or `tokenTtl`.
+pub(crate) fn is_secret_key(key: &str) -> bool {
+    const ENDINGS: [&str; 11] =
+        ["password", "passwd", "pass", "passphrase", "passcode", "pwd", "pw", "pin", "secret", "token", "key"];
+    let key = key.to_lowercase();
+    ENDINGS.iter().any(|ending| key.ends_with(ending))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -120,6 +186,14 @@ mod tests {
         assert_eq!(without_objects(r#"bad: "{\"data\":{\"a\":\"b\"}}": a number"#), r#"bad: "{***}": a number"#);
         assert_eq!(without_objects(r#"bad: {"data":{"a":"b"#), "bad: {***}");
         assert_eq!(without_objects("jsonpath={.status} failed"), "jsonpath={.status} failed");
+    }
+
+    #[test]
+    fn a_value_is_hidden_when_it_is_encoded_escaped_or_quoted_in_part() {
+        let mut mask = Mask::default();
+        mask.add_values(serde_json::json!({"a": ["*hun\"ter22"], "pin": 4711, "port": 808_080}).as_object().unwrap());
+        let message = r#"Kmh1biJ0ZXIyMg== *hun\"ter22 'ter22' `*hun"te...` 4711 808080 'other'"#;
+        assert_eq!(mask.applied_to_pieces(message), "*** *** '***' `***` *** 808080 'other'");
     }
 
     #[test]

@@ -22,6 +22,7 @@ pub mod yaml;
 
 pub use fields::Fields;
 pub use id::{Identity, Kind, ObjectId};
+pub(crate) use mask::is_secret_key;
 pub use mask::{HIDDEN, Mask, is_password_key, without_objects};
 pub use object::{Condition, Object};
 pub use read::{Manifest, read, read_rendering};

@@ -7,11 +7,36 @@ use serde_json::{Value, json};
 
 use super::ReleaseVersion;
 use crate::manifest::{self, Fields, HIDDEN, Kind, Mask, Object, is_password_key, without_objects, yaml};
+use crate::plan::values;
 use crate::report::Location;
 
 const SECRET_WORDS: [&str; 5] = ["pass", "secret", "token", "key", "credential"];
+/// Where a record lists the values that SOPS decrypted: a key of Helm's JSON, or a hidden file of a stored plan.
+const ENCRYPTED: &str = ".encrypted-values";
+
+impl crate::plan::file::StoredPlan {
+    pub(crate) fn note_encrypted(&mut self, paths: &[Vec<String>]) {
+        self.files.extend((!paths.is_empty()).then(|| (ENCRYPTED.to_owned(), json!(paths).to_string())));
+    }
+}
 
 impl ReleaseVersion {
+    /// For a version that Helm rendered.
+    pub(crate) fn note_encrypted(&mut self, paths: &[Vec<String>]) {
+        if let Some(fields) = Arc::make_mut(&mut self.helm_fields).as_object_mut().filter(|_| !paths.is_empty()) {
+            fields.insert(ENCRYPTED.to_owned(), json!(paths));
+        }
+    }
+
+    /// The keys of the values that came from an encrypted file.
+    pub(crate) fn encrypted_paths(&self) -> Vec<Vec<String>> {
+        let noted = match &self.spec.plan {
+            Some(plan) => plan.files.get(ENCRYPTED).and_then(|text| serde_json::from_str(text).ok()),
+            None => self.helm_fields.get(ENCRYPTED).and_then(|paths| serde_json::from_value(paths.clone()).ok()),
+        };
+        noted.unwrap_or_default()
+    }
+
     pub fn masked_notes(&self) -> String {
         if self.status.notes.is_empty() {
             String::new()
@@ -65,6 +90,10 @@ impl ReleaseVersion {
                 _ => {}
             }
         }
+        let paths = self.encrypted_paths();
+        mask.add_decrypted(
+            paths.iter().filter_map(|path| Some((path.last()?.as_str(), values::at(&self.spec.values, path)?))),
+        );
         mask
     }
 

@@ -16,6 +16,8 @@ pub struct Chart {
     /// Absolute, so that Helm never takes it for a repository's name or a flag.
     pub path: PathBuf,
     pub name: String,
+    /// What Helm warned of while it fetched the chart.
+    pub warnings: Vec<String>,
     _download: Option<Scratch>,
 }
 
@@ -37,7 +39,7 @@ impl Chart {
         let name = metadata
             .filled("name")
             .ok_or_else(|| Failure::input(&file, "the chart has no `name`").hint("add one to Chart.yaml"))?;
-        Ok(Self { path: absolute, name: name.to_owned(), _download: None })
+        Ok(Self { path: absolute, name: name.to_owned(), warnings: Vec::new(), _download: None })
     }
 
     /// Changes when a subchart does. An archive is taken whole.
@@ -62,12 +64,16 @@ impl Chart {
         let mut command = Tool::HELM.command();
         command.args(["pull", "--destination"]).arg(download.path());
         command.args(version.map(|version| format!("--version={version}"))).args(["--", reference]);
-        Tool::HELM.run(command, &format!("fetch the chart {reference}")).await?;
-        let archive = std::fs::read_dir(download.path()).into_iter().flatten().flatten().next();
+        let warnings = Tool::HELM.run(command, &format!("fetch the chart {reference}")).await?.warnings;
+        let archive = std::fs::read_dir(download.path())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .find(|file| !file.file_name().to_string_lossy().starts_with('.'));
         let archive = archive.ok_or_else(|| {
             Failure::usage(format!("helm fetched nothing for {reference}"))
                 .hint("check the reference with `helm show chart`")
         })?;
-        Ok(Self { _download: Some(download), ..Self::local(&archive.path()).await? })
+        Ok(Self { warnings, _download: Some(download), ..Self::local(&archive.path()).await? })
     }
 }

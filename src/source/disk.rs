@@ -7,21 +7,38 @@ use std::sync::{LazyLock, Mutex};
 
 use itertools::Itertools;
 
+use super::sops;
 use crate::cluster::locked;
 use crate::manifest::{self, MAX_FILE_BYTES};
 use crate::plan::file::{Folder, Listing, Program};
 use crate::plan::values::Reading;
 use crate::report::{Failure, Location, Result};
 
-/// A file's text, or with `-` the standard input's.
+/// The texts that cannot be had again, or not cheaply. Values and plans are read more than once.
+type Remembered = LazyLock<Mutex<HashMap<PathBuf, String>>>;
+
+/// A file's text, or with `-` the standard input's. One that SOPS encrypted is decrypted.
 pub fn read_input(path: &Path) -> Result<String> {
-    /// A pipe gives its text once, and values are read more than once.
-    static PIPES: LazyLock<Mutex<HashMap<PathBuf, String>>> = LazyLock::new(Mutex::default);
+    static DECRYPTED: Remembered = LazyLock::new(Mutex::default);
+    if let Some(text) = locked(&DECRYPTED).get(path) {
+        return Ok(text.clone());
+    }
+    let text = read_as_it_is(path)?;
+    let clear = sops::decrypt(&text, &location(path))?;
+    locked(&DECRYPTED).extend(clear.clone().map(|clear| (path.to_owned(), clear)));
+    Ok(clear.unwrap_or(text))
+}
+
+fn location(path: &Path) -> Location {
+    Location::file(if path == Path::new("-") { "stdin".into() } else { path.display().to_string() })
+}
+
+fn read_as_it_is(path: &Path) -> Result<String> {
+    static PIPES: Remembered = LazyLock::new(Mutex::default);
     if let Some(text) = locked(&PIPES).get(path) {
         return Ok(text.clone());
     }
-    let is_stdin = path == Path::new("-");
-    let location = Location::file(if is_stdin { "stdin".into() } else { path.display().to_string() });
+    let (is_stdin, location) = (path == Path::new("-"), location(path));
     let read = || {
         let source: Box<dyn Read> =
             if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
@@ -73,7 +90,7 @@ impl Disk {
     /// The warning for a file that is not read, if it seems to hold an object.
     pub fn passed_over(&self, path: &str, reason: &str) -> Option<String> {
         let is_candidate = resembles_manifest(path) && self.path(path).is_file();
-        let text = is_candidate.then(|| read_input(&self.path(path)).ok()).flatten()?;
+        let text = is_candidate.then(|| read_as_it_is(&self.path(path)).ok()).flatten()?;
         let has_object = ["apiVersion", "kind", "metadata"].iter().all(|field| text.contains(field));
         has_object.then(|| format!("{} is not read, because {reason}", self.locate(path)))
     }
@@ -143,6 +160,10 @@ impl Folder for Disk {
 
     fn read(&self, path: &str) -> Result<Option<String>> {
         self.is_file(path).then(|| read_input(&self.path(path))).transpose()
+    }
+
+    fn skim(&self, path: &str) -> Result<Option<String>> {
+        self.is_file(path).then(|| read_as_it_is(&self.path(path))).transpose()
     }
 
     fn list(&self, directory: &str, depth: usize) -> Listing {

@@ -78,14 +78,14 @@ fn changed_by_reading(deployed: &Values, former: &Values, now: &Values) -> Vec<S
 
 /// The paths of the `earlier` values that nothing in `given` replaces.
 pub(super) fn kept(earlier: &Values, given: &Values) -> Vec<String> {
-    let is_kept = |(path, value): &(Vec<String>, &Value)| {
-        !value.is_object() && values::at(given, path).is_none() && !is_replaced_above(path, given)
-    };
+    let is_kept = |(path, value): &(Vec<String>, &Value)| !value.is_object() && !is_replaced(path, given);
     values::leaves(earlier).into_iter().filter(is_kept).map(|(path, _)| path.join(".")).collect()
 }
 
-fn is_replaced_above(path: &[String], given: &Values) -> bool {
-    (1..path.len()).filter_map(|length| values::at(given, &path[..length])).any(|above| !above.is_object())
+/// Whether laying `over` on a value at `path` replaces it, or a mapping that holds it.
+pub(super) fn is_replaced(path: &[String], over: &Values) -> bool {
+    let mut above = (1..path.len()).filter_map(|length| values::at(over, &path[..length]));
+    values::at(over, path).is_some() || above.any(|above| !above.is_object())
 }
 
 #[cfg(test)]

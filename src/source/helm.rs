@@ -4,21 +4,22 @@
 //! to come. With its memory driver it does neither, while `lookup` and the capabilities stay real. The
 //! driver is seeded with a stub of the last revision, which gives templates the right `.Release`.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::chart::Chart;
-use super::disk::read_input;
-use super::tool::{Output, Tool};
-use super::{GivenValues, Loaded, Scratch};
+use super::chart_values::ChartValues;
+use super::listing::Listing;
+use super::scratch::point_at;
+use super::tool::Tool;
+use super::{Loaded, Scratch, helm_variables, sops};
 use crate::cluster::Cluster;
-use crate::manifest::{self, Object, Scopes};
-use crate::plan::values::Values;
+use crate::manifest::{Fields, Manifest, Object, Scopes};
 use crate::plan::{Bundle, Source, SourceKind};
 use crate::release::{History, StoreKind, helm_version};
-use crate::report::{Failure, Location, Result};
+use crate::report::{Failure, Result};
 
 const PURPOSE: &str = "render the chart";
 
@@ -36,56 +37,78 @@ pub struct Rendering<'a> {
     pub chart: &'a Chart,
     pub history: &'a History,
     pub is_upgrade: bool,
-    pub earlier: &'a Values,
-    pub given: &'a GivenValues,
+    pub values: &'a ChartValues,
+    /// Holds the files that `values` names.
+    pub scratch: &'a Scratch,
     /// `None` renders offline, with stock capabilities and an empty `lookup`.
     pub cluster: Option<&'a Cluster>,
 }
 
+/// The files through which Helm sees the cluster and the release.
+struct Connection {
+    kubeconfig: PathBuf,
+    seed: PathBuf,
+}
+
 impl Rendering<'_> {
     pub async fn render(&self) -> Result<Loaded> {
-        let scratch = Scratch::new()?;
-        let Some(cluster) = self.cluster else { return self.offline(&scratch).await };
-        let mut command = self.command(&["upgrade", "--install", "--reset-values", "--output=json"], &scratch)?;
-        self.connect(&mut command, cluster, &scratch)?;
-        let mut listing = self.command(&["template", "--include-crds"], &scratch)?;
-        self.connect(&mut listing, cluster, &scratch)?;
-        let crds = async { if self.is_upgrade { Ok(Vec::new()) } else { self.crds(listing).await } };
-        let (output, crds) = tokio::try_join!(Tool::HELM.run_patiently(command, PURPOSE), crds)?;
+        let mut loaded = match self.cluster {
+            Some(cluster) => self.online(cluster).await?,
+            None => self.offline().await?,
+        };
+        let bundle = &mut loaded.bundle;
+        if let Some(object) = bundle.all_objects().find(|object| sops::is_encrypted_document(object.json())) {
+            return Err(sops::still_encrypted(format!("{} in the chart's templates", object.id())));
+        }
+        bundle.warnings.splice(0..0, self.chart.warnings.iter().cloned());
+        Ok(loaded)
+    }
+
+    fn helm(&self) -> Tool<'_> {
+        Tool::HELM.hiding(&self.values.mask)
+    }
+
+    async fn online(&self, cluster: &Cluster) -> Result<Loaded> {
+        helm_variables::check_driver()?;
+        let connection = self.connection(cluster).await?;
+        let command = self.command(&["upgrade", "--install", "--reset-values", "--output=json"], Some(&connection));
+        let crds = async { if self.is_upgrade { Ok(Vec::new()) } else { self.crds(&connection).await } };
+        let (output, crds) = tokio::try_join!(self.helm().run_patiently(command, PURPOSE), crds)?;
 
         // Helm may print progress before the JSON.
         let record =
             output.stdout.lines().rfind(|line| line.starts_with('{')).and_then(|line| serde_json::from_str(line).ok());
-        let record: Value =
+        let mut record: Value =
             record.ok_or_else(|| Failure::usage("helm printed no release").hint("Helm 3.13 or later is needed"))?;
+        if record.pointer("/chart/values").is_some_and(sops::is_encrypted_document) {
+            return Err(sops::still_encrypted("the chart's own values.yaml"));
+        }
+        self.values.note_in(&mut record);
         let store = self.history.store.unwrap_or_else(StoreKind::helm_default);
         let mut draft =
             helm_version(record, store).map_err(|error| Failure::from(error).context("cannot read helm's output"))?;
         draft.labels = self.history.current()?.map(|current| current.labels).unwrap_or_default();
         draft.subcharts = Some(self.chart.subcharts_digest());
+        draft.note_encrypted(&sops::encrypted_paths(&draft.spec.values));
         let mut loaded = Loaded::stored(draft)?;
         loaded.bundle.crds = crds;
-        loaded.bundle.warnings.extend(skipped_hooks(&output));
+        loaded.bundle.warnings.extend(output.warnings.into_iter().map(reworded));
         Ok(loaded)
     }
 
-    async fn offline(&self, scratch: &Scratch) -> Result<Loaded> {
-        let mut command = self.command(&["template", "--include-crds"], scratch)?;
-        command.args(SERVED_EVERYWHERE.map(|kind| format!("--api-versions={kind}")));
-        let output = Tool::HELM.run(command, PURPOSE).await?;
-        let read =
-            manifest::read_rendering(&output.stdout, &Location::file(format!("rendering of {}", self.chart.name)))?;
-        let (crds, objects): (Vec<_>, Vec<_>) = read.objects.into_iter().partition(is_from_crds);
+    async fn offline(&self) -> Result<Loaded> {
+        let served = SERVED_EVERYWHERE.map(|kind| format!("--api-versions={kind}"));
+        let (crds, Manifest { objects, warnings, .. }) = self.template(&served, None).await?;
         let scopes = Scopes::of(crds.iter().chain(&objects));
         let source = Source { kind: SourceKind::Chart, name: self.chart.name.clone(), version: None };
         let mut bundle = Bundle { crds, ..Bundle::new(self.history.id.clone(), source, objects) };
         bundle.objects.iter_mut().for_each(|object| scopes.place(object, &self.history.id.namespace));
-        bundle.warnings.extend(read.warnings.into_iter().chain(skipped_hooks(&output)));
+        bundle.warnings.extend(warnings);
         Ok(Loaded::of(bundle))
     }
 
     /// The contents of `crds/`, in the chart and its enabled subcharts, which only `helm template` prints.
-    async fn crds(&self, mut listing: Command) -> Result<Vec<Object>> {
+    async fn crds(&self, connection: &Connection) -> Result<Vec<Object>> {
         let path = &self.chart.path;
         if path.is_dir() && !path.join("crds").exists() && !path.join("charts").exists() {
             return Ok(Vec::new());
@@ -93,39 +116,42 @@ impl Rendering<'_> {
         let mut version = Tool::HELM.command();
         version.args(["version", "--short"]);
         // Without it Helm 3 uses stock capabilities. Helm 4 refuses it beside --dry-run.
-        if Tool::HELM.run(version, PURPOSE).await?.stdout.starts_with("v3.") {
-            listing.arg("--validate");
-        }
-        let output = Tool::HELM.run_patiently(listing, PURPOSE).await?;
-        let read =
-            manifest::read_rendering(&output.stdout, &Location::file(format!("rendering of {}", self.chart.name)))?;
-        Ok(read.objects.into_iter().filter(is_from_crds).collect())
+        let is_helm_3 = Tool::HELM.run(version, PURPOSE).await?.stdout.starts_with("v3.");
+        let flags = Vec::from_iter(is_helm_3.then(|| "--validate".to_owned()));
+        Ok(self.template(&flags, Some(connection)).await?.0)
     }
 
-    fn command(&self, action: &[&str], scratch: &Scratch) -> Result<Command> {
+    /// The objects of `crds/`, and those of the templates.
+    async fn template(&self, flags: &[String], connection: Option<&Connection>) -> Result<(Vec<Object>, Manifest)> {
+        let run = async |action: &[&str]| {
+            let mut command = self.command(action, connection);
+            command.args(flags);
+            let output = self.helm().run_patiently(command, PURPOSE).await?;
+            Ok::<_, Failure>((Listing::new(&output.stdout, &self.chart.name), output.warnings))
+        };
+        let (listing, warnings) = run(&["template", "--include-crds"]).await?;
+        let (crds, mut rest) = match listing.split()? {
+            Some(parts) => parts,
+            None => listing.split_before(&run(&["template"]).await?.0)?,
+        };
+        rest.warnings.extend(warnings.into_iter().map(reworded));
+        Ok((crds, rest))
+    }
+
+    fn command(&self, action: &[&str], connection: Option<&Connection>) -> Command {
         let (mut command, release) = (Tool::HELM.command(), &self.history.id);
         command.args(action).arg(&release.name).arg(&self.chart.path).arg(format!("--namespace={}", release.namespace));
-        if !self.earlier.is_empty() {
-            command.arg("--values").arg(scratch.write("earlier.json", &json!(self.earlier).to_string())?);
+        command.args(&self.values.arguments);
+        if let Some(Connection { kubeconfig, seed }) = connection {
+            // Variables and not flags, since Helm 3.13 has no --qps and would refuse it.
+            command.arg("--dry-run=server").env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "1000");
+            command.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", seed);
+            point_at(&mut command, kubeconfig);
         }
-        for (index, file) in self.given.files.iter().enumerate() {
-            // Helm cannot open our standard input or the pipe of a process substitution.
-            let is_pipe = file == Path::new("-") || file.exists() && !file.is_file() || file.starts_with("/dev");
-            // Nor does it read every encoding that we do. What is neither file nor pipe may be a URL.
-            let text = (is_pipe || file.is_file()).then(|| read_input(file)).transpose()?;
-            let file = match text.filter(|text| is_pipe || !std::fs::read(file).is_ok_and(|raw| raw == text.as_bytes()))
-            {
-                Some(text) => scratch.write(&format!("values-{index}.yaml"), &text)?,
-                None => file.clone(),
-            };
-            command.arg("--values").arg(file);
-        }
-        command.args(self.given.set.iter().map(|text| format!("--set={text}")));
-        command.args(self.given.set_string.iter().map(|text| format!("--set-string={text}")));
-        Ok(command)
+        command
     }
 
-    fn connect(&self, command: &mut Command, cluster: &Cluster, scratch: &Scratch) -> Result<()> {
+    async fn connection(&self, cluster: &Cluster) -> Result<Connection> {
         let id = &self.history.id;
         let stub = self.history.latest().filter(|_| self.is_upgrade).map(|latest| {
             json!({
@@ -135,25 +161,17 @@ impl Rendering<'_> {
                 "chart": {"metadata": {"apiVersion": "v2", "name": self.chart.name, "version": "0.0.0"}},
             })
         });
-        let seed = scratch.write("seed.json", &json!(Vec::from_iter(stub)).to_string())?;
+        let seed = self.scratch.write("seed.json", &format!("{}\n", json!(Vec::from_iter(stub))))?;
         // Helm splits this variable at colons, so a Windows path must go without its drive.
-        let seed: std::path::PathBuf = seed.components().skip(usize::from(cfg!(windows))).collect();
-        command.args(["--dry-run=server", "--qps=1000", "--burst-limit=1000"]);
-        command.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", seed);
-        scratch.share_connection(command, cluster, &id.namespace)
+        let seed = seed.components().skip(usize::from(cfg!(windows))).collect();
+        let kubeconfig = self.scratch.write_secret("kubeconfig", &cluster.kubeconfig_for_now(&id.namespace).await?)?;
+        Ok(Connection { kubeconfig, seed })
     }
 }
 
-fn is_from_crds(object: &Object) -> bool {
-    let Some(origin) = &object.origin else { return false };
-    let folders: Vec<_> = origin.file.split('/').collect();
-    folders.contains(&"crds") && !folders.contains(&"templates")
-}
-
-/// Helm leaves out a hook with an unknown event, and says so only in its log.
-fn skipped_hooks(output: &Output) -> impl Iterator<Item = String> {
-    output.stderr.lines().filter_map(|line| line.split_once("skipping unknown hook")).map(|(_, rest)| {
-        let events = rest.rsplit_once("hookTypes=").map_or(rest, |(_, events)| events).trim_matches([':', ' ', '"']);
-        format!("Helm leaves out an object of this chart: unknown hook event in `{events}`")
-    })
+/// Helm leaves out a hook with an unknown event, and its log does not say that the object is gone.
+fn reworded(warning: String) -> String {
+    let Some((_, rest)) = warning.split_once("skipping unknown hook") else { return warning };
+    let events = rest.rsplit_once("hookTypes=").map_or(rest, |(_, events)| events).trim_matches([':', ' ', '"']);
+    format!("Helm leaves out an object of this chart: unknown hook event in `{events}`")
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use super::SourceOptions;
 use super::chart::Chart;
 use super::disk::{Disk, is_manifest, read_input};
+use super::sops;
 use super::tool::Tool;
-use crate::manifest::{self, Manifest};
+use crate::manifest::{self, Fields, Manifest};
 use crate::plan::file::{FILE_NAMES, Folder, PlanFile};
 use crate::plan::{Source, SourceKind};
 use crate::report::{Failure, Location, Result};
@@ -102,7 +103,9 @@ impl Input {
             command.arg("kustomize").arg(folder.local("").unwrap_or_default());
             let built = Tool::KUBECTL.run(command, "build the kustomization").await?;
             let file = Location::file(format!("{} (built)", path.display()));
-            return Self::objects(SourceKind::Kustomization, &folder.name(), manifest::read(&built.stdout, &file)?);
+            let mut read = manifest::read(&built.stdout, &file)?;
+            read.warnings.extend(built.warnings);
+            return Self::objects(SourceKind::Kustomization, &folder.name(), read);
         }
         let listing = folder.list("", MAX_DEPTH).whole()?;
         let mut all = Manifest { warnings: listing.passed_over, ..Manifest::default() };
@@ -125,6 +128,9 @@ impl Input {
         if manifest.objects.is_empty() {
             return Err(Failure::usage(format!("{name} holds no objects"))
                 .hint("-f takes a plan file or its folder, a chart, a kustomization, or manifests"));
+        }
+        if let Some(object) = manifest.objects.iter().find(|object| sops::is_encrypted_document(object.json())) {
+            return Err(sops::still_encrypted(format!("{} in {name}", object.id())));
         }
         let name = name.rsplit(['/', '\\']).next().unwrap_or(name).to_owned();
         Ok(Self::Objects { source: Source { kind, name, version: None }, manifest })

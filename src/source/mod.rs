@@ -1,11 +1,15 @@
 //! Finds what the user pointed at, and yields a [`Bundle`] with the version that would record it.
 
 mod chart;
+mod chart_values;
 mod disk;
 mod given;
 mod helm;
+pub mod helm_variables;
 mod input;
+mod listing;
 mod scratch;
+mod sops;
 mod tool;
 
 use std::path::PathBuf;
@@ -14,7 +18,9 @@ pub use disk::read_input;
 pub use given::GivenValues;
 pub use input::{Input, written_phases};
 pub use scratch::Scratch;
+pub use sops::{has_decrypted, hide_decrypted, hide_decrypted_of, reveal_decrypted};
 
+use self::chart_values::ChartValues;
 use crate::cluster::Cluster;
 use crate::manifest::place_all;
 use crate::plan::file::PlanFile;
@@ -155,6 +161,7 @@ impl Located {
                     .hint("point at the chart with -f or --chart"))
             }
             (_, Some(current)) => {
+                hide_replaced(history);
                 let mut loaded = Loaded::stored(current)?;
                 let unused = format!("the values given have no effect: `{phase}` acts on what is installed");
                 loaded.bundle.warnings.extend((!self.given.is_empty()).then_some(unused));
@@ -179,12 +186,15 @@ impl Located {
             }
             Input::Chart(chart) => {
                 let is_upgrade = history.is_installed() && (phase == Phase::UPDATE || history.deployed().is_some());
-                let earlier = self.earlier(history)?.map(|version| version.spec.values.clone()).unwrap_or_default();
-                let rendering =
-                    helm::Rendering { chart, history, is_upgrade, earlier: &earlier, given: &self.given, cluster };
-                let loaded = rendering.render().await?;
-                let given = self.given.over(Values::new(), Reading::Helm).unwrap_or_default();
-                Ok(self.telling_of_kept(loaded, phase, &earlier, &given))
+                let (earlier, scratch) = (self.earlier(history)?, &Scratch::new()?);
+                let mut values = ChartValues::prepare(earlier.as_ref(), &self.given, scratch).await?;
+                // Helm's messages could not say where a fault is without these.
+                [&chart.name, &release.name, &release.namespace].iter().for_each(|name| values.mask.spare(name));
+                hide_replaced(history);
+                let loaded =
+                    helm::Rendering { chart, history, is_upgrade, values: &values, scratch, cluster }.render().await?;
+                let earlier = earlier.map(|version| version.spec.values.clone()).unwrap_or_default();
+                Ok(self.telling_of_kept(loaded, phase, &earlier, &values.given))
             }
             Input::Objects { source, manifest } => {
                 let mut bundle = Bundle::new(release, source.clone(), manifest.objects.clone());
@@ -211,7 +221,10 @@ impl Located {
         bundle: impl FnOnce(&Values) -> Result<Bundle>,
     ) -> Result<Loaded> {
         let earlier = self.earlier(history)?.map(|version| version.spec.values.clone()).unwrap_or_default();
-        let loaded = Loaded::of(bundle(&self.given.over(earlier.clone(), Reading::Helm)?)?);
+        let values = self.given.over(earlier.clone(), Reading::Helm)?;
+        hide_replaced(history);
+        let mut loaded = Loaded::of(bundle(&values)?);
+        loaded.bundle.written.iter_mut().for_each(|plan| plan.stored.note_encrypted(&sops::encrypted_paths(&values)));
         Ok(self.telling_of_kept(loaded, phase, &earlier, &self.given.over(Values::new(), Reading::Helm)?))
     }
 
@@ -229,6 +242,12 @@ impl Located {
         }
         loaded
     }
+}
+
+/// The live objects hold the decrypted values of the deployed version, or of a later one that failed.
+fn hide_replaced(history: &History) {
+    let records = history.deployed().into_iter().chain(history.latest());
+    records.filter_map(|record| record.open().ok()).for_each(|version| hide_decrypted_of(&version));
 }
 
 fn check_same(given: &Source, current: &ReleaseVersion) -> Result<()> {

@@ -6,6 +6,7 @@ mod findings;
 mod hooks;
 mod live;
 mod menu;
+mod outlet;
 mod plain;
 mod plan;
 mod prompt;
@@ -27,6 +28,7 @@ pub use diff::diff;
 pub use findings::findings;
 pub use hooks::{hook_choices, hooks};
 pub use menu::Menu;
+pub use outlet::{fail_at_end, owed_failure};
 pub use plan::{PhaseView, phases};
 pub use releases::{StatusView, history, releases, status};
 pub use sarif::sarif;
@@ -106,10 +108,17 @@ impl Ui {
         Arc::new(move |text| events.warn(text))
     }
 
-    /// Writes to stdout as it is. A reader that has gone away does not stop a run.
+    /// Writes to stdout as it is. If that fails the command carries on, and fails at its end.
     pub fn write(&self, text: &str) {
-        let mut stdout = std::io::stdout().lock();
-        _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+        outlet::write(text);
+    }
+
+    /// Writes someone else's text to stdout: byte for byte, unless that is a terminal, which would obey its escapes.
+    pub fn write_verbatim(&self, text: &str) {
+        match std::io::stdout().is_terminal() {
+            true => self.print(&Vec::from_iter(text.lines().map(clean))),
+            false => self.write(text),
+        }
     }
 
     /// Writes a result to stdout, a line each.
@@ -132,8 +141,8 @@ impl Ui {
 
     pub fn data(&self, format: Format, value: &impl Serialize) {
         self.write(&match format {
-            Format::Json => serde_json::to_string_pretty(value).unwrap_or_default() + "\n",
-            Format::Yaml => yaml::to_string(&serde_json::to_value(value).unwrap_or_default()),
+            Format::Json => outlet::to_json(value, true),
+            Format::Yaml => yaml::to_string(&outlet::to_value(value)),
         });
     }
 
@@ -163,8 +172,8 @@ impl Ui {
 
     fn show(&self, event: &Event) {
         match (self.event_format, event) {
-            (Some(Format::Json), _) => self.write(&(serde_json::to_string(event).unwrap_or_default() + "\n")),
-            (Some(Format::Yaml), _) => self.write(&yaml::to_stream([&serde_json::to_value(event).unwrap_or_default()])),
+            (Some(Format::Json), _) => self.write(&outlet::to_json(event, false)),
+            (Some(Format::Yaml), _) => self.write(&yaml::to_stream([&outlet::to_value(event)])),
             (None, Event::RunStarted { steps }) if self.progress_style.can_redraw => {
                 *locked(&self.live) = Some(Live::start(steps, self.progress_style));
             }

@@ -14,11 +14,17 @@ pub struct Style {
     pub(super) columns: Option<usize>,
 }
 
-/// One line of someone else's text, without escapes or control characters.
+/// Whether a terminal would obey it, or reorder the text around it.
+pub(super) fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One line of someone else's text, without escapes, control characters or values that SOPS decrypted.
 pub fn clean(text: &str) -> String {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut text = text.to_owned();
+    crate::source::hide_decrypted(&mut text);
     if !text.contains(is_unsafe) {
-        return text.to_owned();
+        return text;
     }
     let spaced = text.replace('\t', "    ").replace(['\n', '\r'], " ");
     strip_ansi_escapes::strip_str(spaced).replace(is_unsafe, "")

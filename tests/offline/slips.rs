@@ -5,7 +5,7 @@ use crate::support::Sandbox;
 #[test]
 fn connection_flags_that_cannot_be_meant_are_refused_before_any_request() {
     let app = Sandbox::new();
-    app.lifecycle("list -n ''").exits(2).says("`` is not a valid namespace");
+    app.lifecycle("list -n ''").exits(2).says("-n is empty");
     app.lifecycle("list -n Prod_DB").exits(2).says("`Prod_DB` is not a valid namespace");
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let list = format!("list --server http://{}", server.local_addr().unwrap());

@@ -8,6 +8,7 @@ use super::GuardFlags;
 use super::OutputFlag;
 use crate::engine::{DryRun, Options};
 use crate::plan::file::parse_duration;
+use crate::source::helm_variables;
 
 /// The flags of every command that runs steps.
 #[derive(Clone, Debug, Args)]
@@ -28,9 +29,9 @@ pub struct RunFlags {
     /// Give up on a crash loop, a failing image pull or a missing Secret after this long with no progress, or `never`
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = parse_patience)]
     pub fail_after: Patience,
-    /// How many versions to keep; 0 keeps all
-    #[arg(long, value_name = "N", default_value_t = Options::default().history_max)]
-    pub history_max: usize,
+    /// How many versions to keep; 0 keeps all [default: HELM_MAX_HISTORY, else 10]
+    #[arg(long, value_name = "N")]
+    pub history_max: Option<usize>,
     #[command(flatten)]
     pub output: OutputFlag,
     #[command(flatten)]
@@ -45,6 +46,9 @@ impl RunFlags {
 
     pub fn options(&self) -> Options {
         let Self { dry_run, step, resume, timeout, history_max, .. } = *self;
+        // Connecting refuses a variable that is not a number, and were it to get here nothing would be removed.
+        let from_helm = helm_variables::max_history().unwrap_or(Some(0));
+        let history_max = history_max.or(from_helm).unwrap_or(Options::default().history_max);
         Options { dry_run, step, resume, timeout, history_max, fail_after: self.fail_after.0, ..self.guards.options() }
     }
 }

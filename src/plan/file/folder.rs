@@ -37,6 +37,11 @@ pub trait Folder {
     /// `None` if there is no such file.
     fn read(&self, path: &str) -> Result<Option<String>>;
 
+    /// Like [`Self::read`], for a file that may not be needed: one that is encrypted stays so.
+    fn skim(&self, path: &str) -> Result<Option<String>> {
+        self.read(path)
+    }
+
     /// The files in `directory` (`""` is the plan's own), down to `depth` levels. Anything deeper is a fault, unless
     /// only one level is asked for.
     fn list(&self, directory: &str, depth: usize) -> Listing;

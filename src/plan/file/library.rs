@@ -143,7 +143,7 @@ impl<'a> Library<'a> {
             if self.named.contains_key(&path) {
                 continue;
             }
-            let text = self.folder.read(&path).map_err(|fault| faults.push(fault)).ok().flatten().unwrap_or_default();
+            let text = self.folder.skim(&path).map_err(|fault| faults.push(fault)).ok().flatten().unwrap_or_default();
             if !text.contains("apiVersion") || !text.contains("metadata") {
                 continue;
             }

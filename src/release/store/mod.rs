@@ -36,7 +36,7 @@ impl StoreKind {
     /// Where Helm would put a new release.
     pub fn helm_default() -> Self {
         let driver = std::env::var("HELM_DRIVER").unwrap_or_default();
-        if driver.starts_with("configmap") { Self::HelmConfigMaps } else { Self::HelmSecrets }
+        if ["configmap", "configmaps"].contains(&driver.as_str()) { Self::HelmConfigMaps } else { Self::HelmSecrets }
     }
 
     pub fn is_helm(self) -> bool {

@@ -1,0 +1,69 @@
+//! Files that SOPS encrypted, with the real `sops` and an age key.
+
+use super::{showing, shown};
+use crate::support::manifests::object;
+use crate::support::{Cluster, Invocation};
+
+fn app() -> Cluster {
+    let app = Cluster::new();
+    app.program("age-keygen", "-o ../age.key").succeeds();
+    app
+}
+
+fn encrypt(app: &Cluster, path: &str, text: impl std::fmt::Display) {
+    let recipient = app.program("age-keygen", "-y ../age.key").succeeds().stdout;
+    app.write(path, text).program("sops", &format!("--encrypt --in-place --age {recipient} {path}")).succeeds();
+}
+
+fn with_key(app: &Cluster, arguments: &str) -> Invocation {
+    app.lifecycle(arguments).env("SOPS_AGE_KEY_FILE", app.path("../age.key"))
+}
+
+#[test]
+fn values_are_decrypted_for_the_cluster_and_shown_only_by_get() {
+    for (is_chart, file) in [(true, "../login.yaml"), (false, "../login.json")] {
+        let app = app();
+        match is_chart {
+            true => app.chart(showing("'{{ .Values.db.login }} {{ .Values.size }}'")),
+            false => app
+                .write("a.yaml.j2", showing("'{{ values.db.login }} {{ values.size }}'"))
+                .plan("init: &a [{action: apply, file: a}], update: *a"),
+        };
+        encrypt(&app, file, r#"{"db": {"login": "first-hunter2"}}"#);
+        app.lifecycle(&format!("run init --values {file} --set size=1")).exits(2).says("sops could not decrypt");
+        assert!(!app.exists("configmap/shown"));
+        with_key(&app, &format!("run init --values {file} --set size=1")).succeeds().never_says("hunter2");
+        assert_eq!(shown(&app), "first-hunter2 1");
+
+        encrypt(&app, file, r#"{"db": {"login": "second-hunter2"}}"#);
+        for flags in [format!("--values {file}"), format!("--values {file} -o json"), String::new()] {
+            with_key(&app, &format!("diff --set size=2 {flags}")).exits(1).says("*** 2").never_says("hunter2");
+        }
+        app.lifecycle("get version app").succeeds().never_says("hunter2");
+        with_key(&app, "get values app").succeeds().says("first-hunter2").never_says("sops");
+        assert_eq!(app.program("ls", "-A ../tmp").succeeds().stdout, "");
+    }
+}
+
+#[test]
+fn a_manifest_is_decrypted_wherever_we_read_it_and_refused_where_another_program_does() {
+    let app = app();
+    encrypt(&app, "all/login.yaml", object("v1", "Secret", "login").set("stringData", "{password: the-hunter2}"));
+    app.plan("init: [{action: apply, file: all}]");
+    encrypt(&app, "unused.yaml", "a: b");
+    app.edit("unused.yaml", "BEGIN AGE", "BROKEN");
+    with_key(&app, "plan").succeeds().never_says("unused.yaml");
+    with_key(&app, "run init -f - --release app").stdin(&app.read("all/login.yaml")).succeeds().says("secret/login");
+    assert_eq!(app.secret("login", "password"), "the-hunter2");
+    with_key(&app, "diff -f all --release app").succeeds();
+    with_key(&app, "diff -f all --release app").env("SOPS_BIN", "absent").exits(2).says("`sops` is needed");
+
+    let sealed = object("v1", "Secret", "other").set("sops", "{mac: 'ENC[AES256_GCM,data:AA]'}");
+    app.write("built/a.yaml", &sealed).write("built/kustomization.yaml", "resources: [a.yaml]");
+    app.write("chart/Chart.yaml", "{apiVersion: v2, name: other, version: 1.0.0}");
+    app.write("chart/templates/a.yaml", showing("x"));
+    encrypt(&app, "chart/values.yaml", "login: the-hunter2");
+    for source in ["built", "chart"] {
+        with_key(&app, &format!("run init -f {source} --release other")).exits(2).says("encrypted with SOPS");
+    }
+}
