@@ -93,6 +93,10 @@ impl<'a> Tool<'a> {
 
 /// Go's YAML parser quotes the text that it trips on, which may come from any value, a `lookup` included.
 fn without_quoted_yaml(line: &str) -> String {
+    // sops quotes a value that someone added in the clear.
+    if line.contains("Input string ") {
+        return "a value in the file is not encrypted".to_owned();
+    }
     const QUOTING: [&str; 5] =
         ["unknown anchor ", "invalid map key: ", "cannot unmarshal !!", "cannot decode !!", "unsupported map key "];
     let end = QUOTING.iter().filter_map(|words| Some(line.find(words)? + words.trim_end_matches('!').len())).min();

@@ -58,6 +58,9 @@ fn a_manifest_is_decrypted_wherever_we_read_it_and_refused_where_another_program
     with_key(&app, "diff -f all --release app").succeeds();
     with_key(&app, "diff -f all --release app").env("SOPS_BIN", "absent").exits(2).says("`sops` is needed");
 
+    app.edit("all/login.yaml", "stringData:\n", "stringData:\n    added: by-hand-hunter2\n");
+    with_key(&app, "plan").exits(2).says("not encrypted").never_says("hunter2");
+
     let sealed = object("v1", "Secret", "other").set("sops", "{mac: 'ENC[AES256_GCM,data:AA]'}");
     app.write("built/a.yaml", &sealed).write("built/kustomization.yaml", "resources: [a.yaml]");
     app.write("chart/Chart.yaml", "{apiVersion: v2, name: other, version: 1.0.0}");
