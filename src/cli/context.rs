@@ -23,6 +23,8 @@ pub struct Context {
     pub signals: Signals,
     /// A connection that was made to look for a release. The next one to be asked for is this, so that a helper runs once.
     pub early: Arc<Mutex<Option<Cluster>>>,
+    /// Whether Helm's variables have set the connection.
+    pub follows_helm: bool,
 }
 
 impl Context {
@@ -31,7 +33,14 @@ impl Context {
             ui.warn("-n is empty, so the namespace is the one that would be used without it");
         }
         let connection = connection.without_empty();
-        Self { events: ui.events(), ui, connection, signals: Signals::default(), early: Arc::default() }
+        Self {
+            events: ui.events(),
+            ui,
+            connection,
+            signals: Signals::default(),
+            early: Arc::default(),
+            follows_helm: false,
+        }
     }
 
     /// Shows a failure. The commands in its hints get the flags that point them at the same cluster.
@@ -59,6 +68,13 @@ impl Context {
         self.connect_with(&settings.endpoint.namespace.clone(), settings).await
     }
 
+    /// Connects to look for a release, and keeps the connection for the command itself.
+    pub async fn connect_early(&self) -> Result<Cluster> {
+        let cluster = self.log_in(self.settings().await?).await?;
+        *locked(&self.early) = Some(cluster.clone());
+        Ok(cluster)
+    }
+
     async fn log_in(&self, settings: Settings) -> Result<Cluster> {
         let early = locked(&self.early).take().filter(|early| *early.endpoint() == settings.endpoint);
         match early {
@@ -69,7 +85,9 @@ impl Context {
 
     async fn connect_with(&self, namespace: &str, settings: Settings) -> Result<Cluster> {
         helm_variables::max_history()?;
-        helm_variables::warnings(&settings.endpoint, namespace).iter().for_each(|warning| self.ui.warn(warning));
+        if !self.follows_helm {
+            helm_variables::warnings(&settings.endpoint, namespace).iter().for_each(|warning| self.ui.warn(warning));
+        }
         let cluster = self.log_in(settings).await?;
         let dead = &cluster.catalog().dead;
         if !dead.is_empty() {
@@ -118,7 +136,7 @@ impl Context {
 
     async fn locate_in(&self, source: &SourceFlags, default_namespace: &str) -> Result<Located> {
         let located = Located::find(&source.options(), self.connection.namespace.as_deref(), default_namespace).await?;
-        if source.path.as_deref() == Some(Path::new("-")) {
+        if source.paths.iter().any(|path| path == Path::new("-")) {
             self.ui.reclaim_keyboard();
         }
         Ok(located)
@@ -140,11 +158,11 @@ impl Context {
     /// Earlier versions ignored a pod's namespace. A release that they installed must not be installed a second time.
     async fn former_home(&self, release: &ReleaseId) -> Result<Option<ReleaseId>> {
         let settings = self.settings().await.ok().filter(|settings| settings.endpoint.namespace == release.namespace);
-        let Some((namespace, settings)) = settings.and_then(|it| Some((it.former_namespace.clone()?, it))) else {
+        let Some(namespace) = settings.and_then(|settings| settings.former_namespace).filter(|_| !self.follows_helm)
+        else {
             return Ok(None);
         };
-        let (former, cluster) = (ReleaseId::new(&release.name, &namespace)?, self.log_in(settings).await?);
-        *locked(&self.early) = Some(cluster.clone());
+        let (former, cluster) = (ReleaseId::new(&release.name, &namespace)?, self.connect_early().await?);
         let exists = async |id| match History::load(&cluster, id).await {
             // No run could have used a namespace that it may not read.
             Err(failure) if failure.kind == FailureKind::Refused => Ok(false),

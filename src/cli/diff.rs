@@ -1,11 +1,15 @@
 //! `diff [PHASE]`.
 
+use std::path::PathBuf;
+
 use super::Verdict;
 use super::context::Context;
-use super::flags::{GuardFlags, OutputFlag, SourceFlags, StepFlags};
+use super::flags::{GuardFlags, PhaseFlags, SourceFlags, StepFlags};
 use crate::doctor::revisions;
+use crate::engine::{Diff, DryRun, Options};
 use crate::report::{FailureKind, Result};
-use crate::ui;
+use crate::ui::{self, Format};
+use crate::workflow::Comparison;
 
 /// Show what a phase would change, by server-side dry run
 ///
@@ -15,22 +19,53 @@ use crate::ui;
 Examples:
   kubectl lifecycle diff
   kubectl lifecycle diff update -f ./chart --set replicas=3
+  kubectl lifecycle diff --save review.json -o markdown
   kubectl lifecycle diff --release db -n data --revisions 3..4")]
 pub struct Args {
     /// The phase [default: update for an installed release, else init]
     phase: Option<String>,
     /// Compare two stored revisions of --release instead: their values, objects and hooks. With no B, the latest
     #[arg(long, value_name = "A..B", requires = "release", value_parser = parse_revisions)]
-    #[arg(conflicts_with_all = ["phase", "path", "chart", "values", "set", "set_string", "reset_values"])]
+    #[arg(conflicts_with_all = ["phase", "path", "chart", "ValueFlags"])]
     revisions: Option<(u32, Option<u32>)>,
-    #[command(flatten)]
-    output: OutputFlag,
+    /// Also write what was reviewed to this file, for `run --saved`. It holds the release's Secrets
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["revisions", "client"])]
+    save: Option<PathBuf>,
+    /// Compare here and not by dry run, which needs only permission to read
+    #[arg(long)]
+    client: bool,
+    /// Print the result for a script, or as a pull request comment
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Output>,
     #[command(flatten)]
     source: SourceFlags,
     #[command(flatten)]
     steps: StepFlags,
     #[command(flatten)]
+    phase_flags: PhaseFlags,
+    #[command(flatten)]
     guards: GuardFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Output {
+    Json,
+    Yaml,
+    Markdown,
+}
+
+impl Args {
+    fn format(&self) -> Option<Format> {
+        match self.output? {
+            Output::Json => Some(Format::Json),
+            Output::Yaml => Some(Format::Yaml),
+            Output::Markdown => None,
+        }
+    }
+
+    fn is_markdown(&self) -> bool {
+        self.output == Some(Output::Markdown)
+    }
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
@@ -45,14 +80,34 @@ async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
     if let Some(((from, to), name)) = args.revisions.zip(args.source.release.as_deref()) {
         let (_, history) = cx.open(&cx.release(name).await?).await?;
         let diff = revisions::between(&history.version(Some(from))?, &history.version(to)?)?;
-        cx.ui.result(args.output.format, &diff, |style| ui::revisions::revision_diff(&diff, style));
+        cx.ui.result(args.format(), &diff, |style| match args.is_markdown() {
+            true => {
+                let whole = Diff { hooks: diff.hooks.objects.clone(), ..diff.objects.clone() };
+                vec![ui::markdown(&format!("{name} {from}..{}", diff.to.revision), &whole, None)]
+            }
+            false => ui::revisions::revision_diff(&diff, style),
+        });
         return Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found });
     }
     let located = cx.locate(&args.source).await?;
     let cluster = cx.connect_for("diff", &located.release).await?;
     let (phase, how) = (args.phase.as_deref(), args.steps.derivation());
-    let (diff, verdict) = cx.workflow(&cluster).diff(&located, phase, how, args.guards.options()).await?;
-    cx.ui.result(args.output.format, &diff, |style| ui::diff(&diff, style));
+    let options =
+        Options { dry_run: args.client.then_some(DryRun::Client), ..args.phase_flags.over(args.guards.options())? };
+    let Comparison { phase, diff, verdict, saved } =
+        cx.workflow(&cluster).diff(&located, phase, how, options, args.save.is_some()).await?;
+    let heading = format!("{phase} {} in {}", located.release.name, located.release.namespace);
+    cx.ui.result(args.format(), &diff, |style| match args.is_markdown() {
+        true => vec![ui::markdown(&heading, &diff, verdict.as_ref().err())],
+        false => ui::diff(&diff, style),
+    });
+    if let Some((saved, path)) = saved.zip(args.save) {
+        saved.write(&path)?;
+        cx.ui.note(format!(
+            "saved to {}, which holds the release's Secrets; `run {phase} --saved FILE` applies it",
+            path.display()
+        ));
+    }
     verdict?;
     Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found })
 }

@@ -45,7 +45,7 @@ enum Output {
 
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     let Args { strict, output, mut source, steps } = args;
-    if source.path.as_deref().is_some_and(|path| !has_own_name(path)) {
+    if source.paths.first().is_some_and(|path| !has_own_name(path)) {
         source.release.get_or_insert_with(|| UNNAMED.to_owned());
     }
     let plan = cx.plan(&source, steps.derivation()).await?;
@@ -58,7 +58,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         Some(Output::Json) => cx.ui.data(Format::Json, &findings),
         Some(Output::Yaml) => cx.ui.data(Format::Yaml, &findings),
         Some(Output::Sarif) => {
-            let path = source.path.map_or_else(|| ".".to_owned(), |path| path.display().to_string());
+            let path = source.paths.first().map_or_else(|| ".".to_owned(), |path| path.display().to_string());
             cx.ui.data(Format::Json, &ui::sarif(&findings, &Location::file(path)));
         }
         None => cx.ui.print(&[ui::findings(&findings, cx.ui.style), vec![totals(&findings)]].concat()),

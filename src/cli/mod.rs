@@ -9,6 +9,7 @@ mod doctor;
 mod flags;
 mod get;
 mod habits;
+mod helm;
 mod history;
 mod hooks;
 mod lint;
@@ -65,6 +66,7 @@ enum Command {
     History(history::Args),
     Get(get::Args),
     Rollback(rollback::Args),
+    Helm(helm::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
     Unlock(unlock::Args),
@@ -85,9 +87,26 @@ enum Verdict {
 }
 
 pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|word| word == "helm") {
+        let line = helm::Line::parse(std::env::args_os().skip(2)).unwrap_or_else(|error| error.exit());
+        return match line.check().and_then(|()| helm::native(&line.connection())) {
+            Ok(cli) => {
+                let cx = Context { follows_helm: true, ..Context::new(Ui::default(), cli.connection) };
+                carry_out(&cx, async { helm::run(&cx, &line).await.map(|()| Verdict::Fine) })
+            }
+            Err(failure) => {
+                Ui::default().failure(&failure);
+                ExitCode::from(exit_code(Err(failure.kind)))
+            }
+        };
+    }
     let cli = Cli::try_parse().unwrap_or_else(|error| habits::with_tip(error).exit());
     let event_format = cli.command.as_ref().and_then(Command::event_format);
     let cx = Context::new(Ui::default().with_events_as(event_format), cli.connection);
+    carry_out(&cx, dispatch(&cx, cli.command))
+}
+
+fn carry_out(cx: &Context, command: impl Future<Output = Result<Verdict>>) -> ExitCode {
     cx.signals.listen();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime
@@ -95,7 +114,7 @@ pub fn main() -> ExitCode {
             Failure::failed(format!("cannot start: {error}")).hint("check this process's limit on open files")
         })
         .and_then(|runtime| {
-            let outcome = runtime.block_on(cx.signals.guard(dispatch(&cx, cli.command)));
+            let outcome = runtime.block_on(cx.signals.guard(command));
             // A lookup of the server's name may still be under way, and must not hold up the exit.
             runtime.shutdown_background();
             outcome
@@ -137,6 +156,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
         Command::History(args) => history::run(cx, args).await?,
         Command::Get(args) => get::run(cx, args).await?,
         Command::Rollback(args) => rollback::run(cx, args).await?,
+        Command::Helm(_) => return Err(helm::misplaced()),
         Command::Hooks(args) => hooks::run(cx, args).await?,
         Command::Crds(args) => crds::run(cx, &args),
         Command::New(args) => new::run(cx, &args)?,

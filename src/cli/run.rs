@@ -4,6 +4,7 @@ use super::context::Context;
 use super::flags::{PhaseFlags, RunFlags, SourceFlags, StepFlags};
 use super::session::offer;
 use crate::cluster::Cluster;
+use crate::engine::Options;
 use crate::guard::flags;
 use crate::plan::Phase;
 use crate::report::Failure;
@@ -32,13 +33,16 @@ pub struct Args {
     #[command(flatten)]
     pub phase_flags: PhaseFlags,
     /// Run exactly the preview that `diff --save` wrote, if it still holds. It needs no source files
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "values", "set", "set_string", "reset_values", "resume", "rollback_on_failure", "wait", "no_hooks", "recreate", "crds", "prune"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "ValueFlags", "post_renderer", "resume", "rollback_on_failure", "wait", "no_hooks", "recreate", "crds", "prune"])]
     pub saved: Option<PathBuf>,
     /// If the run fails, return to the last successful revision
     #[arg(long)]
     pub rollback_on_failure: bool,
     #[command(flatten)]
     pub flags: RunFlags,
+    /// Only Helm's command line has a flag for this.
+    #[arg(skip)]
+    pub hides_notes: bool,
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
@@ -62,7 +66,7 @@ pub async fn run_located(cx: &Context, cluster: &Cluster, located: &Located, arg
             source: located,
             phase: &args.phase,
             how,
-            options,
+            options: Options { hides_notes: args.hides_notes, ..options },
             rolls_back_on_failure: args.rollback_on_failure,
             asker: Some(&cx.ui),
         };

@@ -32,7 +32,7 @@ pub struct Args {
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let release = match &args.name {
-        Some(name) if args.source.path.is_none() => cx.release(name).await?,
+        Some(name) if args.source.paths.is_empty() => cx.release(name).await?,
         _ => {
             cx.locate(&SourceFlags { release: args.name.or(args.source.release.clone()), ..args.source }).await?.release
         }

@@ -5,8 +5,14 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;
 
+use super::event::Events;
+use super::preview::Preview;
 use super::summary::{ChangeKind, Summary};
+use super::work::{Task, Work};
 use crate::manifest::{Fields, HIDDEN, Kind, Mask, Object, ObjectId, yaml};
+use crate::plan::HookEvent;
+use crate::release::ReleaseVersion;
+use crate::report::{Failure, Result};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Diff {
@@ -15,6 +21,11 @@ pub struct Diff {
     pub update: usize,
     pub delete: usize,
     pub unchanged: usize,
+    /// The hooks that differ from those of the deployed revision.
+    pub hooks: Vec<ObjectDiff>,
+    /// Each with its event, in order.
+    #[serde(rename = "hooksToRun")]
+    pub hooks_to_run: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +35,8 @@ pub struct ObjectDiff {
     pub change: Edit,
     /// False where the server could not judge the object yet.
     pub validated: bool,
+    /// Whether data is destroyed with it.
+    pub data: bool,
     pub diff: String,
 }
 
@@ -41,13 +54,47 @@ impl std::fmt::Display for Edit {
     }
 }
 
+impl Preview {
+    /// It must be the preview of a dry run.
+    pub fn diff(&self, events: &Events) -> Result<Diff> {
+        let launches = self.tasks.iter().filter(|task| !task.is_skipped()).flat_map(Task::works).flat_map(|work| {
+            let set = if let Work::Hooks(set) = work { Some(set) } else { None };
+            set.into_iter().flat_map(|set| set.hooks.iter().map(|hook| (set.event, hook.object.id().short())))
+        });
+        let with_event = |(event, hook): (Option<HookEvent>, String)| {
+            event.map_or(hook.clone(), |event| format!("{hook} ({event})"))
+        };
+        let mut diff = Diff {
+            hooks: self.changed_hooks()?,
+            hooks_to_run: launches.map(with_event).collect(),
+            ..Diff::of(&self.summary)
+        };
+        for object in diff.objects.iter_mut().chain(&mut diff.hooks) {
+            object.diff = events.masked(std::mem::take(&mut object.diff));
+        }
+        Ok(diff)
+    }
+
+    fn changed_hooks(&self) -> Result<Vec<ObjectDiff>> {
+        let Some(next) = &self.version else { return Ok(Vec::new()) };
+        let hooks = |version: &ReleaseVersion| {
+            Ok::<_, Failure>(Vec::from_iter(version.hooks()?.into_iter().map(|hook| hook.object)))
+        };
+        let history = &self.request.history;
+        let deployed = history.deployed().filter(|_| history.is_installed());
+        let before = deployed.map(|record| hooks(&record.open()?)).transpose()?.unwrap_or_default();
+        let after = hooks(next)?;
+        Ok(Diff::between(&before, &after, ["deployed", "planned"], &Mask::for_logs(&before)).objects)
+    }
+}
+
 impl Diff {
-    /// The summary must be that of a dry run.
-    pub fn of(summary: &Summary, mask: impl Fn(String) -> String) -> Self {
+    fn of(summary: &Summary) -> Self {
         let mut diff = Self { unchanged: summary.count(ChangeKind::Unchanged), ..Self::default() };
         for removal in &summary.removals {
             diff.delete += 1;
-            diff.objects.push(compare(&removal.id, Edit::Delete, true, removal.live.as_ref(), None));
+            let gone = compare(&removal.id, Edit::Delete, true, removal.live.as_ref(), None);
+            diff.objects.push(ObjectDiff { data: removal.is_data, ..gone });
         }
         for change in summary.changes.iter().filter(|change| change.kind != ChangeKind::Unchanged) {
             let Some((before, after)) = &change.versions else { continue };
@@ -56,7 +103,7 @@ impl Diff {
             *total += 1;
             diff.objects.push(compare(&change.id, edit, change.validated, before.as_ref(), Some(after)));
         }
-        diff.objects.iter_mut().for_each(|object| object.diff = mask(std::mem::take(&mut object.diff)));
+
         diff
     }
 
@@ -87,7 +134,7 @@ impl Diff {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.objects.is_empty()
+        self.objects.is_empty() && self.hooks.is_empty()
     }
 }
 
@@ -118,7 +165,7 @@ fn compare_as(
         .unified_diff()
         .header(&format!("{from}/{path}"), &format!("{to}/{path}"))
         .to_string();
-    ObjectDiff { object: id.to_string(), namespace: id.namespace.clone(), change, validated, diff }
+    ObjectDiff { object: id.to_string(), namespace: id.namespace.clone(), change, validated, data: false, diff }
 }
 
 /// Without the server's own bookkeeping, and with a Secret's values masked so that only a change shows.

@@ -48,7 +48,7 @@ pub async fn hook_logs(
     }
     let mut logs = Vec::new();
     for hook in &hooks {
-        let pods = pods_of(cluster, hook, &version.id).await?;
+        let pods = pods_of(cluster, hook, &version.target()).await?;
         if pods.is_empty() {
             events.note(format!("{} has no pod: it has not run, or has been deleted", hook.id()));
         }

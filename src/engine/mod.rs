@@ -25,7 +25,7 @@ mod wait;
 mod work;
 
 pub use approve::{Approved, Confirm, Question};
-pub use diff::Diff;
+pub use diff::{Diff, Edit, ObjectDiff};
 #[cfg(test)]
 pub use event::StepRef;
 pub use event::{Done, Event, Events, ObjectStatus, StepInfo};

@@ -1,5 +1,6 @@
 //! What the user permits, and how long to wait.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::guard::{Flag, Permissions};
@@ -46,6 +47,11 @@ pub struct Options {
     pub history_max: usize,
     /// Objects that pruning leaves alone: those that a failed run took over, when that run is undone.
     pub spared: Vec<ObjectId>,
+    /// What the history says of a revision that is deployed, in place of our words.
+    pub description: Option<String>,
+    /// For the record. They join its earlier labels, and the value `null` removes one.
+    pub labels: BTreeMap<String, String>,
+    pub hides_notes: bool,
 }
 
 impl Options {
@@ -87,6 +93,9 @@ impl Default for Options {
             fail_after: Some(Duration::from_secs(60)),
             history_max: 10,
             spared: Vec::new(),
+            description: None,
+            labels: BTreeMap::new(),
+            hides_notes: false,
         }
     }
 }

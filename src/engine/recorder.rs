@@ -259,7 +259,10 @@ impl<'a> RunRecorder<'a> {
                 ),
             ),
             (Intent::Deploy, Ok(())) if request.rolled_back_to.is_some() => (StatusCode::Deployed, action),
-            (Intent::Deploy, Ok(())) => (StatusCode::Deployed, format!("{action} complete")),
+            (Intent::Deploy, Ok(())) => (
+                StatusCode::Deployed,
+                request.options.description.clone().unwrap_or_else(|| format!("{action} complete")),
+            ),
             (Intent::Deploy, Err(failure)) => (StatusCode::Failed, format!("{action} failed: {failure}")),
             (Intent::Remove, Ok(())) => (StatusCode::Uninstalled, "Uninstallation complete".into()),
             (Intent::Remove, Err(failure)) if standing == StatusCode::Uninstalling && self.only_hooks_remain() => (

@@ -215,7 +215,7 @@ impl Request {
             server: &endpoint.server,
             catalog,
             recorded: catalog
-                .placed(recorded, &self.release().namespace)
+                .placed(recorded, &self.plan.bundle.release.namespace)
                 .into_iter()
                 .map(|object| (object.id(), object))
                 .collect(),
@@ -227,8 +227,9 @@ impl Request {
         &self.fingerprint
     }
 
+    /// Where its records and its lock are. The bundle says where its objects go.
     pub fn release(&self) -> &ReleaseId {
-        &self.plan.bundle.release
+        &self.history.id
     }
 
     /// Whether the run ends by removing the release's records.

@@ -76,7 +76,7 @@ impl Approved {
         let outcome = tokio::select! {
             biased;
             () = interrupt.cancelled() => Err(interrupted(&steps.position())),
-            () = lost => Err(Lock::why_lost(&preview.cluster, run.release).await.context(format!("stopped {}", steps.position()))),
+            () = lost => Err(Lock::why_lost(&preview.cluster, preview.request.release()).await.context(format!("stopped {}", steps.position()))),
             outcome = steps.run_all() => outcome.map_err(Failure::after_a_write),
         };
         if let (Err(failure), Some((index, since))) = (&outcome, current.get()) {
@@ -112,7 +112,7 @@ impl Approved {
             revision,
             status,
             seconds: started.elapsed().as_secs_f64(),
-            notes: if outcome.is_ok() && preview.request.phase.intent == Intent::Deploy {
+            notes: if outcome.is_ok() && preview.request.phase.intent == Intent::Deploy && !run.options.hides_notes {
                 notes
             } else {
                 String::new()
@@ -133,7 +133,7 @@ fn context<'a>(preview: &'a Preview, recorder: &'a RunRecorder<'_>, memory: &'a 
         cluster: recorder.cluster.clone(),
         events,
         options: &request.options,
-        release: request.release(),
+        release: &request.plan.bundle.release,
         store: request.draft.store.store(),
         phase: &request.phase.name,
         has_waves: request.plan.bundle.source.kind.follows_argo(),

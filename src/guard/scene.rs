@@ -166,7 +166,7 @@ impl Scene<'_> {
             _ => Answer::new(),
         };
         answer.found.retain(|Dependent { object, .. }| {
-            !self.is_going(&object.id()) && !is_record_of(object, self.facts.release())
+            !self.is_going(&object.id()) && !is_record_of(object, &self.facts.history.id)
         });
         // An owned Secret matters only as the key to some data.
         for Dependent { object, link } in std::mem::take(&mut answer.found) {

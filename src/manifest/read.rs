@@ -13,6 +13,14 @@ pub struct Manifest {
     pub is_rendering: bool,
 }
 
+impl Manifest {
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.objects.extend(other.objects);
+        self.warnings.extend(other.warnings);
+        self.is_rendering |= other.is_rendering;
+    }
+}
+
 /// Reads YAML or JSON documents, and opens `List`s.
 pub fn read(text: &str, file: &Location) -> Result<Manifest> {
     let read = || {

@@ -138,6 +138,48 @@ pub fn assignments(text: &str, typing: Typing) -> Result<Vec<Assignment>> {
     Ok(found)
 }
 
+/// Reads `a.b=[1,2],c={"d":3}`, or one JSON object.
+pub fn json_assignments(text: &str) -> Result<Vec<Assignment>> {
+    let invalid = |error: serde_json::Error| {
+        Failure::usage(format!("cannot read a --set-json argument: the JSON is invalid at column {}", error.column()))
+    };
+    if text.trim_start().starts_with('{') {
+        let assignment = |(keys, value): (Vec<String>, &Value)| Assignment {
+            path: keys.into_iter().map(Segment::Key).collect(),
+            value: value.clone(),
+        };
+        return Ok(leaves(&serde_json::from_str(text).map_err(invalid)?).into_iter().map(assignment).collect());
+    }
+    let (mut rest, mut found) = (text.to_owned(), Vec::new());
+    while !rest.trim().is_empty() {
+        let (path, json) = key_and_rest(&rest)?;
+        let (value, length) = match json.trim_start().chars().next() {
+            None | Some(',') => (Value::Null, 0),
+            _ => first_json(&json).map_err(invalid)?,
+        };
+        found.push(Assignment { path, value });
+        let after = json.get(length..).unwrap_or_default().trim_start();
+        rest = after.strip_prefix(',').unwrap_or(after).to_owned();
+    }
+    Ok(found)
+}
+
+/// The value at the start of `text`, and its length.
+fn first_json(text: &str) -> serde_json::Result<(Value, usize)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    let value = values.next().transpose()?.unwrap_or_default();
+    Ok((value, values.byte_offset()))
+}
+
+pub fn literal_assignment(text: &str) -> Result<Assignment> {
+    key_and_rest(text).map(|(path, rest)| Assignment { path, value: rest.into() })
+}
+
+fn key_and_rest(text: &str) -> Result<(Vec<Segment>, String)> {
+    let mut scanner = Scanner(text.chars().peekable());
+    Ok((scanner.path().map_err(unreadable)?, scanner.0.collect()))
+}
+
 /// The text may hold a password, so the message does not repeat it.
 fn unreadable(reason: &str) -> Failure {
     Failure::usage(format!("cannot read a --set argument: {reason}"))

@@ -231,6 +231,12 @@ impl History {
             .hint("`kubectl lifecycle list -A` shows the releases; `run init` installs one")
     }
 
+    /// The release as its objects know it.
+    pub(crate) fn target(&self) -> ReleaseId {
+        let latest = self.latest().filter(|_| self.is_installed()).and_then(|record| record.open().ok());
+        latest.map_or_else(|| self.id.clone(), |version| version.target())
+    }
+
     /// Whether the release has a record and has not been deleted.
     pub fn is_installed(&self) -> bool {
         self.latest().is_some_and(|latest| latest.code != StatusCode::Uninstalled)

@@ -37,6 +37,10 @@ pub fn stamp(object: &mut Object, release: &ReleaseId) {
     object.set_annotation(keys::RELEASE_NAMESPACE, &release.namespace);
 }
 
+pub(super) fn is_own_label(key: &str) -> bool {
+    key.starts_with("kubectl-lifecycle.dev/")
+}
+
 /// The name of one of the objects that we keep about a release: its Lease, or with a suffix a record or its journal.
 pub(super) fn bookkeeping_name(release: &ReleaseId, suffix: &str) -> String {
     format!("{BOOKKEEPING}{}{suffix}", release.name)

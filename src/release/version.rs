@@ -246,6 +246,12 @@ impl ReleaseVersion {
         }
     }
 
+    /// The release as its objects know it. Flux may store a Helm record apart from the namespace that the record names.
+    pub(crate) fn target(&self) -> ReleaseId {
+        let namespace = self.helm_fields.filled("namespace").unwrap_or(&self.id.namespace);
+        ReleaseId { name: self.id.name.clone(), namespace: namespace.to_owned() }
+    }
+
     pub fn revision(&self) -> u32 {
         self.spec.version
     }
@@ -293,7 +299,8 @@ impl ReleaseVersion {
             hooks.extend(stored.hooks()?);
         }
         let scopes = Scopes::of(hooks.iter().map(|hook| &hook.object));
-        hooks.iter_mut().for_each(|hook| scopes.place(&mut hook.object, &self.id.namespace));
+        let namespace = self.target().namespace;
+        hooks.iter_mut().for_each(|hook| scopes.place(&mut hook.object, &namespace));
         Ok(hooks)
     }
 
@@ -308,7 +315,7 @@ impl ReleaseVersion {
             return PlanFile::open(plan, &plan.path)?.bundle(self.id.clone(), values);
         }
         let recorded = self.recorded()?;
-        let empty = Bundle::new(self.id.clone(), self.spec.source.identity.clone(), Vec::new());
+        let empty = Bundle::new(self.target(), self.spec.source.identity.clone(), Vec::new());
         Ok(Bundle {
             values: self.spec.values.clone(),
             objects: recorded.objects,
@@ -322,7 +329,7 @@ impl ReleaseVersion {
     fn recorded(&self) -> Result<manifest::Manifest> {
         let mut read =
             manifest::read_rendering(&self.spec.manifest, &Location::file(format!("manifest of {}", self.id.name)))?;
-        manifest::place_all(&mut read.objects, &self.id.namespace);
+        manifest::place_all(&mut read.objects, &self.target().namespace);
         Ok(read)
     }
 }

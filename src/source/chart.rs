@@ -1,5 +1,6 @@
 //! A chart on this machine, fetched first if it is in a repository or a registry.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Scratch;
@@ -11,6 +12,7 @@ use crate::release::digest;
 use crate::report::{Failure, Location, Result};
 
 const MAX_DEPTH: usize = 12;
+const MAX_SEARCHED: u64 = 4 << 20;
 
 pub struct Chart {
     /// Absolute, so that Helm never takes it for a repository's name or a flag.
@@ -42,6 +44,19 @@ impl Chart {
         Ok(Self { path: absolute, name: name.to_owned(), warnings: Vec::new(), _download: None })
     }
 
+    /// False only if neither it nor a subchart has a `crds/`, which saves rendering it a second time.
+    pub fn may_have_crds(&self) -> bool {
+        if self.path.is_dir() {
+            return self.path.join("crds").exists() || self.path.join("charts").exists();
+        }
+        // A tar file has its members' names as plain text.
+        let mut tar = Vec::new();
+        let read = std::fs::File::open(&self.path)
+            .and_then(|file| flate2::read::GzDecoder::new(file).take(MAX_SEARCHED).read_to_end(&mut tar));
+        !read.is_ok_and(|length| (length as u64) < MAX_SEARCHED)
+            || tar.windows(4).any(|bytes| bytes == b"crds" || bytes == b".tgz")
+    }
+
     /// Changes when a subchart does. An archive is taken whole.
     pub fn subcharts_digest(&self) -> String {
         let files = match self.path.is_dir() {
@@ -56,20 +71,28 @@ impl Chart {
     }
 
     /// Downloads the chart once, so that every rendering of this run sees the same one.
-    pub async fn fetch(reference: &str, version: Option<&str>) -> Result<Self> {
-        if Path::new(reference).exists() {
+    pub async fn fetch(reference: &str, version: Option<&str>, flags: &[String]) -> Result<Self> {
+        let is_given = |name: &str| flags.iter().any(|flag| flag.split('=').next() == Some(name));
+        if Path::new(reference).exists() && !is_given("--repo") {
+            if is_given("--verify") {
+                let mut command = Tool::HELM.command();
+                command
+                    .arg("verify")
+                    .args(flags.iter().filter(|flag| flag.starts_with("--keyring=")))
+                    .args(["--", reference]);
+                Tool::HELM.run(command, "verify the chart").await?;
+            }
             return Self::local(Path::new(reference)).await;
         }
         let download = Scratch::new()?;
         let mut command = Tool::HELM.command();
-        command.args(["pull", "--destination"]).arg(download.path());
+        command.args(["pull", "--destination"]).arg(download.path()).args(flags);
         command.args(version.map(|version| format!("--version={version}"))).args(["--", reference]);
         let warnings = Tool::HELM.run(command, &format!("fetch the chart {reference}")).await?.warnings;
-        let archive = std::fs::read_dir(download.path())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .find(|file| !file.file_name().to_string_lossy().starts_with('.'));
+        let archive = std::fs::read_dir(download.path()).into_iter().flatten().flatten().find(|file| {
+            file.path().extension().is_none_or(|suffix| suffix != "prov")
+                && !file.file_name().to_string_lossy().starts_with('.')
+        });
         let archive = archive.ok_or_else(|| {
             Failure::usage(format!("helm fetched nothing for {reference}"))
                 .hint("check the reference with `helm show chart`")

@@ -53,8 +53,14 @@ impl ChartValues {
             files.push(file);
         }
 
-        let mut assignments = flags.assignments()?;
-        for Assignment { path, value } in &mut assignments {
+        let mut assignments = flags.json_assignments()?;
+        // Helm reads these numbers as floats too.
+        integers.retain(|other| {
+            !assignments.iter().any(|Assignment { path, .. }| other.starts_with(path) || path.starts_with(other))
+        });
+        let of_json = assignments.len();
+        assignments.extend(flags.assignments()?);
+        for Assignment { path, value } in assignments.iter_mut().skip(of_json) {
             if value.as_array().is_some_and(Vec::is_empty) {
                 // That is how Helm reads `{}`.
                 *value = Value::from([""]);

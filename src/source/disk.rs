@@ -23,7 +23,7 @@ pub fn read_input(path: &Path) -> Result<String> {
     if let Some(text) = locked(&DECRYPTED).get(path) {
         return Ok(text.clone());
     }
-    let text = read_as_it_is(path)?;
+    let text = read_verbatim(path)?;
     let clear = sops::decrypt(&text, &location(path))?;
     locked(&DECRYPTED).extend(clear.clone().map(|clear| (path.to_owned(), clear)));
     Ok(clear.unwrap_or(text))
@@ -33,7 +33,7 @@ fn location(path: &Path) -> Location {
     Location::file(if path == Path::new("-") { "stdin".into() } else { path.display().to_string() })
 }
 
-fn read_as_it_is(path: &Path) -> Result<String> {
+pub fn read_verbatim(path: &Path) -> Result<String> {
     static PIPES: Remembered = LazyLock::new(Mutex::default);
     if let Some(text) = locked(&PIPES).get(path) {
         return Ok(text.clone());
@@ -90,7 +90,7 @@ impl Disk {
     /// The warning for a file that is not read, if it seems to hold an object.
     pub fn passed_over(&self, path: &str, reason: &str) -> Option<String> {
         let is_candidate = resembles_manifest(path) && self.path(path).is_file();
-        let text = is_candidate.then(|| read_as_it_is(&self.path(path)).ok()).flatten()?;
+        let text = is_candidate.then(|| read_verbatim(&self.path(path)).ok()).flatten()?;
         let has_object = ["apiVersion", "kind", "metadata"].iter().all(|field| text.contains(field));
         has_object.then(|| format!("{} is not read, because {reason}", self.locate(path)))
     }
@@ -163,7 +163,7 @@ impl Folder for Disk {
     }
 
     fn skim(&self, path: &str) -> Result<Option<String>> {
-        self.is_file(path).then(|| read_as_it_is(&self.path(path))).transpose()
+        self.is_file(path).then(|| read_verbatim(&self.path(path))).transpose()
     }
 
     fn list(&self, directory: &str, depth: usize) -> Listing {

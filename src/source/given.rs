@@ -1,10 +1,10 @@
 //! The values on the command line, and how they stand to those of earlier runs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::disk::read_input;
+use super::disk::{read_input, read_verbatim};
 use crate::plan::file::{Folder, PlanFile};
 use crate::plan::values::{self, Assignment, Reading, Typing, Values};
 use crate::release::History;
@@ -15,13 +15,17 @@ pub struct GivenValues {
     pub files: Vec<PathBuf>,
     pub set: Vec<String>,
     pub set_string: Vec<String>,
+    pub set_file: Vec<String>,
+    pub set_json: Vec<String>,
+    pub set_literal: Vec<String>,
     /// Forget the values of earlier runs.
     pub reset: bool,
 }
 
 impl GivenValues {
     pub(super) fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.set.is_empty() && self.set_string.is_empty()
+        let sets = [&self.set, &self.set_string, &self.set_file, &self.set_json, &self.set_literal];
+        self.files.is_empty() && sets.iter().all(|set| set.is_empty())
     }
 
     /// Lays these values over `base`, in Helm's order.
@@ -30,13 +34,22 @@ impl GivenValues {
             let file = Location::file(path.display().to_string());
             values::merge(&mut base, values::from_file(&read_input(path)?, &file, reading)?);
         }
-        values::assign(base, &self.assignments()?)
+        values::assign(base, &[self.json_assignments()?, self.assignments()?].concat())
     }
 
+    pub(super) fn json_assignments(&self) -> Result<Vec<Assignment>> {
+        Ok(self.set_json.iter().map(|text| values::json_assignments(text)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Those that follow `--set-json`.
     pub(super) fn assignments(&self) -> Result<Vec<Assignment>> {
         let guessed = self.set.iter().map(|text| values::assignments(text, Typing::Guess));
         let texts = self.set_string.iter().map(|text| values::assignments(text, Typing::Text));
-        Ok(guessed.chain(texts).collect::<Result<Vec<_>>>()?.concat())
+        let read = |Assignment { path, value }| Ok(Assignment { path, value: contents(value)? });
+        let files =
+            self.set_file.iter().map(|text| values::assignments(text, Typing::Text)?.into_iter().map(read).collect());
+        let literals = self.set_literal.iter().map(|text| Ok(vec![values::literal_assignment(text)?]));
+        Ok(guessed.chain(texts).chain(files).chain(literals).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// A warning for each deployed value that changes only because it is now read as Helm reads it. `plan` is the
@@ -54,6 +67,14 @@ impl GivenValues {
             Some(changed_by_reading(&deployed, &read(Reading::Former)?, &self.over(now, Reading::Helm).ok()?))
         };
         compare().unwrap_or_default()
+    }
+}
+
+/// The text of the file that `names` names, or a list of them.
+fn contents(names: Value) -> Result<Value> {
+    match names {
+        Value::Array(names) => names.into_iter().map(contents).collect(),
+        name => read_verbatim(Path::new(name.as_str().unwrap_or_default())).map(Value::from),
     }
 }
 

@@ -13,13 +13,13 @@ use super::chart::Chart;
 use super::chart_values::ChartValues;
 use super::listing::Listing;
 use super::scratch::point_at;
-use super::tool::Tool;
-use super::{Loaded, Scratch, helm_variables, sops};
+use super::tool::{Tool, is_helm_3};
+use super::{HelmArguments, Loaded, Scratch, helm_variables, sops};
 use crate::cluster::Cluster;
-use crate::manifest::{Fields, Manifest, Object, Scopes};
+use crate::manifest::{self, Fields, Manifest, Object, Scopes};
 use crate::plan::{Bundle, Source, SourceKind};
 use crate::release::{History, StoreKind, helm_version};
-use crate::report::{Failure, Result};
+use crate::report::{Failure, Location, Result};
 
 const PURPOSE: &str = "render the chart";
 
@@ -42,6 +42,7 @@ pub struct Rendering<'a> {
     pub scratch: &'a Scratch,
     /// `None` renders offline, with stock capabilities and an empty `lookup`.
     pub cluster: Option<&'a Cluster>,
+    pub arguments: &'a HelmArguments,
 }
 
 /// The files through which Helm sees the cluster and the release.
@@ -71,10 +72,14 @@ impl Rendering<'_> {
     async fn online(&self, cluster: &Cluster) -> Result<Loaded> {
         helm_variables::check_driver()?;
         let connection = self.connection(cluster).await?;
-        let command = self.command(&["upgrade", "--install", "--reset-values", "--output=json"], Some(&connection));
-        let crds = async { if self.is_upgrade { Ok(Vec::new()) } else { self.crds(&connection).await } };
-        let (output, crds) = tokio::try_join!(self.helm().run_patiently(command, PURPOSE), crds)?;
-
+        let command =
+            self.finishing(&["upgrade", "--install", "--reset-values", "--output=json"], Some(&connection)).await?;
+        let (release, crds) = (self.helm().run_patiently(command, PURPOSE), self.crds(&connection));
+        // Two Helms must not download into the chart's folder at once.
+        let (output, crds) = match self.arguments.render.iter().any(|flag| flag == "--dependency-update") {
+            true => (release.await?, crds.await?),
+            false => tokio::try_join!(release, crds)?,
+        };
         // Helm may print progress before the JSON.
         let record =
             output.stdout.lines().rfind(|line| line.starts_with('{')).and_then(|line| serde_json::from_str(line).ok());
@@ -87,7 +92,7 @@ impl Rendering<'_> {
         let store = self.history.store.unwrap_or_else(StoreKind::helm_default);
         let mut draft =
             helm_version(record, store).map_err(|error| Failure::from(error).context("cannot read helm's output"))?;
-        draft.labels = self.history.current()?.map(|current| current.labels).unwrap_or_default();
+        draft.id = self.history.id.clone();
         draft.subcharts = Some(self.chart.subcharts_digest());
         draft.note_encrypted(&sops::encrypted_paths(&draft.spec.values));
         let mut loaded = Loaded::stored(draft)?;
@@ -98,7 +103,15 @@ impl Rendering<'_> {
 
     async fn offline(&self) -> Result<Loaded> {
         let served = SERVED_EVERYWHERE.map(|kind| format!("--api-versions={kind}"));
-        let (crds, Manifest { objects, warnings, .. }) = self.template(&served, None).await?;
+        let (crds, mut rendered) = self.template(&served, None).await?;
+        if self.arguments.post_renderer.is_some() {
+            let mut command = self.finishing(&["template"], None).await?;
+            command.args(served);
+            let file = Location::file("the post-renderer's output");
+            rendered.objects =
+                manifest::read_rendering(&self.helm().run(command, PURPOSE).await?.stdout, &file)?.objects;
+        }
+        let Manifest { objects, warnings, .. } = rendered;
         let scopes = Scopes::of(crds.iter().chain(&objects));
         let source = Source { kind: SourceKind::Chart, name: self.chart.name.clone(), version: None };
         let mut bundle = Bundle { crds, ..Bundle::new(self.history.id.clone(), source, objects) };
@@ -109,15 +122,12 @@ impl Rendering<'_> {
 
     /// The contents of `crds/`, in the chart and its enabled subcharts, which only `helm template` prints.
     async fn crds(&self, connection: &Connection) -> Result<Vec<Object>> {
-        let path = &self.chart.path;
-        if path.is_dir() && !path.join("crds").exists() && !path.join("charts").exists() {
+        if !self.chart.may_have_crds() {
             return Ok(Vec::new());
         }
-        let mut version = Tool::HELM.command();
-        version.args(["version", "--short"]);
-        // Without it Helm 3 uses stock capabilities. Helm 4 refuses it beside --dry-run.
-        let is_helm_3 = Tool::HELM.run(version, PURPOSE).await?.stdout.starts_with("v3.");
-        let flags = Vec::from_iter(is_helm_3.then(|| "--validate".to_owned()));
+        // Without --validate Helm 3 uses stock capabilities. Helm 4 refuses it beside --dry-run.
+        let flags = [("--validate", is_helm_3().await?), ("--is-upgrade", self.is_upgrade)];
+        let flags: Vec<_> = flags.into_iter().filter(|(_, is_due)| *is_due).map(|(flag, _)| flag.to_owned()).collect();
         Ok(self.template(&flags, Some(connection)).await?.0)
     }
 
@@ -138,10 +148,19 @@ impl Rendering<'_> {
         Ok((crds, rest))
     }
 
+    /// The command whose output is deployed.
+    async fn finishing(&self, action: &[&str], connection: Option<&Connection>) -> Result<Command> {
+        let mut command = self.command(action, connection);
+        if let Some(post_renderer) = &self.arguments.post_renderer {
+            post_renderer.add_to(&mut command, self.scratch).await?;
+        }
+        Ok(command)
+    }
+
     fn command(&self, action: &[&str], connection: Option<&Connection>) -> Command {
-        let (mut command, release) = (Tool::HELM.command(), &self.history.id);
+        let (mut command, release) = (Tool::HELM.command(), self.history.target());
         command.args(action).arg(&release.name).arg(&self.chart.path).arg(format!("--namespace={}", release.namespace));
-        command.args(&self.values.arguments);
+        command.args(&self.values.arguments).args(&self.arguments.render);
         if let Some(Connection { kubeconfig, seed }) = connection {
             // Variables and not flags, since Helm 3.13 has no --qps and would refuse it.
             command.arg("--dry-run=server").env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "1000");
@@ -152,7 +171,7 @@ impl Rendering<'_> {
     }
 
     async fn connection(&self, cluster: &Cluster) -> Result<Connection> {
-        let id = &self.history.id;
+        let id = self.history.target();
         let stub = self.history.latest().filter(|_| self.is_upgrade).map(|latest| {
             json!({
                 "name": id.name, "namespace": id.namespace, "version": latest.revision, "manifest": "",

@@ -1,6 +1,6 @@
 //! Tells what kind of source a path is.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::SourceOptions;
 use super::chart::Chart;
@@ -9,7 +9,7 @@ use super::sops;
 use super::tool::Tool;
 use crate::manifest::{self, Fields, Manifest};
 use crate::plan::file::{FILE_NAMES, Folder, PlanFile};
-use crate::plan::{Source, SourceKind};
+use crate::plan::{Phase, Source, SourceKind};
 use crate::report::{Failure, Location, Result};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -31,20 +31,45 @@ pub enum Input {
 }
 
 /// The phases of the plan at `path`, if there is one. Unlike [`Input::find`] it runs no program and reads no pipe.
-pub fn written_phases(path: &Path) -> Option<Vec<String>> {
+pub fn written_phases(path: &Path) -> Option<Vec<Phase>> {
     let file = FILE_NAMES.iter().map(|name| path.join(name)).chain([path.to_owned()]).find(|file| file.is_file())?;
     let folder = Disk(file.parent()?.to_owned());
-    Some(PlanFile::open(&folder, file.file_name()?.to_str()?).ok()?.phase_names().map(str::to_owned).collect())
+    Some(PlanFile::open(&folder, file.file_name()?.to_str()?).ok()?.outline())
 }
 
 impl Input {
     pub async fn find(options: &SourceOptions) -> Result<Self> {
         if let Some(reference) = &options.chart {
-            return Ok(Self::Chart(Chart::fetch(reference, options.chart_version.as_deref()).await?));
+            return Ok(Self::Chart(
+                Chart::fetch(reference, options.chart_version.as_deref(), &options.helm.pull).await?,
+            ));
         }
-        let Some(path) = &options.path else {
-            return Ok(Self::plan_or_chart(Path::new(".")).await?.unwrap_or(Self::Stored));
-        };
+        match &options.paths[..] {
+            [] => Ok(Self::plan_or_chart(Path::new(".")).await?.unwrap_or(Self::Stored)),
+            [path] => Self::at(path).await,
+            several => Self::joined(several).await,
+        }
+    }
+
+    async fn joined(paths: &[PathBuf]) -> Result<Self> {
+        let (mut all, mut names) = (Manifest::default(), Vec::new());
+        for path in paths {
+            let Self::Objects { source: Source { kind: SourceKind::Manifests, name, .. }, manifest } =
+                Self::at(path).await?
+            else {
+                return Err(Failure::usage(format!(
+                    "only manifests can be given with several -f, and {} is something else",
+                    path.display()
+                ))
+                .hint("a file of values goes after --values"));
+            };
+            all.absorb(manifest);
+            names.push(name);
+        }
+        Self::objects(SourceKind::Manifests, &names.join(", "), all)
+    }
+
+    async fn at(path: &Path) -> Result<Self> {
         if path.is_dir() {
             return Self::folder(path).await;
         }
@@ -116,9 +141,7 @@ impl Input {
             let text = folder.read(file)?.ok_or_else(|| Failure::input(&location, "it vanished while being read"))?;
             let read = manifest::read(&text, &location)?;
             all.warnings.extend(read.objects.is_empty().then(|| format!("{location} holds no objects")));
-            all.objects.extend(read.objects);
-            all.warnings.extend(read.warnings);
-            all.is_rendering |= read.is_rendering;
+            all.absorb(read);
         }
         Self::objects(SourceKind::Manifests, &folder.name(), all)
     }

@@ -8,6 +8,7 @@ mod helm;
 pub mod helm_variables;
 mod input;
 mod listing;
+mod post_renderer;
 mod scratch;
 mod sops;
 mod tool;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 pub use disk::read_input;
 pub use given::GivenValues;
 pub use input::{Input, written_phases};
+pub use post_renderer::PostRenderer;
 pub use scratch::Scratch;
 pub use sops::{has_decrypted, hide_decrypted, hide_decrypted_of, reveal_decrypted};
 
@@ -34,11 +36,21 @@ const MAX_KEPT_SHOWN: usize = 50;
 /// The flags that say what to run.
 #[derive(Clone, Debug, Default)]
 pub struct SourceOptions {
-    pub path: Option<PathBuf>,
+    /// Only manifests can be several.
+    pub paths: Vec<PathBuf>,
     pub chart: Option<String>,
     pub chart_version: Option<String>,
     pub release: Option<String>,
     pub values: GivenValues,
+    pub helm: HelmArguments,
+}
+
+/// What to tell the Helm that fetches a chart, and the one that renders it.
+#[derive(Clone, Debug, Default)]
+pub struct HelmArguments {
+    pub pull: Vec<String>,
+    pub render: Vec<String>,
+    pub post_renderer: Option<PostRenderer>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,12 +82,16 @@ pub struct Located {
     pub release: ReleaseId,
     input: Input,
     given: GivenValues,
+    helm: HelmArguments,
 }
 
 impl Located {
     /// Reads and checks all that can be without a cluster. `flag_namespace` is `-n`.
     pub async fn find(options: &SourceOptions, flag_namespace: Option<&str>, default_namespace: &str) -> Result<Self> {
         let mut input = Input::find(options).await?;
+        if options.helm.post_renderer.is_some() && !matches!(input, Input::Chart(_)) {
+            return Err(Failure::usage("--post-renderer works only on a chart").hint("point at one with -f or --chart"));
+        }
         let given = options.values.clone();
         let named = |default: Option<String>| {
             options.release.clone().or(default).ok_or_else(|| match input {
@@ -111,7 +127,7 @@ impl Located {
             // Done while nothing shares them, as an edit would otherwise copy each.
             place_all(&mut manifest.objects, namespace);
         }
-        Ok(Self { release: ReleaseId::new(&name, namespace)?, input, given })
+        Ok(Self { release: ReleaseId::new(&name, namespace)?, input, given, helm: options.helm.clone() })
     }
 
     /// Whether there are no files, so that only a cluster can say what the release is.
@@ -191,8 +207,17 @@ impl Located {
                 // Helm's messages could not say where a fault is without these.
                 [&chart.name, &release.name, &release.namespace].iter().for_each(|name| values.mask.spare(name));
                 hide_replaced(history);
-                let loaded =
-                    helm::Rendering { chart, history, is_upgrade, values: &values, scratch, cluster }.render().await?;
+                let loaded = helm::Rendering {
+                    chart,
+                    history,
+                    is_upgrade,
+                    values: &values,
+                    scratch,
+                    cluster,
+                    arguments: &self.helm,
+                }
+                .render()
+                .await?;
                 let earlier = earlier.map(|version| version.spec.values.clone()).unwrap_or_default();
                 Ok(self.telling_of_kept(loaded, phase, &earlier, &values.given))
             }

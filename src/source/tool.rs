@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use tokio::process::Command;
+use tokio::sync::OnceCell;
 
 use crate::cluster::OUTAGE;
 use crate::manifest::{HIDDEN, Mask};
@@ -89,6 +90,16 @@ impl<'a> Tool<'a> {
         let warnings = lines.filter_map(|line| Some(format!("{program}: {}", warning(&line)?)));
         Ok(Output { stdout, warnings: warnings.unique().collect() })
     }
+}
+
+pub async fn is_helm_3() -> Result<bool> {
+    static ANSWER: OnceCell<bool> = OnceCell::const_new();
+    let ask = async || {
+        let mut command = Tool::HELM.command();
+        command.args(["version", "--short"]);
+        Ok(Tool::HELM.run(command, "render the chart").await?.stdout.starts_with("v3."))
+    };
+    ANSWER.get_or_try_init(ask).await.copied()
 }
 
 /// Go's YAML parser quotes the text that it trips on, which may come from any value, a `lookup` included.

@@ -2,11 +2,15 @@
 
 use super::style::{Style, clean};
 use crate::engine::Diff;
+use crate::report::count;
 
 pub fn diff(diff: &Diff, style: Style) -> Vec<String> {
     let Diff { create, update, delete, unchanged, .. } = diff;
     let totals = format!("{create} to create, {update} to update, {delete} to delete, {unchanged} unchanged");
-    [hunks(diff, style), vec![style.bold(&totals)]].concat()
+    let changed = (!diff.hooks.is_empty()).then(|| format!("; {} changed", count(diff.hooks.len(), "hook")));
+    let to_run = (!diff.hooks_to_run.is_empty())
+        .then(|| clean(&format!("these hooks will run: {}", diff.hooks_to_run.join(", "))));
+    hunks(diff, style).into_iter().chain(to_run).chain([style.bold(&(totals + &changed.unwrap_or_default()))]).collect()
 }
 
 pub(super) fn hunks(diff: &Diff, style: Style) -> Vec<String> {
@@ -18,9 +22,10 @@ pub(super) fn hunks(diff: &Diff, style: Style) -> Vec<String> {
         _ => clean(line),
     };
     let mut lines = Vec::new();
-    for object in &diff.objects {
+    let hooks = diff.hooks.iter().map(|hook| ("hook ", hook));
+    for (lead, object) in diff.objects.iter().map(|object| ("", object)).chain(hooks) {
         let caveat = if object.validated { "" } else { ", not validated" };
-        lines.push(style.dim(&format!("# {}: {}{caveat}", object.object, object.change)));
+        lines.push(style.dim(&format!("# {lead}{}: {}{caveat}", object.object, object.change)));
         lines.extend(object.diff.lines().map(paint));
     }
     lines

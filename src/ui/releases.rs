@@ -9,8 +9,10 @@ use crate::doctor::Entry;
 use crate::doctor::checkup::live::{Node, Standing, Verdict};
 use crate::engine::{ObjectStatus, statuses};
 use crate::health::Rule;
-use crate::release::{Journal, Outcome, Row};
+use crate::release::{Journal, Outcome, Row, RunEntry};
 use crate::report::{Failure, Result, age, short_duration};
+
+const EARLIER_RUNS_SHOWN: usize = 5;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +30,8 @@ pub struct StatusView {
     /// The reads that failed.
     pub not_checked: Vec<String>,
     pub last_run: Option<Journal>,
+    /// The latest runs, oldest first.
+    pub runs: Vec<RunEntry>,
     pub locked_by: Option<String>,
     pub notes: String,
 }
@@ -57,6 +61,7 @@ impl StatusView {
             findings: standing.ailments().map(|one| one.entry(flags)).collect(),
             not_checked: standing.not_checked.clone(),
             last_run: history.journal.clone(),
+            runs: history.runs().to_vec(),
             locked_by: history.holder().map(str::to_owned),
             notes: version.masked_notes(),
         })
@@ -94,6 +99,16 @@ pub fn history(rows: &[Row], style: Style) -> Vec<String> {
     table(&["REVISION", "STATUS", "AGE", "SOURCE", "DETAILS"], rows.iter().map(cells))
 }
 
+fn ending(outcome: Outcome, is_locked: bool) -> &'static str {
+    match outcome {
+        Outcome::Running if is_locked => "under way",
+        Outcome::Running => "killed",
+        Outcome::Succeeded => "succeeded",
+        Outcome::Failed => "failed",
+        Outcome::Interrupted => "interrupted",
+    }
+}
+
 pub fn status(view: &StatusView, style: Style) -> Vec<String> {
     let row = &view.row;
     let fields = [
@@ -125,14 +140,13 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
     findings.extend((!findings.is_empty()).then(|| style.dim(&fixes)));
     section("Findings:".into(), findings);
     section("Not checked:".into(), view.not_checked.iter().map(|read| clean(read)).collect());
+    let earlier = view.runs.iter().rev().skip(1).take(EARLIER_RUNS_SHOWN).rev().map(|run| {
+        let when = format!("{} ago", since(Some(run.started)));
+        vec![clean(&run.phase), ending(run.outcome, false).to_owned(), when, clean(&format!("by {}", run.holder))]
+    });
+    section("Earlier runs:".into(), columns(&Vec::from_iter(earlier), 2));
     if let Some(run) = &view.last_run {
-        let outcome = match run.outcome {
-            Outcome::Running if view.locked_by.is_some() => "under way",
-            Outcome::Running => "killed",
-            Outcome::Succeeded => "succeeded",
-            Outcome::Failed => "failed",
-            Outcome::Interrupted => "interrupted",
-        };
+        let outcome = ending(run.outcome, view.locked_by.is_some());
         let step = |step: &crate::release::StepRecord| {
             let error = style.bad(step.error.as_deref().unwrap_or_default());
             format!(

@@ -6,11 +6,11 @@ mod repair;
 mod saved;
 
 pub use interrupt::Interrupt;
-pub use phase::{AskArgument, PhaseRun};
+pub use phase::{AskArgument, Comparison, PhaseRun};
 pub use saved::SavedPreview;
 
 use crate::cluster::{Cluster, Endpoint};
-use crate::engine::{Approved, Confirm, Diff, Event, Events, Options, Question, Request, settled_history};
+use crate::engine::{Approved, Confirm, Event, Events, Options, Question, Request, settled_history};
 use crate::plan::{Derivation, ReleaseId};
 use crate::release::History;
 use crate::report::{Failure, FailureKind, Result};
@@ -70,7 +70,7 @@ impl Workflow<'_> {
         let must_ask = ask == Ask::Always && !request.options.yes;
         let preview = request.preview(self.cluster, self.events).await?;
         if is_dry {
-            self.events.emit(Event::Diff(Diff::of(&preview.summary, |text| self.events.masked(text))));
+            self.events.emit(Event::Diff(preview.diff(self.events)?));
             return preview.verdict().map(|()| None);
         }
         let approved = preview.approve(self.events, self.confirm).await?;

@@ -1,6 +1,6 @@
 //! Running a phase of a source, and showing what it would change.
 
-use super::{Ask, Attempt, Workflow, with_next_step};
+use super::{Ask, Attempt, SavedPreview, Workflow, with_next_step};
 use crate::engine::{ChangeKind, Diff, DryRun, Options, Request, Summary};
 use crate::guard::flags;
 use crate::plan::{Arguments, Parameter};
@@ -18,6 +18,16 @@ pub struct PhaseRun<'a> {
     pub options: Options,
     pub rolls_back_on_failure: bool,
     pub asker: Option<&'a dyn AskArgument>,
+}
+
+/// What a phase would change.
+pub struct Comparison {
+    pub phase: String,
+    pub diff: Diff,
+    /// Whether the guards would let it.
+    pub verdict: Result<()>,
+    /// If that was asked for, and they would.
+    pub saved: Option<SavedPreview>,
 }
 
 pub trait AskArgument {
@@ -60,22 +70,28 @@ impl Workflow<'_> {
         }
     }
 
-    /// What a phase would change, and beside it whether the guards would let it. With no phase: update or else init.
+    /// With no phase: update or else init. With no `dry_run` in the options, the server is asked.
     pub async fn diff(
         self,
         source: &Located,
         phase: Option<&str>,
         how: Derivation,
         options: Options,
-    ) -> Result<(Diff, Result<()>)> {
+        saves: bool,
+    ) -> Result<Comparison> {
         let history = History::load(self.cluster, &source.release).await?;
         let is_update = history.is_installed() && source.check_phase(Phase::UPDATE).is_ok();
         let phase = phase.unwrap_or(if is_update { Phase::UPDATE } else { Phase::INIT });
         let loaded = source.load(self.cluster, &history, phase).await?;
         // A missing namespace is one more thing to create, and no trouble.
-        let options = Options { dry_run: Some(DryRun::Server), ..options }.allowing(&flags::CREATE_NAMESPACE, true);
-        let preview = Request::phase(phase, loaded, history, how, options)?.preview(self.cluster, self.events).await?;
-        Ok((Diff::of(&preview.summary, |text| self.events.masked(text)), preview.verdict()))
+        let dry = Options { dry_run: options.dry_run.or(Some(DryRun::Server)), ..options.clone() };
+        let request =
+            Request::phase(phase, loaded.clone(), history, how, dry.allowing(&flags::CREATE_NAMESPACE, true))?;
+        let preview = request.preview(self.cluster, self.events).await?;
+        let (diff, verdict) = (preview.diff(self.events)?, preview.verdict());
+        let saved =
+            if saves && verdict.is_ok() { Some(self.save(&preview, phase, &loaded, &options).await?) } else { None };
+        Ok(Comparison { phase: phase.to_owned(), diff, verdict, saved })
     }
 
     /// The flag was the user's consent to undo the run, and none to destroy data. The run has failed either way.
@@ -93,6 +109,7 @@ impl Workflow<'_> {
         let options = Options {
             spared,
             arguments: Arguments::default(),
+            labels: Default::default(),
             prune: false,
             resume: false,
             step: false,

@@ -57,6 +57,15 @@ fn phases_are_the_plans_own_or_else_the_derived_ones() {
 }
 
 #[test]
+fn a_phase_has_its_description_and_its_arguments_complete() {
+    let app = Sandbox::new();
+    let phases = "{backup: {description: Dump it, args: {file: {}}}, seed: {args: {rows: {}}}}";
+    app.write("lifecycle.yaml", format!("{{manifest_plan: {{backup: [], seed: []}}, phases: {phases}}}"));
+    app.lifecycle("__complete -- run b").succeeds().says("backup\tDump it");
+    assert_eq!(tab(&app, "run backup --arg ''"), ["file=", ":6"]);
+}
+
+#[test]
 fn a_cluster_that_is_absent_dead_or_silent_offers_nothing() {
     let app = Sandbox::new();
     assert_eq!(tab(&app, "status ''"), [":4"]);

@@ -15,6 +15,7 @@ use crate::ui::clean;
 
 const OFFER_FILES: &str = ":0";
 const NO_FILES: &str = ":4";
+const NO_FILES_OR_SPACE: &str = ":6";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -44,6 +45,9 @@ pub async fn run(cx: &Context, args: Args) {
     let line = Line::read(&root, &args.words);
     let (candidates, directive) = match line.awaited {
         Some(arg) if takes_path(arg) => (Vec::new(), OFFER_FILES),
+        Some(arg) if arg.get_long() == Some("arg") && !line.partial.contains('=') => {
+            (values(arg, &line).await, NO_FILES_OR_SPACE)
+        }
         Some(arg) => (values(arg, &line).await, NO_FILES),
         None if line.command.has_subcommands() && !line.partial.starts_with('-') => (commands(&line), NO_FILES),
         None => (flags(&line), NO_FILES),
@@ -73,7 +77,7 @@ fn flags(line: &Line<'_>) -> Vec<Candidate> {
 async fn values(arg: &Arg, line: &Line<'_>) -> Vec<Candidate> {
     let fixed = arg.get_possible_values();
     if fixed.is_empty() {
-        return names::of(arg, line).await.into_iter().map(Candidate::bare).collect();
+        return names::of(arg, line).await;
     }
     let visible = fixed.iter().filter(|value| !value.is_hide_set());
     visible.map(|value| Candidate::new(value.get_name(), value.get_help())).collect()

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use clap::{Arg, Parser};
 
+use itertools::Itertools;
+
+use super::Candidate;
 use super::line::Line;
 use crate::cli::Cli;
 use crate::cluster::{self, Cluster, ConnectOptions, DEFAULT_CONCURRENCY, Settings};
@@ -19,10 +22,22 @@ use crate::source::written_phases;
 const PATIENCE: Duration = Duration::from_millis(1500);
 
 /// An argument is known by its flag, or else by the name that the usage line gives it.
-pub async fn of(arg: &Arg, line: &Line<'_>) -> Vec<String> {
+pub async fn of(arg: &Arg, line: &Line<'_>) -> Vec<Candidate> {
     let placeholder = arg.get_value_names().and_then(<[_]>::first).map(|name| name.as_str());
     match arg.get_long().or(placeholder).unwrap_or_default().to_lowercase().as_str() {
-        "phase" => Some(phases(line).await),
+        "phase" => phases(line).await.into_iter().map(|phase| Candidate::new(phase.name, phase.description)).collect(),
+        "arg" => {
+            let named = line.given.iter().find(|(arg, _)| arg.is_positional()).map(|(_, phase)| *phase);
+            let phases = phases(line).await.into_iter().filter(|phase| named.is_none_or(|named| named == phase.name));
+            let parameters = phases.flat_map(|phase| phase.parameters).unique_by(|one| one.name.clone());
+            parameters.map(|one| Candidate::new(format!("{}=", one.name), one.description)).collect()
+        }
+        other => names(other, line).await.into_iter().map(Candidate::bare).collect(),
+    }
+}
+
+async fn names(of: &str, line: &Line<'_>) -> Vec<String> {
+    match of {
         "event" => Some(HookEvent::ALL.map(|event| event.name().to_owned()).into()),
         "fix" => Some(RULES.iter().filter(|rule| !rule.remedies.is_empty()).map(|rule| rule.id.to_owned()).collect()),
         "context" => connection(line).and_then(|options| cluster::contexts(&options).ok()),
@@ -33,18 +48,18 @@ pub async fn of(arg: &Arg, line: &Line<'_>) -> Vec<String> {
     .unwrap_or_default()
 }
 
-async fn phases(line: &Line<'_>) -> Vec<String> {
+async fn phases(line: &Line<'_>) -> Vec<Phase> {
     let (path, is_chart) = (line.value("filename"), line.value("chart").is_some());
     let mut written = written_phases(Path::new(path.unwrap_or("."))).filter(|_| !is_chart);
     if let Some(release) = line.value("release").filter(|_| written.is_none() && path.is_none() && !is_chart) {
         written = ask(line, async |cluster| stored_phases(cluster, release).await).await;
     }
-    written.unwrap_or_else(|| Phase::DERIVED.map(str::to_owned).into())
+    written.unwrap_or_else(|| Phase::DERIVED.map(|name| Phase::new(name, Vec::new())).into())
 }
 
-async fn stored_phases(cluster: &Cluster, release: &str) -> Option<Vec<String>> {
+async fn stored_phases(cluster: &Cluster, release: &str) -> Option<Vec<Phase>> {
     let history = History::load(cluster, &ReleaseId::new(release, &cluster.endpoint().namespace).ok()?).await.ok()?;
-    Some(history.version(None).ok()?.bundle().ok()?.written?.phases.into_keys().collect())
+    Some(history.version(None).ok()?.bundle().ok()?.written?.phases.into_values().collect())
 }
 
 async fn namespaces(cluster: &Cluster) -> Option<Vec<String>> {

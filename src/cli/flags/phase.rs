@@ -1,6 +1,7 @@
 //! The flags that only `run` and `diff` take.
 
 use crate::engine::{CrdMode, Options};
+use crate::manifest::Selector;
 use crate::plan::Arguments;
 use crate::report::Result;
 
@@ -16,10 +17,26 @@ pub struct PhaseFlags {
     /// What to do with the CRDs in a chart's crds/ folder
     #[arg(long, value_name = "MODE", default_value = "create")]
     crds: CrdMode,
+    /// What the history says of the new revision
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// Labels for the release's record, separated by commas. Earlier ones stay, and KEY=null removes one
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = parse_label)]
+    labels: Vec<(String, String)>,
 }
 
 impl PhaseFlags {
     pub fn over(&self, options: Options) -> Result<Options> {
-        Ok(Options { arguments: Arguments::parse(&self.arg)?, prune: self.prune, crds: self.crds, ..options })
+        let Self { prune, crds, description, labels, .. } = self.clone();
+        let (arguments, labels) = (Arguments::parse(&self.arg)?, labels.into_iter().collect());
+        Ok(Options { arguments, prune, crds, description, labels, ..options })
     }
+}
+
+fn parse_label(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE")?;
+    if key.starts_with("kubectl-lifecycle.dev/") {
+        return Err("that prefix is kept for the plugin's own labels".into());
+    }
+    Selector::equal(key, value).validated().map(|_| (key.to_owned(), value.to_owned()))
 }

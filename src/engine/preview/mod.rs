@@ -160,7 +160,7 @@ async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
 
 /// How the release's namespace comes to be there.
 async fn settle_namespace(cx: &mut Previewer<'_>, exists: bool) -> Result<Namespace> {
-    let release = cx.facts.release();
+    let release = cx.request.release();
     Ok(match cx.own_namespace.take() {
         _ if cx.request.keeping == Keeping::Nothing => Namespace::Absent,
         _ if exists => Namespace::Present,

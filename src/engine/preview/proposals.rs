@@ -115,7 +115,7 @@ pub fn data(scene: &Scene<'_>) -> Proposal {
     let secrets = scene.facts.ever_run().iter().filter(|hook| hook.kind() == Kind::Secret).cloned().collect();
     found.extend(leftovers_among(secrets, scene).changes.into_iter().filter_map(|change| change.live));
     // A role for one namespace cannot have made that namespace, so it is no loss that it may not read it.
-    let own = Kind::Namespace.global(&scene.facts.release().namespace);
+    let own = Kind::Namespace.global(&scene.facts.history.id.namespace);
     if let Read::Known(Some(namespace)) = scene.live(&own)
         && scene.ownership(&namespace) == Ownership::Ours
     {

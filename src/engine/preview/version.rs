@@ -31,6 +31,9 @@ pub fn next(cx: &Previewer<'_>) -> ReleaseVersion {
         spec.manifest = yaml::to_stream(objects(cx).values().map(Object::json));
     }
     version.status.version = spec.version;
+    let earlier = request.history.current().ok().flatten().filter(|_| request.rolled_back_to.is_none());
+    version.labels.extend(earlier.into_iter().flat_map(|earlier| earlier.labels).chain(request.options.labels.clone()));
+    version.labels.retain(|_, value| value != "null");
     version
 }
 

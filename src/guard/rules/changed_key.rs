@@ -68,7 +68,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
             .is_some_and(Journal::is_unfinished)
             .then(|| "--resume carries on with the values that the last run generated".to_owned()),
         Some("give the chart the old value with --values, or let it change with --new-credentials".to_owned()),
-        live.is_none().then(|| format!("`{}` has the old value", facts.release().command("get manifest"))),
+        live.is_none().then(|| format!("`{}` has the old value", facts.history.id.command("get manifest"))),
     ];
     vec![Verdict::Refuse(hints.into_iter().flatten().fold(Failure::refused(message), Failure::hint))]
 }

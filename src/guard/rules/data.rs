@@ -66,7 +66,7 @@ pub fn on_data(change: &Change, cause: &Cause, what: String, scene: &Scene<'_>) 
                 return Verdict::Allow(Notice::Data(format!("{what}; it {why}")));
             }
             Verdict::Refuse(needs_purge(format!("{shown} {why}")).hint(match link {
-                Link::LastPod => format!("`{}` can save its PV first", scene.facts.release().command("doctor")),
+                Link::LastPod => format!("`{}` can save its PV first", scene.facts.history.id.command("doctor")),
                 Link::Owned => "to keep it, remove its owner reference".to_owned(),
                 _ => "to keep it, set the StatefulSet's persistentVolumeClaimRetentionPolicy to Retain".to_owned(),
             }))

@@ -29,7 +29,7 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
         }));
     }
     let failure = Failure::refused("the latest revision is serving, so a fix does not roll it back");
-    vec![Verdict::Refuse(failure.hint(format!("`{}` does, if you mean to", facts.release().command("rollback"))))]
+    vec![Verdict::Refuse(failure.hint(format!("`{}` does, if you mean to", facts.history.id.command("rollback"))))]
 }
 
 #[cfg(test)]

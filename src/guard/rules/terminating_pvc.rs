@@ -27,7 +27,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         }));
     }
     let failure = Failure::refused(format!("{shown} was deleted, and lives only as long as the pods that use it"));
-    vec![Verdict::Refuse(failure.hint(format!("`{}` can save its PV", scene.facts.release().command("doctor"))))]
+    vec![Verdict::Refuse(failure.hint(format!("`{}` can save its PV", scene.facts.history.id.command("doctor"))))]
 }
 
 #[cfg(test)]

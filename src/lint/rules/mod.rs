@@ -1,5 +1,6 @@
 //! The rules, one to a file. Their ids are stable: annotations and scripts name them.
 
+mod argo_only_hook;
 mod awaited_job_deleted;
 mod duplicate_object;
 mod hook_data;
@@ -44,6 +45,7 @@ pub const RULES: &[Rule] = &[
     unknown_hook_event::RULE,
     unknown_hook_policy::RULE,
     hook_weight::RULE,
+    argo_only_hook::RULE,
     duplicate_object::RULE,
     removed_api::RULE,
     unreadable_annotation::RULE,

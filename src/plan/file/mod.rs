@@ -26,6 +26,7 @@ use self::compile::Compiler;
 use self::format::PlanFormat;
 use self::library::Library;
 use self::template::{Context, Strictness};
+use super::Phase;
 use super::values::{self, Reading, Values};
 use super::{Bundle, ReleaseId, Source, SourceKind, Written};
 use super::{Parameter, RunInput, Until};
@@ -70,6 +71,17 @@ impl<'a> PlanFile<'a> {
 
     pub fn name(&self) -> Option<&str> {
         self.format.name.as_deref()
+    }
+
+    /// Each phase with its description and its arguments, and without its steps.
+    pub fn outline(&self) -> Vec<Phase> {
+        let description = |name| self.format.phases.as_ref()?.get(name)?.description.clone();
+        let phase = |name| Phase {
+            description: description(name),
+            parameters: self.parameters(name),
+            ..Phase::new(name, Vec::new())
+        };
+        self.phase_names().map(phase).collect()
     }
 
     pub fn phase_names(&self) -> impl Iterator<Item = &str> {

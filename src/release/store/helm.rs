@@ -146,6 +146,9 @@ impl Store for HelmStore {
     }
 
     fn encode(&self, version: &ReleaseVersion) -> Result<Vec<Object>> {
+        if let Some(key) = version.labels.keys().find(|key| SYSTEM_LABELS.contains(&key.as_str())) {
+            return Err(Failure::usage(format!("Helm keeps the label `{key}` for itself")).hint("choose another key"));
+        }
         let ReleaseId { name, namespace } = &version.id;
         let payload = self.payload(version)?;
         let size = if self.holder() == Kind::Secret { payload.len() / 4 * 3 } else { payload.len() };

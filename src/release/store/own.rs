@@ -5,7 +5,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::{Label, Store, StoreKind, gzip, parse, unpack};
-use crate::manifest::{Kind, Object, Selector, keys};
+use crate::manifest::{Fields, Kind, Object, Selector, keys};
 use crate::plan::ReleaseId;
 use crate::release::{MANAGER, ReleaseSpec, ReleaseVersion, StatusCode, digest, owner};
 use crate::report::{Failure, Result};
@@ -74,6 +74,7 @@ impl Store for OwnStore {
                 },
                 "data": {"spec": BASE64_STANDARD.encode(chunk)},
             }));
+            version.labels.iter().for_each(|(key, value)| secret.set_label(key, value));
             owner::stamp(&mut secret, &version.id);
             secret
         };
@@ -111,7 +112,10 @@ impl Store for OwnStore {
         let spec: ReleaseSpec = parse(&unpack(packed)?)?;
         ensure!(spec.version == label.revision, "it holds revision {}, not the one it is labelled with", spec.version);
         let status = parse(&unpack(head.secret_value("status").context("it has no status")?)?)?;
-        Ok(ReleaseVersion::new(label.release, spec, status, StoreKind::Own))
+        let labels =
+            head.at("metadata.labels").as_object().into_iter().flatten().filter(|(key, _)| !owner::is_own_label(key));
+        let labels = labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect();
+        Ok(ReleaseVersion { labels, ..ReleaseVersion::new(label.release, spec, status, StoreKind::Own) })
     }
 
     fn status_patch(&self, version: &ReleaseVersion) -> Result<Value> {

@@ -62,6 +62,7 @@ pub(super) struct Input {
     pub recreate: bool,
     pub crd_mode: CrdMode,
     pub prune: bool,
+    pub description: Option<String>,
     /// The permission flags, other than those that let data go.
     pub flags: Vec<String>,
 }

@@ -16,7 +16,7 @@ use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{Derivation, Intent};
 use crate::release::{History, StoreKind, digest};
 use crate::report::{Failure, Result, abridge};
-use crate::source::Loaded;
+use crate::source::{Loaded, hide_decrypted_of};
 
 impl Workflow<'_> {
     /// `preview` is a server-side dry run of `phase` on `loaded`, with the user's own `options`.
@@ -29,6 +29,7 @@ impl Workflow<'_> {
     ) -> Result<SavedPreview> {
         let (request, mut draft) = (preview.request(), loaded.draft());
         std::sync::Arc::make_mut(&mut draft.spec).version = draft.spec.version.max(1);
+        draft.labels.extend(options.labels.clone());
         let json = |objects: &[Object]| objects.iter().map(|object| object.json().clone()).collect();
         let is_saved = |name: &&str| ![flags::PURGE.name, flags::UNPROTECT.name].contains(name);
         let given =
@@ -44,6 +45,7 @@ impl Workflow<'_> {
             recreate,
             crd_mode: options.crds,
             prune: options.prune,
+            description: options.description.clone(),
             flags: given.filter(is_saved).map(str::to_owned).collect(),
         };
         let (release, standing) = (request.history.id.clone(), standing(&request.history, preview));
@@ -63,10 +65,12 @@ impl Workflow<'_> {
             return Err(stale(format!("the preview is for another cluster, which was at {}", then.server)));
         }
         let Input { wait, no_hooks, recreate, crd_mode, prune, ref flags, .. } = saved.input;
+        let description = options.description.clone().or(saved.input.description.clone());
         let reviewed =
             GUARDS.iter().flat_map(|guard| guard.flags).filter(|flag| flags.iter().any(|name| name == flag.name));
-        let options =
-            reviewed.fold(Options { crds: crd_mode, prune, ..options }, |options, flag| options.allowing(flag, true));
+        let options = reviewed.fold(Options { crds: crd_mode, prune, description, ..options }, |options, flag| {
+            options.allowing(flag, true)
+        });
         let history = self.settled_history(&saved.release, &options).await?;
         let request = |options| {
             Request::phase(
@@ -131,6 +135,7 @@ fn loaded(input: &Input) -> Result<Loaded> {
         .store()
         .decode(&head, &parts)
         .map_err(|error| stale(format!("the saved source cannot be read: {error:#}")))?;
+    hide_decrypted_of(&version);
     let mut loaded = Loaded::stored(version)?;
     (loaded.bundle.crds, loaded.bundle.ignored) = (objects(&input.crds), objects(&input.ignored));
     Ok(loaded)

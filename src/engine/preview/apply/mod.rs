@@ -171,7 +171,7 @@ async fn conclude(
     if kind != ChangeKind::Unchanged && manifest.kind() == Kind::CustomResourceDefinition {
         cx.projection.new_definitions.push(manifest.clone());
     }
-    if cx.own_namespace.is_none() && id == Kind::Namespace.global(&cx.facts.release().namespace) {
+    if cx.own_namespace.is_none() && id == Kind::Namespace.global(&cx.request.release().namespace) {
         cx.own_namespace.clone_from(&write);
     }
     let versions = forecast.after.filter(|_| cx.is_dry_run()).map(|after| (live.as_ref().map(Object::essence), after));
