@@ -11,7 +11,7 @@ use crate::engine::Events;
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
 use crate::report::{Failure, FailureKind, Result, aimed};
-use crate::source::{Loaded, Located, helm_variables};
+use crate::source::{Loaded, Located, helm_variables, hide_live_decrypted};
 use crate::ui::{self, Ui};
 use crate::workflow::{self, Workflow};
 
@@ -182,6 +182,7 @@ impl Context {
     pub async fn open(&self, release: &ReleaseId) -> Result<(Cluster, History)> {
         let cluster = self.connect_with(&release.namespace, self.settings().await?).await?;
         let history = History::load_existing(&cluster, release).await.map_err(failed_to_read)?;
+        hide_live_decrypted(&history);
         Ok((cluster, history))
     }
 

@@ -15,6 +15,8 @@ mod tool;
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 pub use disk::read_input;
 pub use given::GivenValues;
 pub use input::{Input, written_phases};
@@ -24,11 +26,11 @@ pub use sops::{has_decrypted, hide_decrypted, hide_decrypted_of, reveal_decrypte
 
 use self::chart_values::ChartValues;
 use crate::cluster::Cluster;
-use crate::manifest::place_all;
+use crate::manifest::{Fields, Object, place_all};
 use crate::plan::file::PlanFile;
 use crate::plan::values::{Reading, Values};
 use crate::plan::{Bundle, Phase, ReleaseId, Source, SourceKind};
-use crate::release::{History, ReleaseVersion};
+use crate::release::{History, Record, ReleaseVersion};
 use crate::report::{Failure, Result, abridge};
 
 const MAX_KEPT_SHOWN: usize = 50;
@@ -177,7 +179,7 @@ impl Located {
                     .hint("point at the chart with -f or --chart"))
             }
             (_, Some(current)) => {
-                hide_replaced(history);
+                hide_live_decrypted(history);
                 let mut loaded = Loaded::stored(current)?;
                 let unused = format!("the values given have no effect: `{phase}` acts on what is installed");
                 loaded.bundle.warnings.extend((!self.given.is_empty()).then_some(unused));
@@ -192,6 +194,15 @@ impl Located {
     }
 
     async fn load_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<Loaded> {
+        let loaded = self.read_files(cluster, history, phase).await?;
+        // A slip in the files must not keep a release from being deleted.
+        if phase != Phase::DELETE {
+            loaded.bundle.all_objects().try_for_each(|object| check_metadata(object, &loaded.bundle.source))?;
+        }
+        Ok(loaded)
+    }
+
+    async fn read_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<Loaded> {
         let release = self.release.clone();
         match &self.input {
             Input::Plan { folder, file } => {
@@ -206,7 +217,7 @@ impl Located {
                 let mut values = ChartValues::prepare(earlier.as_ref(), &self.given, scratch).await?;
                 // Helm's messages could not say where a fault is without these.
                 [&chart.name, &release.name, &release.namespace].iter().for_each(|name| values.mask.spare(name));
-                hide_replaced(history);
+                hide_live_decrypted(history);
                 let loaded = helm::Rendering {
                     chart,
                     history,
@@ -247,7 +258,7 @@ impl Located {
     ) -> Result<Loaded> {
         let earlier = self.earlier(history)?.map(|version| version.spec.values.clone()).unwrap_or_default();
         let values = self.given.over(earlier.clone(), Reading::Helm)?;
-        hide_replaced(history);
+        hide_live_decrypted(history);
         let mut loaded = Loaded::of(bundle(&values)?);
         loaded.bundle.written.iter_mut().for_each(|plan| plan.stored.note_encrypted(&sops::encrypted_paths(&values)));
         Ok(self.telling_of_kept(loaded, phase, &earlier, &self.given.over(Values::new(), Reading::Helm)?))
@@ -269,10 +280,29 @@ impl Located {
     }
 }
 
-/// The live objects hold the decrypted values of the deployed version, or of a later one that failed.
-fn hide_replaced(history: &History) {
-    let records = history.deployed().into_iter().chain(history.latest());
-    records.filter_map(|record| record.open().ok()).for_each(|version| hide_decrypted_of(&version));
+/// Our ownership label would replace what is not a mapping, so the server would never see the slip. Helm lets an empty one pass.
+fn check_metadata(object: &Object, source: &Source) -> Result<()> {
+    for field in ["metadata.labels", "metadata.annotations"] {
+        let value = object.at(field);
+        let is_empty = value.as_array().is_some_and(Vec::is_empty) || value == "";
+        if !(matches!(value, Value::Null | Value::Object(_)) || is_empty && source.kind == SourceKind::Chart) {
+            let message = format!("`{field}` of {} is not a mapping", object.id());
+            let failure =
+                object.origin.as_ref().map_or_else(|| Failure::usage(&message), |at| Failure::input(at, &message));
+            return Err(failure.hint("write one `name: value` a line, with a space after the colon"));
+        }
+    }
+    Ok(())
+}
+
+/// The live objects hold the decrypted values of the deployed version, or of a later one that failed. Older records are
+/// unpacked only for a release that has such values.
+pub fn hide_live_decrypted(history: &History) {
+    let hide = |record: &Record| record.open().iter().for_each(hide_decrypted_of);
+    history.deployed().into_iter().chain(history.latest()).for_each(hide);
+    if has_decrypted() {
+        history.records.iter().for_each(hide);
+    }
 }
 
 fn check_same(given: &Source, current: &ReleaseVersion) -> Result<()> {

@@ -47,6 +47,15 @@ fn a_manifest_that_its_name_keeps_out_is_named_and_other_files_are_not() {
 }
 
 #[test]
+fn labels_that_are_no_mapping_are_refused_and_not_replaced_by_ours() {
+    for slip in ["labels: app:web", "annotations: [a]", "labels: []"] {
+        let app = app();
+        app.write("all/b.yaml", format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: b\n  {slip}\n"));
+        WAYS.iter().for_each(|way| _ = app.lifecycle(way).exits(2).says("b.yaml:1").says("not a mapping"));
+    }
+}
+
+#[test]
 fn a_broken_link_does_not_make_a_folder_another_kind_of_source() {
     for name in ["lifecycle.yaml", "Chart.yaml"] {
         let app = app();
