@@ -1,13 +1,14 @@
 //! `doctor [RELEASE]`.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use super::Verdict;
 use super::context::{Context, failed_to_read};
 use super::flags::OutputFlag;
 use super::flags::fix::{self, FixFlags};
 use crate::cluster::Cluster;
-use crate::doctor::{Checkup, Diagnosis, RULES, Reach, Remedy, Rule, diagnose};
+use crate::doctor::{Checkup, Diagnosis, Entry, RULES, Reach, Remedy, Rule, diagnose};
 use crate::guard::flags;
 use crate::manifest::ObjectId;
 use crate::plan::ResourceRef;
@@ -22,6 +23,7 @@ use crate::workflow::Ask;
 #[command(after_help = "\
 Examples:
   kubectl lifecycle doctor -A
+  kubectl lifecycle doctor db -n data --report incident.md
   kubectl lifecycle doctor db -n data --fix stuck-pending
   kubectl lifecycle doctor db -n data --fix stuck-pending --remedy finish
   kubectl lifecycle doctor -n data --fix stuck-terminating --only widget/main")]
@@ -40,6 +42,9 @@ pub struct Args {
     /// Fix only what concerns this object; may be repeated
     #[arg(long, value_name = "KIND/NAME", requires = "fix", value_parser = fix::parse_only)]
     only: Vec<ResourceRef>,
+    /// Also write a Markdown file for an incident ticket: findings, what changed, a timeline, events and logs
+    #[arg(long, value_name = "FILE", conflicts_with = "fix")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     output: OutputFlag,
     #[command(flatten)]
@@ -77,11 +82,21 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         checkup = Checkup::of_all(&cluster, reach.clone()).await?;
         found = diagnose(&checkup);
     }
+    let is_told = |one: &&Diagnosis| one.severity == Severity::Error || args.report.is_some() && one.is_ailment();
+    let ill: HashSet<_> = found.iter().filter(is_told).filter_map(|one| one.release.as_ref()).collect();
+    checkup.read_histories(&cluster, |case| ill.contains(case.id())).await;
     if !(has_fixed && args.flags.dry_run.is_some() && args.output.format.is_none()) {
         if has_rules && args.output.format.is_none() {
             cx.ui.print(&[String::new()]);
         }
         report(cx, &checkup, &found, args.output);
+    }
+    if let Some(path) = &args.report {
+        let entries = Entry::all(&checkup, &found, &cx.connection.to_repeat());
+        let page = checkup.incident(&cluster, &found, entries).await.markdown();
+        std::fs::write(path, page)
+            .map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())))?;
+        cx.ui.note(format!("wrote the report to {}", path.display()));
     }
     let has_error = found.iter().any(|one| one.severity == Severity::Error);
     Ok(if has_error && !has_fixed { Verdict::Found } else { Verdict::Fine })
@@ -96,8 +111,7 @@ pub async fn examine(cluster: &Cluster, reach: &Reach) -> Result<Checkup> {
 
 pub fn report(cx: &Context, checkup: &Checkup, found: &[Diagnosis], output: OutputFlag) {
     checkup.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
-    let flags = cx.connection.to_repeat();
-    let entries: Vec<_> = found.iter().map(|one| one.entry(&flags)).collect();
+    let entries = Entry::all(checkup, found, &cx.connection.to_repeat());
     cx.ui.result(output.format, &entries, |style| ui::checkup(checkup, &entries, style));
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Case, Remedy};
+use super::{Case, Changes, Checkup, Remedy};
 use crate::manifest::ObjectId;
 use crate::plan::ReleaseId;
 use crate::release::StatusCode;
@@ -31,6 +31,7 @@ pub struct Diagnosis {
 
 /// A diagnosis as it is printed.
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Entry {
     #[serde(flatten)]
     pub finding: Finding,
@@ -39,6 +40,12 @@ pub struct Entry {
     pub remedies: Vec<Offer>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<String>,
+    /// On the errors of a release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub what_changed: Option<Changes>,
+    /// What could not be read, and might have led to other findings.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_checked: Vec<String>,
     #[serde(skip)]
     pub advice: Vec<String>,
     #[serde(skip)]
@@ -128,8 +135,25 @@ impl Diagnosis {
             namespace,
             remedies,
             effects: self.effects.clone(),
+            what_changed: None,
+            not_checked: Vec::new(),
             advice,
             is_ailment: self.is_ailment(),
         }
+    }
+}
+
+impl Entry {
+    /// The findings, each with what bears on it.
+    pub fn all(checkup: &Checkup, found: &[Diagnosis], flags: &str) -> Vec<Self> {
+        let (not_checked, mut changes) = (checkup.unread(), std::collections::HashMap::new());
+        let entry = |one: &Diagnosis| {
+            let case = one.release.as_ref().and_then(|release| checkup.case(release));
+            let case = case.filter(|case| one.severity == Severity::Error && case.is_installed());
+            let what_changed =
+                case.map(|case| changes.entry(case.id()).or_insert_with(|| Changes::of(checkup, case)).clone());
+            Self { what_changed, not_checked: not_checked.clone(), ..one.entry(flags) }
+        };
+        found.iter().map(entry).collect()
     }
 }

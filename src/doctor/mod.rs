@@ -3,8 +3,10 @@
 //! A [`Checkup`] reads the cluster, each kind once. The rules are pure functions of it. A [`Remedy`]
 //! becomes a request to the engine, and so passes the same preview and guards as any run.
 
+mod changes;
 pub mod checkup;
 mod diagnosis;
+mod edits;
 mod fields;
 mod finish;
 pub mod hooks;
@@ -15,6 +17,7 @@ mod secrets;
 #[cfg(test)]
 mod tests;
 
+pub use changes::Changes;
 pub use checkup::{Case, Checkup, Reach};
 pub use diagnosis::{Diagnosis, Entry};
 pub use remedy::Remedy;

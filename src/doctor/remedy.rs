@@ -42,6 +42,8 @@ pub enum Remedy {
     },
     RewriteRecord(Vec<ApiMove>),
     ApplyAgain(Vec<Object>),
+    /// Applies the objects again, and takes back the fields that others have changed.
+    UndoEdits(Vec<Object>),
 }
 
 impl Remedy {
@@ -61,6 +63,7 @@ impl Remedy {
             Self::Rebind { .. } => "rebind",
             Self::RewriteRecord(_) => "rewrite-record",
             Self::ApplyAgain(_) => "apply-again",
+            Self::UndoEdits(_) => "undo-edits",
         }
     }
 
@@ -78,6 +81,9 @@ impl Remedy {
             Self::Retain { claim, .. } => format!("Set the volume of the claim {} to Retain", claim.name),
             Self::Rebind { claim, .. } => format!("Rebind the volume to the claim {}", claim.name),
             Self::RewriteRecord(_) => "Rewrite the record, and touch no object".into(),
+            Self::UndoEdits(objects) => {
+                format!("Undo the edits: apply {} again from the record", count(objects.len(), "object"))
+            }
             Self::ApplyAgain(objects) => format!("Apply {} again from the record", count(objects.len(), "object")),
         }
     }
@@ -103,12 +109,12 @@ impl Remedy {
         let stays = |object: &Object| only.is_empty() || only.contains(&object.id());
         match &mut self {
             Self::CleanHooks(hooks) => hooks.retain(|hook| stays(&hook.live)),
-            Self::ApplyAgain(objects) => objects.retain(stays),
+            Self::ApplyAgain(objects) | Self::UndoEdits(objects) => objects.retain(stays),
             _ => {}
         }
         match &self {
             Self::CleanHooks(hooks) if hooks.is_empty() => None,
-            Self::ApplyAgain(objects) if objects.is_empty() => None,
+            Self::ApplyAgain(objects) | Self::UndoEdits(objects) if objects.is_empty() => None,
             _ => Some(self),
         }
     }
@@ -120,7 +126,7 @@ impl Remedy {
 
     /// Whether it may change what the release's workloads run.
     pub fn deploys(&self) -> bool {
-        self.is_plain_run() || matches!(self, Self::Finish(_) | Self::ApplyAgain(_))
+        self.is_plain_run() || matches!(self, Self::Finish(_) | Self::ApplyAgain(_) | Self::UndoEdits(_))
     }
 
     /// The command that does the same.
@@ -173,6 +179,16 @@ impl Remedy {
                 let mut loaded = stored()?;
                 let steps = rest.steps(&mut loaded.bundle);
                 return Ok(Request::repair(name, steps, loaded, history, options));
+            }
+            Self::UndoEdits(objects) => {
+                let steps = vec![apply(&objects), Step::wait(&objects, Awaited::Ready, "")];
+                return Ok(Request::repair(
+                    name,
+                    steps,
+                    stored()?,
+                    history,
+                    options.allowing(&flags::FORCE_CONFLICTS, true),
+                ));
             }
             Self::ApplyAgain(objects) => {
                 let wait = Step::wait(&objects, Awaited::Ready, "");

@@ -10,6 +10,7 @@ mod rights;
 mod rules;
 #[cfg(test)]
 mod tests;
+pub(crate) mod wiring;
 
 use std::collections::BTreeSet;
 

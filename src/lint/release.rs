@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::rights::Rights;
+use super::wiring::Pods;
 use crate::manifest::waits::{Index, WaitGraph};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{Effect, Phase, Plan, Query, Targets};
@@ -14,6 +15,7 @@ pub struct Release<'a> {
     pub index: Index<'a>,
     pub graph: WaitGraph,
     pub rights: Rights<'a>,
+    pub pods: Pods<'a>,
     /// The CRDs, by the group and kind that they define.
     definitions: HashMap<(&'a str, &'a str), ObjectId>,
     /// The Namespaces that it defines, by name.
@@ -40,7 +42,8 @@ impl<'a> Release<'a> {
         let namespaces = of_kind(Kind::Namespace).map(|namespace| (namespace.name(), namespace.id())).collect();
         let (index, graph) = (Index::of(&objects), WaitGraph::of(objects.iter().copied()));
         let rights = Rights::of(&objects, &index);
-        Self { namespace: &bundle.release.namespace, objects, index, graph, rights, definitions, namespaces }
+        let pods = Pods::of(objects.iter().copied(), []);
+        Self { namespace: &bundle.release.namespace, objects, index, graph, rights, pods, definitions, namespaces }
     }
 
     /// What the API server wants to see before it accepts the object.

@@ -63,11 +63,13 @@ impl ClusterSnapshot {
     }
 
     /// The `wanted` objects of lists that are too large to keep. What is kept is which lists failed or were empty.
+    /// The `kept` lists are loaded whole in the same round.
     pub async fn sift(
         &mut self,
         cluster: &Cluster,
         scopes: &[Scope],
         wanted: &(dyn Fn(&Object) -> bool + Sync),
+        kept: &[Scope],
     ) -> Result<Vec<Read<Vec<Object>>>> {
         let listed = cluster.each(scopes, async |scope| {
             let is_empty = std::sync::atomic::AtomicBool::new(true);
@@ -77,8 +79,11 @@ impl ClusterSnapshot {
             };
             (list(cluster, scope, &is_wanted).await, is_empty.into_inner())
         });
+        kept.iter().for_each(|scope| _ = self.list(scope));
+        let (listed, loaded) = tokio::join!(listed, self.load(cluster));
+        loaded?;
         let mut sifted = Vec::new();
-        for (scope, (listed, is_empty)) in scopes.iter().zip(listed.await) {
+        for (scope, (listed, is_empty)) in scopes.iter().zip(listed) {
             sifted.push(match listed {
                 Ok(objects) if !is_empty => Read::Known(objects),
                 empty_or_failed => {

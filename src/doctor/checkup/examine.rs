@@ -10,15 +10,17 @@ use crate::release::is_hook;
 use crate::report::Result;
 use crate::snapshot::Read;
 
+/// Listed in full, whatever is in reach.
+pub(super) const CLUSTER_KINDS: [Kind; 4] = [
+    Kind::PersistentVolume,
+    Kind::APIService,
+    Kind::MutatingWebhookConfiguration,
+    Kind::ValidatingWebhookConfiguration,
+];
+
 impl Checkup {
     pub(super) async fn examine(&mut self, cluster: &Cluster) -> Result<()> {
-        let kinds = [
-            Kind::PersistentVolume,
-            Kind::APIService,
-            Kind::MutatingWebhookConfiguration,
-            Kind::ValidatingWebhookConfiguration,
-        ];
-        self.read_lists(cluster, kinds.iter().flat_map(|kind| cluster.scope(*kind, None)).collect()).await?;
+        self.read_lists(cluster, CLUSTER_KINDS.iter().flat_map(|kind| cluster.scope(*kind, None)).collect()).await?;
         self.read_backends(cluster).await?;
         self.read_controllers(cluster).await?;
         self.assess();
@@ -52,7 +54,7 @@ impl Checkup {
         let tells = |event: &Object| {
             event.text("type") == "Warning" || event.text("involvedObject.kind") == Kind::PersistentVolumeClaim.name()
         };
-        for listed in self.snapshot.sift(cluster, &scopes, &tells).await? {
+        for listed in self.snapshot.sift(cluster, &scopes, &tells, &[]).await? {
             let Read::Known(events) = listed else { continue };
             for event in events {
                 self.areas.entry(event.namespace().unwrap_or_default().to_owned()).or_default().events.push(event);

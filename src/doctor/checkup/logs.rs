@@ -60,7 +60,7 @@ impl Checkup {
     }
 
     /// Hides the values of the Secrets that the pods read, and of those that their releases record.
-    async fn mask_for(&self, cluster: &Cluster, pods: Vec<&Object>) -> Mask {
+    pub(super) async fn mask_for(&self, cluster: &Cluster, pods: Vec<&Object>) -> Mask {
         let read = pods.iter().flat_map(|pod| needs::references(pod)).map(|need| need.id);
         let read: Vec<_> = read.filter(|id| id.known_kind() == Kind::Secret).map(|id| Object::stub(&id)).collect();
         let live: Vec<_> = cluster.get_all(&read).await.into_values().flatten().collect();

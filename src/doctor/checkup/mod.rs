@@ -1,8 +1,10 @@
 //! All that the rules go by, read in a few rounds however many releases there are.
 
 mod backends;
+mod bodies;
 mod case;
 mod examine;
+mod incident;
 pub mod live;
 mod logs;
 mod scan;
@@ -13,11 +15,12 @@ use std::sync::Arc;
 pub use backends::{Backend, backends_of};
 pub use case::Case;
 pub use examine::held_by;
+pub use incident::Incident;
 pub(super) use scan::WORKLOADS;
 
 use crate::cluster::{Catalog, Cluster};
 use crate::health::{Health, Surroundings};
-use crate::manifest::needs::mounts;
+use crate::manifest::needs::{claims, mounts};
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, Selector, keys};
 use crate::plan::{Hook, ReleaseId};
 use crate::release::{History, HookRun, Lock, is_hook, owner_of};
@@ -86,6 +89,8 @@ pub struct Checkup {
     /// The reads that have failed so far.
     failed: Vec<Unknown>,
     lacks_records: bool,
+    /// Whether it is read for every rule, and not only for the hooks.
+    is_examined: bool,
     /// Where workloads were listed. `None` is everywhere.
     namespaces: Vec<Option<String>>,
     areas: HashMap<String, Area>,
@@ -110,7 +115,8 @@ struct Area {
 impl Checkup {
     /// Enough to tell which hooks there are, and what uses them.
     pub async fn of_hooks(cluster: &Cluster, reach: Reach) -> Result<Self> {
-        let mut checkup = Self::scanned(cluster, reach).await?;
+        let mut checkup = Self::opened(cluster, reach).await?;
+        checkup.survey(cluster).await?;
         if checkup.live.values().any(is_hook) {
             checkup.read_workloads(cluster).await?;
             checkup.read_users(cluster).await?;
@@ -120,14 +126,19 @@ impl Checkup {
 
     /// Enough for every rule.
     pub async fn of_all(cluster: &Cluster, reach: Reach) -> Result<Self> {
-        let mut checkup = Self::scanned(cluster, reach).await?;
+        let mut checkup = Self { is_examined: true, ..Self::opened(cluster, reach).await? };
+        let (scopes, manifests) = (checkup.body_scopes(), Vec::from_iter(checkup.examined().cloned()));
+        let (surveyed, listed) =
+            tokio::join!(checkup.survey(cluster), bodies::Listed::read(cluster, &scopes, &manifests));
+        surveyed?;
         checkup.read_workloads(cluster).await?;
         checkup.read_users(cluster).await?;
+        checkup.read_bodies(cluster, listed).await?;
         checkup.examine(cluster).await?;
         Ok(checkup)
     }
 
-    async fn scanned(cluster: &Cluster, reach: Reach) -> Result<Self> {
+    async fn opened(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut checkup = Self {
             reach,
             catalog: cluster.catalog(),
@@ -140,10 +151,13 @@ impl Checkup {
                 Err(failure) => checkup.damaged.push((history, failure)),
             }
         }
-        checkup.scan(cluster).await?;
-        checkup.read_earlier_revisions(cluster).await;
-        checkup.read_neighbours(cluster).await?;
         Ok(checkup)
+    }
+
+    async fn survey(&mut self, cluster: &Cluster) -> Result<()> {
+        self.scan(cluster).await?;
+        self.read_earlier_revisions(cluster).await;
+        self.read_neighbours(cluster).await
     }
 
     async fn histories(&mut self, cluster: &Cluster) -> Result<Vec<History>> {
@@ -212,27 +226,37 @@ impl Checkup {
         Ok(())
     }
 
-    pub(super) fn add_case(&mut self, case: Case) {
+    pub(super) fn add_case(&mut self, mut case: Case) {
         for id in case.objects.iter().map(Object::id) {
             if case.is_installed() || !self.owners.contains_key(&id) {
                 self.owners.insert(id, self.cases.len());
             }
+        }
+        // A cluster may keep the records of many deleted releases. Only their volumes can still be of interest.
+        if !case.is_installed() && self.reach.release() != Some(case.id()) {
+            let has_volume = |object: &Object| {
+                object.kind().is_data()
+                    || claims(object).next().is_some()
+                    || !object.items("spec.volumeClaimTemplates").is_empty()
+            };
+            case.objects.retain(has_volume);
+            case.objects.shrink_to_fit();
         }
         self.cases.push(case);
     }
 
     /// What could not be read, and so was not checked.
     pub fn gaps(&self) -> Vec<String> {
+        self.unread().iter().map(|sentence| format!("not checked: {sentence}")).collect()
+    }
+
+    pub(super) fn unread(&self) -> Vec<String> {
         // First those that a rule depends on.
         const TELLING: [Kind; 4] = [Kind::Pod, Kind::Event, Kind::PersistentVolume, Kind::APIService];
         let mut failed: Vec<_> = self.failed.iter().collect();
         failed.sort_by_key(|read| !TELLING.contains(&read.subject().kind));
         let records = self.lacks_records.then(|| "you lack permission to list the release records".to_owned());
-        records
-            .into_iter()
-            .chain(Unknown::sentences(failed))
-            .map(|sentence| format!("not checked: {sentence}"))
-            .collect()
+        records.into_iter().chain(Unknown::sentences(failed)).chain(self.unreadable_certificates()).collect()
     }
 
     /// If not, there may be releases that the checkup knows nothing of.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Checkup;
+use super::examine::CLUSTER_KINDS;
 use crate::cluster::{Cluster, Scope};
 use crate::health;
 use crate::manifest::uses::accounts_of;
@@ -37,9 +38,18 @@ impl Checkup {
         };
         // Endpoints follow their Service, and listing them draws a deprecation warning.
         let kinds = self.catalog.listable().into_iter().filter(|resource| resource.kind != "Endpoints");
-        let scopes: Vec<_> = kinds.map(|kind| Scope::new(kind, self.reach.namespace()).metadata_only()).collect();
-        let (listed, mut scanned) = (self.snapshot.sift(cluster, &scopes, &matters).await?, HashSet::new());
-        for (scope, listed) in scopes.iter().zip(listed) {
+        // What the rules need in full is listed so at once, which saves both the metadata and two rounds.
+        let is_whole =
+            |scope: &Scope| WORKLOADS.iter().chain(&CLUSTER_KINDS).any(|kind| *kind == scope.resource.known_kind());
+        let (whole, brief): (Vec<_>, Vec<_>) = kinds
+            .map(|kind| Scope::new(kind, self.reach.namespace()))
+            .partition(|scope| self.is_examined && is_whole(scope));
+        let brief: Vec<_> = brief.into_iter().map(Scope::metadata_only).collect();
+        let (mut listed, mut scanned) = (self.snapshot.sift(cluster, &brief, &matters, &whole).await?, HashSet::new());
+        listed.extend(
+            whole.iter().map(|scope| self.snapshot.list(scope).map(|all| all.into_iter().filter(matters).collect())),
+        );
+        for (scope, listed) in brief.iter().chain(&whole).zip(listed) {
             if let Read::Known(objects) = listed {
                 scanned.insert((scope.resource.group.as_str(), scope.resource.kind.as_str()));
                 self.live.extend(objects.into_iter().map(|object| (object.id(), object)));
@@ -55,6 +65,10 @@ impl Checkup {
             health::has_readiness(object) && !WORKLOADS.contains(&object.kind()) && self.live.contains_key(&object.id())
         };
         let mut wanted: Vec<_> = recorded.into_iter().filter(|one| is_unscanned(one) || has_status(one)).collect();
+        if self.is_examined && !self.lists_bodies() {
+            let lacks_body = |one: &&Object| !WORKLOADS.contains(&one.kind()) && self.live.contains_key(&one.id());
+            wanted.extend(self.examined().filter(lacks_body).cloned());
+        }
         let has_telling_body = |live: &&Object| match live.kind() {
             Kind::Namespace => live.is_terminating() && self.reach.covers(live.name()),
             Kind::RoleBinding | Kind::ClusterRoleBinding | Kind::Service => is_hook(live),

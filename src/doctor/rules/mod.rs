@@ -1,7 +1,9 @@
 //! The rules, one to a file. Their ids are stable: `--fix` and scripts name them.
 
+mod causes;
 mod damaged_record;
 mod dead_api;
+mod drift;
 mod failed_hook;
 mod failed_revision;
 mod hook_deadlock;
@@ -15,6 +17,7 @@ mod stuck_terminating;
 mod stuck_uninstalling;
 mod unready;
 mod volume_at_risk;
+mod wiring;
 
 use std::collections::HashSet;
 
@@ -46,8 +49,15 @@ pub const RULES: &[Rule] = &[
     failed_hook::RULE,
     released_volume::RULE,
     missing_object::RULE,
+    drift::RULE,
     stuck_pod::RULE,
     unready::RULE,
+    wiring::NO_ENDPOINTS,
+    wiring::WRONG_PORT,
+    wiring::MISSING_BACKEND,
+    wiring::CERTIFICATE_EXPIRY,
+    wiring::BLOCKED_EVICTION,
+    wiring::AUTOSCALER,
     failed_revision::RULE,
     leftover_hooks::RULE,
 ];
@@ -63,8 +73,13 @@ pub fn diagnose(checkup: &Checkup) -> Vec<Diagnosis> {
         found.retain(|one| one.release.as_ref() == Some(release) || is_going && one.rule == stuck_terminating::RULE.id);
     }
     drop_symptoms(&mut found);
+    causes::gather_effects(checkup, &mut found);
     for one in &mut found {
-        one.evidence.iter_mut().chain([&mut one.message]).for_each(|text| checkup.mask.apply(text));
+        one.evidence
+            .iter_mut()
+            .chain(&mut one.effects)
+            .chain([&mut one.message])
+            .for_each(|text| checkup.mask.apply(text));
     }
     found.sort_by_key(|one| one.severity);
     found

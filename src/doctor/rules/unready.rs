@@ -31,6 +31,8 @@ fn diagnose(checkup: &Checkup, case: &Case, object: &Object) -> Option<Diagnosis
         State::Ready | State::NoStatus => return None,
         State::Failing | State::Failed => Severity::Error,
         State::Blocked if live.kind().has_pods() && !live.flag("spec.suspend") => Severity::Error,
+        // Its operator reports a fault.
+        State::Blocked if health.rule != health::Rule::BuiltIn => Severity::Error,
         _ if live.kind().is_workload() && around.pods.iter().any(is_overdue) => Severity::Error,
         _ => Severity::Warning,
     };

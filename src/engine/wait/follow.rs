@@ -22,13 +22,26 @@ pub struct Followers<'a> {
     owner: Option<Object>,
     followed: HashSet<ContainerRef>,
     streams: FuturesUnordered<LocalBoxFuture<'a, ()>>,
-    /// Of the container that started last.
-    latest: Option<Rc<Output<'a>>>,
+    /// In the order in which the containers started.
+    outputs: Vec<(ContainerRef, Rc<Output<'a>>)>,
+    blamed: Option<ContainerRef>,
 }
 
 impl<'a> Followers<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
-        Self { run, owner: None, followed: HashSet::new(), streams: FuturesUnordered::new(), latest: None }
+        Self {
+            run,
+            owner: None,
+            followed: HashSet::new(),
+            streams: FuturesUnordered::new(),
+            outputs: Vec::new(),
+            blamed: None,
+        }
+    }
+
+    /// Names the container whose last lines explain a failure. Otherwise it is the one that started last.
+    pub fn blame(&mut self, container: Option<ContainerRef>) {
+        self.blamed = container;
     }
 
     /// Starts on each container of `pods` that has started since the last call.
@@ -54,7 +67,7 @@ impl<'a> Followers<'a> {
 
     fn start(&mut self, container: ContainerRef, source: &str) {
         let (run, output) = (self.run, Rc::new(self.run.output(source)));
-        self.latest = Some(output.clone());
+        self.outputs.push((container.clone(), output.clone()));
         let stream = async move {
             if run
                 .cluster
@@ -86,6 +99,10 @@ impl<'a> Followers<'a> {
             || matches!(owner.text("status.phase"), "Succeeded" | "Failed");
         let patience = if has_ended { DRAIN } else { Duration::from_millis(300) };
         _ = tokio::time::timeout(patience, self.streams.by_ref().count()).await;
-        self.latest.as_ref().map(|output| output.tail()).unwrap_or_default()
+        let is_blamed = |one: &ContainerRef| {
+            self.blamed.as_ref().is_some_and(|it| (&it.pod, &it.container) == (&one.pod, &one.container))
+        };
+        let output = self.outputs.iter().rfind(|(container, _)| is_blamed(container)).or(self.outputs.last());
+        output.map(|(_, output)| output.tail()).unwrap_or_default()
     }
 }

@@ -3,6 +3,7 @@
 mod area;
 mod ending;
 mod follow;
+mod later_hooks;
 mod probation;
 mod subject;
 
@@ -22,15 +23,13 @@ use super::work::Goal;
 use crate::health::{ContainerRef, Health, State};
 use crate::manifest::{Fields, Object};
 use crate::plan::Targets;
-use crate::report::{Result, abridge};
+use crate::report::Result;
 
 /// How often to look again when nothing changes, as deadlines pass by themselves.
 const TICK: Duration = Duration::from_millis(250);
 const NOTICEABLE: Duration = Duration::from_secs(1);
 /// How long a custom resource gets to report a status, when the wait does not insist on one.
 const STATUS_GRACE: Duration = Duration::from_secs(10);
-/// How long pods may sit in init containers before a deadlock with later hooks is suggested.
-const DEADLOCK_SUSPECTED: Duration = Duration::from_secs(10);
 /// In a wait on more objects than this, those that were ready at once are not listed.
 const FEW: usize = 10;
 
@@ -65,7 +64,7 @@ struct Wait<'a> {
     best_progress: HashMap<String, u64>,
     /// Since when something has been failing with no progress anywhere.
     failing_since: Option<Instant>,
-    has_named_deadlock: bool,
+    has_named_hooks: bool,
 }
 
 impl<'a> Wait<'a> {
@@ -85,7 +84,7 @@ impl<'a> Wait<'a> {
             tails: HashMap::new(),
             best_progress: HashMap::new(),
             failing_since: None,
-            has_named_deadlock: false,
+            has_named_hooks: false,
         };
         let outcome = wait.watch().await;
         let log = wait.followers.finish().await;
@@ -139,7 +138,7 @@ impl<'a> Wait<'a> {
             return Ok(true);
         }
         self.note_progress(&seen);
-        self.suspect_deadlock(&seen, is_late);
+        self.suspect_hooks(&seen, Some(self.started.elapsed())).await;
         let has = |state| seen.iter().any(|one| one.health.state == state);
         let has_stalled =
             self.run.options.fail_after.zip(self.failing_since).filter(|(limit, since)| since.elapsed() >= *limit);
@@ -149,6 +148,10 @@ impl<'a> Wait<'a> {
             _ if is_late => (Ending::TimedOut, None),
             _ => return Ok(false),
         };
+        if !matches!(ending, Ending::Failed) {
+            self.suspect_hooks(&seen, None).await;
+        }
+        self.followers.blame(seen.iter().find_map(|one| one.health.crashed.clone()));
         let culprits = seen.iter().filter(|one| !is_done(one) && blamed.is_none_or(|state| one.health.state == state));
         let culprits: Vec<_> = culprits.filter_map(|one| self.told.get(&one.label)).collect();
         Err(ending.failure(&culprits, self.run, self.goal))
@@ -239,19 +242,13 @@ impl<'a> Wait<'a> {
         }
     }
 
-    fn suspect_deadlock(&mut self, seen: &[Seen], is_late: bool) {
-        let is_due = !self.has_named_deadlock && (is_late || self.started.elapsed() > DEADLOCK_SUSPECTED);
-        let Some(event) = self.run.later_hooks.filter(|_| is_due && matches!(self.goal, Goal::Ready { .. })) else {
-            return;
-        };
-        let stuck: Vec<_> = seen.iter().filter(|one| one.health.initializing).map(|one| &one.label).collect();
-        if !stuck.is_empty() {
-            self.has_named_deadlock = true;
-            self.run.events.warn(format!(
-                "likely deadlock: the pods of {} sit in init containers, and the {event} hooks start only after this wait. \
-                 If they wait for those hooks, run with --wait after-hooks",
-                abridge(&stuck, 4)
-            ));
+    async fn suspect_hooks(&mut self, seen: &[Seen], waited: Option<Duration>) {
+        if !self.has_named_hooks
+            && matches!(self.goal, Goal::Ready { .. })
+            && let Some(suspicion) = later_hooks::suspicion(self.run, seen, &self.areas, waited).await
+        {
+            self.has_named_hooks = true;
+            self.run.events.warn(suspicion);
         }
     }
 }

@@ -59,6 +59,10 @@ impl<'a> Condition<'a> {
         let (kind, holds) = (&self.kind, self.holds == Some(true));
         match kind.meaning() {
             _ if self.is_aside() => None,
+            // The other words only name what is ready, as in `FailureDomainsReady`.
+            _ if kind.ends_with("ready healthy") && !kind.denies_good() && !kind.is_partial() => {
+                Some(if holds { Meaning::Good } else { self.lack() })
+            }
             Some(Meaning::Failed) if kind.is("stalled failed failure invalid invalidspec") || kind.has("terminal") => {
                 holds.then_some(Meaning::Failed)
             }

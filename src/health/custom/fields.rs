@@ -77,10 +77,19 @@ const COUNTS: [(&[&str], &[&str]); 7] = [
 pub fn by_counts(object: &Object) -> Option<Health> {
     let status = object.at("status");
     let (desired, ready) = COUNTS.iter().find_map(|(wanted, reached)| {
-        let desired = wanted.iter().find_map(|path| object.at(path).as_u64())?;
+        // That nothing exists yet does not mean that nothing is wanted.
+        let is_wish =
+            |path: &str| ["spec.", "status.desired", "status.expected"].iter().any(|start| path.starts_with(start));
+        let desired =
+            wanted.iter().find_map(|path| object.at(path).as_u64().filter(|count| *count > 0 || is_wish(path)))?;
         let ready = reached.iter().filter_map(|key| status[key].as_u64()).min();
         // A count of zero is often left out.
-        Some((desired, ready.or_else(|| Some(desired.saturating_sub(unavailable(status)?)))?))
+        let implied = || {
+            unavailable(status)
+                .map(|count| desired.saturating_sub(count))
+                .or(status["updatedReplicas"].as_u64().map(|_| 0))
+        };
+        Some((desired, ready.or_else(implied)?))
     })?;
     let updated = status["updatedReplicas"].as_u64().or(status["updatedNumberScheduled"].as_u64());
     let outdated =

@@ -69,6 +69,7 @@ fn any_sign_of_trouble_outweighs_a_sign_of_success() {
         ("conditions: [ Ready=True DiskFailure=True ]", State::Blocked, Rule::Conditions),
         ("conditions: [ Ready=True RollingOut=True ]", State::Progressing, Rule::Conditions),
         ("conditions: [ Available=True Progressing=False:DeadlineExceeded ]", State::Blocked, Rule::Conditions),
+        ("phase: Running, replicas: 1, updatedReplicas: 1", State::Progressing, Rule::Replicas),
         ("conditions: [ NotReady=True ]", State::Progressing, Rule::Conditions),
         ("conditions: []", State::Progressing, Rule::Conditions),
         ("conditions: [ Ready=True ], ports: [{conditions: [ Accepted=False ]}]", State::Progressing, Rule::Conditions),
@@ -85,7 +86,7 @@ fn what_only_looks_like_trouble_holds_nothing_up() {
         "conditions: [ Ready=True Active=False Degraded=False Progressing=False ]",
         "conditions: [ Available=True Progressing=True:NewReplicaSetAvailable ]",
         "conditions: [ Ready=True UpgradeAvailable=False LastBackupSucceeded=False:Failed Warning=True ]",
-        "conditions: [ Ready=True ScalingLimited=True NoErrors=True ]",
+        "conditions: [ Ready=True ScalingLimited=True FailureDomainsReady=True NoErrors=True ]",
         "conditions: [ Ready=False Ready=True ]",
         "conditions: [ Ready=True ], observedGeneration: 0",
         "parents: [{conditions: [ Accepted=True ]}]",
@@ -98,7 +99,11 @@ fn what_only_looks_like_trouble_holds_nothing_up() {
 
 #[test]
 fn a_step_on_the_way_is_not_success() {
-    for status in ["conditions: [ Scheduled=True Initialized=True ]", "members: [{state: Ready}]"] {
+    for status in [
+        "conditions: [ Scheduled=True Initialized=True ]",
+        "members: [{state: Ready}]",
+        "replicas: 0, readyReplicas: 0",
+    ] {
         assert_eq!(judged("a.io/Widget", status).state, State::NoStatus, "{status}");
     }
     assert_eq!(judged("a.io/DatabaseBackup", "phase: Running").state, State::Progressing);

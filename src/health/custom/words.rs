@@ -12,16 +12,16 @@ pub enum Meaning {
 
 const FAILED: &str = "aborted crashed error errored errors fail failed failing failure failures fatal invalid \
     irrecoverable stalled terminal unrecoverable";
-const IMPAIRED: &str = "backoff blocked broken conflict conflicted conflicts corrupted degraded denied disconnected err \
-    exceeded exception expired faulted forbidden inconclusive insufficient lost misconfigured mismatch missing \
-    noncompliant offline orphan orphaned recoverable red rejected timeout unable unauthorized unavailable unhealthy \
-    unreachable unschedulable unsupported";
+const IMPAIRED: &str = "backoff blocked broken canceled cancelled conflict conflicted conflicts corrupted critical \
+    degraded denied disconnected err exceeded exception expired fallback faulted forbidden inconclusive insufficient \
+    lost misconfigured mismatch missing noncompliant offline orphan orphaned recoverable red rejected stuck timeout \
+    unable unauthorized unavailable unhealthy unreachable unschedulable unsuccessful unsupported";
 const UNFINISHED: &str = "applying bootstrapping building configuring creating deleting deploying finalizing \
     initializing inprogress installing issuing migrating pending preparing progress progressing provisioning queued \
     reconciling recovering resizing restarting restoring retrying rolling scaling starting submitted terminating \
     unready updating upgrading waiting";
 /// Less than healthy, and perhaps on its way.
-const PARTIAL: &str = "partial partially warn yellow";
+const PARTIAL: &str = "incomplete partial partially unsynced warn warning yellow";
 const GOOD: &str = "active available bound complete completed compliant connected deployed done established exists \
     finished green healthy installed ok online operational provisioned ready reconciled running serving stable \
     succeeded success successful successfully synced valid";
@@ -31,7 +31,7 @@ const ENDED: &str = "complete completed done finished succeeded successful";
 const AT_REST: &str = "hibernated paused stopped suspended";
 /// Words in -ing that name a lasting state, or no state at all.
 const LASTING: &str = "accepting enforcing existing following forwarding leading listening logging monitoring nothing \
-    operating passing polling processing replicating routing running serving sleeping streaming warning watching working";
+    operating passing polling processing replicating routing running serving sleeping streaming watching working";
 
 pub fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)

@@ -20,6 +20,7 @@ mod unreadable_annotation;
 mod unused_manifest;
 mod wait_cycle;
 mod wait_deadlock;
+mod wiring;
 
 use super::Scene;
 use super::fault::Fault;
@@ -52,4 +53,10 @@ pub const RULES: &[Rule] = &[
     removes_data::RULE,
     restart_without_wait::RULE,
     unused_manifest::RULE,
+    wiring::NO_ENDPOINTS,
+    wiring::WRONG_PORT,
+    wiring::MISSING_BACKEND,
+    wiring::CERTIFICATE_EXPIRY,
+    wiring::BLOCKED_EVICTION,
+    wiring::AUTOSCALER,
 ];

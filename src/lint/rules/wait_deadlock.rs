@@ -2,11 +2,38 @@
 
 use super::{Fault, Rule, Scene};
 use crate::lint::order::{Cause, Stall};
+use crate::manifest::waits::MigrationWait;
+use crate::manifest::{ObjectId, keys};
+use crate::plan::WaitMode;
 
 pub const RULE: Rule =
     Rule { id: "wait-deadlock", summary: "A workload or Job waits for something that starts only after it", check };
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let stalls = scene.stalls.iter().filter(|stall| stall.is_wait && matches!(stall.cause, Cause::Late(_)));
-    stalls.map(Stall::fault).collect()
+    stalls.map(Stall::fault).chain(on_migrations(scene)).collect()
+}
+
+/// A wait that names no Job is only ever likely. Before a run it matters only if that waits as Helm does.
+fn on_migrations(scene: &Scene<'_>) -> Vec<Fault> {
+    let how = scene.plan.derivation;
+    if scene.plan.bundle.written.is_some() || scene.live.is_some() && how.wait != WaitMode::BeforeHooks {
+        return Vec::new();
+    }
+    let is_told = |waiter: &ObjectId| scene.stalls.iter().any(|stall| stall.waiter_id().as_ref() == Some(waiter));
+    let fault = |MigrationWait { waiter, container, job }: &MigrationWait| {
+        let object = scene.release.index.get(waiter).filter(|_| !is_told(waiter))?;
+        let hook = scene.hooks().find(|hook| hook.object.id() == *job)?;
+        let predicate = format!(
+            "has the init container {container}, which seems to wait for the migrations of {job}, a post hook. \
+             `--wait auto` gets past this, but `helm --wait` would hang"
+        );
+        let fix = format!(
+            "on {}: remove {}, or make it a pre hook if its database exists by then",
+            hook.object.id(),
+            keys::HELM_HOOK
+        );
+        Some(Fault::of(object, predicate, fix).involving([job.clone()]))
+    };
+    scene.release.graph.migration_waits().iter().filter_map(fault).collect()
 }

@@ -219,3 +219,19 @@ fn a_hook_needs_its_priority_class() {
     let findings = order(&[pods("Job/sync", "hook: pre-install", "priorityClassName: high"), class]);
     assert_eq!(brief(&findings), ["Error late-dependency Job/sync PriorityClass/high"]);
 }
+
+#[test]
+fn a_wait_for_migrations_is_a_likely_deadlock_only_with_a_post_hook_that_runs_them() {
+    let found = |init: &str, job: &str, annotations: &str| {
+        let web = pods("Deployment/web", "", &format!("initContainers: [{{{init}}}]"));
+        brief(&of_rules(&plan(&[web, pods(job, annotations, "")]), is_of_order))
+    };
+    let (post, waiting) = ("hook: 'post-install,post-upgrade'", "name: wait-for-db-migrations");
+    for init in [waiting, "name: init, args: [airflow, db, check-migrations]"] {
+        assert_eq!(found(init, "Job/db-migrations", post), ["Warning wait-deadlock Deployment/web Job/db-migrations"]);
+    }
+    assert_eq!(found(waiting, "Job/db-migrations", "hook: 'pre-install,pre-upgrade'"), NONE);
+    assert_eq!(found(waiting, "Job/db-migrations", ""), NONE);
+    assert_eq!(found(waiting, "Job/create-user", post), NONE);
+    assert_eq!(found("name: wait-for-db, args: [wait-for-db && migrate]", "Job/db-migrations", post), NONE);
+}

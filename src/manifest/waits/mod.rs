@@ -12,6 +12,7 @@ mod wait;
 
 use std::collections::VecDeque;
 
+pub(crate) use detect::made_for;
 pub use detect::{names_a_service, unreadable_annotation};
 use foldhash::HashMap;
 pub use index::Index;
@@ -21,13 +22,42 @@ pub use shell::{Command, Repeat, is_known};
 pub use wait::{Awaited, Hold, Via, Wait};
 
 use self::container::Container;
+use self::detect::migration;
 use self::shell::Shell;
-use super::{Object, ObjectId};
+use super::{Object, ObjectId, keys};
 
 /// Edges lead from an object to those it cannot become ready, or finish, without.
 #[derive(Debug, Default)]
 pub struct WaitGraph {
     nodes: HashMap<ObjectId, Node>,
+    migration_waits: Vec<MigrationWait>,
+}
+
+/// An init container that seems to wait for what a post hook does to a database. It is no edge, since the Job need
+/// not exist for the wait to end, but it does say which of the two has to start first.
+#[derive(Debug)]
+pub(crate) struct MigrationWait {
+    pub waiter: ObjectId,
+    pub container: String,
+    pub job: ObjectId,
+}
+
+impl MigrationWait {
+    fn among(objects: &[&Object]) -> Vec<Self> {
+        let ordinary = objects.iter().filter(|object| object.annotation(keys::HELM_HOOK).is_none());
+        let waiters: Vec<_> = ordinary.filter_map(|object| Some((object, migration::waiter_in(object)?))).collect();
+        let jobs: Vec<_> = objects.iter().filter(|job| !waiters.is_empty() && migration::migrates(job)).collect();
+        // If another Job migrates in time, that may be the one that is awaited.
+        let Some(job) = jobs.first().filter(|_| jobs.iter().all(|job| migration::runs_late(job))) else {
+            return Vec::new();
+        };
+        let wait = |(waiter, container): (&&Object, &str)| Self {
+            waiter: waiter.id(),
+            container: container.into(),
+            job: job.id(),
+        };
+        waiters.into_iter().map(wait).collect()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -72,6 +102,7 @@ impl WaitGraph {
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let objects: Vec<_> = objects.into_iter().collect();
         let (index, mut shell, mut graph) = (Index::of(&objects), Shell::default(), Self::default());
+        graph.migration_waits = MigrationWait::among(&objects);
         for object in objects {
             let conduct = Conduct::of(object, &index, &mut shell);
             conduct.makes.iter().for_each(|made| graph.add_maker(made, object.id()));
@@ -95,6 +126,10 @@ impl WaitGraph {
     /// What the object itself waits for. A target that is named need not be among the graph's objects.
     pub fn waits_of(&self, id: &ObjectId) -> &[Wait] {
         self.nodes.get(id).map_or(&[], |node| &node.waits)
+    }
+
+    pub(crate) fn migration_waits(&self) -> &[MigrationWait] {
+        &self.migration_waits
     }
 
     /// How many of the graph's objects have this identity.
@@ -139,7 +174,7 @@ impl WaitGraph {
 
     /// For each object that has a [`Self::chain`] to a goal, the next link of a shortest one.
     ///
-    /// This is one search for all objects, where `chain` is one for each.
+    /// This is one search for all objects, where `chain` is one for each. It also counts the waits for migrations.
     pub fn next_links(&self, is_goal: impl Fn(&ObjectId) -> bool) -> HashMap<&ObjectId, &ObjectId> {
         let (mut waiters, mut queue) = (HashMap::<_, Vec<_>>::default(), VecDeque::new());
         for (id, node) in &self.nodes {
@@ -153,6 +188,9 @@ impl WaitGraph {
                 }
             }
         }
+        queue.extend(
+            self.migration_waits.iter().filter(|wait| is_goal(&wait.job)).map(|wait| (&wait.waiter, &wait.job)),
+        );
         // Sorted, so that the choice among equally short chains is the same on every run.
         queue.make_contiguous().sort();
         let mut next_links = HashMap::default();

@@ -4,6 +4,7 @@ mod address;
 mod annotation;
 mod entrypoint;
 mod kubectl;
+pub(super) mod migration;
 mod network;
 mod operator;
 mod references;

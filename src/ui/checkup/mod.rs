@@ -1,11 +1,16 @@
 //! What `doctor` found, release by release.
 
+mod report;
+
 use std::collections::BTreeMap;
 
 use super::style::{Style, clean};
 use super::table::hang;
-use crate::doctor::{Case, Checkup, Entry};
-use crate::report::count;
+use crate::doctor::{Case, Changes, Checkup, Entry};
+use crate::report::{age, count, short_duration};
+
+/// How much of a revision's changes is shown. `diff --revisions` has all.
+const MOST_CHANGES: usize = 8;
 
 pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -18,12 +23,12 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
         Some(_) => name.to_owned(),
         None => format!("{namespace}/{name}"),
     };
-    let mut lines = Vec::new();
+    let (mut lines, is_whole) = (Vec::new(), checkup.gaps().is_empty());
     for ((namespace, name), case) in &cases {
         let group = (Some(namespace.as_str()), Some(name.as_str()));
         if groups.get(&group).is_none_or(|entries| entries.iter().all(|entry| !entry.is_ailment)) {
             let leftovers = groups.remove(&group).into_iter().flatten().map(|entry| entry.finding.objects.len()).sum();
-            lines.push(healthy(&named(namespace, name), case, leftovers, style));
+            lines.push(healthy(&named(namespace, name), case, leftovers, is_whole, style));
         }
     }
     // The gravest go last, where they stay on the screen.
@@ -41,9 +46,17 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
         };
         lines.extend((!lines.is_empty()).then(String::new));
         lines.push(style.bold(&heading) + &standing.unwrap_or_default());
-        for (index, entry) in entries.into_iter().enumerate() {
+        for (index, entry) in entries.iter().enumerate() {
             lines.extend((index > 0).then(String::new));
             lines.extend(finding(entry, style));
+        }
+        if let Some(mut changes) = entries.iter().find_map(|entry| entry.what_changed.clone()) {
+            // A finding of drift has listed them already.
+            changes.edits.retain(|_| entries.iter().all(|entry| entry.finding.rule != "drift"));
+            if changes.revision > 1 || !changes.edits.is_empty() {
+                lines.push(String::new());
+                lines.extend(what_changed(&changes, MOST_CHANGES, style));
+            }
         }
     }
     if lines.is_empty() && !checkup.has_read_records() {
@@ -59,12 +72,14 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
     lines
 }
 
-fn healthy(name: &str, case: &Case, leftovers: usize, style: Style) -> String {
-    let leftovers = (leftovers > 0).then(|| format!("; `hooks clean` would remove {}", count(leftovers, "spent hook")));
+fn healthy(name: &str, case: &Case, leftovers: usize, is_whole: bool, style: Style) -> String {
+    let leftovers =
+        (leftovers > 0).then(|| format!("; `hooks clean` would remove {}", count(leftovers, "completed hook")));
     let verdict = match case.holder() {
         Some(holder) => format!("is being changed by {}", clean(holder)),
+        None if case.is_installed() && !is_whole => "is healthy, as far as it could be checked".to_owned(),
         None if case.is_installed() => "is healthy".to_owned(),
-        None => "has left nothing behind to mend".to_owned(),
+        None => "has left nothing behind to fix".to_owned(),
     };
     let standing = format!("revision {}, {}{}", case.version.revision(), case.code(), leftovers.unwrap_or_default());
     format!("{} {} {verdict}: {}", style.good("✓"), style.bold(name), style.dim(&standing))
@@ -74,6 +89,11 @@ fn finding(entry: &Entry, style: Style) -> Vec<String> {
     let finding = &entry.finding;
     let mut lines = super::findings::headline(finding, style);
     lines.extend(finding.evidence.iter().flat_map(|line| hang("  ", line, clean, style)));
+    for effect in &entry.effects {
+        let lead =
+            if effect.starts_with(' ') { "        ".to_owned() } else { format!("  {} ", style.wary("effect:")) };
+        lines.extend(hang(&lead, effect, clean, style));
+    }
     for (offer, label) in entry.remedies.iter().zip(["fix:"].into_iter().chain(std::iter::repeat(" or:"))) {
         lines.extend(hang(&format!("  {} ", style.accent(label)), &offer.title, clean, style));
         lines.push(format!("       {}", style.accent(&offer.command)));
@@ -82,5 +102,21 @@ fn finding(entry: &Entry, style: Style) -> Vec<String> {
     let fitting = |advice: &str| if advice.contains("kubectl ") { Style { columns: None, ..style } } else { style };
     let lead = format!("  {} ", style.accent("note:"));
     lines.extend(entry.advice.iter().flat_map(|advice| hang(&lead, advice, clean, fitting(advice))));
+    lines
+}
+
+fn what_changed(changes: &Changes, most: usize, style: Style) -> Vec<String> {
+    let Changes { revision, deployed, previous, summary, edits } = changes;
+    let when = deployed.map(|time| format!(", {} ago", short_duration(age(time)))).unwrap_or_default();
+    let mut lines = vec![style.bold(&format!("What changed in revision {revision}{when}:"))];
+    lines.extend(summary.iter().take(most).flat_map(|line| hang("  ", line, clean, style)));
+    if let Some(previous) = previous.filter(|_| summary.len() > most) {
+        lines.push(format!(
+            "  and {} more, which `diff --revisions {previous}..{revision}` shows",
+            summary.len() - most
+        ));
+    }
+    lines.extend((!edits.is_empty()).then(|| style.bold("Edited since:")));
+    lines.extend(edits.iter().flat_map(|edit| hang("  ", &edit.to_string(), clean, style)));
     lines
 }

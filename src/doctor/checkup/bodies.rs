@@ -1,0 +1,158 @@
+//! The recorded objects in full, and the others that they point at.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
+
+use itertools::Itertools;
+
+use super::{Case, Checkup, Reach, WORKLOADS};
+use crate::cluster::{Cluster, Scope, locked};
+use crate::doctor::edits::{is_compared, may_be_edited};
+use crate::lint::wiring::{self, Pods, Presence};
+use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
+use crate::release::History;
+use crate::report::Result;
+use crate::snapshot::Read;
+
+impl Checkup {
+    /// The manifests whose live objects the rules compare or check.
+    pub(super) fn examined(&self) -> impl Iterator<Item = &Object> {
+        self.cases().filter(|case| case.is_installed()).flat_map(Case::lasting).filter(|manifest| is_compared(manifest))
+    }
+
+    /// Whether so many objects are examined that they are listed kind by kind, and not read by name.
+    pub(super) fn lists_bodies(&self) -> bool {
+        self.reach == Reach::Cluster
+    }
+
+    /// One list for each recorded kind and store, narrowed by the ownership label.
+    pub(super) fn body_scopes(&self) -> Vec<Scope> {
+        let of_case = |case: &Case| {
+            let owned = match case.version.store.is_helm() {
+                true => Selector::equal(keys::MANAGED_BY, "Helm"),
+                false => Selector::exists(keys::RELEASE),
+            };
+            let listed = case.objects.iter().filter(|manifest| !WORKLOADS.contains(&manifest.kind()));
+            let scope = |manifest: &Object| {
+                let scope = Scope::new(self.catalog.exact(manifest).ok()?, None).labelled(owned.clone());
+                Some(if manifest.kind() == Kind::Secret { scope.field("type", "!=", keys::RECORD_TYPE) } else { scope })
+            };
+            // Those with a status are read by name in any case.
+            listed.filter(|manifest| !crate::health::has_readiness(manifest)).filter_map(scope).collect_vec()
+        };
+        let cases = self.cases().filter(|case| case.is_installed() && self.lists_bodies());
+        cases.flat_map(of_case).unique().collect()
+    }
+
+    /// Reads by name what the lists lacked, and what differs from its manifest, for its field managers.
+    pub(super) async fn read_bodies(&mut self, cluster: &Cluster, listed: Listed) -> Result<()> {
+        let is_wanted = |manifest: &&Object| match self.live.get(&manifest.id()) {
+            None => false,
+            Some(live) if WORKLOADS.contains(&live.kind()) => may_be_edited(manifest, live),
+            Some(_) => !listed.unedited.contains(&manifest.id()),
+        };
+        let wanted = self.examined().filter(|manifest| self.snapshot.found(&manifest.id()).is_none()).filter(is_wanted);
+        let wanted = wanted.cloned().collect_vec();
+        self.live.extend(listed.checked.into_iter().map(|live| (live.id(), live)));
+        self.read_each(cluster, &wanted).await?;
+        loop {
+            let needs = self.cases().flat_map(|case| self.live_of(case)).flat_map(wiring::needs_of);
+            needs.for_each(|id| _ = self.presence(&id));
+            if !self.snapshot.load(cluster).await? {
+                break;
+            }
+        }
+        self.note_failures();
+        Ok(())
+    }
+
+    /// The live objects of an installed release.
+    pub(in crate::doctor) fn live_of<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Object> {
+        let ids = case.lasting().filter(|_| case.is_installed()).map(Object::id);
+        ids.filter(|id| !self.snapshot.is_unreadable(id)).filter_map(|id| self.live.get(&id))
+    }
+
+    pub(in crate::doctor) fn presence(&self, id: &ObjectId) -> Presence {
+        // Of a recorded object, all that the checks read is at hand.
+        let is_read = self.recorder(id).is_some_and(|case| case.is_installed() && self.covers_release(case));
+        match self.live.get(id) {
+            _ if self.snapshot.is_unreadable(id) => Presence::Unknown,
+            Some(live) if is_read => Presence::Found(live.clone()),
+            None if is_read => Presence::Absent,
+            // Without its CRD, something else is meant to serve it, if anything is.
+            _ if id.kind.starts_with("Gateway") && self.catalog.serving(id).is_err() => Presence::Unknown,
+            _ => match self.snapshot.get(id) {
+                Read::Known(Some(live)) => Presence::Found(live),
+                Read::Known(None) => Presence::Absent,
+                Read::Unknown(_) => Presence::Unknown,
+            },
+        }
+    }
+
+    fn covers_release(&self, case: &Case) -> bool {
+        self.reach.release().is_none_or(|release| release == case.id())
+    }
+
+    /// The Secrets that the release has, mounts, serves or has an operator make.
+    pub(in crate::doctor) fn secrets_of(&self, case: &Case) -> Vec<Object> {
+        let ids = self.live_of(case).flat_map(|live| [live.id()].into_iter().chain(wiring::needs_of(live)));
+        let found = ids.filter(|id| id.known_kind() == Kind::Secret).unique().map(|id| self.presence(&id));
+        found.filter_map(|presence| if let Presence::Found(secret) = presence { Some(secret) } else { None }).collect()
+    }
+
+    /// A sentence for each certificate that cannot be judged.
+    pub(super) fn unreadable_certificates(&self) -> impl Iterator<Item = String> {
+        let secrets = self.cases().filter(|_| self.is_examined).flat_map(|case| self.secrets_of(case));
+        let ids = secrets.filter(wiring::is_unreadable_certificate).map(|secret| secret.id()).unique();
+        ids.map(|id| format!("the tls.crt of {} is not a PEM certificate", id.seen_from("")))
+    }
+
+    pub(in crate::doctor) fn pod_sources(&self) -> Pods<'_> {
+        let namespaces = self.of_kind(Kind::Service).filter_map(Object::namespace).dedup();
+        let is_unknown = |at: &&str| WORKLOADS.iter().any(|kind| !kind.is_data() && self.is_blind(*kind, Some(at)));
+        Pods::of(self.live.values().filter(|live| !live.at("spec").is_null()), namespaces.filter(is_unknown))
+    }
+
+    /// A checkup of many releases leaves out their earlier revisions. One that cannot be read stays left out.
+    pub async fn read_histories(&mut self, cluster: &Cluster, is_wanted: impl Fn(&Case) -> bool) {
+        let is_partial = |case: &Case| self.reach.release().is_none() && case.version.revision() > 1;
+        let wanted = self.cases.iter().enumerate().filter(|(_, case)| is_partial(case) && is_wanted(case));
+        let read =
+            cluster.each(wanted, async |(index, case)| Some((index, History::load(cluster, case.id()).await.ok()?)));
+        for (index, history) in read.await.into_iter().flatten() {
+            let case = self.cases.get_mut(index).filter(|case| history.next_revision() == case.history.next_revision());
+            case.into_iter().for_each(|case| case.history.records.clone_from(&history.records));
+        }
+    }
+}
+
+/// What the lists of [`Checkup::body_scopes`] showed.
+#[derive(Default)]
+pub(super) struct Listed {
+    unedited: HashSet<ObjectId>,
+    /// Those that a check reads. The rest are dropped as they arrive.
+    checked: Vec<Object>,
+}
+
+impl Listed {
+    /// The objects of a list that fails are read by name, which reports the failure.
+    pub(super) async fn read(cluster: &Cluster, scopes: &[Scope], manifests: &[Object]) -> Self {
+        let manifests: HashMap<_, _> = manifests.iter().map(|manifest| (manifest.id(), manifest)).collect();
+        let unedited = Mutex::new(HashSet::new());
+        let is_kept = |live: &Object| {
+            let Some((id, manifest)) = manifests.get_key_value(&live.id()) else { return false };
+            locked(&unedited).extend((!may_be_edited(manifest, live)).then(|| id.clone()));
+            wiring::is_checked(live)
+        };
+        let lists = cluster.each(scopes, |scope| cluster.list_where(scope, &is_kept)).await;
+        let mut unedited = std::mem::take(&mut *locked(&unedited));
+        let mut checked = Vec::new();
+        for (scope, list) in scopes.iter().zip(lists) {
+            match list {
+                Ok((objects, _)) => checked.extend(objects),
+                Err(_) => unedited.retain(|id| id.kind != scope.resource.kind),
+            }
+        }
+        Self { unedited, checked }
+    }
+}

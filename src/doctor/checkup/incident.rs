@@ -1,0 +1,110 @@
+//! All that an incident ticket needs, with no secret value.
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::{Case, Checkup};
+use crate::cluster::Cluster;
+use crate::doctor::changes::Changes;
+use crate::doctor::secrets::mask_of;
+use crate::doctor::{Diagnosis, Entry};
+use crate::health::ContainerRef;
+use crate::manifest::{Fields, Mask, Object};
+
+const MOST_PODS: usize = 10;
+const MOST_EVENTS: usize = 60;
+const LOG_LINES: usize = 40;
+
+pub struct Incident {
+    pub time: Timestamp,
+    pub subject: String,
+    pub context: String,
+    pub entries: Vec<Entry>,
+    pub not_checked: Vec<String>,
+    pub releases: Vec<Dossier>,
+    /// For whatever is written from the above.
+    pub mask: Mask,
+}
+
+pub struct Dossier {
+    pub release: crate::plan::ReleaseId,
+    pub changes: Changes,
+    /// Oldest first.
+    pub timeline: Vec<(Timestamp, String)>,
+    pub events: Vec<String>,
+    /// Each with its source.
+    pub logs: Vec<(String, Vec<String>)>,
+}
+
+impl Checkup {
+    /// It covers the release that was named, or else those that have something wrong.
+    pub async fn incident(&self, cluster: &Cluster, found: &[Diagnosis], entries: Vec<Entry>) -> Incident {
+        let is_ill = |case: &&Case| found.iter().any(|one| one.is_ailment() && one.release.as_ref() == Some(case.id()));
+        let cases = self.cases().filter(|case| self.reach.release().is_some() || is_ill(case));
+        let (mut releases, mut mask) = (Vec::new(), self.mask.clone());
+        for (dossier, hidden) in cluster.each(cases, |case| self.dossier(cluster, case)).await {
+            releases.push(dossier);
+            mask.extend(hidden);
+        }
+        let (subject, context) = (self.reach.to_string(), cluster.endpoint().context.clone());
+        Incident { time: Timestamp::now(), subject, context, entries, not_checked: self.gaps(), releases, mask }
+    }
+
+    async fn dossier(&self, cluster: &Cluster, case: &Case) -> (Dossier, Mask) {
+        let mut pods = self.pods_of(case);
+        pods.sort_by_key(|pod| (pod.holding("Ready").is_some(), pod.text("status.phase") == "Succeeded"));
+        let (events, logs, mut mask) = tokio::join!(
+            self.events_of(cluster, case),
+            cluster.each(pods.iter().take(MOST_PODS), |pod| self.logs_of(cluster, pod, LOG_LINES)),
+            self.mask_for(cluster, pods.clone()),
+        );
+        for version in case.history.records.iter().filter_map(|record| record.open().ok()) {
+            let hooks = version.hooks().into_iter().flatten().map(|hook| hook.object);
+            let objects = version.objects().into_iter().flatten().chain(hooks).collect_vec();
+            mask.extend(mask_of(objects.iter(), &[&version.spec.values]));
+        }
+        mask.extend(mask_of(self.live_of(case).chain(&self.secrets_of(case)).collect_vec().into_iter(), &[]));
+
+        let events = match events {
+            Ok(events) => events.iter().tail(MOST_EVENTS).map(|(seen, event)| event_line(*seen, event)).collect(),
+            Err(failure) => vec![format!("not checked: {failure}")],
+        };
+        let logs = pods.iter().zip(logs).flat_map(|(pod, logs)| {
+            logs.into_iter().map(|log| {
+                let source =
+                    format!("{}/{}{}", pod.name(), log.container, if log.is_previous { " (previous)" } else { "" });
+                (source, log.lines.unwrap_or_else(|error| vec![format!("not checked: {error}")]))
+            })
+        });
+        let changes = Changes::of(self, case);
+        let timeline = timeline(case, &changes, &pods);
+        (Dossier { release: case.id().clone(), changes, timeline, events, logs: logs.collect() }, mask)
+    }
+}
+
+fn event_line(seen: Option<Timestamp>, event: &Object) -> String {
+    let time = seen.map(|seen| format!("{seen:.0}")).unwrap_or_default();
+    let [kind, name] = ["involvedObject.kind", "involvedObject.name"].map(|field| event.text(field).to_lowercase());
+    format!("{time} {} {kind}/{name} {}: {}", event.text("type"), event.text("reason"), event.text("message").trim())
+}
+
+fn timeline(case: &Case, changes: &Changes, pods: &[&Object]) -> Vec<(Timestamp, String)> {
+    let mut moments = Vec::new();
+    for row in case.history.rows() {
+        moments.push((row.updated, format!("revision {} ({}): {}", row.revision, row.status, row.details)));
+    }
+    for (hook, run) in &case.version.status.hooks {
+        moments.push((run.completed.or(run.started), format!("the hook {hook}: {}", run.phase)));
+    }
+    moments.extend(changes.edits.iter().map(|edit| (edit.time, edit.to_string())));
+    for pod in pods.iter().take(MOST_PODS) {
+        moments.push((pod.time("metadata.creationTimestamp"), format!("{} was created", pod.id().short())));
+        for (source, status) in ContainerRef::all_of(pod) {
+            for end in ["lastState.terminated", "state.terminated"].map(|state| status.at(state)) {
+                let how = format!("exit {} ({})", end["exitCode"], end.text("reason"));
+                moments.push((end.time("finishedAt"), format!("{}/{} ended with {how}", source.pod, source.container)));
+            }
+        }
+    }
+    moments.into_iter().filter_map(|(time, what)| Some((time?, what))).sorted_by_key(|(time, _)| *time).collect()
+}

@@ -1,0 +1,93 @@
+//! The differences between a manifest and its live object that are nobody's edit.
+
+use serde_json::Value;
+
+use crate::doctor::fields::{Difference, Segment};
+use crate::manifest::Object;
+
+/// Maps whose keys are the user's own.
+const MAPS: &str = "data binaryData labels annotations selector nodeSelector limits requests";
+/// By their parent, the fields that the server neither fills in nor drops. Any other that is only on one side may be a
+/// default, or a misplaced field that the server ignored.
+const PLAIN: [(&str, &str); 4] = [
+    ("", "data binaryData rules subjects"),
+    (
+        "containers initContainers",
+        "args command env envFrom livenessProbe ports readinessProbe startupProbe volumeMounts",
+    ),
+    ("resources", "limits requests"),
+    ("spec", "affinity egress ingress initContainers nodeSelector paused rules tls tolerations volumes"),
+];
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+pub fn is_noise(difference: &Difference<'_>, live: &Object) -> bool {
+    let keys = difference.keys();
+    let is_marking =
+        matches!(keys[..], [.., "metadata", "labels" | "annotations"] | [.., "metadata", "labels" | "annotations", _]);
+    match (difference.old, difference.new) {
+        _ if matches!(keys[..], ["status" | "apiVersion", ..])
+            || keys[..].starts_with(&["metadata"]) && !is_marking =>
+        {
+            true
+        }
+        // An injector keeps it up to date.
+        _ if keys.last() == Some(&"caBundle") => true,
+        // A placeholder that a controller fills, or that the server defaults.
+        (Some(old), Some(_)) if is_blank(old) => true,
+        (Some(old), Some(new)) => is_same_quantity(&keys, old, new),
+        // The server leaves out zero values.
+        (Some(old), None) if is_blank(old) || *old == false || *old == 0 => true,
+        // An operator's schema may prune anything, and so only `metadata` is sure.
+        (Some(_), None) => !(is_plain(difference, &keys) && (is_marking || !live.is_custom())),
+        (None, Some(new)) if matches!(keys[..], ["spec", "suspend"]) => *new != true,
+        // Controllers and people mark objects all the time, and that changes nothing.
+        (None, Some(new)) => is_marking || is_blank(new) || !is_plain(difference, &keys),
+        (None, None) => true,
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.values().all(is_blank),
+        _ => false,
+    }
+}
+
+fn is_plain(difference: &Difference<'_>, keys: &[&str]) -> bool {
+    let (parent, key) = match keys {
+        [.., parent, key] => (*parent, *key),
+        [key] => ("", *key),
+        [] => return false,
+    };
+    matches!(difference.path.last(), Some(Segment::Item(..)))
+        || is_among(parent, MAPS)
+        || parent == "metadata"
+        || PLAIN.iter().any(|(parents, fields)| is_among(parent, parents) && is_among(key, fields))
+}
+
+/// The server writes `0.5` as `500m`, and `1024Mi` as `1Gi`.
+fn is_same_quantity(keys: &[&str], old: &Value, new: &Value) -> bool {
+    let is_quantity = keys.iter().any(|key| is_among(key, "limits requests hard capacity sizeLimit averageValue"));
+    is_quantity && quantity(old).zip(quantity(new)).is_some_and(|(old, new)| (old - new).abs() <= old.abs() * 1e-9)
+}
+
+fn quantity(value: &Value) -> Option<f64> {
+    let Some(text) = value.as_str() else { return value.as_f64() };
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let power = |letter: &str| {
+        ["K", "M", "G", "T", "P", "E"].into_iter().zip(1..).find(|(one, _)| one.eq_ignore_ascii_case(letter))
+    };
+    let factor = match (unit, unit.strip_suffix('i')) {
+        ("", _) => 1.0,
+        ("m", _) => 1e-3,
+        (_, Some(letter)) => 1024_f64.powi(power(letter)?.1),
+        (letter, None) => 1000_f64.powi(power(letter)?.1),
+    };
+    Some(number.parse::<f64>().ok()? * factor)
+}

@@ -1,0 +1,116 @@
+//! A root cause is reported once, with what it breaks beneath it.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+
+use super::{hook_deadlock, missing_object, stuck_pod, unready, wiring};
+use crate::doctor::{Case, Checkup, Diagnosis};
+use crate::health::State;
+use crate::lint::wiring::{labels_of, links_of, target_of};
+use crate::manifest::waits::WaitGraph;
+use crate::manifest::{Kind, Object, ObjectId};
+use crate::report::Severity;
+
+pub fn gather_effects(checkup: &Checkup, found: &mut Vec<Diagnosis>) {
+    let mut folded = HashSet::new();
+    for (release, members) in (0..found.len()).into_group_map_by(|index| found[*index].release.clone()) {
+        let Some(case) = release.and_then(|release| checkup.case(&release)) else { continue };
+        let mut broken: HashMap<_, _> = members.iter().map(|index| (*index, broken_by(&found[*index]))).collect();
+        for (effect, root) in roots(checkup, case, found, &members) {
+            let symptom = found[effect].clone();
+            let cause = &mut found[root];
+            cause.effects.push(symptom.message);
+            cause.effects.extend(symptom.evidence.iter().map(|line| format!("  {line}")));
+            if symptom.severity < cause.severity {
+                (cause.severity, cause.remedies, cause.advice) = (symptom.severity, symptom.remedies, symptom.advice);
+            }
+            broken.remove(&effect);
+            broken.entry(root).or_default().extend(symptom.objects);
+            folded.insert(effect);
+        }
+        for (index, broken) in broken {
+            if found[index].severity == Severity::Error && !broken.is_empty() {
+                found[index].effects.extend(downstream(checkup, case, broken));
+            }
+        }
+    }
+    let mut indexes = 0..;
+    found.retain(|_| indexes.next().is_some_and(|index| !folded.contains(&index)));
+}
+
+/// The objects that do not work because of it.
+fn broken_by(one: &Diagnosis) -> Vec<ObjectId> {
+    let whole = [missing_object::RULE.id, unready::RULE.id, stuck_pod::RULE.id, hook_deadlock::RULE.id];
+    let first = [wiring::NO_ENDPOINTS.id, wiring::CERTIFICATE_EXPIRY.id];
+    let count = if whole.contains(&one.rule) { one.objects.len() } else { usize::from(first.contains(&one.rule)) };
+    one.objects.iter().take(count).cloned().collect()
+}
+
+/// Each finding of an unready object that another finding explains, with the one at the end of that chain.
+fn roots(checkup: &Checkup, case: &Case, found: &[Diagnosis], members: &[usize]) -> Vec<(usize, usize)> {
+    let is_unready = |index: &usize| found[*index].rule == unready::RULE.id;
+    if members.len() < 2 || !members.iter().any(is_unready) {
+        return Vec::new();
+    }
+    // A PVC that merely has no volume yet may be waiting for its pod, and not the other way round.
+    let can_explain = |id: &ObjectId| {
+        id.known_kind() != Kind::PersistentVolumeClaim
+            || checkup.health.get(id).is_none_or(|it| it.state >= State::Blocked)
+    };
+    let culprits = members.iter().flat_map(|index| broken_by(&found[*index]).into_iter().map(|id| (id, *index)));
+    let culprits: HashMap<_, _> = culprits.filter(|(id, _)| can_explain(id)).collect();
+    let graph = WaitGraph::of(case.lasting());
+    let cause_of = |index: usize| {
+        let id = found[index].objects.first().filter(|_| is_unready(&index))?;
+        let health = checkup.health.get(id)?;
+        let chain = graph.chain(id, |other| culprits.contains_key(other))?;
+        // It may be broken for a reason of its own, so its cause has to point the same way.
+        let next = chain.get(1)?;
+        let waits = health.initializing && health.state == State::Progressing && !is_mounted(next);
+        let names_it = is_mounted(next) && health.cause.as_ref().is_some_and(|cause| names(cause, &next.name));
+        culprits.get(chain.last()?).copied().filter(|_| waits || names_it)
+    };
+    let causes: HashMap<_, _> = members.iter().filter_map(|index| Some((*index, cause_of(*index)?))).collect();
+    // Objects that wait for each other have no root, and stay as they are.
+    let root_of = |index| {
+        let chain = std::iter::successors(causes.get(&index), |cause| causes.get(cause)).take(members.len());
+        chain.last().copied().filter(|root| !causes.contains_key(root))
+    };
+    members.iter().filter_map(|index| Some((*index, root_of(*index)?))).collect()
+}
+
+fn is_mounted(id: &ObjectId) -> bool {
+    matches!(id.known_kind(), Kind::ConfigMap | Kind::Secret | Kind::ServiceAccount | Kind::PersistentVolumeClaim)
+}
+
+fn names(cause: &str, name: &str) -> bool {
+    cause.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c)).any(|word| word == name)
+}
+
+/// The Services that are left with no ready pod, and then what routes to or scales the broken objects.
+fn downstream(checkup: &Checkup, case: &Case, mut broken: Vec<ObjectId>) -> Vec<String> {
+    let mut effects = Vec::new();
+    let workloads =
+        case.lasting().filter(|one| one.pod_template().is_some() && broken.contains(&one.id())).collect_vec();
+    for service in checkup.live_of(case).filter(|live| live.kind() == Kind::Service) {
+        let (Some(selector), around) = (service.pod_selector(), checkup.around(service.namespace())) else { continue };
+        let is_selected =
+            |one: &&Object| one.namespace() == service.namespace() && selector.matches_labels(labels_of(one));
+        let serves = |pod: &Object| selector.matches(pod) && pod.holding("Ready").is_some() && !pod.is_terminating();
+        if workloads.iter().any(is_selected) && !around.lacks_pods && !around.pods.iter().any(serves) {
+            effects.push(format!("{} has no ready pod", case.shown(&service.id())));
+            broken.push(service.id());
+        }
+    }
+    for live in checkup.live_of(case) {
+        let name = || case.shown(&live.id());
+        for target in links_of(live).into_iter().map(|link| link.target).unique().filter(|id| broken.contains(id)) {
+            effects.push(format!("{} cannot serve the requests that need {}", name(), case.shown(&target)));
+        }
+        if target_of(live).is_some_and(|target| broken.contains(&target) && checkup.is_missing(&target)) {
+            effects.push(format!("{} has nothing to scale", name()));
+        }
+    }
+    effects
+}

@@ -1,0 +1,111 @@
+//! Whether objects fit together: a Service and its pods, a route and its Service, a certificate and the date.
+//!
+//! `lint` runs these checks on manifests, and `doctor` on live objects. They differ only in the [`World`] they give.
+
+mod autoscaler;
+mod backends;
+mod certificate;
+mod eviction;
+mod pods;
+mod ports;
+mod selection;
+#[cfg(test)]
+mod tests;
+
+use jiff::Timestamp;
+
+pub(crate) use self::autoscaler::{check as autoscaler, target_of};
+pub(crate) use self::backends::{check as missing_backend, links_of};
+pub(crate) use self::certificate::{check as certificate_expiry, is_unreadable_certificate, mounted_secrets};
+pub(crate) use self::eviction::check as blocked_eviction;
+pub(crate) use self::pods::{Pods, labels_of};
+pub(crate) use self::ports::check as wrong_port;
+pub(crate) use self::selection::check as no_endpoints;
+use crate::manifest::{Kind, Object, ObjectId};
+use crate::report::Severity;
+
+pub(crate) type Check = fn(&Object, &World<'_>) -> Vec<Flaw>;
+
+pub(crate) enum Presence {
+    Found(Object),
+    Absent,
+    Unknown,
+}
+
+pub(crate) struct World<'a> {
+    /// The objects of the release.
+    pub release: &'a [&'a Object],
+    pub pods: &'a Pods<'a>,
+    pub find: &'a dyn Fn(&ObjectId) -> Presence,
+    /// If not, it is made of manifests, and others may supply what it lacks.
+    pub is_live: bool,
+    pub now: Timestamp,
+}
+
+pub(crate) struct Flaw {
+    /// In a cluster. `lint` lowers it.
+    pub severity: Severity,
+    /// What follows the object's name in a sentence.
+    pub predicate: String,
+    pub evidence: Vec<String>,
+    pub advice: String,
+    /// The object that is not there, if that is the flaw.
+    pub lacks: Option<ObjectId>,
+    /// In manifests, it is more often than not supplied by someone else.
+    pub is_often_supplied: bool,
+}
+
+impl Flaw {
+    fn new(severity: Severity, predicate: String, advice: impl Into<String>) -> Self {
+        Self { severity, predicate, evidence: Vec::new(), advice: advice.into(), lacks: None, is_often_supplied: false }
+    }
+
+    fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(lines);
+        self
+    }
+}
+
+impl World<'_> {
+    fn found(&self, id: &ObjectId) -> Option<Object> {
+        if let Presence::Found(object) = (self.find)(id) { Some(object) } else { None }
+    }
+
+    fn lacks(&self, id: &ObjectId) -> bool {
+        matches!((self.find)(id), Presence::Absent)
+    }
+
+    /// How a sentence says that something is absent.
+    fn absence(&self) -> &'static str {
+        if self.is_live { "does not exist" } else { "the release does not define" }
+    }
+
+    /// `service/db`, or as lint names objects, `Service/db`.
+    fn name(&self, id: &ObjectId, from: &Object) -> String {
+        if self.is_live { id.seen_from(from.namespace().unwrap_or_default()) } else { id.to_string() }
+    }
+}
+
+fn is(object: &Object, group: &str, kind: &str) -> bool {
+    object.kind_name() == kind && object.group() == group
+}
+
+/// Whether a check reads more of such an object than its metadata.
+pub(crate) fn is_checked(object: &Object) -> bool {
+    object.kind() == Kind::Service
+        || certificate::holds_certificate(object)
+        || is(object, "policy", "PodDisruptionBudget")
+        || target_of(object).is_some()
+        || backends::is_router(object)
+        || crate::manifest::waits::made_for(object).is_some()
+}
+
+/// The other objects that the checks of this one look for.
+pub(crate) fn needs_of(object: &Object) -> Vec<ObjectId> {
+    let links = links_of(object).into_iter().map(|link| link.target);
+    links
+        .chain(target_of(object))
+        .chain(mounted_secrets(object))
+        .chain(crate::manifest::waits::made_for(object))
+        .collect()
+}

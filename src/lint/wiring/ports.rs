@@ -1,0 +1,95 @@
+//! A `targetPort`, or the port of an Ingress's or route's backend, that nothing offers.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::backends::{Link, links_of};
+use super::selection::selects;
+use super::{Flaw, World};
+use crate::manifest::{Fields, Object};
+use crate::report::Severity;
+
+pub(crate) fn check(object: &Object, world: &World<'_>) -> Vec<Flaw> {
+    if selects(object) {
+        let sources = world.pods.selected_by(object);
+        return object.items("spec.ports").iter().filter_map(|port| of_target(object, port, &sources, world)).collect();
+    }
+    links_of(object).iter().filter_map(|link| of_backend(object, link, world)).collect()
+}
+
+fn protocol(port: &Value) -> &str {
+    port.filled("protocol").unwrap_or("TCP")
+}
+
+fn plain(port: &Value) -> String {
+    port.as_str().map_or_else(|| port.to_string(), str::to_owned)
+}
+
+/// `8080 (http)`, or `53/UDP`.
+fn described(port: &Value, number: &str) -> String {
+    let protocol = Some(protocol(port)).filter(|protocol| *protocol != "TCP").map(|protocol| format!("/{protocol}"));
+    let name = port.filled("name").map(|name| format!(" ({name})"));
+    format!("{}{}{}", port[number], protocol.unwrap_or_default(), name.unwrap_or_default())
+}
+
+fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &World<'_>) -> Option<Flaw> {
+    let target = Some(&port["targetPort"]).filter(|target| !target.is_null() && **target != "" && **target != 0);
+    let target = target.unwrap_or(&port["port"]);
+    let containers = || sources.iter().flat_map(|source| source.containers());
+    let declared = || containers().flat_map(|container| container.items("ports"));
+    let key = if target.is_string() { "name" } else { "containerPort" };
+    if declared().any(|offer| offer[key] == *target && protocol(offer) == protocol(port)) {
+        return None;
+    }
+    let probes =
+        containers().flat_map(|one| ["readinessProbe", "livenessProbe", "startupProbe"].map(|probe| &one[probe]));
+    let probed: Vec<_> =
+        probes.flat_map(|probe| ["httpGet", "tcpSocket", "grpc"].map(|way| probe[way].int("port"))).flatten().collect();
+    let offers: Vec<_> = match declared().next() {
+        Some(_) => declared().map(|offer| described(offer, "containerPort")).unique().collect(),
+        None => probed.iter().map(|port| format!("{port} (probed)")).unique().collect(),
+    };
+    let (severity, effect) = match target.as_i64() {
+        None => (Severity::Error, "so it has no endpoint"),
+        // Pods need not declare ports, so those that mention none say nothing against it.
+        Some(number) if offers.is_empty() || probed.contains(&number) => return None,
+        Some(_) => (Severity::Warning, "and perhaps none listens on"),
+    };
+    let source = world.name(&sources.first()?.id(), service);
+    let (from, to) = (&port["port"], plain(target));
+    let predicate = format!("sends port {from} to the targetPort {to}, which none of its pods declares, {effect}");
+    let offers = if offers.is_empty() { "no port".to_owned() } else { offers.join(", ") };
+    let advice = match world.is_live {
+        true => format!(
+            "Set targetPort to a port that the pods listen on. To see the Service: kubectl get {} -n {} -o yaml",
+            service.id().short(),
+            service.namespace().unwrap_or_default()
+        ),
+        false => "set targetPort to a port that the pods listen on, or declare that port".to_owned(),
+    };
+    Some(Flaw::new(severity, predicate, advice).evidence([format!("{source} offers {offers}")]))
+}
+
+fn of_backend(router: &Object, link: &Link, world: &World<'_>) -> Option<Flaw> {
+    let (wanted, service) = (link.port.as_ref()?, world.found(&link.target)?);
+    let (ports, key) = (service.items("spec.ports"), if wanted.is_string() { "name" } else { "port" });
+    if service.text("spec.type") == "ExternalName" || ports.iter().any(|port| port[key] == *wanted) {
+        return None;
+    }
+    let name = world.name(&link.target, router);
+    let offers = if ports.is_empty() {
+        "no port".to_owned()
+    } else {
+        ports.iter().map(|port| described(port, "port")).join(", ")
+    };
+    let advice = match world.is_live {
+        true => format!(
+            "Name one of the Service's own ports, not its targetPort. To see them: kubectl get {} -n {}",
+            link.target.short(),
+            service.namespace().unwrap_or_default()
+        ),
+        false => "name one of the Service's own ports, not its targetPort".to_owned(),
+    };
+    let predicate = format!("sends requests to port {} of {name}, which has no such port", plain(wanted));
+    Some(Flaw::new(Severity::Error, predicate, advice).evidence([format!("{name} offers {offers}")]))
+}

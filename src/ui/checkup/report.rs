@@ -1,0 +1,66 @@
+//! `doctor --report`: one Markdown page.
+//!
+//! Whatever comes from the cluster stands in code blocks that it cannot close. Headings hold only our own words, and
+//! names that were validated.
+
+use super::{finding, what_changed};
+use crate::doctor::checkup::Incident;
+use crate::report::{Severity, count};
+use crate::ui::style::{Style, clean};
+
+impl Incident {
+    pub fn markdown(&self) -> String {
+        let plain = Style::default();
+        let of = |severity| self.entries.iter().filter(|entry| entry.finding.severity == severity).count();
+        let totals = format!("{}, {}", count(of(Severity::Error), "error"), count(of(Severity::Warning), "warning"));
+        let mut page = vec![
+            "# Incident report".to_owned(),
+            self.block([
+                format!("subject:  {}", self.subject),
+                format!("context:  {}", self.context),
+                format!("time:     {:.0}", self.time),
+                format!("found:    {totals}"),
+            ]),
+            "## Findings".to_owned(),
+        ];
+        page.extend(self.entries.is_empty().then(|| "Nothing was found in what could be checked.".to_owned()));
+        for entry in &self.entries {
+            let owner = entry.namespace.iter().chain(&entry.release).cloned().collect::<Vec<_>>().join("/");
+            page.push(self.block([owner].into_iter().filter(|owner| !owner.is_empty()).chain(finding(entry, plain))));
+        }
+        if !self.not_checked.is_empty() {
+            page.extend(["## Not checked".to_owned(), self.block(self.not_checked.clone())]);
+        }
+        for dossier in &self.releases {
+            page.push(format!("## Release `{}` in `{}`", dossier.release.name, dossier.release.namespace));
+            page.extend(["### What changed".to_owned(), self.block(what_changed(&dossier.changes, usize::MAX, plain))]);
+            let timeline = dossier.timeline.iter().map(|(time, what)| format!("{time:.0} {what}"));
+            page.extend(["### Timeline".to_owned(), self.block(timeline)]);
+            page.extend(["### Events".to_owned(), self.block(dossier.events.clone()), "### Logs".to_owned()]);
+            page.extend(dossier.logs.is_empty().then(|| "No container has a log.".to_owned()));
+            let log = |(source, lines): &(String, Vec<String>)| {
+                self.block([vec![format!("==> {source}")], lines.clone()].concat())
+            };
+            page.extend(dossier.logs.iter().map(log));
+        }
+        page.join("\n\n") + "\n"
+    }
+
+    fn block(&self, lines: impl IntoIterator<Item = String>) -> String {
+        fenced(&lines.into_iter().map(|line| clean(&self.mask.applied(line))).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    if text.is_empty() { "None.".to_owned() } else { format!("{fence}text\n{text}\n{fence}") }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_log_cannot_close_its_block() {
+        assert_eq!(super::fenced("````\n# title"), "`````text\n````\n# title\n`````");
+    }
+}
