@@ -70,7 +70,8 @@ impl Args {
 
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     // The exit code of a failure would read as "different".
-    compare(cx, args).await.map_err(|failure| match failure.kind {
+    let compared = compare(cx, args).await.and_then(|verdict| ui::owed_failure().map(|()| verdict));
+    compared.map_err(|failure| match failure.kind {
         FailureKind::Failed => failure.with_kind(FailureKind::Usage),
         _ => failure,
     })

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::guard::{Flag, Permissions};
 use crate::manifest::ObjectId;
 use crate::plan::Arguments;
+use crate::source::helm_variables;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum DryRun {
@@ -91,7 +92,7 @@ impl Default for Options {
             dry_run: None,
             timeout: None,
             fail_after: Some(Duration::from_secs(60)),
-            history_max: 10,
+            history_max: helm_variables::max_history().unwrap_or(Some(0)).unwrap_or(10),
             spared: Vec::new(),
             description: None,
             labels: BTreeMap::new(),

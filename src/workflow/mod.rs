@@ -53,6 +53,8 @@ impl Workflow<'_> {
         ask: Ask,
     ) -> Attempt {
         let history = self.settled_history(release, &options).await?;
+        let versions = history.records.iter().filter_map(|record| record.open().ok());
+        versions.for_each(|version| crate::source::hide_decrypted_of(&version));
         self.attempt(Request::rollback(revision, history, how, options)?, ask).await
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::manifests::{MISSING_IMAGE, config_map, deployment, job};
 use crate::support::{Cluster, Fields};
 
-const SETTINGS: &str = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {values: {{ toJson .Values | quote }}, kinds: {{ printf \"%T\" .Values.n | quote }}, post: plain}\n";
+const SETTINGS: &str = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {values: {{ toJson .Values | quote }}, kinds: {{ printf \"%T\" .Values.typed | quote }}, post: plain}\n";
 
 fn chart() -> Cluster {
     let app = Cluster::new();
@@ -63,14 +63,14 @@ fn values_and_history_are_those_of_helm_3() {
         "upgrade --install app . -f ../a.yaml,../b.yaml --set n=20240131,extra=true --set-file note=../note.txt",
         "install app .",
         "upgrade app .",
-        r#"upgrade app . --set-json 'list=[1,{"a":null}],n=3' --set-literal 'raw=a,b={c}' --set-string s=1"#,
+        r#"upgrade app . --set-json 'list=[1,{"a":null}],typed=3' --set-literal 'raw=a,b={c}' --set-string s=1"#,
         "upgrade app . --reset-then-reuse-values --set more=1 --description hello",
         "upgrade app . --reset-values --history-max 4",
         "rollback app",
         "rollback app 99",
         "uninstall app --keep-history",
         "install app .",
-        "install app . --replace --set a=2",
+        "install app . --replace --set typed=2",
         "uninstall app",
         "uninstall app",
         "uninstall app --ignore-not-found",
@@ -146,6 +146,9 @@ fn a_post_renderer_and_dependencies_work_as_in_helm() {
     app.program("sh", "-c").arg(format!("PATH=$PWD/../bin:$PATH exec {line}")).succeeds();
     assert_eq!(app.get("configmap/settings").text("data.post"), "rendered");
     assert!(app.exists("configmap/of-dependency"));
+    app.lifecycle("run update --post-renderer ../post --post-renderer-args again").succeeds();
+    assert_eq!(app.get("configmap/settings").text("data.post"), "again");
+    app.lifecycle("plan --post-renderer ../post").succeeds();
 }
 
 #[test]

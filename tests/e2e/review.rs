@@ -116,6 +116,25 @@ fn a_charts_crd_is_updated_on_request_unless_a_field_in_use_would_go() {
 }
 
 #[test]
+fn a_chart_with_crds_is_updated_by_a_user_who_may_not_read_them() {
+    let app = Cluster::new();
+    app.on_cleanup("delete crd widgets.$NS.example.com --wait=false");
+    app.chart(config_map("main")).write("crds/a.yaml", widget_crd()).lifecycle("run init").succeeds();
+    app.kubectl("create rolebinding editor --clusterrole edit --user ann").succeeds();
+    app.lifecycle("run update --as ann").succeeds();
+    app.lifecycle("run update --as ann --crds update").exits(3).says("customresourcedefinitions");
+}
+
+#[test]
+fn lint_warns_of_a_charts_hook_that_only_argo_cd_would_run() {
+    let app = Cluster::new();
+    app.chart(job("migrate", "true").annotate("argocd.argoproj.io/hook", "PreSync"))
+        .lifecycle("lint")
+        .succeeds()
+        .says("argo-only-hook");
+}
+
+#[test]
 fn argo_cds_hooks_waves_and_sync_options_hold_in_manifests() {
     let app = Cluster::new();
     let argo = |manifest: Manifest, key: &str, value| {

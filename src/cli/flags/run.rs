@@ -8,7 +8,6 @@ use super::GuardFlags;
 use super::OutputFlag;
 use crate::engine::{DryRun, Options};
 use crate::plan::file::parse_duration;
-use crate::source::helm_variables;
 
 /// The flags of every command that runs steps.
 #[derive(Clone, Debug, Args)]
@@ -46,9 +45,7 @@ impl RunFlags {
 
     pub fn options(&self) -> Options {
         let Self { dry_run, step, resume, timeout, history_max, .. } = *self;
-        // Connecting refuses a variable that is not a number, and were it to get here nothing would be removed.
-        let from_helm = helm_variables::max_history().unwrap_or(Some(0));
-        let history_max = history_max.or(from_helm).unwrap_or(Options::default().history_max);
+        let history_max = history_max.unwrap_or(Options::default().history_max);
         Options { dry_run, step, resume, timeout, history_max, fail_after: self.fail_after.0, ..self.guards.options() }
     }
 }

@@ -196,7 +196,11 @@ impl Bundle {
             Strictness::Final,
         )?;
         bundle.warnings.clone_from(&self.warnings);
-        bundle.written.iter_mut().for_each(|again| again.unused.clone_from(&written.unused));
+        if let Some(again) = &mut bundle.written {
+            again.unused.clone_from(&written.unused);
+            // Compiling keeps only the files that it reads, and not the note of which values were encrypted.
+            again.stored.files.extend(stored.files.clone());
+        }
         Ok(Some(bundle))
     }
 }

@@ -10,7 +10,7 @@ use http_body_util::BodyExt;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::support::{Cluster, Fields};
+use crate::support::{Background, Cluster, Fields};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -36,6 +36,8 @@ pub enum Fate {
 pub struct Proxy {
     address: SocketAddr,
     shared: Arc<Shared>,
+    /// Adds TLS, without which no credential is sent.
+    front: Mutex<Option<Background>>,
 }
 
 struct Shared {
@@ -113,7 +115,7 @@ impl Proxy {
         let rule: Mutex<Arc<Rule>> = Mutex::new(Arc::new(|_: &Request| Fate::Pass));
         let shared = Arc::new(Shared { runtime, client, rule, carried_out: Mutex::default(), is_closed: false.into() });
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { address: listener.local_addr().unwrap(), shared: shared.clone() };
+        let proxy = Self { address: listener.local_addr().unwrap(), shared: shared.clone(), front: None.into() };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !shared.is_closed.load(Ordering::SeqCst)) {
                 let shared = shared.clone();
@@ -128,6 +130,15 @@ impl Proxy {
     pub fn log_in_as(&self, app: &Cluster, user: &Value) {
         let mut config = app.kubeconfig();
         config["clusters"][0]["cluster"] = json!({"server": format!("http://{}", self.address)});
+        if *user != json!({}) {
+            let key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout front.key";
+            app.program("openssl", &format!("req -x509 {key} -subj /CN=front -out front.crt")).succeeds();
+            let options = format!("--tls front --front --to {}", self.address.port());
+            let mut front = app.program(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/mock"), &options).spawn();
+            let server = format!("https://127.0.0.1:{}", front.expect("\n").so_far().stdout.trim());
+            config["clusters"][0]["cluster"] = json!({"server": server, "insecure-skip-tls-verify": true});
+            *self.front.lock().unwrap() = Some(front);
+        }
         config["users"][0]["user"] = user.clone();
         app.write("proxy.config", config);
     }

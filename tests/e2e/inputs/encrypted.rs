@@ -39,8 +39,13 @@ fn values_are_decrypted_for_the_cluster_and_shown_only_by_get() {
         for flags in [format!("--values {file}"), format!("--values {file} -o json"), String::new()] {
             with_key(&app, &format!("diff --set size=2 {flags}")).exits(1).says("*** 2").never_says("hunter2");
         }
+        with_key(&app, &format!("diff --values {file} --save ../review.json")).exits(1);
+        app.lifecycle("run update --saved ../review.json --dry-run").succeeds().says("***").never_says("hunter2");
         app.lifecycle("get version app").succeeds().never_says("hunter2");
         with_key(&app, "get values app").succeeds().says("first-hunter2").never_says("sops");
+        with_key(&app, &format!("run update --values {file}")).succeeds();
+        app.lifecycle("rollback app 1 --dry-run").succeeds().never_says("hunter2");
+        app.lifecycle("diff --release app --revisions 1..2").run().never_says("hunter2").says("login");
         assert_eq!(app.program("ls", "-A ../tmp").succeeds().stdout, "");
     }
 }

@@ -13,6 +13,7 @@ fn a_result_that_cannot_be_written_is_a_failure_and_does_not_stop_a_run() {
         let script = format!("kubectl-lifecycle {command} >/dev/full");
         app.program("sh", "-c").arg(script).exits(1).says("cannot write the result");
     }
+    app.program("sh", "-c 'kubectl-lifecycle diff --release app -o json >/dev/full'").exits(2);
     assert_eq!(app.lifecycle("history app -o json").succeeds().json()[0].text("status"), "deployed");
 }
 
