@@ -5,14 +5,8 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::event::Events;
-use super::preview::Preview;
 use super::summary::{ChangeKind, Summary};
-use super::work::{Task, Work};
 use crate::manifest::{Fields, HIDDEN, Kind, Mask, Object, ObjectId, yaml};
-use crate::plan::HookEvent;
-use crate::release::ReleaseVersion;
-use crate::report::{Failure, Result};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Diff {
@@ -54,42 +48,9 @@ impl std::fmt::Display for Edit {
     }
 }
 
-impl Preview {
-    /// It must be the preview of a dry run.
-    pub fn diff(&self, events: &Events) -> Result<Diff> {
-        let launches = self.tasks.iter().filter(|task| !task.is_skipped()).flat_map(Task::works).flat_map(|work| {
-            let set = if let Work::Hooks(set) = work { Some(set) } else { None };
-            set.into_iter().flat_map(|set| set.hooks.iter().map(|hook| (set.event, hook.object.id().short())))
-        });
-        let with_event = |(event, hook): (Option<HookEvent>, String)| {
-            event.map_or(hook.clone(), |event| format!("{hook} ({event})"))
-        };
-        let mut diff = Diff {
-            hooks: self.changed_hooks()?,
-            hooks_to_run: launches.map(with_event).collect(),
-            ..Diff::of(&self.summary)
-        };
-        for object in diff.objects.iter_mut().chain(&mut diff.hooks) {
-            object.diff = events.masked(std::mem::take(&mut object.diff));
-        }
-        Ok(diff)
-    }
-
-    fn changed_hooks(&self) -> Result<Vec<ObjectDiff>> {
-        let Some(next) = &self.version else { return Ok(Vec::new()) };
-        let hooks = |version: &ReleaseVersion| {
-            Ok::<_, Failure>(Vec::from_iter(version.hooks()?.into_iter().map(|hook| hook.object)))
-        };
-        let history = &self.request.history;
-        let deployed = history.deployed().filter(|_| history.is_installed());
-        let before = deployed.map(|record| hooks(&record.open()?)).transpose()?.unwrap_or_default();
-        let after = hooks(next)?;
-        Ok(Diff::between(&before, &after, ["deployed", "planned"], &Mask::for_logs(&before)).objects)
-    }
-}
-
 impl Diff {
-    fn of(summary: &Summary) -> Self {
+    /// The summary must be that of a dry run.
+    pub(super) fn of(summary: &Summary) -> Self {
         let mut diff = Self { unchanged: summary.count(ChangeKind::Unchanged), ..Self::default() };
         for removal in &summary.removals {
             diff.delete += 1;

@@ -4,6 +4,7 @@ mod apply;
 mod credentials;
 mod custom;
 mod delete;
+mod diff;
 mod effects;
 mod exec;
 mod holdings;

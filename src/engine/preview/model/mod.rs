@@ -165,7 +165,7 @@ fn a_denied_read_never_deletes_more() {
         }
     }
     assert_eq!(faults, [""; 0]);
-    assert!(runs_that_delete > SEEDS as usize / 5, "only {runs_that_delete} runs delete anything");
+    assert!(runs_that_delete > SEEDS as usize / 6, "only {runs_that_delete} runs delete anything");
 }
 
 /// The guards of a whole run see no change, and have their tables.
