@@ -25,6 +25,7 @@ mod signals;
 mod status;
 mod unlock;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -138,7 +139,8 @@ fn exit_code(outcome: Result<Verdict, FailureKind>) -> u8 {
 async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
     let Some(command) = command else {
         match cx.ui.can_converse() {
-            true => session::run(cx).await?,
+            true => session::full_screen(cx).await?,
+            false if cx.ui.is_interactive() && std::io::stdout().is_terminal() => session::plain(cx).await?,
             false => cx.ui.write(&Cli::command().render_help().to_string()),
         }
         return Ok(Verdict::Fine);

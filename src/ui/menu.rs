@@ -11,12 +11,11 @@ pub struct Menu<T> {
     title: String,
     /// `None` goes back.
     items: Vec<(String, Option<T>)>,
-    start: usize,
 }
 
 impl<T> Menu<T> {
     pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), items: Vec::new(), start: 0 }
+        Self { title: title.into(), items: Vec::new() }
     }
 
     /// Starts on an item that does nothing.
@@ -29,16 +28,13 @@ impl<T> Menu<T> {
         self.items.push((text.into(), Some(value)));
         self
     }
-
-    /// Puts the cursor on the item that is added next.
-    #[must_use]
-    pub fn start_at_next(self) -> Self {
-        Self { start: self.items.len(), ..self }
-    }
 }
 
 impl Ui {
     pub async fn choose<T>(&self, menu: Menu<T>) -> Result<Option<T>> {
+        if !self.can_draw_menus() {
+            return self.choose_by_number(menu).await;
+        }
         let (texts, values): (Vec<_>, Vec<_>) =
             menu.items.into_iter().map(|(text, value)| (fitted(&text, 3), value)).unzip();
         let (title, style, _restore) = (fitted(&menu.title, 20), self.progress_style, Restore::terminal());
@@ -48,11 +44,27 @@ impl Ui {
             let select = FuzzySelect::with_theme(&*theme).with_prompt(format!("{title}:")).items(texts);
             // What was found above the menu must stay in view.
             let height = usize::from(console::Term::stderr().size().0 / 3).max(6);
-            select.max_length(height).default(menu.start).report(false).interact_opt()
+            select.max_length(height).default(0).report(false).interact_opt()
         };
         let chosen = self.prompt(ask).await?;
         _ = console::Term::stderr().clear_last_lines(1);
         Ok(chosen.and_then(|index| values.into_iter().nth(index)?))
+    }
+
+    /// For a terminal that cannot move its cursor. An empty answer leaves.
+    async fn choose_by_number<T>(&self, mut menu: Menu<T>) -> Result<Option<T>> {
+        menu.items.retain(|(_, value)| value.is_some());
+        let numbered =
+            menu.items.iter().zip(1..).map(|((text, _), number)| format!("{number:3}. {}", clean(text.trim())));
+        self.tell(&Vec::from_iter([String::new()].into_iter().chain(numbered)));
+        loop {
+            let typed = self.ask_line(format!("{} (a number, or Enter to leave)", clean(&menu.title))).await?;
+            match typed.parse::<usize>() {
+                _ if typed.is_empty() => return Ok(None),
+                Ok(number @ 1..) if number <= menu.items.len() => return Ok(menu.items.swap_remove(number - 1).1),
+                _ => self.tell(&[format!("Type a number from 1 to {}.", menu.items.len())]),
+            }
+        }
     }
 
     /// Which of the items are ticked in the end. `None` if the user left.

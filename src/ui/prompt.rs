@@ -3,7 +3,7 @@
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use super::{Ui, plain, summary};
+use super::{Style, Ui, clean, plain, summary};
 use crate::cluster::{Endpoint, locked};
 use crate::engine::{Confirm, Question};
 use crate::report::{Failure, FailureKind, Result};
@@ -66,41 +66,55 @@ impl Ui {
         Ok(line.trim().to_owned())
     }
 
-    pub async fn ask_yes(&self, question: &str) -> Result<bool> {
-        Ok(matches!(self.ask_line(format!("{question} [y/N]")).await?.to_lowercase().as_str(), "y" | "yes"))
-    }
-
     async fn confirm(&self, question: Question<'_>) -> Result<bool> {
-        let style = self.progress_style;
-        let target = |endpoint: &Endpoint, namespace| {
-            format!("On {}", plain::target(&endpoint.context, &endpoint.server, namespace, style))
+        let wording = Wording::of(&question, self.progress_style);
+        if let (Question::Destroy { release, summary, .. }, Some(_)) = (question, self.event_format) {
+            self.tell(&summary::lines(summary, &release.namespace, self.progress_style));
+        }
+        self.tell(&wording.lead);
+        Ok(wording.is_accepted_by(&self.ask_line(wording.text.clone()).await?))
+    }
+}
+
+/// How a question is put, and what answers it with yes.
+#[derive(Clone)]
+pub struct Wording {
+    /// The lines before it.
+    pub lead: Vec<String>,
+    pub text: String,
+    /// The word to type, where `y` is not enough.
+    word: Option<String>,
+}
+
+impl Wording {
+    pub fn of(question: &Question<'_>, style: Style) -> Self {
+        let target = |endpoint: &Endpoint, namespace: &str| {
+            vec![format!("On {}", plain::target(&endpoint.context, &endpoint.server, namespace, style))]
         };
+        let yes_or_no = |lead, text: &str| Self { lead, text: format!("{text} [y/N]"), word: None };
         match question {
-            Question::Proceed => self.ask_yes("Go ahead?").await,
+            Question::Proceed => yes_or_no(Vec::new(), "Go ahead?"),
             Question::Step { endpoint, release, title } => {
-                self.tell(&[target(endpoint, &release.namespace)]);
-                self.ask_yes(&format!("Run `{}`?", super::clean(title))).await
+                yes_or_no(target(endpoint, &release.namespace), &format!("Run `{}`?", clean(title)))
             }
             Question::Destroy { endpoint, release, summary } => {
-                if self.event_format.is_some() {
-                    self.tell(&summary::lines(summary, &release.namespace, style));
-                }
-                self.tell(&[target(endpoint, &release.namespace)]);
+                let lead = target(endpoint, &release.namespace);
                 // Hooks that no release claims have no release's name to type.
                 let unclaimed = (release.name.is_empty() && summary.destroys_data()).then_some(&release.namespace);
-                if let Some(word) = summary.to_type.as_ref().or(unclaimed) {
-                    let question = format!("This cannot be undone. Type {} to go ahead", super::clean(word));
-                    return Ok(self.ask_line(question).await? == *word);
-                }
-                if !summary.destroys_data() {
-                    return self.ask_yes("Go ahead?").await;
-                }
-                let typed = self
-                    .ask_line(format!("This cannot be undone. Type the release's name, {}, to go ahead", release.name))
-                    .await?;
-                Ok(typed == release.name)
+                let (word, what) = match summary.to_type.as_ref().or(unclaimed) {
+                    Some(word) => (word, clean(word)),
+                    None if summary.destroys_data() => {
+                        (&release.name, format!("the release's name, {},", release.name))
+                    }
+                    None => return yes_or_no(lead, "Go ahead?"),
+                };
+                Self { lead, text: format!("This cannot be undone. Type {what} to go ahead"), word: Some(word.clone()) }
             }
         }
+    }
+
+    pub fn is_accepted_by(&self, answer: &str) -> bool {
+        self.word.as_ref().map_or_else(|| matches!(answer.to_lowercase().as_str(), "y" | "yes"), |word| answer == word)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `status` and `logs`.
 
-use crate::support::manifests::{config_map, deployment, job, object};
+use crate::support::manifests::{config_map, deployment, job, object, service};
 use crate::support::{Cluster, Fields, eventually};
 
 const PASSWORD: &str = "correct-horse-battery";
@@ -91,4 +91,14 @@ fn logs_has_every_pod_and_hook_with_no_secret_or_escape_and_follows_new_pods() {
     app.helm("upgrade app .").succeeds();
     let followed = following.expect("r2 uses ***").signal("INT").finish().exited(130);
     assert_eq!(followed.stdout.matches("r1 uses").count(), 1, "{followed}");
+}
+
+#[test]
+fn an_outage_that_leaves_every_object_ready_makes_a_release_unhealthy() {
+    let app = Cluster::new();
+    app.chart(format!("{}{}", deployment("web"), service("web").set("spec.selector.app", "wbe")));
+    app.helm("install app . --wait").succeeds();
+    let status = app.lifecycle("status app -o json").succeeds().json();
+    assert_eq!((status.flag("healthy"), status["health"][0].text("state")), (false, "ready"));
+    app.lifecycle("status app").succeeds().says("✗ service/web").says("error[no-endpoints]");
 }

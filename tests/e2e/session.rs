@@ -1,9 +1,7 @@
-//! The session, and the offer after a failed run, through a pseudo-terminal.
+//! The session on a dumb terminal, and the offer after a failed run, through a pseudo-terminal.
 
 use crate::support::manifests::{config_map, job};
 use crate::support::{Cluster, Fields, Terminal};
-
-const ESCAPE: &str = "\x1b";
 
 impl Terminal {
     /// Waits for the menu with this title, filters it by `typed`, and takes the best match.
@@ -11,48 +9,39 @@ impl Terminal {
     fn choose(&mut self, title: &str, typed: &str) -> &mut Self {
         self.expect(title).press(typed).expect(typed).press("\r")
     }
+
+    /// Waits for the numbered menu with this title, and answers with the number of the item that has `text`.
+    #[track_caller]
+    fn pick(&mut self, title: &str, text: &str) -> &mut Self {
+        let transcript = self.expect(&format!("{title} (a number")).transcript();
+        let is_it = |line: &&str| line.contains(text) && line.trim_start().starts_with(|c: char| c.is_ascii_digit());
+        let item = transcript.lines().rev().find(is_it).unwrap_or_else(|| panic!("no {text:?} in\n{transcript}"));
+        self.press(item.split('.').next().unwrap().trim()).press("\r")
+    }
 }
 
 #[test]
-fn a_sick_release_comes_first_and_is_mended_from_its_menu() {
+fn on_a_dumb_terminal_an_unhealthy_release_comes_first_and_is_fixed_from_plain_prompts() {
     let app = Cluster::new();
     app.kill_helm_in_a_hook();
     app.write("fine/Chart.yaml", "{apiVersion: v2, name: fine, version: 1.0.0}");
     app.helm("install aaa fine").succeeds();
 
-    let mut session = app.lifecycle("").in_terminal();
-    session.expect("context test").expect(&app.namespace).expect("✗ app").expect("✓ aaa").press("\r");
+    let mut session = app.lifecycle("").env("TERM", "dumb").in_terminal();
+    session.expect("context test").expect(&app.namespace).expect("✗ app").expect("✓ aaa").press("99\r");
+    session.expect("Type a number from").pick("Release", "✗ app");
     session.expect("$ kubectl lifecycle doctor app").expect("stuck-pending");
-    let menu = "revision 2, pending-upgrade:";
-    session.choose(menu, "History").expect("$ kubectl lifecycle history app").expect("Install complete");
-    session.choose(menu, "Events").expect("job/migrate");
-    session.choose(menu, "Logs").choose("Pod:", "migrate").expect("$ kubectl logs migrate-").expect("migrating");
-    session.choose(menu, "Mark the").expect("$ kubectl lifecycle unlock app").expect("Go ahead?").press("\r");
+    let menu = "revision 2, pending-upgrade";
+    session.pick(menu, "History").expect("$ kubectl lifecycle history app").expect("Install complete");
+    session.pick(menu, "Events").expect("job/migrate");
+    session.pick(menu, "Logs").pick("Pod", "migrate").expect("$ kubectl logs migrate-").expect("migrating");
+    session.pick(menu, "Mark the").expect("$ kubectl lifecycle unlock app").expect("Go ahead?").press("\r");
     session.expect("declined");
     assert_eq!(app.statuses("app"), ["deployed", "pending-upgrade"]);
-    session.choose(menu, "Mark the").expect("Go ahead?").press("y\r").expect("revision 2, failed:").press(ESCAPE);
-    session.expect("Esc quits").press(ESCAPE).finish().exited(0);
+    session.pick(menu, "Mark the").expect("Go ahead?").press("y\r").expect("revision 2, failed (a number").press("\r");
+    session.expect("Release (a number").press("\r").finish().exited(0);
     assert_eq!(app.statuses("app"), ["deployed", "failed"]);
-    assert!(session.is_restored());
-}
-
-#[test]
-fn the_context_and_namespace_can_be_switched_and_ctrl_c_restores_the_terminal() {
-    let (app, other) = (Cluster::new(), Cluster::new());
-    other.chart(config_map("settings"));
-    other.helm("install elsewhere .").succeeds();
-    let mut kubeconfig = app.kubeconfig();
-    let mut second = kubeconfig["contexts"][0].clone();
-    second["name"] = "second".into();
-    kubeconfig["contexts"].as_array_mut().unwrap().push(second);
-    app.write("two.json", kubeconfig);
-
-    let mut session = app.lifecycle("--kubeconfig two.json").in_terminal();
-    session.expect("No releases found").choose("Esc quits", "Switch context").choose("Context:", "second");
-    session.expect("context second").choose("Esc quits", "Switch namespace").choose("Namespace:", &other.namespace);
-    session.expect("✓ elsewhere").press("\r").expect("--context second").expect("deployed:").expect("Roll back");
-    session.press("\x03").finish().exited(130);
-    assert!(session.is_restored());
+    assert!(session.is_restored() && !session.raw().contains('\x1b'));
     app.lifecycle("").succeeds().says("Usage:");
 }
 
@@ -95,9 +84,9 @@ fn a_remedy_is_checked_again_after_its_menu_has_stood_open() {
     let app = Cluster::new();
     app.chart(config_map("spent").hook("pre-install", 0, ""));
     app.helm("install app .").succeeds();
-    let mut session = app.lifecycle("").in_terminal();
-    session.expect("✓ app").press("\r").expect("Fix: Delete 1 leftover hook");
+    let mut session = app.lifecycle("").env("TERM", "dumb").in_terminal();
+    session.pick("Release", "✓ app").expect("Fix leftover-hooks: Delete 1 leftover hook");
     app.apply(job("reader", "sleep 600").container("envFrom", "[{configMapRef: {name: spent}}]"));
-    session.press("Fix:").expect("Fix:").press("\r").expect("no longer applies").press("\x03").finish();
+    session.pick("deployed", "Fix leftover-hooks").expect("no longer applies").press("\x03").finish();
     assert!(app.exists("configmap/spent"));
 }

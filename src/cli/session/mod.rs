@@ -1,63 +1,18 @@
-//! `kubectl lifecycle` on a terminal: releases, sick ones first, and menus that lead from a finding to its remedy.
+//! `kubectl lifecycle` on a terminal: a full screen that watches feed, or on a dumb terminal numbered menus.
 
+mod driver;
+mod feeds;
 mod inspect;
 pub mod offer;
+mod perform;
+mod plain;
 mod release;
 
+pub use driver::run as full_screen;
+pub use plain::run as plain;
+
 use super::context::Context;
-use crate::cluster::{self, Cluster};
-use crate::doctor::{Checkup, Diagnosis, Reach, diagnose};
-use crate::engine::Options;
-use crate::manifest::Kind;
-use crate::plan::{Derivation, Phase, ReleaseId};
 use crate::report::{FailureKind, Result};
-use crate::ui::{self, Menu};
-use crate::workflow::Ask;
-
-#[derive(Clone)]
-enum Choice {
-    Context,
-    Namespace,
-    Open(Reach),
-    Refresh,
-    Quit,
-}
-
-pub async fn run(cx: &Context) -> Result<()> {
-    let (mut cx, mut is_everywhere) = (cx.clone(), false);
-    let mut connection = cx.connect().await;
-    loop {
-        let choice = match &connection {
-            Ok(cluster) => releases(&cx, cluster, is_everywhere).await?,
-            // Another context may well answer, unless there is none.
-            Err(failure) if cluster::contexts(&cx.connection.options()).unwrap_or_default().len() < 2 => {
-                return Err(failure.clone());
-            }
-            Err(failure) => {
-                cx.show_failure(failure);
-                let menu = Menu::new("Not connected").add("Quit", Choice::Quit).add("Try again", Choice::Refresh);
-                cx.ui.choose(menu.add("Switch context", Choice::Context)).await?
-            }
-        };
-        match (choice, &connection) {
-            (None | Some(Choice::Quit), _) => return connection.map(drop),
-            (Some(Choice::Open(reach)), Ok(cluster)) => shown(&cx, release::visit(&cx, cluster, reach).await)?,
-            (Some(Choice::Context), _) => {
-                if let Some(context) = choose_context(&cx).await? {
-                    cx.connection = cx.connection.switched_to(context);
-                    connection = cx.connect().await;
-                }
-            }
-            (Some(Choice::Namespace), Ok(cluster)) => {
-                if let Some(namespace) = choose_namespace(&cx, cluster).await? {
-                    is_everywhere = namespace.is_none();
-                    cx.connection.namespace = namespace.or(cx.connection.namespace);
-                }
-            }
-            _ => connection = cx.connect().await,
-        }
-    }
-}
 
 /// A failure is shown and the session goes on. Only Ctrl-C ends it.
 fn shown(cx: &Context, outcome: Result<()>) -> Result<()> {
@@ -73,81 +28,4 @@ fn shown(cx: &Context, outcome: Result<()>) -> Result<()> {
 /// Prints the command that does what was just chosen.
 fn echo(cx: &Context, command: &str) {
     cx.ui.echo(&format!("{command}{}", cx.connection.to_repeat()));
-}
-
-async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Result<Option<Choice>> {
-    let endpoint = cluster.endpoint();
-    let namespace = cx.connection.namespace.as_ref().unwrap_or(&endpoint.namespace);
-    let reach = if is_everywhere { Reach::Cluster } else { Reach::Namespace(namespace.clone()) };
-    let place = reach.namespace().unwrap_or("all");
-    cx.ui.banner(&endpoint.context, &endpoint.server, place);
-    let checkup = match Checkup::of_all(cluster, reach.clone()).await {
-        Ok(checkup) => checkup,
-        Err(failure) => {
-            cx.show_failure(&failure);
-            Checkup::default()
-        }
-    };
-    let found = diagnose(&checkup);
-    let mut releases: Vec<(&ReleaseId, Option<&Diagnosis>)> = (checkup.cases().map(|case| case.id()))
-        .chain(checkup.damaged.iter().map(|(history, _)| &history.id))
-        .map(|id| (id, found.iter().find(|one| one.release.as_ref() == Some(id) && one.is_ailment())))
-        .collect();
-    releases.sort_by_key(|(id, gravest)| (gravest.is_none(), gravest.map(|one| one.severity), *id));
-    if releases.is_empty() {
-        cx.ui.tell(&[format!("No releases found in {reach}.")]);
-    }
-
-    let mut menu = Menu::new("Type to filter; Enter opens, Esc quits")
-        .add(format!("  Switch context ({})", endpoint.context), Choice::Context)
-        .add(format!("  Switch namespace ({place})"), Choice::Namespace)
-        .start_at_next();
-    let unclaimed: Vec<_> = found.iter().filter(|one| one.release.is_none()).collect();
-    let others = (ui::unclaimed_choice(&unclaimed, &reach), Choice::Open(reach.clone()));
-    let rows = ui::release_choices(&checkup, &releases, is_everywhere);
-    let mut entries: Vec<_> = rows
-        .into_iter()
-        .zip(&releases)
-        .map(|(row, (id, _))| (row, Choice::Open(Reach::Release((*id).clone()))))
-        .collect();
-    let sick = releases.iter().take_while(|(_, gravest)| gravest.is_some()).count();
-    entries.insert(if unclaimed.is_empty() { entries.len() } else { sick }, others);
-    for (row, choice) in entries {
-        menu = menu.add(row, choice);
-    }
-    cx.ui.choose(menu.add("  Refresh", Choice::Refresh).add("  Quit", Choice::Quit)).await
-}
-
-async fn choose_context(cx: &Context) -> Result<Option<String>> {
-    let contexts = cluster::contexts(&cx.connection.options())?;
-    let menu = contexts.into_iter().fold(Menu::with_back("Context"), |menu, name| menu.add(name.clone(), name));
-    cx.ui.choose(menu).await
-}
-
-/// The inner `None` is every namespace.
-async fn choose_namespace(cx: &Context, cluster: &Cluster) -> Result<Option<Option<String>>> {
-    let Ok(namespaces) = cluster.list(&cluster.scope(Kind::Namespace, None)?.metadata_only()).await else {
-        let typed = cx.ui.ask_line("Namespaces may not be listed. Type one".into()).await?;
-        return Ok(match ReleaseId::check_namespace(&typed) {
-            Ok(()) => Some(Some(typed)),
-            Err(_) if typed.is_empty() => None,
-            Err(failure) => {
-                cx.show_failure(&failure);
-                None
-            }
-        });
-    };
-    let mut menu = Menu::with_back("Namespace").add("All namespaces", None);
-    for namespace in namespaces {
-        let state = if namespace.is_terminating() { " (terminating)" } else { "" };
-        menu = menu.add(format!("{}{state}", namespace.name()), Some(namespace.name().to_owned()));
-    }
-    cx.ui.choose(menu).await
-}
-
-async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32, ask: Ask) -> Result<()> {
-    echo(cx, &format!("kubectl lifecycle rollback {} {revision} -n {}", release.name, release.namespace));
-    let workflow = cx.workflow(cluster);
-    workflow.announce(Phase::ROLLBACK, release);
-    workflow.roll_back(release, Some(revision), Derivation::default(), Options::default(), ask).await?
 }

@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use super::{echo, inspect, roll_back, shown};
+use super::{echo, inspect, shown};
 use crate::cli::context::Context;
 use crate::cli::doctor;
 use crate::cli::flags::OutputFlag;
 use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Reach, diagnose};
-use crate::plan::ReleaseId;
+use crate::engine::Options;
+use crate::plan::{Derivation, Phase, ReleaseId};
 use crate::release::{History, StatusCode, StepState};
 use crate::report::{Failure, FailureKind, Result};
 use crate::ui::Menu;
+use crate::ui::screen::Action;
 use crate::workflow::{Ask, Attempt, with_next_step};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -49,16 +51,14 @@ pub async fn on_failure(
             None | Some(Choice::Quit) => return Err(with_next_step(Failure::failed(failure.message), release)),
             Some(Choice::Logs) => logs(cx, cluster, release).await,
             Some(Choice::Diagnose) => diagnosis(cx, cluster, release).await,
-            Some(Choice::RollBack(revision)) => {
-                match roll_back(cx, cluster, release, revision, Ask::OnlyToDestroy).await {
-                    Ok(()) => {
-                        return Err(
-                            Failure::failed(failure.message).details([format!("rolled back to revision {revision}")])
-                        );
-                    }
-                    failed => failed,
+            Some(Choice::RollBack(revision)) => match roll_back(cx, cluster, release, revision).await {
+                Ok(()) => {
+                    return Err(
+                        Failure::failed(failure.message).details([format!("rolled back to revision {revision}")])
+                    );
                 }
-            }
+                failed => failed,
+            },
             Some(Choice::Retry) => {
                 cx.ui.note("running the same command with --resume");
                 match attempt(true).await {
@@ -111,4 +111,11 @@ async fn diagnosis(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Resu
     let checkup = doctor::examine(cluster, &Reach::Release(release.clone())).await?;
     doctor::report(cx, &checkup, &diagnose(&checkup), OutputFlag::default());
     Ok(())
+}
+
+async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32) -> Result<()> {
+    echo(cx, &Action::RollBack(Some(revision)).command(&Reach::Release(release.clone()), ""));
+    let workflow = cx.workflow(cluster);
+    workflow.announce(Phase::ROLLBACK, release);
+    workflow.roll_back(release, Some(revision), Derivation::default(), Options::default(), Ask::OnlyToDestroy).await?
 }

@@ -1,26 +1,21 @@
-//! The screen of one release, or of what belongs to none: its findings, and all that can be done.
+//! The menu of one release, or of what belongs to none, on a dumb terminal.
 
-use std::collections::HashSet;
-
-use super::{echo, inspect, offer, shown};
+use super::perform::perform;
+use super::{echo, inspect, shown};
 use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
 use crate::cli::{doctor, hooks, status};
 use crate::cluster::Cluster;
-use crate::doctor::{Case, Checkup, Diagnosis, Reach, Remedy, diagnose};
-use crate::engine::{Options, Request};
-use crate::plan::{Derivation, Phase, Plan};
+use crate::doctor::{Case, Checkup, Diagnosis, Reach, diagnose};
 use crate::report::{Failure, Result};
-use crate::source::Loaded;
+use crate::ui::screen::Action;
 use crate::ui::{self, Menu};
-use crate::workflow::Ask;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 enum Choice<'a> {
-    Fix(&'a Diagnosis, &'a Remedy),
+    Do(Action),
     Findings,
     Hooks,
-    CleanHooks,
     Status(&'a Case),
     History(&'a Case),
     Logs(&'a Case),
@@ -43,9 +38,9 @@ pub async fn visit(cx: &Context, cluster: &Cluster, reach: Reach) -> Result<()> 
             doctor::report(cx, &checkup, &found, OutputFlag::default());
         }
         let Some(choice) = cx.ui.choose(menu(&checkup, &found)).await? else { return Ok(()) };
-        let outcome = act(cx, cluster, &checkup, choice).await;
+        let outcome = act(cx, cluster, &checkup, choice.clone()).await;
         // After a failure its message is what should stay in view.
-        tells_findings = outcome.is_ok() && matches!(choice, Choice::Fix(..) | Choice::Findings);
+        tells_findings = outcome.is_ok() && matches!(choice, Choice::Do(_) | Choice::Findings);
         shown(cx, outcome)?;
     }
 }
@@ -64,20 +59,14 @@ fn menu<'a>(checkup: &'a Checkup, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
             )
         },
     );
-    let (mut menu, mut seen) = (Menu::with_back(title), HashSet::new());
-    for (diagnosis, remedy) in offers(found) {
-        if seen.insert(remedy.identity(diagnosis)) {
-            let place = diagnosis.namespace.as_ref().filter(|_| checkup.reach == Reach::Cluster);
-            let place = place.map(|namespace| format!(" (in {namespace})")).unwrap_or_default();
-            menu = menu.add(format!("Fix: {}{place}", remedy.title()), Choice::Fix(diagnosis, remedy));
-        }
-    }
+    let fixes = Action::fixes(found).into_iter();
+    let mut menu = fixes.fold(Menu::with_back(title), |menu, fix| menu.add(fix.title(), Choice::Do(fix)));
     menu = menu.add("Findings", Choice::Findings);
     if let Some(case) = case {
         menu = menu.add("Status", Choice::Status(case)).add("History", Choice::History(case));
         menu = menu.add("Logs", Choice::Logs(case)).add("Events", Choice::Events(case));
     }
-    menu = menu.add("Hooks", Choice::Hooks).add("Clean up hooks", Choice::CleanHooks);
+    menu = menu.add("Hooks", Choice::Hooks).add("Clean up hooks", Choice::Do(Action::CleanHooks));
     match case {
         Some(case) => {
             menu.add("Run a phase", Choice::Phases(case)).add("Roll back to a revision", Choice::RollBack(case))
@@ -86,34 +75,13 @@ fn menu<'a>(checkup: &'a Checkup, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
     }
 }
 
-fn offers(found: &[Diagnosis]) -> impl Iterator<Item = (&Diagnosis, &Remedy)> {
-    found.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy)))
-}
-
 async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Choice<'_>) -> Result<()> {
     match choice {
         Choice::Findings => {}
-        Choice::Fix(diagnosis, remedy) => {
-            cx.ui.echo(&remedy.command(diagnosis, &cx.connection.to_repeat()));
-            // The menu may have been open for long.
-            let checkup = Checkup::of_all(cluster, checkup.reach.clone()).await?;
-            let found = diagnose(&checkup);
-            let is_same = |(one, other): &(&Diagnosis, &Remedy)| other.identity(one) == remedy.identity(diagnosis);
-            let Some(still_due) = offers(&found).find(is_same) else {
-                return Err(Failure::refused("that remedy no longer applies")
-                    .hint("choose Findings to see how things stand now"));
-            };
-            cx.workflow(cluster).repair(&checkup, still_due, &Options::default(), Ask::Always).await?;
-        }
+        Choice::Do(action) => carry_out(cx, cluster, &checkup.reach, Some(action)).await?,
         Choice::Hooks => {
             echo(cx, &checkup.reach.command("hooks list"));
             hooks::list::show(cx, checkup, OutputFlag::default());
-        }
-        Choice::CleanHooks => {
-            echo(cx, &checkup.reach.command("hooks clean"));
-            // The menu may have been open for long, and a hook come into use since.
-            let checkup = Checkup::of_hooks(cluster, checkup.reach.clone()).await?;
-            hooks::clean::clean(cx, cluster, &checkup, &hooks::clean::Args::default()).await?;
         }
         Choice::Status(case) => {
             echo(cx, &case.id().command("status"));
@@ -126,31 +94,23 @@ async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Choice<
         }
         Choice::Logs(case) => inspect::logs(cx, cluster, checkup, case).await?,
         Choice::Events(case) => inspect::events(cx, cluster, checkup, case).await?,
-        Choice::Phases(case) => run_phase(cx, cluster, case).await?,
-        Choice::RollBack(case) => choose_rollback(cx, cluster, case).await?,
+        Choice::Phases(case) => {
+            let phases = Action::phases(&case.history).into_iter();
+            let menu = phases.fold(Menu::with_back("Phase"), |menu, phase| menu.add(phase.title(), phase));
+            carry_out(cx, cluster, &checkup.reach, cx.ui.choose(menu).await?).await?;
+        }
+        Choice::RollBack(case) => carry_out(cx, cluster, &checkup.reach, choose_rollback(cx, case).await?).await?,
     }
     Ok(())
 }
 
-async fn run_phase(cx: &Context, cluster: &Cluster, case: &Case) -> Result<()> {
-    let (release, plan) = (case.id(), Plan::new(case.version.bundle()?, Derivation::default()));
-    let names = plan.phases.keys().filter(|name| *name != Phase::ROLLBACK);
-    let menu = names.fold(Menu::with_back("Phase, as the record has it"), |menu, name| menu.add(name.clone(), name));
-    let Some(phase) = cx.ui.choose(menu).await? else { return Ok(()) };
-    let quoted = shlex::try_quote(phase).unwrap_or_default();
-    echo(cx, &release.command(&format!("run {quoted} --release")));
-    cx.workflow(cluster).announce(phase, release);
-    let attempt = async |resume| {
-        let options = Options { resume, ..Options::default() };
-        let history = cx.workflow(cluster).settled_history(release, &options).await?;
-        let request =
-            Request::phase(phase, Loaded::stored(history.version(None)?)?, history, Derivation::default(), options)?;
-        cx.workflow(cluster).attempt(request, if resume { Ask::OnlyToDestroy } else { Ask::Always }).await
-    };
-    offer::on_failure(cx, cluster, release, true, attempt).await
+async fn carry_out(cx: &Context, cluster: &Cluster, subject: &Reach, chosen: Option<Action>) -> Result<()> {
+    let (Some(action), flags) = (chosen, cx.connection.to_repeat()) else { return Ok(()) };
+    cx.ui.echo(&action.command(subject, &flags));
+    perform(cx.workflow(cluster), &cx.ui, &action, subject, false, &flags).await?
 }
 
-async fn choose_rollback(cx: &Context, cluster: &Cluster, case: &Case) -> Result<()> {
+async fn choose_rollback(cx: &Context, case: &Case) -> Result<Option<Action>> {
     let (release, history) = (case.id(), &case.history);
     let rows: Vec<_> = history.rows().into_iter().rev().skip(usize::from(case.is_installed())).collect();
     if rows.is_empty() {
@@ -159,6 +119,5 @@ async fn choose_rollback(cx: &Context, cluster: &Cluster, case: &Case) -> Result
     }
     let choices = ui::revision_choices(&rows).into_iter().zip(&rows);
     let menu = choices.fold(Menu::with_back("Revision"), |menu, (text, row)| menu.add(text, row.revision));
-    let Some(revision) = cx.ui.choose(menu).await? else { return Ok(()) };
-    super::roll_back(cx, cluster, release, revision, Ask::Always).await
+    Ok(cx.ui.choose(menu).await?.map(|revision| Action::RollBack(Some(revision))))
 }

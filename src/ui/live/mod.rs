@@ -1,6 +1,6 @@
 //! The run on a terminal. Finished steps and logs scroll up; the present step and those to come are redrawn below.
 
-mod board;
+pub(super) mod board;
 mod canvas;
 
 use std::fmt::Write;

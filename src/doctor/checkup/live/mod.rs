@@ -1,6 +1,8 @@
 //! A checkup that watches keep current. It makes no request while nothing changes.
 
 mod feed;
+#[cfg(test)]
+pub mod samples;
 mod standing;
 #[cfg(test)]
 mod tests;
@@ -265,6 +267,6 @@ impl LiveCheckup {
 
     /// The reads that failed.
     pub fn not_checked(&self) -> Vec<String> {
-        self.checkup().map(Checkup::not_checked).unwrap_or_default()
+        self.checkup().map(Checkup::unread).unwrap_or_default()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::tree::{Container, Node};
-use crate::doctor::{Case, Checkup, Diagnosis, Reach};
+use crate::doctor::{Case, Changes, Checkup, Diagnosis, Reach};
 use crate::manifest::{Kind, Mask};
 use crate::plan::ReleaseId;
 use crate::release::{History, Outcome, StepState};
@@ -16,7 +16,7 @@ const LEAVE_IT_SERVING: [&str; 6] =
 /// Ordered by how much attention each deserves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
-    /// An error stops the application from serving.
+    /// It has an error, and does not serve.
     Unhealthy,
     /// It serves, and has an error all the same.
     Stuck,
@@ -45,6 +45,8 @@ pub struct Standing {
     pub cause: String,
     /// The gravest first.
     pub findings: Vec<Diagnosis>,
+    /// For a release that was examined by itself, and has an error.
+    pub changes: Option<Changes>,
     pub tree: Vec<Node>,
     pub not_checked: Vec<String>,
     pub lacks_pods: bool,
@@ -52,7 +54,7 @@ pub struct Standing {
 
 impl Standing {
     pub fn new(subject: Reach, history: Option<History>) -> Self {
-        let (cause, findings, tree, not_checked, is_serving, lacks_pods) = Default::default();
+        let (cause, findings, changes, tree, not_checked, is_serving, lacks_pods) = Default::default();
         Self {
             subject,
             history,
@@ -60,6 +62,7 @@ impl Standing {
             is_serving,
             cause,
             findings,
+            changes,
             tree,
             not_checked,
             lacks_pods,
@@ -103,11 +106,12 @@ impl Standing {
         })
     }
 
-    /// Hides the values of the Secrets in its record.
+    /// Hides the values of the Secrets in its last few records, since an old pod may still have an old password.
     pub fn mask(&self) -> Mask {
-        let version = self.history.as_ref().and_then(|history| history.version(None).ok());
-        let hooks = version.iter().flat_map(|version| version.hooks()).flatten().map(|hook| hook.object);
-        let objects: Vec<_> = version.iter().flat_map(|version| version.objects()).flatten().chain(hooks).collect();
+        let records = self.history.iter().flat_map(|history| history.records.iter().rev().take(3));
+        let versions: Vec<_> = records.flat_map(|record| record.open()).collect();
+        let hooks = versions.iter().flat_map(|version| version.hooks()).flatten().map(|hook| hook.object);
+        let objects: Vec<_> = versions.iter().flat_map(|version| version.objects()).flatten().chain(hooks).collect();
         Mask::for_logs(&objects)
     }
 
@@ -134,7 +138,9 @@ impl Standing {
         let (verdict, cause) = match (outage, self.run_under_way(), gravest, unready) {
             (Some(outage), ..) => (Verdict::Unhealthy, of_finding(outage)),
             (_, Some(run), ..) => (Verdict::Changing, run),
-            (_, _, Some(error), _) if error.severity == Severity::Error => (Verdict::Stuck, of_finding(error)),
+            (_, _, Some(error), _) if error.severity == Severity::Error => {
+                (if unready.is_some() { Verdict::Unhealthy } else { Verdict::Stuck }, of_finding(error))
+            }
             (.., Some(node)) => (Verdict::NotReady, of_unready(node)),
             (_, _, Some(warning), _) => (Verdict::Warning, of_finding(warning)),
             _ if !is_installed => (Verdict::Uninstalled, String::new()),
@@ -156,7 +162,7 @@ impl Checkup {
             // Of one release, all that was found bears on it.
             by_release.entry(self.reach.release().or(one.release.as_ref())).or_default().push(one.clone());
         }
-        let not_checked = self.not_checked();
+        let not_checked = self.unread();
         let damaged = self.damaged.iter().map(|(history, _)| (history, None));
         let all = self.cases().map(|case| (&case.history, Some(case))).chain(damaged);
         let standing = |(history, case): (&History, Option<&Case>)| {
@@ -164,12 +170,12 @@ impl Checkup {
             let tree = case.map(|case| self.tree(case, &findings)).unwrap_or_default();
             let (not_checked, lacks_pods) =
                 (not_checked.clone(), self.is_blind(Kind::Pod, Some(&history.id.namespace)));
-            Standing { findings, tree, not_checked, lacks_pods, ..Standing::of_record(history.clone()) }.concluded()
+            let has_error = findings.iter().any(|one| one.severity == Severity::Error);
+            let changed = case.filter(|case| has_error && case.is_installed() && self.reach.release().is_some());
+            let changes = changed.map(|case| Changes::of(self, case));
+            Standing { findings, changes, tree, not_checked, lacks_pods, ..Standing::of_record(history.clone()) }
+                .concluded()
         };
         all.filter(|(history, _)| self.reach.release().is_none_or(|id| *id == history.id)).map(standing).collect()
-    }
-
-    pub(super) fn not_checked(&self) -> Vec<String> {
-        self.gaps().iter().map(|gap| gap.trim_start_matches("not checked: ").to_owned()).collect()
     }
 }

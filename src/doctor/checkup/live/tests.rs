@@ -1,45 +1,16 @@
 //! The tree and the verdict, and which changes are taken in without a read.
 
+use super::samples::{self, CRASHED, WEB, pod, web};
 use super::ward::{Bearing, Ward};
 use super::{Node, Standing, Verdict};
-use crate::doctor::{Case, Checkup, Reach};
 use crate::health::State;
 use crate::manifest::{Object, fixture};
 use crate::plan::Bundle;
-use crate::release::{History, ReleaseVersion, StatusCode};
-
-const WEB: &str = "apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{name: main}]}}}";
-const CRASHED: &str =
-    "restartCount: 2, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 1}}";
-
-fn web(generation: u32, ready: u32) -> Object {
-    fixture(&format!(
-        "{{{WEB}, metadata: {{name: web, namespace: ns, uid: w, generation: {generation}, resourceVersion: '{generation}{ready}'}},
-          status: {{observedGeneration: {generation}, replicas: 1, updatedReplicas: 1, readyReplicas: {ready}, availableReplicas: {ready}}}}}"
-    ))
-}
-
-fn pod(namespace: &str, status: &str) -> Object {
-    fixture(&format!(
-        "{{apiVersion: v1, kind: Pod, metadata: {{name: web-1-a, namespace: {namespace}, uid: p, labels: {{pod-template-hash: '1'}},
-            ownerReferences: [{{name: web-1, controller: true}}]}},
-          spec: {{nodeName: node, containers: [{{name: proxy}}, {{name: main}}]}},
-          status: {{phase: Running, containerStatuses: [{{name: proxy, ready: true, state: {{running: {{}}}}}}, {{name: main, {status}}}]}}}}"
-    ))
-}
+use crate::release::StatusCode;
 
 fn ward(code: StatusCode, live: &[Object]) -> Ward {
-    let mut version =
-        ReleaseVersion::draft(&Bundle::fixture(&format!("{{{WEB}, metadata: {{name: web, namespace: ns}}}}")));
-    (version.status.code, version.id.namespace) = (code, "ns".into());
-    let kinds = [("apps/v1", "Deployment"), ("batch/v1", "Job"), ("v1", "ConfigMap"), ("v1", "Secret")];
-    let catalog = crate::cluster::Catalog::serving_only(kinds.map(|(api, kind)| (api, kind, true))).into();
-    let mut checkup = Checkup { reach: Reach::Namespace("ns".into()), catalog, ..Checkup::default() };
-    checkup.add_case(Case::open(History::fixture(&version), &checkup.catalog).unwrap());
-    checkup.live = live.iter().map(|object| (object.id(), object.clone())).collect();
-    checkup.fill_areas();
-    checkup.assess();
-    Ward::new(checkup)
+    let bundle = Bundle::fixture(&format!("{{{WEB}, metadata: {{name: web, namespace: ns}}}}"));
+    samples::ward(vec![samples::history("app", code, &[bundle])], live)
 }
 
 fn standing(code: StatusCode, live: &[Object]) -> Standing {
@@ -64,6 +35,7 @@ fn only_what_stops_it_from_serving_makes_a_release_unhealthy() {
     assert_eq!(of(StatusCode::Deployed, &[web(1, 0)]), (Verdict::NotReady, false));
     assert_eq!(of(StatusCode::Deployed, &[]), (Verdict::Unhealthy, false));
     assert_eq!(of(StatusCode::PendingUpgrade, &[web(1, 1)]), (Verdict::Stuck, true));
+    assert_eq!(of(StatusCode::PendingInstall, &[]), (Verdict::Unhealthy, false));
     assert_eq!(of(StatusCode::Failed, &[web(1, 1)]), (Verdict::Warning, true));
     assert_eq!(of(StatusCode::Uninstalled, &[]), (Verdict::Uninstalled, false));
 }

@@ -1,0 +1,158 @@
+//! The streams of messages that keep a session's screen current. Dropping one ends its watches.
+
+use std::rc::Rc;
+
+use futures::channel::mpsc::{self, UnboundedSender};
+use futures::stream::{self, LocalBoxStream};
+use futures::{FutureExt, StreamExt};
+use secrecy::SecretString;
+use tokio::sync::watch;
+
+use super::perform::perform;
+use crate::cli::signals::Signals;
+use crate::cluster::Cluster;
+use crate::doctor::Reach;
+use crate::doctor::checkup::live::{LiveCheckup, Standing};
+use crate::manifest::{Kind, Mask};
+use crate::plan::ReleaseId;
+use crate::release::History;
+use crate::report::{Failure, aimed};
+use crate::ui::Style;
+use crate::ui::screen::{Action, LogSource, LogUpdate, Message, Relay, RunUpdate};
+use crate::workflow::{Interrupt, Workflow};
+
+/// How much of a log is read when it is opened.
+const LOG_LINES: usize = 2000;
+const LOG_RETRY: std::time::Duration = std::time::Duration::from_secs(2);
+
+pub type Feed = LocalBoxStream<'static, Message>;
+
+/// What `work` sends, for as long as it runs.
+fn sent_by<T: 'static, F: Future<Output = ()> + 'static>(
+    work: impl FnOnce(UnboundedSender<T>) -> F,
+) -> LocalBoxStream<'static, T> {
+    let (sender, receiver) = mpsc::unbounded();
+    stream::select(receiver, work(sender).into_stream().filter_map(async |()| None)).boxed_local()
+}
+
+pub fn releases(cluster: Cluster, reach: Reach) -> Feed {
+    sent_by(async move |out| {
+        let send = |message| _ = out.unbounded_send(message);
+        let mut live = LiveCheckup::new(&cluster, reach.clone());
+        let mut link = live.link();
+        // The records are one round trip away, and a checkup several. Its failure is the one that is shown.
+        let records = async {
+            if let Ok(histories) = History::survey(&cluster, reach.namespace()).await {
+                send(Message::Records(histories.into_iter().map(Standing::of_record).map(Rc::new).collect()));
+            }
+        };
+        let caveats = async {
+            while link.changed().await.is_ok() {
+                send(Message::Caveat(link.borrow().caveat()));
+            }
+        };
+        let checkups = async {
+            records.await;
+            loop {
+                send(match live.next().await {
+                    Ok(()) => Message::Releases { standings: live.standings(), not_checked: live.not_checked() },
+                    Err(failure) => Message::Failed(failure),
+                });
+                // The screen may still have the caveat of a feed that this one replaced.
+                send(Message::Caveat(live.link().borrow().caveat()));
+            }
+        };
+        tokio::join!(caveats, checkups);
+    })
+}
+
+/// The events take a list each time, and so are read only while they are wanted.
+pub fn release(cluster: Cluster, id: ReleaseId, mut wants_events: watch::Receiver<bool>) -> Feed {
+    sent_by(async move |out| {
+        let send = |message| _ = out.unbounded_send(message);
+        let mut live = LiveCheckup::new(&cluster, Reach::Release(id.clone()));
+        loop {
+            tokio::select! {
+                () = live.changed() => if let Err(failure) = live.catch_up().await {
+                    send(Message::Notice(format!("this page may be out of date: {failure}")));
+                    continue;
+                },
+                Ok(()) = wants_events.changed() => {}
+            }
+            let Some(checkup) = live.checkup() else { continue };
+            let Some(standing) = live.standing_of(&id) else { return send(Message::ReleaseGone) };
+            let case = checkup.cases().next();
+            send(Message::Release { standing, hooks: case.map(|case| checkup.hooks_of(case)).unwrap_or_default() });
+            if *wants_events.borrow_and_update() {
+                send(Message::Events(match case {
+                    Some(case) => checkup.events_of(&cluster, case).await,
+                    None => checkup.check_readable().map(|()| Vec::new()),
+                }));
+            }
+        }
+    })
+}
+
+pub fn log(cluster: Cluster, source: LogSource, mask: Mask) -> Feed {
+    let updates =
+        sent_by(async move |out| {
+            let send = |update| _ = out.unbounded_send(update);
+            if !source.is_growing {
+                let lines = cluster.log_tail(&source.container, Some(LOG_LINES)).await;
+                let masked = |lines: Vec<String>| lines.into_iter().map(|line| mask.applied(line)).collect();
+                return send(lines.map_or_else(
+                    |error| LogUpdate::Ended(Some(error.to_string())),
+                    |all| LogUpdate::Lines(masked(all)),
+                ));
+            }
+            let mut reader = cluster.log_reader();
+            (reader.tail, reader.follows) = (Some(LOG_LINES), true);
+            // The feed is replaced when the container ends, so until then an end is a proxy's or the kubelet's doing.
+            loop {
+                let outcome = reader.read(&source.container, &mask, |line| send(LogUpdate::Lines(vec![line]))).await;
+                send(LogUpdate::Ended(outcome.as_ref().err().map(ToString::to_string)));
+                if outcome.is_err_and(|error| error.is_forbidden() || error.is_not_found()) {
+                    return;
+                }
+                tokio::time::sleep(LOG_RETRY).await;
+            }
+        });
+    updates.map(Message::Log).boxed_local()
+}
+
+pub fn namespaces(cluster: Cluster) -> Feed {
+    let names = async move {
+        let listed = cluster.list(&cluster.scope(Kind::Namespace, None)?.metadata_only()).await?;
+        Ok(listed.iter().map(|namespace| namespace.name().to_owned()).collect())
+    };
+    names.map(Message::Namespaces).into_stream().boxed_local()
+}
+
+pub struct Job {
+    pub action: Action,
+    pub subject: Reach,
+    pub resumes: bool,
+    pub flags: String,
+    pub interrupt: Interrupt,
+    pub answers: mpsc::UnboundedReceiver<SecretString>,
+}
+
+pub fn run(cluster: Cluster, job: Job, style: Style) -> Feed {
+    let updates = sent_by(async move |out| {
+        let Job { action, subject, resumes, flags, interrupt, answers } = job;
+        let relay = Relay::new(out.clone(), answers, style);
+        let workflow = Workflow { cluster: &cluster, events: &relay.events(), confirm: &relay, interrupt: &interrupt };
+        // Kinds may have come and gone since the session began, and a command would see that.
+        let work = async {
+            cluster.discover().await?;
+            perform(workflow, &relay, &action, &subject, resumes, &flags).await?
+        };
+        let outcome = Signals(interrupt.clone()).guard(work).await;
+        let advised = |failure: Failure| Failure {
+            hints: failure.hints.iter().map(|hint| aimed(hint, &flags)).collect(),
+            ..failure
+        };
+        _ = out.unbounded_send(RunUpdate::Ended(outcome.map_err(advised)));
+    });
+    updates.map(Message::Run).boxed_local()
+}

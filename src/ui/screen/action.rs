@@ -1,0 +1,92 @@
+//! What a session can do to a release, in words and as a command.
+
+use std::collections::HashSet;
+
+use crate::doctor::checkup::live::Standing;
+use crate::doctor::{Diagnosis, Reach, Remedy};
+use crate::plan::{Derivation, Phase, Plan};
+use crate::release::History;
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Fix(Box<(Diagnosis, Remedy)>),
+    /// `None` is the last successful revision.
+    RollBack(Option<u32>),
+    Phase(String),
+    CleanHooks,
+    Unlock,
+    /// With the name of the file.
+    Report(String),
+}
+
+impl Action {
+    /// The remedies of the findings, each once.
+    pub fn fixes(findings: &[Diagnosis]) -> Vec<Self> {
+        let mut seen = HashSet::new();
+        let offers = findings.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy)));
+        let offers = offers.filter(|(one, remedy)| seen.insert(remedy.identity(one)));
+        offers.map(|(one, remedy)| Self::Fix(Box::new((one.clone(), remedy.clone())))).collect()
+    }
+
+    /// The phases that the latest record has, if it can be read.
+    pub fn phases(history: &History) -> Vec<Self> {
+        let bundle = history.version(None).and_then(|version| version.bundle());
+        let plan = bundle.map(|bundle| Plan::new(bundle, Derivation::default()));
+        let names = plan.iter().flat_map(|plan| plan.phases.keys()).filter(|name| *name != Phase::ROLLBACK);
+        let mut names: Vec<_> = names.cloned().collect();
+        // Those that an incident is least likely to call for come last.
+        names.sort_by_key(|name| [Phase::UPDATE, Phase::INIT, Phase::DELETE].iter().position(|late| late == name));
+        names.into_iter().map(Self::Phase).collect()
+    }
+
+    /// All that makes sense as things stand, the fixes first.
+    pub(super) fn offered(standing: &Standing) -> Vec<Self> {
+        let mut all = Self::fixes(&standing.findings);
+        if let Some(history) = &standing.history {
+            let latest = history.latest();
+            let has_past = latest.is_some_and(|latest| latest.revision > 1) || !history.is_installed();
+            let is_locked = history.lease.is_some() || latest.is_some_and(|latest| latest.code.is_pending());
+            all.extend(has_past.then_some(Self::RollBack(None)));
+            all.extend(is_locked.then_some(Self::Unlock));
+            all.extend(Self::phases(history));
+        }
+        all.push(Self::CleanHooks);
+        all
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::Fix(offer) => format!("Fix {}: {}", offer.0.rule, offer.1.title()),
+            Self::RollBack(None) => "Roll back to the last successful revision".into(),
+            Self::RollBack(Some(revision)) => format!("Roll back to revision {revision}"),
+            Self::Phase(name) if name == Phase::RESTART => "Restart".into(),
+            Self::Phase(name) if name == Phase::TEST => "Run the tests".into(),
+            Self::Phase(name) => format!("Run the phase {name}, as the record has it"),
+            Self::CleanHooks => "Clean up the hooks that nothing needs".into(),
+            Self::Unlock => "Unlock".into(),
+            Self::Report(_) => "Save a report".into(),
+        }
+    }
+
+    /// The command that does the same. `flags` are those that point it at the same cluster.
+    pub fn command(&self, subject: &Reach, flags: &str) -> String {
+        let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
+        let command = match (self, subject) {
+            (Self::Fix(offer), _) => return offer.1.command(&offer.0, flags),
+            (Self::RollBack(Some(revision)), Reach::Release(id)) => {
+                format!("kubectl lifecycle rollback {} {revision} -n {}", id.name, id.namespace)
+            }
+            (Self::RollBack(_), _) => subject.command("rollback"),
+            (Self::Phase(name), _) => subject.command(&format!("run {} --release", quoted(name))),
+            (Self::CleanHooks, _) => subject.command("hooks clean"),
+            (Self::Unlock, _) => subject.command("unlock"),
+            (Self::Report(file), _) => format!("{} --report {}", subject.command("doctor"), quoted(file)),
+        };
+        command + flags
+    }
+
+    /// Whether `--resume` can carry on from where it stopped.
+    pub(super) fn can_resume(&self) -> bool {
+        matches!(self, Self::RollBack(_) | Self::Phase(_))
+    }
+}

@@ -1,0 +1,53 @@
+//! The list of releases.
+
+use std::rc::Rc;
+
+use super::keys::Motion;
+use crate::doctor::Reach;
+use crate::doctor::checkup::live::Standing;
+use crate::report::Failure;
+
+#[derive(Default)]
+pub struct List {
+    /// The unhealthy first. `None` until the records have been read.
+    pub all: Option<Vec<Rc<Standing>>>,
+    pub not_checked: Vec<String>,
+    /// Why the last read failed.
+    pub failure: Option<Failure>,
+    pub filter: String,
+    /// Until the user moves it, the cursor stays on the first row, and so on whatever is worst.
+    chosen: Option<Reach>,
+}
+
+impl List {
+    pub fn set(&mut self, mut all: Vec<Rc<Standing>>) {
+        all.sort_by_cached_key(|one| (one.verdict, one.release().map(|id| (id.namespace.clone(), id.name.clone()))));
+        self.all = Some(all);
+    }
+
+    /// Those that have every word of the filter in their name, namespace, status, health or cause.
+    pub fn rows(&self) -> Vec<&Rc<Standing>> {
+        let filter = self.filter.to_lowercase();
+        let passes = |one: &&Rc<Standing>| {
+            let name = one.release().map(|id| format!("{}/{}", id.namespace, id.name)).unwrap_or_default();
+            let status = one.history.as_ref().and_then(|history| Some(history.latest()?.code.to_string()));
+            let health = crate::ui::tree::verdict(one.verdict, crate::ui::Style::default());
+            let text = format!("{name} {} {health} {}", status.unwrap_or_default(), one.cause).to_lowercase();
+            filter.split_whitespace().all(|word| text.contains(word))
+        };
+        self.all.iter().flatten().filter(|one| filter.is_empty() || passes(one)).collect()
+    }
+
+    pub fn cursor(&self) -> usize {
+        self.rows().iter().position(|one| Some(&one.subject) == self.chosen.as_ref()).unwrap_or(0)
+    }
+
+    pub fn step(&mut self, motion: Motion, page: usize) {
+        let rows = self.rows();
+        self.chosen = rows.get(motion.applied(self.cursor(), rows.len(), page)).map(|one| one.subject.clone());
+    }
+
+    pub fn selected(&self) -> Option<Rc<Standing>> {
+        self.rows().get(self.cursor()).copied().cloned()
+    }
+}

@@ -1,0 +1,162 @@
+//! An action under way: its command, its preview, its question and its progress.
+
+use crossterm::event::KeyCode;
+use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender};
+use futures::future::LocalBoxFuture;
+use futures::lock::Mutex;
+use futures::{FutureExt, StreamExt};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::action::Action;
+use super::keys;
+use super::pager::Pager;
+use crate::doctor::Reach;
+use crate::engine::{Confirm, Event, Events, Question};
+use crate::plan::Parameter;
+use crate::report::{FailureKind, Result};
+use crate::ui::live::board::{Board, Screen};
+use crate::ui::prompt::Wording;
+use crate::ui::{Style, clean, plain};
+use crate::workflow::AskArgument;
+
+pub enum RunUpdate {
+    Event(Box<Event>),
+    Asked(Prompt),
+    Ended(Result<()>),
+}
+
+/// A question that takes a line for its answer.
+pub struct Prompt {
+    pub lead: Vec<String>,
+    pub text: String,
+    pub is_secret: bool,
+}
+
+impl From<Wording> for Prompt {
+    fn from(wording: Wording) -> Self {
+        Self { lead: wording.lead, text: wording.text, is_secret: false }
+    }
+}
+
+/// Stands where the terminal does for a command: it passes a workflow's events and questions on to the session.
+pub struct Relay {
+    updates: UnboundedSender<RunUpdate>,
+    answers: Mutex<UnboundedReceiver<SecretString>>,
+    style: Style,
+}
+
+impl Relay {
+    pub fn new(updates: UnboundedSender<RunUpdate>, answers: UnboundedReceiver<SecretString>, style: Style) -> Self {
+        Self { updates, answers: Mutex::new(answers), style }
+    }
+
+    pub fn events(&self) -> Events {
+        let updates = self.updates.clone();
+        Events::new(move |event| _ = updates.unbounded_send(RunUpdate::Event(Box::new(event))))
+    }
+
+    async fn answer_to(&self, prompt: Prompt) -> SecretString {
+        _ = self.updates.unbounded_send(RunUpdate::Asked(prompt));
+        self.answers.lock().await.next().await.unwrap_or_default()
+    }
+}
+
+impl Confirm for Relay {
+    fn ask<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>> {
+        let wording = Wording::of(&question, self.style);
+        let answer = self.answer_to(wording.clone().into());
+        answer.map(move |answer| Ok(Some(wording.is_accepted_by(answer.expose_secret().trim())))).boxed_local()
+    }
+}
+
+impl AskArgument for Relay {
+    fn ask_for<'a>(&'a self, parameter: &'a Parameter) -> LocalBoxFuture<'a, Result<Option<SecretString>>> {
+        let lead = parameter.description.iter().map(|description| self.style.dim(description)).collect();
+        let prompt = Prompt { lead, text: clean(&format!("--arg {}", parameter.name)), is_secret: parameter.is_secret };
+        self.answer_to(prompt).map(|answer| Ok(Some(answer).filter(|it| !it.expose_secret().is_empty()))).boxed_local()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Working,
+    /// It has been interrupted, and is recording where it stood.
+    Stopping,
+    Ended {
+        can_resume: bool,
+    },
+}
+
+pub struct Run {
+    pub action: Action,
+    pub subject: Reach,
+    pub stage: Stage,
+    pub output: Pager,
+    pub board: Option<Board>,
+    pub question: Option<Prompt>,
+    typed: String,
+    has_started: bool,
+}
+
+impl Run {
+    pub fn new(action: Action, subject: Reach, command: &str, style: Style) -> Self {
+        let mut output = Pager::stream();
+        output.extend([style.accent(&format!("$ {command}"))]);
+        let (board, question, typed, has_started) = Default::default();
+        Self { action, subject, stage: Stage::Working, output, board, question, typed, has_started }
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Ended { .. })
+    }
+
+    pub fn take_in(&mut self, update: RunUpdate, screen: Screen, style: Style) {
+        match update {
+            RunUpdate::Event(event) => {
+                match &*event {
+                    Event::RunStarted { steps } => {
+                        (self.board, self.has_started) = (Some(Board::new(steps, style)), true)
+                    }
+                    Event::RunFinished { .. } => self.board = None,
+                    _ => {}
+                }
+                let drawn = self.board.as_mut().and_then(|board| board.take_in(&event, screen));
+                self.output.extend(drawn.unwrap_or_else(|| plain::lines(&event, style)));
+            }
+            RunUpdate::Asked(prompt) => {
+                self.output.extend(prompt.lead.clone());
+                (self.question, self.typed) = (Some(prompt), String::new());
+            }
+            RunUpdate::Ended(outcome) => {
+                let was_cut_short = |kind| matches!(kind, FailureKind::Failed | FailureKind::Interrupted);
+                let has_stopped =
+                    self.has_started && outcome.as_ref().is_err_and(|failure| was_cut_short(failure.kind));
+                self.output.extend(outcome.err().iter().flat_map(|failure| plain::failure(failure, style)));
+                (self.board, self.question) = (None, None);
+                self.stage = Stage::Ended { can_resume: has_stopped && self.action.can_resume() };
+            }
+        }
+    }
+
+    /// The question with what has been typed so far.
+    pub fn exchange(&self) -> Option<String> {
+        let question = self.question.as_ref()?;
+        let typed = if question.is_secret { "*".repeat(self.typed.chars().count()) } else { clean(&self.typed) };
+        Some(format!("{}: {typed}", question.text))
+    }
+
+    /// The answer, once the key completes one. As on the command line it takes Enter, and an empty one declines.
+    pub fn answer(&mut self, key: KeyCode) -> Option<SecretString> {
+        match key {
+            KeyCode::Enter => {}
+            KeyCode::Esc => self.typed.clear(),
+            _ => {
+                keys::edit(&mut self.typed, key);
+                return None;
+            }
+        }
+        self.output.extend(self.exchange());
+        self.question = None;
+        Some(std::mem::take(&mut self.typed).into())
+    }
+}

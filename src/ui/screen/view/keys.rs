@@ -1,0 +1,136 @@
+//! The keys: all of them, and in the footer those that apply.
+
+use console::measure_text_width;
+
+use crate::ui::screen::dialog::Dialog;
+use crate::ui::screen::page::{Page, Tab};
+use crate::ui::screen::run::Stage;
+use crate::ui::screen::state::Session;
+use crate::ui::{Style, clean};
+
+type Key = (&'static str, &'static str);
+
+const ALL: [(&str, &[Key]); 4] = [
+    (
+        "Everywhere",
+        &[
+            ("↑ ↓ j k", "move"),
+            ("PgUp PgDn", "scroll by a page"),
+            ("g G", "first, last"),
+            ("Esc", "go back"),
+            ("R", "read everything again"),
+            ("?", "these keys"),
+            ("q", "quit"),
+            ("Ctrl-C", "interrupt a run, or quit"),
+        ],
+    ),
+    (
+        "Releases",
+        &[
+            ("Enter", "open the release"),
+            ("/", "filter"),
+            ("n", "switch namespace"),
+            ("A", "all namespaces, and back"),
+            ("c", "switch context"),
+        ],
+    ),
+    (
+        "One release",
+        &[
+            ("1-8 Tab ← →", "switch tab"),
+            ("Enter", "the log, in full"),
+            ("p", "previous or current log"),
+            ("/ n N", "search, next, previous"),
+            ("w", "wrap; if not, ← → pan"),
+            ("m", "compare with this revision"),
+        ],
+    ),
+    (
+        "Act, after a preview and a question",
+        &[
+            ("a", "all actions and phases"),
+            ("f", "apply a finding's fix"),
+            ("b", "roll back"),
+            ("r", "restart"),
+            ("t", "run the tests"),
+            ("x", "clean up hooks"),
+            ("u", "unlock"),
+            ("s", "save a report"),
+        ],
+    ),
+];
+
+/// In two columns, if they fit.
+pub fn help(style: Style) -> Vec<String> {
+    let section = |(title, keys): &(&str, &[Key])| {
+        let keys = keys.iter().map(|(key, what)| format!(" {} {what}", style.accent(&format!("{key:11}"))));
+        Vec::from_iter([String::new(), style.bold(title)].into_iter().chain(keys))
+    };
+    let [left, right] = [&ALL[..2], &ALL[2..]].map(|sections| Vec::from_iter(sections.iter().flat_map(section)));
+    if style.columns.is_some_and(|columns| columns < 80) {
+        return [left, right].concat();
+    }
+    let cell = |column: &[String], row: usize| column.get(row).cloned().unwrap_or_default();
+    let rows = (0..left.len().max(right.len())).map(|row| vec![cell(&left, row), cell(&right, row)]);
+    crate::ui::table::columns(&Vec::from_iter(rows), 3)
+}
+
+/// As many as fit. The last ones, which lead on to the rest, always do.
+pub fn footer(session: &Session, width: usize, style: Style) -> String {
+    let (mut keys, last): (Vec<Key>, &[Key]) = match (&session.dialog, &session.run, &session.page) {
+        (Some(Dialog::Help(_)), ..) => (Vec::new(), &[("Esc", "back"), ("q", "quit")]),
+        (Some(Dialog::ReportFile(_)), ..) => (vec![("Enter", "save")], &[("Esc", "cancel")]),
+        (Some(Dialog::Pick(_)), ..) => (vec![("↑↓", "move"), ("Enter", "choose")], &[("Esc", "cancel")]),
+        (_, Some(run), _) => match run.stage {
+            _ if run.question.is_some() => (vec![("Enter", "answer"), ("↑↓", "scroll")], &[("Esc", "decline")]),
+            Stage::Working => (vec![("↑↓", "scroll")], &[("Ctrl-C", "interrupt")]),
+            Stage::Stopping => (Vec::new(), &[("Stopping…", ""), ("Ctrl-C", "quit without waiting")]),
+            Stage::Ended { can_resume } => {
+                (Vec::from_iter(can_resume.then_some(("r", "resume"))), &[("Enter", "back"), ("q", "quit")])
+            }
+        },
+        (.., page) if session.is_typing => {
+            let search = |page: &Page| if page.shows_log() { &page.log.pager } else { &page.pager }.search.clone();
+            let typed = page.as_ref().map_or_else(|| session.list.filter.clone(), search);
+            return format!("/{}▏  {}", clean(&typed), style.dim("Enter accepts, Esc clears"));
+        }
+        (.., Some(page)) => (of_page(page), &[("Esc", "back"), ("?", "keys"), ("q", "quit")]),
+        _ => {
+            let keys = vec![("Enter", "open"), ("/", "filter"), ("n", "namespace"), ("A", "all"), ("c", "context")];
+            (keys, &[("?", "keys"), ("q", "quit")])
+        }
+    };
+    loop {
+        let shown = keys.iter().chain(last).map(|(key, what)| format!("{} {}", style.bold(key), style.dim(what)));
+        let line = Vec::from_iter(shown).join("  ");
+        if measure_text_width(&line) <= width || keys.pop().is_none() {
+            return line;
+        }
+    }
+}
+
+fn of_page(page: &Page) -> Vec<Key> {
+    let is_release = page.standing.release().is_some();
+    let has_fix = page.standing.findings.iter().any(|one| !one.remedies.is_empty());
+    let has_past = page.revisions().first().is_some_and(|latest| *latest > 1);
+    let has_restarted = page.shows_log() && page.container().is_some_and(|one| one.source.restarts > 0);
+    let is_searching = !if page.shows_log() { &page.log.pager } else { &page.pager }.search.is_empty();
+    let keys = [
+        (is_searching, ("n N", "next, previous")),
+        (page.tab == Tab::History, ("m", "compare with")),
+        (page.tab == Tab::History && page.revision_cursor() > 0, ("b", "roll back to it")),
+        (page.tab == Tab::Hooks, ("x", "clean up")),
+        (has_fix && matches!(page.tab, Tab::Overview | Tab::Findings), ("f", "fix")),
+        (has_past && page.tab == Tab::Overview, ("b", "roll back")),
+        (true, ("a", "actions")),
+        (page.tab == Tab::Overview, ("Enter", "log")),
+        (has_restarted, ("p", "other instance")),
+        (true, ("/", "search")),
+        (true, ("w", "wrap")),
+        (is_release, ("Tab", "next tab")),
+        (is_release, ("r", "restart")),
+        (is_release, ("t", "test")),
+        (true, ("s", "report")),
+    ];
+    keys.into_iter().filter_map(|(applies, key)| applies.then_some(key)).collect()
+}

@@ -1,0 +1,137 @@
+//! One release: its standing, its tabs, and the tab that is open.
+
+use ratatui::style::Modifier;
+use ratatui::text::{Line, Span};
+
+use super::{Canvas, list};
+use crate::doctor::checkup::live::{Standing, Verdict};
+use crate::report::count;
+use crate::ui::screen::page::{Page, Tab};
+use crate::ui::screen::pager::Pager;
+use crate::ui::screen::{paint, text};
+use crate::ui::{self, Style, clean, tree};
+
+/// From this width on, the log is beside the tree and not under it.
+const WIDE: usize = 150;
+
+pub fn draw(canvas: &mut Canvas<'_>, page: &Page) {
+    let style = canvas.style;
+    canvas.say(&title(&page.standing, style));
+    canvas.put([tabs(page, canvas.width())]);
+    let of_revision = |what| format!("{what} of revision {}, with secrets masked", page.revision().unwrap_or_default());
+    match page.tab {
+        Tab::Overview => overview(canvas, page),
+        Tab::Log => log(canvas, page),
+        Tab::History => history(canvas, page),
+        Tab::Findings => document(canvas, &page.pager, &count(page.standing.findings.len(), "finding")),
+        Tab::Events => document(canvas, &page.pager, "Events, the newest first"),
+        Tab::Hooks => document(canvas, &page.pager, "Hooks, in the order they run"),
+        Tab::Values => document(canvas, &page.pager, &of_revision("Values")),
+        Tab::Manifests => document(canvas, &page.pager, &of_revision("Manifests")),
+    }
+}
+
+pub fn title(standing: &Standing, style: Style) -> String {
+    let (name, verdict) = (style.bold(&list::name(standing, false)), tree::verdict(standing.verdict, style));
+    let Some(latest) = standing.history.as_ref().and_then(|history| history.latest()) else {
+        return format!("{name}  {verdict}");
+    };
+    let source = latest.open().map(|version| version.spec.source.identity.to_string()).unwrap_or_default();
+    format!(
+        "{name}  {verdict}  revision {}, {}  {}",
+        latest.revision,
+        list::status(standing, style),
+        style.dim(&source)
+    )
+}
+
+/// Where they do not all fit, only the open one has its name.
+fn tabs(page: &Page, width: usize) -> Line<'static> {
+    let all = |has_room: bool| {
+        let span = |(tab, number): (&Tab, usize)| match *tab == page.tab {
+            true => Span::styled(format!("[{number} {tab:?}]"), Modifier::REVERSED),
+            false if has_room => Span::raw(format!("{number} {tab:?}")),
+            false => Span::raw(number.to_string()),
+        };
+        Line::from_iter(page.tabs().iter().zip(1..).map(span).flat_map(|span| [span, Span::raw(" ")]))
+    };
+    Some(all(true)).filter(|line| line.width() <= width + 1).unwrap_or_else(|| all(false))
+}
+
+fn overview(canvas: &mut Canvas<'_>, page: &Page) {
+    canvas.say_some(&text::brief(&page.standing, canvas.style), (canvas.height() / 4).max(2));
+    if canvas.width() >= WIDE {
+        objects(&mut canvas.left(canvas.area.width / 20 * 9), page);
+    } else {
+        objects(&mut canvas.top((page.branches().len().max(1) + 1).min(canvas.height() / 2)), page);
+    }
+    log(canvas, page);
+}
+
+fn objects(canvas: &mut Canvas<'_>, page: &Page) {
+    let (branches, cursor, style) = (page.branches(), page.cursor(), canvas.style);
+    let place = (branches.len() >= canvas.height()).then(|| format!("{} of {}", cursor + 1, branches.len()));
+    canvas.rule("Objects", &place.unwrap_or_default());
+    if branches.is_empty() {
+        canvas.say(&style.dim(if page.standing.verdict == Verdict::Checking { "Reading…" } else { "It has none." }));
+    }
+    canvas.choose_among(&tree::lines(&branches, style), cursor);
+}
+
+fn log(canvas: &mut Canvas<'_>, page: &Page) {
+    let (log, style, width) = (&page.log, canvas.style, canvas.width());
+    let Some(source) = &log.source else { return without_log(canvas, page) };
+    let container = &source.container;
+    let instance = if container.previous { ", previous instance" } else { "" };
+    let title =
+        format!("Log of {}{}", clean(&format!("{}/{}", container.pod, container.container)), style.wary(instance));
+    let error = log.error.iter().map(|error| format!("{} {}", style.wary("not checked:"), clean(error)));
+    let error: Vec<_> = error.flat_map(|error| paint::wrapped(&paint::glyphs(&error), width)).collect();
+    let rows = log.pager.rows(width, canvas.height().saturating_sub(1 + error.len()));
+    let is_following = source.is_growing && log.pager.is_following();
+    canvas.rule(&title, &if is_following { "following".to_owned() } else { log.pager.position().unwrap_or_default() });
+    if log.pager.is_empty() && error.is_empty() {
+        canvas.say(&style.dim(if log.is_awaited && !source.is_growing {
+            "Reading…"
+        } else {
+            "It has printed nothing."
+        }));
+    }
+    canvas.put(rows.into_iter().chain(error));
+}
+
+/// What has no log is explained by its cause and its events.
+fn without_log(canvas: &mut Canvas<'_>, page: &Page) {
+    let (branches, style, width) = (page.branches(), canvas.style, canvas.width());
+    let Some(selected) = branches.get(page.cursor()) else { return };
+    let is_above =
+        |path: &str| selected.path.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
+    let mut above = branches.iter().rev().filter(|branch| is_above(&branch.path)).map(|branch| &branch.node.health);
+    let mut lines = Vec::new();
+    if let Some(health) = above.find(|health| health.cause.is_some()) {
+        lines.extend(health.cause.iter().map(|cause| style.by_health(health.state, cause)));
+        lines.extend(health.events.iter().map(|event| clean(&format!("event: {event}"))));
+    }
+    let why = if page.container().is_some() { "The container has not started" } else { "It has no container" };
+    lines.push(style.dim(&format!("{why}, so there is no log.")));
+    canvas.rule(&clean(&selected.node.name), "");
+    canvas.put(lines.iter().flat_map(|line| paint::wrapped(&paint::glyphs(line), width)));
+}
+
+fn history(canvas: &mut Canvas<'_>, page: &Page) {
+    let rows: Vec<_> = page.standing.history.iter().flat_map(|history| history.rows()).rev().collect();
+    let table = ui::history(&rows, canvas.style);
+    let Some((headings, lines)) = table.split_first() else { return };
+    let mark = |revision| if page.marked == Some(revision) { '*' } else { ' ' };
+    let lines: Vec<_> = rows.iter().zip(lines).map(|(row, line)| format!("{}{line}", mark(row.revision))).collect();
+    canvas.say(&canvas.style.dim(&format!("   {headings}")));
+    canvas.top(lines.len().min((canvas.height() / 3).max(1))).choose_among(&lines, page.revision_cursor());
+    let title = page.compared().map(|(from, to)| format!("Changes from revision {from} to {to}"));
+    document(canvas, &page.pager, title.as_deref().unwrap_or("Changes"));
+}
+
+fn document(canvas: &mut Canvas<'_>, pager: &Pager, title: &str) {
+    let rows = pager.rows(canvas.width(), canvas.height().saturating_sub(1));
+    canvas.rule(title, &pager.position().unwrap_or_default());
+    canvas.put(rows);
+}
