@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use http::Method;
-use serde_json::{Value, json};
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
+use serde_json::json;
 
 use super::request::Request;
 use super::{ApiError, Cluster, Resource};
-use crate::manifest::Fields;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verb {
@@ -85,13 +85,20 @@ impl Cluster {
     pub async fn may(&self, permission: &RbacPermission) -> Result<bool, ApiError> {
         // The server treats a request for a Namespace as made within it.
         let within = if permission.plural == "namespaces" { &permission.name } else { &permission.namespace };
-        let review = json!({"spec": {"resourceAttributes": {
-            "verb": permission.verb.to_string(), "group": permission.group, "resource": permission.plural,
-            "subresource": permission.subresource, "namespace": within, "name": permission.name,
-        }}});
+        let attributes = ResourceAttributes {
+            verb: Some(permission.verb.to_string()),
+            group: Some(permission.group.clone()),
+            resource: Some(permission.plural.clone()),
+            subresource: Some(permission.subresource.to_owned()),
+            namespace: within.clone(),
+            name: permission.name.clone(),
+            ..ResourceAttributes::default()
+        };
+        let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
+        let review = json!(SelfSubjectAccessReview { spec, ..Default::default() });
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
         match self.send(&Request::write(Method::POST, path, "application/json", &review).harmless()).await {
-            Ok(reply) => Ok(reply.parse::<Value>()?.flag("status.allowed")),
+            Ok(reply) => Ok(reply.parse::<SelfSubjectAccessReview>()?.status.is_some_and(|status| status.allowed)),
             // Without the permission to ask, the request itself will tell.
             Err(error) if error.is_forbidden() || error.is_not_found() => Ok(true),
             Err(error) => Err(error),

@@ -39,7 +39,7 @@ pub fn pause(error: &ApiError, now: Circumstances) -> Option<Duration> {
     let backoff = Duration::from_millis(25 << now.attempts.min(8)).min(MAX_PAUSE);
     let asked = error.status().and_then(|status| status.retry_after).map(|seconds| Duration::from_secs(seconds.min(5)));
     // The jitter keeps concurrent requests from coming back in one wave.
-    let jitter = backoff.mul_f64(f64::from(getrandom::u32().unwrap_or(0) % 100) / 400.0);
+    let jitter = backoff.mul_f64(rand::random_range(0.0..0.25));
     // One slow reply can use up a short patience, and says nothing about the next.
     let is_untried = error.status().is_some() && now.attempts < MIN_RETRIES;
     (now.elapsed < patience || is_untried).then(|| asked.unwrap_or_default().max(backoff) + jitter)

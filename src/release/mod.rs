@@ -35,10 +35,7 @@ pub const MANAGER: &str = "kubectl-lifecycle";
 /// The first `length` hex digits of a SHA-256.
 pub fn digest(bytes: &[u8], length: usize) -> String {
     use sha2::Digest;
-    sha2::Sha256::digest(bytes)
-        .iter()
-        .flat_map(|byte| format!("{byte:02x}").into_bytes())
-        .take(length)
-        .map(char::from)
-        .collect()
+    let mut hex = base16ct::lower::encode_string(&sha2::Sha256::digest(bytes));
+    hex.truncate(length);
+    hex
 }

@@ -33,9 +33,8 @@ class Api:
         if server.hostname != "127.0.0.1":
             raise Failed(f"the cluster at {server.netloc} is not on 127.0.0.1, which the relay needs")
         self.port = server.port
-        self.tls = ssl.create_default_context(
-            cadata=base64.b64decode(self.cluster["certificate-authority-data"]).decode()
-        )
+        authority = base64.b64decode(self.cluster["certificate-authority-data"]).decode()
+        self.tls, self.anonymous_tls = (ssl.create_default_context(cadata=authority) for _ in range(2))
         if "client-key-data" in self.user:
             identity = folder / "admin.pem"
             identity.write_bytes(

@@ -1,4 +1,4 @@
-"""Times this plugin, Helm 3, Helm 4 and kubectl in turn, and prints Markdown tables of the medians.
+"""Times this plugin, Helm 3, Helm 4, kubectl and bare requests (the floor) in turn, and prints Markdown tables of the medians.
 
 scenarios:
   deploy     create, change and delete the objects of tests/bench/wide, with each tool
@@ -19,7 +19,7 @@ import argparse
 from pathlib import Path
 
 SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet", "session"]
-TOOLS = ["plain", "chart", "helm3", "helm4", "kubectl"]
+TOOLS = ["plain", "chart", "helm3", "helm4", "kubectl", "floor"]
 
 
 def some_of(known: list[str]):

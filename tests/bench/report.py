@@ -63,7 +63,7 @@ class Report:
         for tool, title in TITLES.items():
             cells = [self.cells("deploy", tool, operation, rtt_ms) for operation in [*OPERATIONS, "hooks"]]
             if any(cell[0] for cell in cells):
-                rows.append([title, *("{} ({}, {})".format(*cell) if cell[0] else "" for cell in cells)])
+                rows.append([title, *(cell[0] and f"{cell[0]} ({', '.join(filter(None, cell[1:]))})" for cell in cells)])
         return table(f"At a round trip of {rtt_ms} ms", [*head, f"{self.options.hook_accounts * 3} RBAC hooks"], rows)
 
     def alone(self) -> str:
@@ -109,6 +109,10 @@ class Report:
         source = "manifests" if ours == "plain" else "chart"
         return Target(f"{source}: {operation}, speed against {peer} at {rtt_ms} ms", figure, comparison, limit, "x")
 
+    def above_floor(self, operation: str, limit: float) -> Target:
+        figure = ratio(*(self.median("deploy", tool, operation, FAR_MS) for tool in ("plain", "floor")))
+        return Target(f"manifests: {operation}, time against the floor at {FAR_MS} ms", figure, "at most", limit, "x")
+
     def growth(self, scenario: str, what: str, operation: str, field: str, limit: float) -> Target:
         figure = ratio(*(self.median(name, "plain", operation, self.far, of=field) for name in (scenario, "deploy")))
         return Target(
@@ -133,6 +137,7 @@ class Report:
         )
         busy, polls = (self.median("session-idle", self.far, of=field) for field in ("cpu_seconds", "requests"))
         targets = [
+            *(self.above_floor(operation, limit) for operation, limit in zip(OPERATIONS, (1.8, 1.3, 1.3))),
             self.speedup("plain", "create", ["kubectl"], FAR_MS, "at least", 6),
             self.speedup("plain", "change", ["kubectl"], FAR_MS, "at least", 6),
             self.speedup("plain", "delete", ["helm4"], FAR_MS, "at least", 1),
@@ -144,7 +149,7 @@ class Report:
                 for ours in OURS
                 for operation in [*OPERATIONS, "hooks"]
             ),
-            Target(f"our highest peak memory, {self.objects} objects", max(peaks, default=None), "under", 35, " MB"),
+            Target(f"our highest peak memory, {self.objects} objects", max(peaks, default=None), "under", 25, " MB"),
             *(
                 Target(f"readiness noticed at {rtt} ms", milliseconds("readiness", rtt), "under", 100, " ms")
                 for rtt in self.options.rtt_ms
@@ -164,6 +169,7 @@ class Report:
                 Target(f"`{name}` on {self.options.releases} releases", self.median(name, self.far), "under", 3, " s")
                 for name in ("list", "doctor")
             ),
+            Target("`doctor`'s memory on them", self.median("doctor", self.far, of="megabytes"), "under", 60, " MB"),
             Target("the session's first rows", self.median("session-rows", self.far), "under", 1, " s"),
             Target("the idle session's share of a core", busy and 100 * busy / IDLE_SECONDS, "under", 2, "%"),
             Target(f"the idle session's requests in {IDLE_SECONDS} s", polls, "at most", 0, ""),

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 
+import floor
 from api import Failed, collection
 from growth import growth
 from process import Sample, measure
@@ -50,7 +51,14 @@ def cycle(rig: Rig, scenario: str, tool: str, rtt_ms: int, release: Release) -> 
     # kubectl keeps no record of what to delete.
     for operation in OPERATIONS[:2] if tool == "kubectl" else OPERATIONS:
         key = (scenario, tool, operation, rtt_ms)
-        rig.time(key, command(rig, tool, operation, release), rtt_ms, partial(check_objects, rig, release, operation))
+        check = partial(check_objects, rig, release, operation)
+        if tool == "floor":
+            manifests = floor.read(rendered(rig, release, operation), rig.environment(0))
+            sample = floor.send_all(rig, operation, release.namespace, manifests, rtt_ms)
+            check("")
+            rig.keep(key, sample)
+        else:
+            rig.time(key, command(rig, tool, operation, release), rtt_ms, check)
     if tool == "kubectl":
         empty(rig, release.namespace, RESOURCES)
 
@@ -212,7 +220,7 @@ def turns(options) -> list[tuple]:
     each = [
         (scenario, tool, rtt_ms) for scenario in (deploy, hooks) for rtt_ms in options.rtt_ms for tool in options.tools
     ]
-    each = [turn for turn in each if turn[:2] != (hooks, "kubectl")]
+    each = [turn for turn in each if turn[0] != hooks or turn[1] not in ("kubectl", "floor")]
     each += [(readiness, OURS[0], rtt_ms) for rtt_ms in options.rtt_ms]
     each += [(offline, OURS[0], 0), (crowd, OURS[0], far), (scale, OURS[0], far)]
     each = [turn for turn in each if turn[0].__name__ in chosen]

@@ -13,6 +13,7 @@ TITLES = {
     "helm3": "Helm 3",
     "helm4": "Helm 4",
     "kubectl": "kubectl",
+    "floor": "the floor",
 }
 OURS = ["plain", "chart"]
 HELMS = ["helm3", "helm4"]

@@ -14,9 +14,11 @@ use crate::engine::work::Fill;
 use crate::manifest::{Fields, Mask, Object, keys};
 use crate::release;
 use crate::report::{Failure, Result};
+use rand::SeedableRng;
+use rand::distr::{Alphanumeric, SampleString};
+use rand::rngs::{StdRng, SysRng};
 
 /// Letters and digits need no quoting in a URL or a shell. 32 of them hold 190 bits.
-const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const LENGTH: usize = 32;
 /// A field manager of its own, so that applying a manifest of the same Secret leaves these keys.
 pub const FILLER: &str = "kubectl-lifecycle-credentials";
@@ -75,14 +77,9 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
 }
 
 pub fn random_password() -> Result<String> {
-    let mut password = String::new();
-    while password.len() < LENGTH {
-        let random = getrandom::u32().map_err(|error| {
-            Failure::failed(format!("the system has no random source: {error}"))
-                .hint("give the value with `params.from_env`")
-        })?;
-        // Six bits, and a retry for the two values past the alphabet, keep every letter equally likely.
-        password.extend(ALPHABET.get(random as usize % 64).copied().map(char::from));
-    }
-    Ok(password)
+    let mut source = StdRng::try_from_rng(&mut SysRng).map_err(|error| {
+        Failure::failed(format!("the system has no random source: {error}"))
+            .hint("give the value with `params.from_env`")
+    })?;
+    Ok(Alphanumeric.sample_string(&mut source, LENGTH))
 }
