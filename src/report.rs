@@ -15,7 +15,7 @@ pub enum FailureKind {
     Failed,
     /// Bad usage or input. Nothing has changed.
     Usage,
-    /// A guard, the lock, missing rights or the user said no. Nothing has changed.
+    /// A guard, the lock, missing RBAC permissions or the user said no. Nothing has changed.
     Refused,
     Interrupted,
 }
@@ -133,7 +133,7 @@ impl fmt::Display for Location {
     }
 }
 
-/// Ordered from the gravest.
+/// Ordered from the most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {

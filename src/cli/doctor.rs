@@ -82,9 +82,9 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         checkup = Checkup::of_all(&cluster, reach.clone()).await?;
         found = diagnose(&checkup);
     }
-    let is_told = |one: &&Diagnosis| one.severity == Severity::Error || args.report.is_some() && one.is_ailment();
-    let ill: HashSet<_> = found.iter().filter(is_told).filter_map(|one| one.release.as_ref()).collect();
-    checkup.read_histories(&cluster, |case| ill.contains(case.id())).await;
+    let is_told = |one: &&Diagnosis| one.severity == Severity::Error || args.report.is_some() && one.is_problem();
+    let with_problems: HashSet<_> = found.iter().filter(is_told).filter_map(|one| one.release.as_ref()).collect();
+    checkup.read_histories(&cluster, |loaded| with_problems.contains(loaded.id())).await;
     if !(has_fixed && args.flags.dry_run.is_some() && args.output.format.is_none()) {
         if has_rules && args.output.format.is_none() {
             cx.ui.print(&[String::new()]);

@@ -26,7 +26,7 @@ pub struct Args {
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let cluster = cx.connect().await?;
     let namespace = (!args.all_namespaces).then_some(cluster.endpoint().namespace.as_str());
-    let histories = History::survey(&cluster, namespace).await?;
+    let histories = History::list_latest(&cluster, namespace).await?;
     // Each history goes as soon as its row is made, so that only one record is unpacked at a time.
     let rows: Vec<_> = histories.into_iter().filter_map(|history| Some(history.row(history.latest()?))).collect();
     rows.iter().filter(|row| !row.readable).for_each(|row| cx.ui.warn(&row.details));

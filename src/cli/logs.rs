@@ -13,7 +13,7 @@ use super::context::{Context, failed_to_read};
 use super::status;
 use crate::cluster::{ApiError, Cluster};
 use crate::doctor::Reach;
-use crate::doctor::checkup::live::{Container, LiveCheckup, Standing};
+use crate::doctor::checkup::live::{Assessment, Container, LiveCheckup};
 use crate::health::ContainerRef;
 use crate::manifest::Mask;
 use crate::plan::ReleaseId;
@@ -72,15 +72,15 @@ struct Logs<'a> {
 
 impl Logs<'_> {
     async fn print(&self, release: &ReleaseId) -> Result<()> {
-        let standing = status::examine(self.cluster, release).await?;
-        check_pods(&standing)?;
+        let assessment = status::examine(self.cluster, release).await?;
+        check_pods(&assessment)?;
         let has_log = |one: &&Container| if self.args.previous { one.source.restarts > 0 } else { one.has_started };
-        let containers: Vec<_> = standing.containers().filter(has_log).collect();
+        let containers: Vec<_> = assessment.containers().filter(has_log).collect();
         if containers.is_empty() {
             let verb = if self.args.previous { "restarted" } else { "started" };
             self.cx.ui.note(format!("no container of {} has {verb}, so there is no log", release.name));
         }
-        let mask = standing.mask();
+        let mask = assessment.mask();
         let read = async |container: &Container| {
             let source = ContainerRef { previous: self.args.previous, ..container.source.clone() };
             let (mut reader, mut lines) = (self.cluster.log_reader(), Vec::new());
@@ -117,17 +117,17 @@ impl Logs<'_> {
                 Err(failure) if failure.kind == FailureKind::Failed => continue,
                 outcome => outcome.map_err(failed_to_read)?,
             }
-            let Some(standing) = live.standing_of(release) else {
+            let Some(assessment) = live.assessment_of(release) else {
                 self.cx.ui.note(format!("the release {} has been removed", release.name));
                 return Ok(());
             };
-            check_pods(&standing)?;
+            check_pods(&assessment)?;
             let mut before = std::mem::take(&mut known);
-            for container in standing.containers().filter(|container| container.has_started) {
+            for container in assessment.containers().filter(|container| container.has_started) {
                 let key = (container.pod_uid.clone(), container.source.container.clone());
                 let state = before.remove(&key).unwrap_or_else(|| {
                     let (state, states) = watch::channel(container.clone());
-                    followers.push(self.follow_one(states, standing.mask()));
+                    followers.push(self.follow_one(states, assessment.mask()));
                     state
                 });
                 state.send_if_modified(|old| std::mem::replace(old, container.clone()) != *container);
@@ -168,9 +168,9 @@ impl Logs<'_> {
     }
 }
 
-fn check_pods(standing: &Standing) -> Result<()> {
-    match standing.lacks_pods {
-        true => Err(Failure::failed("cannot find the release's pods").details(standing.not_checked.clone())),
+fn check_pods(assessment: &Assessment) -> Result<()> {
+    match assessment.lacks_pods {
+        true => Err(Failure::failed("cannot find the release's pods").details(assessment.not_checked.clone())),
         false => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use super::context::{Context, failed_to_read};
 use super::flags::{OutputFlag, SourceFlags};
 use crate::cluster::Cluster;
-use crate::doctor::checkup::live::{LiveCheckup, Standing};
+use crate::doctor::checkup::live::{Assessment, LiveCheckup};
 use crate::doctor::{Checkup, Reach, diagnose};
 use crate::plan::ReleaseId;
 use crate::release::History;
@@ -41,22 +41,22 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     if args.watch {
         return watch(cx, &cluster, &release, args.output).await;
     }
-    let standing = examine(&cluster, &release).await?;
-    let view = StatusView::of(&standing, &cx.connection.to_repeat()).map_err(failed_to_read)?;
+    let assessment = examine(&cluster, &release).await?;
+    let view = StatusView::of(&assessment, &cx.connection.to_repeat()).map_err(failed_to_read)?;
     cx.ui.result(args.output.format, &view, |style| ui::status(&view, style));
     Ok(())
 }
 
 /// How a release that must have a record stands.
-pub async fn examine(cluster: &Cluster, release: &ReleaseId) -> Result<Standing> {
+pub async fn examine(cluster: &Cluster, release: &ReleaseId) -> Result<Assessment> {
     let (history, checkup) = tokio::join!(
         History::load_existing(cluster, release),
         Checkup::of_all(cluster, Reach::Release(release.clone()))
     );
     let (history, checkup) = history.and_then(|history| Ok((history, checkup?))).map_err(failed_to_read)?;
     checkup.check_readable().map_err(failed_to_read)?;
-    let standing = checkup.standings(&diagnose(&checkup)).into_iter().find(|one| one.release() == Some(release));
-    standing.ok_or_else(|| failed_to_read(history.absent()))
+    let assessment = checkup.assessments(&diagnose(&checkup)).into_iter().find(|one| one.release() == Some(release));
+    assessment.ok_or_else(|| failed_to_read(history.absent()))
 }
 
 async fn watch(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: OutputFlag) -> Result<()> {
@@ -78,11 +78,11 @@ async fn watch(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: Out
             Err(failure) if failure.kind == FailureKind::Failed => continue,
             outcome => outcome.map_err(failed_to_read)?,
         }
-        let Some(standing) = live.standing_of(release) else {
+        let Some(assessment) = live.assessment_of(release) else {
             cx.ui.note(format!("the release {} has been removed", release.name));
             return Ok(());
         };
-        if !display.show(&StatusView::of(&standing, &cx.connection.to_repeat()).map_err(failed_to_read)?) {
+        if !display.show(&StatusView::of(&assessment, &cx.connection.to_repeat()).map_err(failed_to_read)?) {
             return Ok(());
         }
     }

@@ -97,7 +97,7 @@ impl Settings {
         let named = options.namespace.clone().or(Some(namespace).filter(|name| !name.is_empty()));
         let (namespace, former) = match (named, pod) {
             (Some(named), _) => (named, None),
-            (None, Some(pod)) if is_in_cluster => (pod.namespace, Some(pod.account_namespace)),
+            (None, Some(pod)) if is_in_cluster => (pod.namespace, Some(pod.service_account_namespace)),
             (None, Some(pod)) => (pod.namespace, Some("default".to_owned())),
             (None, None) => ("default".to_owned(), None),
         };

@@ -250,7 +250,7 @@ impl Cluster {
             core.chain(named).map(|(group, version)| (group.into(), version.into())).collect();
         self.each(wanted, async |(group, version)| {
             let path = format!("/{}/{}", if group.is_empty() { "api" } else { "apis" }, api_version(&group, &version));
-            let read = self.send(&Request::get(path).hasty()).await.and_then(|reply| reply.parse::<Version>());
+            let read = self.send(&Request::get(path).fail_fast()).await.and_then(|reply| reply.parse::<Version>());
             let read = read.unwrap_or_else(|_| Version { freshness: "Stale".into(), ..Version::default() });
             (group, Version { version, ..read })
         })

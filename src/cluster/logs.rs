@@ -18,7 +18,7 @@ const RECONNECT: Duration = Duration::from_millis(250);
 
 fn request(source: &ContainerRef, previous: bool) -> Request {
     let path = format!("/api/v1/namespaces/{}/pods/{}/log", escaped(&source.namespace), escaped(&source.pod));
-    Request::get(path).param("container", &source.container).param("previous", previous).hasty()
+    Request::get(path).param("container", &source.container).param("previous", previous).fail_fast()
 }
 
 fn text(line: &[u8]) -> String {

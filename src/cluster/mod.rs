@@ -37,7 +37,7 @@ pub use read::Scope;
 pub use retry::OUTAGE;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
-pub use watch::Mirror;
+pub use watch::WatchCache;
 pub use write::{ApplyOptions, Authority, Deletion, Patch, Propagation, Writer};
 
 use crate::report::Result;

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use super::kubeconfig::{ClusterEntry, UserEntry};
 
-const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub struct Pod {
     pub cluster: ClusterEntry,
     pub user: UserEntry,
     /// `POD_NAMESPACE`, or else that of the ServiceAccount.
     pub namespace: String,
-    pub account_namespace: String,
+    pub service_account_namespace: String,
 }
 
 impl Pod {
@@ -19,7 +19,7 @@ impl Pod {
     pub fn detect() -> Option<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
-        let file = |name| Some(format!("{ACCOUNT}/{name}")).filter(|path| Path::new(path).is_file());
+        let file = |name| Some(format!("{SERVICE_ACCOUNT}/{name}")).filter(|path| Path::new(path).is_file());
         let user = UserEntry { token_file: file("token")?, ..UserEntry::default() };
         let host = if host.contains(':') { format!("[{host}]") } else { host };
         let cluster = ClusterEntry {
@@ -28,8 +28,9 @@ impl Pod {
             ..ClusterEntry::default()
         };
         let written = file("namespace").and_then(|path| std::fs::read_to_string(path).ok());
-        let account_namespace = written.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("default");
-        let namespace = variable("POD_NAMESPACE").unwrap_or_else(|| account_namespace.to_owned());
-        Some(Self { cluster, user, namespace, account_namespace: account_namespace.to_owned() })
+        let service_account_namespace =
+            written.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("default");
+        let namespace = variable("POD_NAMESPACE").unwrap_or_else(|| service_account_namespace.to_owned());
+        Some(Self { cluster, user, namespace, service_account_namespace: service_account_namespace.to_owned() })
     }
 }

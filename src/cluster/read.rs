@@ -24,7 +24,7 @@ pub struct Scope {
     labels: Option<Selector>,
     fields: Vec<String>,
     metadata_only: bool,
-    is_hasty: bool,
+    fails_fast: bool,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +37,7 @@ pub(super) struct Page {
 impl Scope {
     pub fn new(resource: Arc<Resource>, namespace: Option<&str>) -> Self {
         let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
-        Self { resource, namespace, labels: None, fields: Vec::new(), metadata_only: false, is_hasty: false }
+        Self { resource, namespace, labels: None, fields: Vec::new(), metadata_only: false, fails_fast: false }
     }
 
     #[must_use]
@@ -75,8 +75,8 @@ impl Scope {
 
     /// A backend that is down is not waited for.
     #[must_use]
-    pub fn hasty(self) -> Self {
-        Self { is_hasty: true, ..self }
+    pub fn fail_fast(self) -> Self {
+        Self { fails_fast: true, ..self }
     }
 
     #[cfg(test)]
@@ -161,7 +161,7 @@ impl Cluster {
 
     async fn page(&self, scope: &Scope, limit: usize, next: Option<String>) -> Result<Page, ApiError> {
         let request = scope.request().param("limit", limit).param_if("continue", next);
-        let request = if scope.is_hasty { request.hasty() } else { request };
+        let request = if scope.fails_fast { request.fail_fast() } else { request };
         self.send(&if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
     }
 

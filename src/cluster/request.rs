@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use super::dial::SLOWEST_UPLOAD;
-use super::retry::{self, Circumstances};
+use super::retry::{self, RetryState};
 use super::transport::Lane;
 use super::{ApiError, Cluster, Status, locked};
 
@@ -35,7 +35,7 @@ pub(super) struct Request {
     accept: &'static str,
     body: Option<(&'static str, Bytes)>,
     is_write: bool,
-    is_hasty: bool,
+    fails_fast: bool,
 }
 
 pub(super) struct Reply {
@@ -45,7 +45,7 @@ pub(super) struct Reply {
 impl Request {
     pub fn get(path: impl Into<String>) -> Self {
         let (method, path, accept) = (Method::GET, path.into(), "application/json, */*");
-        Self { method, path, query: Vec::new(), accept, body: None, is_write: false, is_hasty: false }
+        Self { method, path, query: Vec::new(), accept, body: None, is_write: false, fails_fast: false }
     }
 
     pub fn write(method: Method, path: String, content_type: &'static str, body: &serde_json::Value) -> Self {
@@ -65,8 +65,8 @@ impl Request {
         Self { accept, ..self }
     }
 
-    pub fn hasty(self) -> Self {
-        Self { is_hasty: true, ..self }
+    pub fn fail_fast(self) -> Self {
+        Self { fails_fast: true, ..self }
     }
 
     /// For a request that has a body and changes nothing.
@@ -75,7 +75,7 @@ impl Request {
     }
 
     pub fn dry_run(self, is_dry: bool) -> Self {
-        if is_dry { self.param("dryRun", "All").harmless().hasty() } else { self }
+        if is_dry { self.param("dryRun", "All").harmless().fail_fast() } else { self }
     }
 
     fn build(&self, compressed: bool) -> Result<http::Request<Body>, ApiError> {
@@ -175,7 +175,7 @@ impl Cluster {
                     Err(error) => return (Err(error), attempts > 0),
                 }
             }
-            let pause = retry::pause(&error, self.circumstances(&error, request, attempts, started));
+            let pause = retry::pause(&error, self.retry_state(&error, request, attempts, started));
             let Some(pause) = pause.filter(|_| self.shared.settings.retries) else {
                 return (Err(error), attempts > 0);
             };
@@ -199,17 +199,17 @@ impl Cluster {
         outcome.map_err(|_| ApiError::Broken("the server did not answer in time".into()))
     }
 
-    fn circumstances(&self, error: &ApiError, request: &Request, attempts: u32, started: Instant) -> Circumstances {
+    fn retry_state(&self, error: &ApiError, request: &Request, attempts: u32, started: Instant) -> RetryState {
         let mut refused_at = locked(&self.shared.refused_at);
         if matches!(error, ApiError::Unreachable(_)) {
             *refused_at = Some(Instant::now());
         }
-        Circumstances {
+        RetryState {
             attempts,
             elapsed: started.elapsed(),
             has_answered: self.shared.has_answered.load(Ordering::Relaxed),
             has_just_restarted: refused_at.is_some_and(|moment| moment.elapsed() < STARTUP),
-            is_hasty: request.is_hasty,
+            fails_fast: request.fails_fast,
         }
     }
 

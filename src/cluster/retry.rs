@@ -13,25 +13,25 @@ const MAX_PAUSE: Duration = Duration::from_secs(2);
 const MIN_RETRIES: u32 = 2;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Circumstances {
+pub struct RetryState {
     pub attempts: u32,
     pub elapsed: Duration,
     pub has_answered: bool,
     /// A server that has just come back forbids everything until it has loaded its roles.
     pub has_just_restarted: bool,
     /// The answer is optional or only a forecast, so a backend that is down is not waited for.
-    pub is_hasty: bool,
+    pub fails_fast: bool,
 }
 
 /// The pause before the next attempt, or `None` if the failure is final.
-pub fn pause(error: &ApiError, now: Circumstances) -> Option<Duration> {
+pub fn pause(error: &ApiError, now: RetryState) -> Option<Duration> {
     let patience = match (error, error.code()) {
         (ApiError::Unreachable(_) | ApiError::Broken(_), _) if !now.has_answered => FIRST_CONTACT,
         (ApiError::Unreachable(_) | ApiError::Broken(_), _) | (_, Some(429)) => OUTAGE,
         (_, Some(403)) if now.has_just_restarted => OUTAGE,
-        _ if error.is_untypable() || error.is_webhook_down() && now.is_hasty => return None,
+        _ if error.is_untypable() || error.is_webhook_down() && now.fails_fast => return None,
         _ if error.is_webhook_down() => OUTAGE,
-        (_, Some(500..=504)) if now.is_hasty => FIRST_CONTACT,
+        (_, Some(500..=504)) if now.fails_fast => FIRST_CONTACT,
         (_, Some(502..=504)) if now.has_answered => OUTAGE,
         (_, Some(500..=504)) => UNEXPLAINED,
         _ => return None,
@@ -53,13 +53,13 @@ mod tests {
     fn retries(code: u16, message: &str, seconds: u64) -> bool {
         let error = Status { code, message: message.into(), ..Status::default() }.into();
         let elapsed = Duration::from_secs(seconds);
-        pause(&error, Circumstances { elapsed, attempts: 5, has_answered: true, ..Default::default() }).is_some()
+        pause(&error, RetryState { elapsed, attempts: 5, has_answered: true, ..Default::default() }).is_some()
     }
 
     #[test]
     fn a_server_error_that_came_slowly_is_still_tried_again() {
         let error = Status { code: 503, ..Status::default() }.into();
-        let now = Circumstances { elapsed: Duration::from_secs(9), is_hasty: true, ..Default::default() };
+        let now = RetryState { elapsed: Duration::from_secs(9), fails_fast: true, ..Default::default() };
         assert!(pause(&error, now).is_some());
     }
 

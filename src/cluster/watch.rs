@@ -35,7 +35,7 @@ enum Change {
 }
 
 /// One watch for each scope that it follows. They end when it is dropped.
-pub struct Mirror {
+pub struct WatchCache {
     cluster: Cluster,
     /// `None` until the first list has arrived.
     views: HashMap<Scope, Option<Result<View, ApiError>>>,
@@ -44,7 +44,7 @@ pub struct Mirror {
     tasks: JoinSet<()>,
 }
 
-impl Mirror {
+impl WatchCache {
     pub fn new(cluster: &Cluster) -> Self {
         let (sender, changes) = mpsc::channel(256);
         Self { cluster: cluster.clone(), views: HashMap::new(), sender, changes, tasks: JoinSet::new() }
@@ -114,7 +114,8 @@ pub struct Seen {
 impl Cluster {
     /// The version from which a watch tells of every change that is yet to come.
     pub async fn present_version(&self, scope: &Scope) -> Result<String, ApiError> {
-        let page: Page = self.send(&scope.request().param("limit", 1).accept(METADATA_LIST).hasty()).await?.parse()?;
+        let page: Page =
+            self.send(&scope.request().param("limit", 1).accept(METADATA_LIST).fail_fast()).await?.parse()?;
         Ok(page.metadata.text("resourceVersion").to_owned())
     }
 

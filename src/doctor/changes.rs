@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::edits::{Edit, edits_of};
-use super::{Case, Checkup, revisions};
+use super::{Checkup, LoadedRelease, revisions};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,17 +19,17 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn of(checkup: &Checkup, case: &Case) -> Self {
-        let revision = case.version.revision();
-        let earlier = case.history.records.iter().rfind(|record| record.revision < revision);
-        let summary = match earlier.map(|record| revisions::between(&record.open()?, &case.version)) {
+    pub fn of(checkup: &Checkup, loaded: &LoadedRelease) -> Self {
+        let revision = loaded.version.revision();
+        let earlier = loaded.history.records.iter().rfind(|record| record.revision < revision);
+        let summary = match earlier.map(|record| revisions::between(&record.open()?, &loaded.version)) {
             None if revision == 1 => vec!["it is the first".to_owned()],
             None => vec!["not checked: no earlier revision could be read".to_owned()],
             Some(Err(failure)) => vec![format!("not checked: {failure}")],
             Some(Ok(diff)) if diff.is_empty() => vec!["no value, object or hook differs".to_owned()],
             Some(Ok(diff)) => diff.summary,
         };
-        let (deployed, previous) = (case.version.status.deployed, earlier.map(|record| record.revision));
-        Self { revision, deployed, previous, summary, edits: edits_of(checkup, case) }
+        let (deployed, previous) = (loaded.version.status.deployed, earlier.map(|record| record.revision));
+        Self { revision, deployed, previous, summary, edits: edits_of(checkup, loaded) }
     }
 }

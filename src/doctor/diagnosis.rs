@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Case, Changes, Checkup, Remedy};
+use super::{Changes, Checkup, LoadedRelease, Remedy};
 use crate::manifest::ObjectId;
 use crate::plan::ReleaseId;
 use crate::release::StatusCode;
@@ -15,7 +15,7 @@ pub struct Diagnosis {
     /// `None` for what belongs to no release that has a record.
     pub release: Option<ReleaseId>,
     /// The release's latest revision and its status, for which alone the remedies hold.
-    pub standing: Option<(u32, StatusCode)>,
+    pub observed: Option<(u32, StatusCode)>,
     /// `None` for the cluster as a whole.
     pub namespace: Option<String>,
     pub objects: Vec<ObjectId>,
@@ -49,7 +49,7 @@ pub struct Entry {
     #[serde(skip)]
     pub advice: Vec<String>,
     #[serde(skip)]
-    pub is_ailment: bool,
+    pub is_problem: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -62,24 +62,24 @@ pub struct Offer {
 impl Diagnosis {
     /// The rule's name is filled in by whoever runs the rule.
     pub(super) fn new(severity: Severity, message: String) -> Self {
-        let (rule, release, standing, namespace, objects, evidence, effects, remedies, advice) = Default::default();
-        Self { rule, severity, release, standing, namespace, objects, message, evidence, effects, remedies, advice }
+        let (rule, release, observed, namespace, objects, evidence, effects, remedies, advice) = Default::default();
+        Self { rule, severity, release, observed, namespace, objects, message, evidence, effects, remedies, advice }
     }
 
     /// The occasion for a remedy that the user asks for, with no finding.
-    pub fn by_hand(case: Option<&Case>, namespace: Option<&str>) -> Self {
-        Self::new(Severity::Info, String::new()).of(case).within(namespace)
+    pub fn by_hand(loaded: Option<&LoadedRelease>, namespace: Option<&str>) -> Self {
+        Self::new(Severity::Info, String::new()).of(loaded).within(namespace)
     }
 
-    /// Spent hooks are what most charts leave behind, and make no release unhealthy.
-    pub fn is_ailment(&self) -> bool {
+    /// Completed hooks are what most charts leave behind, and make no release unhealthy.
+    pub fn is_problem(&self) -> bool {
         self.severity != Severity::Info || !matches!(self.remedies.as_slice(), [Remedy::CleanHooks(_)])
     }
 
-    pub(super) fn of<'a>(mut self, case: impl Into<Option<&'a Case>>) -> Self {
-        if let Some(case) = case.into() {
-            (self.release, self.namespace) = (Some(case.id().clone()), Some(case.id().namespace.clone()));
-            self.standing = Some((case.version.revision(), case.code()));
+    pub(super) fn of<'a>(mut self, loaded: impl Into<Option<&'a LoadedRelease>>) -> Self {
+        if let Some(loaded) = loaded.into() {
+            (self.release, self.namespace) = (Some(loaded.id().clone()), Some(loaded.id().namespace.clone()));
+            self.observed = Some((loaded.version.revision(), loaded.code()));
         }
         self
     }
@@ -138,7 +138,7 @@ impl Diagnosis {
             what_changed: None,
             not_checked: Vec::new(),
             advice,
-            is_ailment: self.is_ailment(),
+            is_problem: self.is_problem(),
         }
     }
 }
@@ -148,10 +148,10 @@ impl Entry {
     pub fn all(checkup: &Checkup, found: &[Diagnosis], flags: &str) -> Vec<Self> {
         let (not_checked, mut changes) = (checkup.unread(), std::collections::HashMap::new());
         let entry = |one: &Diagnosis| {
-            let case = one.release.as_ref().and_then(|release| checkup.case(release));
-            let case = case.filter(|case| one.severity == Severity::Error && case.is_installed());
+            let loaded = one.release.as_ref().and_then(|release| checkup.loaded(release));
+            let loaded = loaded.filter(|loaded| one.severity == Severity::Error && loaded.is_installed());
             let what_changed =
-                case.map(|case| changes.entry(case.id()).or_insert_with(|| Changes::of(checkup, case)).clone());
+                loaded.map(|loaded| changes.entry(loaded.id()).or_insert_with(|| Changes::of(checkup, loaded)).clone());
             Self { what_changed, not_checked: not_checked.clone(), ..one.entry(flags) }
         };
         found.iter().map(entry).collect()

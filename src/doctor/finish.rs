@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Case, Checkup};
+use super::{Checkup, LoadedRelease};
 use crate::health::State;
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Kind, Object, ObjectId};
@@ -29,26 +29,26 @@ pub struct Rest {
 
 impl Rest {
     /// `None` where that cannot be worked out: a plan has steps of its own, and `--resume` for them.
-    pub(super) fn of(checkup: &Checkup, case: &Case) -> Option<Self> {
-        let is_unfinished = case.code().is_pending() || case.code() == StatusCode::Failed;
-        if !is_unfinished || case.version.spec.plan.is_some() || case.version.spec.options.disable_hooks {
+    pub(super) fn of(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Self> {
+        let is_unfinished = loaded.code().is_pending() || loaded.code() == StatusCode::Failed;
+        if !is_unfinished || loaded.version.spec.plan.is_some() || loaded.version.spec.options.disable_hooks {
             return None;
         }
-        let operation = case.version.operation();
+        let operation = loaded.version.operation();
         let is_overdue = |object: &&Object| {
             let progressing = checkup.live.get(&object.id()).and_then(|live| live.condition("Progressing"));
             object.kind() == Kind::Deployment && progressing.is_some_and(|condition| condition.status() == "False")
         };
-        let overdue = case.objects.iter().filter(is_overdue).cloned().collect();
+        let overdue = loaded.objects.iter().filter(is_overdue).cloned().collect();
         let (done, running, in_place, completed) = Default::default();
         let mut rest = Self { operation, done, running, in_place, completed, overdue };
         let [pre, post] = operation.events();
-        let is_past_pre = case.has_failed_in_post_hooks()
-            || case.hooks_of(post).any(|hook| !hook.events.contains(&pre) && case.run_of(hook).is_some());
-        for hook in case.hooks.iter().filter(|hook| hook.object.kind().runs_once()) {
+        let is_past_pre = loaded.has_failed_in_post_hooks()
+            || loaded.hooks_of(post).any(|hook| !hook.events.contains(&pre) && loaded.run_of(hook).is_some());
+        for hook in loaded.hooks.iter().filter(|hook| hook.object.kind().runs_once()) {
             let id = hook.object.id();
             let Some(event) = [pre, post].into_iter().find(|event| hook.events.contains(event)) else { continue };
-            let live = checkup.made_for(case, hook);
+            let live = checkup.made_for(loaded, hook);
             let is_done = match live.and_then(|live| checkup.health.get(&live.id())).map(|health| health.state) {
                 _ if event == pre && is_past_pre => true,
                 Some(State::Ready) => true,
@@ -59,15 +59,15 @@ impl Rest {
                     rest.running.extend(live.cloned());
                     true
                 }
-                None => case.run_of(hook).is_some_and(|run| run.phase == HookPhase::Succeeded),
+                None => loaded.run_of(hook).is_some_and(|run| run.phase == HookPhase::Succeeded),
             };
             rest.done.extend(is_done.then_some((event, id)));
         }
         // Making these again would restart a workload, or take away a Secret that pods mount.
-        for hook in case.hooks.iter().filter(|hook| !hook.object.kind().runs_once()) {
+        for hook in loaded.hooks.iter().filter(|hook| !hook.object.kind().runs_once()) {
             let id = hook.object.id();
-            let has_run = case.run_of(hook).is_some_and(|run| run.phase != HookPhase::Failed);
-            if has_run && checkup.made_for(case, hook).is_some_and(|live| !live.is_terminating()) {
+            let has_run = loaded.run_of(hook).is_some_and(|run| run.phase != HookPhase::Failed);
+            if has_run && checkup.made_for(loaded, hook).is_some_and(|live| !live.is_terminating()) {
                 rest.in_place.insert(id);
             }
         }
@@ -81,8 +81,13 @@ impl Rest {
                 && DataRisk::of(&hook.object).is_none()
                 && kind != Kind::CustomResourceDefinition
         };
-        let completed =
-            case.hooks.iter().filter(is_completed).filter_map(|hook| checkup.made_for(case, hook)).cloned().collect();
+        let completed = loaded
+            .hooks
+            .iter()
+            .filter(is_completed)
+            .filter_map(|hook| checkup.made_for(loaded, hook))
+            .cloned()
+            .collect();
         Some(Self { completed, ..rest })
     }
 

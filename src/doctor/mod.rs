@@ -18,7 +18,7 @@ mod secrets;
 mod tests;
 
 pub use changes::Changes;
-pub use checkup::{Case, Checkup, Reach};
+pub use checkup::{Checkup, LoadedRelease, Reach};
 pub use diagnosis::{Diagnosis, Entry};
 pub use remedy::Remedy;
 pub use rules::{RULES, Rule, diagnose};

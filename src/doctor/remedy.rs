@@ -31,13 +31,13 @@ pub enum Remedy {
         finalizers: Vec<String>,
     },
     Retain {
-        claim: ObjectId,
-        volume: Object,
+        pvc: ObjectId,
+        pv: Object,
     },
-    /// `manifest` is the claim's, if the claim has to be created again.
+    /// `manifest` is the PVC's, if the PVC has to be created again.
     Rebind {
-        claim: ObjectId,
-        volume: Object,
+        pvc: ObjectId,
+        pv: Object,
         manifest: Option<Object>,
     },
     RewriteRecord(Vec<ApiMove>),
@@ -78,8 +78,8 @@ impl Remedy {
             Self::DeletePod(pod) => format!("Delete the pod {}, so that it is made anew", pod.name()),
             Self::CleanHooks(hooks) => format!("Delete {} that nothing needs", count(hooks.len(), "leftover hook")),
             Self::DropFinalizers { object, .. } => format!("Remove the finalizer from {}", object.id().short()),
-            Self::Retain { claim, .. } => format!("Set the volume of the claim {} to Retain", claim.name),
-            Self::Rebind { claim, .. } => format!("Rebind the volume to the claim {}", claim.name),
+            Self::Retain { pvc, .. } => format!("Set the PV of the PVC {} to Retain", pvc.name),
+            Self::Rebind { pvc, .. } => format!("Rebind the PV to the PVC {}", pvc.name),
             Self::RewriteRecord(_) => "Rewrite the record, and touch no object".into(),
             Self::UndoEdits(objects) => {
                 format!("Undo the edits: apply {} again from the record", count(objects.len(), "object"))
@@ -92,8 +92,8 @@ impl Remedy {
     pub fn subject(&self) -> Option<ObjectId> {
         match self {
             Self::DeletePod(object) | Self::DropFinalizers { object, .. } => Some(object.id()),
-            Self::Retain { claim, .. } => Some(claim.clone()),
-            Self::Rebind { volume, .. } => Some(volume.id()),
+            Self::Retain { pvc, .. } => Some(pvc.clone()),
+            Self::Rebind { pv, .. } => Some(pv.id()),
             _ => None,
         }
     }
@@ -141,7 +141,7 @@ impl Remedy {
             Self::RunHooks(event) => command(format!("hooks run {event}{release}")),
             Self::RollBack => command(format!("rollback{release}")),
             // Given the name of a deleted release, `hooks clean` would take its running hooks too.
-            Self::CleanHooks(_) if diagnosis.standing.is_none_or(|(_, code)| code != StatusCode::Uninstalled) => {
+            Self::CleanHooks(_) if diagnosis.observed.is_none_or(|(_, code)| code != StatusCode::Uninstalled) => {
                 command(format!("hooks clean{release}"))
             }
             _ => {
@@ -152,7 +152,7 @@ impl Remedy {
                 command(format!("doctor{release} --fix {}{choice}{}", diagnosis.rule, only.unwrap_or_default()))
             }
         };
-        let is_pending = diagnosis.standing.is_some_and(|(_, code)| code.is_pending());
+        let is_pending = diagnosis.observed.is_some_and(|(_, code)| code.is_pending());
         if is_pending && self.is_plain_run() { format!("{unlock} && {own}") } else { own }
     }
 
@@ -194,11 +194,11 @@ impl Remedy {
                 let wait = Step::wait(&objects, Awaited::Ready, "");
                 return Ok(Request::repair(name, vec![apply(&objects), wait], stored()?, history, options));
             }
-            Self::Rebind { claim, volume, manifest: Some(manifest) } => {
-                let steps = vec![Step::repair(Repair::Rebind { pvc: claim, pv: volume }, subject), apply(&[manifest])];
+            Self::Rebind { pvc, pv, manifest: Some(manifest) } => {
+                let steps = vec![Step::repair(Repair::Rebind { pvc, pv }, subject), apply(&[manifest])];
                 return Ok(Request::repair(name, steps, stored()?, history, options.allowing(&flags::REBIND, true)));
             }
-            Self::Rebind { claim, volume, manifest: None } => Repair::Rebind { pvc: claim, pv: volume },
+            Self::Rebind { pvc, pv, manifest: None } => Repair::Rebind { pvc, pv },
             Self::Unlock => Repair::Record(Amendment::Fail),
             Self::Reinstate => Repair::Record(Amendment::Reinstate),
             Self::RewriteRecord(moves) => Repair::Record(Amendment::MoveApis(moves)),
@@ -208,7 +208,7 @@ impl Remedy {
             }
             Self::CleanHooks(hooks) => return repair(name, discard(hooks), history, options),
             Self::DropFinalizers { object, finalizers } => Repair::DropFinalizers { object, finalizers },
-            Self::Retain { claim, volume } => Repair::Retain { pvc: claim, pv: volume },
+            Self::Retain { pvc, pv } => Repair::Retain { pvc, pv },
         };
         repair(name, Step::repair(chosen, subject), history, options)
     }

@@ -1,6 +1,6 @@
 //! The rules and the states of hooks, on inline objects.
 
-use super::{Case, Checkup, Reach, diagnose};
+use super::{Checkup, LoadedRelease, Reach, diagnose};
 use crate::manifest::fixtures;
 use crate::plan::Bundle;
 use crate::release::{ReleaseVersion, StatusCode};
@@ -54,7 +54,9 @@ fn what_a_workload_mounts_runs_as_or_is_served_by_is_in_use() {
 
 #[test]
 fn a_job_that_has_ended_needs_nothing_and_one_that_has_not_is_running() {
-    let runs_as = |account| format!("spec: {{template: {{spec: {{containers: [], serviceAccountName: {account}}}}}}}");
+    let runs_as = |service_account| {
+        format!("spec: {{template: {{spec: {{containers: [], serviceAccountName: {service_account}}}}}}}")
+    };
     let live = [
         hook("v1", "ServiceAccount", "a", ""),
         hook("v1", "ServiceAccount", "b", ""),
@@ -102,9 +104,15 @@ fn a_run_on_a_pending_revision_is_printed_after_the_unlock_that_it_needs() {
     let mut version = ReleaseVersion::draft(&Bundle::fixture("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"));
     version.status.code = StatusCode::PendingUpgrade;
     let history = crate::release::History::empty(version.id.clone());
-    let case =
-        Case { history, version, objects: Vec::new(), hooks: Vec::new(), holder: None, ever_run: Default::default() };
-    let diagnosis = super::Diagnosis::by_hand(Some(&case), None);
+    let loaded = LoadedRelease {
+        history,
+        version,
+        objects: Vec::new(),
+        hooks: Vec::new(),
+        holder: None,
+        ever_run: Default::default(),
+    };
+    let diagnosis = super::Diagnosis::by_hand(Some(&loaded), None);
     assert_eq!(
         super::Remedy::RollBack.command(&diagnosis, " --context prod"),
         "kubectl lifecycle unlock app -n ns --context prod && kubectl lifecycle rollback app -n ns --context prod"

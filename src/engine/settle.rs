@@ -41,7 +41,7 @@ pub async fn settled_history(
 async fn await_gone(cluster: &Cluster, namespace: &ObjectId, timeout: Duration, events: &Events) -> Result<()> {
     let (name, deadline, mut told) = (&namespace.name, Instant::now() + timeout, None);
     while let Some(live) = cluster.get(namespace).await?.filter(Object::is_terminating) {
-        let why = health::holdup(&live).unwrap_or_default();
+        let why = health::deletion_blocker(&live).unwrap_or_default();
         if Instant::now() > deadline {
             return Err(Failure::failed(format!("the namespace {name} is still terminating: {why}"))
                 .hint(format!("`kubectl lifecycle doctor -n {name}` shows what holds it")));

@@ -6,8 +6,8 @@ use std::time::Duration;
 use secrecy::SecretString;
 
 use crate::cluster::Propagation;
-use crate::guard::{Cleared, Manner, Safeguard};
-use crate::manifest::managers::{Installers, Tenure};
+use crate::guard::{Cleared, DeleteMode, Safeguard};
+use crate::manifest::managers::{Installers, OwnedSince};
 use crate::manifest::{Object, ObjectId};
 use crate::plan::{Amendment, DeletePolicy, Exec, Executable, HookEvent, Rotation, StepId, Targets, Until};
 use crate::release::StepRecord;
@@ -219,7 +219,7 @@ impl Work {
 
 impl Sending {
     pub fn new(object: Object, manager: &'static str) -> Self {
-        let installers = Installers::of(&Object::stub(&object.id()), manager, Tenure::New);
+        let installers = Installers::of(&Object::stub(&object.id()), manager, OwnedSince::New);
         Self { object, installers, mode: Mode::Apply, force: false, preparations: Vec::new() }
     }
 }
@@ -230,12 +230,13 @@ impl Write {
     }
 }
 
-pub fn manner_of(deletion: &Cleared) -> Option<&Manner> {
-    deletion.change().as_delete().map(|delete| &delete.manner)
+pub fn delete_mode_of(deletion: &Cleared) -> Option<&DeleteMode> {
+    deletion.change().as_delete().map(|delete| &delete.mode)
 }
 
 pub fn propagation_of(deletion: &Cleared) -> Propagation {
-    let orphans = manner_of(deletion) == Some(&Manner::Orphaning) || deletion.has(&Safeguard::OrphanDependents);
+    let orphans =
+        delete_mode_of(deletion) == Some(&DeleteMode::Orphaning) || deletion.has(&Safeguard::OrphanDependents);
     if orphans { Propagation::Orphan } else { Propagation::Background }
 }
 

@@ -39,7 +39,7 @@ pub struct Delete {
     /// As the earlier changes will leave it. For one that the run itself makes, its manifest.
     pub object: Object,
     pub cause: Cause,
-    pub manner: Manner,
+    pub mode: DeleteMode,
     /// What is created in its place.
     pub successor: Option<Object>,
     /// Why it is not known whether the object exists.
@@ -76,7 +76,7 @@ pub enum Cause {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Manner {
+pub enum DeleteMode {
     WithDependents,
     /// What it owns stays.
     Orphaning,

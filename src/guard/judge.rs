@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
-use super::change::{Cause, Change, Manner, Operation};
+use super::change::{Cause, Change, DeleteMode, Operation};
 use super::rules::{Check, GUARDS, Guard};
 use super::scene::Scene;
 use super::verdict::{Notice, Safeguard, Verdict};
@@ -46,7 +46,7 @@ pub struct Judgement {
 
 /// All that the guards said of one change.
 #[derive(Default)]
-struct Hearing {
+struct VerdictSet {
     kept: Option<Kept>,
     refusals: Vec<Failure>,
     notices: Vec<Notice>,
@@ -67,13 +67,13 @@ pub fn judge(changes: &[Change], scene: &Scene<'_>) -> Judgement {
 
 /// Judges whether the run may start at all. It stops at the first guard that refuses.
 pub fn judge_run(scene: &Scene<'_>) -> Judgement {
-    let mut hearing = Hearing::default();
+    let mut verdict_set = VerdictSet::default();
     for guard in GUARDS {
-        if let (Check::Run(check), true) = (guard.check, hearing.refusals.is_empty()) {
-            check(scene).into_iter().for_each(|verdict| hearing.note(verdict));
+        if let (Check::Run(check), true) = (guard.check, verdict_set.refusals.is_empty()) {
+            check(scene).into_iter().for_each(|verdict| verdict_set.note(verdict));
         }
     }
-    Judgement { refusals: hearing.refusals, notices: hearing.notices, ..Judgement::default() }
+    Judgement { refusals: verdict_set.refusals, notices: verdict_set.notices, ..Judgement::default() }
 }
 
 /// Lets a test see what a guard's absence would do.
@@ -86,15 +86,17 @@ pub fn judge_without(name: &str, changes: &[Change], scene: &Scene<'_>) -> Judge
 fn judge_by(guards: &[Guard], changes: &[Change], scene: &Scene<'_>) -> Judgement {
     let mut together: HashSet<_> =
         changes.iter().filter(|change| change.as_delete().is_some()).map(|change| change.id.clone()).collect();
-    let mut hearings: Vec<_> = changes.iter().map(|_| Hearing::default()).collect();
+    let mut hearings: Vec<_> = changes.iter().map(|_| VerdictSet::default()).collect();
     loop {
         let snapshot = scene.snapshot;
         let scene = Scene { together: Some(&together), ..*scene };
-        for (change, hearing) in changes.iter().zip(&mut hearings).filter(|(_, hearing)| hearing.kept.is_none()) {
-            *hearing = hear(guards, change, &scene, 0);
+        for (change, verdict_set) in
+            changes.iter().zip(&mut hearings).filter(|(_, verdict_set)| verdict_set.kept.is_none())
+        {
+            *verdict_set = hear(guards, change, &scene, 0);
         }
         let before = together.len();
-        for (change, _) in changes.iter().zip(&hearings).filter(|(_, hearing)| hearing.kept.is_some()) {
+        for (change, _) in changes.iter().zip(&hearings).filter(|(_, verdict_set)| verdict_set.kept.is_some()) {
             together.remove(&change.id);
         }
         if together.len() == before || !snapshot.is_loaded() {
@@ -102,15 +104,15 @@ fn judge_by(guards: &[Guard], changes: &[Change], scene: &Scene<'_>) -> Judgemen
         }
     }
     let mut judgement = Judgement::default();
-    for (change, mut hearing) in changes.iter().zip(hearings) {
-        let ruling = match hearing.kept.take() {
+    for (change, mut verdict_set) in changes.iter().zip(hearings) {
+        let ruling = match verdict_set.kept.take() {
             Some(kept) => Ruling::Kept(kept.reason()),
-            None if hearing.refusals.is_empty() => {
-                judgement.spared.append(&mut hearing.spared);
-                Ruling::Cleared(hearing.clear(change.clone(), &mut judgement.notices))
+            None if verdict_set.refusals.is_empty() => {
+                judgement.spared.append(&mut verdict_set.spared);
+                Ruling::Cleared(verdict_set.clear(change.clone(), &mut judgement.notices))
             }
             None => {
-                judgement.refusals.append(&mut hearing.refusals);
+                judgement.refusals.append(&mut verdict_set.refusals);
                 Ruling::Refused
             }
         };
@@ -122,23 +124,23 @@ fn judge_by(guards: &[Guard], changes: &[Change], scene: &Scene<'_>) -> Judgemen
 /// A Namespace may own a CRD's instance, which owns a Namespace. Owner references can also form a loop.
 const MAX_NESTING: usize = 4;
 
-fn hear(guards: &[Guard], change: &Change, scene: &Scene<'_>, nesting: usize) -> Hearing {
-    let mut hearing = Hearing::default();
+fn hear(guards: &[Guard], change: &Change, scene: &Scene<'_>, nesting: usize) -> VerdictSet {
+    let mut verdict_set = VerdictSet::default();
     for guard in guards {
         if let Check::Change(check) = guard.check {
-            check(change, scene).into_iter().for_each(|verdict| hearing.note(verdict));
+            check(change, scene).into_iter().for_each(|verdict| verdict_set.note(verdict));
         }
-        if matches!(hearing.kept, Some(Kept::Because(_))) {
-            return hearing;
+        if matches!(verdict_set.kept, Some(Kept::Because(_))) {
+            return verdict_set;
         }
     }
     // What a refused deletion would take along is of no interest, unless it is data that needs a flag of its own.
-    if hearing.refusals.is_empty() || change.as_delete().is_none() || scene.purges_data() {
+    if verdict_set.refusals.is_empty() || change.as_delete().is_none() || scene.purges_data() {
         for dependent in scene.taken_along(change).found {
-            hear_along(guards, change, dependent, scene, nesting, &mut hearing);
+            hear_along(guards, change, dependent, scene, nesting, &mut verdict_set);
         }
     }
-    hearing
+    verdict_set
 }
 
 /// What the cluster takes along cannot be kept by itself. Its verdict falls on the change that causes it.
@@ -148,43 +150,46 @@ fn hear_along(
     dependent: Dependent,
     scene: &Scene<'_>,
     nesting: usize,
-    hearing: &mut Hearing,
+    verdict_set: &mut VerdictSet,
 ) {
     let Dependent { object, link } = dependent;
     let (shown, carrier) = (scene.shown(&object.id()), scene.shown(&change.id));
     match link {
-        Link::Retention if hearing.safeguards.contains(&Safeguard::RetainPvcs) => {
-            return hearing.spared.push((object.id(), format!("data: {carrier} is first set to retain it")));
+        Link::Retention if verdict_set.safeguards.contains(&Safeguard::RetainPvcs) => {
+            return verdict_set.spared.push((object.id(), format!("data: {carrier} is first set to retain it")));
         }
-        Link::Owned if hearing.safeguards.contains(&Safeguard::OrphanDependents) => return,
+        Link::Owned if verdict_set.safeguards.contains(&Safeguard::OrphanDependents) => return,
         _ if nesting == MAX_NESTING => {
-            return hearing.note(Verdict::Keep(format!("what goes with {shown} is nested too deeply to check")));
+            return verdict_set.note(Verdict::Keep(format!("what goes with {shown} is nested too deeply to check")));
         }
         _ => {}
     }
     let cause = Cause::Along { with: change.id.clone(), link };
-    let (is_contained, along) = (cause.is_contained(), scene.deletion_of_live(&object, cause, Manner::WithDependents));
+    let (is_contained, along) =
+        (cause.is_contained(), scene.deletion_of_live(&object, cause, DeleteMode::WithDependents));
     let mut theirs = hear(guards, &along, scene, nesting + 1);
     match theirs.kept.take() {
         Some(Kept::Because(reason)) if is_contained => {
-            hearing.note(Verdict::Keep(format!("{shown} would go with it, and must stay: {reason}")));
+            verdict_set.note(Verdict::Keep(format!("{shown} would go with it, and must stay: {reason}")));
         }
-        Some(Kept::Unchecked(unknown)) if change.as_delete().is_some() => hearing.note(Verdict::KeepUnchecked(unknown)),
-        Some(kept) => hearing.refusals.push(Failure::refused(format!(
+        Some(Kept::Unchecked(unknown)) if change.as_delete().is_some() => {
+            verdict_set.note(Verdict::KeepUnchecked(unknown))
+        }
+        Some(kept) => verdict_set.refusals.push(Failure::refused(format!(
             "{shown} must stay ({}), yet it {}",
             kept.reason(),
             link.describe(&carrier)
         ))),
         None if theirs.refusals.is_empty() => {
-            let cleared = theirs.clear(along, &mut hearing.notices);
-            hearing.along.extend(cleared.along().iter().cloned());
-            hearing.along.extend(cleared.data().is_some().then_some(cleared));
+            let cleared = theirs.clear(along, &mut verdict_set.notices);
+            verdict_set.along.extend(cleared.along().iter().cloned());
+            verdict_set.along.extend(cleared.data().is_some().then_some(cleared));
         }
-        None => hearing.refusals.append(&mut theirs.refusals),
+        None => verdict_set.refusals.append(&mut theirs.refusals),
     }
 }
 
-impl Hearing {
+impl VerdictSet {
     fn note(&mut self, verdict: Verdict) {
         match (verdict, &mut self.kept) {
             (Verdict::Allow(notice), _) => self.notices.push(notice),

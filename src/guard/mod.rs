@@ -14,7 +14,7 @@ mod scene;
 pub mod testing;
 mod verdict;
 
-pub use change::{Apply, Cause, Change, Delete, Manner, Obstacle, Operation, Rollout};
+pub use change::{Apply, Cause, Change, Delete, DeleteMode, Obstacle, Operation, Rollout};
 pub use facts::{Purpose, RunFacts};
 pub use judge::{Cleared, Ruling, judge, judge_run};
 pub use permissions::{Flag, Permissions};

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::change::{Cause, Change, Delete, Manner, Operation};
+use super::change::{Cause, Change, Delete, DeleteMode, Operation};
 use super::facts::RunFacts;
 use super::permissions::Flag;
 use super::projection::Projection;
@@ -59,7 +59,7 @@ impl Scene<'_> {
         }
     }
 
-    /// Whether the object is a hook that no other release has a claim to.
+    /// Whether the object is a hook that belongs to no other release.
     pub fn is_leftover_hook(&self, live: &Object) -> bool {
         is_hook(live) && !matches!(self.ownership_of_hook(live), Ownership::Other(_))
     }
@@ -185,14 +185,14 @@ impl Scene<'_> {
         let mut unread = Vec::new();
         let live = self.live(&id).or_note(&mut unread).flatten();
         let object = self.projection.foresee(&id, live.as_ref()).or((!unread.is_empty()).then(|| manifest.clone()))?;
-        let delete = Delete { object, cause, manner: Manner::WithDependents, successor: None, unread: unread.pop() };
+        let delete = Delete { object, cause, mode: DeleteMode::WithDependents, successor: None, unread: unread.pop() };
         Some(Change { id, live, operation: Operation::Delete(delete) })
     }
 
     /// The deletion of an object that a list has found.
-    pub fn deletion_of_live(&self, live: &Object, cause: Cause, manner: Manner) -> Change {
+    pub fn deletion_of_live(&self, live: &Object, cause: Cause, mode: DeleteMode) -> Change {
         let object = self.projection.foresee(&live.id(), Some(live)).unwrap_or_else(|| live.clone());
-        let delete = Delete { object, cause, manner, successor: None, unread: None };
+        let delete = Delete { object, cause, mode, successor: None, unread: None };
         Change { id: live.id(), live: Some(live.clone()), operation: Operation::Delete(delete) }
     }
 }
@@ -200,10 +200,10 @@ impl Scene<'_> {
 /// The search from an owner covers every depth, and what is in a Namespace is all of its contents.
 fn takes_more(delete: &Delete) -> bool {
     let is_namespace = delete.object.kind() == Kind::Namespace;
-    match (&delete.manner, &delete.cause) {
-        (Manner::Orphaning | Manner::Reclaiming, _) => false,
+    match (&delete.mode, &delete.cause) {
+        (DeleteMode::Orphaning | DeleteMode::Reclaiming, _) => false,
         // What it holds is being deleted whatever becomes of its finalizers.
-        (Manner::DroppingFinalizers(_), _) => !is_namespace,
+        (DeleteMode::DroppingFinalizers(_), _) => !is_namespace,
         (_, Cause::Along { link, .. }) => is_namespace || *link == Link::Instance,
         _ => true,
     }

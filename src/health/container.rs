@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::trouble::Trouble;
+use super::trouble::NotReadyReason;
 use super::{ContainerRef, State};
 use crate::manifest::{Fields, Object};
 use crate::report::age;
@@ -84,7 +84,7 @@ impl<'a> Container<'a> {
         self.is_sidecar() && self.end().is_some() && (is_over || self.pod.text("status.phase") == "Failed")
     }
 
-    pub fn trouble(self) -> Option<Trouble> {
+    pub fn trouble(self) -> Option<NotReadyReason> {
         if self.is_dismissed() {
             return None;
         }
@@ -96,7 +96,7 @@ impl<'a> Container<'a> {
         })
     }
 
-    fn failure_to_start(self) -> Option<Trouble> {
+    fn failure_to_start(self) -> Option<NotReadyReason> {
         let image = self.spec.text("image");
         let (state, cause) = match self.status.filled("state.waiting.reason")? {
             "ContainerCreating" | "PodInitializing" | "CrashLoopBackOff" => return None,
@@ -110,10 +110,10 @@ impl<'a> Container<'a> {
                 None => (State::Failing, reason.to_owned()),
             },
         };
-        Some(Trouble::new(state, cause))
+        Some(NotReadyReason::new(state, cause))
     }
 
-    fn crash(self) -> Option<Trouble> {
+    fn crash(self) -> Option<NotReadyReason> {
         let previous = !self.status.at("state.terminated").is_object();
         let end = self.status.at(if previous { "lastState.terminated" } else { "state.terminated" });
         let code = end.int("exitCode").filter(|code| *code != 0 || self.must_keep_running())?;
@@ -132,7 +132,7 @@ impl<'a> Container<'a> {
             (reason, _) => cause += &format!(" ({reason})"),
         }
         let crashed = ContainerRef { previous, restarts, ..ContainerRef::new(self.pod, self.name()) };
-        Some(Trouble { state: State::Failing, cause, crashed: Some(crashed) })
+        Some(NotReadyReason { state: State::Failing, cause, crashed: Some(crashed) })
     }
 
     /// Tells a slow start after an early crash from the brief runs of a crash loop.

@@ -1,6 +1,6 @@
 //! Deployments: ready once every replica is updated and available, and no old one is left.
 
-use super::trouble::Trouble;
+use super::trouble::NotReadyReason;
 use super::workload::{self, Replicas, Unready};
 use super::{Health, State, Surroundings, events};
 use crate::manifest::{Fields, Object};
@@ -45,7 +45,11 @@ fn newest_replica_set(deployment: &Object) -> Option<String> {
 }
 
 /// The condition says whether it still fails; the ReplicaSet's events give the latest reason.
-fn creation_failure(deployment: &Object, replica_set: Option<&str>, around: &Surroundings<'_>) -> Option<Trouble> {
+fn creation_failure(
+    deployment: &Object,
+    replica_set: Option<&str>,
+    around: &Surroundings<'_>,
+) -> Option<NotReadyReason> {
     let condition = deployment.holding("ReplicaFailure").filter(|condition| condition.reason() == "FailedCreate")?;
     let failures = around.events.iter().filter(|event| {
         event.text("reason") == "FailedCreate"

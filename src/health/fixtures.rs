@@ -8,9 +8,9 @@ use crate::manifest::{Fields, Kind, Object, fixture};
 pub fn health(object: &str, around: &[String]) -> Health {
     let of_kind =
         |kind| around.iter().map(|text| fixture(text)).filter(|found| found.kind() == kind).collect::<Vec<_>>();
-    let (pods, claims, events) = (of_kind(Kind::Pod), of_kind(Kind::PersistentVolumeClaim), of_kind(Kind::Event));
+    let (pods, pvcs, events) = (of_kind(Kind::Pod), of_kind(Kind::PersistentVolumeClaim), of_kind(Kind::Event));
     let events: Vec<_> = events.into_iter().filter(super::is_telling).collect();
-    assess(&fixture(object), &Surroundings { pods: &pods, claims: &claims, events: &events, lacks_pods: false })
+    assess(&fixture(object), &Surroundings { pods: &pods, pvcs: &pvcs, events: &events, lacks_pods: false })
 }
 
 /// The state and the cause.

@@ -1,6 +1,6 @@
 //! Jobs: only their own conditions end them, since a failed pod may be retried.
 
-use super::trouble::Trouble;
+use super::trouble::NotReadyReason;
 use super::workload::{self, number};
 use super::{Health, State, Surroundings, pod, terminating};
 use crate::manifest::{Fields, Object};
@@ -20,11 +20,11 @@ pub fn completion(job: &Object, around: &Surroundings<'_>) -> Health {
     pods.sort_by_key(|pod| (pod.time("metadata.creationTimestamp"), pod.name()));
     let (failed, others): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| pod.text("status.phase") == "Failed");
     let last_failure = failed.last().and_then(|pod| Some(pod::diagnose(pod, around)?.of(pod.name())));
-    let gravest = others
+    let most_severe = others
         .iter()
         .filter_map(|pod| Some((of_attempt(pod, around)?.of(pod.name()), *pod)))
         .max_by_key(|(trouble, _)| trouble.state);
-    let (trouble, blamed) = gravest.unzip();
+    let (trouble, blamed) = most_severe.unzip();
 
     let passed: u64 = others.iter().map(|pod| pod::passed_init_containers(pod)).sum();
     let progress = number(job, "status.succeeded").saturating_add(passed);
@@ -35,7 +35,7 @@ pub fn completion(job: &Object, around: &Surroundings<'_>) -> Health {
             Some(last) => (format!("{} ({})", last.cause, end.reason()), last.crashed),
             None => (format!("{}, {}", end.reason(), end.explanation()), None),
         };
-        Trouble { state: State::Failed, cause, crashed }.into_health("failed")
+        NotReadyReason { state: State::Failed, cause, crashed }.into_health("failed")
     } else if job.is_terminating() {
         terminating::assess(job)
     } else if job.flag("spec.suspend") {
@@ -52,12 +52,12 @@ pub fn completion(job: &Object, around: &Surroundings<'_>) -> Health {
     health.with_events(blamed.into_iter().flat_map(|pod| pod::standing_events(pod, around)))
 }
 
-fn of_attempt(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
+fn of_attempt(pod: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {
     let trouble = pod::diagnose(pod, around)?;
     match trouble {
         // The Job's backoff limit says how many crashes are too many.
-        Trouble { crashed: Some(_), .. } => Some(trouble.at_worst(State::Blocked)),
-        Trouble { state: State::Progressing, .. } if pod::is_running(pod) => pod::lingering(pod),
+        NotReadyReason { crashed: Some(_), .. } => Some(trouble.at_worst(State::Blocked)),
+        NotReadyReason { state: State::Progressing, .. } if pod::is_running(pod) => pod::lingering(pod),
         _ => Some(trouble),
     }
 }

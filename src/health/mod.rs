@@ -4,7 +4,6 @@
 //! and whether waiting can still help.
 
 mod api_service;
-mod claim;
 mod container;
 mod crd;
 mod custom;
@@ -15,6 +14,7 @@ mod events;
 mod fixtures;
 mod job;
 mod pod;
+mod pvc;
 mod replica_set;
 mod rule;
 mod service;
@@ -31,7 +31,7 @@ use serde::Serialize;
 use serde_json::Value;
 pub use stated::unreadable as unreadable_annotations;
 pub use stateful_set::{is_merely_starting, stuck_pods};
-pub use terminating::holdup;
+pub use terminating::deletion_blocker;
 pub use until::Until;
 pub use workload::may_be_draining;
 
@@ -41,7 +41,7 @@ use crate::manifest::{Fields, Kind, Object};
 #[derive(Clone, Copy, Default)]
 pub struct Surroundings<'a> {
     pub pods: &'a [Object],
-    pub claims: &'a [Object],
+    pub pvcs: &'a [Object],
     /// Core `v1` events.
     pub events: &'a [Object],
     /// The pods could not be listed, so that there are none says nothing.
@@ -158,7 +158,7 @@ fn by_kind(object: &Object, around: &Surroundings<'_>) -> Health {
         Kind::StatefulSet => stateful_set::assess(object, around),
         Kind::DaemonSet => daemon_set::assess(object, around),
         Kind::ReplicaSet | Kind::ReplicationController => replica_set::assess(object, around),
-        Kind::PersistentVolumeClaim => claim::assess(object, around),
+        Kind::PersistentVolumeClaim => pvc::assess(object, around),
         Kind::Service => service::assess(object, around),
         Kind::CustomResourceDefinition => crd::assess(object),
         Kind::APIService => api_service::assess(object),

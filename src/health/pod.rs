@@ -1,8 +1,8 @@
 //! Pods: on their own, as hooks, and as the reason why a workload is not ready.
 
 use super::container::{self, Container};
-use super::trouble::Trouble;
-use super::{Health, State, Surroundings, claim, events, terminating};
+use super::trouble::NotReadyReason;
+use super::{Health, State, Surroundings, events, pvc, terminating};
 use crate::manifest::{Fields, Kind, Object, needs};
 
 const SETUP_FAILURES: &[&str] = &["FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox"];
@@ -21,7 +21,7 @@ pub fn completion(pod: &Object, around: &Surroundings<'_>) -> Health {
     unfinished_or_ended(pod, around, trouble.or_else(|| lingering(pod)))
 }
 
-fn unfinished_or_ended(pod: &Object, around: &Surroundings<'_>, trouble: Option<Trouble>) -> Health {
+fn unfinished_or_ended(pod: &Object, around: &Surroundings<'_>, trouble: Option<NotReadyReason>) -> Health {
     let phase = pod.filled("status.phase").unwrap_or("Pending").to_lowercase();
     if phase == "succeeded" {
         return Health { progress: passed_init_containers(pod) + 1, ..Health::new(State::Ready, "completed") };
@@ -57,8 +57,8 @@ pub fn passed_init_containers(pod: &Object) -> u64 {
     container::all(pod).map(|container| u64::from(container.is_passed())).sum()
 }
 
-/// The gravest reason why the pod is not ready, or has failed.
-pub fn diagnose(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
+/// The most severe reason why the pod is not ready, or has failed.
+pub fn diagnose(pod: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {
     match pod.text("status.phase") {
         "Succeeded" => None,
         "Failed" => Some(ended(pod, in_container(pod))),
@@ -69,19 +69,19 @@ pub fn diagnose(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
 }
 
 /// Of equally grave ones the first to end, since the others may have gone down with it.
-fn in_container(pod: &Object) -> Option<Trouble> {
+fn in_container(pod: &Object) -> Option<NotReadyReason> {
     let ended =
         |one: Container<'_>| one.end().and_then(|end| end.time("finishedAt")).filter(|_| !one.must_keep_running());
     let troubles = container::all(pod).filter_map(|one| Some((one.trouble()?, ended(one))));
     let (trouble, _) = troubles.min_by_key(|(trouble, ended)| (std::cmp::Reverse(trouble.state), *ended))?;
     Some(match lingering(pod) {
-        Some(rest) => Trouble { cause: format!("{}; {}", trouble.cause, rest.cause), ..trouble },
+        Some(rest) => NotReadyReason { cause: format!("{}; {}", trouble.cause, rest.cause), ..trouble },
         None => trouble,
     })
 }
 
 /// A pod that should end cannot, while a helper beside the finished container runs on.
-pub fn lingering(pod: &Object) -> Option<Trouble> {
+pub fn lingering(pod: &Object) -> Option<NotReadyReason> {
     let names = |is_wanted: fn(Container<'_>) -> bool| {
         let main = container::all(pod).filter(|one| one.is_main() && !one.must_keep_running() && is_wanted(*one));
         Some(main.map(Container::name).collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty())
@@ -91,22 +91,22 @@ pub fn lingering(pod: &Object) -> Option<Trouble> {
         "the container {ended} has ended, but {running} is still running and keeps the pod from finishing. \
          A sidecar belongs in initContainers, with restartPolicy: Always"
     );
-    Some(Trouble::new(State::Progressing, cause))
+    Some(NotReadyReason::new(State::Progressing, cause))
 }
 
-fn ended(pod: &Object, in_container: Option<Trouble>) -> Trouble {
-    let trouble = in_container.unwrap_or_else(|| Trouble::new(State::Failed, "failed"));
+fn ended(pod: &Object, in_container: Option<NotReadyReason>) -> NotReadyReason {
+    let trouble = in_container.unwrap_or_else(|| NotReadyReason::new(State::Failed, "failed"));
     let cause = match pod.filled("status.reason") {
         Some(reason) => format!("{reason}, {}", pod.filled("status.message").unwrap_or(&trouble.cause)),
         None => trouble.cause,
     };
-    Trouble { state: State::Failed, cause, crashed: trouble.crashed }
+    NotReadyReason { state: State::Failed, cause, crashed: trouble.crashed }
 }
 
-fn unscheduled(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
-    let claim_problem = needs::claims(pod).find_map(|id| {
-        let found = around.claims.iter().find(|claim| claim.name() == id.name)?;
-        Some(format!("claim {} is pending: {}", id.name, claim::problem(found, around)?))
+fn unscheduled(pod: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {
+    let pvc_problem = needs::mounted_pvcs(pod).find_map(|id| {
+        let found = around.pvcs.iter().find(|pvc| pvc.name() == id.name)?;
+        Some(format!("PVC {} is pending: {}", id.name, pvc::problem(found, around)?))
     });
     let refusal = pod.condition("PodScheduled").filter(|condition| !condition.holds()).map(|condition| {
         let explanation = condition.explanation();
@@ -115,11 +115,11 @@ fn unscheduled(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
         let end = asides.iter().filter_map(|aside| explanation.find(aside)).min().unwrap_or(explanation.len());
         format!("{}, {}", condition.reason(), explanation[..end].trim_end_matches([',', '.']))
     });
-    claim_problem.or(refusal).map(|cause| Trouble::new(State::Blocked, cause))
+    pvc_problem.or(refusal).map(|cause| NotReadyReason::new(State::Blocked, cause))
 }
 
 /// A volume or the network cannot be set up. Only events tell.
-fn setup_failure(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
+fn setup_failure(pod: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {
     let failures = standing_events(pod, around).filter(|event| SETUP_FAILURES.contains(&event.text("reason")));
     let names_missing = |event: &&Object| {
         let mut wanted =
@@ -131,10 +131,10 @@ fn setup_failure(pod: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
     let (missing, others): (Vec<_>, Vec<_>) = failures.partition(names_missing);
     let state = if missing.is_empty() { State::Blocked } else { State::Failing };
     let event = events::latest(missing).or_else(|| events::latest(others))?;
-    Some(Trouble::new(state, format!("{}, {}", event.text("reason"), events::message(event))))
+    Some(NotReadyReason::new(state, format!("{}, {}", event.text("reason"), events::message(event))))
 }
 
-fn starting(pod: &Object) -> Option<Trouble> {
+fn starting(pod: &Object) -> Option<NotReadyReason> {
     let gates = pod.items("spec.readinessGates").iter().map(|gate| gate.text("conditionType"));
     let closed_gate =
         gates.filter(|_| pod.holding("ContainersReady").is_some()).find(|gate| pod.holding(gate).is_none());
@@ -144,7 +144,7 @@ fn starting(pod: &Object) -> Option<Trouble> {
         (None, None) if is_running(pod) => "running, not ready".to_owned(),
         (None, None) => "starting".to_owned(),
     };
-    Some(Trouble::new(State::Progressing, cause))
+    Some(NotReadyReason::new(State::Progressing, cause))
 }
 
 /// The pod's events, less those about a stage that it has passed and those that its status repeats.
@@ -210,13 +210,13 @@ mod tests {
     }
 
     #[test]
-    fn a_pod_behind_a_pending_claim_gives_the_claims_reason() {
+    fn a_pod_behind_a_pending_pvc_gives_the_pvcs_reason() {
         let pod =
             Pod::new("p").set("spec.nodeName", "''").set("spec.volumes", "[{persistentVolumeClaim: {claimName: d}}]");
-        let claim =
+        let pvc =
             "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: d, uid: d}, status: {phase: Pending}}";
-        let around = [claim.into(), warning("d", "ProvisioningFailed", "no class fast", 1)];
-        assert_eq!(verdict(&pod.yaml(), &around), (State::Blocked, "claim d is pending: no class fast".into()));
+        let around = [pvc.into(), warning("d", "ProvisioningFailed", "no class fast", 1)];
+        assert_eq!(verdict(&pod.yaml(), &around), (State::Blocked, "PVC d is pending: no class fast".into()));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::trouble::Trouble;
+use super::trouble::NotReadyReason;
 use super::workload::{self, Replicas, Unready};
 use super::{Health, State, Surroundings, pod};
 use crate::manifest::{Fields, Object};
@@ -56,16 +56,16 @@ pub fn is_merely_starting(pod: &Object, state: State) -> bool {
     state == State::Progressing && pod.time("metadata.creationTimestamp").is_none_or(|made| age(made) < STARTING)
 }
 
-fn stuck(set: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
+fn stuck(set: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {
     let pod = *stuck_pods(set, around.pods).first()?;
     let trouble = pod::diagnose(pod, around)?;
     let cause = format!("on an outdated revision, and not replaced until it is ready or deleted: {}", trouble.cause);
     // Not final at once: the template may be sound by now, and someone may be about to delete the pod.
-    Some(Trouble { cause, ..trouble }.at_worst(State::Failing).of(pod.name()))
+    Some(NotReadyReason { cause, ..trouble }.at_worst(State::Failing).of(pod.name()))
 }
 
 /// The controller records no event when a pod that it cannot adopt has the name of one of its own.
-fn name_taken(set: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
+fn name_taken(set: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {
     let (start, selector) = (workload::number(set, "spec.ordinals.start"), set.pod_selector()?);
     let ordinals = start..start.saturating_add(Replicas::of(set).desired);
     let has_its_name = |pod: &Object| {
@@ -74,7 +74,7 @@ fn name_taken(set: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
     };
     let pod = around.pods.iter().find(|pod| has_its_name(pod) && !pod.is_terminating() && !selector.matches(pod))?;
     let cause = "the set's selector does not match it, so it holds the name until it is deleted";
-    Some(Trouble::new(State::Failing, cause).of(pod.name()))
+    Some(NotReadyReason::new(State::Failing, cause).of(pod.name()))
 }
 
 fn partition(set: &Object) -> u64 {

@@ -5,11 +5,11 @@ use super::{Health, State};
 use crate::manifest::{Fields, Kind, Object};
 
 pub fn assess(object: &Object) -> Health {
-    Health { cause: holdup(object), ..Health::new(State::Blocked, "terminating") }
+    Health { cause: deletion_blocker(object), ..Health::new(State::Blocked, "terminating") }
 }
 
 /// Why a deleted object is still there: its finalizers, a Namespace's conditions, a pod's grace period.
-pub fn holdup(terminating: &Object) -> Option<String> {
+pub fn deletion_blocker(terminating: &Object) -> Option<String> {
     if !terminating.is_terminating() {
         return None;
     }
@@ -25,7 +25,7 @@ pub fn holdup(terminating: &Object) -> Option<String> {
     reasons.extend(terminating.texts("metadata.finalizers").into_iter().map(|finalizer| match finalizer {
         "foregroundDeletion" => "what it owns is being deleted first".to_owned(),
         "kubernetes.io/pvc-protection" => format!("held by the finalizer {finalizer} while a pod uses it"),
-        "kubernetes.io/pv-protection" => format!("held by the finalizer {finalizer} while a claim is bound to it"),
+        "kubernetes.io/pv-protection" => format!("held by the finalizer {finalizer} while a PVC is bound to it"),
         _ => format!("held by the finalizer {finalizer}"),
     }));
     (!reasons.is_empty()).then(|| reasons.join("; "))
@@ -40,13 +40,13 @@ mod tests {
     const DELETED: &str = "name: a, deletionTimestamp: '2020-01-01T00:00:00Z'";
 
     #[test]
-    fn a_bound_claim_that_is_being_deleted_is_not_ready() {
-        let claim = format!(
+    fn a_bound_pvc_that_is_being_deleted_is_not_ready() {
+        let pvc = format!(
             "{{apiVersion: v1, kind: PersistentVolumeClaim, status: {{phase: Bound}},
               metadata: {{{DELETED}, finalizers: [kubernetes.io/pvc-protection]}}}}"
         );
         let expected = "held by the finalizer kubernetes.io/pvc-protection while a pod uses it";
-        assert_eq!(verdict(&claim, &[]), (State::Blocked, expected.into()));
+        assert_eq!(verdict(&pvc, &[]), (State::Blocked, expected.into()));
     }
 
     #[test]
@@ -57,11 +57,14 @@ mod tests {
               {{type: NamespaceContentRemaining, status: 'True', message: 1 widget remains}},
               {{type: NamespaceFinalizersRemaining, status: 'True', message: example.com/hold remains}}]}}}}"
         ));
-        assert_eq!(holdup(&namespace).unwrap(), "1 widget remains; example.com/hold remains");
+        assert_eq!(deletion_blocker(&namespace).unwrap(), "1 widget remains; example.com/hold remains");
     }
 
     #[test]
     fn finalizers_hold_nothing_before_a_deletion() {
-        assert_eq!(holdup(&fixture("{apiVersion: v1, kind: Secret, metadata: {name: a, finalizers: [a/b]}}")), None);
+        assert_eq!(
+            deletion_blocker(&fixture("{apiVersion: v1, kind: Secret, metadata: {name: a, finalizers: [a/b]}}")),
+            None
+        );
     }
 }

@@ -5,13 +5,13 @@ use super::{ContainerRef, Health, State};
 const MAX_CHARACTERS: usize = 400;
 
 #[derive(Clone, Debug)]
-pub struct Trouble {
+pub struct NotReadyReason {
     pub state: State,
     pub cause: String,
     pub crashed: Option<ContainerRef>,
 }
 
-impl Trouble {
+impl NotReadyReason {
     pub fn new(state: State, cause: impl Into<String>) -> Self {
         Self { state, cause: cause.into(), crashed: None }
     }

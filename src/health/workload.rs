@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::trouble::Trouble;
+use super::trouble::NotReadyReason;
 use super::{Health, State, Surroundings, events, pod};
 use crate::manifest::{Fields, Kind, Object};
 
@@ -105,7 +105,7 @@ pub fn has_current_images(workload: &Object, pod: &Object) -> bool {
 }
 
 /// Why the controller cannot create a pod, unless it has created one since.
-pub fn creation_failure(owner: &Object, around: &Surroundings<'_>) -> Option<Trouble> {
+pub fn creation_failure(owner: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {
     let with_reason = |reason| events::about(owner, around).filter(move |event| event.text("reason") == reason);
     let failure = events::latest(with_reason("FailedCreate"))?;
     let pods = around.pods.iter().filter(|pod| owner.has_pod(pod)).map(|pod| pod.time("metadata.creationTimestamp"));
@@ -114,10 +114,10 @@ pub fn creation_failure(owner: &Object, around: &Surroundings<'_>) -> Option<Tro
     (created < events::last_seen(failure)).then(|| cannot_create(events::message(failure)))
 }
 
-pub fn cannot_create(message: &str) -> Trouble {
+pub fn cannot_create(message: &str) -> NotReadyReason {
     // What comes before names a pod that never was, and a new one at each attempt.
     let why = message.split_once(" is forbidden: ").map_or(message, |(_, why)| why);
-    Trouble::new(State::Failing, format!("FailedCreate, {why}"))
+    NotReadyReason::new(State::Failing, format!("FailedCreate, {why}"))
 }
 
 /// A workload that is not ready, and what its kind knows about it.
@@ -127,7 +127,7 @@ pub struct Unready<'a> {
     /// Whether a pod is of the revision that the workload wants for it.
     pub is_current: &'a dyn Fn(&Object) -> bool,
     /// What is wrong apart from the current pods.
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<NotReadyReason>,
 }
 
 impl Unready<'_> {
@@ -145,17 +145,19 @@ impl Unready<'_> {
         });
         let of_outdated = outdated.iter().filter_map(|pod| {
             let trouble = pod::diagnose(pod, around)?.at_worst(State::Progressing);
-            Some((Trouble { crashed: None, ..trouble.of(&format!("{} (outdated)", pod.name())) }, None))
+            Some((NotReadyReason { crashed: None, ..trouble.of(&format!("{} (outdated)", pod.name())) }, None))
         });
-        let of_leaving = leaving.iter().map(|pod| (Trouble::new(State::Progressing, "stopping").of(pod.name()), None));
+        let of_leaving =
+            leaving.iter().map(|pod| (NotReadyReason::new(State::Progressing, "stopping").of(pod.name()), None));
         let troubles = of_current.chain(self.trouble.clone().map(|trouble| (trouble, None)));
-        let gravest = troubles.chain(of_outdated).chain(of_leaving).min_by_key(|(trouble, _)| Reverse(trouble.state));
+        let most_severe =
+            troubles.chain(of_outdated).chain(of_leaving).min_by_key(|(trouble, _)| Reverse(trouble.state));
 
         let counted = self.replicas.health(State::Progressing);
         let passed: u64 = current.iter().map(|pod| pod::passed_init_containers(pod)).sum();
         let progress = counted.progress.saturating_add(passed);
         let initializing = current.iter().any(|pod| pod::is_initializing(pod));
-        let Some((trouble, blamed)) = gravest else { return Health { progress, initializing, ..counted } };
+        let Some((trouble, blamed)) = most_severe else { return Health { progress, initializing, ..counted } };
         let health = Health { progress, initializing, ..trouble.into_health(counted.summary) };
         health.with_events(blamed.into_iter().flat_map(|pod| pod::standing_events(pod, around)))
     }

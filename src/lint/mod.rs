@@ -4,9 +4,9 @@
 
 mod fault;
 mod order;
+mod rbac;
 mod release;
 mod requests;
-mod rights;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -30,7 +30,7 @@ pub struct Live {
     pub existing: BTreeSet<ObjectId>,
 }
 
-/// Checks every phase and the rollback, with no cluster. The gravest findings come first.
+/// Checks every phase and the rollback, with no cluster. The most severe findings come first.
 pub fn check(plan: &Plan) -> Vec<Finding> {
     let derived = (!plan.phases.contains_key(Phase::ROLLBACK)).then(|| plan.rollback(&plan.bundle.objects));
     Scene::new(plan, plan.phases.values().chain(&derived).collect(), None).findings()

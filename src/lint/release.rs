@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::rights::Rights;
+use super::rbac::RbacPermissions;
 use super::wiring::Pods;
 use crate::manifest::waits::{Index, WaitGraph};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
@@ -14,7 +14,7 @@ pub struct Release<'a> {
     pub objects: Vec<&'a Object>,
     pub index: Index<'a>,
     pub graph: WaitGraph,
-    pub rights: Rights<'a>,
+    pub rbac: RbacPermissions<'a>,
     pub pods: Pods<'a>,
     /// The CRDs, by the group and kind that they define.
     definitions: HashMap<(&'a str, &'a str), ObjectId>,
@@ -41,9 +41,9 @@ impl<'a> Release<'a> {
         let definitions = of_kind(Kind::CustomResourceDefinition).map(defined).collect();
         let namespaces = of_kind(Kind::Namespace).map(|namespace| (namespace.name(), namespace.id())).collect();
         let (index, graph) = (Index::of(&objects), WaitGraph::of(objects.iter().copied()));
-        let rights = Rights::of(&objects, &index);
+        let rbac = RbacPermissions::of(&objects, &index);
         let pods = Pods::of(objects.iter().copied(), []);
-        Self { namespace: &bundle.release.namespace, objects, index, graph, rights, pods, definitions, namespaces }
+        Self { namespace: &bundle.release.namespace, objects, index, graph, rbac, pods, definitions, namespaces }
     }
 
     /// What the API server wants to see before it accepts the object.
@@ -51,8 +51,8 @@ impl<'a> Release<'a> {
         let id = object.id();
         let namespace = id.namespace.as_deref().and_then(|name| self.namespaces.get(name)).cloned();
         let definition = self.definitions.get(&(id.group.as_str(), id.kind.as_str())).cloned();
-        let account = (object.kind() == Kind::Pod).then(|| super::rights::account_of(object));
-        [namespace, definition, account].into_iter().flatten()
+        let service_account = (object.kind() == Kind::Pod).then(|| super::rbac::service_account_of(object));
+        [namespace, definition, service_account].into_iter().flatten()
     }
 
     /// What the objects that stay after a run depend on, and so must stay as well.

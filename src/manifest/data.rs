@@ -227,7 +227,7 @@ fn is_store(object: &Object) -> bool {
         return false;
     }
     let finalizers = object.texts("metadata.finalizers");
-    let deletes_volumes = finalizers.iter().any(|finalizer| finalizer.contains("delete") && finalizer.contains("pvc"));
+    let deletes_pvcs = finalizers.iter().any(|finalizer| finalizer.contains("delete") && finalizer.contains("pvc"));
     let has_size = [spec, &spec["forProvider"], &spec["parameters"]]
         .iter()
         .any(|settings| SIZE_FIELDS.iter().any(|field| !settings[field].is_null()));
@@ -235,7 +235,7 @@ fn is_store(object: &Object) -> bool {
         || !policies.is_empty()
         || spec["forProvider"].is_object()
         || CLOUDS.iter().any(|domain| is_within(group, domain));
-    is_listed(group, kind) || deletes_volumes || (has_size || is_named_store(group, kind)) && acts_on_deletion
+    is_listed(group, kind) || deletes_pvcs || (has_size || is_named_store(group, kind)) && acts_on_deletion
 }
 
 #[cfg(test)]

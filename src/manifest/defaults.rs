@@ -24,9 +24,9 @@ pub fn refresh(wanted: &mut Object, live: &Object, others: &Value) {
     }
     // Each of the two names is filled in from the other.
     const NAMES: [&str; 2] = ["serviceAccountName", "serviceAccount"];
-    let account = NAMES.iter().find_map(|name| pod.filled(name)).unwrap_or_default().to_owned();
-    if now.text(NAMES[0]) != account && NAMES.iter().all(|name| others.get(format!("f:{name}")).is_none()) {
-        NAMES.iter().for_each(|name| pod[name] = account.as_str().into());
+    let service_account = NAMES.iter().find_map(|name| pod.filled(name)).unwrap_or_default().to_owned();
+    if now.text(NAMES[0]) != service_account && NAMES.iter().all(|name| others.get(format!("f:{name}")).is_none()) {
+        NAMES.iter().for_each(|name| pod[name] = service_account.as_str().into());
     }
     for list in ["containers", "initContainers"] {
         for container in pod

@@ -1,6 +1,9 @@
 //! The labels and annotations that this tool reads and writes. They are part of the stored format.
 
-/// Label: the release that owns an object, a record or a protected volume.
+#[expect(deprecated, reason = "the old name stays public")]
+pub use super::deprecated::CLAIM;
+
+/// Label: the release that owns an object, a record or a protected PV.
 pub const RELEASE: &str = "kubectl-lifecycle.dev/release";
 /// Annotation: that release's namespace.
 pub const RELEASE_NAMESPACE: &str = "kubectl-lifecycle.dev/release-namespace";
@@ -10,11 +13,11 @@ pub const RUN: &str = "kubectl-lifecycle.dev/run";
 pub const ACTION: &str = "kubectl-lifecycle.dev/action";
 /// Label on a Secret filled by `create-credentials`.
 pub const CREDENTIALS: &str = "kubectl-lifecycle.dev/credentials";
-/// Label on a claim and its volume, set by `protect-volume`.
+/// Label on a PVC and its PV, set by `protect-volume`.
 pub const PROTECTED: &str = "kubectl-lifecycle.dev/protected";
-/// Annotation on a protected volume: its claim, as `namespace/name`.
-pub const CLAIM: &str = "kubectl-lifecycle.dev/claim";
-/// Annotation on a protected volume: the reclaim policy it had when first protected.
+/// Annotation on a protected PV: its PVC, as `namespace/name`.
+pub(crate) const PVC: &str = "kubectl-lifecycle.dev/claim";
+/// Annotation on a protected PV: the reclaim policy it had when first protected.
 pub const RECLAIM_POLICY: &str = "kubectl-lifecycle.dev/reclaim-policy";
 /// Annotation, set by users: what an object waits for, as a comma list of `Kind/name`.
 pub const WAITS_FOR: &str = "kubectl-lifecycle.dev/waits-for";

@@ -15,7 +15,7 @@ pub struct Installers {
 
 /// Since when an object has been its release's.
 #[derive(Clone, Copy, Debug)]
-pub enum Tenure {
+pub enum OwnedSince {
     /// This run takes it over.
     New,
     Since(Option<Timestamp>),
@@ -25,21 +25,21 @@ pub enum Tenure {
 const KUBECTL: [&str; 3] = ["kubectl-client-side-apply", "kubectl", "before-first-apply"];
 
 impl Installers {
-    pub fn of(live: &Object, own: &'static str, tenure: Tenure) -> Self {
+    pub fn of(live: &Object, own: &'static str, owned_since: OwnedSince) -> Self {
         let has_installed = |entry: &&Value| {
             let (manager, annotations) = (entry.text("manager"), &entry["fieldsV1"]["f:metadata"]["f:annotations"]);
             let has_labelled = [keys::HELM_RELEASE, keys::RELEASE_NAMESPACE]
                 .iter()
                 .any(|key| annotations.get(format!("f:{key}")).is_some());
             // A `kubectl apply` after the release began is someone's change by hand.
-            let came_first = match tenure {
-                Tenure::New => true,
-                Tenure::Since(first) => {
+            let came_first = match owned_since {
+                OwnedSince::New => true,
+                OwnedSince::Since(first) => {
                     entry.time("time").zip(first).is_some_and(|(last, first)| last.as_second() < first.as_second())
                 }
             };
             match KUBECTL.contains(&manager) {
-                // What else a Namespace or a volume was given is no manifest's to remove.
+                // What else a Namespace or a PV was given is no manifest's to remove.
                 true => came_first && !live.kind().is_data(),
                 // A program that embeds Helm goes by its own name. `kubectl annotate` installs nothing.
                 false => has_labelled && (!manager.starts_with("kubectl-") || manager == "kubectl-lifecycle"),
@@ -174,7 +174,7 @@ mod tests {
     fn helm_3s_fields_join_the_apply_entry_and_others_stay() {
         let entries = [entry("helm", "Apply", "a"), entry("edit", "Update", "c"), entry("helm", "Update", "b")];
         let (live, mut own) = (live(&entries), entry("helm", "Apply", "a"));
-        let installers = Installers::of(&live, "helm", Tenure::Since(None));
+        let installers = Installers::of(&live, "helm", OwnedSince::Since(None));
         own["fieldsV1"]["f:data"]["f:b"] = json!({});
         assert_eq!(installers.merged(&live), Some(json!([entries[1], own])));
         assert_eq!(installers.manifest(&live), json!({"data": {"a": "1", "b": "2"}}));
@@ -184,10 +184,11 @@ mod tests {
     #[test]
     fn kubectl_apply_is_an_installer_only_if_it_came_before_the_release() {
         let live = live(&[entry("kubectl-client-side-apply", "Update", "a")]);
-        let since = |time: &str| Tenure::Since(time.parse().ok());
-        let is_installer = |tenure| Installers::of(&live, "helm", tenure).include("kubectl-client-side-apply");
+        let since = |time: &str| OwnedSince::Since(time.parse().ok());
+        let is_installer =
+            |owned_since| Installers::of(&live, "helm", owned_since).include("kubectl-client-side-apply");
         assert_eq!(
-            [Tenure::New, since("2021-01-01T00:00:00Z"), since("2019-01-01T00:00:00Z")].map(is_installer),
+            [OwnedSince::New, since("2021-01-01T00:00:00Z"), since("2019-01-01T00:00:00Z")].map(is_installer),
             [true, true, false]
         );
     }
@@ -197,7 +198,7 @@ mod tests {
         let is_installer = |manager: &str| {
             let fields = json!({"f:metadata": {"f:annotations": {format!("f:{}", keys::HELM_RELEASE): {}}}});
             let live = live(&[json!({"manager": manager, "operation": "Update", "fieldsV1": fields})]);
-            Installers::of(&live, "helm", Tenure::Since(None)).include(manager)
+            Installers::of(&live, "helm", OwnedSince::Since(None)).include(manager)
         };
         assert_eq!(["helm-controller", "kubectl-annotate"].map(is_installer), [true, false]);
     }

@@ -3,6 +3,7 @@
 pub(crate) mod apply;
 pub(crate) mod data;
 pub(crate) mod defaults;
+mod deprecated;
 mod fields;
 mod id;
 pub mod keys;

@@ -1,7 +1,9 @@
-//! The accounts, Secrets, ConfigMaps and claims that an object's pods cannot start without.
+//! The ServiceAccounts, Secrets, ConfigMaps and PVCs that an object's pods cannot start without.
 
 use serde_json::Value;
 
+#[expect(deprecated, reason = "the old name stays public")]
+pub use super::deprecated::{claims, secrets_beside_volume};
 use super::{Fields, Kind, Object, ObjectId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,8 +27,9 @@ pub fn references(object: &Object) -> Vec<Need> {
             optional: optional || reference.flag("optional"),
         }));
     };
-    let account = if pod.filled("serviceAccountName").is_some() { "serviceAccountName" } else { "serviceAccount" };
-    add(Kind::ServiceAccount, pod, account, false);
+    let service_account =
+        if pod.filled("serviceAccountName").is_some() { "serviceAccountName" } else { "serviceAccount" };
+    add(Kind::ServiceAccount, pod, service_account, false);
     for secret in pod.items("imagePullSecrets") {
         add(Kind::Secret, secret, "name", true);
     }
@@ -42,7 +45,7 @@ pub fn references(object: &Object) -> Vec<Need> {
     }
     let mounted: Vec<_> = object.containers().flat_map(|container| container.items("volumeMounts")).collect();
     for volume in pod.items("volumes") {
-        // The kubelet skips a volume that no container mounts. The scheduler still wants its claim.
+        // The kubelet skips a volume that no container mounts. The scheduler still wants its PVC.
         let is_idle = !mounted.iter().any(|mount| mount["name"] == volume["name"]);
         // Each type of volume that logs in somewhere names its Secret in one of these ways.
         for source in volume.as_object().into_iter().flat_map(|sources| sources.values()) {
@@ -67,23 +70,23 @@ pub fn required(object: &Object) -> impl Iterator<Item = Need> {
     references(object).into_iter().filter(|need| !need.optional)
 }
 
-/// The claims that the object's pods mount by name.
-pub fn claims(object: &Object) -> impl Iterator<Item = ObjectId> {
+/// The PVCs that the object's pods mount by name.
+pub(crate) fn mounted_pvcs(object: &Object) -> impl Iterator<Item = ObjectId> {
     required(object).map(|need| need.id).filter(|id| id.known_kind() == Kind::PersistentVolumeClaim)
 }
 
-/// The Secrets that pods with a volume read. One of them may hold the key to its data.
-pub fn secrets_beside_volume(workload: &Object) -> Vec<ObjectId> {
-    if claims(workload).next().is_none() && workload.items("spec.volumeClaimTemplates").is_empty() {
+/// The Secrets that pods with a PVC read. One of them may hold the key to its data.
+pub(crate) fn secrets_beside_pvc(workload: &Object) -> Vec<ObjectId> {
+    if mounted_pvcs(workload).next().is_none() && workload.items("spec.volumeClaimTemplates").is_empty() {
         return Vec::new();
     }
     references(workload).into_iter().map(|need| need.id).filter(|id| id.known_kind() == Kind::Secret).collect()
 }
 
-/// Whether the workload's pods mount the claim, by name or through a template.
-pub fn mounts(workload: &Object, claim: &ObjectId) -> bool {
-    workload.namespace() == claim.namespace.as_deref()
-        && (workload.claim_ordinal(&claim.name).is_some() || claims(workload).any(|id| id == *claim))
+/// Whether the workload's pods mount the PVC, by name or through a template.
+pub fn mounts(workload: &Object, pvc: &ObjectId) -> bool {
+    workload.namespace() == pvc.namespace.as_deref()
+        && (workload.pvc_ordinal(&pvc.name).is_some() || mounted_pvcs(workload).any(|id| id == *pvc))
 }
 
 #[cfg(test)]

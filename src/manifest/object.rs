@@ -227,16 +227,16 @@ impl Object {
         }
     }
 
-    /// For a StatefulSet, the ordinal of the pod whose claim is named `claim`.
-    pub fn claim_ordinal(&self, claim: &str) -> Option<i64> {
+    /// For a StatefulSet, the ordinal of the pod whose PVC is named `pvc`.
+    pub(crate) fn pvc_ordinal(&self, pvc: &str) -> Option<i64> {
         self.items("spec.volumeClaimTemplates").iter().find_map(|template| {
-            let ordinal = claim.strip_prefix(&format!("{}-{}-", template.text("metadata.name"), self.name()))?;
+            let ordinal = pvc.strip_prefix(&format!("{}-{}-", template.text("metadata.name"), self.name()))?;
             ordinal.parse::<u32>().ok().map(i64::from)
         })
     }
 
     /// Whether it is a StatefulSet whose retention policy for `when` (`whenDeleted` or `whenScaled`) is Delete.
-    pub fn deletes_claims(&self, when: &str) -> bool {
+    pub(crate) fn deletes_pvcs(&self, when: &str) -> bool {
         self.kind() == Kind::StatefulSet && self.at("spec.persistentVolumeClaimRetentionPolicy")[when] == "Delete"
     }
 

@@ -7,11 +7,11 @@ use super::{Kind, Object, ObjectId};
 pub enum Tier {
     /// Namespaces and CRDs: what other objects live in.
     Foundations,
-    /// Limits and policies that must be in force first, and accounts, which token Secrets need.
+    /// Limits and policies that must be in force first, and ServiceAccounts, which token Secrets need.
     Policies,
     /// What pods mount and what bindings name.
     Configuration,
-    /// Bindings, claims and Services, which must be there when a pod starts.
+    /// Bindings, PVCs and Services, which must be there when a pod starts.
     Wiring,
     Workloads,
     /// Custom resources, and anything else that a workload may serve.

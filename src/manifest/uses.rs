@@ -4,10 +4,12 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+#[expect(deprecated, reason = "the old name stays public")]
+pub use super::deprecated::accounts_of;
 use super::{Fields, Kind, Object, ObjectId};
 
-/// The service accounts that a binding grants its role to.
-pub fn accounts_of(binding: &Object) -> impl Iterator<Item = ObjectId> {
+/// The ServiceAccounts that a binding grants its role to.
+pub(crate) fn service_accounts_of(binding: &Object) -> impl Iterator<Item = ObjectId> {
     binding.items("subjects").iter().filter(|subject| subject.text("kind") == "ServiceAccount").map(|subject| {
         let namespace = subject.filled("namespace").or(binding.namespace()).unwrap_or_default();
         Kind::ServiceAccount.named(namespace, subject.text("name"))
@@ -25,7 +27,7 @@ pub fn role_of(binding: &Object) -> ObjectId {
 pub const NAMEABLE: [Kind; 3] = [Kind::Secret, Kind::ConfigMap, Kind::ServiceAccount];
 
 /// What the object may name in fields whose meaning is not known here: an Ingress or an operator's resource in any,
-/// an account in its lists of Secrets, and a program that reads through the API in its command line or variables.
+/// a ServiceAccount in its lists of Secrets, and a program that reads through the API in its command line or variables.
 pub fn mentions(user: &Object) -> Vec<ObjectId> {
     let (kinds, mut values) = match user.kind() {
         Kind::Other if user.kind_name() == "Ingress" => {
@@ -55,7 +57,7 @@ mod tests {
     use crate::manifest::fixture;
 
     #[test]
-    fn a_command_line_names_secrets_and_no_accounts() {
+    fn a_command_line_names_secrets_and_no_service_accounts() {
         let pod = fixture(
             "{apiVersion: v1, kind: Pod, metadata: {name: p},
               spec: {containers: [{command: [serve, '--tls=a,prod/b'], args: [kubectl get secret c -o yaml]}]}}",

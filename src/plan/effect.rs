@@ -195,7 +195,7 @@ impl Deletion {
             Self::ToRecreate(objects) => objects.clone().into(),
             Self::Release => {
                 let of_chart = bundle.all_objects().filter(|_| bundle.source.kind == SourceKind::Chart);
-                let passwords: HashSet<_> = of_chart.flat_map(needs::secrets_beside_volume).collect();
+                let passwords: HashSet<_> = of_chart.flat_map(needs::secrets_beside_pvc).collect();
                 let is_password =
                     |object: &Object| passwords.contains(&object.id()) && data::annotated(object).is_none();
                 let goes = |object: &&Object| DataRisk::of(object).is_none() && !is_password(object);

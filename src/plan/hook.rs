@@ -183,7 +183,7 @@ pub fn in_run_order<'a>(hooks: impl IntoIterator<Item = &'a Hook>) -> Vec<Hook> 
 
 /// Splits hooks that are in run order into batches that may each be sent at once.
 ///
-/// Accounts, RBAC, ConfigMaps and Secrets run nothing, so no one can observe the order within an
+/// ServiceAccounts, RBAC, ConfigMaps and Secrets run nothing, so no one can observe the order within an
 /// unbroken row of them: such a row goes tier by tier. Any other hook is a batch of its own.
 pub fn batches<T>(hooks: &[T], object: impl Fn(&T) -> &Object) -> Vec<Vec<&T>> {
     use Kind::{ClusterRole, ClusterRoleBinding, ConfigMap, Role, RoleBinding, Secret, ServiceAccount};

@@ -81,14 +81,14 @@ impl History {
     pub async fn load_existing(cluster: &Cluster, id: &ReleaseId) -> Result<Self> {
         let history = Self::load(cluster, id).await?;
         if history.records.is_empty() {
-            let others = Self::survey(cluster, Some(&id.namespace)).await.unwrap_or_default();
+            let others = Self::list_latest(cluster, Some(&id.namespace)).await.unwrap_or_default();
             return Err(history.absent().suggest(&id.name, others.iter().map(|other| other.id.name.as_str())));
         }
         Ok(history)
     }
 
     /// Every release in a namespace, or in all, without its superseded records, its journal or its Lease.
-    pub async fn survey(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
+    pub(crate) async fn list_latest(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
         let (found, superseded) =
             tokio::join!(Self::find(cluster, namespace, None), Self::with_superseded(cluster, namespace));
         let mut found: Vec<_> = found?.into_iter().filter(|history| !history.records.is_empty()).collect();

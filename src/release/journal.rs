@@ -19,7 +19,7 @@ use crate::report::{Failure, FailureKind, Result};
 #[serde(rename_all = "camelCase")]
 pub struct Journal {
     pub format: u32,
-    /// Stamped on the hooks that the run creates. A resumed run keeps it, and so knows them again.
+    /// An annotation on the hooks that the run creates. A resumed run keeps it, and so knows them again.
     pub run: String,
     pub holder: String,
     pub phase: String,
@@ -125,7 +125,7 @@ impl Journal {
             "metadata": {"name": Self::secret_id(release).name, "namespace": release.namespace},
             "data": {"journal": BASE64_STANDARD.encode(json!(self).to_string()), "runs": BASE64_STANDARD.encode(json!(runs).to_string())},
         }));
-        owner::stamp(&mut secret, release);
+        owner::set_ownership_label(&mut secret, release);
         secret
     }
 }

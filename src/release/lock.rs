@@ -184,7 +184,7 @@ fn lease(release: &ReleaseId, holder: &Holder) -> Object {
             "acquireTime": now(), "renewTime": now(),
         },
     }));
-    owner::stamp(&mut lease, release);
+    owner::set_ownership_label(&mut lease, release);
     lease
 }
 

@@ -45,7 +45,7 @@ impl ReleaseVersion {
         }
     }
 
-    /// Helm's account of a failure can quote a whole Secret, with values that this version does not have.
+    /// Helm's description of a failure can quote a whole Secret, with values that this version does not have.
     pub fn masked_details(&self) -> String {
         let details = &self.status.details;
         if details.contains(':') {

@@ -1,6 +1,7 @@
 //! What a run leaves in the cluster for the next one: versions, a journal, and while it runs, a lock.
 
 mod crds;
+mod deprecated;
 mod history;
 mod journal;
 mod lock;
@@ -16,11 +17,13 @@ mod summary;
 mod version;
 
 pub(crate) use crds::ships_crd;
+#[expect(deprecated, reason = "the old name stays public")]
+pub use deprecated::stamp;
 pub use history::{History, Record};
 pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
 pub use lock::{Holder, Lock};
-pub(crate) use owner::is_record_of;
-pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of, stamp};
+pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of};
+pub(crate) use owner::{is_record_of, set_ownership_label};
 pub(crate) use runs::RunEntry;
 pub(crate) use serving::is_serving;
 pub use store::{Store, StoreKind, helm_version};

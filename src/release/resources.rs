@@ -85,7 +85,7 @@ fn wanted(history: &History) -> Result<Vec<Object>> {
 
 fn object(kind: &str, name: &str, version: &ReleaseVersion, mut status: Value) -> Result<Object> {
     let (ReleaseId { name: release, namespace }, spec, code) = (&version.id, &version.spec, version.status.code);
-    // Notes may print a value, or a password that a chart made up.
+    // Notes may print a value, or a password that a chart generated.
     let notes_are_safe = spec.values.is_empty() && spec.source.chart.is_none();
     let condition = |kind| json!({"type": kind, "status": if code == StatusCode::Deployed { "True" } else { "False" }, "reason": code});
     status["code"] = json!(code);
@@ -105,6 +105,6 @@ fn object(kind: &str, name: &str, version: &ReleaseVersion, mut status: Value) -
         },
         "status": status,
     }));
-    owner::stamp(&mut object, &version.id);
+    owner::set_ownership_label(&mut object, &version.id);
     Ok(object)
 }

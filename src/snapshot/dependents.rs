@@ -114,7 +114,7 @@ impl ClusterSnapshot {
         if let Some(before) = before {
             let shrinks = replicas(after) < replicas(before) || leaving.as_ref().is_some_and(|gone| !gone.is_empty());
             let loses_its_pod = |pvc: &Object| {
-                let ordinal = before.claim_ordinal(pvc.name()).zip(leaving.as_ref());
+                let ordinal = before.pvc_ordinal(pvc.name()).zip(leaving.as_ref());
                 replaces_pods || ordinal.is_none_or(|(ordinal, leaving)| leaving.contains(ordinal))
             };
             if replaces_pods || shrinks {
@@ -170,7 +170,7 @@ impl ClusterSnapshot {
             && self.as_stateful_set(set).or_note(&mut answer.unknown).is_some_and(|set| set.deletes_pvcs_when_deleted())
         {
             let pvcs = self.pvcs_of(set).or_note(&mut answer.unknown).into_iter().flatten();
-            answer.found = pvcs.filter(|pvc| set.claim_ordinal(pvc.name()).is_some()).collect();
+            answer.found = pvcs.filter(|pvc| set.pvc_ordinal(pvc.name()).is_some()).collect();
         }
         answer
     }
@@ -190,7 +190,7 @@ impl ClusterSnapshot {
         match self.pvcs_of(after) {
             Read::Known(pvcs) => {
                 for pvc in pvcs {
-                    let Some(ordinal) = after.claim_ordinal(pvc.name()).filter(|at| !leaving.then.contains(at)) else {
+                    let Some(ordinal) = after.pvc_ordinal(pvc.name()).filter(|at| !leaving.then.contains(at)) else {
                         continue;
                     };
                     let mut pod = || self.listed(&pod_at(ordinal)).or_note(&mut answer.unknown).flatten();

@@ -72,7 +72,7 @@ impl ClusterSnapshot {
             if matches!(self.pvcs_of(&reader), Read::Known(pvcs) if pvcs.is_empty())
                 && let Some(pvs) = self.pv_index().or_note(&mut answer.unknown)
             {
-                let named = needs::claims(&reader).chain(template_stems(&reader)).filter_map(|pvc| pvs.get(&pvc));
+                let named = needs::mounted_pvcs(&reader).chain(template_stems(&reader)).filter_map(|pvc| pvs.get(&pvc));
                 let is_retained =
                     |pv: &&Object| !matches!(self.as_pv(pv), Read::Known(pv) if pv.reclaim_policy() == "Delete");
                 answer.found.extend(named.flatten().filter(is_retained).cloned());

@@ -30,7 +30,7 @@ impl ClusterSnapshot {
         let (mut found, listed, histories) = tokio::join!(
             cluster.get_all(&stubs),
             cluster.each(&lists, |scope| list(cluster, scope, &|_| true)),
-            cluster.each(&releases, |namespace| History::survey(cluster, namespace.as_deref())),
+            cluster.each(&releases, |namespace| History::list_latest(cluster, namespace.as_deref())),
         );
         for id in objects {
             let read = self.read_of(&id, found.remove(&id).transpose())?;
@@ -148,7 +148,7 @@ async fn list(
     scope: &Scope,
     wanted: &(dyn Fn(&Object) -> bool + Sync),
 ) -> Result<Vec<Object>, ApiError> {
-    let scope = if is_extension(&scope.resource.group) { scope.clone().hasty() } else { scope.clone() };
+    let scope = if is_extension(&scope.resource.group) { scope.clone().fail_fast() } else { scope.clone() };
     Ok(cluster.list_where(&scope, wanted).await?.0)
 }
 

@@ -115,7 +115,7 @@ impl PvcIndex {
     }
 
     pub fn mounted_by(&self, workload: &Object) -> Vec<Object> {
-        let named = needs::claims(workload).filter_map(|id| self.by_name.get(&id));
+        let named = needs::mounted_pvcs(workload).filter_map(|id| self.by_name.get(&id));
         let templated = template_stems(workload).filter_map(|stem| self.by_stem.get(&stem)).flatten();
         named.chain(templated).filter_map(|index| self.all.get(*index)).cloned().collect()
     }
@@ -134,7 +134,7 @@ impl PvcIndex {
 
 /// Whether the object's pods mount any PVC, by name or through a template.
 pub(super) fn has_pvcs(workload: &Object) -> bool {
-    template_stems(workload).next().is_some() || needs::claims(workload).next().is_some()
+    template_stems(workload).next().is_some() || needs::mounted_pvcs(workload).next().is_some()
 }
 
 pub(super) fn template_stems(set: &Object) -> impl Iterator<Item = ObjectId> {
@@ -190,7 +190,7 @@ impl ClusterSnapshot {
         self.list(&scope).map(|mut pvs| {
             pvs.sort_by_key(|pv| pv.time("metadata.creationTimestamp"));
             let with_pvc = |pv: Object| {
-                let (namespace, name) = pv.annotation(keys::CLAIM)?.split_once('/')?;
+                let (namespace, name) = pv.annotation(keys::PVC)?.split_once('/')?;
                 Some((Kind::PersistentVolumeClaim.named(namespace, name), pv.clone()))
             };
             pvs.into_iter().filter(|pv| !pv.is_terminating()).filter_map(with_pvc).collect()

@@ -23,7 +23,7 @@ pub fn findings(findings: &[Finding], style: Style) -> Vec<String> {
 pub(super) fn headline(finding: &Finding, style: Style) -> Vec<String> {
     let severity = match finding.severity {
         Severity::Error => style.bad("error"),
-        Severity::Warning => style.wary("warning"),
+        Severity::Warning => style.caution("warning"),
         Severity::Info => style.accent("info"),
     };
     let lead = format!("{severity}{} ", style.dim(&format!("[{}]:", finding.rule)));

@@ -27,7 +27,7 @@ pub fn hooks(rows: &[HookRow], reach: &Reach, style: Style) -> Vec<String> {
         State::Failed => style.bad(&standing(row)),
         State::Absent => style.dim(&standing(row)),
         State::Finished | State::Unused => standing(row),
-        State::Running | State::InUse | State::Data => style.wary(&standing(row)),
+        State::Running | State::InUse | State::Data => style.caution(&standing(row)),
     };
     let events = |row: &HookRow| or_dash(Some(row.events.join(",")));
     if reach.release().is_none() {

@@ -41,7 +41,7 @@ pub fn markdown(heading: &str, diff: &Diff, refusal: Option<&Failure>) -> String
     let objects = deleted.into_iter().chain(others).map(|object| (object, ""));
     let mut left_out = 0;
     for (object, kind) in objects.chain(diff.hooks.iter().map(|hook| (hook, " the hook"))) {
-        let section = folded(object, kind);
+        let section = collapsible(object, kind);
         if left_out == 0 && page.len() + section.len() <= MAX_BYTES { page.push_str(&section) } else { left_out += 1 }
     }
     page.extend((left_out > 0).then(|| {
@@ -50,7 +50,7 @@ pub fn markdown(heading: &str, diff: &Diff, refusal: Option<&Failure>) -> String
     page
 }
 
-fn folded(object: &ObjectDiff, kind: &str) -> String {
+fn collapsible(object: &ObjectDiff, kind: &str) -> String {
     let caveat = if object.validated { "" } else { ", not validated" };
     let body = fenced("diff", &object.diff, MAX_OBJECT_BYTES);
     format!(

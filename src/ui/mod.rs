@@ -35,7 +35,7 @@ pub use plan::{PhaseView, phases};
 pub use releases::{StatusView, history, releases, status};
 pub use sarif::sarif;
 use serde::Serialize;
-pub use session::{events, pod_choices, release_choices, revision_choices, unclaimed_choice};
+pub use session::{events, pod_choices, release_choices, revision_choices, unowned_choice};
 pub use style::{Style, clean};
 
 use self::live::Live;

@@ -15,7 +15,7 @@ pub fn lines(event: &Event, style: Style) -> Vec<String> {
             ]
         }
         Event::Note { message } => vec![format!("{} {}", style.accent("note:"), clean(message))],
-        Event::Warning { message } => vec![format!("{} {}", style.wary("warning:"), clean(message))],
+        Event::Warning { message } => vec![format!("{} {}", style.caution("warning:"), clean(message))],
         Event::Finding(finding) => super::findings(std::slice::from_ref(finding), style),
         Event::Preview { namespace, summary, .. } => summary::lines(summary, namespace, style),
         Event::Diff(diff) => super::diff(diff, style),
@@ -39,7 +39,7 @@ pub fn lines(event: &Event, style: Style) -> Vec<String> {
         Event::RunFinished { release, phase, outcome, revision, status, seconds, notes } => {
             let verdict = match outcome {
                 Outcome::Succeeded => style.good(&format!("{phase} done in {}", elapsed(*seconds))),
-                Outcome::Interrupted => style.wary(&format!("{phase} interrupted after {}", elapsed(*seconds))),
+                Outcome::Interrupted => style.caution(&format!("{phase} interrupted after {}", elapsed(*seconds))),
                 _ => style.bad(&format!("{phase} failed after {}", elapsed(*seconds))),
             };
             let standing = revision
@@ -65,7 +65,7 @@ pub fn outcome_of(object: &str, done: Done, detail: Option<&str>) -> String {
 
 pub fn failure(failure: &Failure, style: Style) -> Vec<String> {
     let message = match failure.kind {
-        FailureKind::Interrupted => style.wary(&failure.message),
+        FailureKind::Interrupted => style.caution(&failure.message),
         FailureKind::Refused => format!("{} {}", style.bad("refused:"), clean(&failure.message)),
         FailureKind::Failed | FailureKind::Usage => format!("{} {}", style.bad("error:"), clean(&failure.message)),
     };

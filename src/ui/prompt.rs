@@ -99,9 +99,9 @@ impl Wording {
             }
             Question::Destroy { endpoint, release, summary } => {
                 let lead = target(endpoint, &release.namespace);
-                // Hooks that no release claims have no release's name to type.
-                let unclaimed = (release.name.is_empty() && summary.destroys_data()).then_some(&release.namespace);
-                let (word, what) = match summary.to_type.as_ref().or(unclaimed) {
+                // Hooks that no release owns have no release's name to type.
+                let unowned = (release.name.is_empty() && summary.destroys_data()).then_some(&release.namespace);
+                let (word, what) = match summary.to_type.as_ref().or(unowned) {
                     Some(word) => (word, clean(word)),
                     None if summary.destroys_data() => {
                         (&release.name, format!("the release's name, {},", release.name))

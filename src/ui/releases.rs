@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::style::{Style, clean};
 use super::table::{columns, table};
 use crate::doctor::Entry;
-use crate::doctor::checkup::live::{Node, Standing, Verdict};
+use crate::doctor::checkup::live::{Assessment, Node, Verdict};
 use crate::engine::{ObjectStatus, statuses};
 use crate::health::Rule;
 use crate::release::{Journal, Outcome, Row, RunEntry};
@@ -46,20 +46,20 @@ struct Readiness {
 
 impl StatusView {
     /// `flags` are those that point a command at the same cluster.
-    pub fn of(standing: &Standing, flags: &str) -> Result<Self> {
-        let history = standing.history.as_ref().ok_or_else(|| Failure::failed("the release has no record"))?;
+    pub fn of(assessment: &Assessment, flags: &str) -> Result<Self> {
+        let history = assessment.history.as_ref().ok_or_else(|| Failure::failed("the release has no record"))?;
         let (latest, version) = (history.latest().ok_or_else(|| history.absent())?, history.version(None)?);
-        let judged = || standing.tree.iter().filter(|node| node.is_judged());
+        let judged = || assessment.tree.iter().filter(|node| node.is_judged());
         let found = statuses(judged().map(|node| (node.name.clone(), node.health.clone(), node.log.clone())));
         let health = found.into_iter().zip(judged()).map(|(status, node)| Readiness { status, rule: node.rule() });
         Ok(Self {
             row: history.row(latest),
-            healthy: standing.is_serving,
-            verdict: standing.verdict,
+            healthy: assessment.is_serving,
+            verdict: assessment.verdict,
             health: health.collect(),
-            tree: standing.tree.clone(),
-            findings: standing.ailments().map(|one| one.entry(flags)).collect(),
-            not_checked: standing.not_checked.clone(),
+            tree: assessment.tree.clone(),
+            findings: assessment.problems().map(|one| one.entry(flags)).collect(),
+            not_checked: assessment.not_checked.clone(),
             last_run: history.journal.clone(),
             runs: history.runs().to_vec(),
             locked_by: history.holder().map(str::to_owned),
@@ -120,7 +120,7 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
         ("Updated:", format!("{} ago", since(row.updated))),
         ("Health:", super::tree::verdict(view.verdict, style)),
     ];
-    let lock = view.locked_by.as_ref().map(|holder| ("Locked by:", style.wary(holder)));
+    let lock = view.locked_by.as_ref().map(|holder| ("Locked by:", style.caution(holder)));
     let mut lines = columns(
         &fields.into_iter().chain(lock).map(|(name, value)| vec![name.to_owned(), value]).collect::<Vec<_>>(),
         2,

@@ -11,8 +11,8 @@ use crate::plan::ReleaseId;
 use crate::release::Row;
 use crate::report::{Severity, age, short_duration};
 
-fn mark(gravest: Option<&Diagnosis>) -> &'static str {
-    match gravest.map(|one| one.severity) {
+fn mark(most_severe: Option<&Diagnosis>) -> &'static str {
+    match most_severe.map(|one| one.severity) {
         Some(Severity::Error) => "✗",
         Some(_) => "!",
         None => "✓",
@@ -23,29 +23,29 @@ fn since(moment: Option<Timestamp>) -> String {
     moment.map(|moment| short_duration(age(moment))).unwrap_or_default()
 }
 
-/// Each release is given with its gravest finding.
+/// Each release is given with its most severe finding.
 pub fn release_choices(
     checkup: &Checkup,
     releases: &[(&ReleaseId, Option<&Diagnosis>)],
     with_namespace: bool,
 ) -> Vec<String> {
-    let cells = |(id, gravest): &(&ReleaseId, Option<&Diagnosis>)| {
-        let case = checkup.cases().find(|case| case.id() == *id);
+    let cells = |(id, most_severe): &(&ReleaseId, Option<&Diagnosis>)| {
+        let loaded = checkup.loaded_releases().find(|loaded| loaded.id() == *id);
         let namespace = if with_namespace { format!("{}/", id.namespace) } else { String::new() };
-        let healthy = if case.is_some_and(|case| case.is_installed()) { "healthy" } else { "" };
+        let healthy = if loaded.is_some_and(|loaded| loaded.is_installed()) { "healthy" } else { "" };
         vec![
-            format!("{} {namespace}{}", mark(*gravest), id.name),
-            case.map_or_else(|| "unreadable".to_owned(), |case| case.code().to_string()),
-            gravest.map_or_else(|| healthy.to_owned(), |one| clean(&one.message)),
+            format!("{} {namespace}{}", mark(*most_severe), id.name),
+            loaded.map_or_else(|| "unreadable".to_owned(), |loaded| loaded.code().to_string()),
+            most_severe.map_or_else(|| healthy.to_owned(), |one| clean(&one.message)),
         ]
     };
     columns(&releases.iter().map(cells).collect::<Vec<_>>(), 2)
 }
 
 /// The way to what belongs to no release.
-pub fn unclaimed_choice(found: &[&Diagnosis], reach: &Reach) -> String {
+pub fn unowned_choice(found: &[&Diagnosis], reach: &Reach) -> String {
     match found.first() {
-        Some(gravest) => format!("{} Outside the releases: {}", mark(Some(gravest)), gravest.message),
+        Some(most_severe) => format!("{} Outside the releases: {}", mark(Some(most_severe)), most_severe.message),
         None => format!("  All hooks in {reach}"),
     }
 }
@@ -68,7 +68,7 @@ pub fn events(events: &[(Option<Timestamp>, Object)], style: Style) -> Vec<Strin
         let reason = event.text("reason");
         let subject =
             format!("{}/{}", event.text("involvedObject.kind").to_lowercase(), event.text("involvedObject.name"));
-        let reason = if event.text("type") == "Warning" { style.wary(reason) } else { clean(reason) };
+        let reason = if event.text("type") == "Warning" { style.caution(reason) } else { clean(reason) };
         vec![since(*seen), reason, clean(&subject), clean(event.text("message"))]
     };
     table(&["AGE", "REASON", "OBJECT", "MESSAGE"], events.iter().map(cells))

@@ -59,7 +59,7 @@ impl Style {
         self.paint(text, owo_colors::Style::new().green())
     }
 
-    pub fn wary(self, text: &str) -> String {
+    pub fn caution(self, text: &str) -> String {
         self.paint(text, owo_colors::Style::new().yellow())
     }
 
@@ -75,7 +75,7 @@ impl Style {
         match state {
             State::Ready => self.good(text),
             State::Progressing => clean(text),
-            State::Blocked | State::NoStatus => self.wary(text),
+            State::Blocked | State::NoStatus => self.caution(text),
             State::Failing | State::Failed => self.bad(text),
         }
     }
@@ -86,7 +86,7 @@ impl Style {
             StatusCode::Deployed => self.good(&word),
             StatusCode::Failed | StatusCode::Unknown => self.bad(&word),
             StatusCode::Superseded | StatusCode::Uninstalled => self.dim(&word),
-            _ => self.wary(&word),
+            _ => self.caution(&word),
         }
     }
 
@@ -97,7 +97,7 @@ impl Style {
             StepState::Done => self.good("✓"),
             StepState::Skipped => self.dim("-"),
             StepState::Failed => self.bad("✗"),
-            StepState::Interrupted => self.wary("■"),
+            StepState::Interrupted => self.caution("■"),
         }
     }
 }

@@ -12,7 +12,7 @@ const HANGING: &str = "      ";
 pub fn lines(summary: &Summary, namespace: &str, style: Style) -> Vec<String> {
     let mut lines: Vec<_> =
         summary.remarks.iter().map(|remark| format!("{} {}", style.accent("note:"), clean(remark))).collect();
-    lines.extend(summary.not_checked.iter().map(|read| format!("{} {}", style.wary("not checked:"), clean(read))));
+    lines.extend(summary.not_checked.iter().map(|read| format!("{} {}", style.caution("not checked:"), clean(read))));
     let kinds =
         [(ChangeKind::Create, "to create"), (ChangeKind::Update, "to update"), (ChangeKind::Unchanged, "unchanged")];
     let totals = kinds.into_iter().map(|(kind, words)| (summary.count(kind), words)).filter(|(number, _)| *number > 0);

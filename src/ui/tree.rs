@@ -85,8 +85,8 @@ fn mark(node: &Node, style: Style) -> String {
     match (node.health.state, node.finding.map(|(severity, _)| severity)) {
         (State::Failing | State::Failed, _) | (_, Some(Severity::Error)) => style.bad("✗"),
         (State::Progressing, _) => style.accent("…"),
-        (State::Blocked, _) | (_, Some(_)) => style.wary("!"),
-        (State::NoStatus, _) => style.wary("?"),
+        (State::Blocked, _) | (_, Some(_)) => style.caution("!"),
+        (State::NoStatus, _) => style.caution("?"),
         (State::Ready, _) => style.good("✓"),
     }
 }
@@ -96,10 +96,10 @@ pub fn verdict(verdict: Verdict, style: Style) -> String {
     match verdict {
         Verdict::Unhealthy => style.bad("✗ unhealthy"),
         Verdict::Stuck => style.bad("✗ stuck"),
-        Verdict::NotReady => style.wary("… not ready"),
+        Verdict::NotReady => style.caution("… not ready"),
         Verdict::Changing => style.accent("▸ changing"),
-        Verdict::Warning => style.wary("! warning"),
-        Verdict::Unverified => style.wary("? unverified"),
+        Verdict::Warning => style.caution("! warning"),
+        Verdict::Unverified => style.caution("? unverified"),
         Verdict::Checking => style.dim("· checking"),
         Verdict::Healthy => style.good("✓ healthy"),
         Verdict::Uninstalled => style.dim("- removed"),
@@ -166,7 +166,8 @@ impl<'a> Watched<'a> {
 
     fn redraw(&self) -> std::io::Result<()> {
         let ((rows, columns), style) = (console::Term::stdout().size(), self.ui.style);
-        let mut lines: Vec<_> = self.caveat.iter().map(|caveat| style.wary(caveat)).chain(self.lines.clone()).collect();
+        let mut lines: Vec<_> =
+            self.caveat.iter().map(|caveat| style.caution(caveat)).chain(self.lines.clone()).collect();
         let room = usize::from(rows).saturating_sub(2);
         if lines.len() > room + 1 {
             let hidden = lines.split_off(room).len();

@@ -27,11 +27,11 @@ impl Workflow<'_> {
             return apply(History::empty(release)).await;
         }
         let history = self.settled_history(&release, options).await?;
-        if history.current()?.map(|latest| (latest.revision(), latest.status.code)) != diagnosis.standing {
+        if history.current()?.map(|latest| (latest.revision(), latest.status.code)) != diagnosis.observed {
             return Err(Failure::refused(format!("the release {} has changed since it was examined", release.name))
                 .hint(format!("`{}` shows how it stands now", release.command("doctor"))));
         }
-        if !(remedy.is_plain_run() && diagnosis.standing.is_some_and(|(_, code)| code.is_pending())) {
+        if !(remedy.is_plain_run() && diagnosis.observed.is_some_and(|(_, code)| code.is_pending())) {
             return apply(history).await;
         }
         self.attempt(Remedy::take_over(history, options.clone())?, ask).await??;

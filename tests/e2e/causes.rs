@@ -2,7 +2,7 @@
 
 use crate::setups::awaiting;
 use crate::support::manifests::{
-    IMAGE, MISSING_IMAGE, SERVE, claim, config_map, deployment, job, object, pod, service, stateful_set, workload,
+    IMAGE, MISSING_IMAGE, SERVE, config_map, deployment, job, object, pod, pvc, service, stateful_set, workload,
 };
 
 #[test]
@@ -58,7 +58,7 @@ fn a_missing_secret_is_named_and_the_wait_goes_on_once_it_exists() {
 }
 
 #[test]
-fn a_missing_secret_key_or_account_is_final_after_a_while() {
+fn a_missing_secret_key_or_service_account_is_final_after_a_while() {
     let from_secret = "[{name: A, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
     for (manifest, cause) in [
         (deployment("web").container("env", from_secret), r#"secret "login" not found"#),
@@ -80,7 +80,7 @@ fn a_quota_is_named() {
 fn what_the_cluster_may_yet_provide_is_shown_and_left_to_the_timeout() {
     let huge = deployment("huge").container("resources.requests.cpu", "'9000'");
     let (slow, public) =
-        (claim("slow").set("spec.storageClassName", "absent"), service("public").set("spec.type", "LoadBalancer"));
+        (pvc("slow").set("spec.storageClassName", "absent"), service("public").set("spec.type", "LoadBalancer"));
     let app = awaiting(format!("{huge}{slow}{public}"));
     let mut run = app.lifecycle("run init --fail-after 1ms --timeout 1h").spawn();
     run.expect("Insufficient cpu").expect(r#""absent" not found"#).expect("no load balancer");

@@ -1,8 +1,8 @@
-//! A password that a chart makes up lasts as long as the volume that it opens.
+//! A password that a chart generates lasts as long as the volume that it opens.
 
-use crate::setups::{claim_of_set, idle_set};
+use crate::setups::{idle_set, pvc_of_set};
 use crate::support::Cluster;
-use crate::support::manifests::{Manifest, claim, config_map, deployment, job};
+use crate::support::manifests::{Manifest, config_map, deployment, job, pvc};
 
 const PASSWORD: &str = "[{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
 const SECRET: &str =
@@ -12,11 +12,11 @@ fn database() -> Manifest {
     idle_set().container("env", PASSWORD)
 }
 
-/// The chart is installed, and its set's claim names a volume.
+/// The chart is installed, and its set's PVC names a volume.
 fn installed(template: impl std::fmt::Display) -> Cluster {
     let cluster = Cluster::new();
     cluster.chart(template).lifecycle("run init").succeeds();
-    cluster.apply(claim_of_set(0).set("spec.volumeName", "$NS"));
+    cluster.apply(pvc_of_set(0).set("spec.volumeName", "$NS"));
     cluster
 }
 
@@ -37,15 +37,15 @@ fn it_outlasts_updates_pruning_and_a_reinstall() {
 }
 
 #[test]
-fn a_claim_with_no_volume_is_no_reason_to_refuse_a_new_one() {
+fn a_pvc_with_no_pv_is_no_reason_to_refuse_a_new_one() {
     let cluster = Cluster::new();
     cluster.chart(format!("{SECRET}{}", database())).lifecycle("run init").succeeds();
-    cluster.apply(claim_of_set(0));
+    cluster.apply(pvc_of_set(0));
     cluster.lifecycle("run update").succeeds().never_says("holds data");
 }
 
 #[test]
-fn one_that_was_deleted_is_not_silently_made_up_again() {
+fn one_that_was_deleted_is_not_silently_generated_again() {
     let cluster = installed(format!("{SECRET}{}", database()));
     cluster.kubectl("delete secret login").succeeds();
     cluster.lifecycle("run update --yes").exits(3).says("get manifest app");
@@ -71,9 +71,9 @@ fn it_stays_when_its_reader_was_pruned_earlier_or_could_do_without_it() {
 }
 
 #[test]
-fn a_purge_leaves_it_to_a_kept_claim_and_to_another_reader() {
+fn a_purge_leaves_it_to_a_kept_pvc_and_to_another_reader() {
     let cluster = Cluster::new();
-    let kept = claim("kept").annotate("helm.sh/resource-policy", "keep");
+    let kept = pvc("kept").annotate("helm.sh/resource-policy", "keep");
     cluster
         .chart(format!("{SECRET}{kept}{}", database().mounting("kept")))
         .lifecycle("run init --wait none")

@@ -22,7 +22,7 @@ fn log_in_with(app: &Cluster, user: Value) {
     app.write("custom", config);
 }
 
-/// The token of an account with the `edit` role.
+/// The token of a ServiceAccount with the `edit` role.
 fn editor_token(app: &Cluster) -> String {
     app.kubectl("create rolebinding robot --clusterrole edit --serviceaccount $NS:default").succeeds();
     app.kubectl("create token default").succeeds().stdout.trim().to_owned()

@@ -1,6 +1,6 @@
 //! `create-credentials` and `protect-volume`.
 
-use crate::support::manifests::{claim, deployment, object, pod};
+use crate::support::manifests::{deployment, object, pod, pvc};
 use crate::support::{Cluster, Fields};
 
 const PASSWORD: &str = "[{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
@@ -53,7 +53,7 @@ fn a_missing_env_file_stops_the_run_and_an_unset_variable_is_a_warning() {
 #[test]
 fn a_new_password_is_refused_over_a_volume_that_holds_data() {
     let app = Cluster::new();
-    app.write("db.yaml", format!("{}{}", claim("data"), pod("db").mounting("data").container("env", PASSWORD)));
+    app.write("db.yaml", format!("{}{}", pvc("data"), pod("db").mounting("data").container("env", PASSWORD)));
     app.plan("init: [{action: create-credentials}, {action: apply, file: db}, {action: wait-ready}]");
     app.lifecycle("run init").succeeds();
     app.kubectl("delete secret/login").succeeds();
@@ -64,10 +64,10 @@ fn a_new_password_is_refused_over_a_volume_that_holds_data() {
 }
 
 #[test]
-fn without_rights_to_volumes_only_the_claim_can_be_protected() {
+fn without_permission_for_pvs_only_the_pvc_can_be_protected() {
     let app = Cluster::new();
     app.grant("dev", "edit");
-    app.write("db.yaml", format!("{}{}", claim("data"), pod("db").mounting("data")));
+    app.write("db.yaml", format!("{}{}", pvc("data"), pod("db").mounting("data")));
     app.plan("init: [{action: apply, file: db}, {action: protect-volume, params: {pvc: data}}]");
     app.lifecycle("run init --as dev").exits(3).says("--protect-claim-only");
     assert_eq!(app.names("pvc,pods"), [""; 0]);
@@ -76,9 +76,9 @@ fn without_rights_to_volumes_only_the_claim_can_be_protected() {
 }
 
 #[test]
-fn a_protected_volume_outlives_its_claim_and_is_not_silently_replaced() {
+fn a_protected_pv_outlives_its_pvc_and_is_not_silently_replaced() {
     let app = Cluster::new();
-    app.write("db.yaml", format!("{}{}", claim("data"), pod("db").mounting("data")));
+    app.write("db.yaml", format!("{}{}", pvc("data"), pod("db").mounting("data")));
     app.plan("init: [{action: apply, file: db}, {action: protect-volume, params: {pvc: data}}]");
     app.lifecycle("run init").succeeds();
     let volume = app.get("pvc/data").text("spec.volumeName").to_owned();

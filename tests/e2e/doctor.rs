@@ -1,7 +1,7 @@
 //! `doctor` and `unlock`, on releases that the real Helm left stuck.
 
 use crate::support::manifests::{
-    MISSING_IMAGE, claim, config_map, deployment, job, object, stateful_set, widget, widget_crd,
+    MISSING_IMAGE, config_map, deployment, job, object, pvc, stateful_set, widget, widget_crd,
 };
 use crate::support::{Cluster, Fields, eventually};
 
@@ -169,15 +169,15 @@ fn a_stateful_set_stuck_on_a_bad_revision_gets_its_pod_deleted() {
 }
 
 #[test]
-fn a_deleted_claim_in_use_has_its_volume_retained_and_rebound() {
+fn a_deleted_pvc_in_use_has_its_pv_retained_and_rebound() {
     let app = Cluster::new();
-    app.chart(format!("{}{}", claim("data"), deployment("db").mounting("data")));
+    app.chart(format!("{}{}", pvc("data"), deployment("db").mounting("data")));
     app.helm("install app . --wait").succeeds();
     app.kubectl("exec deployment/db -- sh -c 'echo precious > /data/file'").succeeds();
     app.kubectl("delete pvc data --wait=false").succeeds();
 
     app.alone("doctor app").exits(1).says("volume-at-risk").says("its data will be destroyed");
-    app.alone("doctor app --fix volume-at-risk").succeeds().says("its volume will outlive it");
+    app.alone("doctor app --fix volume-at-risk").succeeds().says("its PV will outlive it");
     app.kubectl("delete pod -l app=db").succeeds();
     app.finding("app", "released-volume");
     app.alone("doctor app --fix missing-object").exits(3).says("would be empty");

@@ -60,7 +60,7 @@ fn calling_off_an_uninstall_does_not_make_a_failed_install_deployed() {
 }
 
 #[test]
-fn a_namespaces_survey_knows_the_hooks_of_earlier_revisions() {
+fn a_namespaces_checkup_knows_the_hooks_of_earlier_revisions() {
     let app = Cluster::new();
     app.chart(config_map("v{{ .Release.Revision }}").hook("pre-install,pre-upgrade", 0, ""));
     app.helm("install app .").succeeds();

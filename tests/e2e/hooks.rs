@@ -2,7 +2,7 @@
 
 use crate::releases::statuses;
 use crate::support::charts::documents;
-use crate::support::manifests::{Manifest, claim, config_map, deployment, job, object, pod};
+use crate::support::manifests::{Manifest, config_map, deployment, job, object, pod, pvc};
 use crate::support::{Cluster, Fields};
 
 fn chart(manifests: impl IntoIterator<Item = Manifest>) -> Cluster {
@@ -12,7 +12,7 @@ fn chart(manifests: impl IntoIterator<Item = Manifest>) -> Cluster {
 }
 
 #[test]
-fn an_account_outlives_its_job_and_a_job_that_deletes_itself_shows_its_log() {
+fn a_service_account_outlives_its_job_and_a_job_that_deletes_itself_shows_its_log() {
     let account = object("v1", "ServiceAccount", "runner").hook("pre-install", 1, "hook-succeeded");
     let quick =
         job("quick", "echo migrated").pod("serviceAccountName", "runner").set("spec.ttlSecondsAfterFinished", "0");
@@ -89,7 +89,7 @@ fn leftovers_go_with_the_release_but_not_what_is_kept_or_data() {
     let cluster = chart([
         config_map("left").hook("pre-install", 0, ""),
         kept,
-        claim("data").hook("pre-install", 0, ""),
+        pvc("data").hook("pre-install", 0, ""),
         generated,
         workload,
     ]);

@@ -1,7 +1,7 @@
 //! `hooks list` and `hooks clean`.
 
 use crate::support::charts::documents;
-use crate::support::manifests::{Manifest, claim, config_map, deployment, job, object, pod, widget, widget_crd};
+use crate::support::manifests::{Manifest, config_map, deployment, job, object, pod, pvc, widget, widget_crd};
 use crate::support::{Cluster, Fields, eventually};
 
 /// Each hook as `Kind/name state`, in the order listed.
@@ -55,7 +55,7 @@ fn naming_a_deleted_release_takes_its_running_hooks_but_not_its_data() {
     let app = Cluster::new();
     let kept = config_map("kept").annotate("helm.sh/resource-policy", "keep");
     let hooks =
-        [deployment("worker"), claim("scratch"), kept].map(|manifest| manifest.hook("pre-install", 0, "").to_string());
+        [deployment("worker"), pvc("scratch"), kept].map(|manifest| manifest.hook("pre-install", 0, "").to_string());
     app.chart(hooks.concat());
     app.helm("install app .").succeeds();
     app.apply(deployment("templated").hook("post-install", 0, ""));
@@ -70,7 +70,7 @@ fn naming_a_deleted_release_takes_its_running_hooks_but_not_its_data() {
 }
 
 #[test]
-fn rights_stay_while_a_workload_runs_as_their_account_and_then_go_with_the_cluster_scoped_ones() {
+fn permissions_stay_while_a_workload_runs_as_their_service_account_and_then_go_with_the_cluster_scoped_ones() {
     let app = Cluster::new();
     app.on_cleanup("delete clusterrole,clusterrolebinding $NS --ignore-not-found");
     let rbac = |kind| object("rbac.authorization.k8s.io/v1", kind, "$NS");
@@ -135,7 +135,7 @@ fn what_a_later_hook_needs_or_another_object_names_is_in_use() {
 #[test]
 fn the_password_of_a_volume_that_an_uninstall_left_is_data() {
     let app = Cluster::new();
-    let data = claim("data").annotate("helm.sh/resource-policy", "keep");
+    let data = pvc("data").annotate("helm.sh/resource-policy", "keep");
     let db = deployment("db").mounting("data").container("envFrom", "[{secretRef: {name: login}}]");
     app.chart(documents([password("login"), data, db]));
     app.helm("install app . --wait").succeeds();
@@ -161,7 +161,7 @@ fn a_delete_spares_a_hook_that_another_release_shares() {
 }
 
 #[test]
-fn the_stamp_of_a_deleted_release_does_not_take_a_shared_hook_from_the_other() {
+fn the_ownership_label_of_a_deleted_release_does_not_take_a_shared_hook_from_the_other() {
     let app = Cluster::new();
     app.chart(password("common").annotate("helm.sh/hook", "pre-install,pre-upgrade"));
     app.helm("install a .").succeeds();
@@ -173,7 +173,7 @@ fn the_stamp_of_a_deleted_release_does_not_take_a_shared_hook_from_the_other() {
 }
 
 #[test]
-fn a_delete_spares_the_rights_of_an_account_that_stays_and_a_role_that_others_grant() {
+fn a_delete_spares_the_permissions_of_a_service_account_that_stays_and_a_role_that_others_grant() {
     let app = Cluster::new();
     app.on_cleanup("delete clusterrole $NS --ignore-not-found");
     let rbac = |kind, name| object("rbac.authorization.k8s.io/v1", kind, name);

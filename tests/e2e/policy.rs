@@ -3,8 +3,8 @@
 use kubectl_lifecycle::manifest::Fields;
 use serde_json::json;
 
-use crate::setups::{claim_of_set, idle_set};
-use crate::support::manifests::{Manifest, claim, config_map, deployment, job, object, widget, widget_crd};
+use crate::setups::{idle_set, pvc_of_set};
+use crate::support::manifests::{Manifest, config_map, deployment, job, object, pvc, widget, widget_crd};
 use crate::support::{Cluster, eventually};
 
 fn generated(name: &str, key: &str) -> String {
@@ -48,7 +48,7 @@ fn a_password_that_only_a_custom_resource_names_stays_with_the_operators_pvc() {
     let app = with_crd(widget_crd());
     app.chart(format!("{}{}", generated("login", "password"), widget("db").set("spec.auth.secret", "login")));
     app.lifecycle("run init --wait none").succeeds();
-    app.apply(claim_of_set(0));
+    app.apply(pvc_of_set(0));
     app.lifecycle("run delete --yes").succeeds().says_in_order(&["Keeps", "secret/login", "data-db-0"]);
     assert!(app.exists("secret/login"));
 }
@@ -86,7 +86,7 @@ fn a_hook_secret_stays_while_a_volume_plugin_names_it_and_a_picked_password_need
     let web = deployment("web").set("spec.replicas", "0").pod("volumes", share);
     let db = idle_set().container("envFrom", "[{secretRef: {name: login}}]");
     app.chart(format!("{}{}{web}{db}", hook("share-key"), hook("login"))).lifecycle("run init").succeeds();
-    app.apply(claim_of_set(0));
+    app.apply(pvc_of_set(0));
     app.lifecycle("hooks clean --yes").succeeds().says("sparing secret/share-key");
     app.lifecycle("run delete --yes").succeeds();
     app.lifecycle("hooks clean --only secret/login --yes").exits(3).says("--purge");
@@ -168,7 +168,7 @@ fn a_revision_that_helm_adds_during_a_run_fails_that_run() {
 fn a_killed_first_install_carries_on_with_the_password_that_it_generated() {
     let app = Cluster::new();
     let db = deployment("db").mounting("data").container("envFrom", "[{secretRef: {name: login}}]");
-    app.chart(format!("{}{}{}", generated("login", "password"), claim("data"), db.set("spec.minReadySeconds", "300")));
+    app.chart(format!("{}{}{}", generated("login", "password"), pvc("data"), db.set("spec.minReadySeconds", "300")));
     let mut first = app.lifecycle("run init").spawn();
     eventually("the PVC has a volume", || {
         app.find("pvc/data").is_some_and(|pvc| pvc.filled("spec.volumeName").is_some())
@@ -187,7 +187,7 @@ fn the_lock_is_renewed_while_more_watches_are_open_than_one_connection_carries()
         |index| object("v1", "Namespace", &format!("$NS-{index}")).set("metadata.labels.test", "$NS").to_string();
     app.apply((0..30).map(namespace).collect::<String>());
     let unbound = |index| {
-        claim("a")
+        pvc("a")
             .set("metadata.namespace", &format!("$NS-{index}"))
             .set("spec.storageClassName", "''")
             .set("spec.selector.matchLabels.never", "x")

@@ -1,15 +1,15 @@
 //! A release's data, through a lost namespace, a delete and a purge.
 
 use crate::support::charts::documents;
-use crate::support::manifests::{Manifest, claim, config_map, object, stateful_set};
+use crate::support::manifests::{Manifest, config_map, object, pvc, stateful_set};
 use crate::support::{Cluster, Fields, eventually};
 
 const PASSWORD: &str = "[{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
 
-/// A plan that makes its namespace, credentials and a protected volume, on which a file is then written.
+/// A plan that makes its namespace, credentials and a protected PV, on which a file is then written.
 fn database() -> (Cluster, String) {
     let cluster = Cluster::without_namespace();
-    cluster.write("namespace.yaml", object("v1", "Namespace", "$NS")).write("claim.yaml", claim("data"));
+    cluster.write("namespace.yaml", object("v1", "Namespace", "$NS")).write("claim.yaml", pvc("data"));
     cluster.write("db.yaml", stateful_set("db").mounting("data").container("env", PASSWORD)).plan(
         "init: [{action: apply, file: namespace, skip_if_exists: true}, {action: create-credentials},
                 {action: apply, file: claim, skip_if_exists: true}, {action: apply, file: db}, {action: wait-ready},
@@ -22,7 +22,7 @@ fn database() -> (Cluster, String) {
     (cluster, volume)
 }
 
-fn with_claims(policy: &str) -> Manifest {
+fn with_pvcs(policy: &str) -> Manifest {
     let template =
         "[{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]";
     let set = stateful_set("db").set("spec.volumeClaimTemplates", template);
@@ -78,16 +78,16 @@ fn a_deleted_release_can_be_purged_with_the_namespace_that_it_made() {
 #[test]
 fn keep_data_purges_the_history_alone() {
     let cluster = Cluster::new();
-    cluster.write("all.yaml", documents([claim("data"), config_map("settings")]));
+    cluster.write("all.yaml", documents([pvc("data"), config_map("settings")]));
     cluster.lifecycle("run init -f all.yaml --release app").succeeds();
     cluster.lifecycle("run delete --release app --purge --keep-data --yes").succeeds();
     assert_eq!(cluster.names("pvc,secrets"), ["data"]);
 }
 
 #[test]
-fn a_derived_delete_keeps_claims_that_a_stateful_set_would_take_and_a_purge_finds_them() {
+fn a_derived_delete_keeps_pvcs_that_a_stateful_set_would_take_and_a_purge_finds_them() {
     let cluster = Cluster::new();
-    cluster.write("all.yaml", with_claims("Delete"));
+    cluster.write("all.yaml", with_pvcs("Delete"));
     cluster.lifecycle("run init -f all.yaml --release app").succeeds();
     eventually("the set owns its claim", || !cluster.get("pvc/data-db-0").items("metadata.ownerReferences").is_empty());
     cluster.lifecycle("run delete --release app --yes").succeeds().says("persistentvolumeclaim/data-db-0");
@@ -103,15 +103,15 @@ fn a_derived_delete_keeps_claims_that_a_stateful_set_would_take_and_a_purge_find
 }
 
 #[test]
-fn a_changed_claim_template_is_named_and_can_be_replaced_around_its_pods() {
+fn a_changed_pvc_template_is_named_and_can_be_replaced_around_its_pods() {
     let cluster = Cluster::new();
-    cluster.chart(with_claims("Delete")).lifecycle("run init").succeeds();
-    let (pod, claim) = (cluster.get("pod/db-0"), cluster.get("pvc/data-db-0"));
-    cluster.chart(with_claims("Delete").set("spec.volumeClaimTemplates.0.spec.resources.requests.storage", "2Mi"));
+    cluster.chart(with_pvcs("Delete")).lifecycle("run init").succeeds();
+    let (pod, pvc) = (cluster.get("pod/db-0"), cluster.get("pvc/data-db-0"));
+    cluster.chart(with_pvcs("Delete").set("spec.volumeClaimTemplates.0.spec.resources.requests.storage", "2Mi"));
     cluster.lifecycle("run update").exits(3).says("spec.volumeClaimTemplates").says("--replace-immutable");
     cluster.lifecycle("run update --replace-immutable").exits(3).says("--yes");
     cluster.lifecycle("run update --replace-immutable --yes").succeeds();
-    assert_eq!((cluster.get("pod/db-0").uid(), cluster.get("pvc/data-db-0").uid()), (pod.uid(), claim.uid()));
+    assert_eq!((cluster.get("pod/db-0").uid(), cluster.get("pvc/data-db-0").uid()), (pod.uid(), pvc.uid()));
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_charts_password_stays_as_long_as_its_volume() {
 "#;
     cluster.chart(format!(
         "{secret}{}",
-        documents([claim("data"), stateful_set("db").mounting("data").container("env", PASSWORD)])
+        documents([pvc("data"), stateful_set("db").mounting("data").container("env", PASSWORD)])
     ));
     cluster.lifecycle("run init").succeeds();
     let password = cluster.secret("login", "password");
@@ -135,12 +135,12 @@ fn a_charts_password_stays_as_long_as_its_volume() {
 }
 
 #[test]
-fn pruning_keeps_a_namespace_and_a_claim_which_a_later_purge_still_finds() {
+fn pruning_keeps_a_namespace_and_a_pvc_which_a_later_purge_still_finds() {
     let cluster = Cluster::new();
     cluster.on_cleanup("delete namespace $NS-extra --wait=false --ignore-not-found");
     cluster.chart(documents([
         object("v1", "Namespace", "$NS-extra"),
-        claim("data"),
+        pvc("data"),
         config_map("old"),
         config_map("stays"),
     ]));

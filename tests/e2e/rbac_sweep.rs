@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use kubectl_lifecycle::manifest::{Fields, Object};
 use serde_json::json;
 
-use crate::setups::{claim_of_set, idle_set};
-use crate::support::manifests::{claim, config_map, object, widget, widget_crd};
+use crate::setups::{idle_set, pvc_of_set};
+use crate::support::manifests::{config_map, object, pvc, widget, widget_crd};
 use crate::support::{Cluster, eventually};
 
 /// The first user lacks nothing.
@@ -76,7 +76,7 @@ impl Sweep {
                 format!("{marker}{{{{ if not .Values.bare }}}}\n{manifests}{{{{ end }}}}"),
             );
         }
-        app.apply(claim_of_set(0).set("spec.volumeName", "$NS"));
+        app.apply(pvc_of_set(0).set("spec.volumeName", "$NS"));
         Self { app }
     }
 
@@ -95,7 +95,7 @@ impl Sweep {
             app.apply(
                 object("v1", "ServiceAccount", "link").set("metadata.ownerReferences", &owned_by("configmap/anchor")),
             );
-            app.apply(claim("chained").set("metadata.ownerReferences", &owned_by("serviceaccount/link")));
+            app.apply(pvc("chained").set("metadata.ownerReferences", &owned_by("serviceaccount/link")));
             for line in before {
                 app.lifecycle(line).succeeds();
             }

@@ -26,7 +26,7 @@ pub fn statuses(cluster: &Cluster) -> Vec<String> {
 }
 
 #[test]
-fn a_rollback_mends_a_stateful_set_stuck_on_a_bad_image() {
+fn a_rollback_repairs_a_stateful_set_stuck_on_a_bad_image() {
     let cluster = Cluster::new();
     let steps = "[{action: apply, file: db}, {action: wait-ready}]";
     cluster.plan(&format!("init: {steps}, update: {steps}")).write("db.yaml", stateful_set("db"));

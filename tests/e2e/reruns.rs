@@ -1,7 +1,7 @@
 //! What a run makes of the runs before it: those that failed, stopped half way or left something behind.
 
 use crate::support::charts::documents;
-use crate::support::manifests::{claim, config_map, deployment, job, object, stateful_set};
+use crate::support::manifests::{config_map, deployment, job, object, pvc, stateful_set};
 use crate::support::{Cluster, Fields};
 
 const FAILS: &str = "#!/bin/sh\nexit 1";
@@ -99,7 +99,7 @@ fn a_value_that_one_phase_needs_stops_no_other() {
 }
 
 #[test]
-fn a_rollback_leaves_a_claim_at_the_size_it_has_grown_to() {
+fn a_rollback_leaves_a_pvc_at_the_size_it_has_grown_to() {
     let app = Cluster::new();
     app.on_cleanup("delete storageclass $NS");
     app.on_cleanup("delete pv $NS --wait=false");
@@ -111,7 +111,7 @@ fn a_rollback_leaves_a_claim_at_the_size_it_has_grown_to() {
     let volume =
         "{capacity: {storage: 2Mi}, accessModes: [ReadWriteOnce], storageClassName: $NS, hostPath: {path: /tmp/$NS}}";
     app.apply(object("v1", "PersistentVolume", "$NS").set("spec", volume));
-    let data = claim("data").set("spec.storageClassName", "$NS").set("spec.volumeName", "$NS");
+    let data = pvc("data").set("spec.storageClassName", "$NS").set("spec.volumeName", "$NS");
     app.chart(&data).lifecycle("run init").succeeds();
     app.chart(data.set("spec.resources.requests.storage", "2Mi")).lifecycle("run update").succeeds();
     app.lifecycle("rollback app").succeeds().says("keeps its size, 2Mi");
@@ -129,15 +129,13 @@ fn rolling_back_a_deleted_release_restores_what_is_made_only_once() {
 }
 
 #[test]
-fn a_phase_may_destroy_a_protected_claim_and_start_afresh() {
+fn a_phase_may_destroy_a_protected_pvc_and_start_afresh() {
     let app = Cluster::new();
     let fresh = "{action: apply, file: all}, {action: wait-ready}, {action: protect-volume, file: all}";
     app.plan(&format!(
         "init: [{fresh}], reset: [{{action: delete, file: all}}, {fresh}], delete: [{{action: delete, file: all}}]"
     ));
-    app.write("all.yaml", documents([claim("data"), deployment("db").mounting("data")]))
-        .lifecycle("run init")
-        .succeeds();
+    app.write("all.yaml", documents([pvc("data"), deployment("db").mounting("data")])).lifecycle("run init").succeeds();
     let first = app.get("pvc/data");
     app.lifecycle("run reset --purge --unprotect --yes").succeeds();
     assert_ne!(app.get("pvc/data").text("spec.volumeName"), first.text("spec.volumeName"));

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::manifests::{Manifest, claim, config_map, job, widget, widget_crd};
+use crate::support::manifests::{Manifest, config_map, job, pvc, widget, widget_crd};
 use crate::support::{Cluster, Fields};
 
 const RANDOM: &str =
@@ -49,7 +49,7 @@ fn a_saved_preview_is_refused_after_a_hand_edit_or_damage() {
 #[test]
 fn a_saved_preview_does_not_stand_for_purge() {
     let app = Cluster::new();
-    app.write("all.yaml", format!("{}{}", config_map("main"), claim("data")))
+    app.write("all.yaml", format!("{}{}", config_map("main"), pvc("data")))
         .lifecycle("run init -f all.yaml --release app --wait none")
         .succeeds();
     app.write("all.yaml", config_map("main"))

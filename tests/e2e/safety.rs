@@ -1,7 +1,7 @@
 //! Nothing is destroyed unasked, and `--yes` alone never destroys data.
 
 use crate::setups::{INIT_AND_DELETE, installed, snapshot};
-use crate::support::manifests::{claim, config_map, object, pod, stateful_set, widget, widget_crd};
+use crate::support::manifests::{config_map, object, pod, pvc, stateful_set, widget, widget_crd};
 use crate::support::{Cluster, Fields};
 
 #[test]
@@ -39,7 +39,7 @@ fn a_dry_run_changes_nothing() {
 
 #[test]
 fn a_step_that_names_data_needs_purge() {
-    let app = installed(format!("{}{}", claim("data"), config_map("settings")));
+    let app = installed(format!("{}{}", pvc("data"), config_map("settings")));
     app.lifecycle("run delete --yes").exits(3).says("data").says("--purge");
     app.lifecycle("run delete --purge").exits(3);
     assert_eq!(app.names("pvc,configmaps -l app"), ["data", "settings"]);
@@ -49,7 +49,7 @@ fn a_step_that_names_data_needs_purge() {
 
 #[test]
 fn no_way_of_naming_data_gets_past_the_guard() {
-    let app = installed(claim("data"));
+    let app = installed(pvc("data"));
     app.write("namespace.yaml", object("v1", "Namespace", "$NS"));
     app.plan("init: [{action: create-credentials, params: {secret: login, keys: password}}]")
         .lifecycle("run init")
@@ -69,9 +69,9 @@ fn no_way_of_naming_data_gets_past_the_guard() {
 }
 
 #[test]
-fn a_protected_claim_and_its_namespace_need_unprotect_as_well() {
+fn a_protected_pvc_and_its_namespace_need_unprotect_as_well() {
     let app = Cluster::new();
-    app.write("all.yaml", format!("{}{}", claim("data"), pod("db").mounting("data"))).plan(
+    app.write("all.yaml", format!("{}{}", pvc("data"), pod("db").mounting("data"))).plan(
         "init: [{action: apply, file: all}, {action: protect-volume, file: all}],
          delete: [{action: delete, file: all}], flatten: [{action: delete, params: {resources: namespace/$NS}}]",
     );
@@ -86,7 +86,7 @@ fn a_protected_claim_and_its_namespace_need_unprotect_as_well() {
 }
 
 #[test]
-fn claims_that_a_stateful_set_would_take_along_are_data() {
+fn pvcs_that_a_stateful_set_would_take_along_are_data() {
     let templates =
         "[{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]";
     let db = stateful_set("db")
@@ -105,18 +105,18 @@ fn claims_that_a_stateful_set_would_take_along_are_data() {
 }
 
 #[test]
-fn a_claim_that_would_go_with_its_owner_is_data() {
+fn a_pvc_that_would_go_with_its_owner_is_data() {
     let app = installed(config_map("owner"));
     let owner =
         format!("[{{apiVersion: v1, kind: ConfigMap, name: owner, uid: {}}}]", app.get("configmap/owner").uid());
-    app.apply(claim("owned").set("metadata.ownerReferences", &owner));
+    app.apply(pvc("owned").set("metadata.ownerReferences", &owner));
     app.lifecycle("run delete --yes").exits(3).says("owned").says("--purge");
 }
 
 #[test]
-fn the_last_pod_of_a_terminating_claim_is_not_restarted() {
+fn the_last_pod_of_a_terminating_pvc_is_not_restarted() {
     let app = Cluster::new();
-    app.write("data.yaml", claim("data")).write("db.yaml", stateful_set("db").mounting("data")).plan(
+    app.write("data.yaml", pvc("data")).write("db.yaml", stateful_set("db").mounting("data")).plan(
         "init: [{action: apply, file: data}, {action: apply, file: db}, {action: wait-ready}],
          restart: [{action: rollout-restart, file: db}]",
     );
@@ -169,7 +169,7 @@ fn a_plan_runs_only_against_the_clusters_it_names() {
 }
 
 #[test]
-fn missing_rights_are_found_before_the_first_write() {
+fn missing_permissions_are_found_before_the_first_write() {
     let app = Cluster::new();
     app.grant("dev", "edit");
     app.write("first.yaml", config_map("first"))

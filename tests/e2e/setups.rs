@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::support::Cluster;
-use crate::support::manifests::{Manifest, claim, stateful_set};
+use crate::support::manifests::{Manifest, pvc, stateful_set};
 
 pub const INIT_AND_DELETE: &str = "init: [{action: apply, file: all}], delete: [{action: delete, file: all}]";
 
@@ -28,13 +28,13 @@ pub fn awaiting(manifests: impl Display) -> Cluster {
     app
 }
 
-/// The StatefulSet `db` with no pods, whose claims the test makes by hand.
+/// The StatefulSet `db` with no pods, whose PVCs the test makes by hand.
 pub fn idle_set() -> Manifest {
     let template =
         "[{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]";
     stateful_set("db").set("spec.replicas", "0").set("spec.volumeClaimTemplates", template)
 }
 
-pub fn claim_of_set(ordinal: u32) -> Manifest {
-    claim(&format!("data-db-{ordinal}")).set("metadata.labels.app", "db")
+pub fn pvc_of_set(ordinal: u32) -> Manifest {
+    pvc(&format!("data-db-{ordinal}")).set("metadata.labels.app", "db")
 }

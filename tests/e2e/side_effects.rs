@@ -1,8 +1,8 @@
 //! Ways to lose data or repeat work that no step spells out.
 
-use crate::setups::{claim_of_set, idle_set};
+use crate::setups::{idle_set, pvc_of_set};
 use crate::support::charts::documents;
-use crate::support::manifests::{MISSING_IMAGE, claim, config_map, deployment, job, object, pod, widget, widget_crd};
+use crate::support::manifests::{MISSING_IMAGE, config_map, deployment, job, object, pod, pvc, widget, widget_crd};
 use crate::support::{Cluster, Fields, eventually};
 
 const PASSWORD: &str = "[{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
@@ -14,13 +14,13 @@ fn with_widgets() -> Cluster {
 }
 
 #[test]
-fn a_hook_is_not_replaced_if_a_claim_would_go_with_it() {
+fn a_hook_is_not_replaced_if_a_pvc_would_go_with_it() {
     let cluster = with_widgets();
     cluster.write("crds/widget.yaml", widget_crd()).chart(widget("db").hook("pre-install,pre-upgrade", 0, ""));
     cluster.lifecycle("run init").succeeds();
     let uid = cluster.get("widgets.$NS.example.com/db").uid().to_owned();
     let owner = format!("[{{apiVersion: $NS.example.com/v1, kind: Widget, name: db, uid: {uid}}}]");
-    cluster.apply(claim("data").set("metadata.ownerReferences", &owner));
+    cluster.apply(pvc("data").set("metadata.ownerReferences", &owner));
     cluster.lifecycle("run update --yes").exits(3).says("persistentvolumeclaim/data").says("--purge");
 }
 
@@ -34,7 +34,7 @@ fn moving_a_stateful_sets_ordinals_is_scaling_it_down() {
 }
 
 #[test]
-fn applying_a_protected_volume_again_leaves_it_retained() {
+fn applying_a_protected_pv_again_leaves_it_retained() {
     let cluster = Cluster::new();
     cluster.on_cleanup("delete pv $NS --wait=false");
     let spec =
@@ -43,7 +43,7 @@ fn applying_a_protected_volume_again_leaves_it_retained() {
     let volume = object("v1", "PersistentVolume", "$NS").set("spec", spec);
     cluster.write(
         "all.yaml",
-        documents([volume, claim("data").set("spec.storageClassName", "$NS").set("spec.volumeName", "$NS")]),
+        documents([volume, pvc("data").set("spec.storageClassName", "$NS").set("spec.volumeName", "$NS")]),
     );
     cluster.plan(
         "init: [{action: apply, file: all}, {action: protect-volume, file: all}], update: [{action: apply, file: all}]",
@@ -75,22 +75,22 @@ fn undoing_a_failed_run_deletes_what_it_created_and_not_what_it_took_over() {
 }
 
 #[test]
-fn a_purge_leaves_the_claims_of_a_set_that_is_now_another_releases() {
+fn a_purge_leaves_the_pvcs_of_a_set_that_is_now_another_releases() {
     let cluster = Cluster::new();
     cluster.write("set.yaml", idle_set()).write("map.yaml", config_map("main"));
     cluster.lifecycle("run init -f set.yaml --release old").succeeds();
     cluster.lifecycle("run update -f map.yaml --release old --yes").succeeds();
     cluster.lifecycle("run init -f set.yaml --release new").succeeds();
-    cluster.apply(claim_of_set(0));
+    cluster.apply(pvc_of_set(0));
     cluster.lifecycle("run delete --release old --purge --yes").succeeds();
     assert!(!cluster.get("pvc/data-db-0").is_terminating());
 }
 
 #[test]
-fn a_claim_is_not_deleted_under_a_pod_that_the_delete_hooks_left() {
+fn a_pvc_is_not_deleted_under_a_pod_that_the_delete_hooks_left() {
     let cluster = Cluster::new();
     cluster
-        .chart(documents([claim("data"), job("bye", "true").hook("pre-delete", 0, "")]))
+        .chart(documents([pvc("data"), job("bye", "true").hook("pre-delete", 0, "")]))
         .lifecycle("run init")
         .succeeds();
     cluster.apply(pod("theirs").mounting("data").pod("nodeSelector.nowhere", "x"));
@@ -126,7 +126,7 @@ fn a_password_is_masked_in_logs_read_later_and_in_other_objects_of_a_diff() {
 }
 
 #[test]
-fn a_stateful_set_that_is_replaced_still_loses_the_claims_that_it_scales_away() {
+fn a_stateful_set_that_is_replaced_still_loses_the_pvcs_that_it_scales_away() {
     let cluster = Cluster::new();
     let set = idle_set().set("spec.persistentVolumeClaimRetentionPolicy.whenScaled", "Delete");
     cluster.chart(set.clone().set("spec.replicas", "1")).lifecycle("run init").succeeds();
@@ -141,7 +141,7 @@ fn a_deletion_is_judged_by_what_an_earlier_step_makes_of_its_object() {
     cluster
         .plan("init: [{action: apply, file: db}], update: [{action: apply, file: db}, {action: recreate, file: db}]");
     cluster.write("db.yaml", with_policy("Retain")).lifecycle("run init").succeeds();
-    cluster.apply(claim_of_set(0));
+    cluster.apply(pvc_of_set(0));
     cluster.write("db.yaml", with_policy("Delete")).lifecycle("run update --yes").exits(3).says("data-db-0");
 }
 
@@ -159,7 +159,7 @@ fn deleting_by_kind_spares_every_releases_history() {
 }
 
 #[test]
-fn a_stuck_pod_is_not_deleted_while_it_holds_a_deleted_claim() {
+fn a_stuck_pod_is_not_deleted_while_it_holds_a_deleted_pvc() {
     let cluster = Cluster::new();
     let set = idle_set().set("spec.replicas", "1").container("volumeMounts", "[{name: data, mountPath: /data}]");
     cluster.chart(&set).lifecycle("run init").succeeds();
@@ -176,24 +176,24 @@ fn a_stuck_pod_is_not_deleted_while_it_holds_a_deleted_claim() {
 }
 
 #[test]
-fn a_set_that_is_replaced_for_a_new_selector_gets_new_pods_and_keeps_its_claims() {
+fn a_set_that_is_replaced_for_a_new_selector_gets_new_pods_and_keeps_its_pvcs() {
     let cluster = Cluster::new();
     let set =
         idle_set().set("spec.replicas", "1").set("spec.persistentVolumeClaimRetentionPolicy.whenDeleted", "Delete");
     cluster.chart(&set).lifecycle("run init").succeeds();
-    let claim = cluster.get("pvc/data-db-0").uid().to_owned();
+    let pvc = cluster.get("pvc/data-db-0").uid().to_owned();
     cluster.chart(set.set("spec.selector.matchLabels.tier", "data").set("spec.template.metadata.labels.tier", "data"));
     cluster.lifecycle("run update").exits(3).says("stops its pods");
     cluster.lifecycle("run update --replace-immutable --yes").succeeds();
     assert_eq!(cluster.get("pod/db-0").label("tier"), Some("data"));
-    assert_eq!(cluster.get("pvc/data-db-0").uid(), claim);
+    assert_eq!(cluster.get("pvc/data-db-0").uid(), pvc);
 }
 
 #[test]
-fn a_purge_is_refused_while_an_idle_workload_of_another_release_mounts_its_claim() {
+fn a_purge_is_refused_while_an_idle_workload_of_another_release_mounts_its_pvc() {
     let cluster = Cluster::new();
     cluster
-        .write("old.yaml", claim("data"))
+        .write("old.yaml", pvc("data"))
         .write("new.yaml", deployment("new").set("spec.replicas", "0").mounting("data"));
     cluster.lifecycle("run init -f old.yaml --release old").succeeds();
     cluster.lifecycle("run init -f new.yaml --release new").succeeds();
@@ -201,10 +201,10 @@ fn a_purge_is_refused_while_an_idle_workload_of_another_release_mounts_its_claim
 }
 
 #[test]
-fn a_purge_with_no_record_names_the_claims_that_it_leaves() {
+fn a_purge_with_no_record_names_the_pvcs_that_it_leaves() {
     let cluster = Cluster::new();
     cluster.chart(idle_set());
-    cluster.apply(claim_of_set(0));
+    cluster.apply(pvc_of_set(0));
     cluster.lifecycle("run delete --purge --yes").succeeds().says_in_order(&["data-db-0", "no record shows"]);
     assert!(!cluster.get("pvc/data-db-0").is_terminating());
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::support::manifests::{claim, config_map, job, object, stateful_set};
+use crate::support::manifests::{config_map, job, object, pvc, stateful_set};
 use crate::support::{Cluster, Fields};
 
 /// `{action: note, params: {word: WORD}}` appends the word to the file `notes`.
@@ -95,7 +95,7 @@ fn a_json_plan_makes_its_namespace_and_is_forgiven_a_stray_quote() {
     let password = "[{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]";
     let db = stateful_set("db").mounting("data").container("env", password).set("metadata.namespace", "$NS");
     app.write("namespace.yaml", object("v1", "Namespace", "$NS")).write("db.yaml", db);
-    app.write("data.yaml", claim("data").set("metadata.namespace", "$NS")).write(
+    app.write("data.yaml", pvc("data").set("metadata.namespace", "$NS")).write(
         "manifest_plan.json",
         r#"{"manifest_plan": {"init": [
             {"action": "apply", "file": "namespace", "skip_if_exists": true},

@@ -1,7 +1,7 @@
 //! Prompts, the live display and Ctrl-C on a terminal; plain lines and JSON off one.
 
 use crate::setups::{awaiting, installed, snapshot};
-use crate::support::manifests::{claim, config_map, deployment};
+use crate::support::manifests::{config_map, deployment, pvc};
 use crate::support::{Cluster, Fields};
 
 const QUESTION: &str = "[y/N]";
@@ -46,7 +46,7 @@ fn ctrl_c_or_d_at_the_prompt_changes_nothing_and_restores_the_terminal() {
 
 #[test]
 fn data_goes_only_for_the_releases_name_typed() {
-    let app = installed(claim("data"));
+    let app = installed(pvc("data"));
     app.lifecycle("run delete --purge").in_terminal().expect("name").press("y\r").finish().exited(3);
     assert!(app.exists("pvc/data"));
     app.lifecycle("run delete --purge").in_terminal().expect("name").press("app\r").finish().exited(0);
@@ -66,7 +66,7 @@ fn an_object_replaced_while_the_question_stood_is_not_deleted() {
 
 #[test]
 fn what_changes_while_the_question_stands_is_judged_again() {
-    let app = installed(format!("{}{}{}", config_map("owner"), config_map("settings"), claim("data")));
+    let app = installed(format!("{}{}{}", config_map("owner"), config_map("settings"), pvc("data")));
     let mut terminal = app.lifecycle("run delete --purge").in_terminal();
     terminal.expect("to go ahead");
     app.kubectl("label pvc/data kubectl-lifecycle.dev/protected=true").succeeds();

@@ -1,13 +1,13 @@
-//! Claims that are shared, held by finished pods, or made by something other than an apply.
+//! PVCs that are shared, held by finished pods, or made by something other than an apply.
 
 use crate::support::charts::documents;
-use crate::support::manifests::{Manifest, claim, config_map, deployment, job, object, stateful_set};
+use crate::support::manifests::{Manifest, config_map, deployment, job, object, pvc, stateful_set};
 use crate::support::{Cluster, Fields, eventually};
 
 const LOGIN: &str = "{action: create-credentials, params: {secret: login, keys: [password]}}";
 const FILL: &str = "{action: apply, file: db}, {action: wait-ready}";
 
-fn set_with_claims() -> Manifest {
+fn set_with_pvcs() -> Manifest {
     stateful_set("db").container("volumeMounts", "[{name: data, mountPath: /data}]").set(
         "spec.volumeClaimTemplates",
         "[{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]",
@@ -22,7 +22,7 @@ fn scale(replicas: u32) -> String {
 fn a_policy_that_only_the_live_set_has_still_guards_a_scale_after_an_apply() {
     let app = Cluster::new();
     app.plan(&format!("init: [{FILL}], bounce: [{FILL}, {}]", scale(0)));
-    app.write("db.yaml", set_with_claims()).lifecycle("run init").succeeds();
+    app.write("db.yaml", set_with_pvcs()).lifecycle("run init").succeeds();
     app.kubectl(r#"patch sts db -p '{"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}}'"#)
         .succeeds();
     app.lifecycle("run bounce --yes").exits(3).says("data-db-0").says("--purge");
@@ -37,7 +37,7 @@ fn scaling_up_does_not_start_empty_over_a_protected_volume() {
         scale(0),
         scale(1)
     ));
-    app.write("db.yaml", set_with_claims()).lifecycle("run init").succeeds();
+    app.write("db.yaml", set_with_pvcs()).lifecycle("run init").succeeds();
     let first = app.get("pvc/data-db-0");
     app.lifecycle("run stop").succeeds();
     app.kubectl("delete pvc data-db-0").succeeds();
@@ -48,16 +48,14 @@ fn scaling_up_does_not_start_empty_over_a_protected_volume() {
 }
 
 #[test]
-fn neither_an_apply_nor_a_job_starts_empty_while_the_old_claim_is_still_going() {
+fn neither_an_apply_nor_a_job_starts_empty_while_the_old_pvc_is_still_going() {
     let app = Cluster::new();
     app.plan(&format!(
         "init: [{FILL}, {{action: protect-volume, file: db}}], seed: [{{action: run-job, file: seed}}],
          delete: [{{action: delete, file: db}}]"
     ));
-    app.write("seed.yaml", documents([claim("data"), job("seed", "true").mounting("data")]));
-    app.write("db.yaml", documents([claim("data"), deployment("db").mounting("data")]))
-        .lifecycle("run init")
-        .succeeds();
+    app.write("seed.yaml", documents([pvc("data"), job("seed", "true").mounting("data")]));
+    app.write("db.yaml", documents([pvc("data"), deployment("db").mounting("data")])).lifecycle("run init").succeeds();
     let first = app.get("pvc/data");
     let hold = |finalizers: &str| {
         let patch = format!(r#"patch pvc data --type merge -p '{{"metadata": {{"finalizers": {finalizers}}}}}'"#);
@@ -91,13 +89,11 @@ fn a_password_that_is_added_to_a_manifests_secret_survives_an_apply_and_is_data(
 }
 
 #[test]
-fn a_backup_job_does_not_keep_its_claim_from_being_purged() {
+fn a_backup_job_does_not_keep_its_pvc_from_being_purged() {
     let app = Cluster::new();
     app.plan(&format!("init: [{FILL}], delete: [{{action: run-job, file: backup}}, {{action: delete, file: db}}]"));
     app.write("backup.yaml", job("backup", "ls /data").mounting("data"));
-    app.write("db.yaml", documents([claim("data"), deployment("db").mounting("data")]))
-        .lifecycle("run init")
-        .succeeds();
+    app.write("db.yaml", documents([pvc("data"), deployment("db").mounting("data")])).lifecycle("run init").succeeds();
     app.lifecycle("run delete --purge --yes").succeeds();
     assert_eq!(app.names("pvc,jobs"), [""; 0]);
 }
@@ -110,7 +106,7 @@ fn nor_does_a_finished_run_of_the_releases_cron_job() {
     let backup = object("batch/v1", "CronJob", "backup")
         .set("spec.schedule", "'0 0 1 1 *'")
         .set("spec.jobTemplate.spec.template.spec", pod);
-    app.chart(documents([claim("data"), backup])).lifecycle("run init --wait none").succeeds();
+    app.chart(documents([pvc("data"), backup])).lifecycle("run init --wait none").succeeds();
     app.kubectl("create job once --from cronjob/backup").succeeds();
     app.kubectl("wait job/once --for condition=Complete --timeout 90s").succeeds();
     app.lifecycle("run delete --purge --yes").succeeds();
@@ -118,9 +114,9 @@ fn nor_does_a_finished_run_of_the_releases_cron_job() {
 }
 
 #[test]
-fn a_claim_that_another_release_mounts_stops_a_purge_before_its_hooks() {
+fn a_pvc_that_another_release_mounts_stops_a_purge_before_its_hooks() {
     let app = Cluster::new();
-    app.chart(documents([claim("data"), job("farewell", "true").hook("pre-delete", 0, "")]));
+    app.chart(documents([pvc("data"), job("farewell", "true").hook("pre-delete", 0, "")]));
     app.lifecycle("run init --wait none").succeeds();
     app.write("reader.yaml", deployment("reader").mounting("data"))
         .lifecycle("run init -f reader.yaml --release other")
@@ -142,9 +138,9 @@ fn purging_an_old_release_leaves_its_successor_alone() {
 }
 
 #[test]
-fn a_claim_of_another_releases_stateful_set_is_never_deleted() {
+fn a_pvc_of_another_releases_stateful_set_is_never_deleted() {
     let app = Cluster::new();
-    app.write("db.yaml", set_with_claims()).lifecycle("run init -f db.yaml --release other").succeeds();
+    app.write("db.yaml", set_with_pvcs()).lifecycle("run init -f db.yaml --release other").succeeds();
     app.plan("init: [{action: apply, file: a}], delete: [{action: delete, params: {resources: pvc}}]");
     app.write("a.yaml", config_map("a")).lifecycle("run init").succeeds();
     app.lifecycle("run delete --purge --yes").succeeds().says("belongs to the release other");

@@ -1,9 +1,7 @@
 //! A wait never succeeds early, and never waits for what will not come.
 
 use crate::setups::awaiting;
-use crate::support::manifests::{
-    MISSING_IMAGE, claim, deployment, job, pod, stateful_set, widget, widget_crd, workload,
-};
+use crate::support::manifests::{MISSING_IMAGE, deployment, job, pod, pvc, stateful_set, widget, widget_crd, workload};
 use crate::support::{Cluster, Fields};
 
 #[test]
@@ -14,7 +12,7 @@ fn every_kind_with_pods_is_ready_when_the_run_returns() {
         "{}{}{}{}",
         workloads.concat(),
         pod("bare").mounting("data"),
-        claim("data"),
+        pvc("data"),
         job("once", "sleep 1")
     ));
     app.lifecycle("run init").succeeds();
@@ -67,15 +65,15 @@ fn a_paused_deployment_with_a_change_fails_at_once() {
 }
 
 #[test]
-fn a_claim_that_no_pod_uses_is_not_waited_for() {
-    awaiting(claim("spare")).lifecycle("run init --timeout 1h").succeeds().says("awaiting a consumer");
+fn a_pvc_that_no_pod_uses_is_not_waited_for() {
+    awaiting(pvc("spare")).lifecycle("run init --timeout 1h").succeeds().says("awaiting a consumer");
 }
 
 #[test]
 fn a_job_is_waited_for_through_its_retries() {
     let retried = job("once", "[ -e /data/tried ] || { touch /data/tried; exit 1; }").mounting("data");
     let retried = retried.set("spec.backoffLimit", "3").pod("restartPolicy", "OnFailure");
-    awaiting(format!("{retried}{}", claim("data"))).lifecycle("run init --fail-after 1ms").succeeds();
+    awaiting(format!("{retried}{}", pvc("data"))).lifecycle("run init --fail-after 1ms").succeeds();
 }
 
 #[test]

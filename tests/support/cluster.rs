@@ -40,7 +40,7 @@ impl Cluster {
     }
 
     fn with_namespace(self) -> Self {
-        // Pods are refused until the default account exists, and this is quicker than waiting for it.
+        // Pods are refused until the default ServiceAccount exists, and this is quicker than waiting for it.
         self.apply(
             "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}\n---\n\
              {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}",

@@ -51,10 +51,10 @@ impl Manifest {
         self
     }
 
-    /// Mounts a claim at `/data`.
+    /// Mounts a PVC at `/data`.
     #[must_use]
-    pub fn mounting(self, claim: &str) -> Self {
-        self.pod("volumes", &format!("[{{name: data, persistentVolumeClaim: {{claimName: {claim}}}}}]"))
+    pub fn mounting(self, pvc: &str) -> Self {
+        self.pod("volumes", &format!("[{{name: data, persistentVolumeClaim: {{claimName: {pvc}}}}}]"))
             .container("volumeMounts", "[{name: data, mountPath: /data}]")
     }
 }
@@ -78,7 +78,7 @@ pub fn service(name: &str) -> Manifest {
     object("v1", "Service", name).set("spec", &format!("{{selector: {{app: {name}}}, ports: [{{port: 80}}]}}"))
 }
 
-pub fn claim(name: &str) -> Manifest {
+pub fn pvc(name: &str) -> Manifest {
     object("v1", "PersistentVolumeClaim", name)
         .set("spec", "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}")
 }

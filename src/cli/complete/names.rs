@@ -68,7 +68,7 @@ async fn namespaces(cluster: &Cluster) -> Option<Vec<String>> {
 }
 
 async fn releases(cluster: &Cluster) -> Option<Vec<String>> {
-    let histories = History::survey(cluster, Some(&cluster.endpoint().namespace)).await.ok()?;
+    let histories = History::list_latest(cluster, Some(&cluster.endpoint().namespace)).await.ok()?;
     Some(histories.into_iter().map(|history| history.id.name).collect())
 }
 

@@ -19,7 +19,7 @@ pub struct FixFlags {
     /// Allow data to be destroyed
     #[arg(long)]
     pub purge: bool,
-    /// With --purge, destroy protected volumes too
+    /// With --purge, destroy protected PVs too
     #[arg(long, requires = "purge")]
     pub unprotect: bool,
     /// Show what would be done, and change nothing

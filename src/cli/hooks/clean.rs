@@ -7,7 +7,7 @@ use crate::cli::flags::OutputFlag;
 use crate::cli::flags::fix::{self, FixFlags};
 use crate::cluster::Cluster;
 use crate::doctor::hooks::{HookRow, State};
-use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
 use crate::engine::Event;
 use crate::plan::ResourceRef;
 use crate::plan::file::parse_duration;
@@ -65,8 +65,8 @@ pub async fn clean(cx: &Context, cluster: &Cluster, checkup: &Checkup, args: &Ar
         return Ok(());
     }
 
-    let case = checkup.reach.release().and_then(|_| checkup.cases().next());
-    let is_deleted = checkup.reach.release().is_some() && !case.is_some_and(Case::is_installed);
+    let loaded = checkup.reach.release().and_then(|_| checkup.loaded_releases().next());
+    let is_deleted = checkup.reach.release().is_some() && !loaded.is_some_and(LoadedRelease::is_installed);
     let is_chosen = |row: &HookRow| {
         !only.is_empty() || row.state.is_safe() || is_deleted && (row.state != State::Data || args.flags.purge)
     };
@@ -89,7 +89,7 @@ pub async fn clean(cx: &Context, cluster: &Cluster, checkup: &Checkup, args: &Ar
         cx.ui.note("nothing was deleted; --only KIND/NAME picks a hook whatever its state");
         return Ok(());
     }
-    let diagnosis = Diagnosis::by_hand(case, checkup.reach.namespace());
+    let diagnosis = Diagnosis::by_hand(loaded, checkup.reach.namespace());
     let remedy = Remedy::CleanHooks(going);
     cx.workflow(cluster).repair(checkup, (&diagnosis, &remedy), &args.flags.options(), Ask::OnlyToDestroy).await
 }

@@ -35,8 +35,8 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
 
 pub fn show(cx: &Context, checkup: &Checkup, output: OutputFlag) {
     checkup.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
-    let case = checkup.reach.release().and_then(|_| checkup.cases().next());
-    let rows = case.map_or_else(|| checkup.leftovers(), |case| checkup.hooks_of(case));
+    let loaded = checkup.reach.release().and_then(|_| checkup.loaded_releases().next());
+    let rows = loaded.map_or_else(|| checkup.leftovers(), |loaded| checkup.hooks_of(loaded));
     if rows.is_empty() && output.format.is_none() {
         let part = if checkup.gaps().is_empty() { "" } else { "what could be read of " };
         return cx.ui.tell(&[format!("No hooks found in {part}{}.", checkup.reach)]);

@@ -185,11 +185,11 @@ impl<'a> Driver<'a> {
         let (open, wants_events) = (session.open_release(), session.wants_events());
         self.wants_events.send_if_modified(|wanted| std::mem::replace(wanted, wants_events) != wants_events);
         self.releases.keep(Some(session.reach()), |reach| feeds::releases(cluster.clone(), reach.clone()));
-        self.release.keep(open.and_then(|standing| standing.release().cloned()), |id| {
+        self.release.keep(open.and_then(|assessment| assessment.release().cloned()), |id| {
             feeds::release(cluster.clone(), id.clone(), self.wants_events.subscribe())
         });
         self.log.keep(session.wanted_log().cloned(), |source| {
-            feeds::log(cluster.clone(), source.clone(), open.map(|standing| standing.mask()).unwrap_or_default())
+            feeds::log(cluster.clone(), source.clone(), open.map(|assessment| assessment.mask()).unwrap_or_default())
         });
     }
 

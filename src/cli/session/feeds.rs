@@ -12,7 +12,7 @@ use super::perform::perform;
 use crate::cli::signals::Signals;
 use crate::cluster::Cluster;
 use crate::doctor::Reach;
-use crate::doctor::checkup::live::{LiveCheckup, Standing};
+use crate::doctor::checkup::live::{Assessment, LiveCheckup};
 use crate::manifest::{Kind, Mask};
 use crate::plan::ReleaseId;
 use crate::release::History;
@@ -42,8 +42,8 @@ pub fn releases(cluster: Cluster, reach: Reach) -> Feed {
         let mut link = live.link();
         // The records are one round trip away, and a checkup several. Its failure is the one that is shown.
         let records = async {
-            if let Ok(histories) = History::survey(&cluster, reach.namespace()).await {
-                send(Message::Records(histories.into_iter().map(Standing::of_record).map(Rc::new).collect()));
+            if let Ok(histories) = History::list_latest(&cluster, reach.namespace()).await {
+                send(Message::Records(histories.into_iter().map(Assessment::of_record).map(Rc::new).collect()));
             }
         };
         let caveats = async {
@@ -55,7 +55,7 @@ pub fn releases(cluster: Cluster, reach: Reach) -> Feed {
             records.await;
             loop {
                 send(match live.next().await {
-                    Ok(()) => Message::Releases { standings: live.standings(), not_checked: live.not_checked() },
+                    Ok(()) => Message::Releases { assessments: live.assessments(), not_checked: live.not_checked() },
                     Err(failure) => Message::Failed(failure),
                 });
                 // The screen may still have the caveat of a feed that this one replaced.
@@ -80,12 +80,15 @@ pub fn release(cluster: Cluster, id: ReleaseId, mut wants_events: watch::Receive
                 Ok(()) = wants_events.changed() => {}
             }
             let Some(checkup) = live.checkup() else { continue };
-            let Some(standing) = live.standing_of(&id) else { return send(Message::ReleaseGone) };
-            let case = checkup.cases().next();
-            send(Message::Release { standing, hooks: case.map(|case| checkup.hooks_of(case)).unwrap_or_default() });
+            let Some(assessment) = live.assessment_of(&id) else { return send(Message::ReleaseGone) };
+            let loaded = checkup.loaded_releases().next();
+            send(Message::Release {
+                assessment,
+                hooks: loaded.map(|loaded| checkup.hooks_of(loaded)).unwrap_or_default(),
+            });
             if *wants_events.borrow_and_update() {
-                send(Message::Events(match case {
-                    Some(case) => checkup.events_of(&cluster, case).await,
+                send(Message::Events(match loaded {
+                    Some(loaded) => checkup.events_of(&cluster, loaded).await,
                     None => checkup.check_readable().map(|()| Vec::new()),
                 }));
             }

@@ -3,7 +3,7 @@
 use super::echo;
 use crate::cli::context::Context;
 use crate::cluster::Cluster;
-use crate::doctor::{Case, Checkup};
+use crate::doctor::{Checkup, LoadedRelease};
 use crate::health::{self, State, Surroundings};
 use crate::manifest::Object;
 use crate::report::Result;
@@ -12,13 +12,13 @@ use crate::ui::{self, Menu};
 const LOG_LINES: usize = 40;
 const EVENTS: usize = 30;
 
-pub async fn logs(cx: &Context, cluster: &Cluster, checkup: &Checkup, case: &Case) -> Result<()> {
+pub async fn logs(cx: &Context, cluster: &Cluster, checkup: &Checkup, loaded: &LoadedRelease) -> Result<()> {
     let mut pods: Vec<_> =
-        checkup.pods_of(case).into_iter().map(|pod| (pod, health::assess(pod, &Surroundings::default()))).collect();
+        checkup.pods_of(loaded).into_iter().map(|pod| (pod, health::assess(pod, &Surroundings::default()))).collect();
     pods.sort_by_key(|(_, health)| std::cmp::Reverse(health.state.max(State::NoStatus)));
     let pod = match pods.as_slice() {
         [] => {
-            cx.ui.note(format!("{} has no pods, and so no logs", case.id().name));
+            cx.ui.note(format!("{} has no pods, and so no logs", loaded.id().name));
             return Ok(());
         }
         [(only, _)] => Some(*only),
@@ -53,12 +53,12 @@ async fn print_logs(cx: &Context, cluster: &Cluster, checkup: &Checkup, pod: &Ob
     }
 }
 
-pub async fn events(cx: &Context, cluster: &Cluster, checkup: &Checkup, case: &Case) -> Result<()> {
-    echo(cx, &format!("kubectl events -n {}", case.id().namespace));
-    let events = checkup.events_of(cluster, case).await?;
+pub async fn events(cx: &Context, cluster: &Cluster, checkup: &Checkup, loaded: &LoadedRelease) -> Result<()> {
+    echo(cx, &format!("kubectl events -n {}", loaded.id().namespace));
+    let events = checkup.events_of(cluster, loaded).await?;
     match events.rchunks(EVENTS).next() {
         Some(latest) => cx.ui.print(&ui::events(latest, cx.ui.style)),
-        None => cx.ui.note(format!("{} has no recent events", case.id().name)),
+        None => cx.ui.note(format!("{} has no recent events", loaded.id().name)),
     }
     Ok(())
 }

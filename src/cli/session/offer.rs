@@ -102,8 +102,8 @@ async fn menu(cluster: &Cluster, release: &ReleaseId) -> Menu<Choice> {
 
 async fn logs(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Result<()> {
     let checkup = Checkup::of_all(cluster, Reach::Release(release.clone())).await?;
-    let case = checkup.cases().next().ok_or_else(|| History::empty(release.clone()).absent())?;
-    inspect::logs(cx, cluster, &checkup, case).await
+    let loaded = checkup.loaded_releases().next().ok_or_else(|| History::empty(release.clone()).absent())?;
+    inspect::logs(cx, cluster, &checkup, loaded).await
 }
 
 async fn diagnosis(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Result<()> {

@@ -61,7 +61,7 @@ async fn fix(workflow: Workflow<'_>, subject: &Reach, (diagnosis, remedy): (&Dia
     let found = diagnose(&checkup);
     let mut offers = found.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy)));
     let is_same = |(one, other): &(&Diagnosis, &Remedy)| {
-        other.identity(one) == remedy.identity(diagnosis) && one.standing == diagnosis.standing
+        other.identity(one) == remedy.identity(diagnosis) && one.observed == diagnosis.observed
     };
     let still_due = offers.find(is_same).ok_or_else(|| Failure::refused("that fix no longer applies"))?;
     workflow.repair(&checkup, still_due, &Options::default(), Ask::Always).await
@@ -80,9 +80,9 @@ async fn clean_hooks(workflow: Workflow<'_>, subject: &Reach) -> Result<()> {
         workflow.events.note(format!("nothing to clean in {subject}"));
         return Ok(());
     }
-    let case = subject.release().and_then(|_| checkup.cases().next());
+    let loaded = subject.release().and_then(|_| checkup.loaded_releases().next());
     let remedy = Remedy::CleanHooks(going.iter().filter_map(|row| row.to_discard()).collect());
-    let diagnosis = Diagnosis::by_hand(case, subject.namespace());
+    let diagnosis = Diagnosis::by_hand(loaded, subject.namespace());
     workflow.repair(&checkup, (&diagnosis, &remedy), &Options::default(), Ask::Always).await
 }
 
@@ -90,8 +90,8 @@ async fn clean_hooks(workflow: Workflow<'_>, subject: &Reach) -> Result<()> {
 async fn save_report(workflow: Workflow<'_>, subject: &Reach, file: &str, flags: &str) -> Result<()> {
     let mut checkup = doctor::examine(workflow.cluster, subject).await?;
     let found = diagnose(&checkup);
-    let is_ill = |id| found.iter().any(|one| one.is_ailment() && one.release.as_ref() == Some(&id));
-    checkup.read_histories(workflow.cluster, |case| is_ill(case.id().clone())).await;
+    let has_problem = |id| found.iter().any(|one| one.is_problem() && one.release.as_ref() == Some(&id));
+    checkup.read_histories(workflow.cluster, |loaded| has_problem(loaded.id().clone())).await;
     let page = checkup.incident(workflow.cluster, &found, Entry::all(&checkup, &found, flags)).await.markdown();
     let written = File::create_new(file).and_then(|mut file| file.write_all(page.as_bytes()));
     written.map_err(|error| Failure::usage(format!("cannot write {file}: {error}")))?;

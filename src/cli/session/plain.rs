@@ -68,11 +68,11 @@ async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Resul
         }
     };
     let found = diagnose(&checkup);
-    let mut releases: Vec<(&ReleaseId, Option<&Diagnosis>)> = (checkup.cases().map(|case| case.id()))
+    let mut releases: Vec<(&ReleaseId, Option<&Diagnosis>)> = (checkup.loaded_releases().map(|loaded| loaded.id()))
         .chain(checkup.damaged.iter().map(|(history, _)| &history.id))
-        .map(|id| (id, found.iter().find(|one| one.release.as_ref() == Some(id) && one.is_ailment())))
+        .map(|id| (id, found.iter().find(|one| one.release.as_ref() == Some(id) && one.is_problem())))
         .collect();
-    releases.sort_by_key(|(id, gravest)| (gravest.is_none(), gravest.map(|one| one.severity), *id));
+    releases.sort_by_key(|(id, most_severe)| (most_severe.is_none(), most_severe.map(|one| one.severity), *id));
     if releases.is_empty() {
         cx.ui.tell(&[format!("No releases found in {reach}.")]);
     }
@@ -80,16 +80,16 @@ async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Resul
     let mut menu = Menu::new("Release")
         .add(format!("  Switch context ({})", endpoint.context), Choice::Context)
         .add(format!("  Switch namespace ({place})"), Choice::Namespace);
-    let unclaimed: Vec<_> = found.iter().filter(|one| one.release.is_none()).collect();
-    let others = (ui::unclaimed_choice(&unclaimed, &reach), Choice::Open(reach.clone()));
+    let unowned: Vec<_> = found.iter().filter(|one| one.release.is_none()).collect();
+    let others = (ui::unowned_choice(&unowned, &reach), Choice::Open(reach.clone()));
     let rows = ui::release_choices(&checkup, &releases, is_everywhere);
     let mut entries: Vec<_> = rows
         .into_iter()
         .zip(&releases)
         .map(|(row, (id, _))| (row, Choice::Open(Reach::Release((*id).clone()))))
         .collect();
-    let sick = releases.iter().take_while(|(_, gravest)| gravest.is_some()).count();
-    entries.insert(if unclaimed.is_empty() { entries.len() } else { sick }, others);
+    let with_problems = releases.iter().take_while(|(_, most_severe)| most_severe.is_some()).count();
+    entries.insert(if unowned.is_empty() { entries.len() } else { with_problems }, others);
     for (row, choice) in entries {
         menu = menu.add(row, choice);
     }

@@ -6,7 +6,7 @@ use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
 use crate::cli::{doctor, hooks, status};
 use crate::cluster::Cluster;
-use crate::doctor::{Case, Checkup, Diagnosis, Reach, diagnose};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Reach, diagnose};
 use crate::report::{Failure, Result};
 use crate::ui::screen::Action;
 use crate::ui::{self, Menu};
@@ -16,12 +16,12 @@ enum Choice<'a> {
     Do(Action),
     Findings,
     Hooks,
-    Status(&'a Case),
-    History(&'a Case),
-    Logs(&'a Case),
-    Events(&'a Case),
-    Phases(&'a Case),
-    RollBack(&'a Case),
+    Status(&'a LoadedRelease),
+    History(&'a LoadedRelease),
+    Logs(&'a LoadedRelease),
+    Events(&'a LoadedRelease),
+    Phases(&'a LoadedRelease),
+    RollBack(&'a LoadedRelease),
 }
 
 pub async fn visit(cx: &Context, cluster: &Cluster, reach: Reach) -> Result<()> {
@@ -46,30 +46,30 @@ pub async fn visit(cx: &Context, cluster: &Cluster, reach: Reach) -> Result<()> 
 }
 
 fn menu<'a>(checkup: &'a Checkup, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
-    let case = checkup.reach.release().and_then(|_| checkup.cases().next());
-    let title = case.map_or_else(
+    let loaded = checkup.reach.release().and_then(|_| checkup.loaded_releases().next());
+    let title = loaded.map_or_else(
         || checkup.reach.to_string(),
-        |case| {
+        |loaded| {
             format!(
                 "{} in {}, revision {}, {}",
-                case.id().name,
-                case.id().namespace,
-                case.version.revision(),
-                case.code()
+                loaded.id().name,
+                loaded.id().namespace,
+                loaded.version.revision(),
+                loaded.code()
             )
         },
     );
     let fixes = Action::fixes(found).into_iter();
     let mut menu = fixes.fold(Menu::with_back(title), |menu, fix| menu.add(fix.title(), Choice::Do(fix)));
     menu = menu.add("Findings", Choice::Findings);
-    if let Some(case) = case {
-        menu = menu.add("Status", Choice::Status(case)).add("History", Choice::History(case));
-        menu = menu.add("Logs", Choice::Logs(case)).add("Events", Choice::Events(case));
+    if let Some(loaded) = loaded {
+        menu = menu.add("Status", Choice::Status(loaded)).add("History", Choice::History(loaded));
+        menu = menu.add("Logs", Choice::Logs(loaded)).add("Events", Choice::Events(loaded));
     }
     menu = menu.add("Hooks", Choice::Hooks).add("Clean up hooks", Choice::Do(Action::CleanHooks));
-    match case {
-        Some(case) => {
-            menu.add("Run a phase", Choice::Phases(case)).add("Roll back to a revision", Choice::RollBack(case))
+    match loaded {
+        Some(loaded) => {
+            menu.add("Run a phase", Choice::Phases(loaded)).add("Roll back to a revision", Choice::RollBack(loaded))
         }
         None => menu,
     }
@@ -83,23 +83,23 @@ async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Choice<
             echo(cx, &checkup.reach.command("hooks list"));
             hooks::list::show(cx, checkup, OutputFlag::default());
         }
-        Choice::Status(case) => {
-            echo(cx, &case.id().command("status"));
-            let view = ui::StatusView::of(&status::examine(cluster, case.id()).await?, &cx.connection.to_repeat())?;
+        Choice::Status(loaded) => {
+            echo(cx, &loaded.id().command("status"));
+            let view = ui::StatusView::of(&status::examine(cluster, loaded.id()).await?, &cx.connection.to_repeat())?;
             cx.ui.print(&ui::status(&view, cx.ui.style));
         }
-        Choice::History(case) => {
-            echo(cx, &case.id().command("history"));
-            cx.ui.print(&ui::history(&case.history.rows(), cx.ui.style));
+        Choice::History(loaded) => {
+            echo(cx, &loaded.id().command("history"));
+            cx.ui.print(&ui::history(&loaded.history.rows(), cx.ui.style));
         }
-        Choice::Logs(case) => inspect::logs(cx, cluster, checkup, case).await?,
-        Choice::Events(case) => inspect::events(cx, cluster, checkup, case).await?,
-        Choice::Phases(case) => {
-            let phases = Action::phases(&case.history).into_iter();
+        Choice::Logs(loaded) => inspect::logs(cx, cluster, checkup, loaded).await?,
+        Choice::Events(loaded) => inspect::events(cx, cluster, checkup, loaded).await?,
+        Choice::Phases(loaded) => {
+            let phases = Action::phases(&loaded.history).into_iter();
             let menu = phases.fold(Menu::with_back("Phase"), |menu, phase| menu.add(phase.title(), phase));
             carry_out(cx, cluster, &checkup.reach, cx.ui.choose(menu).await?).await?;
         }
-        Choice::RollBack(case) => carry_out(cx, cluster, &checkup.reach, choose_rollback(cx, case).await?).await?,
+        Choice::RollBack(loaded) => carry_out(cx, cluster, &checkup.reach, choose_rollback(cx, loaded).await?).await?,
     }
     Ok(())
 }
@@ -110,9 +110,9 @@ async fn carry_out(cx: &Context, cluster: &Cluster, subject: &Reach, chosen: Opt
     perform(cx.workflow(cluster), &cx.ui, &action, subject, false, &flags).await?
 }
 
-async fn choose_rollback(cx: &Context, case: &Case) -> Result<Option<Action>> {
-    let (release, history) = (case.id(), &case.history);
-    let rows: Vec<_> = history.rows().into_iter().rev().skip(usize::from(case.is_installed())).collect();
+async fn choose_rollback(cx: &Context, loaded: &LoadedRelease) -> Result<Option<Action>> {
+    let (release, history) = (loaded.id(), &loaded.history);
+    let rows: Vec<_> = history.rows().into_iter().rev().skip(usize::from(loaded.is_installed())).collect();
     if rows.is_empty() {
         return Err(Failure::refused(format!("the release {} has no earlier revision", release.name))
             .hint("correct its source and update it instead"));

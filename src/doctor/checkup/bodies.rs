@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use itertools::Itertools;
 
-use super::{Case, Checkup, Reach, WORKLOADS};
+use super::{Checkup, LoadedRelease, Reach, WORKLOADS};
 use crate::cluster::{Cluster, Scope, locked};
 use crate::doctor::edits::{is_compared, may_be_edited};
 use crate::lint::wiring::{self, Pods, Presence};
@@ -17,7 +17,10 @@ use crate::snapshot::Read;
 impl Checkup {
     /// The manifests whose live objects the rules compare or check.
     pub(super) fn examined(&self) -> impl Iterator<Item = &Object> {
-        self.cases().filter(|case| case.is_installed()).flat_map(Case::lasting).filter(|manifest| is_compared(manifest))
+        self.loaded_releases()
+            .filter(|loaded| loaded.is_installed())
+            .flat_map(LoadedRelease::lasting)
+            .filter(|manifest| is_compared(manifest))
     }
 
     /// Whether so many objects are examined that they are listed kind by kind, and not read by name.
@@ -27,12 +30,12 @@ impl Checkup {
 
     /// One list for each recorded kind and store, narrowed by the ownership label.
     pub(super) fn body_scopes(&self) -> Vec<Scope> {
-        let of_case = |case: &Case| {
-            let owned = match case.version.store.is_helm() {
+        let of_case = |loaded: &LoadedRelease| {
+            let owned = match loaded.version.store.is_helm() {
                 true => Selector::equal(keys::MANAGED_BY, "Helm"),
                 false => Selector::exists(keys::RELEASE),
             };
-            let listed = case.objects.iter().filter(|manifest| !WORKLOADS.contains(&manifest.kind()));
+            let listed = loaded.objects.iter().filter(|manifest| !WORKLOADS.contains(&manifest.kind()));
             let scope = |manifest: &Object| {
                 let scope = Scope::new(self.catalog.exact(manifest).ok()?, None).labelled(owned.clone());
                 Some(if manifest.kind() == Kind::Secret { scope.field("type", "!=", keys::RECORD_TYPE) } else { scope })
@@ -40,8 +43,8 @@ impl Checkup {
             // Those with a status are read by name in any case.
             listed.filter(|manifest| !crate::health::has_readiness(manifest)).filter_map(scope).collect_vec()
         };
-        let cases = self.cases().filter(|case| case.is_installed() && self.lists_bodies());
-        cases.flat_map(of_case).unique().collect()
+        let loaded_releases = self.loaded_releases().filter(|loaded| loaded.is_installed() && self.lists_bodies());
+        loaded_releases.flat_map(of_case).unique().collect()
     }
 
     /// Reads by name what the lists lacked, and what differs from its manifest, for its field managers.
@@ -56,7 +59,7 @@ impl Checkup {
         self.live.extend(listed.checked.into_iter().map(|live| (live.id(), live)));
         self.read_each(cluster, &wanted).await?;
         loop {
-            let needs = self.cases().flat_map(|case| self.live_of(case)).flat_map(wiring::needs_of);
+            let needs = self.loaded_releases().flat_map(|loaded| self.live_of(loaded)).flat_map(wiring::needs_of);
             needs.for_each(|id| _ = self.presence(&id));
             if !self.snapshot.load(cluster).await? {
                 break;
@@ -67,14 +70,14 @@ impl Checkup {
     }
 
     /// The live objects of an installed release.
-    pub(in crate::doctor) fn live_of<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Object> {
-        let ids = case.lasting().filter(|_| case.is_installed()).map(Object::id);
+    pub(in crate::doctor) fn live_of<'a>(&'a self, loaded: &'a LoadedRelease) -> impl Iterator<Item = &'a Object> {
+        let ids = loaded.lasting().filter(|_| loaded.is_installed()).map(Object::id);
         ids.filter(|id| !self.snapshot.is_unreadable(id)).filter_map(|id| self.live.get(&id))
     }
 
     pub(in crate::doctor) fn presence(&self, id: &ObjectId) -> Presence {
         // Of a recorded object, all that the checks read is at hand.
-        let is_read = self.recorder(id).is_some_and(|case| case.is_installed() && self.covers_release(case));
+        let is_read = self.recorder(id).is_some_and(|loaded| loaded.is_installed() && self.covers_release(loaded));
         match self.live.get(id) {
             _ if self.snapshot.is_unreadable(id) => Presence::Unknown,
             Some(live) if is_read => Presence::Found(live.clone()),
@@ -89,20 +92,20 @@ impl Checkup {
         }
     }
 
-    fn covers_release(&self, case: &Case) -> bool {
-        self.reach.release().is_none_or(|release| release == case.id())
+    fn covers_release(&self, loaded: &LoadedRelease) -> bool {
+        self.reach.release().is_none_or(|release| release == loaded.id())
     }
 
     /// The Secrets that the release has, mounts, serves or has an operator make.
-    pub(in crate::doctor) fn secrets_of(&self, case: &Case) -> Vec<Object> {
-        let ids = self.live_of(case).flat_map(|live| [live.id()].into_iter().chain(wiring::needs_of(live)));
+    pub(in crate::doctor) fn secrets_of(&self, loaded: &LoadedRelease) -> Vec<Object> {
+        let ids = self.live_of(loaded).flat_map(|live| [live.id()].into_iter().chain(wiring::needs_of(live)));
         let found = ids.filter(|id| id.known_kind() == Kind::Secret).unique().map(|id| self.presence(&id));
         found.filter_map(|presence| if let Presence::Found(secret) = presence { Some(secret) } else { None }).collect()
     }
 
     /// A sentence for each certificate that cannot be judged.
     pub(super) fn unreadable_certificates(&self) -> impl Iterator<Item = String> {
-        let secrets = self.cases().filter(|_| self.is_examined).flat_map(|case| self.secrets_of(case));
+        let secrets = self.loaded_releases().filter(|_| self.is_examined).flat_map(|loaded| self.secrets_of(loaded));
         let ids = secrets.filter(wiring::is_unreadable_certificate).map(|secret| secret.id()).unique();
         ids.map(|id| format!("the tls.crt of {} is not a PEM certificate", id.seen_from("")))
     }
@@ -114,14 +117,18 @@ impl Checkup {
     }
 
     /// A checkup of many releases leaves out their earlier revisions. One that cannot be read stays left out.
-    pub async fn read_histories(&mut self, cluster: &Cluster, is_wanted: impl Fn(&Case) -> bool) {
-        let is_partial = |case: &Case| self.reach.release().is_none() && case.version.revision() > 1;
-        let wanted = self.cases.iter().enumerate().filter(|(_, case)| is_partial(case) && is_wanted(case));
-        let read =
-            cluster.each(wanted, async |(index, case)| Some((index, History::load(cluster, case.id()).await.ok()?)));
+    pub async fn read_histories(&mut self, cluster: &Cluster, is_wanted: impl Fn(&LoadedRelease) -> bool) {
+        let is_partial = |loaded: &LoadedRelease| self.reach.release().is_none() && loaded.version.revision() > 1;
+        let wanted =
+            self.loaded_releases.iter().enumerate().filter(|(_, loaded)| is_partial(loaded) && is_wanted(loaded));
+        let read = cluster
+            .each(wanted, async |(index, loaded)| Some((index, History::load(cluster, loaded.id()).await.ok()?)));
         for (index, history) in read.await.into_iter().flatten() {
-            let case = self.cases.get_mut(index).filter(|case| history.next_revision() == case.history.next_revision());
-            case.into_iter().for_each(|case| case.history.records.clone_from(&history.records));
+            let loaded = self
+                .loaded_releases
+                .get_mut(index)
+                .filter(|loaded| history.next_revision() == loaded.history.next_revision());
+            loaded.into_iter().for_each(|loaded| loaded.history.records.clone_from(&history.records));
         }
     }
 }

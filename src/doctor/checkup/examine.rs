@@ -1,4 +1,4 @@
-//! The reads that only the rules need: volumes, APIs, and the causes of what is not ready.
+//! The reads that only the rules need: PVs, APIs, and the causes of what is not ready.
 
 use std::collections::HashSet;
 
@@ -34,7 +34,8 @@ impl Checkup {
 
     /// Judges the objects of installed releases, the hooks, and every StatefulSet.
     pub(in crate::doctor) fn assess(&mut self) {
-        let recorded = self.cases().filter(|case| case.is_installed()).flat_map(|case| case.lasting());
+        let recorded =
+            self.loaded_releases().filter(|loaded| loaded.is_installed()).flat_map(|loaded| loaded.lasting());
         let recorded: HashSet<_> = recorded.filter(|object| health::has_readiness(object)).map(Object::id).collect();
         let judge = |(id, live): (&ObjectId, &Object)| {
             let around = self.around(live.namespace());
@@ -50,7 +51,7 @@ impl Checkup {
 
     async fn read_events(&mut self, cluster: &Cluster) -> Result<()> {
         let scopes: Vec<_> = self.namespaces.iter().flat_map(|at| cluster.scope(Kind::Event, at.as_deref())).collect();
-        // A claim's ordinary events tell that it waits for its first consumer.
+        // A PVC's ordinary events tell that it waits for its first consumer.
         let tells = |event: &Object| {
             event.text("type") == "Warning" || event.text("involvedObject.kind") == Kind::PersistentVolumeClaim.name()
         };
@@ -78,7 +79,7 @@ impl Checkup {
     }
 
     /// How an object stands and why: a line, and under it the events and the log.
-    pub(in crate::doctor) fn account_of(&self, id: &ObjectId, home: &str) -> Vec<String> {
+    pub(in crate::doctor) fn explain_status(&self, id: &ObjectId, home: &str) -> Vec<String> {
         let Some(health) = self.health.get(id) else { return Vec::new() };
         let cause = health.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
         let headline = format!("{} is {}{cause}", id.seen_from(home), health.summary);

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::{Case, Checkup};
+use super::{Checkup, LoadedRelease};
 use crate::cluster::Cluster;
 use crate::doctor::changes::Changes;
 use crate::doctor::secrets::mask_of;
@@ -21,12 +21,12 @@ pub struct Incident {
     pub context: String,
     pub entries: Vec<Entry>,
     pub not_checked: Vec<String>,
-    pub releases: Vec<Dossier>,
+    pub releases: Vec<ReleaseReport>,
     /// For whatever is written from the above.
     pub mask: Mask,
 }
 
-pub struct Dossier {
+pub struct ReleaseReport {
     pub release: crate::plan::ReleaseId,
     pub changes: Changes,
     /// Oldest first.
@@ -39,31 +39,36 @@ pub struct Dossier {
 impl Checkup {
     /// It covers the release that was named, or else those that have something wrong.
     pub async fn incident(&self, cluster: &Cluster, found: &[Diagnosis], entries: Vec<Entry>) -> Incident {
-        let is_ill = |case: &&Case| found.iter().any(|one| one.is_ailment() && one.release.as_ref() == Some(case.id()));
-        let cases = self.cases().filter(|case| self.reach.release().is_some() || is_ill(case));
+        let has_problem = |loaded: &&LoadedRelease| {
+            found.iter().any(|one| one.is_problem() && one.release.as_ref() == Some(loaded.id()))
+        };
+        let loaded_releases =
+            self.loaded_releases().filter(|loaded| self.reach.release().is_some() || has_problem(loaded));
         let (mut releases, mut mask) = (Vec::new(), self.mask.clone());
-        for (dossier, hidden) in cluster.each(cases, |case| self.dossier(cluster, case)).await {
-            releases.push(dossier);
+        for (release_report, hidden) in
+            cluster.each(loaded_releases, |loaded| self.release_report(cluster, loaded)).await
+        {
+            releases.push(release_report);
             mask.extend(hidden);
         }
         let (subject, context) = (self.reach.to_string(), cluster.endpoint().context.clone());
         Incident { time: Timestamp::now(), subject, context, entries, not_checked: self.gaps(), releases, mask }
     }
 
-    async fn dossier(&self, cluster: &Cluster, case: &Case) -> (Dossier, Mask) {
-        let mut pods = self.pods_of(case);
+    async fn release_report(&self, cluster: &Cluster, loaded: &LoadedRelease) -> (ReleaseReport, Mask) {
+        let mut pods = self.pods_of(loaded);
         pods.sort_by_key(|pod| (pod.holding("Ready").is_some(), pod.text("status.phase") == "Succeeded"));
         let (events, logs, mut mask) = tokio::join!(
-            self.events_of(cluster, case),
+            self.events_of(cluster, loaded),
             cluster.each(pods.iter().take(MOST_PODS), |pod| self.logs_of(cluster, pod, LOG_LINES)),
             self.mask_for(cluster, pods.clone()),
         );
-        for version in case.history.records.iter().filter_map(|record| record.open().ok()) {
+        for version in loaded.history.records.iter().filter_map(|record| record.open().ok()) {
             let hooks = version.hooks().into_iter().flatten().map(|hook| hook.object);
             let objects = version.objects().into_iter().flatten().chain(hooks).collect_vec();
             mask.extend(mask_of(objects.iter(), &[&version.spec.values]));
         }
-        mask.extend(mask_of(self.live_of(case).chain(&self.secrets_of(case)).collect_vec().into_iter(), &[]));
+        mask.extend(mask_of(self.live_of(loaded).chain(&self.secrets_of(loaded)).collect_vec().into_iter(), &[]));
 
         let events = match events {
             Ok(events) => events.iter().tail(MOST_EVENTS).map(|(seen, event)| event_line(*seen, event)).collect(),
@@ -76,9 +81,9 @@ impl Checkup {
                 (source, log.lines.unwrap_or_else(|error| vec![format!("not checked: {error}")]))
             })
         });
-        let changes = Changes::of(self, case);
-        let timeline = timeline(case, &changes, &pods);
-        (Dossier { release: case.id().clone(), changes, timeline, events, logs: logs.collect() }, mask)
+        let changes = Changes::of(self, loaded);
+        let timeline = timeline(loaded, &changes, &pods);
+        (ReleaseReport { release: loaded.id().clone(), changes, timeline, events, logs: logs.collect() }, mask)
     }
 }
 
@@ -88,12 +93,12 @@ fn event_line(seen: Option<Timestamp>, event: &Object) -> String {
     format!("{time} {} {kind}/{name} {}: {}", event.text("type"), event.text("reason"), event.text("message").trim())
 }
 
-fn timeline(case: &Case, changes: &Changes, pods: &[&Object]) -> Vec<(Timestamp, String)> {
+fn timeline(loaded: &LoadedRelease, changes: &Changes, pods: &[&Object]) -> Vec<(Timestamp, String)> {
     let mut moments = Vec::new();
-    for row in case.history.rows() {
+    for row in loaded.history.rows() {
         moments.push((row.updated, format!("revision {} ({}): {}", row.revision, row.status, row.details)));
     }
-    for (hook, run) in &case.version.status.hooks {
+    for (hook, run) in &loaded.version.status.hooks {
         moments.push((run.completed.or(run.started), format!("the hook {hook}: {}", run.phase)));
     }
     moments.extend(changes.edits.iter().map(|edit| (edit.time, edit.to_string())));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Case, Checkup};
+use super::{Checkup, LoadedRelease};
 use crate::cluster::Cluster;
 use crate::cluster::Verb;
 use crate::health::{ContainerRef, State};
@@ -30,8 +30,8 @@ impl Checkup {
             health.crashed.clone().or_else(|| Some(is_at_work.then(at_work)??.0))
         };
         let in_reach = |id: &&ObjectId| {
-            let case = || self.live.get(*id).and_then(|live| self.case_of(live)).map(Case::id);
-            self.reach.release().is_none_or(|release| case() == Some(release))
+            let loaded = || self.live.get(*id).and_then(|live| self.release_of(live)).map(LoadedRelease::id);
+            self.reach.release().is_none_or(|release| loaded() == Some(release))
         };
         let sources: Vec<_> =
             self.health.keys().filter(in_reach).filter_map(|id| Some((id.clone(), source(id)?))).collect();
@@ -64,18 +64,19 @@ impl Checkup {
         let read = pods.iter().flat_map(|pod| needs::references(pod)).map(|need| need.id);
         let read: Vec<_> = read.filter(|id| id.known_kind() == Kind::Secret).map(|id| Object::stub(&id)).collect();
         let live: Vec<_> = cluster.get_all(&read).await.into_values().flatten().collect();
-        let cases = pods.iter().filter_map(|pod| self.case_of(pod));
-        let recorded = cases.flat_map(|case| case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)));
+        let loaded_releases = pods.iter().filter_map(|pod| self.release_of(pod));
+        let recorded = loaded_releases
+            .flat_map(|loaded| loaded.objects.iter().chain(loaded.hooks.iter().map(|hook| &hook.object)));
         Mask::of_all(live.iter().chain(recorded))
     }
 
     /// The pods of the release's workloads and hooks.
-    pub fn pods_of(&self, case: &Case) -> Vec<&Object> {
-        self.of_kind(Kind::Pod).filter(|pod| self.owner_of_pod(case, pod).is_some()).collect()
+    pub fn pods_of(&self, loaded: &LoadedRelease) -> Vec<&Object> {
+        self.of_kind(Kind::Pod).filter(|pod| self.owner_of_pod(loaded, pod).is_some()).collect()
     }
 
-    fn owner_of_pod(&self, case: &Case, pod: &Object) -> Option<&Object> {
-        let ids = case.objects.iter().map(Object::id).chain(case.ever_run.keys().cloned());
+    fn owner_of_pod(&self, loaded: &LoadedRelease, pod: &Object) -> Option<&Object> {
+        let ids = loaded.objects.iter().map(Object::id).chain(loaded.ever_run.keys().cloned());
         ids.filter(|id| id.known_kind().has_pods()).filter_map(|id| self.live.get(&id)).find(|owner| owner.has_pod(pod))
     }
 
@@ -102,14 +103,15 @@ impl Checkup {
     pub async fn events_of(
         &self,
         cluster: &Cluster,
-        case: &Case,
+        loaded: &LoadedRelease,
     ) -> crate::report::Result<Vec<(Option<jiff::Timestamp>, Object)>> {
         let named = |kind: &str, namespace: Option<&str>, name: &str| {
             [kind, namespace.unwrap_or_default(), name].map(str::to_owned)
         };
-        let ours = self.live.values().filter(|live| self.case_of(live).is_some_and(|owner| owner.id() == case.id()));
+        let ours =
+            self.live.values().filter(|live| self.release_of(live).is_some_and(|owner| owner.id() == loaded.id()));
         let subjects: HashSet<_> =
-            (ours.chain(self.pods_of(case)).map(Object::id).chain(case.ever_run.keys().cloned()))
+            (ours.chain(self.pods_of(loaded)).map(Object::id).chain(loaded.ever_run.keys().cloned()))
                 .map(|id| named(&id.kind, id.namespace.as_deref(), &id.name))
                 .collect();
         let listed = cluster.try_each(&self.namespaces, |at| cluster.list_kind(Kind::Event, at.as_deref())).await;

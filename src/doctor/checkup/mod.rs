@@ -2,10 +2,10 @@
 
 mod backends;
 mod bodies;
-mod case;
 mod examine;
 mod incident;
 pub mod live;
+mod loaded;
 mod logs;
 mod scan;
 
@@ -13,14 +13,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 pub use backends::{Backend, backends_of};
-pub use case::Case;
 pub use examine::held_by;
 pub use incident::Incident;
+pub use loaded::LoadedRelease;
 pub(super) use scan::WORKLOADS;
 
 use crate::cluster::{Catalog, Cluster};
 use crate::health::{Health, Surroundings};
-use crate::manifest::needs::{claims, mounts};
+use crate::manifest::needs::{mounted_pvcs, mounts};
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, Selector, keys};
 use crate::plan::{Hook, ReleaseId};
 use crate::release::{History, HookRun, Lock, is_hook, owner_of};
@@ -76,9 +76,9 @@ impl std::fmt::Display for Reach {
 pub struct Checkup {
     pub reach: Reach,
     /// For a deleted release these include its neighbours, which may have taken over its hooks.
-    pub(super) cases: Vec<Case>,
+    pub(super) loaded_releases: Vec<LoadedRelease>,
     /// For an installed release, the others in its namespace. They count only as users of its hooks.
-    pub(super) neighbours: Vec<Case>,
+    pub(super) neighbours: Vec<LoadedRelease>,
     /// The releases whose latest record cannot be opened.
     pub damaged: Vec<(History, Failure)>,
     pub(super) catalog: Arc<Catalog>,
@@ -108,7 +108,7 @@ pub struct Checkup {
 #[derive(Default)]
 struct Area {
     pods: Vec<Object>,
-    claims: Vec<Object>,
+    pvcs: Vec<Object>,
     events: Vec<Object>,
 }
 
@@ -116,7 +116,7 @@ impl Checkup {
     /// Enough to tell which hooks there are, and what uses them.
     pub async fn of_hooks(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut checkup = Self::opened(cluster, reach).await?;
-        checkup.survey(cluster).await?;
+        checkup.read_releases(cluster).await?;
         if checkup.live.values().any(is_hook) {
             checkup.read_workloads(cluster).await?;
             checkup.read_users(cluster).await?;
@@ -128,9 +128,9 @@ impl Checkup {
     pub async fn of_all(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut checkup = Self { is_examined: true, ..Self::opened(cluster, reach).await? };
         let (scopes, manifests) = (checkup.body_scopes(), Vec::from_iter(checkup.examined().cloned()));
-        let (surveyed, listed) =
-            tokio::join!(checkup.survey(cluster), bodies::Listed::read(cluster, &scopes, &manifests));
-        surveyed?;
+        let (releases_read, listed) =
+            tokio::join!(checkup.read_releases(cluster), bodies::Listed::read(cluster, &scopes, &manifests));
+        releases_read?;
         checkup.read_workloads(cluster).await?;
         checkup.read_users(cluster).await?;
         checkup.read_bodies(cluster, listed).await?;
@@ -146,15 +146,15 @@ impl Checkup {
             ..Self::default()
         };
         for history in checkup.histories(cluster).await? {
-            match Case::open(history.clone(), &checkup.catalog) {
-                Ok(case) => checkup.add_case(case),
+            match LoadedRelease::open(history.clone(), &checkup.catalog) {
+                Ok(loaded) => checkup.add_release(loaded),
                 Err(failure) => checkup.damaged.push((history, failure)),
             }
         }
         Ok(checkup)
     }
 
-    async fn survey(&mut self, cluster: &Cluster) -> Result<()> {
+    async fn read_releases(&mut self, cluster: &Cluster) -> Result<()> {
         self.scan(cluster).await?;
         self.read_earlier_revisions(cluster).await;
         self.read_neighbours(cluster).await
@@ -171,7 +171,7 @@ impl Checkup {
         }
         let namespace = self.reach.namespace();
         let leases = cluster.scope(Kind::Lease, namespace)?.labelled(Selector::exists(keys::RELEASE));
-        let (histories, leases) = tokio::join!(History::survey(cluster, namespace), cluster.list(&leases));
+        let (histories, leases) = tokio::join!(History::list_latest(cluster, namespace), cluster.list(&leases));
         let mut histories = match histories {
             Err(failure) if failure.kind == crate::report::FailureKind::Refused => {
                 self.lacks_records = true;
@@ -192,57 +192,61 @@ impl Checkup {
         Ok(histories)
     }
 
-    /// A hook that no latest revision claims may be an earlier one's, as when its name holds the revision.
+    /// A hook that no latest revision lists may be an earlier one's, as when its name holds the revision.
     async fn read_earlier_revisions(&mut self, cluster: &Cluster) {
-        let unclaimed = self.live.values().filter(|live| is_hook(live) && self.claimant(live).is_none());
-        let namespaces: HashSet<_> = unclaimed.filter_map(Object::namespace).collect();
-        let is_partial = |case: &Case| case.history.records.len() < case.version.revision() as usize;
-        let is_wanted = |case: &Case| {
-            self.reach.release() != Some(case.id())
-                && is_partial(case)
-                && namespaces.contains(case.id().namespace.as_str())
+        let unowned = self.live.values().filter(|live| is_hook(live) && self.owning_release(live).is_none());
+        let namespaces: HashSet<_> = unowned.filter_map(Object::namespace).collect();
+        let is_partial = |loaded: &LoadedRelease| loaded.history.records.len() < loaded.version.revision() as usize;
+        let is_wanted = |loaded: &LoadedRelease| {
+            self.reach.release() != Some(loaded.id())
+                && is_partial(loaded)
+                && namespaces.contains(loaded.id().namespace.as_str())
         };
-        let wanted: Vec<_> = self.cases.iter().enumerate().filter(|(_, case)| is_wanted(case)).collect();
-        let read = cluster.each(wanted, async |(index, case)| {
-            Some((index, Case::open(History::load(cluster, case.id()).await.ok()?, &self.catalog).ok()?.ever_run))
+        let wanted: Vec<_> = self.loaded_releases.iter().enumerate().filter(|(_, loaded)| is_wanted(loaded)).collect();
+        let read = cluster.each(wanted, async |(index, loaded)| {
+            Some((
+                index,
+                LoadedRelease::open(History::load(cluster, loaded.id()).await.ok()?, &self.catalog).ok()?.ever_run,
+            ))
         });
         for (index, ever_run) in read.await.into_iter().flatten() {
-            self.cases.get_mut(index).into_iter().for_each(|case| case.ever_run.extend(ever_run.clone()));
+            self.loaded_releases.get_mut(index).into_iter().for_each(|loaded| loaded.ever_run.extend(ever_run.clone()));
         }
     }
 
     /// Two releases of one chart share the hooks that have fixed names.
     async fn read_neighbours(&mut self, cluster: &Cluster) -> Result<()> {
-        let Some(release) = self.reach.release().filter(|release| self.case(release).is_some_and(Case::is_installed))
+        let Some(release) =
+            self.reach.release().filter(|release| self.loaded(release).is_some_and(LoadedRelease::is_installed))
         else {
             return Ok(());
         };
         if self.live.values().any(|live| self.is_hook_in_reach(live)) {
-            let all = History::survey(cluster, Some(&release.namespace)).await?;
+            let all = History::list_latest(cluster, Some(&release.namespace)).await?;
             self.snapshot.set_releases(Some(release.namespace.clone()), all.clone());
             let others = all.into_iter().filter(|other| other.id != *release);
-            self.neighbours = others.filter_map(|other| Case::open(other, &self.catalog).ok()).collect();
+            self.neighbours = others.filter_map(|other| LoadedRelease::open(other, &self.catalog).ok()).collect();
         }
         Ok(())
     }
 
-    pub(super) fn add_case(&mut self, mut case: Case) {
-        for id in case.objects.iter().map(Object::id) {
-            if case.is_installed() || !self.owners.contains_key(&id) {
-                self.owners.insert(id, self.cases.len());
+    pub(super) fn add_release(&mut self, mut loaded: LoadedRelease) {
+        for id in loaded.objects.iter().map(Object::id) {
+            if loaded.is_installed() || !self.owners.contains_key(&id) {
+                self.owners.insert(id, self.loaded_releases.len());
             }
         }
-        // A cluster may keep the records of many deleted releases. Only their volumes can still be of interest.
-        if !case.is_installed() && self.reach.release() != Some(case.id()) {
-            let has_volume = |object: &Object| {
+        // A cluster may keep the records of many deleted releases. Only their PVs can still be of interest.
+        if !loaded.is_installed() && self.reach.release() != Some(loaded.id()) {
+            let has_pvc = |object: &Object| {
                 object.kind().is_data()
-                    || claims(object).next().is_some()
+                    || mounted_pvcs(object).next().is_some()
                     || !object.items("spec.volumeClaimTemplates").is_empty()
             };
-            case.objects.retain(has_volume);
-            case.objects.shrink_to_fit();
+            loaded.objects.retain(has_pvc);
+            loaded.objects.shrink_to_fit();
         }
-        self.cases.push(case);
+        self.loaded_releases.push(loaded);
     }
 
     /// What could not be read, and so was not checked.
@@ -264,15 +268,15 @@ impl Checkup {
         !self.lacks_records
     }
 
-    /// A namespace that is gone may still have left volumes and rights behind, so this is no failure.
+    /// A namespace that is gone may still have left PVs and RBAC permissions behind, so this is no failure.
     pub fn lacks_its_namespace(&self) -> bool {
         self.reach.namespace().is_some_and(|name| self.is_missing(&Kind::Namespace.global(name)))
     }
 
-    /// Refuses a release that has left neither a record nor a stamped hook.
+    /// Refuses a release that has left neither a record nor a hook with its ownership label.
     pub fn check_known(&self) -> Result<()> {
         let Some(release) = self.reach.release() else { return Ok(()) };
-        let is_known = self.case(release).is_some()
+        let is_known = self.loaded(release).is_some()
             || self.damaged.iter().any(|(history, _)| history.id == *release)
             || self.live.values().any(|live| self.is_hook_in_reach(live));
         if is_known {
@@ -281,7 +285,7 @@ impl Checkup {
         let failure =
             Failure::refused(format!("there is no release {} in the namespace {}", release.name, release.namespace));
         Err(failure
-            .suggest(&release.name, self.cases.iter().map(|case| case.id().name.as_str()))
+            .suggest(&release.name, self.loaded_releases.iter().map(|loaded| loaded.id().name.as_str()))
             .hint("without a release's name this covers the whole namespace, with what `helm uninstall` left in it"))
     }
 
@@ -292,21 +296,21 @@ impl Checkup {
     }
 
     /// The releases that were asked about.
-    pub fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.cases.iter().filter(|case| self.reach.release().is_none_or(|release| release == case.id()))
+    pub fn loaded_releases(&self) -> impl Iterator<Item = &LoadedRelease> {
+        self.loaded_releases.iter().filter(|loaded| self.reach.release().is_none_or(|release| release == loaded.id()))
     }
 
-    pub(super) fn case(&self, release: &ReleaseId) -> Option<&Case> {
-        self.cases.iter().find(|case| case.id() == release)
+    pub(super) fn loaded(&self, release: &ReleaseId) -> Option<&LoadedRelease> {
+        self.loaded_releases.iter().find(|loaded| loaded.id() == release)
     }
 
     /// The release whose manifest has the object.
-    pub(super) fn recorder(&self, id: &ObjectId) -> Option<&Case> {
-        self.cases.get(*self.owners.get(id)?)
+    pub(super) fn recorder(&self, id: &ObjectId) -> Option<&LoadedRelease> {
+        self.loaded_releases.get(*self.owners.get(id)?)
     }
 
-    /// The release that an object is part of: by record, by stamp, as a hook, or through a workload of that release.
-    pub(super) fn case_of(&self, object: &Object) -> Option<&Case> {
+    /// The release that an object is part of: by record, by ownership label, as a hook, or through a workload of that release.
+    pub(super) fn release_of(&self, object: &Object) -> Option<&LoadedRelease> {
         let id = object.id();
         let brings = |workload: &Object| {
             workload.namespace() == object.namespace()
@@ -316,21 +320,22 @@ impl Checkup {
                     _ => false,
                 }
         };
-        (self.recorder(&id).or_else(|| self.case(&owner_of(object)?)))
-            .or_else(|| self.cases.iter().find(|case| case.hook_for(object).is_some() || case.lasting().any(brings)))
+        (self.recorder(&id).or_else(|| self.loaded(&owner_of(object)?))).or_else(|| {
+            self.loaded_releases.iter().find(|loaded| loaded.hook_for(object).is_some() || loaded.lasting().any(brings))
+        })
     }
 
     /// The hook as it is in the cluster. Of several with generated names, the one made when the record says it ran.
-    pub(super) fn instance_of(&self, case: &Case, hook: &Hook) -> Option<&Object> {
+    pub(super) fn instance_of(&self, loaded: &LoadedRelease, hook: &Hook) -> Option<&Object> {
         let id = hook.object.id();
         if !hook.object.has_generated_name() {
             return self.live.get(&id);
         }
         let alike = self.live.range(&id..).map(|(_, live)| live).take_while(|live| live.name().starts_with(&id.name));
         let is_own =
-            |live: &&Object| live.manifest_id() == id && owner_of(live).is_none_or(|owner| owner == *case.id());
+            |live: &&Object| live.manifest_id() == id && owner_of(live).is_none_or(|owner| owner == *loaded.id());
         let made = alike.filter(is_own).filter_map(|live| Some((live.time("metadata.creationTimestamp")?, live)));
-        let Some(HookRun { started: Some(started), completed, .. }) = case.run_of(hook) else {
+        let Some(HookRun { started: Some(started), completed, .. }) = loaded.run_of(hook) else {
             return made.max_by_key(|(created, _)| *created).map(|(_, live)| live);
         };
         let in_time = made.filter(|(created, _)| completed.is_none_or(|completed| *created <= completed));
@@ -338,8 +343,8 @@ impl Checkup {
     }
 
     /// Like [`Self::instance_of`], unless that is left from an earlier revision.
-    pub(super) fn made_for(&self, case: &Case, hook: &Hook) -> Option<&Object> {
-        self.instance_of(case, hook).filter(|live| case.has_made(hook, live))
+    pub(super) fn made_for(&self, loaded: &LoadedRelease, hook: &Hook) -> Option<&Object> {
+        self.instance_of(loaded, hook).filter(|live| loaded.has_made(hook, live))
     }
 
     pub(super) fn is_missing(&self, id: &ObjectId) -> bool {
@@ -359,7 +364,7 @@ impl Checkup {
 
     pub(super) fn around(&self, namespace: Option<&str>) -> Surroundings<'_> {
         let area = namespace.and_then(|namespace| self.areas.get(namespace));
-        let around = area.map(|Area { pods, claims, events }| Surroundings { pods, claims, events, lacks_pods: false });
+        let around = area.map(|Area { pods, pvcs, events }| Surroundings { pods, pvcs, events, lacks_pods: false });
         Surroundings { lacks_pods: self.is_blind(Kind::Pod, namespace), ..around.unwrap_or_default() }
     }
 

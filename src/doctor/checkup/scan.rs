@@ -6,7 +6,7 @@ use super::Checkup;
 use super::examine::CLUSTER_KINDS;
 use crate::cluster::{Cluster, Scope};
 use crate::health;
-use crate::manifest::uses::accounts_of;
+use crate::manifest::uses::service_accounts_of;
 use crate::manifest::{Kind, Object, needs};
 use crate::release::is_hook;
 use crate::report::Result;
@@ -26,8 +26,8 @@ pub(in crate::doctor) const WORKLOADS: [Kind; 7] = [
 impl Checkup {
     /// Finds the hooks, what is being deleted, and which of the recorded objects exist.
     pub(super) async fn scan(&mut self, cluster: &Cluster) -> Result<()> {
-        let recorded: Vec<_> = (self.cases.iter())
-            .flat_map(|case| case.objects.iter().chain(case.ever_run.values().map(|hook| &hook.object)))
+        let recorded: Vec<_> = (self.loaded_releases.iter())
+            .flat_map(|loaded| loaded.objects.iter().chain(loaded.ever_run.values().map(|hook| &hook.object)))
             .cloned()
             .collect();
         let ids: HashSet<_> = recorded.iter().map(Object::id).collect();
@@ -87,7 +87,7 @@ impl Checkup {
         let Some(own) = self.reach.namespace() else { return vec![None] };
         let recorded = self.live.keys().filter_map(|id| id.namespace.clone());
         let bindings = self.of_kind(Kind::RoleBinding).chain(self.of_kind(Kind::ClusterRoleBinding));
-        let granted = bindings.filter(|binding| self.is_hook_in_reach(binding)).flat_map(accounts_of);
+        let granted = bindings.filter(|binding| self.is_hook_in_reach(binding)).flat_map(service_accounts_of);
         let all: BTreeSet<_> =
             recorded.chain(granted.filter_map(|id| id.namespace.clone())).chain([own.to_owned()]).collect();
         all.into_iter().map(Some).collect()
@@ -104,7 +104,7 @@ impl Checkup {
     pub(in crate::doctor) fn fill_areas(&mut self) {
         for object in self.live.values().filter(|live| matches!(live.kind(), Kind::Pod | Kind::PersistentVolumeClaim)) {
             let area = self.areas.entry(object.namespace().unwrap_or_default().to_owned()).or_default();
-            if object.kind() == Kind::Pod { &mut area.pods } else { &mut area.claims }.push(object.clone());
+            if object.kind() == Kind::Pod { &mut area.pods } else { &mut area.pvcs }.push(object.clone());
         }
     }
 
@@ -128,7 +128,7 @@ impl Checkup {
         let scripts: Vec<_> =
             mounted.filter(|id| id.known_kind() == Kind::ConfigMap).map(|id| Object::stub(&id)).collect();
         // A Secret's type and keys tell whether it is a password, which matters only beside data.
-        let has_pvc = |hook: &&&Object| !self.around(hook.namespace()).claims.is_empty();
+        let has_pvc = |hook: &&&Object| !self.around(hook.namespace()).pvcs.is_empty();
         let secrets =
             hooks.iter().filter(|hook| hook.kind() == Kind::Secret).filter(has_pvc).map(|hook| (*hook).clone());
         let wanted: Vec<_> = secrets.chain(scripts).collect();

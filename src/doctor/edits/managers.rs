@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::doctor::fields::{Difference, Segment};
-use crate::manifest::managers::{Installers, Tenure};
+use crate::manifest::managers::{Installers, OwnedSince};
 use crate::manifest::{Fields, Object};
 use crate::release::MANAGER;
 
@@ -69,7 +69,7 @@ fn item_key(member: &str) -> Value {
 impl<'a> Managers<'a> {
     /// `own` is the one that applies the release. A step that restarts or scales adds a suffix to ours.
     pub fn of(live: &'a Object, own: &'static str) -> Self {
-        let installers = Installers::of(live, own, Tenure::Since(None));
+        let installers = Installers::of(live, own, OwnedSince::Since(None));
         let all =
             live.items("metadata.managedFields").iter().filter(|entry| entry["subresource"] != "status").map(Manager);
         let (ours, others) = all.partition(|one| installers.include(one.name()) || one.name().starts_with(MANAGER));

@@ -16,7 +16,7 @@ use serde::Serialize;
 use self::managers::Managers;
 use super::fields::{Difference, FieldChange, differences};
 use super::secrets::mask_of;
-use super::{Case, Checkup};
+use super::{Checkup, LoadedRelease};
 use crate::lint::wiring::target_of;
 use crate::manifest::apply::sendable;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
@@ -53,19 +53,19 @@ fn suspects<'a>(sent: &'a Object, live: &'a Object) -> Vec<Difference<'a>> {
     found
 }
 
-pub fn edits_of(checkup: &Checkup, case: &Case) -> Vec<Edit> {
-    let pairs = case.objects.iter().filter(|manifest| is_compared(manifest));
+pub fn edits_of(checkup: &Checkup, loaded: &LoadedRelease) -> Vec<Edit> {
+    let pairs = loaded.objects.iter().filter(|manifest| is_compared(manifest));
     let pairs = pairs.filter_map(|manifest| Some((manifest, checkup.snapshot.found(&manifest.id())?)));
     // `create-credentials` fills such a Secret, and its manifest is only a frame.
     let pairs: Vec<_> =
         pairs.filter(|(_, live)| !live.is_terminating() && live.label(keys::CREDENTIALS).is_none()).collect();
     let mask = std::cell::LazyCell::new(|| {
-        mask_of(case.objects.iter().chain(pairs.iter().map(|(_, live)| *live)), &[&case.version.spec.values])
+        mask_of(loaded.objects.iter().chain(pairs.iter().map(|(_, live)| *live)), &[&loaded.version.spec.values])
     });
     let mut edits = Vec::new();
     for (manifest, live) in &pairs {
         let Ok(sent) = sendable(manifest) else { continue };
-        let managers = Managers::of(live, case.version.store.store().manager());
+        let managers = Managers::of(live, loaded.version.store.store().manager());
         for difference in suspects(&sent, live) {
             let is_count = difference.keys() == ["spec", "replicas"];
             let author = match (managers.author_of(&difference), difference.old, difference.new) {
@@ -74,25 +74,27 @@ pub fn edits_of(checkup: &Checkup, case: &Case) -> Vec<Edit> {
                 (Some(author), ..) => Some(author),
                 (None, Some(_), Some(count)) if is_count && *count == 0 && !managers.is_owned(&difference) => None,
                 // A revision that did not finish may never have set it.
-                (None, Some(_), None) if case.code() == StatusCode::Deployed && managers.has_lost(&difference) => None,
+                (None, Some(_), None) if loaded.code() == StatusCode::Deployed && managers.has_lost(&difference) => {
+                    None
+                }
                 (None, ..) => continue,
             };
             let (id, change) = (live.id(), difference.shown(live.kind(), &mask));
             let (manager, time) =
                 (author.map(|author| author.name().to_owned()), author.and_then(|author| author.time()));
-            edits.push(Edit { object: case.shown(&id), id, change, manager, time });
+            edits.push(Edit { object: loaded.shown(&id), id, change, manager, time });
         }
     }
     if !edits.is_empty() {
-        let once_only = made_once(case);
+        let once_only = made_once(loaded);
         edits.retain(|edit| !once_only.contains(&edit.id));
     }
     edits
 }
 
 /// The objects that a plan only creates, and leaves as it finds them.
-fn made_once(case: &Case) -> Vec<ObjectId> {
-    let written = case.version.spec.plan.as_ref().and_then(|_| case.version.bundle().ok()?.written);
+fn made_once(loaded: &LoadedRelease) -> Vec<ObjectId> {
+    let written = loaded.version.spec.plan.as_ref().and_then(|_| loaded.version.bundle().ok()?.written);
     let steps = written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::in_order);
     let targets = steps.filter(|step| step.skip_if_exists).filter_map(|step| step.action.targets());
     targets.flat_map(|targets| targets.objects).map(|object| object.id()).collect()

@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use self::usage::Usage;
 use super::checkup::backends_of;
-use super::{Case, Checkup};
-use crate::manifest::uses::{accounts_of, role_of};
+use super::{Checkup, LoadedRelease};
+use crate::manifest::uses::{role_of, service_accounts_of};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::Found;
 use crate::plan::{Hook, HookEvent, ReleaseId};
@@ -70,7 +70,7 @@ pub struct HookRow {
 }
 
 impl HookRow {
-    fn new(hook: &Hook, owner: Option<ReleaseId>, case: Option<&Case>, live: Option<&Object>) -> Self {
+    fn new(hook: &Hook, owner: Option<ReleaseId>, loaded: Option<&LoadedRelease>, live: Option<&Object>) -> Self {
         let id = live.unwrap_or(&hook.object).id();
         let events = match hook.object.annotation(keys::HELM_HOOK) {
             Some(list) if hook.events.is_empty() => list.split(',').map(|event| event.trim().to_owned()).collect(),
@@ -84,7 +84,7 @@ impl HookRow {
             events,
             weight: hook.weight,
             delete_policies: hook.policy.names(),
-            last_result: case.and_then(|case| case.run_of(hook)).map(|run| run.phase),
+            last_result: loaded.and_then(|loaded| loaded.run_of(hook)).map(|run| run.phase),
             state: State::Absent,
             reason: String::new(),
             created: live.and_then(|live| live.time("metadata.creationTimestamp")),
@@ -111,13 +111,13 @@ impl Checkup {
         }
         let usage = Usage::of(self);
         let row = |live: &Object| {
-            let owner = self.claimant(live);
-            let case = owner.as_ref().and_then(|owner| self.case(owner));
-            let recorded = case.and_then(|case| case.hook_for(live)).cloned();
+            let owner = self.owning_release(live);
+            let loaded = owner.as_ref().and_then(|owner| self.loaded(owner));
+            let recorded = loaded.and_then(|loaded| loaded.hook_for(live)).cloned();
             let hook =
                 recorded.or_else(|| Hook::recognise(live)?.ok()).unwrap_or_else(|| Hook::new(live.clone(), Vec::new()));
-            let (state, reason) = usage.judge(live, case);
-            HookRow { state, reason, ..HookRow::new(&hook, owner, case, Some(live)) }
+            let (state, reason) = usage.judge(live, loaded);
+            HookRow { state, reason, ..HookRow::new(&hook, owner, loaded, Some(live)) }
         };
         let mut rows: Vec<_> = hooks.into_iter().map(row).collect();
         rows.sort_by_cached_key(|row| {
@@ -128,15 +128,15 @@ impl Checkup {
     }
 
     /// The release's hooks in the order they run, whether they exist or not, and then its other leftovers.
-    pub fn hooks_of(&self, case: &Case) -> Vec<HookRow> {
+    pub fn hooks_of(&self, loaded: &LoadedRelease) -> Vec<HookRow> {
         let mut leftovers = self.leftovers();
-        leftovers.retain(|row| row.owner.as_ref() == Some(case.id()));
+        leftovers.retain(|row| row.owner.as_ref() == Some(loaded.id()));
         let row = |hook: &Hook| {
             let recorded = HookRow::new(
                 hook,
-                Some(case.id().clone()),
-                Some(case),
-                self.instance_of(case, hook).filter(|live| is_hook(live)),
+                Some(loaded.id().clone()),
+                Some(loaded),
+                self.instance_of(loaded, hook).filter(|live| is_hook(live)),
             );
             let id = recorded.id.clone();
             match leftovers.iter().find(|row| row.id == id) {
@@ -149,59 +149,66 @@ impl Checkup {
             }
         };
         let recorded: HashSet<_> =
-            case.hooks.iter().filter_map(|hook| self.instance_of(case, hook)).map(Object::id).collect();
-        case.hooks.iter().map(row).chain(leftovers.iter().filter(|row| !recorded.contains(&row.id)).cloned()).collect()
+            loaded.hooks.iter().filter_map(|hook| self.instance_of(loaded, hook)).map(Object::id).collect();
+        loaded
+            .hooks
+            .iter()
+            .map(row)
+            .chain(leftovers.iter().filter(|row| !recorded.contains(&row.id)).cloned())
+            .collect()
     }
 
-    /// The release that the hook's stamp names, or else one whose record has it.
-    pub(super) fn claimant(&self, live: &Object) -> Option<ReleaseId> {
-        let claims = |case: &&Case| {
-            case.hook_for(live).is_some_and(|hook| {
+    /// The release that the hook's ownership label names, or else one whose record has it.
+    pub(super) fn owning_release(&self, live: &Object) -> Option<ReleaseId> {
+        let has_hook = |loaded: &&LoadedRelease| {
+            loaded.hook_for(live).is_some_and(|hook| {
                 // What was made after a release was deleted is someone else's, whatever its name.
-                let since = case.version.status.deleted.zip(live.time("metadata.creationTimestamp"));
-                let is_later = !case.is_installed() && since.is_some_and(|(deleted, made)| made > deleted);
+                let since = loaded.version.status.deleted.zip(live.time("metadata.creationTimestamp"));
+                let is_later = !loaded.is_installed() && since.is_some_and(|(deleted, made)| made > deleted);
                 !is_later || hook.events.iter().any(|event| event.is_delete())
             })
         };
-        let rank = |case: &&Case| {
-            let is_its_run = case
+        let rank = |loaded: &&LoadedRelease| {
+            let is_its_run = loaded
                 .hook_for(live)
-                .and_then(|hook| self.instance_of(case, hook))
+                .and_then(|hook| self.instance_of(loaded, hook))
                 .is_some_and(|run| run.uid() == live.uid());
-            (is_its_run, case.is_installed(), case.version.status.deployed)
+            (is_its_run, loaded.is_installed(), loaded.version.status.deployed)
         };
-        let by_record = self.cases.iter().filter(claims).max_by_key(rank);
+        let by_record = self.loaded_releases.iter().filter(has_hook).max_by_key(rank);
         match (owner_of(live), by_record) {
-            // A deleted release leaves its stamp on a hook that it shared.
-            (Some(owner), Some(case)) if case.is_installed() && self.is_deleted(&owner) => Some(case.id().clone()),
-            (stamp, case) => stamp.or(case.map(|case| case.id().clone())),
+            // A deleted release leaves its ownership label on a hook that it shared.
+            (Some(owner), Some(loaded)) if loaded.is_installed() && self.is_deleted(&owner) => {
+                Some(loaded.id().clone())
+            }
+            (labelled, loaded) => labelled.or(loaded.map(|loaded| loaded.id().clone())),
         }
     }
 
     fn is_deleted(&self, release: &ReleaseId) -> bool {
         let was_sought = self.reach.release().map_or(self.reach.covers(&release.namespace), |sought| sought == release);
-        self.case(release).map_or(was_sought && self.damaged.is_empty(), |case| !case.is_installed())
+        self.loaded(release).map_or(was_sought && self.damaged.is_empty(), |loaded| !loaded.is_installed())
     }
 
-    /// A cluster-scoped hook is a namespace's if a release there claims it, or if it serves that namespace.
+    /// A cluster-scoped hook is a namespace's if a release there owns it, or if it serves that namespace.
     pub(super) fn is_hook_in_reach(&self, live: &Object) -> bool {
-        if !is_hook(live) || self.recorder(&live.id()).is_some_and(Case::is_installed) {
+        if !is_hook(live) || self.recorder(&live.id()).is_some_and(LoadedRelease::is_installed) {
             return false;
         }
         let Some(own) = self.reach.namespace() else { return true };
         let is_own = |id: ObjectId| id.namespace.as_deref() == Some(own);
-        match (self.reach.release(), self.claimant(live)) {
-            (Some(release), claimant) => claimant.as_ref() == Some(release),
-            (None, Some(claimant)) if claimant.namespace == own => true,
+        match (self.reach.release(), self.owning_release(live)) {
+            (Some(release), owning_release) => owning_release.as_ref() == Some(release),
+            (None, Some(owning_release)) if owning_release.namespace == own => true,
             _ if live.namespace().is_some() => is_own(live.id()),
             (None, Some(_)) => false,
             (None, None) if live.kind() == Kind::ClusterRole => {
                 let mut bindings = self.of_kind(Kind::ClusterRoleBinding).chain(self.of_kind(Kind::RoleBinding));
                 bindings.any(|binding| role_of(binding) == live.id() && self.is_hook_in_reach(binding))
             }
-            (None, None) => {
-                accounts_of(live).chain(backends_of(live).into_iter().map(|backend| backend.service)).any(is_own)
-            }
+            (None, None) => service_accounts_of(live)
+                .chain(backends_of(live).into_iter().map(|backend| backend.service))
+                .any(is_own),
         }
     }
 }

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use super::State;
 use crate::doctor::checkup::WORKLOADS;
-use crate::doctor::{Case, Checkup};
+use crate::doctor::{Checkup, LoadedRelease};
 use crate::health::{self, Surroundings};
 use crate::manifest::data::DataRisk;
 use crate::manifest::references::Certainty;
-use crate::manifest::uses::{accounts_of, role_of};
+use crate::manifest::uses::{role_of, service_accounts_of};
 use crate::manifest::waits::{Via, WaitGraph};
 use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
 use crate::plan::{HookEvent, Operation};
@@ -21,14 +21,14 @@ pub struct Usage<'a> {
     needed: HashMap<ObjectId, String>,
 }
 
-/// What a hook's pods refer to, and the release's hooks that give their account its rights.
-fn needs_of(job: &Object, case: &Case) -> Vec<ObjectId> {
+/// What a hook's pods refer to, and the release's hooks that give their ServiceAccount its RBAC permissions.
+fn needs_of(job: &Object, loaded: &LoadedRelease) -> Vec<ObjectId> {
     let mut needed: Vec<_> = needs::references(job).into_iter().map(|need| need.id).collect();
-    let bindings = case
+    let bindings = loaded
         .hooks
         .iter()
         .map(|hook| &hook.object)
-        .filter(|hook| accounts_of(hook).any(|account| needed.contains(&account)));
+        .filter(|hook| service_accounts_of(hook).any(|service_account| needed.contains(&service_account)));
     let grants: Vec<_> = bindings.flat_map(|binding| [binding.id(), role_of(binding)]).collect();
     needed.extend(grants);
     needed
@@ -56,7 +56,7 @@ impl Checkup {
     fn possibly_used(&self) -> BTreeSet<ObjectId> {
         let hooks = self.live.values().filter(|live| self.is_hook_in_reach(live) && !live.kind().is_data());
         let is_granted = |id: &ObjectId| matches!(id.known_kind(), Kind::Role | Kind::ClusterRole);
-        hooks.flat_map(|hook| accounts_of(hook).chain([hook.id()])).filter(|id| !is_granted(id)).collect()
+        hooks.flat_map(|hook| service_accounts_of(hook).chain([hook.id()])).filter(|id| !is_granted(id)).collect()
     }
 
     /// The snapshot goes by the records of every release around.
@@ -114,27 +114,29 @@ impl<'a> Usage<'a> {
 
     /// A workload that is missing now needs its hooks once it is applied again.
     fn add_recorded_pods(&mut self) {
-        let cases = self.checkup.cases.iter().chain(&self.checkup.neighbours).filter(|case| case.is_installed());
-        for user in cases.flat_map(|case| &case.objects).filter(|user| !user.kind().runs_once()) {
+        let loaded_releases =
+            self.checkup.loaded_releases.iter().chain(&self.checkup.neighbours).filter(|loaded| loaded.is_installed());
+        for user in loaded_releases.flat_map(|loaded| &loaded.objects).filter(|user| !user.kind().runs_once()) {
             needs::references(user).into_iter().for_each(|need| self.add(need.id, user, "needs it, as recorded"));
         }
     }
 
     /// A hook that an upgrade, a test or a delete will run may need what only the install made.
     fn add_later_hooks(&mut self) {
-        for case in self.checkup.cases.iter().chain(&self.checkup.neighbours) {
-            let is_to_come = |event: &&HookEvent| match case.is_installed() {
+        for loaded in self.checkup.loaded_releases.iter().chain(&self.checkup.neighbours) {
+            let is_to_come = |event: &&HookEvent| match loaded.is_installed() {
                 true => !Operation::Install.events().contains(event),
-                false => **event == HookEvent::PostDelete && case.version.owes_post_delete(),
+                false => **event == HookEvent::PostDelete && loaded.version.owes_post_delete(),
             };
             let is_remade = |id: &ObjectId, event: HookEvent| {
-                let events = [event, event.pair().filter(|_| case.is_installed()).map_or(event, |[pre, _]| pre)];
-                case.hooks
+                let events = [event, event.pair().filter(|_| loaded.is_installed()).map_or(event, |[pre, _]| pre)];
+                loaded
+                    .hooks
                     .iter()
                     .any(|hook| hook.object.id() == *id && events.iter().any(|event| hook.events.contains(event)))
             };
-            for hook in case.hooks.iter().filter(|hook| hook.object.pod_template().is_some()) {
-                let needed = needs_of(&hook.object, case);
+            for hook in loaded.hooks.iter().filter(|hook| hook.object.pod_template().is_some()) {
+                let needed = needs_of(&hook.object, loaded);
                 for event in hook.events.iter().filter(is_to_come) {
                     for id in needed.iter().filter(|id| !is_remade(id, *event)) {
                         self.add(id.clone(), &hook.object, &format!("needs it as a {event} hook"));
@@ -147,12 +149,14 @@ impl<'a> Usage<'a> {
     fn add_grants(&mut self) {
         let checkup = self.checkup;
         for binding in checkup.of_kind(Kind::RoleBinding).chain(checkup.of_kind(Kind::ClusterRoleBinding)) {
-            let by_account = accounts_of(binding).find_map(|account| match self.needed.get(&account) {
-                Some(reason) => Some(format!("it grants rights to {}, and {reason}", account.short())),
-                None => self.unseen(account.namespace.as_deref()),
-            });
+            let by_service_account =
+                service_accounts_of(binding).find_map(|service_account| match self.needed.get(&service_account) {
+                    Some(reason) => Some(format!("it grants permissions to {}, and {reason}", service_account.short())),
+                    None => self.unseen(service_account.namespace.as_deref()),
+                });
             let person = binding.items("subjects").iter().find(|subject| subject.text("kind") != "ServiceAccount");
-            let reason = by_account.or(person.map(|person| format!("it grants rights to {}", person.text("name"))));
+            let reason =
+                by_service_account.or(person.map(|person| format!("it grants permissions to {}", person.text("name"))));
             if reason.is_some() || !checkup.is_hook_in_reach(binding) {
                 self.add(role_of(binding), binding, "grants it");
             }
@@ -172,7 +176,7 @@ impl<'a> Usage<'a> {
         Some(format!("it may be a hook of {}, whose record cannot be read", release.name))
     }
 
-    pub fn judge(&self, hook: &Object, case: Option<&Case>) -> (State, String) {
+    pub fn judge(&self, hook: &Object, loaded: Option<&LoadedRelease>) -> (State, String) {
         let (kind, result) = (hook.kind(), result_of(hook));
         let data = match kind {
             _ if hook.is_kept() => Some("it is marked keep, so it is never deleted"),
@@ -195,14 +199,16 @@ impl<'a> Usage<'a> {
         }
         let need = self.needed.get(&hook.id()).cloned().or_else(|| self.by_its_nature(hook));
         let doubt = || {
-            self.unseen(hook.namespace())
-                .or_else(|| self.unknown_owner(hook).filter(|_| case.is_none()))
-                .or_else(|| under_way(case?).filter(|_| result.is_none() || case.and_then(Case::holder).is_some()))
+            self.unseen(hook.namespace()).or_else(|| self.unknown_owner(hook).filter(|_| loaded.is_none())).or_else(
+                || under_way(loaded?).filter(|_| result.is_none() || loaded.and_then(LoadedRelease::holder).is_some()),
+            )
         };
         let opened = self.checkup.opened_by(hook);
         match (need.or_else(doubt), opened.found.first()) {
             // Naming a deleted release takes its hooks that are in use, and must not take a password.
-            (Some(reason), data) if case.is_none_or(Case::is_installed) || data.is_none() => (State::InUse, reason),
+            (Some(reason), data) if loaded.is_none_or(LoadedRelease::is_installed) || data.is_none() => {
+                (State::InUse, reason)
+            }
             (_, Some(data)) => (State::Data, format!("it may hold the password of {}", data.id().short())),
             _ if !opened.unknown.is_empty() => (State::InUse, Unknown::not_checked(&opened.unknown)),
             _ => (result.unwrap_or(State::Unused), String::new()),
@@ -243,10 +249,10 @@ impl<'a> Usage<'a> {
     }
 }
 
-/// A run makes an account before the Job that needs it, so for a moment nothing seems to.
-fn under_way(case: &Case) -> Option<String> {
-    match case.holder() {
+/// A run makes a ServiceAccount before the Job that needs it, so for a moment nothing seems to.
+fn under_way(loaded: &LoadedRelease) -> Option<String> {
+    match loaded.holder() {
         Some(holder) => Some(format!("{holder} is at work on its release")),
-        None => case.code().is_pending().then(|| format!("its release is {}", case.code())),
+        None => loaded.code().is_pending().then(|| format!("its release is {}", loaded.code())),
     }
 }

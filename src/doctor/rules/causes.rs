@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::{hook_deadlock, missing_object, stuck_pod, unready, wiring};
-use crate::doctor::{Case, Checkup, Diagnosis};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::health::State;
 use crate::lint::wiring::{labels_of, links_of, target_of};
 use crate::manifest::waits::WaitGraph;
@@ -13,11 +13,11 @@ use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::Severity;
 
 pub fn gather_effects(checkup: &Checkup, found: &mut Vec<Diagnosis>) {
-    let mut folded = HashSet::new();
+    let mut merged = HashSet::new();
     for (release, members) in (0..found.len()).into_group_map_by(|index| found[*index].release.clone()) {
-        let Some(case) = release.and_then(|release| checkup.case(&release)) else { continue };
+        let Some(loaded) = release.and_then(|release| checkup.loaded(&release)) else { continue };
         let mut broken: HashMap<_, _> = members.iter().map(|index| (*index, broken_by(&found[*index]))).collect();
-        for (effect, root) in roots(checkup, case, found, &members) {
+        for (effect, root) in roots(checkup, loaded, found, &members) {
             let symptom = found[effect].clone();
             let cause = &mut found[root];
             cause.effects.push(symptom.message);
@@ -27,16 +27,16 @@ pub fn gather_effects(checkup: &Checkup, found: &mut Vec<Diagnosis>) {
             }
             broken.remove(&effect);
             broken.entry(root).or_default().extend(symptom.objects);
-            folded.insert(effect);
+            merged.insert(effect);
         }
         for (index, broken) in broken {
             if found[index].severity == Severity::Error && !broken.is_empty() {
-                found[index].effects.extend(downstream(checkup, case, broken));
+                found[index].effects.extend(downstream(checkup, loaded, broken));
             }
         }
     }
     let mut indexes = 0..;
-    found.retain(|_| indexes.next().is_some_and(|index| !folded.contains(&index)));
+    found.retain(|_| indexes.next().is_some_and(|index| !merged.contains(&index)));
 }
 
 /// The objects that do not work because of it.
@@ -48,19 +48,19 @@ fn broken_by(one: &Diagnosis) -> Vec<ObjectId> {
 }
 
 /// Each finding of an unready object that another finding explains, with the one at the end of that chain.
-fn roots(checkup: &Checkup, case: &Case, found: &[Diagnosis], members: &[usize]) -> Vec<(usize, usize)> {
+fn roots(checkup: &Checkup, loaded: &LoadedRelease, found: &[Diagnosis], members: &[usize]) -> Vec<(usize, usize)> {
     let is_unready = |index: &usize| found[*index].rule == unready::RULE.id;
     if members.len() < 2 || !members.iter().any(is_unready) {
         return Vec::new();
     }
-    // A PVC that merely has no volume yet may be waiting for its pod, and not the other way round.
+    // A PVC that merely has no PV yet may be waiting for its pod, and not the other way round.
     let can_explain = |id: &ObjectId| {
         id.known_kind() != Kind::PersistentVolumeClaim
             || checkup.health.get(id).is_none_or(|it| it.state >= State::Blocked)
     };
     let culprits = members.iter().flat_map(|index| broken_by(&found[*index]).into_iter().map(|id| (id, *index)));
     let culprits: HashMap<_, _> = culprits.filter(|(id, _)| can_explain(id)).collect();
-    let graph = WaitGraph::of(case.lasting());
+    let graph = WaitGraph::of(loaded.lasting());
     let cause_of = |index: usize| {
         let id = found[index].objects.first().filter(|_| is_unready(&index))?;
         let health = checkup.health.get(id)?;
@@ -89,24 +89,24 @@ fn names(cause: &str, name: &str) -> bool {
 }
 
 /// The Services that are left with no ready pod, and then what routes to or scales the broken objects.
-fn downstream(checkup: &Checkup, case: &Case, mut broken: Vec<ObjectId>) -> Vec<String> {
+fn downstream(checkup: &Checkup, loaded: &LoadedRelease, mut broken: Vec<ObjectId>) -> Vec<String> {
     let mut effects = Vec::new();
     let workloads =
-        case.lasting().filter(|one| one.pod_template().is_some() && broken.contains(&one.id())).collect_vec();
-    for service in checkup.live_of(case).filter(|live| live.kind() == Kind::Service) {
+        loaded.lasting().filter(|one| one.pod_template().is_some() && broken.contains(&one.id())).collect_vec();
+    for service in checkup.live_of(loaded).filter(|live| live.kind() == Kind::Service) {
         let (Some(selector), around) = (service.pod_selector(), checkup.around(service.namespace())) else { continue };
         let is_selected =
             |one: &&Object| one.namespace() == service.namespace() && selector.matches_labels(labels_of(one));
         let serves = |pod: &Object| selector.matches(pod) && pod.holding("Ready").is_some() && !pod.is_terminating();
         if workloads.iter().any(is_selected) && !around.lacks_pods && !around.pods.iter().any(serves) {
-            effects.push(format!("{} has no ready pod", case.shown(&service.id())));
+            effects.push(format!("{} has no ready pod", loaded.shown(&service.id())));
             broken.push(service.id());
         }
     }
-    for live in checkup.live_of(case) {
-        let name = || case.shown(&live.id());
+    for live in checkup.live_of(loaded) {
+        let name = || loaded.shown(&live.id());
         for target in links_of(live).into_iter().map(|link| link.target).unique().filter(|id| broken.contains(id)) {
-            effects.push(format!("{} cannot serve the requests that need {}", name(), case.shown(&target)));
+            effects.push(format!("{} cannot serve the requests that need {}", name(), loaded.shown(&target)));
         }
         if target_of(live).is_some_and(|target| broken.contains(&target) && checkup.is_missing(&target)) {
             effects.push(format!("{} has nothing to scale", name()));

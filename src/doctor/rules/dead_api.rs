@@ -28,13 +28,13 @@ fn diagnose(checkup: &Checkup, live: &Object) -> Option<Diagnosis> {
         (_, true) => "so the requests that it matches are refused",
         (_, false) => "so the requests that it matches go unchecked",
     };
-    let case = checkup.case_of(live).or_else(|| checkup.recorder(&service));
+    let loaded = checkup.release_of(live).or_else(|| checkup.recorder(&service));
     // Someone else's may be what breaks this namespace, but cannot be said to.
-    let is_own = case.is_some() || service.namespace.as_deref().is_some_and(|at| checkup.reach.covers(at));
+    let is_own = loaded.is_some() || service.namespace.as_deref().is_some_and(|at| checkup.reach.covers(at));
     let severity = if is_own && fails_closed { Severity::Error } else { Severity::Warning };
     Some(
         Diagnosis::new(severity, format!("{} has no backend, {effect}", live.id().short()))
-            .of(case)
+            .of(loaded)
             .about([live.id()])
             .evidence([format!("{} {fault}", service.seen_from(""))])
             .advice(format!("Start its backend. If that is gone for good: kubectl delete {}", live.id().short())),

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Rule;
 use crate::doctor::edits::{Edit, edits_of, restorable};
-use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
 use crate::release::StatusCode;
 use crate::report::{Severity, abridge};
 
@@ -16,27 +16,27 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     // The record of any other revision was never applied in full.
     checkup
         .settled()
-        .filter(|case| case.code() == StatusCode::Deployed)
-        .filter_map(|case| diagnose(checkup, case))
+        .filter(|loaded| loaded.code() == StatusCode::Deployed)
+        .filter_map(|loaded| diagnose(checkup, loaded))
         .collect()
 }
 
-fn diagnose(checkup: &Checkup, case: &Case) -> Option<Diagnosis> {
-    let edits = edits_of(checkup, case);
+fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Diagnosis> {
+    let edits = edits_of(checkup, loaded);
     let ids = edits.iter().map(|edit| edit.id.clone()).unique().collect_vec();
     let verb = match ids.len() {
         0 => return None,
         1 => "differs",
         _ => "differ",
     };
-    let names = abridge(&ids.iter().map(|id| case.shown(id)).collect_vec(), 3);
+    let names = abridge(&ids.iter().map(|id| loaded.shown(id)).collect_vec(), 3);
     let is_undone = |edit: &Edit| edit.change.before.is_some();
     let changed =
-        case.objects.iter().filter(|object| edits.iter().any(|edit| edit.id == object.id() && is_undone(edit)));
+        loaded.objects.iter().filter(|object| edits.iter().any(|edit| edit.id == object.id() && is_undone(edit)));
     let changed = changed.map(|object| restorable(checkup, object)).collect_vec();
     let diagnosis =
-        Diagnosis::new(Severity::Warning, format!("{names} {verb} from revision {}", case.version.revision()))
-            .of(case)
+        Diagnosis::new(Severity::Warning, format!("{names} {verb} from revision {}", loaded.version.revision()))
+            .of(loaded)
             .about(ids)
             .evidence(edits.iter().take(MOST_SHOWN).map(ToString::to_string))
             .evidence((edits.len() > MOST_SHOWN).then(|| format!("and {} more", edits.len() - MOST_SHOWN)))

@@ -2,7 +2,7 @@
 
 use super::Rule;
 use crate::doctor::hooks::HookRow;
-use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
 use crate::report::{Severity, count};
 
 pub const RULE: Rule = Rule { id: "leftover-hooks", remedies: &["clean-hooks"], check };
@@ -17,20 +17,20 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
 
 fn diagnose(checkup: &Checkup, group: &[HookRow]) -> Option<Diagnosis> {
     let owner = group.first()?.owner.as_ref();
-    let case = owner.and_then(|owner| checkup.case(owner));
-    let is_installed = case.is_some_and(Case::is_installed);
+    let loaded = owner.and_then(|owner| checkup.loaded(owner));
+    let is_installed = loaded.is_some_and(LoadedRelease::is_installed);
     // What an installed release still needs is part of it.
     let rows: Vec<_> = group.iter().filter(|row| row.state.is_safe() || !is_installed).collect();
     let hooks = count(rows.len(), "hook object");
     let (severity, message) = match owner {
         _ if rows.is_empty() => return None,
         Some(_) if is_installed => (Severity::Info, format!("{hooks} left from its runs")),
-        Some(owner) if case.is_some() || checkup.reach.covers(&owner.namespace) => {
+        Some(owner) if loaded.is_some() || checkup.reach.covers(&owner.namespace) => {
             (Severity::Warning, format!("{hooks} left by the deleted release {}", owner.name))
         }
         Some(_) => return None,
         None if !checkup.has_read_records() => return None,
-        None => (Severity::Warning, format!("{hooks} that no release claims")),
+        None => (Severity::Warning, format!("{hooks} that no release owns")),
     };
     let safe: Vec<_> = rows.iter().filter(|row| row.state.is_safe()).filter_map(|row| row.to_discard()).collect();
     let line = |row: &&HookRow| {
@@ -38,7 +38,7 @@ fn diagnose(checkup: &Checkup, group: &[HookRow]) -> Option<Diagnosis> {
     };
     let has_others = safe.len() < rows.len();
     let diagnosis = Diagnosis::new(severity, message)
-        .of(case)
+        .of(loaded)
         .about(rows.iter().map(|row| row.id.clone()))
         .within(checkup.reach.namespace())
         .evidence(rows.iter().take(MOST_SHOWN).map(line))

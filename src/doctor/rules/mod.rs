@@ -23,7 +23,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::{Case, Checkup, Diagnosis, Remedy};
+use super::{Checkup, Diagnosis, LoadedRelease, Remedy};
 use crate::health::State;
 use crate::manifest::Object;
 use crate::plan::Hook;
@@ -36,7 +36,7 @@ pub struct Rule {
     check: fn(&Checkup) -> Vec<Diagnosis>,
 }
 
-/// Causes before their symptoms, which is the order to mend them in.
+/// Causes before their symptoms, which is the order to fix them in.
 pub const RULES: &[Rule] = &[
     volume_at_risk::RULE,
     damaged_record::RULE,
@@ -62,7 +62,7 @@ pub const RULES: &[Rule] = &[
     leftover_hooks::RULE,
 ];
 
-/// What is wrong within the checkup's reach, the gravest first.
+/// What is wrong within the checkup's reach, the most severe first.
 pub fn diagnose(checkup: &Checkup) -> Vec<Diagnosis> {
     let named =
         |rule: &'static Rule| (rule.check)(checkup).into_iter().map(|found| Diagnosis { rule: rule.id, ..found });
@@ -109,40 +109,40 @@ fn since(moment: Option<Timestamp>) -> String {
 
 impl Checkup {
     /// The installed releases that no run of ours is at work on.
-    fn settled(&self) -> impl Iterator<Item = &Case> {
-        self.cases().filter(|case| case.is_installed() && case.holder().is_none())
+    fn settled(&self) -> impl Iterator<Item = &LoadedRelease> {
+        self.loaded_releases().filter(|loaded| loaded.is_installed() && loaded.holder().is_none())
     }
 
-    fn roll_back(&self, case: &Case) -> Option<Remedy> {
-        let is_serving = crate::release::is_serving(&case.history, |id| self.live.get(id).cloned());
-        case.roll_back(self.reach.release().is_some()).filter(|_| !is_serving)
+    fn roll_back(&self, loaded: &LoadedRelease) -> Option<Remedy> {
+        let is_serving = crate::release::is_serving(&loaded.history, |id| self.live.get(id).cloned());
+        loaded.roll_back(self.reach.release().is_some()).filter(|_| !is_serving)
     }
 
-    fn finish(&self, case: &Case) -> Option<Remedy> {
-        super::finish::Rest::of(self, case).map(Remedy::Finish)
+    fn finish(&self, loaded: &LoadedRelease) -> Option<Remedy> {
+        super::finish::Rest::of(self, loaded).map(Remedy::Finish)
     }
 
     fn state_of(&self, object: &Object) -> Option<State> {
         self.health.get(&object.id()).map(|health| health.state)
     }
 
-    fn missing<'a>(&self, case: &'a Case) -> Vec<&'a Object> {
+    fn missing<'a>(&self, loaded: &'a LoadedRelease) -> Vec<&'a Object> {
         // A Job may be deleted once it has run, and a kind that is not served is another rule's.
         let is_expected = |object: &&Object| {
             !object.kind().runs_once()
-                && removed_api::move_of(self, case, object).is_none()
+                && removed_api::move_of(self, loaded, object).is_none()
                 && self.is_missing(&object.id())
         };
-        case.objects.iter().filter(is_expected).collect()
+        loaded.objects.iter().filter(is_expected).collect()
     }
 
     /// What the record says of a hook, beside how it stands now.
-    fn hook_account(&self, case: &Case, hook: &Hook) -> Vec<String> {
-        let live = self.instance_of(case, hook);
+    fn hook_evidence(&self, loaded: &LoadedRelease, hook: &Hook) -> Vec<String> {
+        let live = self.instance_of(loaded, hook);
         let (id, events) =
             (live.unwrap_or(&hook.object).id(), hook.events.iter().map(ToString::to_string).collect::<Vec<_>>());
-        let recorded = case.run_of(hook).map_or_else(|| "not started".to_owned(), |run| run.phase.to_string());
-        let is_current = live.map(|live| case.has_made(hook, live));
+        let recorded = loaded.run_of(hook).map_or_else(|| "not started".to_owned(), |run| run.phase.to_string());
+        let is_current = live.map(|live| loaded.has_made(hook, live));
         let now = match (is_current, self.health.get(&id)) {
             (None, _) => "absent".to_owned(),
             (Some(false), _) => "left from an earlier revision".to_owned(),
@@ -152,20 +152,20 @@ impl Checkup {
                 health.cause.iter().fold(summary.to_owned(), |summary, cause| format!("{summary}: {cause}"))
             }
         };
-        let headline = format!("hook {} ({}): recorded as {recorded}, now {now}", case.shown(&id), events.join(", "));
+        let headline = format!("hook {} ({}): recorded as {recorded}, now {now}", loaded.shown(&id), events.join(", "));
         let traces = self.traces_of(&id).filter(|_| is_current == Some(true));
         [headline].into_iter().chain(traces.map(|line| format!("  {line}"))).collect()
     }
 
     /// One line on how the release's own objects stand.
-    fn overview(&self, case: &Case) -> String {
+    fn overview(&self, loaded: &LoadedRelease) -> String {
         let is_unready = |object: &&Object| self.state_of(object).is_some_and(|state| state > State::NoStatus);
         let names = |objects: Vec<&Object>, what: &str| {
-            let names: Vec<_> = objects.iter().map(|object| case.shown(&object.id())).collect();
+            let names: Vec<_> = objects.iter().map(|object| loaded.shown(&object.id())).collect();
             (!names.is_empty()).then(|| format!("{what}: {}", crate::report::abridge(&names, 5)))
         };
         let parts =
-            [names(self.missing(case), "missing"), names(case.lasting().filter(is_unready).collect(), "not ready")];
+            [names(self.missing(loaded), "missing"), names(loaded.lasting().filter(is_unready).collect(), "not ready")];
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         if parts.is_empty() { "its objects are all there and ready".to_owned() } else { parts.join("; ") }
     }

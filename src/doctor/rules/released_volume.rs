@@ -1,4 +1,4 @@
-//! A retained volume whose claim is gone. It holds its data, and no new claim will get it by itself.
+//! A retained PV whose PVC is gone. It holds its data, and no new PVC will get it by itself.
 
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, Remedy};
@@ -9,45 +9,45 @@ use crate::report::Severity;
 pub const RULE: Rule = Rule { id: "released-volume", remedies: &["rebind"], check };
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
-    let is_released = |volume: &&Object| {
-        volume.text("status.phase") == "Released"
-            && volume.text("spec.persistentVolumeReclaimPolicy") == "Retain"
-            && volume.filled("spec.claimRef.uid").is_some()
-            && !volume.is_terminating()
+    let is_released = |pv: &&Object| {
+        pv.text("status.phase") == "Released"
+            && pv.text("spec.persistentVolumeReclaimPolicy") == "Retain"
+            && pv.filled("spec.claimRef.uid").is_some()
+            && !pv.is_terminating()
     };
     let released: Vec<_> = checkup.of_kind(Kind::PersistentVolume).filter(is_released).collect();
-    released.iter().filter_map(|volume| diagnose(checkup, volume, &released)).collect()
+    released.iter().filter_map(|pv| diagnose(checkup, pv, &released)).collect()
 }
 
-fn diagnose(checkup: &Checkup, volume: &Object, released: &[&Object]) -> Option<Diagnosis> {
-    let claim_of = |volume: &Object| {
-        Kind::PersistentVolumeClaim.named(volume.text("spec.claimRef.namespace"), volume.text("spec.claimRef.name"))
+fn diagnose(checkup: &Checkup, pv: &Object, released: &[&Object]) -> Option<Diagnosis> {
+    let pvc_of = |pv: &Object| {
+        Kind::PersistentVolumeClaim.named(pv.text("spec.claimRef.namespace"), pv.text("spec.claimRef.name"))
     };
-    let (claim, namespace) = (claim_of(volume), volume.filled("spec.claimRef.namespace")?);
-    let case = checkup.case_of(&Object::stub(&claim)).or_else(|| checkup.case(&owner_of(volume)?));
-    if case.is_none() && !checkup.reach.covers(namespace) {
+    let (pvc, namespace) = (pvc_of(pv), pv.filled("spec.claimRef.namespace")?);
+    let loaded = checkup.release_of(&Object::stub(&pvc)).or_else(|| checkup.loaded(&owner_of(pv)?));
+    if loaded.is_none() && !checkup.reach.covers(namespace) {
         return None;
     }
-    let message = format!("the volume {} still holds the data of the deleted claim {}", volume.name(), claim.name);
+    let message = format!("the PV {} still holds the data of the deleted PVC {}", pv.name(), pvc.name);
     let diagnosis = Diagnosis::new(Severity::Warning, message)
-        .of(case)
+        .of(loaded)
         .within(Some(namespace))
-        .about([volume.id(), claim.clone()])
-        .evidence([format!("it is Released, has {} and is set to Retain", volume.text("spec.capacity.storage"))]);
-    let made = |volume: &Object| (volume.time("metadata.creationTimestamp"), volume.id());
-    if let Some(newer) = released.iter().find(|other| claim_of(other) == claim && made(other) > made(volume)) {
+        .about([pv.id(), pvc.clone()])
+        .evidence([format!("it is Released, has {} and is set to Retain", pv.text("spec.capacity.storage"))]);
+    let made = |pv: &Object| (pv.time("metadata.creationTimestamp"), pv.id());
+    if let Some(newer) = released.iter().find(|other| pvc_of(other) == pvc && made(other) > made(pv)) {
         return Some(
-            diagnosis
-                .advice(format!("The claim was last on the volume {}, so that is the one to rebind", newer.name())),
+            diagnosis.advice(format!("The PVC was last on the PV {}, so that is the one to rebind", newer.name())),
         );
     }
-    let live = checkup.live.get(&claim);
-    if let Some(other) = live.and_then(|live| live.filled("spec.volumeName")).filter(|other| *other != volume.name()) {
+    let live = checkup.live.get(&pvc);
+    if let Some(other) = live.and_then(|live| live.filled("spec.volumeName")).filter(|other| *other != pv.name()) {
         return Some(diagnosis.advice(format!(
-            "A new claim of that name is on the volume {other}. To go back to the old data, stop its pods, delete it, and run this again"
+            "A new PVC of that name is on the PV {other}. To go back to the old data, stop its pods, delete it, and run this again"
         )));
     }
-    let recorded = case.filter(|case| case.is_installed() && live.is_none()).into_iter().flat_map(|case| &case.objects);
-    let manifest = recorded.into_iter().find(|object| object.id() == claim).cloned();
-    Some(diagnosis.remedies([Remedy::Rebind { claim, volume: volume.clone(), manifest }]))
+    let recorded =
+        loaded.filter(|loaded| loaded.is_installed() && live.is_none()).into_iter().flat_map(|loaded| &loaded.objects);
+    let manifest = recorded.into_iter().find(|object| object.id() == pvc).cloned();
+    Some(diagnosis.remedies([Remedy::Rebind { pvc, pv: pv.clone(), manifest }]))
 }

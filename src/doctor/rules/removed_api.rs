@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Rule;
-use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
 use crate::manifest::{Object, ObjectId};
 use crate::plan::ApiMove;
 use crate::report::Severity;
@@ -14,11 +14,11 @@ pub const RULE: Rule = Rule { id: "removed-api", remedies: &["rewrite-record"], 
 const SUCCESSORS: [&str; 3] = ["apps", "networking.k8s.io", "policy"];
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
-    checkup.settled().filter_map(|case| diagnose(checkup, case)).collect()
+    checkup.settled().filter_map(|loaded| diagnose(checkup, loaded)).collect()
 }
 
 /// `None` if the object's API is served, only does not answer, or comes with a CRD that the release makes.
-pub fn move_of(checkup: &Checkup, case: &Case, object: &Object) -> Option<ApiMove> {
+pub fn move_of(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Option<ApiMove> {
     let (catalog, kind) = (&checkup.catalog, object.kind_name());
     if catalog.exact(object).is_ok() || catalog.dead.iter().any(|dead| dead == object.api_version()) {
         return None;
@@ -27,17 +27,17 @@ pub fn move_of(checkup: &Checkup, case: &Case, object: &Object) -> Option<ApiMov
     let to =
         groups.into_iter().find_map(|group| catalog.preferred(group, kind).ok()).map(|served| served.api_version());
     let is_own =
-        || case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)).any(|crd| crd.defines(object));
+        || loaded.objects.iter().chain(loaded.hooks.iter().map(|hook| &hook.object)).any(|crd| crd.defines(object));
     (to.is_some() || !is_own()).then(|| ApiMove { kind: kind.to_owned(), from: object.api_version().to_owned(), to })
 }
 
-fn diagnose(checkup: &Checkup, case: &Case) -> Option<Diagnosis> {
+fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Diagnosis> {
     // Helm upgrades from the deployed revision, which need not be the latest.
-    let base = case.history.deployed().filter(|deployed| deployed.revision != case.version.revision());
+    let base = loaded.history.deployed().filter(|deployed| deployed.revision != loaded.version.revision());
     let base = base.and_then(|record| record.open().ok()?.objects().ok()).unwrap_or_default();
-    let objects = case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object)).chain(&base);
+    let objects = loaded.objects.iter().chain(loaded.hooks.iter().map(|hook| &hook.object)).chain(&base);
     let found: BTreeSet<_> =
-        objects.filter_map(|object| Some((move_of(checkup, case, object)?, object.id()))).collect();
+        objects.filter_map(|object| Some((move_of(checkup, loaded, object)?, object.id()))).collect();
     let moves: BTreeSet<_> = found.iter().map(|(moved, _)| moved.clone()).collect();
     let versions: BTreeSet<_> = moves.iter().map(|moved| moved.from.as_str()).collect();
     let versions = Some(Vec::from_iter(versions).join(" and ")).filter(|_| !moves.is_empty())?;
@@ -45,10 +45,10 @@ fn diagnose(checkup: &Checkup, case: &Case) -> Option<Diagnosis> {
         Some(to) => format!("{} is recorded as {}; the server has it as {to}", id.short(), moved.from),
         None => format!("{} is recorded as {}; the server has no such kind any more", id.short(), moved.from),
     };
-    let is_helms = case.version.store.is_helm();
+    let is_helms = loaded.version.store.is_helm();
     // Of the recorded hooks, only those of a delete run again.
     let is_over = |id: &ObjectId| {
-        let mut hooks = case.hooks.iter().filter(|hook| hook.object.id() == *id).peekable();
+        let mut hooks = loaded.hooks.iter().filter(|hook| hook.object.id() == *id).peekable();
         hooks.peek().is_some() && hooks.all(|hook| !hook.events.iter().any(|event| event.is_delete()))
     };
     let (severity, effect) = match is_helms && !found.iter().all(|(_, id)| is_over(id)) {
@@ -56,7 +56,7 @@ fn diagnose(checkup: &Checkup, case: &Case) -> Option<Diagnosis> {
         false => (Severity::Warning, ""),
     };
     let diagnosis = Diagnosis::new(severity, format!("the record names {versions}, which is no longer served{effect}"))
-        .of(case)
+        .of(loaded)
         .about(found.iter().map(|(_, id)| id.clone()))
         .evidence(found.iter().take(10).map(line))
         .remedies(is_helms.then(|| Remedy::RewriteRecord(moves.iter().cloned().collect())))

@@ -15,8 +15,8 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
 }
 
 fn diagnose(checkup: &Checkup, set: &Object, pod: &Object) -> Option<Diagnosis> {
-    let (health, case) = (health::assess(pod, &checkup.around(pod.namespace())), checkup.case_of(set));
-    if health::is_merely_starting(pod, health.state) || case.is_none() && !checkup.reach.covers(set.namespace()?) {
+    let (health, loaded) = (health::assess(pod, &checkup.around(pod.namespace())), checkup.release_of(set));
+    if health::is_merely_starting(pod, health.state) || loaded.is_none() && !checkup.reach.covers(set.namespace()?) {
         return None;
     }
     let message = format!(
@@ -31,7 +31,7 @@ fn diagnose(checkup: &Checkup, set: &Object, pod: &Object) -> Option<Diagnosis> 
     );
     Some(
         Diagnosis::new(Severity::Error, message)
-            .of(case)
+            .of(loaded)
             .about([pod.id(), set.id()])
             .evidence([revisions].into_iter().chain(health.cause).chain(checkup.traces_of(&set.id())))
             .remedies([Remedy::DeletePod(pod.clone())]),

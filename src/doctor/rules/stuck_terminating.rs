@@ -22,13 +22,13 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let is_in_reach = |live: &&Object| match (live.kind(), live.namespace()) {
         (Kind::Namespace, _) if checkup.reach.covers(live.name()) => true,
         (_, Some(namespace)) if checkup.reach.covers(namespace) => true,
-        _ => checkup.reach.namespace().is_none() || checkup.case_of(live).is_some(),
+        _ => checkup.reach.namespace().is_none() || checkup.release_of(live).is_some(),
     };
     let deleted: Vec<_> = checkup.live.values().filter(|live| live.is_terminating()).filter(is_in_reach).collect();
     let diagnose = |live: &&Object| match live.kind() {
         _ if !held_by(live).is_empty() => Some(held(checkup, live)),
         Kind::Namespace => namespace(checkup, live, &deleted),
-        // That a claim or a volume waits for its user is no fault of its finalizer.
+        // That a PVC or a PV waits for its user is no fault of its finalizer.
         Kind::PersistentVolumeClaim | Kind::PersistentVolume => None,
         _ => overdue(checkup, live),
     };
@@ -39,7 +39,7 @@ fn is_overdue(live: &Object) -> bool {
     live.time("metadata.deletionTimestamp").is_some_and(|deleted| age(deleted) > PATIENCE)
 }
 
-fn standing(live: &Object) -> String {
+fn headline(live: &Object) -> String {
     format!("{} has been terminating{}", live.id().short(), since(live.time("metadata.deletionTimestamp")))
 }
 
@@ -65,8 +65,8 @@ fn held(checkup: &Checkup, live: &Object) -> Diagnosis {
         });
     }
     let severity = if is_alive && !is_overdue(live) { Severity::Warning } else { Severity::Error };
-    Diagnosis::new(severity, format!("{}, held by the finalizer {}", standing(live), finalizers.join(" and ")))
-        .of(checkup.case_of(live))
+    Diagnosis::new(severity, format!("{}, held by the finalizer {}", headline(live), finalizers.join(" and ")))
+        .of(checkup.release_of(live))
         .about([live.id()])
         .within(Some(live.name()).filter(|_| live.kind() == Kind::Namespace))
         .evidence(evidence)
@@ -104,9 +104,10 @@ fn namespace(checkup: &Checkup, live: &Object, deleted: &[&Object]) -> Option<Di
     let blockers: Vec<_> = deleted.iter().filter(is_blocker).map(|object| object.id()).collect();
     let is_blind = live.holding("NamespaceDeletionDiscoveryFailure").is_some();
     let (why, advice) = match blockers.as_slice() {
-        [] if is_blind => {
-            (": an API does not answer".to_owned(), "Mend or delete that APIService, and the namespace goes by itself")
-        }
+        [] if is_blind => (
+            ": an API does not answer".to_owned(),
+            "Repair or delete that APIService, and the namespace goes by itself",
+        ),
         [] if is_overdue(live) => (String::new(), "It goes by itself once what it still holds is gone"),
         [] => return None,
         _ => (
@@ -117,7 +118,7 @@ fn namespace(checkup: &Checkup, live: &Object, deleted: &[&Object]) -> Option<Di
     let severity = if blockers.is_empty() && !is_blind { Severity::Warning } else { Severity::Error };
     let conditions = live.items("status.conditions").iter().filter(|condition| condition.text("status") == "True");
     Some(
-        Diagnosis::new(severity, format!("{}{why}", standing(live)))
+        Diagnosis::new(severity, format!("{}{why}", headline(live)))
             .of(checkup.recorder(&live.id()))
             .within(Some(live.name()))
             .about([live.id()].into_iter().chain(blockers))
@@ -135,10 +136,10 @@ fn overdue(checkup: &Checkup, live: &Object) -> Option<Diagnosis> {
         None => "It goes by itself once what depends on it is gone".to_owned(),
     };
     is_overdue(live).then(|| {
-        Diagnosis::new(Severity::Warning, standing(live))
-            .of(checkup.case_of(live))
+        Diagnosis::new(Severity::Warning, headline(live))
+            .of(checkup.release_of(live))
             .about([live.id()])
-            .evidence(health::holdup(live))
+            .evidence(health::deletion_blocker(live))
             .advice(advice)
     })
 }

@@ -1,7 +1,7 @@
 //! An uninstall stopped, usually at a pre-delete hook, and left the release neither here nor gone.
 
 use super::{Rule, since};
-use crate::doctor::{Case, Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
 use crate::health::State;
 use crate::manifest::Object;
 use crate::plan::HookEvent;
@@ -13,28 +13,28 @@ pub const RULE: Rule = Rule { id: "stuck-uninstalling", remedies: &["reinstate",
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     checkup
         .settled()
-        .filter(|case| case.code() == StatusCode::Uninstalling)
-        .map(|case| diagnose(checkup, case))
+        .filter(|loaded| loaded.code() == StatusCode::Uninstalling)
+        .map(|loaded| diagnose(checkup, loaded))
         .collect()
 }
 
-fn diagnose(checkup: &Checkup, case: &Case) -> Diagnosis {
-    let hooks: Vec<_> = case.hooks_of(HookEvent::PreDelete).filter(|hook| hook.object.kind().runs_once()).collect();
+fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Diagnosis {
+    let hooks: Vec<_> = loaded.hooks_of(HookEvent::PreDelete).filter(|hook| hook.object.kind().runs_once()).collect();
     let is_unfinished = |live: &&Object| checkup.state_of(live).is_some_and(|state| state != State::Ready);
-    let culprit = hooks.iter().filter_map(|hook| checkup.instance_of(case, hook)).find(is_unfinished);
+    let culprit = hooks.iter().filter_map(|hook| checkup.instance_of(loaded, hook)).find(is_unfinished);
     let why = culprit.map(|hook| {
         let outcome = if checkup.state_of(hook) == Some(State::Failed) { "failed" } else { "has not ended" };
-        format!(": its pre-delete hook {} {outcome}", case.shown(&hook.id()))
+        format!(": its pre-delete hook {} {outcome}", loaded.shown(&hook.id()))
     });
     let message =
-        format!("the release has been uninstalling{}{}", since(case.version.status.deleted), why.unwrap_or_default());
+        format!("the release has been uninstalling{}{}", since(loaded.version.status.deleted), why.unwrap_or_default());
     let diagnosis = Diagnosis::new(Severity::Error, message)
-        .of(case)
-        .about(culprit.map(|hook| hook.id()).or(case.history.latest().map(|latest| latest.head.id())))
-        .evidence(hooks.iter().flat_map(|hook| checkup.hook_account(case, hook)))
-        .evidence([checkup.overview(case)])
+        .of(loaded)
+        .about(culprit.map(|hook| hook.id()).or(loaded.history.latest().map(|latest| latest.head.id())))
+        .evidence(hooks.iter().flat_map(|hook| checkup.hook_evidence(loaded, hook)))
+        .evidence([checkup.overview(loaded)])
         .remedies([Remedy::Reinstate, Remedy::RetryDelete]);
-    match checkup.missing(case).is_empty() {
+    match checkup.missing(loaded).is_empty() {
         true => diagnosis,
         false => diagnosis
             .advice("Some objects are deleted already. Once it is called off, `--fix missing-object` makes them again"),

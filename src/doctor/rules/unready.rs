@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Rule;
-use crate::doctor::{Case, Checkup, Diagnosis};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::health::{self, State};
 use crate::manifest::{Fields, Object};
 use crate::report::{Severity, age};
@@ -14,10 +14,13 @@ pub const RULE: Rule = Rule { id: "unready", remedies: &["roll-back"], check };
 const STARTING: Duration = Duration::from_secs(60);
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
-    checkup.settled().flat_map(|case| case.lasting().filter_map(|object| diagnose(checkup, case, object))).collect()
+    checkup
+        .settled()
+        .flat_map(|loaded| loaded.lasting().filter_map(|object| diagnose(checkup, loaded, object)))
+        .collect()
 }
 
-fn diagnose(checkup: &Checkup, case: &Case, object: &Object) -> Option<Diagnosis> {
+fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Option<Diagnosis> {
     let id = object.id();
     let live = checkup.live.get(&id).filter(|live| !live.is_terminating() && !live.skips_wait())?;
     let (health, around) = (checkup.health.get(&id)?, checkup.around(live.namespace()));
@@ -36,11 +39,11 @@ fn diagnose(checkup: &Checkup, case: &Case, object: &Object) -> Option<Diagnosis
         _ if live.kind().is_workload() && around.pods.iter().any(is_overdue) => Severity::Error,
         _ => Severity::Warning,
     };
-    let message = checkup.account_of(&id, &case.id().namespace).into_iter().next()?;
-    let diagnosis = Diagnosis::new(severity, message).of(case).evidence(checkup.traces_of(&id)).about([id.clone()]);
+    let message = checkup.explain_status(&id, &loaded.id().namespace).into_iter().next()?;
+    let diagnosis = Diagnosis::new(severity, message).of(loaded).evidence(checkup.traces_of(&id)).about([id.clone()]);
     Some(match severity {
         Severity::Error => {
-            diagnosis.remedies(checkup.roll_back(case)).advice("Correct the cause, and update the release")
+            diagnosis.remedies(checkup.roll_back(loaded)).advice("Correct the cause, and update the release")
         }
         _ if live.flag("spec.suspend") => diagnosis.advice("It runs once `spec.suspend` is false"),
         _ => diagnosis.advice("It may only need more time"),

@@ -1,4 +1,4 @@
-//! A claim was deleted while a pod uses it. It goes, and its volume with it, when that pod next stops.
+//! A PVC was deleted while a pod uses it. It goes, and its PV with it, when that pod next stops.
 
 use super::{Rule, since};
 use crate::doctor::{Checkup, Diagnosis, Remedy};
@@ -9,48 +9,45 @@ use crate::report::{Severity, abridge};
 pub const RULE: Rule = Rule { id: "volume-at-risk", remedies: &["retain"], check };
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
-    let deleted = checkup.of_kind(Kind::PersistentVolumeClaim).filter(|claim| claim.is_terminating());
-    deleted.filter_map(|claim| diagnose(checkup, claim)).collect()
+    let deleted = checkup.of_kind(Kind::PersistentVolumeClaim).filter(|pvc| pvc.is_terminating());
+    deleted.filter_map(|pvc| diagnose(checkup, pvc)).collect()
 }
 
-fn diagnose(checkup: &Checkup, claim: &Object) -> Option<Diagnosis> {
-    let (id, case, name) = (claim.id(), checkup.case_of(claim), claim.filled("spec.volumeName")?);
-    let pods = checkup.around(claim.namespace()).pods.iter();
-    // An ephemeral claim is its pod's, and meant to go with it.
+fn diagnose(checkup: &Checkup, pvc: &Object) -> Option<Diagnosis> {
+    let (id, loaded, name) = (pvc.id(), checkup.release_of(pvc), pvc.filled("spec.volumeName")?);
+    let pods = checkup.around(pvc.namespace()).pods.iter();
+    // An ephemeral PVC is its pod's, and meant to go with it.
     let users: Vec<_> =
-        pods.filter(|pod| mounts(pod, &id) && !claim.is_owned_by(pod.uid())).map(|pod| pod.id().short()).collect();
-    if users.is_empty() || case.is_none() && !checkup.reach.covers(claim.namespace()?) {
+        pods.filter(|pod| mounts(pod, &id) && !pvc.is_owned_by(pod.uid())).map(|pod| pod.id().short()).collect();
+    if users.is_empty() || loaded.is_none() && !checkup.reach.covers(pvc.namespace()?) {
         return None;
     }
-    let volume = checkup.live.get(&Kind::PersistentVolume.global(name));
-    let policy = volume.and_then(|volume| volume.filled("spec.persistentVolumeReclaimPolicy"));
+    let pv = checkup.live.get(&Kind::PersistentVolume.global(name));
+    let policy = pv.and_then(|pv| pv.filled("spec.persistentVolumeReclaimPolicy"));
     let (severity, fate) = match policy {
-        Some("Retain") => (Severity::Warning, "its volume will outlive it"),
+        Some("Retain") => (Severity::Warning, "its PV will outlive it"),
         Some(_) => (Severity::Error, "its data will be destroyed when that stops"),
         None => (Severity::Error, "its data may be destroyed when that stops"),
     };
     let users = abridge(&users, 3);
     let diagnosis = Diagnosis::new(severity, format!("{} was deleted while {users} uses it: {fate}", id.short()))
-        .of(case)
+        .of(loaded)
         .about([id.clone(), Kind::PersistentVolume.global(name)])
         .evidence([
+            format!("it has been terminating{}, which cannot be undone", since(pvc.time("metadata.deletionTimestamp"))),
             format!(
-                "it has been terminating{}, which cannot be undone",
-                since(claim.time("metadata.deletionTimestamp"))
-            ),
-            format!(
-                "the reclaim policy of its volume {name} is {}",
-                policy.unwrap_or("unknown: volumes may not be read")
+                "the reclaim policy of its PV {name} is {}",
+                policy.unwrap_or("unknown: you lack permission to read PVs")
             ),
         ]);
-    Some(match (policy, volume) {
+    Some(match (policy, pv) {
         (Some("Retain"), _) => diagnosis.advice(
-            "At a quiet time stop the pod and keep it stopped. Then `--fix released-volume` gives it a claim again",
+            "At a quiet time stop the pod and keep it stopped. Then `--fix released-volume` gives it a PVC again",
         ),
-        (_, Some(volume)) => diagnosis
-            .remedies([Remedy::Retain { claim: id, volume: volume.clone() }])
+        (_, Some(pv)) => diagnosis
+            .remedies([Remedy::Retain { pvc: id, pv: pv.clone() }])
             .advice("Until then, do not restart the pod"),
         (_, None) => diagnosis
-            .advice("Do not restart the pod. Have someone with rights to volumes run this with `--fix volume-at-risk`"),
+            .advice("Do not restart the pod. Have someone with RBAC permission to change PVs run this with `--fix volume-at-risk`"),
     })
 }

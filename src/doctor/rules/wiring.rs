@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Rule;
-use crate::doctor::{Case, Checkup, Diagnosis};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::lint::wiring::{self, Check, Flaw, Pods, Presence, World, labels_of};
 use crate::manifest::{Object, ObjectId};
 use crate::release::StatusCode;
@@ -18,36 +18,37 @@ pub const MISSING_BACKEND: Rule = rule("missing-backend", |checkup| alone(checku
 pub const BLOCKED_EVICTION: Rule = rule("blocked-eviction", |checkup| alone(checkup, wiring::blocked_eviction));
 pub const AUTOSCALER: Rule = rule("autoscaler", |checkup| alone(checkup, wiring::autoscaler));
 pub const CERTIFICATE_EXPIRY: Rule = rule("certificate-expiry", |checkup| {
-    diagnose(checkup, &Pods::default(), wiring::certificate_expiry, |case| checkup.secrets_of(case))
+    diagnose(checkup, &Pods::default(), wiring::certificate_expiry, |loaded| checkup.secrets_of(loaded))
 });
 
 fn among_pods(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
-    diagnose(checkup, &checkup.pod_sources(), check, |case| checkup.live_of(case).cloned().collect())
+    diagnose(checkup, &checkup.pod_sources(), check, |loaded| checkup.live_of(loaded).cloned().collect())
 }
 
 fn alone(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
-    diagnose(checkup, &Pods::default(), check, |case| checkup.live_of(case).cloned().collect())
+    diagnose(checkup, &Pods::default(), check, |loaded| checkup.live_of(loaded).cloned().collect())
 }
 
 fn diagnose(
     checkup: &Checkup,
     pods: &Pods<'_>,
     check: Check,
-    subjects: impl Fn(&Case) -> Vec<Object>,
+    subjects: impl Fn(&LoadedRelease) -> Vec<Object>,
 ) -> Vec<Diagnosis> {
     let (find, now) = (|id: &ObjectId| -> Presence { checkup.presence(id) }, jiff::Timestamp::now());
     let mut found = Vec::new();
     // What is being taken apart is not expected to fit together.
-    let is_meant_to_serve =
-        |case: &&Case| case.code() != StatusCode::Uninstalling && !checkup.is_terminating(&case.id().namespace);
-    for case in checkup.settled().filter(is_meant_to_serve) {
-        let release = checkup.live_of(case).collect_vec();
+    let is_meant_to_serve = |loaded: &&LoadedRelease| {
+        loaded.code() != StatusCode::Uninstalling && !checkup.is_terminating(&loaded.id().namespace)
+    };
+    for loaded in checkup.settled().filter(is_meant_to_serve) {
+        let release = checkup.live_of(loaded).collect_vec();
         let world = World { release: &release, pods, find: &find, is_live: true, now };
-        for subject in subjects(case).iter().filter(|subject| !subject.is_terminating()) {
-            let flaws = check(subject, &world).into_iter().filter(|flaw| !is_a_symptom(checkup, case, subject, flaw));
+        for subject in subjects(loaded).iter().filter(|subject| !subject.is_terminating()) {
+            let flaws = check(subject, &world).into_iter().filter(|flaw| !is_a_symptom(checkup, loaded, subject, flaw));
             found.extend(flaws.map(|flaw| {
-                Diagnosis::new(flaw.severity, format!("{} {}", case.shown(&subject.id()), flaw.predicate))
-                    .of(case)
+                Diagnosis::new(flaw.severity, format!("{} {}", loaded.shown(&subject.id()), flaw.predicate))
+                    .of(loaded)
                     .about([subject.id()].into_iter().chain(flaw.lacks))
                     .evidence(flaw.evidence)
                     .advice(flaw.advice)
@@ -58,11 +59,11 @@ fn diagnose(
 }
 
 /// What follows from a missing object of the same release is told as an effect of that.
-fn is_a_symptom(checkup: &Checkup, case: &Case, subject: &Object, flaw: &Flaw) -> bool {
+fn is_a_symptom(checkup: &Checkup, loaded: &LoadedRelease, subject: &Object, flaw: &Flaw) -> bool {
     let is_selected = |missing: &Object| {
         let selector = subject.pod_selector().filter(|_| subject.kind() == crate::manifest::Kind::Service);
         missing.pod_template().is_some() && selector.is_some_and(|selector| selector.matches_labels(labels_of(missing)))
     };
     let explains = |missing: &&Object| flaw.lacks == Some(missing.id()) || is_selected(missing);
-    case.code() == StatusCode::Deployed && checkup.missing(case).iter().any(explains)
+    loaded.code() == StatusCode::Deployed && checkup.missing(loaded).iter().any(explains)
 }

@@ -67,7 +67,7 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
                 made.set(&["data"], json!(data));
                 made.set_label(keys::CREDENTIALS, "true");
                 made.set_annotation(keys::RUN, run.id);
-                release::stamp(&mut made, run.release);
+                release::set_ownership_label(&mut made, run.release);
                 run.made(&writer.create(&made, ApplyOptions::by(FILLER)).await.map_err(failed)?);
                 run.did(secret, Done::Created, detail);
             }

@@ -7,8 +7,8 @@ use crate::cluster::{ApiError, Deletion, Propagation, Scope};
 use crate::engine::context::Run;
 use crate::engine::event::Done;
 use crate::engine::wait;
-use crate::engine::work::{manner_of, propagation_of};
-use crate::guard::{Cleared, Manner};
+use crate::engine::work::{delete_mode_of, propagation_of};
+use crate::guard::{Cleared, DeleteMode};
 use crate::manifest::{Fields, Kind, Object, order};
 use crate::plan::argo;
 use crate::release::{Ownership, is_record_of};
@@ -40,7 +40,7 @@ pub async fn carry_out(run: &Run<'_>, planned: Vec<PlannedDeletion<'_>>) -> Resu
         freed.extend(
             run.cluster.try_each(&tier, |one| volumes::before_deletion(run, one.cleared, &one.live)).await?.concat(),
         );
-        tier.retain(|one| manner_of(one.cleared) != Some(&Manner::Reclaiming));
+        tier.retain(|one| delete_mode_of(one.cleared) != Some(&DeleteMode::Reclaiming));
         remove(run, &tier).await?;
     }
     volumes::await_reclaimed(run, &freed).await

@@ -1,4 +1,4 @@
-//! `protect-volume`: makes a PV outlive its PVC, and records whose it is on the volume itself.
+//! `protect-volume`: makes a PV outlive its PVC, and records whose it is on the PV itself.
 
 use serde_json::json;
 
@@ -19,23 +19,23 @@ pub async fn run(run: &Run<'_>, pvcs: &[Cleared]) -> Result<()> {
     let waited =
         wait::for_targets(run, &pvcs.iter().map(|pvc| Object::stub(pvc.id())).collect::<Vec<_>>().into(), &bound).await;
     waited.map_err(|failure| {
-        failure.hint("a PVC may have no volume until a pod uses it: protect it after that pod is ready")
+        failure.hint("a PVC may have no PV until a pod uses it: protect it after that pod is ready")
     })?;
     for cleared in pvcs {
         let (id, writer) = (cleared.id(), run.cluster.writer(cleared));
         let failed = |error: crate::cluster::ApiError| error.during(format!("cannot protect {}", run.shown(id)));
         let pvc = run.cluster.get(id).await.map_err(failed)?.unwrap_or_else(|| Object::stub(id));
-        let volume = Kind::PersistentVolume.global(pvc.text("spec.volumeName"));
+        let pv = Kind::PersistentVolume.global(pvc.text("spec.volumeName"));
         let detail = if !cleared.has(&Safeguard::RetainPv) {
-            "the PVC only; its volume keeps its reclaim policy".to_owned()
+            "the PVC only; its PV keeps its reclaim policy".to_owned()
         } else {
-            let live = run.cluster.get(&volume).await.map_err(failed)?;
-            let live = live.ok_or_else(|| Failure::failed(format!("the volume of {} is gone", run.shown(id))))?;
+            let live = run.cluster.get(&pv).await.map_err(failed)?;
+            let live = live.ok_or_else(|| Failure::failed(format!("the PV of {} is gone", run.shown(id))))?;
             writer
-                .patch(&volume, Patch::Merge(protection(run, id, &live).json().clone()), PROTECTOR)
+                .patch(&pv, Patch::Merge(protection(run, id, &live).json().clone()), PROTECTOR)
                 .await
                 .map_err(failed)?;
-            format!("volume {} set to Retain", volume.name)
+            format!("PV {} set to Retain", pv.name)
         };
         let mark = Patch::Merge(json!({"metadata": {"labels": {keys::PROTECTED: "true"}}}));
         writer.patch(id, mark, PROTECTOR).await.map_err(failed)?;
@@ -44,16 +44,15 @@ pub async fn run(run: &Run<'_>, pvcs: &[Cleared]) -> Result<()> {
     Ok(())
 }
 
-pub fn protection(run: &Run<'_>, pvc: &ObjectId, volume: &Object) -> Object {
+pub fn protection(run: &Run<'_>, pvc: &ObjectId, pv: &Object) -> Object {
     let mut patch = Object::from(json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}}));
-    let first_policy =
-        volume.annotation(keys::RECLAIM_POLICY).unwrap_or(volume.text("spec.persistentVolumeReclaimPolicy"));
+    let first_policy = pv.annotation(keys::RECLAIM_POLICY).unwrap_or(pv.text("spec.persistentVolumeReclaimPolicy"));
     patch.set_label(keys::PROTECTED, "true");
     patch.set_annotation(keys::RECLAIM_POLICY, first_policy);
-    patch.set_annotation(keys::CLAIM, &format!("{}/{}", pvc.namespace.as_deref().unwrap_or_default(), pvc.name));
-    // A volume that another release's manifest defines stays that release's.
-    if owner_of(volume).is_none() || volume.label(keys::PROTECTED).is_some() {
-        release::stamp(&mut patch, run.release);
+    patch.set_annotation(keys::PVC, &format!("{}/{}", pvc.namespace.as_deref().unwrap_or_default(), pvc.name));
+    // A PV that another release's manifest defines stays that release's.
+    if owner_of(pv).is_none() || pv.label(keys::PROTECTED).is_some() {
+        release::set_ownership_label(&mut patch, run.release);
     }
     patch
 }

@@ -57,7 +57,7 @@ async fn retain(run: &Run<'_>, cleared: &Cleared, pv: &Object, pvc: &ObjectId) -
         patch.remove(&["metadata", "annotations", keys::RELEASE_NAMESPACE]);
     }
     let patched = run.cluster.writer(cleared).patch(&pv.id(), Patch::Merge(patch.json().clone()), PROTECTOR).await;
-    patched.map_err(|error| error.during(format!("cannot retain the volume {}", pv.name())))?;
+    patched.map_err(|error| error.during(format!("cannot retain the PV {}", pv.name())))?;
     run.did(&pv.id(), Done::Protected, Some("set to Retain".into()));
     Ok(())
 }

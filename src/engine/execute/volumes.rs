@@ -1,4 +1,4 @@
-//! What happens to volumes around the deletion and creation of their PVCs.
+//! What happens to PVs around the deletion and creation of their PVCs.
 
 use std::time::Duration;
 
@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::cluster::{ApiError, ApplyOptions, Patch};
 use crate::engine::context::Run;
 use crate::engine::event::Done;
-use crate::engine::work::manner_of;
-use crate::guard::{Cleared, Manner, Safeguard};
+use crate::engine::work::delete_mode_of;
+use crate::guard::{Cleared, DeleteMode, Safeguard};
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::report::{Failure, Result, abridge};
@@ -25,7 +25,7 @@ pub async fn before_deletion(run: &Run<'_>, deletion: &Cleared, live: &Object) -
     }
     let pv_of = |pvc: &Object| Some(Kind::PersistentVolume.global(pvc.filled("spec.volumeName")?));
     let pvs = match live.kind() {
-        Kind::PersistentVolume if manner_of(deletion) == Some(&Manner::Reclaiming) => vec![live.id()],
+        Kind::PersistentVolume if delete_mode_of(deletion) == Some(&DeleteMode::Reclaiming) => vec![live.id()],
         Kind::PersistentVolumeClaim => await_unused(run, live).await.map(|()| Vec::from_iter(pv_of(live)))?,
         Kind::Namespace => run
             .cluster
@@ -59,39 +59,38 @@ async fn await_unused(run: &Run<'_>, pvc: &Object) -> Result<()> {
 
 /// Gives the PV back the reclaim policy that it first had.
 async fn unprotect(run: &Run<'_>, deletion: &Cleared, id: &ObjectId) -> Result<()> {
-    let volume = match run.cluster.get(id).await {
-        Ok(Some(volume)) => volume,
+    let pv = match run.cluster.get(id).await {
+        Ok(Some(pv)) => pv,
         // It then keeps its policy, which `await_reclaimed` reports.
         Err(error) if !error.is_forbidden() => return Err(error.during(format!("cannot read {}", id.short()))),
         _ => return Ok(()),
     };
-    let Some(policy) = volume.annotation(keys::RECLAIM_POLICY) else { return Ok(()) };
+    let Some(policy) = pv.annotation(keys::RECLAIM_POLICY) else { return Ok(()) };
     let metadata =
-        json!({"labels": {keys::PROTECTED: null}, "annotations": {keys::RECLAIM_POLICY: null, keys::CLAIM: null}});
+        json!({"labels": {keys::PROTECTED: null}, "annotations": {keys::RECLAIM_POLICY: null, keys::PVC: null}});
     let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"persistentVolumeReclaimPolicy": policy}}));
     let patched = run.cluster.writer(deletion).patch(id, patch, PROTECTOR).await;
     patched.map(drop).map_err(|error| error.during(format!("cannot restore the reclaim policy of {}", id.short())))
 }
 
-/// Returns once each volume is gone, or has been listed as one that stays.
-pub async fn await_reclaimed(run: &Run<'_>, volumes: &[ObjectId]) -> Result<()> {
-    let stays = |volume: &Object| volume.text(POLICY) != "Delete" || volume.text("status.phase") == "Failed";
-    for id in volumes {
+/// Returns once each PV is gone, or has been listed as one that stays.
+pub async fn await_reclaimed(run: &Run<'_>, pvs: &[ObjectId]) -> Result<()> {
+    let stays = |pv: &Object| pv.text(POLICY) != "Delete" || pv.text("status.phase") == "Failed";
+    for id in pvs {
         let what = format!("{} to be reclaimed", id.short());
-        let settled =
-            run.poll(&what, run.timeout, async || Ok(run.cluster.get(id).await?.is_none_or(|volume| stays(&volume))));
+        let settled = run.poll(&what, run.timeout, async || Ok(run.cluster.get(id).await?.is_none_or(|pv| stays(&pv))));
         let in_time = settled.await.is_ok();
         let reason = match run.cluster.get(id).await {
             Ok(None) => None,
             Ok(Some(_)) if !in_time => Some("its provisioner has not removed it yet".to_owned()),
-            Ok(Some(volume)) if volume.text(POLICY) == "Delete" => {
-                Some(format!("reclaiming it failed: {}", volume.text("status.message")))
+            Ok(Some(pv)) if pv.text(POLICY) == "Delete" => {
+                Some(format!("reclaiming it failed: {}", pv.text("status.message")))
             }
-            Ok(Some(volume)) => Some(format!("its reclaim policy is {}", volume.text(POLICY))),
+            Ok(Some(pv)) => Some(format!("its reclaim policy is {}", pv.text(POLICY))),
             Err(_) => Some("it may not be read, so whether it goes is up to its reclaim policy".to_owned()),
         };
         if let Some(reason) = &reason {
-            run.events.warn(format!("the volume {} stays: {reason}", id.name));
+            run.events.warn(format!("the PV {} stays: {reason}", id.name));
         }
         run.did(id, if reason.is_some() { Done::Kept } else { Done::Deleted }, reason);
     }
@@ -131,7 +130,7 @@ pub async fn reserve(run: &Run<'_>, cleared: &Cleared, pvc: &ObjectId, pv: &Obje
         .writer(cleared)
         .patch(&pv.id(), Patch::Merge(json!({"spec": {"claimRef": reference}})), PROTECTOR)
         .await;
-    patched.map_err(|error: ApiError| error.during(format!("cannot rebind the volume {}", pv.name())))?;
+    patched.map_err(|error: ApiError| error.during(format!("cannot rebind the PV {}", pv.name())))?;
     run.did(&pv.id(), Done::Configured, Some(format!("reserved for {}", run.shown(pvc))));
     Ok(())
 }
@@ -152,16 +151,16 @@ pub fn rebinds(cleared: &Cleared) -> impl Iterator<Item = (&ObjectId, &Object)> 
 }
 
 /// Waits until the PVC has that PV, and marks it as protected too.
-pub async fn confirm_rebound(run: &Run<'_>, cleared: &Cleared, volume: &Object) -> Result<()> {
+pub async fn confirm_rebound(run: &Run<'_>, cleared: &Cleared, pv: &Object) -> Result<()> {
     let pvc = cleared.id();
     let mismatch = |reason: String| {
-        Failure::failed(format!("{} did not get the volume {} back: {reason}", pvc.short(), volume.name()))
-            .hint("the data is still on that volume; the PVC's size, class and access modes must fit it")
+        Failure::failed(format!("{} did not get the PV {} back: {reason}", pvc.short(), pv.name()))
+            .hint("the data is still on that PV; the PVC's size, class and access modes must fit it")
     };
     let what = format!("{} to be bound", pvc.short());
     let bound = run.poll(&what, run.timeout.min(PATIENCE), async || {
         match run.cluster.get(pvc).await?.as_ref().and_then(|live| live.filled("spec.volumeName")) {
-            Some(name) if name != volume.name() => Err(Failure::failed(format!("it is bound to {name}"))),
+            Some(name) if name != pv.name() => Err(Failure::failed(format!("it is bound to {name}"))),
             bound => Ok(bound.is_some()),
         }
     });

@@ -6,7 +6,7 @@ use crate::plan::{Intent, Phase};
 use crate::release::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Bearing {
+pub enum RevisionEffect {
     /// It adds a revision, which is deployed if the run succeeds.
     Ordinary,
     /// It leaves the recorded manifest as it is, and so adds no revision.
@@ -15,10 +15,10 @@ pub enum Bearing {
     AfterFailure(u32),
 }
 
-pub fn bearing(cx: &mut Previewer<'_>) -> Bearing {
+pub fn revision_effect(cx: &mut Previewer<'_>) -> RevisionEffect {
     let (phase, history) = (&cx.request.phase, &cx.request.history);
     if !phase.is_custom() || phase.intent != Intent::Deploy || !history.is_installed() {
-        return Bearing::Ordinary;
+        return RevisionEffect::Ordinary;
     }
     let maker =
         |record: &Record| history.runs().iter().find(|run| run.adds_revision && run.revision == Some(record.revision));
@@ -35,8 +35,8 @@ pub fn bearing(cx: &mut Previewer<'_>) -> Bearing {
     }
     let is_own_retry = unfinished.first().and_then(|latest| maker(latest)).is_some_and(|run| run.phase == phase.name);
     match failed {
-        _ if !is_own_retry && version::objects(cx) == version::carried_over(cx) => Bearing::Unchanged,
-        Some(revision) => Bearing::AfterFailure(revision),
-        None => Bearing::Ordinary,
+        _ if !is_own_retry && version::objects(cx) == version::carried_over(cx) => RevisionEffect::Unchanged,
+        Some(revision) => RevisionEffect::AfterFailure(revision),
+        None => RevisionEffect::Ordinary,
     }
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::previewer::Previewer;
 use super::proposals::{self, Proposal};
-use super::{holdings, repair, targets};
+use super::{release_data, repair, targets};
 use crate::cluster::Verb;
-use crate::engine::work::{Course, Work, manner_of};
-use crate::guard::{self, Cause, Change, Cleared, Manner, Safeguard, flags};
+use crate::engine::work::{Course, Work, delete_mode_of};
+use crate::guard::{self, Cause, Change, Cleared, DeleteMode, Safeguard, flags};
 use crate::manifest::{Kind, Object, ObjectId, keys};
 use crate::plan::{Deletion, Found};
 use crate::report::{Failure, Result, count};
@@ -48,9 +48,10 @@ pub async fn resolve(cx: &mut Previewer<'_>, deletion: &Deletion, skip_if_exists
 /// Tells the user which data a delete leaves.
 pub async fn list_kept_data(cx: &mut Previewer<'_>) -> Result<()> {
     let listed = cx.ask(|scene| {
-        let holdings = holdings::find(scene);
-        let own = holdings.found.iter().map(|data| (data.id(), format!("data: {}", guard::describe_data(data, scene))));
-        ([holdings.kept.clone(), own.collect()].concat(), holdings.unknown)
+        let release_data = release_data::find(scene);
+        let own =
+            release_data.found.iter().map(|data| (data.id(), format!("data: {}", guard::describe_data(data, scene))));
+        ([release_data.kept.clone(), own.collect()].concat(), release_data.unknown)
     });
     let (kept, unknown) = listed.await?;
     kept.into_iter().for_each(|(id, reason)| cx.report.keep(id, reason));
@@ -92,7 +93,8 @@ async fn settle(
 }
 
 pub fn note_needs(cx: &mut Previewer<'_>, deletion: &Cleared) {
-    let only_patches = matches!(manner_of(deletion), Some(Manner::Reclaiming | Manner::DroppingFinalizers(_)));
+    let only_patches =
+        matches!(delete_mode_of(deletion), Some(DeleteMode::Reclaiming | DeleteMode::DroppingFinalizers(_)));
     cx.need(if only_patches { Verb::Patch } else { Verb::Delete }, deletion.id());
     if deletion.has(&Safeguard::RetainPvcs) {
         cx.need(Verb::Patch, deletion.id());
@@ -124,8 +126,8 @@ async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
         let pvcs = cx.ask(|scene| scene.snapshot.pvcs_of(set)).await?;
         let mut unknown = Vec::new();
         for pvc in pvcs.or_note(&mut unknown).into_iter().flatten() {
-            if set.claim_ordinal(pvc.name()).is_some() && !cx.projection.is_removed(&pvc.id()) {
-                cx.report.keep(pvc.id(), format!("data: {} claimed it", set.id().short()));
+            if set.pvc_ordinal(pvc.name()).is_some() && !cx.projection.is_removed(&pvc.id()) {
+                cx.report.keep(pvc.id(), format!("data: it is a PVC of {}", set.id().short()));
             }
         }
         cx.report.not_checked.extend(unknown);
@@ -166,7 +168,7 @@ async fn discard(cx: &mut Previewer<'_>, found: &[Found]) -> Result<Vec<Cleared>
     for one in found {
         let cause = if one.is_picked { Cause::Picked } else { Cause::Found };
         let live = repair::still_there(cx, &one.live).await?;
-        changes.extend(live.map(|live| cx.scene().deletion_of_live(&live, cause, Manner::WithDependents)));
+        changes.extend(live.map(|live| cx.scene().deletion_of_live(&live, cause, DeleteMode::WithDependents)));
     }
     let reasons = found.iter().map(|one| (one.live.id(), one.reason.clone())).collect();
     settle(cx, Proposal { changes, ..Proposal::default() }, reasons).await

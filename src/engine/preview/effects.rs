@@ -65,7 +65,7 @@ async fn protect(cx: &mut Previewer<'_>, pvcs: &[ObjectId]) -> Result<Work> {
     cx.read(&pvcs.iter().map(Object::stub).collect::<Vec<_>>()).await?;
     for pvc in pvcs {
         [Verb::Patch, Verb::List].into_iter().for_each(|verb| cx.need(verb, pvc));
-        let may_make_it = |object: &Object| object.claim_ordinal(&pvc.name).is_some() || object.is_custom();
+        let may_make_it = |object: &Object| object.pvc_ordinal(&pvc.name).is_some() || object.is_custom();
         let may_come = || cx.projection.has_run_code || cx.projection.applied().values().any(may_make_it);
         if !cx.will_exist(pvc) && !may_come() && !cx.snapshot.is_unreadable(pvc) {
             let known = cx.projection.applied().values().chain(cx.snapshot.all_found());

@@ -5,7 +5,7 @@ use super::previewer::Previewer;
 use crate::cluster::{ApplyOptions, Verb};
 use crate::engine::options::DryRun;
 use crate::engine::work::{Course, HookSet, Launch, Work};
-use crate::guard::{Apply, Cause, Change, Cleared, Delete, Manner, Operation, Ruling};
+use crate::guard::{Apply, Cause, Change, Cleared, Delete, DeleteMode, Operation, Ruling};
 use crate::health;
 use crate::manifest::apply::sendable;
 use crate::manifest::data::DataRisk;
@@ -46,7 +46,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, set: &Hooks, skip_if_exists: bool) 
 async fn launch(cx: &mut Previewer<'_>, hook: Hook) -> Result<Option<Launch>> {
     let (key, Hook { object: manifest, mut policy, .. }) = (hook.key(), hook);
     let (id, kind, mut object) = (manifest.id(), manifest.kind(), sendable(&manifest)?);
-    release::stamp(&mut object, cx.facts.release());
+    release::set_ownership_label(&mut object, cx.facts.release());
     let live = cx.live(&id).filter(|_| !manifest.has_generated_name()).cloned();
     // A Job runs only when it is created, so a leftover one goes whatever its policy says.
     policy.before_creation |= kind.runs_once();
@@ -117,7 +117,7 @@ fn deletion(cx: &Previewer<'_>, hook: &Object, live: Option<Object>, cause: Caus
     let successor = (cause == Cause::BeforeHook).then(|| hook.clone());
     let object =
         live.as_ref().and_then(|live| cx.projection.foresee(&hook.id(), Some(live))).unwrap_or_else(|| hook.clone());
-    let delete = Delete { object, cause, manner: Manner::WithDependents, successor, unread: None };
+    let delete = Delete { object, cause, mode: DeleteMode::WithDependents, successor, unread: None };
     Change { id: hook.id(), live, operation: Operation::Delete(delete) }
 }
 

@@ -7,12 +7,12 @@ mod delete;
 mod diff;
 mod effects;
 mod exec;
-mod holdings;
 mod hooks;
 mod past;
 mod previewer;
 mod proposals;
 mod rbac;
+mod release_data;
 mod remarks;
 mod repair;
 mod report;
@@ -31,7 +31,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::json;
 
-use self::custom::Bearing;
+use self::custom::RevisionEffect;
 use self::previewer::Previewer;
 use super::event::{Event, Events};
 use super::request::{Keeping, Request};
@@ -52,7 +52,7 @@ pub struct Preview {
     pub(super) refusals: Vec<Failure>,
     /// The version that the run adds, if it deploys.
     pub(super) version: Option<ReleaseVersion>,
-    /// The failed revision that a custom phase does not make up for.
+    /// The failed revision that a custom phase does not repair.
     pub(super) failed_before: Option<u32>,
     pub(super) namespace: Namespace,
     /// The deletion of the release's own namespace.
@@ -93,8 +93,8 @@ impl Request {
         }
         // With no permission to read it, the namespace is taken to be there.
         let namespace = settle_namespace(&mut cx, !matches!(namespace, Ok(None))).await?;
-        let bearing = custom::bearing(&mut cx);
-        let intent = if bearing == Bearing::Unchanged { Intent::Operate } else { self.phase.intent };
+        let revision_effect = custom::revision_effect(&mut cx);
+        let intent = if revision_effect == RevisionEffect::Unchanged { Intent::Operate } else { self.phase.intent };
         let version = (intent == Intent::Deploy).then(|| version::next(&cx));
         if let Some(Err(failure)) = version.as_ref().map(|version| version.store.store().encode(version)) {
             cx.report.refuse(failure);
@@ -106,8 +106,10 @@ impl Request {
         let previewed = cx.snapshot.all_found().map(state).collect();
         let Previewer { report, last_deletion, .. } = cx;
         let (summary, refusals) = report.finish();
-        let (cluster, failed_before) =
-            (cluster.clone(), if let Bearing::AfterFailure(revision) = bearing { Some(revision) } else { None });
+        let (cluster, failed_before) = (
+            cluster.clone(),
+            if let RevisionEffect::AfterFailure(revision) = revision_effect { Some(revision) } else { None },
+        );
         self.phase.intent = intent;
         Ok(Preview {
             summary,
@@ -170,7 +172,7 @@ async fn settle_namespace(cx: &mut Previewer<'_>, exists: bool) -> Result<Namesp
         None => {
             let mut made =
                 Object::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace}}));
-            release::stamp(&mut made, release);
+            release::set_ownership_label(&mut made, release);
             let earlier = std::mem::take(&mut cx.report.refusals);
             let cleared = cx.clear(Change { id: made.id(), live: None, operation: Operation::CreateNamespace }).await?;
             // A missing namespace may well be the cause of the other refusals, so it is told first.

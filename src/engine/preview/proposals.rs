@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::holdings;
+use super::release_data;
 use crate::cluster::Scope;
-use crate::guard::{self, Cause, Change, Manner, Scene};
+use crate::guard::{self, Cause, Change, DeleteMode, Scene};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys, needs};
 use crate::plan::argo;
 use crate::release::{Ownership, ships_crd};
@@ -37,7 +37,9 @@ pub fn named(objects: &[Object], cause: &Cause, scene: &Scene<'_>) -> Proposal {
     if scene.purges_data() && !pvcs.is_empty() {
         let named: HashSet<_> = objects.iter().map(Object::id).collect();
         let is_in_the_way = |job: &Object| {
-            job.kind().runs_once() && !named.contains(&job.id()) && needs::claims(job).any(|pvc| pvcs.contains(&pvc))
+            job.kind().runs_once()
+                && !named.contains(&job.id())
+                && needs::mounted_pvcs(job).any(|pvc| pvcs.contains(&pvc))
         };
         proposal.changes.extend(
             leftovers_among(scene.facts.ever_run().iter().filter(|job| is_in_the_way(job)).cloned().collect(), scene)
@@ -74,7 +76,7 @@ pub fn dropped(spared: &[ObjectId], scene: &Scene<'_>) -> Proposal {
     Proposal { kept, ..Proposal::of(dropped, &Cause::Recorded, scene) }
 }
 
-/// All of the release's objects but its volumes, which are a purge's to take after the post-delete hooks. Under a
+/// All of the release's objects but its PVs, which are a purge's to take after the post-delete hooks. Under a
 /// purge their passwords wait with them.
 pub fn release(scene: &Scene<'_>) -> Proposal {
     let waits = |object: &Object| {
@@ -111,7 +113,7 @@ pub fn leftover_hooks(scene: &Scene<'_>) -> Proposal {
 
 /// The release's data, the passwords to it, and its namespace if it made that.
 pub fn data(scene: &Scene<'_>) -> Proposal {
-    let holdings::Holdings { mut found, kept, mut unknown } = holdings::find(scene);
+    let release_data::ReleaseData { mut found, kept, mut unknown } = release_data::find(scene);
     let secrets = scene.facts.ever_run().iter().filter(|hook| hook.kind() == Kind::Secret).cloned().collect();
     found.extend(leftovers_among(secrets, scene).changes.into_iter().filter_map(|change| change.live));
     // A role for one namespace cannot have made that namespace, so it is no loss that it may not read it.
@@ -127,11 +129,12 @@ pub fn data(scene: &Scene<'_>) -> Proposal {
     unknown.extend(released.unknown);
     let pvs = released.found.into_iter().map(|(_, pv)| pv);
     let pvs = pvs.filter(|pv| scene.ownership(pv) == Ownership::Ours && pv.text("status.phase") != "Bound");
-    let all =
-        pvs.map(|pv| (pv, Manner::Reclaiming)).chain(found.into_iter().map(|live| (live, Manner::WithDependents)));
+    let all = pvs
+        .map(|pv| (pv, DeleteMode::Reclaiming))
+        .chain(found.into_iter().map(|live| (live, DeleteMode::WithDependents)));
     let all = all.unique_by(|(live, _)| live.id()).filter(|(live, _)| !scene.is_going(&live.id()));
     Proposal {
-        changes: all.map(|(live, manner)| scene.deletion_of_live(&live, Cause::Purged, manner)).collect(),
+        changes: all.map(|(live, mode)| scene.deletion_of_live(&live, Cause::Purged, mode)).collect(),
         kept,
         unknown,
     }
@@ -151,7 +154,7 @@ fn leftovers_among(hooks: Vec<Object>, scene: &Scene<'_>) -> Proposal {
             listed.into_iter().flatten().filter(|live| live.manifest_id() == prefix && !scene.is_going(&live.id()));
         proposal
             .changes
-            .extend(made.map(|live| scene.deletion_of_live(&live, Cause::LeftoverHook, Manner::WithDependents)));
+            .extend(made.map(|live| scene.deletion_of_live(&live, Cause::LeftoverHook, DeleteMode::WithDependents)));
     }
     proposal.changes.retain(|change| match &change.live {
         _ if scene.projection.hooks_left().contains_key(&change.id) => true,

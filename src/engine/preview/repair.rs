@@ -5,7 +5,7 @@ use super::previewer::Previewer;
 use crate::cluster::Verb;
 use crate::engine::amend::amended;
 use crate::engine::work::{Course, ObjectRepair, Work};
-use crate::guard::{Cause, Change, Manner, Operation, Ruling};
+use crate::guard::{Cause, Change, DeleteMode, Operation, Ruling};
 use crate::manifest::{Fields, Object, ObjectId};
 use crate::plan::{Amendment, Repair};
 use crate::report::{Failure, Result};
@@ -18,11 +18,11 @@ pub async fn resolve(cx: &mut Previewer<'_>, repair: &Repair) -> Result<Course> 
             None => return Ok(Course::Skip("it has gone by itself".into())),
         },
         Repair::Retain { pvc, pv } => {
-            let change = volume_change(cx, pv, Operation::Protect, "will outlive", pvc).await?;
+            let change = pv_change(cx, pv, Operation::Protect, "will outlive", pvc).await?;
             cx.clear(change).await?.map(|pv| ObjectRepair::Retain { pv, pvc: pvc.clone() })
         }
         Repair::Rebind { pvc, pv } => {
-            let change = volume_change(cx, pv, Operation::Rebind, "will be reserved for", pvc).await?;
+            let change = pv_change(cx, pv, Operation::Rebind, "will be reserved for", pvc).await?;
             let (pv, mark) =
                 (cx.clear(change).await?, Change { id: pvc.clone(), live: None, operation: Operation::Protect });
             pv.zip(cx.clear(mark).await?).map(|(pv, pvc)| ObjectRepair::Rebind { pv, pvc })
@@ -47,7 +47,7 @@ fn refuse_changed(cx: &mut Previewer<'_>, live: &Object) {
     cx.report.refuse(failure.hint("run again to see how it stands now"));
 }
 
-async fn volume_change(
+async fn pv_change(
     cx: &mut Previewer<'_>,
     pv: &Object,
     operation: Operation,
@@ -56,21 +56,21 @@ async fn volume_change(
 ) -> Result<Change> {
     let Some(live) = still_there(cx, pv).await? else {
         return Err(
-            Failure::refused(format!("the volume {} is gone", pv.name())).hint("run again to see how things stand now")
+            Failure::refused(format!("the PV {} is gone", pv.name())).hint("run again to see how things stand now")
         );
     };
     if live.at("spec.claimRef") != pv.at("spec.claimRef") {
         refuse_changed(cx, &live);
     }
     cx.need(Verb::Patch, &pv.id());
-    cx.report.remark(format!("the volume {} {what} {}", pv.name(), cx.shown(pvc)));
+    cx.report.remark(format!("the PV {} {what} {}", pv.name(), cx.shown(pvc)));
     Ok(Change { id: pv.id(), live: Some(live), operation })
 }
 
 /// The object then goes, and with it whatever it owns, so this is judged as its deletion.
 async fn drop_finalizers(cx: &mut Previewer<'_>, live: &Object, finalizers: &[String]) -> Result<Option<ObjectRepair>> {
     let (id, shown) = (live.id(), cx.shown(&live.id()));
-    let change = cx.scene().deletion_of_live(live, Cause::Picked, Manner::DroppingFinalizers(finalizers.to_vec()));
+    let change = cx.scene().deletion_of_live(live, Cause::Picked, DeleteMode::DroppingFinalizers(finalizers.to_vec()));
     let consequence =
         format!("removes {} from {shown}, so the cleanup that this stands for never runs", finalizers.join(" and "));
     cx.report.summary.consequences.push(consequence);

@@ -2,7 +2,7 @@
 
 use super::previewer::Previewer;
 use crate::cluster::Verb;
-use crate::guard::{Cause, Change, Cleared, Manner};
+use crate::guard::{Cause, Change, Cleared, DeleteMode};
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Fields, Kind, Object};
 use crate::release::Outcome;
@@ -36,7 +36,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, set: &Object, changes_template: boo
     };
     let stuck = stuck.into_iter().filter(|pod| !cx.projection.is_removed(&pod.id()));
     let changes: Vec<Change> =
-        stuck.map(|pod| cx.scene().deletion_of_live(pod, Cause::StuckPod, Manner::WithDependents)).collect();
+        stuck.map(|pod| cx.scene().deletion_of_live(pod, Cause::StuckPod, DeleteMode::WithDependents)).collect();
     let cleared: Vec<_> = cx.clear_all(&changes).await?.into_iter().flatten().collect();
     for pod in &cleared {
         cx.list_along(pod);

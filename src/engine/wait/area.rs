@@ -1,23 +1,23 @@
-//! The pods, claims and events that explain why an object is not ready. They are watched only once one is not.
+//! The pods, PVCs and events that explain why an object is not ready. They are watched only once one is not.
 
 use std::collections::HashMap;
 
 use super::subject::{Seen, among};
-use crate::cluster::{Cluster, Mirror, Scope};
+use crate::cluster::{Cluster, Scope, WatchCache};
 use crate::engine::work::Goal;
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Kind, Object};
 
 pub struct Areas {
     cluster: Cluster,
-    mirror: Mirror,
-    /// The scopes of pods, claims and events, by namespace.
+    mirror: WatchCache,
+    /// The scopes of pods, PVCs and events, by namespace.
     scopes: HashMap<String, Vec<Scope>>,
 }
 
 impl Areas {
     pub fn new(cluster: &Cluster) -> Self {
-        Self { cluster: cluster.clone(), mirror: Mirror::new(cluster), scopes: HashMap::new() }
+        Self { cluster: cluster.clone(), mirror: WatchCache::new(cluster), scopes: HashMap::new() }
     }
 
     pub async fn changed(&mut self) {
@@ -45,17 +45,17 @@ impl Areas {
                 self.open(&namespace, &objects.collect::<Vec<_>>());
             }
             let scopes = self.scopes.get(&namespace).map_or(&[][..], Vec::as_slice);
-            // A first-consumer claim would look unused until the pods are known.
+            // A first-consumer PVC would look unused until the pods are known.
             let read: Option<Vec<_>> =
                 scopes.iter().map(|scope| self.mirror.view(scope).map(|_| self.mirror.objects(scope))).collect();
-            let Some([pods, claims, events]) = read.as_deref() else {
+            let Some([pods, pvcs, events]) = read.as_deref() else {
                 is_complete &= read.is_some();
                 continue;
             };
             let lacks_pods = scopes.first().is_some_and(|pods| matches!(self.mirror.view(pods), Some(Err(_))));
             for one in seen.iter_mut().filter(|one| is_open(one)) {
                 if let Some(object) = one.object.as_ref().filter(|object| object.namespace() == Some(&namespace)) {
-                    one.health = among(goal, object, &Surroundings { pods, claims, events, lacks_pods });
+                    one.health = among(goal, object, &Surroundings { pods, pvcs, events, lacks_pods });
                 }
             }
         }
@@ -73,7 +73,7 @@ impl Areas {
     fn open(&mut self, namespace: &str, awaited: &[&Object]) {
         let scopes =
             [Kind::Pod, Kind::PersistentVolumeClaim, Kind::Event].map(|kind| self.cluster.scope(kind, Some(namespace)));
-        let [Ok(mut pods), Ok(claims), Ok(events)] = scopes else {
+        let [Ok(mut pods), Ok(pvcs), Ok(events)] = scopes else {
             self.scopes.insert(namespace.to_owned(), Vec::new());
             return;
         };
@@ -85,8 +85,8 @@ impl Areas {
             pods = self.cluster.pod_scope(only).unwrap_or(pods);
         }
         self.mirror.follow(&pods, |_| true);
-        self.mirror.follow(&claims, |_| true);
+        self.mirror.follow(&pvcs, |_| true);
         self.mirror.follow(&events, health::is_telling);
-        self.scopes.insert(namespace.to_owned(), vec![pods, claims, events]);
+        self.scopes.insert(namespace.to_owned(), vec![pods, pvcs, events]);
     }
 }

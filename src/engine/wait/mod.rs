@@ -4,7 +4,7 @@ mod area;
 mod ending;
 mod follow;
 mod later_hooks;
-mod probation;
+mod readiness_delay;
 mod subject;
 
 use std::collections::HashMap;
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use self::area::Areas;
 use self::ending::Ending;
 use self::follow::Followers;
-use self::probation::Probation;
+use self::readiness_delay::ReadinessDelay;
 use self::subject::{Seen, Subject, Subjects};
 use super::context::{Run, TAIL_LINES};
 use super::event::{Event, ObjectStatus};
@@ -56,7 +56,7 @@ struct Wait<'a> {
     subjects: Subjects,
     areas: Areas,
     followers: Followers<'a>,
-    probation: Probation,
+    readiness_delay: ReadinessDelay,
     started: Instant,
     /// The last word on each object, so that only changes are told.
     told: HashMap<String, ObjectStatus>,
@@ -78,7 +78,7 @@ impl<'a> Wait<'a> {
             subjects: Subjects::follow(run, subjects).await?,
             areas: Areas::new(&run.cluster),
             followers: Followers::new(run),
-            probation: Probation::default(),
+            readiness_delay: ReadinessDelay::default(),
             started: Instant::now(),
             told: HashMap::new(),
             tails: HashMap::new(),
@@ -122,7 +122,7 @@ impl<'a> Wait<'a> {
         seen.iter_mut().for_each(|one| self.excuse_silence(one));
         seen.iter_mut().for_each(|one| self.forgive_old_deadline(one));
         if matches!(self.goal, Goal::Ready { .. }) && !is_late {
-            seen.iter_mut().for_each(|one| self.probation.hold(one));
+            seen.iter_mut().for_each(|one| self.readiness_delay.hold(one));
         }
         let is_done = |one: &Seen| one.health.state == State::Ready || one.is_excused;
         let is_over = seen.iter().all(is_done);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::cluster::{Mirror, Scope};
+use crate::cluster::{Scope, WatchCache};
 use crate::engine::context::Run;
 use crate::engine::queries::scope_of;
 use crate::engine::work::Goal;
@@ -40,14 +40,14 @@ pub struct Seen {
 pub struct Subjects {
     /// Each with where it is watched. `None` while the server does not serve its kind.
     list: Vec<(Subject, Option<Scope>)>,
-    mirror: Mirror,
+    mirror: WatchCache,
     discovered: Instant,
 }
 
 impl Subjects {
     pub async fn follow(run: &Run<'_>, subjects: Vec<Subject>) -> Result<Self> {
         let list = subjects.into_iter().map(|subject| (subject, None)).collect();
-        let mut subjects = Self { list, mirror: Mirror::new(&run.cluster), discovered: Instant::now() };
+        let mut subjects = Self { list, mirror: WatchCache::new(&run.cluster), discovered: Instant::now() };
         if !subjects.start_watches(run) {
             run.cluster.discover().await?;
             subjects.start_watches(run);
@@ -160,7 +160,7 @@ fn alone(goal: &Goal, object: Option<&Object>) -> Health {
 pub fn among(goal: &Goal, object: &Object, around: &Surroundings<'_>) -> Health {
     match goal {
         Goal::Gone if object.is_terminating() => {
-            Health { cause: health::holdup(object), ..Health::new(State::Blocked, "terminating") }
+            Health { cause: health::deletion_blocker(object), ..Health::new(State::Blocked, "terminating") }
         }
         Goal::Gone => Health::new(State::Progressing, "still there"),
         Goal::Completed => health::completion(object, around),

@@ -3,7 +3,7 @@
 
 use super::data::KEEP_DATA;
 use super::{Check, Guard};
-use crate::guard::change::{Cause, Change, Manner};
+use crate::guard::change::{Cause, Change, DeleteMode};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Safeguard, Verdict};
 use crate::health;
@@ -34,13 +34,13 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let must_stay =
         delete.cause == Cause::Replaced || found.iter().any(|one| one.link == Link::Retention && one.object.is_kept());
     // Even with no PVC yet, since one may be there by the time that it is deleted.
-    if delete.manner == Manner::WithDependents
-        && delete.object.deletes_claims("whenDeleted")
+    if delete.mode == DeleteMode::WithDependents
+        && delete.object.deletes_pvcs("whenDeleted")
         && (must_stay || !is_asked_for)
     {
         verdicts.push(Verdict::Amend(Safeguard::RetainPvcs));
     }
-    if !unknown.is_empty() && delete.manner == Manner::WithDependents && can_be_orphaned(&delete.object, scene) {
+    if !unknown.is_empty() && delete.mode == DeleteMode::WithDependents && can_be_orphaned(&delete.object, scene) {
         verdicts.extend([Verdict::Amend(Safeguard::OrphanDependents), Verdict::Allow(Notice::NotChecked(unknown))]);
     } else {
         verdicts.extend(Verdict::keep_unless_known(unknown));
@@ -50,7 +50,8 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
 
 /// Whether deleting it alone leaves nothing running, and is sure to take nothing along.
 fn can_be_orphaned(object: &Object, scene: &Scene<'_>) -> bool {
-    let has_ended = object.kind().runs_once() && !health::is_running(object) && needs::claims(object).next().is_none();
+    let has_ended =
+        object.kind().runs_once() && !health::is_running(object) && needs::mounted_pvcs(object).next().is_none();
     !is_extension(object.group())
         && (object.pod_template().is_none() || has_ended)
         && scene.snapshot.held_by(object).unknown.is_empty()
@@ -62,13 +63,13 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (set, claim) = (stateful_set("db", "Delete"), pvc("data-db-0"));
+        let (set, data_pvc) = (stateful_set("db", "Delete"), pvc("data-db-0"));
         let (map, widget) = (object("ConfigMap", "a"), object("Widget", "a"));
         let rows = [
             (live([&map]), delete(&map, Cause::Recorded), ""),
-            (live([&set, &claim]), delete(&set, Cause::Recorded), "amend: RetainPvcs"),
-            (live([&set, &claim]).flag("purge"), delete(&set, Cause::Recorded), ""),
-            (live([&set, &claim]).flag("purge"), delete(&set, Cause::Replaced), "amend: RetainPvcs"),
+            (live([&set, &data_pvc]), delete(&set, Cause::Recorded), "amend: RetainPvcs"),
+            (live([&set, &data_pvc]).flag("purge"), delete(&set, Cause::Recorded), ""),
+            (live([&set, &data_pvc]).flag("purge"), delete(&set, Cause::Replaced), "amend: RetainPvcs"),
             (live([&map]).denying("PersistentVolumeClaim"), delete(&map, Cause::Recorded), "amend: OrphanDependents"),
             (live([&widget]).denying("PersistentVolumeClaim"), delete(&widget, Cause::Recorded), "keep: not checked"),
             (live([&set]).denying("PersistentVolumeClaim"), roll_out(&set, Some(0)), "refuse: cannot tell"),

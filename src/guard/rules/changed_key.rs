@@ -101,14 +101,14 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (set, claim) = (stateful_set("db", "Retain").reading("login"), pvc("data-db-0"));
+        let (set, data_pvc) = (stateful_set("db", "Retain").reading("login"), pvc("data-db-0"));
         let rekey = |key, value| update(&secret("login", key, "b2xk"), &secret("login", key, value), None);
         let rows = [
             (live([&set]), rekey("password", "bmV3"), ""),
-            (live([&set, &claim]), rekey("password", "b2xk"), ""),
-            (live([&set, &claim]), rekey("password", "bmV3"), "refuse: `password` of secret/login would change"),
-            (live([&set, &claim]), rekey("cipher", "bmV3"), "tell: `cipher` of secret/login would change"),
-            (live([&set, &claim]).flag("new-credentials"), rekey("password", "bmV3"), ""),
+            (live([&set, &data_pvc]), rekey("password", "b2xk"), ""),
+            (live([&set, &data_pvc]), rekey("password", "bmV3"), "refuse: `password` of secret/login would change"),
+            (live([&set, &data_pvc]), rekey("cipher", "bmV3"), "tell: `cipher` of secret/login would change"),
+            (live([&set, &data_pvc]).flag("new-credentials"), rekey("password", "bmV3"), ""),
             (live([&set]).denying("PersistentVolumeClaim"), rekey("password", "bmV3"), "refuse"),
         ];
         check_table(&super::GUARD, rows);

@@ -2,7 +2,7 @@
 
 use super::protection::{UNPROTECT, is_protected};
 use super::{Check, Guard};
-use crate::guard::change::{Cause, Change, Manner};
+use crate::guard::change::{Cause, Change, DeleteMode};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Verdict};
@@ -32,13 +32,13 @@ pub const KEEP_DATA: Flag = Flag {
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let Some(delete) = change.as_delete().filter(|delete| !delete.cause.is_contained()) else { return Vec::new() };
     let object = &delete.object;
-    let what = match (DataRisk::of(object), &delete.manner) {
+    let what = match (DataRisk::of(object), &delete.mode) {
         // Without its finalizers the cleanup never runs, and what a Namespace holds is being deleted already.
-        (Some(DataRisk::Namespace | DataRisk::Store | DataRisk::Backup), Manner::DroppingFinalizers(_)) => None,
+        (Some(DataRisk::Namespace | DataRisk::Store | DataRisk::Backup), DeleteMode::DroppingFinalizers(_)) => None,
         (Some(DataRisk::Namespace), _) if delete.cause.insists() || scene.purges_data() => {
             Some(contents(change, scene))
         }
-        (Some(DataRisk::Pv), Manner::Reclaiming) => Some(reclaimed(object)),
+        (Some(DataRisk::Pv), DeleteMode::Reclaiming) => Some(reclaimed(object)),
         (Some(_), _) => Some(describe(object, scene)),
         (None, _) if scene.facts.is_credentials(&change.id) => Some("credentials".to_owned()),
         (None, _) if object.kind() == Kind::CustomResourceDefinition => instances(change, scene),
@@ -95,7 +95,7 @@ pub fn describe(data: &Object, scene: &Scene<'_>) -> String {
 }
 
 fn reclaimed(pv: &Object) -> String {
-    let [pvc, policy] = [keys::CLAIM, keys::RECLAIM_POLICY].map(|key| pv.annotation(key).unwrap_or_default());
+    let [pvc, policy] = [keys::PVC, keys::RECLAIM_POLICY].map(|key| pv.annotation(key).unwrap_or_default());
     format!("once bound to the PVC {pvc}; its reclaim policy returns to {policy}")
 }
 
@@ -123,19 +123,19 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (claim, snapshot, plain) = (pvc("a"), object("VolumeSnapshot", "a"), object("Widget", "a"));
+        let (data_pvc, snapshot, plain) = (pvc("a"), object("VolumeSnapshot", "a"), object("Widget", "a"));
         let (marked, unmarked) =
             (plain.clone().annotated(keys::DATA, "true"), snapshot.clone().annotated(keys::DATA, "false"));
         let along = Cause::Along { with: plain.id(), link: Link::Owned };
         let rows = [
             (live([&plain]), delete(&plain, Cause::Recorded), ""),
-            (live([&claim]), delete(&claim, Cause::Recorded), "keep: data"),
-            (live([&claim]), delete(&claim, Cause::AfterHook), "keep: data"),
-            (live([&claim]), delete(&claim, Cause::Named), "refuse: a step deletes"),
-            (live([&claim]), delete(&claim, along), "refuse: persistentvolumeclaim/a would be deleted with"),
-            (live([&claim]).flag("keep-data"), delete(&claim, Cause::Named), "keep: data"),
-            (live([&claim]).flag("purge"), delete(&claim, Cause::Purged), "destroy"),
-            (live([&claim]).flag("purge").flag("keep-data"), delete(&claim, Cause::Recorded), "keep: data"),
+            (live([&data_pvc]), delete(&data_pvc, Cause::Recorded), "keep: data"),
+            (live([&data_pvc]), delete(&data_pvc, Cause::AfterHook), "keep: data"),
+            (live([&data_pvc]), delete(&data_pvc, Cause::Named), "refuse: a step deletes"),
+            (live([&data_pvc]), delete(&data_pvc, along), "refuse: persistentvolumeclaim/a would be deleted with"),
+            (live([&data_pvc]).flag("keep-data"), delete(&data_pvc, Cause::Named), "keep: data"),
+            (live([&data_pvc]).flag("purge"), delete(&data_pvc, Cause::Purged), "destroy"),
+            (live([&data_pvc]).flag("purge").flag("keep-data"), delete(&data_pvc, Cause::Recorded), "keep: data"),
             (live([&snapshot]), delete(&snapshot, Cause::Recorded), "keep: data"),
             (live([&marked]), delete(&marked, Cause::Recorded), "keep: data"),
             (live([&unmarked]), delete(&unmarked, Cause::Recorded), ""),

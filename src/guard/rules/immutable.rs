@@ -80,14 +80,18 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (web, claim) = (workload("Deployment", "web"), pvc("a"));
+        let (web, data_pvc) = (workload("Deployment", "web"), pvc("a"));
         let fixed = || Some(Obstacle::Immutable { fields: vec!["spec.selector".into()], leaves_pods: false });
         let rows = [
             (live([&web]), update(&web, &web, None), ""),
             (live([&web]), update(&web, &web, fixed()), "refuse"),
             // Its deletion has not been cleared.
             (live([&web]).flag("replace-immutable"), update(&web, &web, fixed()), "refuse"),
-            (live([&claim]).flag("replace-immutable").flag("purge"), update(&claim, &claim, fixed()), "refuse"),
+            (
+                live([&data_pvc]).flag("replace-immutable").flag("purge"),
+                update(&data_pvc, &data_pvc, fixed()),
+                "refuse",
+            ),
         ];
         check_table(&super::GUARD, rows);
     }

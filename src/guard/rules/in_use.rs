@@ -1,13 +1,13 @@
 //! Nothing is deleted from under a pod or a resource that stays.
 
 use super::{Check, Guard};
-use crate::guard::change::{Cause, Change, Manner};
+use crate::guard::change::{Cause, Change, DeleteMode};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Verdict};
 use crate::health;
 use crate::manifest::Fields;
 use crate::manifest::references::Certainty;
-use crate::manifest::uses::accounts_of;
+use crate::manifest::uses::service_accounts_of;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::plan::Intent;
 use crate::release::Ownership;
@@ -25,7 +25,7 @@ pub const GUARD: Guard = Guard {
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
-    let Some(delete) = change.as_delete().filter(|delete| !matches!(delete.manner, Manner::DroppingFinalizers(_)))
+    let Some(delete) = change.as_delete().filter(|delete| !matches!(delete.mode, DeleteMode::DroppingFinalizers(_)))
     else {
         return Vec::new();
     };
@@ -58,11 +58,14 @@ fn leftover(hook: &Object, scene: &Scene<'_>) -> Vec<Verdict> {
     };
     let mut reason = user_of(&hook.id()).map(|user| need(&user, scene));
     // Another release's run of a hook with this name points it at that release's ServiceAccount.
-    let written = scene.facts.manifests().get(&hook.id()).map(|manifest| Vec::from_iter(accounts_of(manifest)));
-    let is_anothers =
-        |account: &ObjectId| written.as_ref().is_some_and(|own| !own.is_empty() && !own.contains(account));
-    if let Some(account) = accounts_of(hook).find(|account| is_anothers(account) || user_of(account).is_some()) {
-        reason = Some(format!("it grants permissions to {}", scene.shown(&account)));
+    let written = scene.facts.manifests().get(&hook.id()).map(|manifest| Vec::from_iter(service_accounts_of(manifest)));
+    let is_anothers = |service_account: &ObjectId| {
+        written.as_ref().is_some_and(|own| !own.is_empty() && !own.contains(service_account))
+    };
+    if let Some(service_account) = service_accounts_of(hook)
+        .find(|service_account| is_anothers(service_account) || user_of(service_account).is_some())
+    {
+        reason = Some(format!("it grants permissions to {}", scene.shown(&service_account)));
     }
     reason.map(Verdict::Keep).into_iter().chain(Verdict::keep_unless_known(answer.unknown)).collect()
 }
@@ -119,7 +122,7 @@ mod tests {
     #[test]
     fn verdicts() {
         let (login, reader) = (object("Secret", "login"), workload("Deployment", "web").reading("login"));
-        let (claim, pod) = (pvc("a"), workload("Pod", "p").mounting("a"));
+        let (data_pvc, pod) = (pvc("a"), workload("Pod", "p").mounting("a"));
         let class = object("StorageClass", "fast").with("parameters", serde_json::json!({"csi.storage.k8s.io/provisioner-secret-name": "login", "csi.storage.k8s.io/provisioner-secret-namespace": "ns"}));
         let rows = [
             (live([&login]), delete(&login, Cause::LeftoverHook), ""),
@@ -130,11 +133,11 @@ mod tests {
             (live([&login]).denying("Pod"), delete(&login, Cause::LeftoverHook), "keep: not checked"),
             (live([&login]).denying("Pod"), delete(&login, Cause::Recorded), "not checked"),
             (
-                live([&claim, &pod]).flag("purge"),
-                delete(&claim, Cause::Purged),
+                live([&data_pvc, &pod]).flag("purge"),
+                delete(&data_pvc, Cause::Purged),
                 "refuse: persistentvolumeclaim/a is in use",
             ),
-            (live([&claim]).flag("purge").denying("Pod"), delete(&claim, Cause::Purged), "refuse: cannot tell"),
+            (live([&data_pvc]).flag("purge").denying("Pod"), delete(&data_pvc, Cause::Purged), "refuse: cannot tell"),
         ];
         check_table(&super::GUARD, rows);
     }

@@ -54,11 +54,11 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (job, account) = (workload("Job", "migrate").running_as("a").hook(), object("ServiceAccount", "a"));
+        let (job, service_account) = (workload("Job", "migrate").running_as("a").hook(), object("ServiceAccount", "a"));
         let rows = [
-            (live([]).phase("init").rendering([&account]), None, ""),
-            (live([]).phase("init").rendering([&job, &account]), None, "refuse: lint found"),
-            (live([]).phase("init").rendering([&job, &account]).flag("skip-lint"), None, ""),
+            (live([]).phase("init").rendering([&service_account]), None, ""),
+            (live([]).phase("init").rendering([&job, &service_account]), None, "refuse: lint found"),
+            (live([]).phase("init").rendering([&job, &service_account]).flag("skip-lint"), None, ""),
         ];
         check_table(&super::GUARD, rows);
     }

@@ -1,7 +1,7 @@
 //! The release's own namespace is created first and only on request, and deleted last.
 
 use super::{Check, Guard};
-use crate::guard::change::{Cause, Change, Manner, Operation};
+use crate::guard::change::{Cause, Change, DeleteMode, Operation};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Safeguard, Verdict};
@@ -34,7 +34,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
             return vec![Verdict::Refuse(failure.hint("add --create-namespace, or choose another with -n"))];
         }
         Operation::Delete(delete)
-            if change.id.known_kind() == Kind::Namespace && delete.manner == Manner::WithDependents =>
+            if change.id.known_kind() == Kind::Namespace && delete.mode == DeleteMode::WithDependents =>
         {
             delete
         }

@@ -1,4 +1,4 @@
-//! A password that is generated for a volume which already holds data would lock the user out.
+//! A password that is generated for a PV which already holds data would lock the user out.
 
 use super::released_volume::{FRESH_VOLUME, released_pvs};
 use super::{Check, Guard};
@@ -18,7 +18,7 @@ use crate::snapshot::{Answer, Read};
 
 pub const GUARD: Guard = Guard {
     name: "new-password",
-    rule: "`create-credentials` generates no password for a volume that already holds data. Create the Secret \
+    rule: "`create-credentials` generates no password for a PV that already holds data. Create the Secret \
            with the old one.",
     if_unknown: "The run is refused if a PVC may be there.",
     flags: &[NEW_CREDENTIALS],
@@ -26,7 +26,7 @@ pub const GUARD: Guard = Guard {
 };
 
 pub const NEW_CREDENTIALS: Flag =
-    Flag::new("new-credentials", "Generate new credentials, though a volume already holds data");
+    Flag::new("new-credentials", "Generate new credentials, though a PV already holds data");
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let Operation::FillSecret { generated } = &change.operation else { return Vec::new() };
@@ -41,11 +41,8 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         });
         return refusal.into_iter().chain(Verdict::not_checked(not_checked)).collect();
     };
-    let holder = if data.known_kind() == Kind::PersistentVolume {
-        format!("the volume {}", data.name)
-    } else {
-        scene.shown(data)
-    };
+    let holder =
+        if data.known_kind() == Kind::PersistentVolume { format!("the PV {}", data.name) } else { scene.shown(data) };
     let files: Vec<_> = generated.iter().map(|key| format!("--from-file={key}=FILE")).collect();
     let failure = Failure::refused(format!(
         "secret/{name} has no {}, and {holder} already holds data that a new one would not open",
@@ -113,14 +110,14 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (set, claim) = (stateful_set("db", "Retain").reading("login"), pvc("data-db-0"));
+        let (set, data_pvc) = (stateful_set("db", "Retain").reading("login"), pvc("data-db-0"));
         let fill =
             || change(&object("Secret", "login"), false, Operation::FillSecret { generated: vec!["password".into()] });
         let rows = [
             (live([]).rendering([&set]), fill(), ""),
-            (live([&claim]).rendering([&set]), fill(), "refuse: secret/login has no password"),
-            (live([&claim.clone().with("spec.volumeName", "")]).rendering([&set]), fill(), ""),
-            (live([&claim]).rendering([&set]).flag("new-credentials"), fill(), ""),
+            (live([&data_pvc]).rendering([&set]), fill(), "refuse: secret/login has no password"),
+            (live([&data_pvc.clone().with("spec.volumeName", "")]).rendering([&set]), fill(), ""),
+            (live([&data_pvc]).rendering([&set]).flag("new-credentials"), fill(), ""),
             (live([]).rendering([&set]).denying("PersistentVolumeClaim"), fill(), "refuse: cannot tell"),
         ];
         check_table(&super::GUARD, rows);

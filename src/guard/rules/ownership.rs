@@ -88,7 +88,7 @@ fn owner_of_set(pvc: &Object, scene: &Scene<'_>, unknown: &mut Vec<Unknown>) -> 
     }
     let users = scene.snapshot.workloads_using(&pvc.id());
     unknown.extend(users.unknown.into_iter().filter(|read| read.is_about(Kind::StatefulSet)));
-    let sets = users.found.iter().filter(|user| user.claim_ordinal(pvc.name()).is_some());
+    let sets = users.found.iter().filter(|user| user.pvc_ordinal(pvc.name()).is_some());
     sets.filter_map(owner_of).find(|owner| owner != scene.facts.release())
 }
 
@@ -114,7 +114,7 @@ mod tests {
     fn verdicts() {
         let plain = object("ConfigMap", "a");
         let (ours, theirs) = (plain.clone().ours(), plain.clone().of_release("other"));
-        let (claim, their_set) = (pvc("data-db-0"), stateful_set("db", "Retain").of_release("other"));
+        let (data_pvc, their_set) = (pvc("data-db-0"), stateful_set("db", "Retain").of_release("other"));
         let rows = [
             (live([&ours]), delete(&ours, Cause::Recorded), ""),
             (live([&theirs]), delete(&theirs, Cause::Named), "keep: it belongs to the release other"),
@@ -123,8 +123,12 @@ mod tests {
             (live([&plain]), delete(&plain, Cause::Recreated), "refuse: configmap/a exists"),
             (live([&theirs]), update(&theirs, &ours, None), "refuse: configmap/a exists"),
             (live([&theirs]).flag("take-ownership"), update(&theirs, &ours, None), "tell: taking over"),
-            (live([&claim, &their_set]).flag("purge"), delete(&claim, Cause::Named), "keep: it belongs"),
-            (live([&claim]).flag("purge").denying("StatefulSet"), delete(&claim, Cause::Named), "keep: not checked"),
+            (live([&data_pvc, &their_set]).flag("purge"), delete(&data_pvc, Cause::Named), "keep: it belongs"),
+            (
+                live([&data_pvc]).flag("purge").denying("StatefulSet"),
+                delete(&data_pvc, Cause::Named),
+                "keep: not checked",
+            ),
         ];
         check_table(&super::GUARD, rows);
     }

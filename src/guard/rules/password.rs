@@ -56,18 +56,18 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (login, set, claim) =
+        let (login, set, data_pvc) =
             (secret("login", "key", "eA=="), stateful_set("db", "Retain").reading("login"), pvc("data-db-0"));
         let operated = object("Database", "db")
             .with("spec.auth.secretName", "login")
             .annotated(crate::manifest::keys::DATA, "true");
         let rows = [
             (live([&login, &set]), delete(&login, Cause::Recorded), ""),
-            (live([&login, &set, &claim]), delete(&login, Cause::Recorded), "keep: data: it may hold the password"),
-            (live([&login, &claim]).rendering([&set]), delete(&login, Cause::LeftoverHook), "keep: data"),
+            (live([&login, &set, &data_pvc]), delete(&login, Cause::Recorded), "keep: data: it may hold the password"),
+            (live([&login, &data_pvc]).rendering([&set]), delete(&login, Cause::LeftoverHook), "keep: data"),
             (live([&login, &operated]), delete(&login, Cause::Recorded), "keep: data"),
-            (live([&login, &set, &claim]), delete(&login, Cause::Picked), "refuse"),
-            (live([&login, &set, &claim]).flag("purge"), delete(&login, Cause::Purged), "keep: data"),
+            (live([&login, &set, &data_pvc]), delete(&login, Cause::Picked), "refuse"),
+            (live([&login, &set, &data_pvc]).flag("purge"), delete(&login, Cause::Purged), "keep: data"),
             (
                 live([&login, &set]).denying("PersistentVolumeClaim"),
                 delete(&login, Cause::Recorded),

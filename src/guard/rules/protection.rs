@@ -20,7 +20,7 @@ pub const GUARD: Guard = Guard {
 };
 
 pub const UNPROTECT: Flag =
-    Flag { requires: Some(&PURGE), ..Flag::new("unprotect", "With --purge, destroy protected volumes too") };
+    Flag { requires: Some(&PURGE), ..Flag::new("unprotect", "With --purge, destroy protected PVs too") };
 pub const PROTECT_CLAIM_ONLY: Flag =
     Flag::new("protect-claim-only", "Let protect-volume mark only the PVC, for users who may not change PVs");
 

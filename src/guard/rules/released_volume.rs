@@ -26,7 +26,7 @@ pub const REBIND: Flag = Flag {
     ..Flag::new("rebind", "Give a new PVC the protected PV that an earlier one of its name had")
 };
 pub const FRESH_VOLUME: Flag =
-    Flag::new("fresh-volume", "Give a new PVC an empty volume, though a protected PV still holds its data");
+    Flag::new("fresh-volume", "Give a new PVC an empty PV, though a protected PV still holds its data");
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let object = match &change.operation {
@@ -47,7 +47,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let creates = |pvc: &ObjectId| {
         *pvc == change.id
             || pvc.namespace == change.id.namespace
-                && object.claim_ordinal(&pvc.name).is_some_and(|at| ordinals.contains(&at))
+                && object.pvc_ordinal(&pvc.name).is_some_and(|at| ordinals.contains(&at))
     };
     let released = released_pvs(scene, creates);
     unknown.extend(released.unknown);
@@ -64,17 +64,17 @@ fn on_waiting(pvc: ObjectId, pv: Object, scene: &Scene<'_>) -> Vec<Verdict> {
     let (shown, name) = (scene.shown(&pvc), pv.name().to_owned());
     if scene.allows(&REBIND) || matches!(scene.snapshot.as_pv(&pv), Read::Known(pv) if pv.is_reserved()) {
         return vec![
-            Verdict::remark(format!("{shown} gets its earlier volume {name} back")),
+            Verdict::remark(format!("{shown} gets its earlier PV {name} back")),
             Verdict::Amend(Safeguard::Rebind { pvc, pv }),
         ];
     }
     if scene.allows(&FRESH_VOLUME) {
-        return vec![Verdict::remark(format!("{shown} gets a new, empty volume; its earlier data stays on {name}"))];
+        return vec![Verdict::remark(format!("{shown} gets a new, empty PV; its earlier data stays on {name}"))];
     }
     let failure =
-        Failure::refused(format!("{shown} would start empty, while the protected volume {name} still holds its data"))
-            .hint("--rebind gives the PVC that volume back")
-            .hint("--fresh-volume starts empty, and leaves that volume as it is");
+        Failure::refused(format!("{shown} would start empty, while the protected PV {name} still holds its data"))
+            .hint("--rebind gives the PVC that PV back")
+            .hint("--fresh-volume starts empty, and leaves that PV as it is");
     vec![Verdict::Refuse(failure)]
 }
 
@@ -114,14 +114,14 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (claim, pv) = (pvc("data-db-0"), released_pv("data-db-0"));
+        let (data_pvc, pv) = (pvc("data-db-0"), released_pv("data-db-0"));
         let rows = [
-            (live([]), create(&claim), ""),
-            (live([&pv]), create(&claim), "refuse"),
+            (live([]), create(&data_pvc), ""),
+            (live([&pv]), create(&data_pvc), "refuse"),
             (live([&pv]), create(&stateful_set("db", "Retain")), "refuse"),
-            (live([&pv]).flag("rebind"), create(&claim), "amend: Rebind"),
-            (live([&pv]).flag("fresh-volume"), create(&claim), "tell"),
-            (live([&pv]).denying("PersistentVolume"), create(&claim), "not checked"),
+            (live([&pv]).flag("rebind"), create(&data_pvc), "amend: Rebind"),
+            (live([&pv]).flag("fresh-volume"), create(&data_pvc), "tell"),
+            (live([&pv]).denying("PersistentVolume"), create(&data_pvc), "not checked"),
         ];
         check_table(&super::GUARD, rows);
     }

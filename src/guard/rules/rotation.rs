@@ -1,4 +1,4 @@
-//! A rotated value lives only in its Secret, so nothing else may claim that key.
+//! A rotated value lives only in its Secret, so nothing else may set that key.
 
 use super::{Check, Guard};
 use crate::guard::change::{Change, Operation};

@@ -41,14 +41,14 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
 }
 
 /// Without the labels and annotations that Helm and this tool keep up.
-fn settings(account: &Object) -> Vec<Value> {
+fn settings(service_account: &Object) -> Vec<Value> {
     let is_bookkeeping =
         |key: &str| key.contains("helm.sh/") || key.starts_with("kubectl-lifecycle.dev/") || key == keys::MANAGED_BY;
-    let own = |path| account.at(path).as_object().into_iter().flatten().filter(|(key, _)| !is_bookkeeping(key));
+    let own = |path| service_account.at(path).as_object().into_iter().flatten().filter(|(key, _)| !is_bookkeeping(key));
     let metadata = ["metadata.labels", "metadata.annotations"]
         .map(|path| own(path).map(|(key, value)| (key.clone(), value.clone())).collect());
-    let lists = ["imagePullSecrets", "secrets"].map(|path| account.items(path).into());
-    metadata.into_iter().chain(lists).chain([account.at("automountServiceAccountToken").clone()]).collect()
+    let lists = ["imagePullSecrets", "secrets"].map(|path| service_account.items(path).into());
+    metadata.into_iter().chain(lists).chain([service_account.at("automountServiceAccountToken").clone()]).collect()
 }
 
 #[cfg(test)]
@@ -57,14 +57,18 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let (account, pod) = (object("ServiceAccount", "a"), workload("Pod", "p").running_as("a"));
+        let (service_account, pod) = (object("ServiceAccount", "a"), workload("Pod", "p").running_as("a"));
         let rows = [
-            (live([&account]), delete(&account, Cause::BeforeHook), ""),
-            (live([&account, &pod]), delete(&account, Cause::BeforeHook), "keep: it is unchanged"),
-            (live([&account]).denying("Pod"), delete(&account, Cause::Recreated), "keep: it is unchanged"),
+            (live([&service_account]), delete(&service_account, Cause::BeforeHook), ""),
+            (live([&service_account, &pod]), delete(&service_account, Cause::BeforeHook), "keep: it is unchanged"),
             (
-                live([&account, &pod]),
-                delete(&account, Cause::AfterHook),
+                live([&service_account]).denying("Pod"),
+                delete(&service_account, Cause::Recreated),
+                "keep: it is unchanged",
+            ),
+            (
+                live([&service_account, &pod]),
+                delete(&service_account, Cause::AfterHook),
                 "tell: serviceaccount/a is deleted, which voids",
             ),
         ];

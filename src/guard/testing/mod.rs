@@ -9,7 +9,7 @@ pub use objects::*;
 pub use super::judge::judge_without;
 use super::rules::{Check, Guard};
 use super::verdict::Verdict;
-pub use super::{Apply, Cause, Change, Manner, Obstacle, Operation, Purpose, Rollout};
+pub use super::{Apply, Cause, Change, DeleteMode, Obstacle, Operation, Purpose, Rollout};
 use super::{GUARDS, Permissions, Projection, RunFacts, Scene};
 use crate::manifest::Object;
 use crate::plan::{Bundle, Derivation, Phase, Plan, ReleaseId, Source, SourceKind};
@@ -56,7 +56,8 @@ pub fn live<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Trial {
 
 pub fn delete(live: &Object, cause: Cause) -> Option<Change> {
     let successor = cause.has_successor().then(|| live.clone());
-    let delete = super::Delete { object: live.clone(), cause, manner: Manner::WithDependents, successor, unread: None };
+    let delete =
+        super::Delete { object: live.clone(), cause, mode: DeleteMode::WithDependents, successor, unread: None };
     change(live, true, Operation::Delete(delete))
 }
 

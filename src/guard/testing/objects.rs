@@ -24,7 +24,7 @@ pub fn pvc(name: &str) -> Object {
 pub fn released_pv(name: &str) -> Object {
     let pv =
         object("PersistentVolume", name).with("spec.claimRef", json!({"namespace": "ns", "name": name, "uid": "gone"}));
-    pv.protected().annotated(keys::CLAIM, &format!("ns/{name}")).with("status.phase", "Released")
+    pv.protected().annotated(keys::PVC, &format!("ns/{name}")).with("status.phase", "Released")
 }
 
 pub fn secret(name: &str, key: &str, value: &str) -> Object {
@@ -117,7 +117,7 @@ impl Adjust for Object {
     }
 
     fn of_release(mut self, name: &str) -> Object {
-        release::stamp(&mut self, &ReleaseId::new(name, "ns").unwrap());
+        release::set_ownership_label(&mut self, &ReleaseId::new(name, "ns").unwrap());
         self
     }
 

@@ -18,7 +18,7 @@ use super::release::Release;
 use crate::manifest::Object;
 use crate::plan::{Phase, Plan, WaitMode};
 
-/// Each stall once, with its gravest verdict and its fix.
+/// Each stall once, with its most severe verdict and its fix.
 pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Option<&Live>) -> Vec<Stall> {
     let nothing = Present::default();
     let leaves = |phase| Timeline::of(phase, plan, release, &nothing).leaves();

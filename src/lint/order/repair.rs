@@ -97,7 +97,7 @@ impl<'a> Repairer<'a> {
         // Helm does not learn the kinds of a CRD that a hook creates.
         (blocker.known_kind() != Kind::CustomResourceDefinition).then_some(())?;
         let (mut own, mut other) = (self.slot(edits, &waiter), self.slot(edits, blocker));
-        // As a hook, a workload or a claim would be recreated at each upgrade and left by an uninstall.
+        // As a hook, a workload or a PVC would be recreated at each upgrade and left by an uninstall.
         let kind = blocker.known_kind();
         let can_be_hook = !other.events.is_empty() || !(kind.is_workload() || kind.is_data() || kind == Kind::Service);
         let advances = can_be_hook && (approach == Approach::Advance || !stall.is_wait);
@@ -142,7 +142,7 @@ impl<'a> Repairer<'a> {
         })
     }
 
-    /// The stalls of every phase once `edits` are made. `None` when the budget is spent.
+    /// The stalls of every phase once `edits` are made. `None` when the budget is used up.
     fn stalls(&mut self, edits: &Edits, current: &str) -> Option<Vec<Stall>> {
         self.budget = self.budget.checked_sub(self.release.objects.len())?;
         let mut bundle = self.bundle.clone();

@@ -36,7 +36,7 @@ pub enum Cause {
     Cycle,
 }
 
-/// Ordered from the gravest.
+/// Ordered from the most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Verdict {
     Certain,

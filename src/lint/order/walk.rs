@@ -8,7 +8,7 @@ use super::stall::{Cause, Stall, Verdict};
 use super::state::State;
 use super::timeline::{Change, Moment, Present, Timeline};
 use crate::lint::release::Release;
-use crate::lint::{requests, rights};
+use crate::lint::{rbac, requests};
 use crate::manifest::waits::{Hold, Via, Wait};
 use crate::manifest::{Kind, Object, ObjectId};
 
@@ -205,21 +205,25 @@ impl<'a> Walk<'a> {
         end
     }
 
-    /// The bindings and roles without which the Job's account may not do what the Job does.
+    /// The bindings and roles without which the Job's ServiceAccount may not do what the Job does.
     fn awaited_grants(&self, job: &Object) -> Vec<ObjectId> {
-        let account = rights::account_of(job);
+        let service_account = rbac::service_account_of(job);
         let is_there = |id| self.state.absence(id).is_none();
-        let (active, inactive): (Vec<_>, Vec<_>) =
-            self.release.rights.grants(&account).partition(|grant| is_there(&grant.binding) && is_there(&grant.role));
-        // An account from elsewhere may have rights from elsewhere.
-        if inactive.is_empty() || self.is_strict() && self.release.index.get(&account).is_none() {
+        let (active, inactive): (Vec<_>, Vec<_>) = self
+            .release
+            .rbac
+            .grants(&service_account)
+            .partition(|grant| is_there(&grant.binding) && is_there(&grant.role));
+        // A ServiceAccount from elsewhere may have RBAC permissions from elsewhere.
+        if inactive.is_empty() || self.is_strict() && self.release.index.get(&service_account).is_none() {
             return Vec::new();
         }
         let requests = requests::of(job, self.release);
         let refused = requests.iter().filter(|request| !active.iter().any(|grant| grant.allows(request)));
         let refused: Vec<_> = refused.filter(|request| request.is_essential || !self.is_strict()).collect();
-        // With no kubectl to go by, an account that is left with no rights at all is the only sign.
-        let is_bare = !self.is_strict() && requests.is_empty() && active.is_empty() && account.name != "default";
+        // With no kubectl to go by, a ServiceAccount that is left with no RBAC permissions at all is the only sign.
+        let is_bare =
+            !self.is_strict() && requests.is_empty() && active.is_empty() && service_account.name != "default";
         let needed =
             inactive.into_iter().filter(|grant| is_bare || refused.iter().any(|request| grant.allows(request)));
         needed.flat_map(|grant| [grant.role.clone(), grant.binding.clone()]).collect()

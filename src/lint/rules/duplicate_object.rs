@@ -52,7 +52,7 @@ fn among_hooks(scene: &Scene<'_>) -> Vec<Fault> {
                 faults.push(fault(&first.object, &hook.object, stops));
             }
         }
-        // A stand-in that is gone before the real object comes is a way to give a hook its account.
+        // A stand-in that is gone before the real object comes is a way to give a hook its ServiceAccount.
         let is_stand_in = hook.events == [HookEvent::PreInstall] && hook.policy.on_success;
         if let Some(object) = ordinary.get(&hook.object.id()).filter(|_| !is_stand_in) {
             faults.push(fault(object, &hook.object, false));

@@ -1,4 +1,4 @@
-//! Delete policies apply to claims, volumes and Namespaces too, whatever `resource-policy` says.
+//! Delete policies apply to PVCs, PVs and Namespaces too, whatever `resource-policy` says.
 
 use super::{Fault, Rule, Scene};
 use crate::manifest::data::DataRisk;

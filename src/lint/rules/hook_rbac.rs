@@ -3,14 +3,17 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Fault, Rule, Scene};
+use crate::lint::rbac::service_account_of;
 use crate::lint::requests::{self, Reach, Request};
-use crate::lint::rights::account_of;
 use crate::manifest::Object;
 use crate::plan::Effect;
 use crate::report::Severity;
 
-pub const RULE: Rule =
-    Rule { id: "hook-rbac", summary: "A hook's kubectl commands need verbs that its account is not granted", check };
+pub const RULE: Rule = Rule {
+    id: "hook-rbac",
+    summary: "A hook's kubectl commands need verbs that its ServiceAccount is not granted",
+    check,
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let of_steps = scene.effects().filter(|effect| matches!(effect, Effect::RunHooks(_))).flat_map(Effect::manifests);
@@ -18,13 +21,13 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
 }
 
 fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {
-    let (account, release) = (account_of(job), &scene.release);
-    if account.name != "default" && release.index.get(&account).is_none() {
+    let (service_account, release) = (service_account_of(job), &scene.release);
+    if service_account.name != "default" && release.index.get(&service_account).is_none() {
         return Vec::new();
     }
     let mut refused = IndexMap::<_, Vec<Request<'_>>>::new();
     for request in requests::of(job, release) {
-        if !release.rights.grants(&account).any(|grant| grant.allows(&request)) {
+        if !release.rbac.grants(&service_account).any(|grant| grant.allows(&request)) {
             refused.entry((request.action.clone(), request.resource, request.path())).or_default().push(request);
         }
     }
@@ -48,9 +51,11 @@ fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {
             Reach::UnknownNamespace => "a Role".to_owned(),
         };
         let fix = match severity {
-            Severity::Info => format!("if the order matters, let {account} get, list and watch what it deletes"),
+            Severity::Info => {
+                format!("if the order matters, let {service_account} get, list and watch what it deletes")
+            }
             _ => format!(
-                "bind {account} to {role} with {{apiGroups: [\"{group}\"], resources: [{path}], verbs: [{}]}}",
+                "bind {service_account} to {role} with {{apiGroups: [\"{group}\"], resources: [{path}], verbs: [{}]}}",
                 verbs.join(", ")
             ),
         };
@@ -58,9 +63,14 @@ fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {
             (last, []) => (*last).to_owned(),
             (last, others) => format!("{} or {last}", others.join(", ")),
         };
-        let predicate = format!("runs `kubectl {}`, but {account} may not {refused} {path}{effect}", first.action);
+        let predicate =
+            format!("runs `kubectl {}`, but {service_account} may not {refused} {path}{effect}", first.action);
         let target = first.name.map(|name| first.resource.id(job.namespace().unwrap_or_default(), name));
-        Some(Fault::of(job, predicate, fix).severity(severity).involving([account.clone()].into_iter().chain(target)))
+        Some(
+            Fault::of(job, predicate, fix)
+                .severity(severity)
+                .involving([service_account.clone()].into_iter().chain(target)),
+        )
     };
     refused.values().filter_map(fault).collect()
 }

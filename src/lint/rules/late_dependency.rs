@@ -1,4 +1,4 @@
-//! An account, Secret, ConfigMap, claim, Role, Namespace or CRD that comes too late.
+//! A ServiceAccount, Secret, ConfigMap, PVC, Role, Namespace or CRD that comes too late.
 
 use super::{Fault, Rule, Scene};
 use crate::lint::order::{Cause, Stall};

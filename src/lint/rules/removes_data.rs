@@ -38,7 +38,7 @@ fn fault(step: &Step, scene: &Scene<'_>) -> Option<Fault> {
     let objects = targets
         .objects
         .iter()
-        .filter(|object| !object.is_kept() && (DataRisk::of(object).is_some() || object.deletes_claims(when)));
+        .filter(|object| !object.is_kept() && (DataRisk::of(object).is_some() || object.deletes_pvcs(when)));
     let mut ids: Vec<_> = objects.map(Object::id).collect();
     let names: Vec<_> = ids.iter().map(ToString::to_string).chain(queries.iter().map(ToString::to_string)).collect();
     ids.extend(queries.iter().filter_map(|query| release.named_by(query)));

@@ -1,4 +1,4 @@
-//! A restart only stamps the workload. Without a wait, the phase succeeds while the new pods crash.
+//! A restart only annotates the workload. Without a wait, the phase succeeds while the new pods crash.
 
 use foldhash::HashSet;
 use itertools::Itertools;

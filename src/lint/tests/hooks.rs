@@ -5,7 +5,7 @@ fn found(rule: &str, documents: &[String]) -> Vec<Finding> {
 }
 
 #[test]
-fn kubectl_commands_are_checked_against_the_roles_of_the_account() {
+fn kubectl_commands_are_checked_against_the_roles_of_the_service_account() {
     let refused = |command: &str, verbs: &str| {
         let rules =
             format!("rules: [{{apiGroups: ['', apps], resources: [pods, deployments, nodes], verbs: [{verbs}]}}]");

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::build::{MAPPING_COST, MAX_COST, Part, VALUE_COST, build, too_deep};
 use crate::report::{Failure, Location, Result};
 
-/// The bytes that may be parsed again after mending a comment.
+/// The bytes that may be parsed again after repairing a comment.
 const MAX_REREAD: usize = 16 << 20;
 /// From this many bytes on, a second thread pays for itself.
 const LARGE: usize = 512 << 10;

@@ -75,7 +75,7 @@ impl Store for OwnStore {
                 "data": {"spec": BASE64_STANDARD.encode(chunk)},
             }));
             version.labels.iter().for_each(|(key, value)| secret.set_label(key, value));
-            owner::stamp(&mut secret, &version.id);
+            owner::set_ownership_label(&mut secret, &version.id);
             secret
         };
         let mut secrets: Vec<Object> = packed.chunks(PART_BYTES).enumerate().map(secret).collect();
@@ -127,6 +127,6 @@ impl Store for OwnStore {
     }
 
     fn stamp(&self, object: &mut Object, release: &ReleaseId) {
-        owner::stamp(object, release);
+        owner::set_ownership_label(object, release);
     }
 }

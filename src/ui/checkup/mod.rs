@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::style::{Style, clean};
 use super::table::hang;
-use crate::doctor::{Case, Changes, Checkup, Entry};
+use crate::doctor::{Changes, Checkup, Entry, LoadedRelease};
 use crate::report::{age, count, short_duration};
 
 /// How much of a revision's changes is shown. `diff --revisions` has all.
@@ -17,35 +17,36 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
     for entry in entries {
         groups.entry((entry.namespace.as_deref(), entry.release.as_deref())).or_default().push(entry);
     }
-    let key = |case: &'_ Case| (case.id().namespace.clone(), case.id().name.clone());
-    let cases: BTreeMap<_, _> = checkup.cases().map(|case| (key(case), case)).collect();
+    let key = |loaded: &'_ LoadedRelease| (loaded.id().namespace.clone(), loaded.id().name.clone());
+    let loaded_releases: BTreeMap<_, _> = checkup.loaded_releases().map(|loaded| (key(loaded), loaded)).collect();
     let named = |namespace: &str, name: &str| match checkup.reach.namespace() {
         Some(_) => name.to_owned(),
         None => format!("{namespace}/{name}"),
     };
     let (mut lines, is_whole) = (Vec::new(), checkup.gaps().is_empty());
-    for ((namespace, name), case) in &cases {
+    for ((namespace, name), loaded) in &loaded_releases {
         let group = (Some(namespace.as_str()), Some(name.as_str()));
-        if groups.get(&group).is_none_or(|entries| entries.iter().all(|entry| !entry.is_ailment)) {
+        if groups.get(&group).is_none_or(|entries| entries.iter().all(|entry| !entry.is_problem)) {
             let leftovers = groups.remove(&group).into_iter().flatten().map(|entry| entry.finding.objects.len()).sum();
-            lines.push(healthy(&named(namespace, name), case, leftovers, is_whole, style));
+            lines.push(healthy(&named(namespace, name), loaded, leftovers, is_whole, style));
         }
     }
-    // The gravest go last, where they stay on the screen.
+    // The most severe go last, where they stay on the screen.
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|(_, entries)| std::cmp::Reverse(entries.iter().map(|entry| entry.finding.severity).min()));
     for ((namespace, name), entries) in groups {
-        let case =
-            namespace.zip(name).and_then(|(namespace, name)| cases.get(&(namespace.to_owned(), name.to_owned())));
-        let standing =
-            case.map(|case| format!("  revision {}, {}", case.version.revision(), style.status(case.code())));
+        let loaded = namespace
+            .zip(name)
+            .and_then(|(namespace, name)| loaded_releases.get(&(namespace.to_owned(), name.to_owned())));
+        let assessment =
+            loaded.map(|loaded| format!("  revision {}, {}", loaded.version.revision(), style.status(loaded.code())));
         let heading = match (namespace, name) {
             (Some(namespace), Some(name)) => named(namespace, name),
             (Some(namespace), None) => format!("In the namespace {namespace}"),
             (None, _) => "In the cluster".to_owned(),
         };
         lines.extend((!lines.is_empty()).then(String::new));
-        lines.push(style.bold(&heading) + &standing.unwrap_or_default());
+        lines.push(style.bold(&heading) + &assessment.unwrap_or_default());
         for (index, entry) in entries.iter().enumerate() {
             lines.extend((index > 0).then(String::new));
             lines.extend(finding(entry, style));
@@ -72,17 +73,18 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
     lines
 }
 
-fn healthy(name: &str, case: &Case, leftovers: usize, is_whole: bool, style: Style) -> String {
+fn healthy(name: &str, loaded: &LoadedRelease, leftovers: usize, is_whole: bool, style: Style) -> String {
     let leftovers =
         (leftovers > 0).then(|| format!("; `hooks clean` would remove {}", count(leftovers, "completed hook")));
-    let verdict = match case.holder() {
+    let verdict = match loaded.holder() {
         Some(holder) => format!("is being changed by {}", clean(holder)),
-        None if case.is_installed() && !is_whole => "is healthy, as far as it could be checked".to_owned(),
-        None if case.is_installed() => "is healthy".to_owned(),
+        None if loaded.is_installed() && !is_whole => "is healthy, as far as it could be checked".to_owned(),
+        None if loaded.is_installed() => "is healthy".to_owned(),
         None => "has left nothing behind to fix".to_owned(),
     };
-    let standing = format!("revision {}, {}{}", case.version.revision(), case.code(), leftovers.unwrap_or_default());
-    format!("{} {} {verdict}: {}", style.good("✓"), style.bold(name), style.dim(&standing))
+    let assessment =
+        format!("revision {}, {}{}", loaded.version.revision(), loaded.code(), leftovers.unwrap_or_default());
+    format!("{} {} {verdict}: {}", style.good("✓"), style.bold(name), style.dim(&assessment))
 }
 
 fn finding(entry: &Entry, style: Style) -> Vec<String> {
@@ -91,7 +93,7 @@ fn finding(entry: &Entry, style: Style) -> Vec<String> {
     lines.extend(finding.evidence.iter().flat_map(|line| hang("  ", line, clean, style)));
     for effect in &entry.effects {
         let lead =
-            if effect.starts_with(' ') { "        ".to_owned() } else { format!("  {} ", style.wary("effect:")) };
+            if effect.starts_with(' ') { "        ".to_owned() } else { format!("  {} ", style.caution("effect:")) };
         lines.extend(hang(&lead, effect, clean, style));
     }
     for (offer, label) in entry.remedies.iter().zip(["fix:"].into_iter().chain(std::iter::repeat(" or:"))) {

@@ -31,17 +31,23 @@ impl Incident {
         if !self.not_checked.is_empty() {
             page.extend(["## Not checked".to_owned(), self.block(self.not_checked.clone())]);
         }
-        for dossier in &self.releases {
-            page.push(format!("## Release `{}` in `{}`", dossier.release.name, dossier.release.namespace));
-            page.extend(["### What changed".to_owned(), self.block(what_changed(&dossier.changes, usize::MAX, plain))]);
-            let timeline = dossier.timeline.iter().map(|(time, what)| format!("{time:.0} {what}"));
+        for release_report in &self.releases {
+            page.push(format!(
+                "## Release `{}` in `{}`",
+                release_report.release.name, release_report.release.namespace
+            ));
+            page.extend([
+                "### What changed".to_owned(),
+                self.block(what_changed(&release_report.changes, usize::MAX, plain)),
+            ]);
+            let timeline = release_report.timeline.iter().map(|(time, what)| format!("{time:.0} {what}"));
             page.extend(["### Timeline".to_owned(), self.block(timeline)]);
-            page.extend(["### Events".to_owned(), self.block(dossier.events.clone()), "### Logs".to_owned()]);
-            page.extend(dossier.logs.is_empty().then(|| "No container has a log.".to_owned()));
+            page.extend(["### Events".to_owned(), self.block(release_report.events.clone()), "### Logs".to_owned()]);
+            page.extend(release_report.logs.is_empty().then(|| "No container has a log.".to_owned()));
             let log = |(source, lines): &(String, Vec<String>)| {
                 self.block([vec![format!("==> {source}")], lines.clone()].concat())
             };
-            page.extend(dossier.logs.iter().map(log));
+            page.extend(release_report.logs.iter().map(log));
         }
         page.join("\n\n") + "\n"
     }

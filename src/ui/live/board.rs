@@ -155,13 +155,13 @@ impl Board {
                 let wrapped = wrap(&cause, screen.columns.saturating_sub(indent.len() + 3));
                 below.extend(wrapped.iter().take(MAX_CAUSE_LINES).map(|line| style.by_health(one.state, line)));
             }
-            let folded = |text: &str| {
+            let wrapped = |text: &str| {
                 let pieces = wrap(&clean(text), screen.columns.saturating_sub(indent.len() + 5));
                 pieces.into_iter().take(MAX_CAUSE_LINES)
             };
-            let events = one.events.iter().flat_map(|event| folded(&format!("event: {event}")));
+            let events = one.events.iter().flat_map(|event| wrapped(&format!("event: {event}")));
             below.extend(events.map(|line| style.dim(&line)));
-            let log: Vec<_> = one.log.iter().flat_map(|line| folded(line)).collect();
+            let log: Vec<_> = one.log.iter().flat_map(|line| wrapped(line)).collect();
             let hidden = log.len().saturating_sub(spare.saturating_sub(below.len()));
             below.extend(log.iter().skip(hidden).map(|line| format!("{} {line}", style.dim("│"))));
             below.truncate(spare);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::doctor::checkup::live::Standing;
+use crate::doctor::checkup::live::Assessment;
 use crate::doctor::{Diagnosis, Reach, Remedy};
 use crate::plan::{Derivation, Phase, Plan};
 use crate::release::History;
@@ -40,9 +40,9 @@ impl Action {
     }
 
     /// All that makes sense as things stand, the fixes first.
-    pub(super) fn offered(standing: &Standing) -> Vec<Self> {
-        let mut all = Self::fixes(&standing.findings);
-        if let Some(history) = &standing.history {
+    pub(super) fn offered(assessment: &Assessment) -> Vec<Self> {
+        let mut all = Self::fixes(&assessment.findings);
+        if let Some(history) = &assessment.history {
             let latest = history.latest();
             let has_past = latest.is_some_and(|latest| latest.revision > 1) || !history.is_installed();
             let is_locked = history.lease.is_some() || latest.is_some_and(|latest| latest.code.is_pending());

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use super::keys::Motion;
 use crate::doctor::Reach;
-use crate::doctor::checkup::live::Standing;
+use crate::doctor::checkup::live::Assessment;
 use crate::report::Failure;
 
 #[derive(Default)]
 pub struct List {
     /// The unhealthy first. `None` until the records have been read.
-    pub all: Option<Vec<Rc<Standing>>>,
+    pub all: Option<Vec<Rc<Assessment>>>,
     pub not_checked: Vec<String>,
     /// Why the last read failed.
     pub failure: Option<Failure>,
@@ -20,15 +20,15 @@ pub struct List {
 }
 
 impl List {
-    pub fn set(&mut self, mut all: Vec<Rc<Standing>>) {
+    pub fn set(&mut self, mut all: Vec<Rc<Assessment>>) {
         all.sort_by_cached_key(|one| (one.verdict, one.release().map(|id| (id.namespace.clone(), id.name.clone()))));
         self.all = Some(all);
     }
 
     /// Those that have every word of the filter in their name, namespace, status, health or cause.
-    pub fn rows(&self) -> Vec<&Rc<Standing>> {
+    pub fn rows(&self) -> Vec<&Rc<Assessment>> {
         let filter = self.filter.to_lowercase();
-        let passes = |one: &&Rc<Standing>| {
+        let passes = |one: &&Rc<Assessment>| {
             let name = one.release().map(|id| format!("{}/{}", id.namespace, id.name)).unwrap_or_default();
             let status = one.history.as_ref().and_then(|history| Some(history.latest()?.code.to_string()));
             let health = crate::ui::tree::verdict(one.verdict, crate::ui::Style::default());
@@ -47,7 +47,7 @@ impl List {
         self.chosen = rows.get(motion.applied(self.cursor(), rows.len(), page)).map(|one| one.subject.clone());
     }
 
-    pub fn selected(&self) -> Option<Rc<Standing>> {
+    pub fn selected(&self) -> Option<Rc<Assessment>> {
         self.rows().get(self.cursor()).copied().cloned()
     }
 }

@@ -8,7 +8,7 @@ use super::keys::Motion;
 use super::log::{Log, LogSource};
 use super::pager::Pager;
 use super::text;
-use crate::doctor::checkup::live::{Container, Node, Standing};
+use crate::doctor::checkup::live::{Assessment, Container, Node};
 use crate::doctor::hooks::HookRow;
 use crate::health::{ContainerRef, State};
 use crate::manifest::Object;
@@ -29,13 +29,13 @@ pub enum Tab {
 }
 
 /// Oldest first, each with when it was last seen.
-pub type Happenings = Result<Vec<(Option<Timestamp>, Object)>>;
+pub type RecentEvents = Result<Vec<(Option<Timestamp>, Object)>>;
 
 pub struct Page {
-    pub standing: Rc<Standing>,
+    pub assessment: Rc<Assessment>,
     /// `None` while the page has only what the list knew, which lacks the earlier revisions too.
     pub hooks: Option<Vec<HookRow>>,
-    pub events: Option<Happenings>,
+    pub events: Option<RecentEvents>,
     pub tab: Tab,
     /// Those that point a command at the same cluster.
     pub flags: String,
@@ -51,18 +51,18 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn open(standing: Rc<Standing>, flags: String, style: Style) -> Self {
-        let tab = if standing.release().is_some() { Tab::Overview } else { Tab::Findings };
+    pub fn open(assessment: Rc<Assessment>, flags: String, style: Style) -> Self {
+        let tab = if assessment.release().is_some() { Tab::Overview } else { Tab::Findings };
         let (hooks, events, chosen, revision, marked) = Default::default();
         let (log, pager) = (Log::new(), Pager::document(Vec::new()));
-        let mut page = Self { standing, hooks, events, tab, flags, chosen, log, pager, revision, marked };
+        let mut page = Self { assessment, hooks, events, tab, flags, chosen, log, pager, revision, marked };
         page.refresh(style);
         page
     }
 
     pub fn tabs(&self) -> &'static [Tab] {
         use Tab::{Events, Findings, History, Hooks, Log, Manifests, Overview, Values};
-        match self.standing.release() {
+        match self.assessment.release() {
             Some(_) => &[Overview, Findings, Log, Events, Hooks, History, Values, Manifests],
             None => &[Findings],
         }
@@ -73,14 +73,14 @@ impl Page {
         self.refresh(style);
     }
 
-    pub fn take_in(&mut self, standing: Rc<Standing>, style: Style) {
-        let before = std::mem::replace(&mut self.standing, standing);
-        let records = |one: &Standing| {
+    pub fn take_in(&mut self, assessment: Rc<Assessment>, style: Style) {
+        let before = std::mem::replace(&mut self.assessment, assessment);
+        let records = |one: &Assessment| {
             Vec::from_iter(one.history.iter().flat_map(|history| &history.records).map(|record| record.revision))
         };
         // These take long to make for a large chart, and change only with the records.
         let is_of_records = matches!(self.tab, Tab::History | Tab::Values | Tab::Manifests);
-        if !is_of_records || records(&before) != records(&self.standing) {
+        if !is_of_records || records(&before) != records(&self.assessment) {
             self.refresh(style);
         }
         self.aim_log();
@@ -101,14 +101,14 @@ impl Page {
     }
 
     pub fn branches(&self) -> Vec<Branch<'_>> {
-        branches(&self.standing.tree)
+        branches(&self.assessment.tree)
     }
 
     pub fn cursor(&self) -> usize {
         let all = self.branches();
         let first = |wanted: &dyn Fn(&Node) -> bool| all.iter().position(|branch| wanted(branch.node));
         let chosen = all.iter().position(|branch| Some(&branch.path) == self.chosen.as_ref());
-        let telling = most_telling(self.standing.tree.iter().flat_map(Node::all));
+        let telling = most_telling(self.assessment.tree.iter().flat_map(Node::all));
         let is_telling = |node: &Node| telling.is_some_and(|telling| std::ptr::eq(node, telling));
         let failing = first(&|node| is_telling(node) && node.is_unready());
         chosen.or(failing).or_else(|| first(&Node::is_unready)).or_else(|| first(&is_telling)).unwrap_or(0)
@@ -146,7 +146,12 @@ impl Page {
 
     /// The newest first.
     pub fn revisions(&self) -> Vec<u32> {
-        self.standing.history.iter().flat_map(|history| history.records.iter().rev()).map(|one| one.revision).collect()
+        self.assessment
+            .history
+            .iter()
+            .flat_map(|history| history.records.iter().rev())
+            .map(|one| one.revision)
+            .collect()
     }
 
     pub fn revision_cursor(&self) -> usize {

@@ -8,10 +8,10 @@ use super::action::Action;
 use super::dialog::Dialog;
 use super::list::List;
 use super::log::{LogSource, LogUpdate};
-use super::page::{Happenings, Page, Tab};
+use super::page::{Page, RecentEvents, Tab};
 use super::run::{Run, RunUpdate};
 use crate::doctor::Reach;
-use crate::doctor::checkup::live::Standing;
+use crate::doctor::checkup::live::Assessment;
 use crate::doctor::hooks::HookRow;
 use crate::report::{Failure, Result};
 use crate::ui::Style;
@@ -36,9 +36,9 @@ pub enum Message {
         rows: u16,
     },
     /// The releases as their records alone have them, ahead of the first checkup.
-    Records(Vec<Rc<Standing>>),
+    Records(Vec<Rc<Assessment>>),
     Releases {
-        standings: Vec<Rc<Standing>>,
+        assessments: Vec<Rc<Assessment>>,
         not_checked: Vec<String>,
     },
     /// The releases cannot be read.
@@ -46,11 +46,11 @@ pub enum Message {
     /// Why what is shown may be out of date, if it may.
     Caveat(Option<String>),
     Release {
-        standing: Rc<Standing>,
+        assessment: Rc<Assessment>,
         hooks: Vec<HookRow>,
     },
     ReleaseGone,
-    Events(Happenings),
+    Events(RecentEvents),
     Log(LogUpdate),
     Namespaces(Result<Vec<String>>),
     Run(RunUpdate),
@@ -105,8 +105,8 @@ impl Session {
     }
 
     /// The release that is to be followed in full.
-    pub fn open_release(&self) -> Option<&Rc<Standing>> {
-        self.page.as_ref().map(|page| &page.standing).filter(|standing| standing.release().is_some())
+    pub fn open_release(&self) -> Option<&Rc<Assessment>> {
+        self.page.as_ref().map(|page| &page.assessment).filter(|assessment| assessment.release().is_some())
     }
 
     pub fn wants_events(&self) -> bool {

@@ -27,7 +27,7 @@ fn session((columns, rows): (u16, u16)) -> Session {
     };
     let mut session = Session::new(place, Style::default());
     session.update(Message::Resized { columns, rows });
-    session.update(Message::Releases { standings: samples::standings(), not_checked: Vec::new() });
+    session.update(Message::Releases { assessments: samples::assessments(), not_checked: Vec::new() });
     session
 }
 
@@ -45,8 +45,8 @@ fn press(session: &mut Session, keys: &str) -> Option<Command> {
 fn opened(size: (u16, u16)) -> Session {
     let mut session = session(size);
     press(&mut session, "\r");
-    let standing = Rc::clone(session.open_release().unwrap());
-    session.update(Message::Release { standing, hooks: samples::hooks() });
+    let assessment = Rc::clone(session.open_release().unwrap());
+    session.update(Message::Release { assessment, hooks: samples::hooks() });
     let log = ["starting web 2.0", "reading /etc/web/config.yaml", "FATAL: cannot reach db:5433: connection refused"];
     session.update(Message::Log(LogUpdate::Lines(log.map(str::to_owned).into())));
     let event = "{apiVersion: v1, kind: Event, metadata: {name: e}, type: Warning, reason: BackOff,
@@ -153,9 +153,9 @@ fn the_cursor_stays_on_the_release_that_the_user_moved_to() {
     let mut session = session((80, 24));
     press(&mut session, "j");
     let chosen = session.list.selected().unwrap().subject.clone();
-    let mut standings = samples::standings();
-    standings.retain(|one| one.release().unwrap().name != "shop");
-    session.update(Message::Releases { standings, not_checked: Vec::new() });
+    let mut assessments = samples::assessments();
+    assessments.retain(|one| one.release().unwrap().name != "shop");
+    session.update(Message::Releases { assessments, not_checked: Vec::new() });
     assert_eq!((session.list.cursor(), &session.list.selected().unwrap().subject), (0, &chosen));
 }
 

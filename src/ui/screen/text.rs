@@ -2,7 +2,7 @@
 
 use super::page::{Page, Tab};
 use crate::doctor::Entry;
-use crate::doctor::checkup::live::Standing;
+use crate::doctor::checkup::live::Assessment;
 use crate::doctor::hooks::HookRow;
 use crate::doctor::revisions::between;
 use crate::manifest::yaml;
@@ -15,7 +15,7 @@ pub fn of_tab(page: &Page, style: Style) -> Vec<String> {
     let said = |words: &str| vec![style.dim(words)];
     let text = || match page.tab {
         Tab::Overview | Tab::Log => Ok(Vec::new()),
-        Tab::Findings => Ok(findings(&page.standing, &page.flags, style)),
+        Tab::Findings => Ok(findings(&page.assessment, &page.flags, style)),
         Tab::Events => Ok(match page.events.clone().transpose()? {
             None => said("Reading the events…"),
             Some(events) if events.is_empty() => said("It has no recent events."),
@@ -47,7 +47,7 @@ pub fn of_tab(page: &Page, style: Style) -> Vec<String> {
 }
 
 fn version(page: &Page, revision: Option<u32>) -> Result<ReleaseVersion> {
-    page.standing.history.as_ref().ok_or_else(|| Failure::failed("there is no record"))?.version(revision)
+    page.assessment.history.as_ref().ok_or_else(|| Failure::failed("there is no record"))?.version(revision)
 }
 
 fn document(text: &str, style: Style) -> Vec<String> {
@@ -58,11 +58,11 @@ fn document(text: &str, style: Style) -> Vec<String> {
 
 /// The table of `hooks list`, or two lines a hook where that would not fit.
 fn hooks(page: &Page, rows: &[HookRow], style: Style) -> Vec<String> {
-    let table = ui::hooks(rows, &page.standing.subject, style);
+    let table = ui::hooks(rows, &page.assessment.subject, style);
     if style.columns.is_none_or(|columns| table.iter().all(|line| console::measure_text_width(line) <= columns)) {
         return table;
     }
-    let heads = ui::hook_choices(rows, &page.standing.subject).into_iter().zip(rows);
+    let heads = ui::hook_choices(rows, &page.assessment.subject).into_iter().zip(rows);
     let both = heads.flat_map(|(head, row)| {
         let last = row.last_result.map(|result| format!("last result {result}"));
         let policy = Some(row.delete_policies.join(",")).filter(|policy| !policy.is_empty());
@@ -72,9 +72,9 @@ fn hooks(page: &Page, rows: &[HookRow], style: Style) -> Vec<String> {
     both.collect()
 }
 
-fn findings(standing: &Standing, flags: &str, style: Style) -> Vec<String> {
+fn findings(assessment: &Assessment, flags: &str, style: Style) -> Vec<String> {
     let mut lines = Vec::new();
-    for one in &standing.findings {
+    for one in &assessment.findings {
         let Entry { mut finding, remedies, advice, .. } = one.entry(flags);
         let fixes = remedies.into_iter().flat_map(|offer| [offer.title, format!("$ {}", offer.command)]);
         finding.fix = Vec::from_iter(fixes.chain(advice)).join("\n");
@@ -84,21 +84,22 @@ fn findings(standing: &Standing, flags: &str, style: Style) -> Vec<String> {
     if lines.is_empty() {
         lines.extend([style.dim("There are no findings."), String::new()]);
     }
-    if let Some(changes) = &standing.changes {
+    if let Some(changes) = &assessment.changes {
         lines.push(style.bold(&format!("What changed in revision {}:", changes.revision)));
         lines.extend(changes.summary.iter().map(|line| format!("  {}", clean(line))));
         lines.extend((!changes.edits.is_empty()).then(|| style.bold("Edited since:")));
         lines.extend(changes.edits.iter().map(|edit| format!("  {}", clean(&edit.to_string()))));
         lines.push(String::new());
     }
-    lines.extend(standing.not_checked.iter().map(|gap| format!("{} {}", style.wary("not checked:"), clean(gap))));
+    lines.extend(assessment.not_checked.iter().map(|gap| format!("{} {}", style.caution("not checked:"), clean(gap))));
     lines
 }
 
 /// The findings in a few lines: the run under way, each headline, and what was not checked.
-pub fn brief(standing: &Standing, style: Style) -> Vec<String> {
-    let run = standing.run_under_way().map(|run| format!("{} {}", style.accent("▸ under way:"), clean(&run)));
-    let headlines = standing.ailments().flat_map(|one| ui::findings::headline(&one.entry("").finding, style));
-    let gaps = standing.not_checked.iter().take(1).map(|gap| format!("{} {}", style.wary("not checked:"), clean(gap)));
+pub fn brief(assessment: &Assessment, style: Style) -> Vec<String> {
+    let run = assessment.run_under_way().map(|run| format!("{} {}", style.accent("▸ under way:"), clean(&run)));
+    let headlines = assessment.problems().flat_map(|one| ui::findings::headline(&one.entry("").finding, style));
+    let gaps =
+        assessment.not_checked.iter().take(1).map(|gap| format!("{} {}", style.caution("not checked:"), clean(gap)));
     run.into_iter().chain(headlines).chain(gaps).collect()
 }

@@ -30,29 +30,29 @@ impl Session {
                 (self.style.columns, self.rows) = (Some(columns.into()), rows.into());
                 page.iter_mut().for_each(|page| page.refresh(self.style));
             }
-            (Message::Records(standings), _) if self.list.all.is_none() => self.list.set(standings),
-            (Message::Releases { standings, not_checked }, page) => {
+            (Message::Records(assessments), _) if self.list.all.is_none() => self.list.set(assessments),
+            (Message::Releases { assessments, not_checked }, page) => {
                 // The findings that belong to no release have no feed of their own.
-                if let Some(open) = page.as_mut().filter(|page| page.standing.release().is_none()) {
-                    match standings.iter().find(|one| one.release().is_none()) {
+                if let Some(open) = page.as_mut().filter(|page| page.assessment.release().is_none()) {
+                    match assessments.iter().find(|one| one.release().is_none()) {
                         Some(strays) => open.take_in(strays.clone(), style),
                         None => *page = None,
                     }
                 }
                 (self.list.not_checked, self.list.failure) = (not_checked, None);
-                self.list.set(standings);
+                self.list.set(assessments);
             }
             (Message::Failed(failure), _) => self.list.failure = Some(failure),
             (Message::Caveat(caveat), _) => self.caveat = caveat,
-            (Message::Release { standing, hooks }, Some(page)) => {
+            (Message::Release { assessment, hooks }, Some(page)) => {
                 let is_first = page.hooks.replace(hooks).is_none();
-                page.take_in(standing, style);
+                page.take_in(assessment, style);
                 if is_first {
                     page.refresh(style);
                 }
             }
             (Message::ReleaseGone, page) => {
-                self.notice = page.take().map(|page| format!("{} has been removed", page.standing.subject));
+                self.notice = page.take().map(|page| format!("{} has been removed", page.assessment.subject));
                 self.is_typing = false;
             }
             (Message::Events(events), Some(page)) => {
@@ -183,15 +183,16 @@ impl Session {
 
     fn press_to_act(&mut self, key: KeyCode) -> Option<Command> {
         let page = self.page.as_ref()?;
-        let (standing, flags) = (page.standing.clone(), &self.place.flags);
-        let items = |actions: Vec<Action>| actions.into_iter().map(|action| Item::of(action, &standing.subject, flags));
+        let (assessment, flags) = (page.assessment.clone(), &self.place.flags);
+        let items =
+            |actions: Vec<Action>| actions.into_iter().map(|action| Item::of(action, &assessment.subject, flags));
         let action = match key {
             KeyCode::Char('a') => {
-                let all = items(Action::offered(&standing)).chain([Item::new("Save a report", Pick::Report)]);
+                let all = items(Action::offered(&assessment)).chain([Item::new("Save a report", Pick::Report)]);
                 return self.open(Dialog::Pick(Picker::new(Topic::Actions, all.collect())));
             }
             KeyCode::Char('f') => {
-                let fixes: Vec<_> = items(Action::fixes(&standing.findings)).collect();
+                let fixes: Vec<_> = items(Action::fixes(&assessment.findings)).collect();
                 if fixes.is_empty() {
                     self.notice = Some("no finding has a fix that can be applied for you".into());
                     return None;
@@ -200,7 +201,7 @@ impl Session {
             }
             KeyCode::Char('s') => return self.pick(Pick::Report),
             KeyCode::Char('x') => Action::CleanHooks,
-            _ if standing.release().is_none() => return None,
+            _ if assessment.release().is_none() => return None,
             KeyCode::Char('b') => {
                 Action::RollBack(page.revision().filter(|_| page.tab == Tab::History && page.revision_cursor() > 0))
             }
@@ -242,9 +243,9 @@ impl Session {
         match pick {
             Pick::Context(context) => return Some(Command::SwitchContext(context)),
             Pick::Namespace(namespace) => self.go_to(namespace),
-            Pick::Do(action) => return Some(self.start(action, self.page.as_ref()?.standing.subject.clone(), false)),
+            Pick::Do(action) => return Some(self.start(action, self.page.as_ref()?.assessment.subject.clone(), false)),
             Pick::Report => {
-                let name = self.page.as_ref()?.standing.release().map_or("doctor", |release| &release.name);
+                let name = self.page.as_ref()?.assessment.release().map_or("doctor", |release| &release.name);
                 let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
                 self.dialog = Some(Dialog::ReportFile(format!("{name}-{time}.md")));
             }

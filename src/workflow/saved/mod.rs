@@ -173,7 +173,7 @@ fn outcome(preview: &Preview) -> Outcome {
     }
 }
 
-/// Without what an autoscaler decides, and what the server makes up anew for each dry run.
+/// Without what an autoscaler decides, and what the server generates anew for each dry run.
 fn state_of(object: &Object, manifest: Option<&Object>) -> String {
     let mut object = object.essence();
     if manifest.is_some_and(|manifest| manifest.at("spec.replicas").is_null()) {

@@ -25,7 +25,7 @@ fn twin_delete_hooks_are_refused_at_install_and_can_be_skipped_in_a_release_that
 }
 
 #[test]
-fn a_hook_whose_account_comes_later_is_refused_and_if_forced_shows_why_it_has_no_pod() {
+fn a_hook_whose_service_account_comes_later_is_refused_and_if_forced_shows_why_it_has_no_pod() {
     let app = Cluster::new();
     let task = job("task", "true").pod("serviceAccountName", "runner").hook("pre-install", 1, "");
     app.chart(documents([task, object("v1", "ServiceAccount", "runner").hook("pre-install", 2, "")]));

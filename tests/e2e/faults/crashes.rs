@@ -12,7 +12,7 @@ use super::dice::{Dice, setting};
 use super::proxy::{Fate, Proxy, Request};
 use super::stateful::{Phase, Source, Stateful, assert_each_hook_ran_once, hook_runs};
 use super::{LEASE, gated, journal, statuses};
-use crate::support::manifests::{claim, config_map};
+use crate::support::manifests::{config_map, pvc};
 use crate::support::{Background, Cluster, Fields, Outcome, eventually};
 
 /// About as many as a phase has. A point past its last write falls on that one.
@@ -152,7 +152,7 @@ fn a_rollback_killed_at_its_last_write_is_not_undone_by_resuming_it() {
 #[test]
 fn a_purge_killed_after_any_of_its_writes_is_finished_by_the_next() {
     let app = Cluster::new();
-    app.write("all.yaml", format!("{}{}", config_map("settings"), claim("data"))).plan(
+    app.write("all.yaml", format!("{}{}", config_map("settings"), pvc("data"))).plan(
         "init: [{action: create-credentials, params: {secret: login, keys: [password]}}, {action: apply, file: all}],
          delete: [{action: delete, params: {resources: configmap/settings}}]",
     );

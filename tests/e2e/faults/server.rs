@@ -11,7 +11,7 @@ use super::dice::Dice;
 use super::proxy::{Fate, Proxy, Request, status};
 use super::stateful::{Phase, Source, Stateful, assert_each_hook_ran_once};
 use super::{gated, statuses};
-use crate::support::manifests::{claim, config_map, object};
+use crate::support::manifests::{config_map, object, pvc};
 use crate::support::{Cluster, Fields, eventually};
 
 const PROXIED: &str = "--kubeconfig proxy.config";
@@ -182,7 +182,7 @@ fn a_token_that_cannot_be_renewed_stops_the_run_and_says_so() {
 
 #[test]
 fn an_object_replaced_between_the_preview_and_its_deletion_is_spared() {
-    for (manifest, name, flags) in [(config_map("it"), "configmap/it", ""), (claim("it"), "pvc/it", "--purge")] {
+    for (manifest, name, flags) in [(config_map("it"), "configmap/it", ""), (pvc("it"), "pvc/it", "--purge")] {
         let app = Cluster::new();
         app.write("it.yaml", &manifest).lifecycle("run init -f it.yaml --release app").succeeds();
         let (proxy, (paused, has_paused)) = (Proxy::start(&app), mpsc::channel());

@@ -1,4 +1,4 @@
-//! A server that keeps rows on a claim behind a generated password, with hooks on every event, as a plan or a chart.
+//! A server that keeps rows on a PVC behind a generated password, with hooks on every event, as a plan or a chart.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use http::Method;
 use super::proxy::Request;
 use super::{LEASE, statuses};
 use crate::support::charts::documents;
-use crate::support::manifests::{claim, config_map, job, pod, service, stateful_set};
+use crate::support::manifests::{config_map, job, pod, pvc, service, stateful_set};
 use crate::support::{Cluster, Fields, eventually};
 
 const BEFORE: &str = "pre-install,pre-upgrade,pre-rollback,pre-delete";
@@ -82,7 +82,7 @@ impl Stateful {
             job("report", "true").set("spec.ttlSecondsAfterFinished", "0").hook(AFTER, 1, "before-hook-creation"),
         ];
         app.write("templates/hooks.yaml", documents(hooks));
-        app.write("templates/claim.yaml", claim("data"));
+        app.write("templates/claim.yaml", pvc("data"));
         match source {
             Source::Plan => app
                 .write("templates/server.yaml.j2", server)

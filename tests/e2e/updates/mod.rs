@@ -6,7 +6,7 @@ mod generate;
 use kubectl_lifecycle::manifest::Fields;
 use serde_json::json;
 
-use crate::setups::{claim_of_set, idle_set};
+use crate::setups::{idle_set, pvc_of_set};
 use crate::support::Cluster;
 use crate::support::manifests::{config_map, deployment, object, service, widget, widget_crd};
 
@@ -93,7 +93,7 @@ fn a_node_port_that_the_old_service_holds_is_named_before_any_write() {
 fn a_larger_volume_claim_template_says_that_the_pvcs_keep_their_size() {
     let app = Cluster::new();
     app.chart(idle_set()).lifecycle("run init").succeeds();
-    app.apply(claim_of_set(0));
+    app.apply(pvc_of_set(0));
     app.chart(idle_set().set("spec.volumeClaimTemplates.0.spec.resources.requests.storage", "5Mi"));
     app.lifecycle("run update --yes --replace-immutable").succeeds().says("data-db-0 keeps its size of 1Mi");
 }

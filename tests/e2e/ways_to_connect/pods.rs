@@ -54,7 +54,7 @@ fn a_release_that_is_only_in_default_is_still_found() {
 }
 
 #[test]
-fn the_pods_own_account_serves_with_no_kubeconfig_and_not_for_an_empty_pipe() {
+fn the_pods_own_service_account_serves_with_no_kubeconfig_and_not_for_an_empty_pipe() {
     let app = app();
     app.kubectl("create rolebinding robot --clusterrole edit --serviceaccount $NS:default").succeeds();
     let install = "kubectl-lifecycle run init -f all.yaml --release a";

@@ -1,27 +1,27 @@
 //! A checkup that watches keep current. It makes no request while nothing changes.
 
+mod assessment;
+mod cached;
 mod feed;
 #[cfg(test)]
 pub mod samples;
-mod standing;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod ward;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use assessment::{Assessment, Verdict};
 pub use feed::Link;
 use serde_json::Value;
-pub use standing::{Standing, Verdict};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 pub use tree::{Container, Node, Role};
 
+use self::cached::{CachedCheckup, Impact};
 use self::feed::{Change, Feed};
-use self::ward::{Bearing, Ward};
 use super::{Checkup, Reach, WORKLOADS};
 use crate::cluster::{Cluster, Scope};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
@@ -53,9 +53,9 @@ pub struct LiveCheckup {
     cluster: Cluster,
     reach: Reach,
     feed: Feed,
-    /// `None` has the whole reach. In a cluster, a namespace that was read again since has a ward of its own.
-    wards: BTreeMap<Option<String>, Ward>,
-    /// The wards to read again.
+    /// `None` has the whole reach. In a cluster, a namespace that was read again since has a checkup of its own.
+    cached_checkups: BTreeMap<Option<String>, CachedCheckup>,
+    /// The checkups to read again.
     due: BTreeSet<Option<String>>,
     next_read: Instant,
     next_look: Instant,
@@ -67,9 +67,20 @@ pub struct LiveCheckup {
 
 impl LiveCheckup {
     pub fn new(cluster: &Cluster, reach: Reach) -> Self {
-        let (now, (wards, sought, autoscalers)) = (Instant::now(), Default::default());
+        let (now, (cached_checkups, sought, autoscalers)) = (Instant::now(), Default::default());
         let (cluster, feed, due) = (cluster.clone(), Feed::new(cluster), [None].into());
-        Self { cluster, reach, feed, wards, due, next_read: now, next_look: now, assessed: now, sought, autoscalers }
+        Self {
+            cluster,
+            reach,
+            feed,
+            cached_checkups,
+            due,
+            next_read: now,
+            next_look: now,
+            assessed: now,
+            sought,
+            autoscalers,
+        }
     }
 
     /// It changes even while [`Self::next`] waits for a server that is gone.
@@ -86,7 +97,7 @@ impl LiveCheckup {
     /// Waits until [`Self::catch_up`] has work. Safe to cancel.
     pub async fn changed(&mut self) {
         loop {
-            let is_dirty = self.wards.values().any(|ward| ward.is_dirty);
+            let is_dirty = self.cached_checkups.values().any(|cached| cached.is_dirty);
             let deadlines = [
                 (!self.due.is_empty()).then_some(self.next_read),
                 is_dirty.then_some(self.next_look),
@@ -107,12 +118,13 @@ impl LiveCheckup {
 
     /// How soon time alone may change a verdict: a lock expires, a slow start is overdue, a certificate ends.
     fn patience(&self) -> Option<Duration> {
-        let seconds = |(key, ward): (_, &Ward)| match ward.locks().find(|(id, _)| self.shows(key, &id.namespace)) {
-            Some(_) => 2,
-            None if ward.is_unsettled() => 10,
-            None => 60,
-        };
-        self.wards.iter().map(seconds).min().map(Duration::from_secs)
+        let seconds =
+            |(key, cached): (_, &CachedCheckup)| match cached.locks().find(|(id, _)| self.shows(key, &id.namespace)) {
+                Some(_) => 2,
+                None if cached.is_unsettled() => 10,
+                None => 60,
+            };
+        self.cached_checkups.iter().map(seconds).min().map(Duration::from_secs)
     }
 
     pub async fn catch_up(&mut self) -> Result<()> {
@@ -122,12 +134,12 @@ impl LiveCheckup {
         if self.patience().is_some_and(|patience| self.assessed.elapsed() >= patience) {
             self.assessed = Instant::now();
             let mut expired = Vec::new();
-            for (key, ward) in &self.wards {
-                let locks = ward.locks().filter(|(id, has_expired)| *has_expired && self.shows(key, &id.namespace));
-                expired.extend(locks.map(|(id, _)| self.ward_for(id.namespace.clone())));
+            for (key, cached) in &self.cached_checkups {
+                let locks = cached.locks().filter(|(id, has_expired)| *has_expired && self.shows(key, &id.namespace));
+                expired.extend(locks.map(|(id, _)| self.cached_for(id.namespace.clone())));
             }
             self.due.extend(expired);
-            self.wards.values_mut().for_each(|ward| ward.is_dirty = true);
+            self.cached_checkups.values_mut().for_each(|cached| cached.is_dirty = true);
         }
         if !self.due.is_empty() && Instant::now() >= self.next_read {
             let outcome = self.read().await;
@@ -136,8 +148,8 @@ impl LiveCheckup {
             outcome?;
         }
         let started = Instant::now();
-        for ward in self.wards.values_mut().filter(|ward| ward.is_dirty) {
-            ward.reassess(&self.cluster).await;
+        for cached in self.cached_checkups.values_mut().filter(|cached| cached.is_dirty) {
+            cached.reassess(&self.cluster).await;
         }
         // In a large and busy cluster, judging must not take all the time there is.
         self.next_look = Instant::now() + (started.elapsed() * 3).min(Duration::from_secs(1));
@@ -157,32 +169,32 @@ impl LiveCheckup {
                 return;
             }
         }
-        for key in Vec::from_iter(self.wards.keys().cloned()) {
-            let Some(ward) = self.wards.get(&key) else { continue };
-            let mut homes = Vec::from_iter(ward.homes_of(&object).into_iter().map(Some));
+        for key in Vec::from_iter(self.cached_checkups.keys().cloned()) {
+            let Some(cached) = self.cached_checkups.get(&key) else { continue };
+            let mut homes = Vec::from_iter(cached.homes_of(&object).into_iter().map(Some));
             if homes.is_empty() {
                 homes.push(object.namespace().map(str::to_owned));
             }
             homes.retain(|home| self.shows(&key, home));
-            let Some(ward) = self.wards.get_mut(&key).filter(|_| !homes.is_empty()) else { continue };
-            match ward.take_in(&object, is_gone) {
-                Bearing::None => {}
-                Bearing::TakenIn => ward.is_dirty = true,
-                Bearing::Unclear => {
-                    let keys: Vec<_> = homes.into_iter().map(|home| self.ward_for(home)).collect();
+            let Some(cached) = self.cached_checkups.get_mut(&key).filter(|_| !homes.is_empty()) else { continue };
+            match cached.take_in(&object, is_gone) {
+                Impact::None => {}
+                Impact::TakenIn => cached.is_dirty = true,
+                Impact::Unclear => {
+                    let keys: Vec<_> = homes.into_iter().map(|home| self.cached_for(home)).collect();
                     self.due.extend(keys);
                 }
             }
         }
     }
 
-    fn ward_for(&self, namespace: Option<String>) -> Option<String> {
+    fn cached_for(&self, namespace: Option<String>) -> Option<String> {
         namespace.filter(|_| self.reach == Reach::Cluster)
     }
 
-    /// Whether the ward has the latest on the namespace.
-    fn shows(&self, ward: &Option<String>, namespace: &Option<String>) -> bool {
-        ward == namespace || ward.is_none() && !self.wards.contains_key(namespace)
+    /// Whether the checkup has the latest on the namespace.
+    fn shows(&self, cached: &Option<String>, namespace: &Option<String>) -> bool {
+        cached == namespace || cached.is_none() && !self.cached_checkups.contains_key(namespace)
     }
 
     async fn read(&mut self) -> Result<()> {
@@ -196,26 +208,28 @@ impl LiveCheckup {
         }
         let read = self.cluster.try_each(self.due.clone(), async |key| {
             let reach = key.clone().map_or_else(|| self.reach.clone(), Reach::Namespace);
-            Ward::read(&self.cluster, reach).await.map(|ward| (key, ward))
+            CachedCheckup::read(&self.cluster, reach).await.map(|cached| (key, cached))
         });
-        let wards = read.await?;
+        let cached_checkups = read.await?;
         if std::mem::take(&mut self.due).contains(&None) {
-            self.wards.clear();
+            self.cached_checkups.clear();
             self.assessed = Instant::now();
         }
-        for (key, ward) in wards {
+        for (key, cached) in cached_checkups {
             // A kind that was not served or not watched yet may have changed unseen.
-            if self.cover(&ward.checkup).await? {
+            if self.cover(&cached.checkup).await? {
                 self.due.insert(key.clone());
             }
-            self.wards.insert(key, ward);
+            self.cached_checkups.insert(key, cached);
         }
         Ok(())
     }
 
     /// Watches all that the releases record. False if that was so already.
     async fn cover(&mut self, checkup: &Checkup) -> Result<bool> {
-        let recorded = checkup.cases().flat_map(|case| case.objects.iter().chain(case.hooks.iter().map(|h| &h.object)));
+        let recorded = checkup
+            .loaded_releases()
+            .flat_map(|loaded| loaded.objects.iter().chain(loaded.hooks.iter().map(|h| &h.object)));
         let place = |object: &Object| self.reach.namespace().map(|own| object.namespace().unwrap_or(own).to_owned());
         let mut kinds = HashSet::new();
         for object in recorded {
@@ -245,24 +259,24 @@ impl LiveCheckup {
     }
 
     /// One for each release, and one for the findings that belong to none.
-    pub fn standings(&self) -> Vec<Rc<Standing>> {
+    pub fn assessments(&self) -> Vec<Rc<Assessment>> {
         let (mut all, mut strays) = (Vec::new(), Vec::new());
-        for (key, ward) in &self.wards {
-            let is_shown = |one: &&Rc<Standing>| self.shows(key, &one.subject.namespace().map(str::to_owned));
-            all.extend(ward.standings.iter().filter(is_shown).cloned());
-            strays.extend(ward.strays.iter().filter(|one| self.shows(key, &one.namespace)).cloned());
+        for (key, cached) in &self.cached_checkups {
+            let is_shown = |one: &&Rc<Assessment>| self.shows(key, &one.subject.namespace().map(str::to_owned));
+            all.extend(cached.assessments.iter().filter(is_shown).cloned());
+            strays.extend(cached.strays.iter().filter(|one| self.shows(key, &one.namespace)).cloned());
         }
-        all.extend(Standing::of_strays(self.reach.clone(), strays).map(Rc::new));
+        all.extend(Assessment::of_strays(self.reach.clone(), strays).map(Rc::new));
         all
     }
 
-    pub fn standing_of(&self, release: &ReleaseId) -> Option<Rc<Standing>> {
-        self.wards.get(&None)?.standings.iter().find(|one| one.release() == Some(release)).cloned()
+    pub fn assessment_of(&self, release: &ReleaseId) -> Option<Rc<Assessment>> {
+        self.cached_checkups.get(&None)?.assessments.iter().find(|one| one.release() == Some(release)).cloned()
     }
 
     /// That of the whole reach, once it has been read.
     pub fn checkup(&self) -> Option<&Checkup> {
-        self.wards.get(&None).map(|ward| &ward.checkup)
+        self.cached_checkups.get(&None).map(|cached| &cached.checkup)
     }
 
     /// The reads that failed.

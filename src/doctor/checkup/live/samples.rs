@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Standing;
-use super::ward::Ward;
+use super::Assessment;
+use super::cached::CachedCheckup;
 use crate::doctor::hooks::HookRow;
-use crate::doctor::{Case, Checkup, Reach};
+use crate::doctor::{Checkup, LoadedRelease, Reach};
 use crate::manifest::{Object, fixture};
 use crate::plan::{Bundle, Hook};
 use crate::release::{History, ReleaseVersion, StatusCode};
@@ -51,19 +51,21 @@ pub fn history(name: &str, code: StatusCode, revisions: &[Bundle]) -> History {
     revisions.iter().zip(1..).map(of).reduce(joined).unwrap()
 }
 
-pub(super) fn ward(histories: Vec<History>, live: &[Object]) -> Ward {
+pub(super) fn cached(histories: Vec<History>, live: &[Object]) -> CachedCheckup {
     let kinds = [("apps/v1", "Deployment"), ("batch/v1", "Job"), ("v1", "ConfigMap"), ("v1", "Secret")];
     let catalog = crate::cluster::Catalog::serving_only(kinds.map(|(api, kind)| (api, kind, true))).into();
     let mut checkup = Checkup { reach: Reach::Namespace("ns".into()), catalog, ..Checkup::default() };
-    histories.into_iter().for_each(|history| checkup.add_case(Case::open(history, &checkup.catalog).unwrap()));
+    histories
+        .into_iter()
+        .for_each(|history| checkup.add_release(LoadedRelease::open(history, &checkup.catalog).unwrap()));
     checkup.live = live.iter().map(|object| (object.id(), object.clone())).collect();
     checkup.fill_areas();
     checkup.assess();
-    Ward::new(checkup)
+    CachedCheckup::new(checkup)
 }
 
 /// `shop` crashes since its second revision, `billing` is stuck, and `docs` is healthy.
-fn fleet() -> Ward {
+fn fleet() -> CachedCheckup {
     let login = format!(
         "{{apiVersion: v1, kind: Secret, metadata: {{name: login, namespace: ns}}, stringData: {{password: {PASSWORD}}}}}"
     );
@@ -82,15 +84,15 @@ fn fleet() -> Ward {
         history("shop", StatusCode::Deployed, &[shop(5432), shop(5433)]),
     ];
     let others = [login.clone(), settings("docs"), settings("billing")].map(|text| fixture(&text));
-    ward(histories, &[&[web(1, 0), pod("ns", CRASHED)], &others[..]].concat())
+    cached(histories, &[&[web(1, 0), pod("ns", CRASHED)], &others[..]].concat())
 }
 
-pub fn standings() -> Vec<Rc<Standing>> {
-    fleet().standings
+pub fn assessments() -> Vec<Rc<Assessment>> {
+    fleet().assessments
 }
 
 /// Those of `shop`.
 pub fn hooks() -> Vec<HookRow> {
     let checkup = fleet().checkup;
-    checkup.hooks_of(checkup.cases().last().unwrap())
+    checkup.hooks_of(checkup.loaded_releases().last().unwrap())
 }

@@ -1,36 +1,37 @@
 //! The tree and the verdict, and which changes are taken in without a read.
 
+use super::cached::{CachedCheckup, Impact};
 use super::samples::{self, CRASHED, WEB, pod, web};
-use super::ward::{Bearing, Ward};
-use super::{Node, Standing, Verdict};
+use super::{Assessment, Node, Verdict};
 use crate::health::State;
 use crate::manifest::{Object, fixture};
 use crate::plan::Bundle;
 use crate::release::StatusCode;
 
-fn ward(code: StatusCode, live: &[Object]) -> Ward {
+fn cached(code: StatusCode, live: &[Object]) -> CachedCheckup {
     let bundle = Bundle::fixture(&format!("{{{WEB}, metadata: {{name: web, namespace: ns}}}}"));
-    samples::ward(vec![samples::history("app", code, &[bundle])], live)
+    samples::cached(vec![samples::history("app", code, &[bundle])], live)
 }
 
-fn standing(code: StatusCode, live: &[Object]) -> Standing {
-    (*ward(code, live).standings[0]).clone()
+fn assessment(code: StatusCode, live: &[Object]) -> Assessment {
+    (*cached(code, live).assessments[0]).clone()
 }
 
 #[test]
 fn a_crash_is_traced_down_to_its_container_and_leads_the_cause() {
-    let standing = standing(StatusCode::Deployed, &[web(1, 0), pod("ns", CRASHED), pod("other", CRASHED)]);
-    let nodes: Vec<_> = standing.tree.iter().flat_map(Node::all).map(|node| (&*node.name, node.health.state)).collect();
+    let assessment = assessment(StatusCode::Deployed, &[web(1, 0), pod("ns", CRASHED), pod("other", CRASHED)]);
+    let nodes: Vec<_> =
+        assessment.tree.iter().flat_map(Node::all).map(|node| (&*node.name, node.health.state)).collect();
     let failing = |name| (name, State::Failing);
     assert_eq!(nodes, [failing("deployment/web"), failing("pod/web-1-a"), ("proxy", State::Ready), failing("main")]);
-    assert_eq!(Vec::from_iter(standing.containers().map(|one| one.source.previous)), [false, true]);
-    assert_eq!((standing.verdict, standing.is_serving), (Verdict::Unhealthy, false));
-    assert_eq!(standing.cause, "container main: CrashLoopBackOff, exit 1 (deployment/web)");
+    assert_eq!(Vec::from_iter(assessment.containers().map(|one| one.source.previous)), [false, true]);
+    assert_eq!((assessment.verdict, assessment.is_serving), (Verdict::Unhealthy, false));
+    assert_eq!(assessment.cause, "container main: CrashLoopBackOff, exit 1 (deployment/web)");
 }
 
 #[test]
 fn only_what_stops_it_from_serving_makes_a_release_unhealthy() {
-    let of = |code, live: &[Object]| (standing(code, live).verdict, standing(code, live).is_serving);
+    let of = |code, live: &[Object]| (assessment(code, live).verdict, assessment(code, live).is_serving);
     assert_eq!(of(StatusCode::Deployed, &[web(1, 1)]), (Verdict::Healthy, true));
     assert_eq!(of(StatusCode::Deployed, &[web(1, 0)]), (Verdict::NotReady, false));
     assert_eq!(of(StatusCode::Deployed, &[]), (Verdict::Unhealthy, false));
@@ -42,9 +43,9 @@ fn only_what_stops_it_from_serving_makes_a_release_unhealthy() {
 
 #[test]
 fn a_failed_read_qualifies_the_verdict_and_leaves_it_serving() {
-    let healthy = standing(StatusCode::Deployed, &[web(1, 1)]);
-    let standing = Standing { not_checked: vec!["no pods".into()], ..healthy }.concluded();
-    assert_eq!((standing.verdict, standing.is_serving), (Verdict::Unverified, true));
+    let healthy = assessment(StatusCode::Deployed, &[web(1, 1)]);
+    let assessment = Assessment { not_checked: vec!["no pods".into()], ..healthy }.concluded();
+    assert_eq!((assessment.verdict, assessment.is_serving), (Verdict::Unverified, true));
 }
 
 #[test]
@@ -52,19 +53,19 @@ fn statuses_and_pods_are_taken_in_and_only_edits_take_a_read() {
     let named =
         |kind, name| fixture(&format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}, namespace: ns}}}}"));
     for (object, is_gone, expected) in [
-        (web(1, 1), false, Bearing::None),
-        (web(1, 0), false, Bearing::TakenIn),
-        (web(2, 1), false, Bearing::Unclear),
-        (web(1, 1), true, Bearing::Unclear),
-        (pod("ns", CRASHED), false, Bearing::TakenIn),
-        (pod("ns", CRASHED), true, Bearing::TakenIn),
-        (pod("other", CRASHED), false, Bearing::None),
-        (named("ConfigMap", "leader"), false, Bearing::None),
-        (named("ConfigMap", "sh.helm.release.v1.app.v2"), false, Bearing::Unclear),
-        (named("Service", "backend"), false, Bearing::Unclear),
-        (named("Event", "e"), false, Bearing::TakenIn),
+        (web(1, 1), false, Impact::None),
+        (web(1, 0), false, Impact::TakenIn),
+        (web(2, 1), false, Impact::Unclear),
+        (web(1, 1), true, Impact::Unclear),
+        (pod("ns", CRASHED), false, Impact::TakenIn),
+        (pod("ns", CRASHED), true, Impact::TakenIn),
+        (pod("other", CRASHED), false, Impact::None),
+        (named("ConfigMap", "leader"), false, Impact::None),
+        (named("ConfigMap", "sh.helm.release.v1.app.v2"), false, Impact::Unclear),
+        (named("Service", "backend"), false, Impact::Unclear),
+        (named("Event", "e"), false, Impact::TakenIn),
     ] {
-        let bearing = ward(StatusCode::Deployed, &[web(1, 1)]).take_in(&object, is_gone);
-        assert_eq!(bearing, expected, "{}, gone: {is_gone}", object.id());
+        let impact = cached(StatusCode::Deployed, &[web(1, 1)]).take_in(&object, is_gone);
+        assert_eq!(impact, expected, "{}, gone: {is_gone}", object.id());
     }
 }

@@ -7,7 +7,7 @@ use serde::ser::SerializeMap;
 use serde_json::Value;
 
 use crate::doctor::checkup::WORKLOADS;
-use crate::doctor::{Case, Checkup, Diagnosis};
+use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::health::{self, ContainerRef, Health, Rule, State};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::report::{Severity, count};
@@ -22,7 +22,7 @@ pub struct Node {
     pub name: String,
     pub role: Role,
     pub health: Health,
-    /// The gravest finding that names the object.
+    /// The most severe finding that names the object.
     pub finding: Option<(Severity, &'static str)>,
     /// The last lines of the container that crashed.
     pub log: Vec<String>,
@@ -36,7 +36,7 @@ pub enum Role {
     Unseen,
     /// An object of the release that has a readiness of its own.
     Judged,
-    /// A hook that runs to an end. It has no bearing on whether the application serves.
+    /// A hook that runs to an end. It has no effect on whether the application serves.
     Hook,
     /// An object of the release that is ready as soon as it exists.
     Plain,
@@ -93,16 +93,16 @@ impl Serialize for Node {
 
 impl Checkup {
     /// What is unwell comes first, and what merely exists last.
-    pub(super) fn tree(&self, case: &Case, found: &[Diagnosis]) -> Vec<Node> {
-        let lasting = case.lasting().filter(|_| case.is_installed());
-        let mut roots: Vec<_> = lasting.filter_map(|object| Some((object.id(), self.root(case, object)?))).collect();
+    pub(super) fn tree(&self, loaded: &LoadedRelease, found: &[Diagnosis]) -> Vec<Node> {
+        let lasting = loaded.lasting().filter(|_| loaded.is_installed());
+        let mut roots: Vec<_> = lasting.filter_map(|object| Some((object.id(), self.root(loaded, object)?))).collect();
         let mut seen: HashSet<_> = roots.iter().map(|(id, _)| id.clone()).collect();
-        let namespaces: HashSet<_> = case.ever_run.keys().map(|id| id.namespace.as_deref()).collect();
+        let namespaces: HashSet<_> = loaded.ever_run.keys().map(|id| id.namespace.as_deref()).collect();
         for live in namespaces.into_iter().flat_map(|at| self.workloads_in(at)).filter(|live| live.kind().has_pods()) {
-            let is_own = || self.claimant(live).as_ref() == Some(case.id());
+            let is_own = || self.owning_release(live).as_ref() == Some(loaded.id());
             if crate::release::is_hook(live) && is_own() && seen.insert(live.id()) {
                 let health = health::completion(live, &self.around(live.namespace()));
-                roots.push((live.id(), self.node(case, live, Role::Hook, health, 0)));
+                roots.push((live.id(), self.node(loaded, live, Role::Hook, health, 0)));
             }
         }
         for (id, node) in &mut roots {
@@ -115,9 +115,9 @@ impl Checkup {
         roots
     }
 
-    fn root(&self, case: &Case, recorded: &Object) -> Option<Node> {
+    fn root(&self, loaded: &LoadedRelease, recorded: &Object) -> Option<Node> {
         let id = recorded.id();
-        let bare = |health| Some(Node::new(case.shown(&id), Role::Unseen, health));
+        let bare = |health| Some(Node::new(loaded.shown(&id), Role::Unseen, health));
         if self.snapshot.is_unreadable(&id)
             && let Read::Unknown(unknown) = self.snapshot.get(&id)
         {
@@ -132,14 +132,14 @@ impl Checkup {
             None if live.is_terminating() => (Role::Judged, health::assess(live, &self.around(live.namespace()))),
             None => (Role::Plain, Health::new(State::Ready, "exists")),
         };
-        Some(self.node(case, live, role, health, 0))
+        Some(self.node(loaded, live, role, health, 0))
     }
 
-    fn node(&self, case: &Case, live: &Object, role: Role, health: Health, depth: usize) -> Node {
+    fn node(&self, loaded: &LoadedRelease, live: &Object, role: Role, health: Health, depth: usize) -> Node {
         let around = self.around(live.namespace());
         let child = |made: &Object| {
             let health = if live.kind() == Kind::Job { health::completion } else { health::assess };
-            self.node(case, made, Role::Dependent, health(made, &around), depth + 1)
+            self.node(loaded, made, Role::Dependent, health(made, &around), depth + 1)
         };
         let mut children: Vec<_> = match live.kind() {
             Kind::Pod => containers(live, &health),
@@ -151,7 +151,7 @@ impl Checkup {
         if live.kind() != Kind::Pod {
             children.sort_by_key(|node| (!node.is_unready(), node.children.is_empty()));
         }
-        let mut node = Node { children, ..Node::new(case.shown(&live.id()), role, health) };
+        let mut node = Node { children, ..Node::new(loaded.shown(&live.id()), role, health) };
         node.health.cause.iter_mut().chain(&mut node.health.events).for_each(|text| self.mask.apply(text));
         node
     }
@@ -168,7 +168,7 @@ impl Checkup {
 fn has_made(owner: &Object, made: &Object) -> bool {
     match made.kind() {
         Kind::Pod => owner.has_pod(made),
-        Kind::PersistentVolumeClaim if owner.claim_ordinal(made.name()).is_some() => true,
+        Kind::PersistentVolumeClaim if owner.pvc_ordinal(made.name()).is_some() => true,
         _ => made.is_owned_by(owner.uid()),
     }
 }

@@ -6,7 +6,7 @@ use crate::engine::work::{Mode, Preparation, Sending};
 use crate::guard::flags;
 use crate::manifest::apply::sendable;
 use crate::manifest::defaults;
-use crate::manifest::managers::{Installers, Tenure};
+use crate::manifest::managers::{Installers, OwnedSince};
 use crate::manifest::{Fields, Kind, Object, keys};
 use crate::release::owner_of;
 use crate::report::{Failure, Result};
@@ -37,8 +37,11 @@ pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_e
     if let Some(live) = &live {
         let is_held = cx.scene().holds(live);
         let first_deployed = cx.request.history.latest().and_then(|latest| latest.open().ok()?.status.first_deployed);
-        sending.installers =
-            Installers::of(live, cx.manager(), if is_held { Tenure::Since(first_deployed) } else { Tenure::New });
+        sending.installers = Installers::of(
+            live,
+            cx.manager(),
+            if is_held { OwnedSince::Since(first_deployed) } else { OwnedSince::New },
+        );
         if live.pod_template().is_some() {
             defaults::refresh(&mut sending.object, live, &sending.installers.others_fields(live));
         }

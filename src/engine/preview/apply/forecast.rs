@@ -81,5 +81,5 @@ fn forecast(cx: &Previewer<'_>, candidate: &Candidate, mut after: Object) -> For
 }
 
 fn has_state(workload: &Object) -> bool {
-    workload.kind() == Kind::StatefulSet || needs::claims(workload).next().is_some()
+    workload.kind() == Kind::StatefulSet || needs::mounted_pvcs(workload).next().is_some()
 }

@@ -14,7 +14,7 @@ use super::stuck_pods;
 use crate::cluster::{ApiError, Verb};
 use crate::engine::summary::{ChangeKind, Changed};
 use crate::engine::work::{Mode, Write, Writes};
-use crate::guard::{Apply, Cause, Change, Cleared, Delete, Manner, Obstacle, Operation, flags};
+use crate::guard::{Apply, Cause, Change, Cleared, Delete, DeleteMode, Obstacle, Operation, flags};
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Fields, Kind, Object, order};
 use crate::release::Ownership;
@@ -114,10 +114,10 @@ fn replacement(cx: &Previewer<'_>, checked: &Checked) -> Option<Change> {
         .live
         .clone()
         .filter(|live| cx.allows(&flags::REPLACE_IMMUTABLE) && DataRisk::of(live).is_none())?;
-    let manner = if leaves_pods { Manner::Orphaning } else { Manner::WithDependents };
+    let mode = if leaves_pods { DeleteMode::Orphaning } else { DeleteMode::WithDependents };
     let (object, successor) =
         (cx.projection.foresee(&live.id(), Some(&live))?, Some(checked.candidate.sending.object.clone()));
-    let delete = Delete { object, cause: Cause::Replaced, manner, successor, unread: None };
+    let delete = Delete { object, cause: Cause::Replaced, mode, successor, unread: None };
     Some(Change { id: live.id(), live: Some(live), operation: Operation::Delete(delete) })
 }
 

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::world::World;
-use crate::guard::{Cause, Change, Cleared, Manner, Operation, Safeguard};
+use crate::guard::{Cause, Change, Cleared, DeleteMode, Operation, Safeguard};
 use crate::manifest::{Fields, Object, ObjectId};
 
 /// The objects that are gone once the garbage collector and the StatefulSet controller have finished.
@@ -17,7 +17,7 @@ pub fn gone_after(world: &World, cleared: &[Cleared]) -> BTreeSet<ObjectId> {
             Operation::Delete(delete) => {
                 gone.insert(one.id().clone());
                 orphaning.extend(
-                    (one.has(&Safeguard::OrphanDependents) || delete.manner == Manner::Orphaning).then_some(one.id()),
+                    (one.has(&Safeguard::OrphanDependents) || delete.mode == DeleteMode::Orphaning).then_some(one.id()),
                 );
                 retaining.extend(one.has(&Safeguard::RetainPvcs).then_some(one.id()));
             }

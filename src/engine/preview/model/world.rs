@@ -129,18 +129,18 @@ impl World {
     }
 
     fn mounted_pvc(&mut self, dice: &mut Dice, name: &str) {
-        let claim = pvc(name).ours();
+        let data_pvc = pvc(name).ours();
         if dice.one_in(5) {
             self.add_data(dice, released_pv(name).ours());
             self.protected.insert(released_pv(name).id());
-            return self.detached.push(claim);
+            return self.detached.push(data_pvc);
         }
         let user = workload("Deployment", name).mounting(name);
         let user = if dice.one_in(4) { self.stranger(user) } else { self.record(dice, user) };
         let is_lingering = dice.one_in(3);
-        self.recorded.push(claim.clone());
-        let claim = self.add_data(dice, if is_lingering { claim.terminating() } else { claim });
-        if is_lingering { &mut self.lingering } else { &mut self.needs }.push((claim.id(), user.id()));
+        self.recorded.push(data_pvc.clone());
+        let data_pvc = self.add_data(dice, if is_lingering { data_pvc.terminating() } else { data_pvc });
+        if is_lingering { &mut self.lingering } else { &mut self.needs }.push((data_pvc.id(), user.id()));
     }
 
     fn custom_data(&mut self, dice: &mut Dice, name: &str) {
@@ -155,12 +155,12 @@ impl World {
     }
 
     fn hooks(&mut self, dice: &mut Dice, name: &str) {
-        let is_account = dice.one_in(2);
-        let hook = self.hook(object(if is_account { "ServiceAccount" } else { "Secret" }, name));
+        let is_service_account = dice.one_in(2);
+        let hook = self.hook(object(if is_service_account { "ServiceAccount" } else { "Secret" }, name));
         match dice.below(3) {
             0 => self.shared_hooks.push(hook),
             1 => {
-                let user = if is_account {
+                let user = if is_service_account {
                     workload("Pod", name).running_as(name)
                 } else {
                     workload("Deployment", name).reading(name)

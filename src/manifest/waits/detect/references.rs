@@ -1,4 +1,4 @@
-//! A pod does not start without its account, its priority class, or the Secrets, ConfigMaps and claims that it names.
+//! A pod does not start without its ServiceAccount, its priority class, or the Secrets, ConfigMaps and PVCs that it names.
 
 use crate::manifest::waits::{Awaited, Via, Wait};
 use crate::manifest::{Fields, Object, ObjectId, needs};

@@ -110,8 +110,8 @@ pub fn footer(session: &Session, width: usize, style: Style) -> String {
 }
 
 fn of_page(page: &Page) -> Vec<Key> {
-    let is_release = page.standing.release().is_some();
-    let has_fix = page.standing.findings.iter().any(|one| !one.remedies.is_empty());
+    let is_release = page.assessment.release().is_some();
+    let has_fix = page.assessment.findings.iter().any(|one| !one.remedies.is_empty());
     let has_past = page.revisions().first().is_some_and(|latest| *latest > 1);
     let has_restarted = page.shows_log() && page.container().is_some_and(|one| one.source.restarts > 0);
     let is_searching = !if page.shows_log() { &page.log.pager } else { &page.pager }.search.is_empty();

@@ -3,7 +3,7 @@
 use console::{Alignment, measure_text_width, pad_str};
 
 use super::Canvas;
-use crate::doctor::checkup::live::{Standing, Verdict};
+use crate::doctor::checkup::live::{Assessment, Verdict};
 use crate::report::count;
 use crate::ui::screen::state::Session;
 use crate::ui::screen::{paint, text};
@@ -28,7 +28,7 @@ pub fn draw(canvas: &mut Canvas<'_>, session: &Session) {
     canvas.rule(if list.all.is_some() { &title } else { "Releases" }, &place.unwrap_or_default());
 
     let Some(selected) = list.selected() else {
-        let gaps = list.not_checked.iter().map(|gap| format!("{} {}", style.wary("not checked:"), clean(gap)));
+        let gaps = list.not_checked.iter().map(|gap| format!("{} {}", style.caution("not checked:"), clean(gap)));
         let lines = match &list.failure {
             Some(failure) => plain::failure(failure, style),
             None if list.all.is_none() => vec![style.dim("Reading the releases…")],
@@ -45,7 +45,7 @@ pub fn draw(canvas: &mut Canvas<'_>, session: &Session) {
     preview(&mut canvas.bottom(pane), &selected);
 
     let is_everywhere = session.place.is_everywhere;
-    let widest = |cell: &dyn Fn(&Standing) -> String| rows.iter().map(|one| measure_text_width(&cell(one))).max();
+    let widest = |cell: &dyn Fn(&Assessment) -> String| rows.iter().map(|one| measure_text_width(&cell(one))).max();
     let name_width = widest(&|one| name(one, is_everywhere)).unwrap_or(0).clamp(4, (width * 3 / 10).max(4));
     let status_width = widest(&|one| status(one, Style::default())).unwrap_or(0).max(6);
     let health_width = widest(&|one| tree::verdict(one.verdict, Style::default())).unwrap_or(0);
@@ -56,7 +56,7 @@ pub fn draw(canvas: &mut Canvas<'_>, session: &Session) {
     };
     let headings = ["NAME", "STATUS", "REV", "HEALTH", "SOURCE", "UPDATED"].map(str::to_owned);
     canvas.say(&style.dim(&format!("  {}", row(headings, "CAUSE"))));
-    let of = |one: &Standing| {
+    let of = |one: &Assessment| {
         let latest = one.history.as_ref().and_then(|history| history.latest());
         let version = latest.filter(|_| width >= WIDE).and_then(|latest| latest.open().ok());
         let cells = [
@@ -77,24 +77,24 @@ fn fitted(cell: &str, width: usize) -> String {
     pad_str(cell, width, Alignment::Left, ellipsis).into_owned()
 }
 
-pub fn name(standing: &Standing, with_namespace: bool) -> String {
-    clean(&match standing.release() {
+pub fn name(assessment: &Assessment, with_namespace: bool) -> String {
+    clean(&match assessment.release() {
         Some(id) if with_namespace => format!("{}/{}", id.namespace, id.name),
         Some(id) => id.name.clone(),
         None => "(no release)".to_owned(),
     })
 }
 
-pub fn status(standing: &Standing, style: Style) -> String {
-    standing.history.as_ref().and_then(|history| Some(style.status(history.latest()?.code))).unwrap_or_default()
+pub fn status(assessment: &Assessment, style: Style) -> String {
+    assessment.history.as_ref().and_then(|history| Some(style.status(history.latest()?.code))).unwrap_or_default()
 }
 
-fn preview(canvas: &mut Canvas<'_>, standing: &Standing) {
+fn preview(canvas: &mut Canvas<'_>, assessment: &Assessment) {
     let style = canvas.style;
-    canvas.rule(&style.bold(&name(standing, false)), "");
-    let mut lines = text::brief(standing, style);
+    canvas.rule(&style.bold(&name(assessment, false)), "");
+    let mut lines = text::brief(assessment, style);
     if lines.len() + 2 < canvas.height() || lines.is_empty() {
-        lines.extend(tree::with_evidence(&standing.tree, style));
+        lines.extend(tree::with_evidence(&assessment.tree, style));
     }
     canvas.say_some(&lines, canvas.height());
 }

@@ -29,12 +29,12 @@ pub fn draw(session: &Session, area: Rect, buffer: &mut Buffer) {
     let mut canvas = Canvas { buffer, area, style };
     canvas.say(&header(session, canvas.width(), style));
     if let Some(caveat) = &session.caveat {
-        canvas.say(&style.wary(&format!("! {caveat}")));
+        canvas.say(&style.caution(&format!("! {caveat}")));
     }
     let footer = keys::footer(session, canvas.width(), style);
     canvas.bottom(1).say(&footer);
     if let Some(notice) = &session.notice {
-        canvas.bottom(1).say(&style.wary(notice));
+        canvas.bottom(1).say(&style.caution(notice));
     }
     let body = canvas.area;
     match (&session.dialog, &session.run, &session.page) {
@@ -51,7 +51,7 @@ pub fn draw(session: &Session, area: Rect, buffer: &mut Buffer) {
 /// A long context, such as an ARN, gives way to the namespace.
 fn header(session: &Session, width: usize, style: Style) -> String {
     let place = &session.place;
-    let own = session.open_release().and_then(|standing| standing.subject.namespace());
+    let own = session.open_release().and_then(|assessment| assessment.subject.namespace());
     let namespace = clean(own.unwrap_or(if place.is_everywhere { "(all)" } else { &place.namespace }));
     let room = width.saturating_sub(measure_text_width(&namespace) + "context   namespace ".len()).max(8);
     let context = clean(&place.context);

@@ -4,7 +4,7 @@ use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
 use super::{Canvas, list};
-use crate::doctor::checkup::live::{Standing, Verdict};
+use crate::doctor::checkup::live::{Assessment, Verdict};
 use crate::report::count;
 use crate::ui::screen::page::{Page, Tab};
 use crate::ui::screen::pager::Pager;
@@ -16,14 +16,14 @@ const WIDE: usize = 150;
 
 pub fn draw(canvas: &mut Canvas<'_>, page: &Page) {
     let style = canvas.style;
-    canvas.say(&title(&page.standing, style));
+    canvas.say(&title(&page.assessment, style));
     canvas.put([tabs(page, canvas.width())]);
     let of_revision = |what| format!("{what} of revision {}, with secrets masked", page.revision().unwrap_or_default());
     match page.tab {
         Tab::Overview => overview(canvas, page),
         Tab::Log => log(canvas, page),
         Tab::History => history(canvas, page),
-        Tab::Findings => document(canvas, &page.pager, &count(page.standing.findings.len(), "finding")),
+        Tab::Findings => document(canvas, &page.pager, &count(page.assessment.findings.len(), "finding")),
         Tab::Events => document(canvas, &page.pager, "Events, the newest first"),
         Tab::Hooks => document(canvas, &page.pager, "Hooks, in the order they run"),
         Tab::Values => document(canvas, &page.pager, &of_revision("Values")),
@@ -31,16 +31,16 @@ pub fn draw(canvas: &mut Canvas<'_>, page: &Page) {
     }
 }
 
-pub fn title(standing: &Standing, style: Style) -> String {
-    let (name, verdict) = (style.bold(&list::name(standing, false)), tree::verdict(standing.verdict, style));
-    let Some(latest) = standing.history.as_ref().and_then(|history| history.latest()) else {
+pub fn title(assessment: &Assessment, style: Style) -> String {
+    let (name, verdict) = (style.bold(&list::name(assessment, false)), tree::verdict(assessment.verdict, style));
+    let Some(latest) = assessment.history.as_ref().and_then(|history| history.latest()) else {
         return format!("{name}  {verdict}");
     };
     let source = latest.open().map(|version| version.spec.source.identity.to_string()).unwrap_or_default();
     format!(
         "{name}  {verdict}  revision {}, {}  {}",
         latest.revision,
-        list::status(standing, style),
+        list::status(assessment, style),
         style.dim(&source)
     )
 }
@@ -59,7 +59,7 @@ fn tabs(page: &Page, width: usize) -> Line<'static> {
 }
 
 fn overview(canvas: &mut Canvas<'_>, page: &Page) {
-    canvas.say_some(&text::brief(&page.standing, canvas.style), (canvas.height() / 4).max(2));
+    canvas.say_some(&text::brief(&page.assessment, canvas.style), (canvas.height() / 4).max(2));
     if canvas.width() >= WIDE {
         objects(&mut canvas.left(canvas.area.width / 20 * 9), page);
     } else {
@@ -73,7 +73,11 @@ fn objects(canvas: &mut Canvas<'_>, page: &Page) {
     let place = (branches.len() >= canvas.height()).then(|| format!("{} of {}", cursor + 1, branches.len()));
     canvas.rule("Objects", &place.unwrap_or_default());
     if branches.is_empty() {
-        canvas.say(&style.dim(if page.standing.verdict == Verdict::Checking { "Reading…" } else { "It has none." }));
+        canvas.say(&style.dim(if page.assessment.verdict == Verdict::Checking {
+            "Reading…"
+        } else {
+            "It has none."
+        }));
     }
     canvas.choose_among(&tree::lines(&branches, style), cursor);
 }
@@ -84,8 +88,8 @@ fn log(canvas: &mut Canvas<'_>, page: &Page) {
     let container = &source.container;
     let instance = if container.previous { ", previous instance" } else { "" };
     let title =
-        format!("Log of {}{}", clean(&format!("{}/{}", container.pod, container.container)), style.wary(instance));
-    let error = log.error.iter().map(|error| format!("{} {}", style.wary("not checked:"), clean(error)));
+        format!("Log of {}{}", clean(&format!("{}/{}", container.pod, container.container)), style.caution(instance));
+    let error = log.error.iter().map(|error| format!("{} {}", style.caution("not checked:"), clean(error)));
     let error: Vec<_> = error.flat_map(|error| paint::wrapped(&paint::glyphs(&error), width)).collect();
     let rows = log.pager.rows(width, canvas.height().saturating_sub(1 + error.len()));
     let is_following = source.is_growing && log.pager.is_following();
@@ -119,7 +123,7 @@ fn without_log(canvas: &mut Canvas<'_>, page: &Page) {
 }
 
 fn history(canvas: &mut Canvas<'_>, page: &Page) {
-    let rows: Vec<_> = page.standing.history.iter().flat_map(|history| history.rows()).rev().collect();
+    let rows: Vec<_> = page.assessment.history.iter().flat_map(|history| history.rows()).rev().collect();
     let table = ui::history(&rows, canvas.style);
     let Some((headings, lines)) = table.split_first() else { return };
     let mark = |revision| if page.marked == Some(revision) { '*' } else { ' ' };

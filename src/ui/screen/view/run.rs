@@ -9,7 +9,7 @@ use crate::ui::screen::run::Run;
 pub fn draw(canvas: &mut Canvas<'_>, run: &Run, page: Option<&Page>) {
     let (style, width) = (canvas.style, canvas.width());
     if let Some(page) = page {
-        canvas.say(&page::title(&page.standing, style));
+        canvas.say(&page::title(&page.assessment, style));
     }
     let screen = Screen { rows: canvas.height() * 2 / 3, columns: width };
     let below: Vec<_> = match (run.exchange(), &run.board) {

@@ -1,4 +1,4 @@
-//! What the release's Roles and bindings allow each account.
+//! What the release's Roles and bindings allow each ServiceAccount.
 
 use foldhash::HashMap;
 use serde_json::Value;
@@ -7,8 +7,8 @@ use super::requests::{Reach, Request};
 use crate::manifest::waits::Index;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 
-/// Keyed by the name of the user or group that the API server knows an account by.
-pub struct Rights<'a>(HashMap<String, Vec<Grant<'a>>>);
+/// Keyed by the name of the user or group that the API server knows a ServiceAccount by.
+pub struct RbacPermissions<'a>(HashMap<String, Vec<Grant<'a>>>);
 
 /// One binding, and its role.
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub struct Grant<'a> {
     rules: Option<&'a [Value]>,
 }
 
-impl<'a> Rights<'a> {
+impl<'a> RbacPermissions<'a> {
     pub fn of(objects: &[&'a Object], index: &Index<'a>) -> Self {
         let mut grants = HashMap::<_, Vec<_>>::default();
         for binding in objects.iter().filter(|o| matches!(o.kind(), Kind::RoleBinding | Kind::ClusterRoleBinding)) {
@@ -39,10 +39,10 @@ impl<'a> Rights<'a> {
         Self(grants)
     }
 
-    pub fn grants(&self, account: &ObjectId) -> impl Iterator<Item = &Grant<'a>> {
-        let namespace = account.namespace.as_deref().unwrap_or_default();
+    pub fn grants(&self, service_account: &ObjectId) -> impl Iterator<Item = &Grant<'a>> {
+        let namespace = service_account.namespace.as_deref().unwrap_or_default();
         let groups = [&format!("system:serviceaccounts:{namespace}"), "system:serviceaccounts", "system:authenticated"];
-        let holders = groups.map(str::to_owned).into_iter().chain([user(namespace, &account.name)]);
+        let holders = groups.map(str::to_owned).into_iter().chain([user(namespace, &service_account.name)]);
         holders.filter_map(|holder| self.0.get(&holder)).flatten()
     }
 }
@@ -75,12 +75,12 @@ fn rule_allows(rule: &Value, request: &Request<'_>) -> bool {
         && (names.is_empty() || request.name.is_none_or(|name| names.contains(&name)))
 }
 
-fn user(namespace: &str, account: &str) -> String {
-    format!("system:serviceaccount:{namespace}:{account}")
+fn user(namespace: &str, service_account: &str) -> String {
+    format!("system:serviceaccount:{namespace}:{service_account}")
 }
 
-/// The account that the object's pods run as.
-pub fn account_of(object: &Object) -> ObjectId {
+/// The ServiceAccount that the object's pods run as.
+pub fn service_account_of(object: &Object) -> ObjectId {
     let pod = object.pod_template();
     let name = pod.and_then(|pod| pod.filled("spec.serviceAccountName").or(pod.filled("spec.serviceAccount")));
     Kind::ServiceAccount.named(object.namespace().unwrap_or_default(), name.unwrap_or("default"))

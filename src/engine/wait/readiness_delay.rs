@@ -9,13 +9,13 @@ use super::subject::Seen;
 use crate::health::{self, State};
 
 /// The kubelet looks at its containers once a second.
-const PROBATION: Duration = Duration::from_secs(2);
+const READINESS_DELAY: Duration = Duration::from_secs(2);
 
 /// For each object whose pods were seen starting or in trouble, since when it has been ready.
 #[derive(Default)]
-pub struct Probation(HashMap<String, Option<Instant>>);
+pub struct ReadinessDelay(HashMap<String, Option<Instant>>);
 
-impl Probation {
+impl ReadinessDelay {
     /// Holds back such an object's readiness until it has lasted.
     pub fn hold(&mut self, one: &mut Seen) {
         if !one.object.as_ref().is_some_and(health::is_ready_unchecked) {
@@ -23,7 +23,7 @@ impl Probation {
         }
         match (one.health.state, self.0.get_mut(&one.label)) {
             (State::Ready, Some(since)) => {
-                if since.get_or_insert_with(Instant::now).elapsed() < PROBATION {
+                if since.get_or_insert_with(Instant::now).elapsed() < READINESS_DELAY {
                     one.health.state = State::Progressing;
                     one.health.cause = Some("it has no readiness probe; checking that it stays up".into());
                 }

@@ -1,4 +1,4 @@
-//! The data that a release made, or that its StatefulSets claimed. Pure.
+//! The data that a release made, and the PVCs of its StatefulSets. Pure.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -12,7 +12,7 @@ use crate::release::Ownership;
 use crate::snapshot::{Read, Unknown};
 
 #[derive(Default)]
-pub struct Holdings {
+pub struct ReleaseData {
     /// Live, and not deleted by an earlier step.
     pub found: Vec<Object>,
     /// Data that lies near, and is not the release's.
@@ -20,22 +20,22 @@ pub struct Holdings {
     pub unknown: Vec<Unknown>,
 }
 
-pub fn find(scene: &Scene<'_>) -> Holdings {
-    let (facts, mut holdings, mut found) = (scene.facts, Holdings::default(), IndexMap::new());
+pub fn find(scene: &Scene<'_>) -> ReleaseData {
+    let (facts, mut release_data, mut found) = (scene.facts, ReleaseData::default(), IndexMap::new());
     let mut namespaces: BTreeSet<_> = facts.recorded.values().filter_map(Object::namespace).collect();
     namespaces.insert(&facts.release().namespace);
     let mut mounted = Vec::new();
     for manifest in manifests(scene) {
         // What is deleted by now still counts, so this is the snapshot's word and not the scene's.
-        let Some(live) = scene.snapshot.get(&manifest.id()).or_note(&mut holdings.unknown) else { continue };
+        let Some(live) = scene.snapshot.get(&manifest.id()).or_note(&mut release_data.unknown) else { continue };
         let ownership = live.as_ref().map(|live| scene.ownership(live));
         // The name of an object that the release once had may be another's by now.
         let is_ours = ownership.as_ref().is_none_or(|ownership| *ownership == Ownership::Ours);
         if manifest.pod_template().is_some() && is_ours {
             namespaces.extend(manifest.namespace());
-            let pvcs = scene.snapshot.pvcs_of(manifest).or_note(&mut holdings.unknown).into_iter().flatten();
-            let (claimed, others): (Vec<_>, Vec<_>) = pvcs.partition(|pvc| is_claimed_by(pvc, manifest));
-            found.extend(claimed.into_iter().map(|pvc| (pvc.id(), pvc)));
+            let pvcs = scene.snapshot.pvcs_of(manifest).or_note(&mut release_data.unknown).into_iter().flatten();
+            let (of_set, others): (Vec<_>, Vec<_>) = pvcs.partition(|pvc| is_pvc_of(pvc, manifest));
+            found.extend(of_set.into_iter().map(|pvc| (pvc.id(), pvc)));
             mounted.extend(others.iter().map(Object::id));
         }
         let Some(live) = live else { continue };
@@ -51,7 +51,7 @@ pub fn find(scene: &Scene<'_>) -> Holdings {
 
     let mut unlabelled = Vec::new();
     for object in
-        namespaces.into_iter().flat_map(|namespace| labelled_candidates(namespace, scene, &mut holdings.unknown))
+        namespaces.into_iter().flat_map(|namespace| labelled_candidates(namespace, scene, &mut release_data.unknown))
     {
         match scene.ownership(&object) {
             Ownership::Ours => _ = found.insert(object.id(), object),
@@ -64,12 +64,12 @@ pub fn find(scene: &Scene<'_>) -> Holdings {
     let near = (mounted.into_iter().map(|id| (id, "data that the release did not make")))
         .chain(unlabelled.into_iter().map(|id| (id, "data: no record shows whether it is this release's")))
         .chain(credentials.map(|id| (id, "data: credentials that the release did not make")));
-    holdings.kept = near
+    release_data.kept = near
         .filter(|(id, _)| !found.contains_key(id) && !scene.is_going(id))
         .map(|(id, why)| (id, why.to_owned()))
         .collect();
-    holdings.found = found.into_values().filter(|object| !scene.is_going(&object.id())).collect();
-    holdings
+    release_data.found = found.into_values().filter(|object| !scene.is_going(&object.id())).collect();
+    release_data
 }
 
 /// The recorded objects that bear on data. Earlier revisions matter to a purge, and where there are PVCs.
@@ -101,7 +101,7 @@ fn labelled_candidates(namespace: &str, scene: &Scene<'_>, unknown: &mut Vec<Unk
 }
 
 /// The name alone could be anyone's. The controller also puts the set's selector labels on its PVCs.
-fn is_claimed_by(pvc: &Object, stateful_set: &Object) -> bool {
+fn is_pvc_of(pvc: &Object, stateful_set: &Object) -> bool {
     let labels = Selector::from_labels(stateful_set.at("spec.selector.matchLabels"));
-    stateful_set.claim_ordinal(pvc.name()).is_some() && labels.is_none_or(|labels| labels.matches(pvc))
+    stateful_set.pvc_ordinal(pvc.name()).is_some() && labels.is_none_or(|labels| labels.matches(pvc))
 }

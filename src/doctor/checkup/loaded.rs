@@ -15,7 +15,7 @@ use crate::report::Result;
 const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Clone, Debug)]
-pub struct Case {
+pub struct LoadedRelease {
     pub history: History,
     /// The latest.
     pub version: ReleaseVersion,
@@ -28,7 +28,7 @@ pub struct Case {
     pub(in crate::doctor) ever_run: HashMap<ObjectId, Hook>,
 }
 
-impl Case {
+impl LoadedRelease {
     pub(in crate::doctor) fn open(history: History, catalog: &Catalog) -> Result<Self> {
         let (version, namespace) = (history.version(None)?, &history.id.namespace);
         let placed = |mut hook: Hook| {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::tree::{Container, Node};
-use crate::doctor::{Case, Changes, Checkup, Diagnosis, Reach};
+use crate::doctor::{Changes, Checkup, Diagnosis, LoadedRelease, Reach};
 use crate::manifest::{Kind, Mask};
 use crate::plan::ReleaseId;
 use crate::release::{History, Outcome, StepState};
@@ -34,7 +34,7 @@ pub enum Verdict {
 }
 
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct Assessment {
     /// The release, or else the place whose findings belong to none.
     pub subject: Reach,
     pub history: Option<History>,
@@ -43,7 +43,7 @@ pub struct Standing {
     pub is_serving: bool,
     /// One line.
     pub cause: String,
-    /// The gravest first.
+    /// The most severe first.
     pub findings: Vec<Diagnosis>,
     /// For a release that was examined by itself, and has an error.
     pub changes: Option<Changes>,
@@ -52,7 +52,7 @@ pub struct Standing {
     pub lacks_pods: bool,
 }
 
-impl Standing {
+impl Assessment {
     pub fn new(subject: Reach, history: Option<History>) -> Self {
         let (cause, findings, changes, tree, not_checked, is_serving, lacks_pods) = Default::default();
         Self {
@@ -76,9 +76,9 @@ impl Standing {
 
     /// Of the findings in `reach` that belong to no release.
     pub(super) fn of_strays(reach: Reach, findings: Vec<Diagnosis>) -> Option<Self> {
-        let gravest = findings.iter().min_by_key(|one| one.severity)?;
-        let verdict = if gravest.severity == Severity::Error { Verdict::Stuck } else { Verdict::Warning };
-        Some(Self { verdict, cause: gravest.message.clone(), findings, ..Self::new(reach, None) })
+        let most_severe = findings.iter().min_by_key(|one| one.severity)?;
+        let verdict = if most_severe.severity == Severity::Error { Verdict::Stuck } else { Verdict::Warning };
+        Some(Self { verdict, cause: most_severe.message.clone(), findings, ..Self::new(reach, None) })
     }
 
     pub fn release(&self) -> Option<&ReleaseId> {
@@ -86,8 +86,8 @@ impl Standing {
     }
 
     /// The findings, less the completed hooks that most charts leave behind.
-    pub fn ailments(&self) -> impl Iterator<Item = &Diagnosis> {
-        self.findings.iter().filter(|one| one.is_ailment())
+    pub fn problems(&self) -> impl Iterator<Item = &Diagnosis> {
+        self.findings.iter().filter(|one| one.is_problem())
     }
 
     pub fn containers(&self) -> impl Iterator<Item = &Container> {
@@ -119,9 +119,9 @@ impl Standing {
     #[must_use]
     pub fn concluded(mut self) -> Self {
         let is_installed = self.history.as_ref().is_some_and(History::is_installed);
-        let gravest = self.ailments().next().filter(|one| one.severity != Severity::Info);
+        let most_severe = self.problems().next().filter(|one| one.severity != Severity::Info);
         let outage =
-            self.ailments().find(|one| one.severity == Severity::Error && !LEAVE_IT_SERVING.contains(&one.rule));
+            self.problems().find(|one| one.severity == Severity::Error && !LEAVE_IT_SERVING.contains(&one.rule));
         let unready = self.tree.iter().find(|node| node.is_judged() && node.is_unready());
         let of_unready = |node: &Node| {
             let pod = node.children.iter().filter(|pod| pod.is_unready()).max_by_key(|pod| pod.health.state);
@@ -135,7 +135,7 @@ impl Standing {
             let is_its = |node: &&Node| one.rule == "unready" && node.finding == Some((one.severity, one.rule));
             self.tree.iter().find(is_its).map_or_else(|| one.message.clone(), of_unready)
         };
-        let (verdict, cause) = match (outage, self.run_under_way(), gravest, unready) {
+        let (verdict, cause) = match (outage, self.run_under_way(), most_severe, unready) {
             (Some(outage), ..) => (Verdict::Unhealthy, of_finding(outage)),
             (_, Some(run), ..) => (Verdict::Changing, run),
             (_, _, Some(error), _) if error.severity == Severity::Error => {
@@ -156,7 +156,7 @@ impl Standing {
 
 impl Checkup {
     /// One for each release, given what [`diagnose`](crate::doctor::diagnose) found.
-    pub fn standings(&self, found: &[Diagnosis]) -> Vec<Standing> {
+    pub fn assessments(&self, found: &[Diagnosis]) -> Vec<Assessment> {
         let mut by_release = HashMap::<_, Vec<_>>::new();
         for one in found {
             // Of one release, all that was found bears on it.
@@ -164,18 +164,18 @@ impl Checkup {
         }
         let not_checked = self.unread();
         let damaged = self.damaged.iter().map(|(history, _)| (history, None));
-        let all = self.cases().map(|case| (&case.history, Some(case))).chain(damaged);
-        let standing = |(history, case): (&History, Option<&Case>)| {
+        let all = self.loaded_releases().map(|loaded| (&loaded.history, Some(loaded))).chain(damaged);
+        let assessment = |(history, loaded): (&History, Option<&LoadedRelease>)| {
             let findings = by_release.get(&Some(&history.id)).cloned().unwrap_or_default();
-            let tree = case.map(|case| self.tree(case, &findings)).unwrap_or_default();
+            let tree = loaded.map(|loaded| self.tree(loaded, &findings)).unwrap_or_default();
             let (not_checked, lacks_pods) =
                 (not_checked.clone(), self.is_blind(Kind::Pod, Some(&history.id.namespace)));
             let has_error = findings.iter().any(|one| one.severity == Severity::Error);
-            let changed = case.filter(|case| has_error && case.is_installed() && self.reach.release().is_some());
-            let changes = changed.map(|case| Changes::of(self, case));
-            Standing { findings, changes, tree, not_checked, lacks_pods, ..Standing::of_record(history.clone()) }
+            let changed = loaded.filter(|loaded| has_error && loaded.is_installed() && self.reach.release().is_some());
+            let changes = changed.map(|loaded| Changes::of(self, loaded));
+            Assessment { findings, changes, tree, not_checked, lacks_pods, ..Assessment::of_record(history.clone()) }
                 .concluded()
         };
-        all.filter(|(history, _)| self.reach.release().is_none_or(|id| *id == history.id)).map(standing).collect()
+        all.filter(|(history, _)| self.reach.release().is_none_or(|id| *id == history.id)).map(assessment).collect()
     }
 }

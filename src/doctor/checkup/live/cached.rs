@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::Standing;
+use super::Assessment;
 use crate::cluster::Cluster;
 use crate::doctor::checkup::WORKLOADS;
 use crate::doctor::{Checkup, Diagnosis, Reach, diagnose};
@@ -15,9 +15,9 @@ use crate::report::Result;
 /// What an edit changes that does not raise the generation.
 const SIGNS_OF_AN_EDIT: [&str; 6] = ["uid", "generation", "labels", "annotations", "finalizers", "deletionTimestamp"];
 
-pub struct Ward {
+pub struct CachedCheckup {
     pub checkup: Checkup,
-    pub standings: Vec<Rc<Standing>>,
+    pub assessments: Vec<Rc<Assessment>>,
     /// The findings that belong to no release.
     pub strays: Vec<Diagnosis>,
     /// For each namespace that a release extends to, the namespaces of those releases.
@@ -27,41 +27,44 @@ pub struct Ward {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Bearing {
+pub enum Impact {
     None,
     TakenIn,
     /// Only reading again tells what the change means.
     Unclear,
 }
 
-impl Ward {
+impl CachedCheckup {
     pub async fn read(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut checkup = Checkup::of_all(cluster, reach).await?;
-        // A survey leaves out the journals, which tell the step that a run is at.
-        let held = checkup.cases.iter_mut().filter(|case| case.holder().is_some() && case.history.journal.is_none());
-        for case in held {
-            case.history.journal = History::load(cluster, case.id()).await?.journal;
+        // A listing leaves out the journals, which tell the step that a run is at.
+        let held = checkup
+            .loaded_releases
+            .iter_mut()
+            .filter(|loaded| loaded.holder().is_some() && loaded.history.journal.is_none());
+        for loaded in held {
+            loaded.history.journal = History::load(cluster, loaded.id()).await?.journal;
         }
         Ok(Self::new(checkup))
     }
 
     pub fn new(checkup: Checkup) -> Self {
         let mut homes = HashMap::<_, BTreeSet<_>>::new();
-        for case in checkup.cases() {
-            let home = &case.id().namespace;
-            let objects = case.objects.iter().chain(case.hooks.iter().map(|hook| &hook.object));
+        for loaded in checkup.loaded_releases() {
+            let home = &loaded.id().namespace;
+            let objects = loaded.objects.iter().chain(loaded.hooks.iter().map(|hook| &hook.object));
             for namespace in objects.filter_map(Object::namespace).chain([home.as_str()]).collect::<HashSet<_>>() {
                 homes.entry(namespace.to_owned()).or_default().insert(home.clone());
             }
         }
-        let mut ward = Self { checkup, standings: Vec::new(), strays: Vec::new(), homes, is_dirty: false };
-        ward.conclude();
-        ward
+        let mut cached = Self { checkup, assessments: Vec::new(), strays: Vec::new(), homes, is_dirty: false };
+        cached.conclude();
+        cached
     }
 
     fn conclude(&mut self) {
         let found = diagnose(&self.checkup);
-        self.standings = self.checkup.standings(&found).into_iter().map(Rc::new).collect();
+        self.assessments = self.checkup.assessments(&found).into_iter().map(Rc::new).collect();
         self.strays = found.into_iter().filter(|one| one.release.is_none()).collect();
         self.is_dirty = false;
     }
@@ -69,7 +72,7 @@ impl Ward {
     /// Judges again what has been taken in. Only a new crash takes a request, for its log.
     pub async fn reassess(&mut self, cluster: &Cluster) {
         let before = self.crashes();
-        self.checkup.areas.values_mut().for_each(|area| (area.pods, area.claims) = Default::default());
+        self.checkup.areas.values_mut().for_each(|area| (area.pods, area.pvcs) = Default::default());
         self.checkup.fill_areas();
         self.checkup.assess();
         if self.crashes() != before {
@@ -92,68 +95,70 @@ impl Ward {
     pub fn homes_of(&self, object: &Object) -> BTreeSet<String> {
         match object.namespace() {
             Some(namespace) => self.homes.get(namespace).cloned().unwrap_or_default(),
-            None => self.checkup.recorder(&object.id()).map(|case| case.id().namespace.clone()).into_iter().collect(),
+            None => {
+                self.checkup.recorder(&object.id()).map(|loaded| loaded.id().namespace.clone()).into_iter().collect()
+            }
         }
     }
 
-    pub fn take_in(&mut self, object: &Object, is_gone: bool) -> Bearing {
+    pub fn take_in(&mut self, object: &Object, is_gone: bool) -> Impact {
         let (id, kind) = (object.id(), object.kind());
         let is_near = !self.homes_of(object).is_empty();
         let is_recorded = self.checkup.recorder(&id).is_some();
         if kind == Kind::Event {
-            return if is_near { self.take_in_event(object, is_gone) } else { Bearing::None };
+            return if is_near { self.take_in_event(object, is_gone) } else { Impact::None };
         }
         if is_bookkeeping(object) {
             return self.take_in_bookkeeping(object, is_gone);
         }
         if WORKLOADS.contains(&kind) && object.controller().is_some() && !is_recorded {
             if !is_near {
-                return Bearing::None;
+                return Impact::None;
             }
             _ = if is_gone { self.checkup.live.remove(&id) } else { self.checkup.live.insert(id, object.clone()) };
-            return Bearing::TakenIn;
+            return Impact::TakenIn;
         }
         let is_held = is_hook(object) || !super::super::held_by(object).is_empty();
         let is_covered = object.namespace().is_some_and(|namespace| self.checkup.reach.covers(namespace));
         match self.checkup.live.get_mut(&id) {
-            Some(live) if !is_gone && live.resource_version() == object.resource_version() => Bearing::None,
+            Some(live) if !is_gone && live.resource_version() == object.resource_version() => Impact::None,
             Some(live) if !is_gone && differs_in_status_alone(live, object) => {
                 live.set(&["status"], object.at("status").clone());
                 live.set(&["metadata", "resourceVersion"], object.resource_version());
-                Bearing::TakenIn
+                Impact::TakenIn
             }
-            Some(_) if is_near || is_held || object.is_terminating() || id.namespace.is_none() => Bearing::Unclear,
-            _ if is_recorded || is_covered && is_held => Bearing::Unclear,
+            Some(_) if is_near || is_held || object.is_terminating() || id.namespace.is_none() => Impact::Unclear,
+            _ if is_recorded || is_covered && is_held => Impact::Unclear,
             // Controllers keep their state in ConfigMaps, and rewrite them all the time.
-            _ if is_near && kind != Kind::ConfigMap => Bearing::Unclear,
-            _ => Bearing::None,
+            _ if is_near && kind != Kind::ConfigMap => Impact::Unclear,
+            _ => Impact::None,
         }
     }
 
-    fn take_in_event(&mut self, event: &Object, is_gone: bool) -> Bearing {
+    fn take_in_event(&mut self, event: &Object, is_gone: bool) -> Impact {
         let area = self.checkup.areas.entry(event.namespace().unwrap_or_default().to_owned()).or_default();
         area.events.retain(|other| other.name() != event.name());
         area.events.extend((!is_gone && health::is_telling(event)).then(|| event.clone()));
-        Bearing::TakenIn
+        Impact::TakenIn
     }
 
-    fn take_in_bookkeeping(&mut self, object: &Object, is_gone: bool) -> Bearing {
+    fn take_in_bookkeeping(&mut self, object: &Object, is_gone: bool) -> Impact {
         let is_renewed = |lease: &&mut Object| lease.id() == object.id() && Lock::holder(lease) == Lock::holder(object);
-        let held = self.checkup.cases.iter_mut().filter(|case| case.holder().is_some() && !is_gone);
-        if let Some(lease) = held.filter_map(|case| case.history.lease.as_mut()).find(is_renewed) {
+        let held = self.checkup.loaded_releases.iter_mut().filter(|loaded| loaded.holder().is_some() && !is_gone);
+        if let Some(lease) = held.filter_map(|loaded| loaded.history.lease.as_mut()).find(is_renewed) {
             *lease = object.clone();
-            return Bearing::TakenIn;
+            return Impact::TakenIn;
         }
         let reach = &self.checkup.reach;
         let is_covered = object.namespace().is_some_and(|namespace| reach.covers(namespace));
         let is_named = reach.release().is_none_or(|release| object.name().contains(&release.name));
-        if is_covered && is_named { Bearing::Unclear } else { Bearing::None }
+        if is_covered && is_named { Impact::Unclear } else { Impact::None }
     }
 
     /// The Leases of the runs that were alive when it was read, each with whether it has expired since.
     pub fn locks(&self) -> impl Iterator<Item = (ObjectId, bool)> {
-        let held = self.checkup.cases().filter(|case| case.holder().is_some());
-        held.map(|case| (Lock::lease_id(case.id()), case.history.holder().is_none()))
+        let held = self.checkup.loaded_releases().filter(|loaded| loaded.holder().is_some());
+        held.map(|loaded| (Lock::lease_id(loaded.id()), loaded.history.holder().is_none()))
     }
 }
 
