@@ -109,7 +109,7 @@ fn a_record_larger_than_a_secret_is_split_and_read_back_whole() {
     let cluster = Cluster::new();
     let noise = || {
         let mut bytes = vec![0; 450 << 10];
-        getrandom::fill(&mut bytes).unwrap();
+        rand::fill(&mut bytes[..]);
         format!("x{}", BASE64_STANDARD.encode(bytes))
     };
     let values = [noise(), noise(), noise()];

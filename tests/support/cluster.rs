@@ -54,7 +54,7 @@ impl Cluster {
     }
 
     fn during(turn: Turn) -> Self {
-        let namespace = format!("test-{:08x}", getrandom::u32().unwrap());
+        let namespace = format!("test-{:08x}", rand::random::<u32>());
         let image = std::env::var("LIFECYCLE_TEST_IMAGE").unwrap_or_else(|_| manifests::IMAGE.to_owned());
         let sandbox = Sandbox::replacing(vec![("$NS", namespace.clone()), (manifests::IMAGE, image)]);
         let cluster = Self { sandbox, namespace, cleanup: RefCell::default(), _turn: turn };

@@ -57,7 +57,7 @@ fn a_reply_that_is_still_arriving_outlasts_the_timeout() {
 fn a_large_record_crosses_a_slow_link_both_ways() {
     let app = Cluster::new();
     let mut noise = vec![0; 100_000];
-    getrandom::fill(&mut noise).unwrap();
+    rand::fill(&mut noise[..]);
     app.chart(config_map("main")).write_bytes("noise", &noise);
     let (_relay, url) = app.relay("--kbit 120");
     app.lifecycle("run init --server").arg(&url).succeeds().never_says("retrying");
