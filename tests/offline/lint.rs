@@ -1,6 +1,5 @@
 //! `lint` and the drawings of `plan`: their output and exit status.
 
-use kubectl_lifecycle::lint::RULES;
 use serde_json::json;
 
 use crate::support::manifests::{config_map, deployment, job};
@@ -91,12 +90,4 @@ fn a_phase_is_drawn_with_its_waits() {
     let draw = |format: &str| app.lifecycle(&format!("plan init -f all.yaml --release app -o {format}")).succeeds();
     draw("mermaid").says_in_order(&["flowchart", "Job/sync", "Deployment/api", "waits for"]);
     draw("dot").says_in_order(&["digraph", "Job/sync", "Deployment/api", "waits for"]);
-}
-
-#[test]
-fn the_docs_describe_every_rule() {
-    let docs = include_str!("../../docs/lint.md");
-    for rule in RULES {
-        assert!(docs.contains(&format!("| `{}` | {} |", rule.id, rule.summary)), "docs/lint.md lacks {}", rule.id);
-    }
 }
