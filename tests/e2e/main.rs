@@ -27,6 +27,7 @@ mod inspecting;
 mod leftover_hooks;
 mod lint;
 mod live_session;
+mod manual;
 mod newcomer;
 mod outages;
 mod policy;
