@@ -7,8 +7,9 @@ use super::page::{Block, Page};
 /// A block of nothing but these installs, tests or benchmarks the project, and is not run.
 const OF_THE_PROJECT: [&str; 5] = ["cargo ", "tests/", ".ci/run", "krew/package ", "kubectl krew install "];
 const NOT_SHELL: [&str; 4] = ["text", "yaml", "json", "rust"];
-/// The help's examples are a list of forms and no sequence. tests/offline/reference.rs parses each of them.
-const THE_HELP: &str = "docs/commands.md";
+/// Generated from `--help` and `explain`. Their examples are about a release that the reader has, often a broken one,
+/// so they cannot be pasted. The tests that generate these pages parse each command instead.
+const GENERATED: [&str; 3] = ["docs/commands.md", "docs/reference/doctor-rules.md", "docs/reference/guards.md"];
 
 pub struct Commands {
     pub place: String,
@@ -17,7 +18,7 @@ pub struct Commands {
 }
 
 pub fn commands(page: &Page) -> Result<Vec<Commands>, String> {
-    if page.path == Path::new(THE_HELP) {
+    if GENERATED.iter().any(|path| page.path == Path::new(path)) {
         return Ok(Vec::new());
     }
     for ((_, before), (number, line)) in page.prose.iter().zip(page.prose.iter().skip(1)) {
