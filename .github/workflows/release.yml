@@ -16,15 +16,15 @@ jobs:
     strategy:
       matrix:
         include:
-          # The older the runner's C library, the more systems the binary runs on.
-          - {platform: linux-amd64, runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu}
-          - {platform: linux-arm64, runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu}
+          - {platform: linux-amd64, runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu, static: true}
+          - {platform: linux-arm64, runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, static: true}
           - {platform: darwin-amd64, runner: macos-15-intel, target: x86_64-apple-darwin}
           - {platform: darwin-arm64, runner: macos-15, target: aarch64-apple-darwin}
           - {platform: windows-amd64, runner: windows-2022, target: x86_64-pc-windows-msvc, suffix: .exe}
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      RUSTFLAGS: ${{ matrix.static && '-C target-feature=+crt-static' || '' }}
       PLUGIN: target/${{ matrix.target }}/release/kubectl-lifecycle${{ matrix.suffix }}
     steps:
       - run: git config --global core.autocrlf false

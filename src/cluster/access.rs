@@ -8,7 +8,8 @@ use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessR
 use serde_json::json;
 
 use super::request::Request;
-use super::{ApiError, Cluster, Resource};
+use super::{ApiError, Catalog, Cluster, Resource};
+use crate::manifest::ObjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verb {
@@ -35,6 +36,12 @@ impl RbacPermission {
         let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
         let (group, plural) = (resource.group.clone(), resource.plural.clone());
         Self { verb, group, plural, subresource: "", namespace, name: name.map(str::to_owned) }
+    }
+
+    /// `None` for a kind that is not served.
+    pub fn of(verb: Verb, id: &ObjectId, catalog: &Catalog) -> Option<Self> {
+        let name = Some(id.name.as_str()).filter(|name| !name.is_empty() && verb != Verb::List);
+        Some(Self::new(verb, &*catalog.serving(id).ok()?, id.namespace.as_deref(), name))
     }
 
     #[must_use]

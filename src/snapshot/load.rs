@@ -49,10 +49,11 @@ impl ClusterSnapshot {
         Ok(true)
     }
 
-    /// Reads those of the objects that have not been read yet, each at its own API version.
+    /// Reads those of the objects that have not been read yet, each at its own API version, and all that has been asked for.
     pub async fn read(&mut self, cluster: &Cluster, objects: &[Object]) -> Result<()> {
         let unread: Vec<_> = objects.iter().filter(|object| !self.named.contains_key(&object.id())).collect();
-        let mut found = cluster.get_all(unread.iter().copied()).await;
+        let (mut found, loaded) = tokio::join!(cluster.get_all(unread.iter().copied()), self.load(cluster));
+        loaded?;
         for id in unread.into_iter().map(Object::id) {
             if !self.named.contains_key(&id) {
                 let read = self.read_of(&id, found.remove(&id).transpose())?;

@@ -7,7 +7,7 @@ use super::style::{Style, clean};
 use super::table::{columns, table};
 use crate::doctor::Entry;
 use crate::doctor::checkup::live::{Assessment, Node, Verdict};
-use crate::engine::{ObjectStatus, statuses};
+use crate::engine::ObjectStatus;
 use crate::health::Rule;
 use crate::release::{Journal, Outcome, Row, RunEntry};
 use crate::report::{Failure, Result, age, short_duration};
@@ -50,8 +50,10 @@ impl StatusView {
         let history = assessment.history.as_ref().ok_or_else(|| Failure::failed("the release has no record"))?;
         let (latest, version) = (history.latest().ok_or_else(|| history.absent())?, history.version(None)?);
         let judged = || assessment.tree.iter().filter(|node| node.is_judged());
-        let found = statuses(judged().map(|node| (node.name.clone(), node.health.clone(), node.log.clone())));
-        let health = found.into_iter().zip(judged()).map(|(status, node)| Readiness { status, rule: node.rule() });
+        let health = judged().map(|node| Readiness {
+            status: ObjectStatus::new(node.name.clone(), node.health.clone(), node.log.clone()),
+            rule: node.rule(),
+        });
         Ok(Self {
             row: history.row(latest),
             healthy: assessment.is_serving,

@@ -81,7 +81,8 @@ impl Request {
         let facts = self.facts(cluster, &catalog)?;
         let mut cx = Previewer::new(cluster, &self, &facts, events);
         let namespace = Kind::Namespace.global(&self.release().namespace);
-        let (read, namespace) = tokio::join!(read_ahead(&mut cx), cluster.get(&namespace));
+        let (read, namespace, for_records) =
+            tokio::join!(read_ahead(&mut cx), cluster.get(&namespace), rbac::missing_for_records(cluster, &self));
         read?;
         let judgement = cx.ask(guard::judge_run).await?;
         cx.report.take_notices(judgement.notices);
@@ -99,7 +100,7 @@ impl Request {
         if let Some(Err(failure)) = version.as_ref().map(|version| version.store.store().encode(version)) {
             cx.report.refuse(failure);
         }
-        rbac::check(&mut cx, &namespace).await?;
+        rbac::check(&mut cx, &namespace, for_records?).await?;
         remarks::add(&mut cx, intent);
 
         let state = |live: &Object| (live.id(), (live.uid().to_owned(), live.resource_version().to_owned()));
@@ -155,6 +156,12 @@ async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
     let mut objects = cx.facts.placed(bundle.all_objects());
     objects.extend(cx.facts.recorded.values().cloned());
     objects.extend(bundle.credentials().map(Object::stub));
+    // To ask is to have it read in the same round.
+    match cx.request.phase.intent {
+        Intent::Deploy => apply::autoscaling::ask_ahead(cx),
+        Intent::Remove => release_data::ask_ahead(&cx.scene()),
+        _ => {}
+    }
     cx.read(&objects).await?;
     // A container may print a password, and a manifest may repeat one outside its Secret.
     cx.events.hide(Mask::for_logs(bundle.all_objects().chain(cx.snapshot.all_found())));

@@ -132,11 +132,6 @@ impl<'a> Previewer<'a> {
     }
 
     pub fn need_on(&mut self, verb: Verb, id: &ObjectId, subresource: &'static str) {
-        if let Ok(resource) = self.facts.catalog.serving(id) {
-            let name = Some(id.name.as_str()).filter(|name| !name.is_empty() && verb != Verb::List);
-            self.report
-                .needed
-                .insert(RbacPermission::new(verb, &resource, id.namespace.as_deref(), name).on(subresource));
-        }
+        self.report.needed.extend(RbacPermission::of(verb, id, self.facts.catalog).map(|one| one.on(subresource)));
     }
 }

@@ -63,9 +63,8 @@ pub fn dropped(spared: &[ObjectId], scene: &Scene<'_>) -> Proposal {
     let wanted = bundle.objects.iter().chain(&bundle.crds).chain(others.filter(|_| bundle.source.kind.follows_argo()));
     let wanted: HashSet<_> = facts.placed(wanted).iter().map(Object::id).collect();
     let is_dropped = |object: &&Object| {
-        !wanted.contains(&object.id())
-            && !(object.kind() == Kind::CustomResourceDefinition && ships_crd(facts.draft, object))
-            && !scene.projection.hooks_left().contains_key(&object.id())
+        let is_shipped = object.kind() == Kind::CustomResourceDefinition && ships_crd(facts.draft, object);
+        !(wanted.contains(&object.id()) || is_shipped || scene.projection.hooks_left().contains_key(&object.id()))
     };
     let (spared, dropped): (Vec<_>, Vec<_>) =
         facts.recorded.values().filter(is_dropped).partition(|object| spared.contains(&object.id()));

@@ -1,27 +1,42 @@
 //! A run does not start without the RBAC permissions that it needs to finish.
 
 use super::previewer::Previewer;
+use crate::cluster::Cluster;
 use crate::cluster::{RbacPermission, Verb};
 use crate::engine::options::DryRun;
+use crate::engine::request::Request;
 use crate::engine::work::Namespace;
 use crate::manifest::Kind;
 use crate::plan::Effect;
 use crate::release::Lock;
 use crate::report::{Failure, Result};
+use std::collections::BTreeSet;
 
-pub async fn check(cx: &mut Previewer<'_>, namespace: &Namespace) -> Result<()> {
-    let (request, release) = (cx.request, cx.request.release());
-    if request.options.dry_run == Some(DryRun::Client) {
-        return Ok(());
-    }
-    if !matches!(namespace, Namespace::Absent) && !cx.is_dry_run() {
+/// Those that the user lacks for the records, the journal and the lock. They are known before anything has been read.
+pub async fn missing_for_records(cluster: &Cluster, request: &Request) -> Result<Vec<RbacPermission>> {
+    let mut needed = BTreeSet::new();
+    if request.options.dry_run.is_none() {
+        let (release, catalog) = (request.release(), cluster.catalog());
         let records =
             [Kind::Secret, request.draft.store.store().holder()].map(|kind| kind.named(&release.namespace, ""));
         for id in records.iter().chain([&Lock::lease_id(release)]) {
-            [Verb::Create, Verb::Patch, Verb::Delete].into_iter().for_each(|verb| cx.need(verb, id));
+            needed.extend(
+                [Verb::Create, Verb::Patch, Verb::Delete]
+                    .into_iter()
+                    .filter_map(|verb| RbacPermission::of(verb, id, &catalog)),
+            );
         }
     }
-    let missing = cx.cluster.missing_permissions(std::mem::take(&mut cx.report.needed)).await?;
+    Ok(cluster.missing_permissions(needed).await?)
+}
+
+pub async fn check(cx: &mut Previewer<'_>, namespace: &Namespace, for_records: Vec<RbacPermission>) -> Result<()> {
+    let request = cx.request;
+    if request.options.dry_run == Some(DryRun::Client) {
+        return Ok(());
+    }
+    let mut missing = BTreeSet::from_iter(cx.cluster.missing_permissions(std::mem::take(&mut cx.report.needed)).await?);
+    missing.extend(for_records.into_iter().filter(|_| !matches!(namespace, Namespace::Absent)));
     if missing.is_empty() {
         return Ok(());
     }

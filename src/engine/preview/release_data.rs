@@ -72,6 +72,11 @@ pub fn find(scene: &Scene<'_>) -> ReleaseData {
     release_data
 }
 
+/// Has the snapshot make, with its next reads, the lists that [`find`] always needs.
+pub fn ask_ahead(scene: &Scene<'_>) {
+    labelled_candidates(&scene.facts.release().namespace, scene, &mut Vec::new());
+}
+
 /// The recorded objects that bear on data. Earlier revisions matter to a purge, and where there are PVCs.
 fn manifests<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Object> {
     let facts = scene.facts;

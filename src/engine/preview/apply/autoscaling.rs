@@ -9,10 +9,19 @@ use crate::manifest::managers::owned;
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::Result;
 
+fn may_be_scaled(object: &Object) -> bool {
+    matches!(object.kind(), Kind::Deployment | Kind::StatefulSet | Kind::ReplicaSet)
+}
+
+/// Has the snapshot list the autoscalers of the recorded workloads with its next reads.
+pub fn ask_ahead(cx: &Previewer<'_>) {
+    for workload in cx.facts.recorded.values().filter(|object| may_be_scaled(object)) {
+        _ = cx.snapshot.list_kind(Kind::HorizontalPodAutoscaler, workload.namespace());
+    }
+}
+
 pub async fn prepare(cx: &mut Previewer<'_>, candidates: &mut [Candidate], peers: &[Object]) -> Result<()> {
-    let may_be_scaled =
-        |one: &&mut Candidate| matches!(one.manifest.kind(), Kind::Deployment | Kind::StatefulSet | Kind::ReplicaSet);
-    let workloads: Vec<_> = candidates.iter_mut().filter(may_be_scaled).collect();
+    let workloads: Vec<_> = candidates.iter_mut().filter(|one| may_be_scaled(&one.manifest)).collect();
     if workloads.is_empty() {
         return Ok(());
     }

@@ -1,6 +1,6 @@
 //! Works out what applying some objects would do, and has the guards judge it.
 
-mod autoscaling;
+pub mod autoscaling;
 mod candidate;
 pub mod crds;
 mod forecast;
