@@ -54,7 +54,7 @@ impl Failure {
 
     /// The user said no.
     pub fn declined() -> Self {
-        Self::refused("declined; nothing was changed")
+        Self::refused("you declined, so nothing was changed")
     }
 
     #[must_use]

@@ -54,7 +54,7 @@ pub fn run(cx: &Context, args: Args) -> Result<()> {
         }
         (_, Some(_)) => {
             return Err(Failure::usage("--install writes only kubectl's script")
-                .hint("run `kubectl lifecycle completion kubectl --install`; a shell's script says how to load it"));
+                .hint("run `kubectl lifecycle completion kubectl --install`; the script for a shell starts with a comment on how to load it"));
         }
     }
     Ok(())

@@ -30,7 +30,7 @@ pub struct Context {
 impl Context {
     pub fn new(ui: Ui, connection: ConnectionFlags) -> Self {
         if connection.namespace.as_deref() == Some("") {
-            ui.warn("-n is empty, so the namespace is the one that would be used without it");
+            ui.warn("-n is empty, so it is ignored and the default namespace applies");
         }
         let connection = connection.without_empty();
         Self {
@@ -57,7 +57,8 @@ impl Context {
             settings.on_request = Some(Arc::new(move |line| ui.tell(&[ui::clean(line)])));
         }
         if self.connection.warnings_as_errors == Some(true) {
-            let failure = Failure::failed("the server sent a warning, and --warnings-as-errors is set");
+            let failure = Failure::failed("the server sent a warning, and --warnings-as-errors is set")
+                .hint("fix what the warning above names, or leave out --warnings-as-errors");
             settings.on_warning = Some(Arc::new(move |_| ui::fail_at_end(failure.clone())));
         }
         Ok(settings)
@@ -91,7 +92,7 @@ impl Context {
         let cluster = self.log_in(settings).await?;
         let dead = &cluster.catalog().dead;
         if !dead.is_empty() {
-            self.ui.warn(format!("these APIs do not answer, and are left out: {}", dead.join(", ")));
+            self.ui.warn(format!("these APIs do not answer, so their objects are not checked: {}", dead.join(", ")));
         }
         Ok(cluster)
     }

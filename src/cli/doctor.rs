@@ -94,8 +94,10 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     if let Some(path) = &args.report {
         let entries = Entry::all(&checkup, &found, &cx.connection.to_repeat());
         let page = checkup.incident(&cluster, &found, entries).await.markdown();
-        std::fs::write(path, page)
-            .map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())))?;
+        std::fs::write(path, page).map_err(|error| {
+            Failure::usage(format!("cannot write {}: {error}", path.display()))
+                .hint("check that its folder exists and that you may write to it")
+        })?;
         cx.ui.note(format!("wrote the report to {}", path.display()));
     }
     let has_error = found.iter().any(|one| one.severity == Severity::Error);
@@ -125,8 +127,8 @@ impl Args {
         let rules: Vec<_> = RULES.iter().filter(|rule| self.fix.iter().any(|id| id == rule.id)).collect();
         for rule in &rules {
             if rule.remedies.is_empty() {
-                let failure = Failure::usage(format!("{} has no remedy that is safe to apply for you", rule.id));
-                return Err(failure.hint("run without --fix for its advice"));
+                let failure = Failure::usage(format!("{} has no automatic fix", rule.id));
+                return Err(failure.hint("run `doctor` without --fix to read what to do"));
             }
             if let Some(name) = self.remedy.as_deref().filter(|name| !rule.remedies.contains(name)) {
                 let failure = Failure::usage(format!("{} has no remedy `{name}`", rule.id));
@@ -154,7 +156,7 @@ impl Args {
         };
         let mut chosen: Vec<_> = found.iter().filter_map(|one| Some(((*one).clone(), remedy_of(one)?))).collect();
         if let Some(first) = found.first().filter(|_| chosen.is_empty()) {
-            let failure = Failure::refused(format!("there is no such remedy here: {}", first.message));
+            let failure = Failure::refused(format!("that fix is not available for this finding: {}", first.message));
             return Err(first.entry("").finding.fix.lines().fold(failure, Failure::hint));
         }
         // Among stuck releases, one that a live run holds is only being changed.
@@ -168,7 +170,7 @@ impl Args {
             held.filter_map(|(_, remedy)| Some(format!("--only {}", remedy.subject()?.short()))).collect();
         if self.flags.yes && only.is_empty() && !held.is_empty() {
             return Err(Failure::refused(
-                "--yes removes a finalizer only from an object that is named; nothing was changed",
+                "--yes removes a finalizer only from an object that you name with --only; nothing was changed",
             )
             .hint(format!("add {}", held.join(" or "))));
         }

@@ -95,7 +95,8 @@ impl Logs<'_> {
         }
         match self.failures.get() {
             0 => Ok(()),
-            failures => Err(Failure::failed(format!("{} could not be read", count(failures, "log")))),
+            failures => Err(Failure::failed(format!("{} could not be read", count(failures, "log")))
+                .hint("the warnings above name each container and give the reason")),
         }
     }
 
@@ -170,7 +171,9 @@ impl Logs<'_> {
 
 fn check_pods(assessment: &Assessment) -> Result<()> {
     match assessment.lacks_pods {
-        true => Err(Failure::failed("cannot find the release's pods").details(assessment.not_checked.clone())),
+        true => Err(Failure::failed("cannot find the release's pods")
+            .hint("check with `kubectl auth can-i list pods` that you may list pods in its namespace")
+            .details(assessment.not_checked.clone())),
         false => Ok(()),
     }
 }

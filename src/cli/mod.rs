@@ -112,7 +112,8 @@ fn carry_out(cx: &Context, command: impl Future<Output = Result<Verdict>>) -> Ex
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime
         .map_err(|error| {
-            Failure::failed(format!("cannot start: {error}")).hint("check this process's limit on open files")
+            Failure::failed(format!("cannot start the plugin: {error}"))
+                .hint("check this process's limit on open files")
         })
         .and_then(|runtime| {
             let outcome = runtime.block_on(cx.signals.guard(command));

@@ -88,12 +88,13 @@ async fn run_saved(cx: &Context, saved: &SavedPreview, args: &Args) -> Result<()
     {
         return Err(Failure::refused(format!(
             "the saved preview is for the {what} {reviewed}, and not {given}; nothing was changed"
-        )));
+        ))
+        .hint(format!("name the {what} {reviewed}, or save a new preview with `diff --save`")));
     }
     let cluster = cx.connect_for(&args.phase, release).await?;
     let options = args.phase_flags.over(args.flags.options())?;
     cx.workflow(&cluster)
         .run_saved(saved, options)
         .await?
-        .map_err(|failure| failure.hint(format!("next: {}", release.command("doctor"))))
+        .map_err(|failure| failure.hint(format!("to find the cause, run: {}", release.command("doctor"))))
 }

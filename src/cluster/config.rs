@@ -162,7 +162,8 @@ fn choose(options: &ConnectOptions, pod: Option<&Pod>) -> Result<Chosen> {
     let wanted = options.cluster.as_ref().unwrap_or(&context.cluster);
     if !wanted.is_empty() {
         entry("cluster", &files.clusters, Some(wanted), "")?;
-        return Err(Failure::usage(format!("the kubeconfig's cluster `{wanted}` has no server")));
+        return Err(Failure::usage(format!("the kubeconfig's cluster `{wanted}` has no server"))
+            .hint("set one with `kubectl config set-cluster`, or pass --server URL"));
     }
     let paths = search_path(options);
     let looked = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
@@ -174,7 +175,8 @@ fn choose(options: &ConnectOptions, pod: Option<&Pod>) -> Result<Chosen> {
             namespace: context.namespace,
             is_in_cluster: true,
         }),
-        None if !name.is_empty() => Err(Failure::usage(format!("the kubeconfig's context `{name}` has no cluster"))),
+        None if !name.is_empty() => Err(Failure::usage(format!("the kubeconfig's context `{name}` has no cluster"))
+            .hint("set one with `kubectl config set-context`, or choose another context with --context")),
         None if !files.contexts.is_empty() => Err(Failure::usage("the kubeconfig has no current context")
             .hint("pass --context NAME, or run `kubectl config use-context NAME`")),
         None => Err(Failure::usage(format!("no kubeconfig with a context was found in {looked}"))
@@ -252,7 +254,8 @@ fn check_user(user: &UserEntry) -> Result<()> {
         return Err(Failure::usage("a group or UID can be impersonated only with a user").hint("add --as USER"));
     }
     if user.has_token() && !user.username.is_empty() {
-        return Err(Failure::usage("there is both a token and a user name to log in with").hint("give only one"));
+        return Err(Failure::usage("the connection settings have both a token and a user name")
+            .hint("remove one of them from the flags or the kubeconfig"));
     }
     Ok(())
 }

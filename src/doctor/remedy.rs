@@ -71,11 +71,11 @@ impl Remedy {
         match self {
             Self::Unlock => "Mark the revision failed, and change nothing else".into(),
             Self::Finish(_) => "Finish the revision: its objects, and the hooks that have not succeeded".into(),
-            Self::Reinstate => "Call off the uninstall, changing only the record".into(),
+            Self::Reinstate => "Cancel the uninstall, changing only the record".into(),
             Self::RetryDelete => "Retry the delete".into(),
             Self::RunHooks(event) => format!("Run the {event} hooks"),
             Self::RollBack => "Roll back to the last good revision".into(),
-            Self::DeletePod(pod) => format!("Delete the pod {}, so that it is made anew", pod.name()),
+            Self::DeletePod(pod) => format!("Delete the pod {}, so that its StatefulSet recreates it", pod.name()),
             Self::CleanHooks(hooks) => format!("Delete {} that nothing needs", count(hooks.len(), "leftover hook")),
             Self::DropFinalizers { object, .. } => format!("Remove the finalizer from {}", object.id().short()),
             Self::Retain { pvc, .. } => format!("Set the PV of the PVC {} to Retain", pvc.name),

@@ -49,7 +49,10 @@ pub fn amended(history: &History, amendment: &Amendment) -> Result<Vec<ReleaseVe
             vec![marked(&latest, before, "Uninstall called off")]
         }
         Amendment::MoveApis(_) if !latest.store.is_helm() => {
-            return Err(Failure::refused("only Helm's records are rewritten").hint("`run update` records the new API"));
+            return Err(Failure::refused(
+                "this fix rewrites only Helm's records, and this release is not stored by Helm",
+            )
+            .hint("correct the apiVersion in the source, then use `run update`"));
         }
         // Helm upgrades from the deployed revision, and uninstalls and rolls back from the latest.
         Amendment::MoveApis(moves) => (earlier.iter().chain([&latest]))

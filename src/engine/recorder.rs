@@ -163,7 +163,7 @@ impl<'a> RunRecorder<'a> {
         let mut history = self.history.lock().await;
         // Helm knows nothing of our lock, and running hooks has given it time.
         if *amendment == Amendment::Complete && history.check_unchanged(&run.cluster).await.is_err() {
-            run.events.warn("another client is at work on the release, so its status is left to that one");
+            run.events.warn("another client is changing the release, so this run does not record a status");
             return Ok(());
         }
         let latest = history.latest().map(|latest| latest.revision);
@@ -186,10 +186,11 @@ impl<'a> RunRecorder<'a> {
         }
         let history = self.history.lock().await;
         let Some(revision) = history.added_elsewhere(&self.cluster).await? else { return Ok(()) };
-        Err(Failure::failed(format!(
-            "another client, probably `helm`, added revision {revision} while this run was at work"
-        ))
-        .hint(format!("the objects may be a mix of both; `{}` shows how they stand", history.id.command("status"))))
+        Err(Failure::failed(format!("another client, probably `helm`, added revision {revision} during this run"))
+            .hint(format!(
+                "the objects may be a mix of both; `{}` shows their current state",
+                history.id.command("status")
+            )))
     }
 
     pub fn note_deleted(&self, step: usize) {
@@ -305,7 +306,10 @@ impl<'a> RunRecorder<'a> {
         if let Some(lock) = self.lock.take()
             && let Err(error) = lock.release(&self.cluster).await
         {
-            events.warn(format!("the lock could not be given up, and will expire by itself: {}", Failure::from(error)));
+            events.warn(format!(
+                "the release's lock could not be released, and will expire soon: {}",
+                Failure::from(error)
+            ));
         }
     }
 

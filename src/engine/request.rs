@@ -160,7 +160,7 @@ impl Request {
                     history.id.name
                 ))
                 .hint(format!(
-                    "`{}` lists its revisions; name one to roll back to it all the same",
+                    "`{}` lists its revisions; name one to roll back to it anyway",
                     history.id.command("history")
                 ))
             })?;

@@ -92,7 +92,7 @@ impl Summary {
         let is_replaced = |removal: &&Removal| shown.get(&removal.id).is_some_and(|shown| shown.uid != removal.uid);
         if let Some(replaced) = self.removals.iter().find(is_replaced) {
             let failure = Failure::refused(format!("{} was replaced since the preview", replaced.id.short()));
-            return Err(failure.hint("run again to see what would go now"));
+            return Err(failure.hint("run again to see what would be deleted now"));
         }
         let is_new = |removal: &&Removal| shown.get(&removal.id).is_none_or(|shown| removal.is_data && !shown.is_data);
         let more: Vec<_> = self.removals.iter().filter(is_new).map(|removal| removal.id.short()).collect();

@@ -175,11 +175,10 @@ fn hear_along(
         Some(Kept::Unchecked(unknown)) if change.as_delete().is_some() => {
             verdict_set.note(Verdict::KeepUnchecked(unknown))
         }
-        Some(kept) => verdict_set.refusals.push(Failure::refused(format!(
-            "{shown} must stay ({}), yet it {}",
-            kept.reason(),
-            link.describe(&carrier)
-        ))),
+        Some(kept) => verdict_set.refusals.push(
+            Failure::refused(format!("{shown} must stay ({}), yet it {}", kept.reason(), link.describe(&carrier)))
+                .hint(format!("detach {shown} from {carrier} first, or leave {carrier} as it is")),
+        ),
         None if theirs.refusals.is_empty() => {
             let cleared = theirs.clear(along, &mut verdict_set.notices);
             verdict_set.along.extend(cleared.along().iter().cloned());

@@ -142,6 +142,7 @@ pub fn assignments(text: &str, typing: Typing) -> Result<Vec<Assignment>> {
 pub fn json_assignments(text: &str) -> Result<Vec<Assignment>> {
     let invalid = |error: serde_json::Error| {
         Failure::usage(format!("cannot read a --set-json argument: the JSON is invalid at column {}", error.column()))
+            .hint("write KEY=JSON and quote it for the shell, as in --set-json 'ports=[80,443]'")
     };
     if text.trim_start().starts_with('{') {
         let assignment = |(keys, value): (Vec<String>, &Value)| Assignment {

@@ -126,7 +126,7 @@ impl Lock {
         match tokio::time::timeout(HEARTBEAT * 2, cluster.urgent().get(&Self::lease_id(release))).await {
             Ok(Err(error)) if error.code() == Some(401) => error.during("cannot renew the release's lock"),
             _ => Failure::failed("the release's lock was taken or deleted").hint(format!(
-                "`{}` shows whether another run is at work; if none is, run again with --resume",
+                "`{}` shows whether another run is in progress; if none is, run again with --resume",
                 release.command("status")
             )),
         }

@@ -26,8 +26,10 @@ pub struct Chart {
 impl Chart {
     /// A folder or an archive.
     pub async fn local(path: &Path) -> Result<Self> {
-        let absolute =
-            std::path::absolute(path).map_err(|error| Failure::usage(format!("{}: {error}", path.display())))?;
+        let absolute = std::path::absolute(path).map_err(|error| {
+            Failure::usage(format!("cannot find the chart {}: {error}", path.display()))
+                .hint("check the path given to -f or --chart")
+        })?;
         let text = if path.is_dir() {
             read_input(&path.join("Chart.yaml"))?
         } else {

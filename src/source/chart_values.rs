@@ -141,9 +141,13 @@ async fn read_by_helm(file: &Path, scratch: &Scratch) -> Result<Values> {
         String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
     };
     let file = Location::file(file.display().to_string());
-    let json = read().ok_or_else(|| Failure::input(&file, "helm did not print these values"))?;
+    let json = read().ok_or_else(|| {
+        Failure::input(&file, "helm did not print these values")
+            .hint("download the file, and pass its path to --values")
+    })?;
     if super::sops::is_encrypted(&json) {
-        return Err(Failure::input(&file, "SOPS encrypted it, and only a local file can be decrypted"));
+        return Err(Failure::input(&file, "the file is encrypted with SOPS, and only a local file can be decrypted")
+            .hint("download the file, and pass its path to --values"));
     }
     values::from_file(&manifest::decode(json.as_bytes(), &file)?, &file, Reading::Helm)
 }

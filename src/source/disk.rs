@@ -130,7 +130,10 @@ impl Disk {
                     listing.files.push(path);
                 }
                 Ok(_) if resembles_manifest(&shown) => {
-                    listing.faults.push(Failure::input(&self.locate(&path), "it is not a regular file"));
+                    listing.faults.push(
+                        Failure::input(&self.locate(&path), "it is not a regular file")
+                            .hint("replace it with a regular file, or move it out of the folder"),
+                    );
                 }
                 Err(error) if matters => listing.faults.push(fault(&path, &error)),
                 _ => {}

@@ -83,8 +83,9 @@ impl Rendering<'_> {
         // Helm may print progress before the JSON.
         let record =
             output.stdout.lines().rfind(|line| line.starts_with('{')).and_then(|line| serde_json::from_str(line).ok());
-        let mut record: Value =
-            record.ok_or_else(|| Failure::usage("helm printed no release").hint("Helm 3.13 or later is needed"))?;
+        let mut record: Value = record.ok_or_else(|| {
+            Failure::usage("helm printed no release").hint("check `helm version`: Helm 3.13 or later is needed")
+        })?;
         if record.pointer("/chart/values").is_some_and(sops::is_encrypted_document) {
             return Err(sops::still_encrypted("the chart's own values.yaml"));
         }

@@ -24,7 +24,7 @@ pub fn max_history() -> Result<Option<usize>> {
     let read = |text: String| {
         text.trim().parse::<i64>().map(|most| usize::try_from(most).unwrap_or(0)).map_err(|_| {
             Failure::usage(format!("HELM_MAX_HISTORY is `{text}`, which is not a number"))
-                .hint("0 keeps every revision")
+                .hint("set it to the number of revisions to keep, or to 0 to keep all")
         })
     };
     variable("HELM_MAX_HISTORY").map(read).transpose()

@@ -138,7 +138,10 @@ impl Input {
         all.warnings.extend(templates.filter_map(|file| folder.passed_over(file, "only a plan renders templates")));
         for file in listing.files.iter().filter(|file| is_manifest(file)) {
             let location = folder.locate(file);
-            let text = folder.read(file)?.ok_or_else(|| Failure::input(&location, "it vanished while being read"))?;
+            let text = folder.read(file)?.ok_or_else(|| {
+                Failure::input(&location, "the file was deleted while it was being read")
+                    .hint("run again once nothing else is changing the folder")
+            })?;
             let read = manifest::read(&text, &location)?;
             all.warnings.extend(read.objects.is_empty().then(|| format!("{location} holds no objects")));
             all.absorb(read);

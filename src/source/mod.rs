@@ -116,7 +116,7 @@ impl Located {
             Input::Chart(chart) => (named(Some(chart.name.to_lowercase()))?, None),
             Input::Objects { source, .. } if !given.is_empty() => {
                 return Err(Failure::usage(format!("values have no effect on {source}"))
-                    .hint("only plans and charts take them"));
+                    .hint("leave out --set and --values, which only plans and charts take"));
             }
             _ => (named(None)?, None),
         };

@@ -30,7 +30,10 @@ impl PostRenderer {
     pub(super) async fn add_to(&self, command: &mut Command, scratch: &Scratch) -> Result<()> {
         let mut name = self.program.as_str();
         if name.contains(std::path::is_separator) && !is_helm_3().await? {
-            let unusable = |error| Failure::usage(format!("cannot use the post-renderer {name}: {error}"));
+            let unusable = |error| {
+                Failure::usage(format!("cannot use the post-renderer {name}: {error}"))
+                    .hint("check that --post-renderer names an executable file")
+            };
             let (path, plugins) = (Path::new(name).canonicalize().map_err(unusable)?, scratch.path().join("plugins"));
             std::fs::create_dir_all(plugins.join("program")).map_err(unusable)?;
             scratch.write("plugins/program/plugin.yaml", PLUGIN)?;

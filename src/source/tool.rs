@@ -85,7 +85,9 @@ impl<'a> Tool<'a> {
         if !output.status.success() {
             let said = lines.filter(|line| !line.contains("--debug") && !line.starts_with("level="));
             let said = said.map(|line| line.trim_start_matches("Error: ").to_owned());
-            return Err(Failure::usage(format!("{program} could not {purpose}")).details(said));
+            return Err(Failure::usage(format!("{program} could not {purpose}"))
+                .hint(format!("the lines above come from {program}: correct what they name, then run again"))
+                .details(said));
         }
         let warnings = lines.filter_map(|line| Some(format!("{program}: {}", warning(&line)?)));
         Ok(Output { stdout, warnings: warnings.unique().collect() })

@@ -27,7 +27,10 @@ pub fn write(text: &str) {
     let mut stdout = std::io::stdout().lock();
     let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
     if let Some(error) = written.err().filter(|error| error.kind() != ErrorKind::BrokenPipe) {
-        fail_at_end(Failure::failed(format!("cannot write the result: {error}")).hint("the output is incomplete"));
+        fail_at_end(
+            Failure::failed(format!("cannot write the result: {error}"))
+                .hint("the output is incomplete; check the disk or pipe that it goes to, then run again"),
+        );
     }
 }
 

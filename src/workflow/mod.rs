@@ -101,8 +101,10 @@ pub fn target(endpoint: &Endpoint, phase: &str, release: &ReleaseId) -> Event {
 /// Adds the one command to run next to the failure of a run.
 pub fn with_next_step(failure: Failure, release: &ReleaseId) -> Failure {
     match failure.kind {
-        FailureKind::Interrupted => failure.hint("the same command with --resume carries on from there"),
-        FailureKind::Failed if failure.hints.is_empty() => failure.hint(format!("next: {}", release.command("doctor"))),
+        FailureKind::Interrupted => failure.hint("run the same command with --resume to continue from there"),
+        FailureKind::Failed if failure.hints.is_empty() => {
+            failure.hint(format!("to find the cause, run: {}", release.command("doctor")))
+        }
         _ => failure,
     }
 }

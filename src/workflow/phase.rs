@@ -119,7 +119,10 @@ impl Workflow<'_> {
         let rolled_back = async {
             let history = self.settled_history(&before.id, &options).await?;
             if history.latest().is_none_or(|latest| latest.code != StatusCode::Failed) {
-                return Err(Failure::failed("the latest revision is not the failed one"));
+                return Err(Failure::failed(
+                    "the latest revision is no longer the one that failed, so it was not rolled back",
+                )
+                .hint(format!("`{}` lists the revisions", before.id.command("history"))));
             }
             let request =
                 Request::rollback(Some(revision), history, Derivation { recreate: false, ..run.how }, options)?;

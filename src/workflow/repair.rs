@@ -29,7 +29,7 @@ impl Workflow<'_> {
         let history = self.settled_history(&release, options).await?;
         if history.current()?.map(|latest| (latest.revision(), latest.status.code)) != diagnosis.observed {
             return Err(Failure::refused(format!("the release {} has changed since it was examined", release.name))
-                .hint(format!("`{}` shows how it stands now", release.command("doctor"))));
+                .hint(format!("`{}` shows its current state", release.command("doctor"))));
         }
         if !(remedy.is_plain_run() && diagnosis.observed.is_some_and(|(_, code)| code.is_pending())) {
             return apply(history).await;

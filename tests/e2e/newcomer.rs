@@ -77,8 +77,8 @@ fn the_manuals_role_is_enough_for_a_new_plan() {
     for command in [&init, "run update --set replicas=0", "rollback app", "run restart", "run delete --yes --purge"] {
         app.lifecycle(&format!("{command} --as ci"))
             .succeeds()
-            .never_says("may not be read")
-            .never_says("pods may not");
+            .never_says("you lack permission to read")
+            .never_says("you lack permission to list pods");
     }
     assert_eq!(app.names("deployments,secrets,leases"), [""; 0]);
 }

@@ -143,7 +143,7 @@ fn a_service_account_hook_that_pods_use_is_recreated_only_if_it_changes() {
     app.lifecycle("run update").succeeds();
     assert_eq!(app.get("serviceaccount/runner").uid(), first.uid());
     app.chart(format!("{}{web}", account.annotate("example.com/role", "new")));
-    app.lifecycle("run update").succeeds().says("voids the tokens");
+    app.lifecycle("run update").succeeds().says("invalidates the tokens");
 }
 
 #[test]

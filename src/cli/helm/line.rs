@@ -104,7 +104,8 @@ impl Line {
         };
         for flag in self.flags() {
             if flag.arity == Arity::Switch && self.value(flag.name).is_some_and(|value| boolean(value).is_none()) {
-                return Err(Failure::usage(format!("--{} takes true or false", flag.name)));
+                return Err(Failure::usage(format!("--{} takes true or false", flag.name))
+                    .hint("write the flag alone, or with =true or =false"));
             }
             let is_given =
                 if flag.arity == Arity::Switch { self.has(flag.name) } else { self.value(flag.name).is_some() };
@@ -132,7 +133,8 @@ impl Line {
             );
         }
         if self.has("purge") && self.has("keep-history") {
-            return Err(Failure::usage("--purge removes the history too, so it cannot go with --keep-history"));
+            return Err(Failure::usage("--purge removes the history too, so it cannot go with --keep-history")
+                .hint("leave out one of the two flags"));
         }
         let (least, most, usage) = match self.verb {
             Verb::Install | Verb::Upgrade => (2, 2, "RELEASE CHART"),
@@ -141,7 +143,10 @@ impl Line {
             Verb::Test => (1, 1, "RELEASE"),
         };
         let fits = (least..=most).contains(&self.operands.len());
-        fits.then_some(()).ok_or_else(|| Failure::usage(format!("`helm {}` takes {usage}", self.verb.name())))
+        fits.then_some(()).ok_or_else(|| {
+            Failure::usage(format!("`helm {}` takes {usage}", self.verb.name()))
+                .hint(format!("`kubectl lifecycle helm {} --help` lists its arguments", self.verb.name()))
+        })
     }
 
     pub fn is_atomic(&self) -> bool {

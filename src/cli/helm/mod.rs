@@ -91,14 +91,14 @@ fn translate(line: &Line, history: &History) -> Result<Option<Vec<String>>> {
     let may_be_replaced = line.has("replace") && matches!(code, Some(StatusCode::Failed | StatusCode::Uninstalled));
     let mut words = match line.verb {
         Verb::Install if code.is_some() && !may_be_replaced => {
-            return Err(Failure::failed(format!("the name {name} is still in use"))
-                .hint("`helm upgrade --install` installs or upgrades"));
+            return Err(Failure::failed(format!("the release name {name} is still in use"))
+                .hint("choose another name, or upgrade that release with `helm upgrade --install`"));
         }
         Verb::Install => phase("init"),
         Verb::Upgrade if history.is_installed() => phase("update"),
         Verb::Upgrade if line.has("install") => phase("init"),
         Verb::Uninstall if code.is_none() && line.has("ignore-not-found") => return Ok(None),
-        Verb::Upgrade => return Err(absent().hint("add --install")),
+        Verb::Upgrade => return Err(absent().hint("add --install to install it")),
         _ if code.is_none() => return Err(absent()),
         Verb::Uninstall => phase("delete"),
         Verb::Test => phase("test"),

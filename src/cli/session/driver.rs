@@ -127,7 +127,10 @@ impl<'a> Driver<'a> {
     }
 
     async fn drive(&mut self) -> Result<Ending> {
-        let unusable = |error| Failure::failed(format!("cannot use this terminal: {error}"));
+        let unusable = |error| {
+            Failure::failed(format!("cannot use this terminal: {error}"))
+                .hint("set TERM=dumb to get plain menus, or use the commands in `kubectl lifecycle --help`")
+        };
         let mut screen = Screen::take().map_err(unusable)?;
         let (mut input, signalled) = (pin!(screen.input()), self.cx.signals.0.token.clone());
         let (mut drawn, mut is_dirty) = (Instant::now(), true);

@@ -23,7 +23,11 @@ pub async fn perform(
 ) -> Attempt {
     let (options, how) = (Options { resume, ..Options::default() }, Derivation::default());
     let ask = if resume { Ask::OnlyToDestroy } else { Ask::Always };
-    let release = || subject.release().ok_or_else(|| Failure::usage("this takes a release"));
+    let release = || {
+        subject.release().ok_or_else(|| {
+            Failure::usage("this action needs a release, and none is selected").hint("select a release, and try again")
+        })
+    };
     match action {
         Action::Fix(offer) => fix(workflow, subject, (&offer.0, &offer.1)).await.map(Ok),
         Action::CleanHooks => clean_hooks(workflow, subject).await.map(Ok),
@@ -63,7 +67,10 @@ async fn fix(workflow: Workflow<'_>, subject: &Reach, (diagnosis, remedy): (&Dia
     let is_same = |(one, other): &(&Diagnosis, &Remedy)| {
         other.identity(one) == remedy.identity(diagnosis) && one.observed == diagnosis.observed
     };
-    let still_due = offers.find(is_same).ok_or_else(|| Failure::refused("that fix no longer applies"))?;
+    let still_due = offers.find(is_same).ok_or_else(|| {
+        Failure::refused("that fix no longer applies")
+            .hint("the release has changed since the fix was offered, so check its findings again")
+    })?;
     workflow.repair(&checkup, still_due, &Options::default(), Ask::Always).await
 }
 
@@ -94,7 +101,10 @@ async fn save_report(workflow: Workflow<'_>, subject: &Reach, file: &str, flags:
     checkup.read_histories(workflow.cluster, |loaded| has_problem(loaded.id().clone())).await;
     let page = checkup.incident(workflow.cluster, &found, Entry::all(&checkup, &found, flags)).await.markdown();
     let written = File::create_new(file).and_then(|mut file| file.write_all(page.as_bytes()));
-    written.map_err(|error| Failure::usage(format!("cannot write {file}: {error}")))?;
+    written.map_err(|error| {
+        Failure::usage(format!("cannot write {file}: {error}"))
+            .hint("choose a new file name, in a folder that you may write to")
+    })?;
     workflow.events.note(format!("wrote the report to {file}"));
     Ok(())
 }

@@ -105,7 +105,7 @@ async fn choose_context(cx: &Context) -> Result<Option<String>> {
 /// The inner `None` is every namespace.
 async fn choose_namespace(cx: &Context, cluster: &Cluster) -> Result<Option<Option<String>>> {
     let Ok(namespaces) = cluster.list(&cluster.scope(Kind::Namespace, None)?.metadata_only()).await else {
-        let typed = cx.ui.ask_line("Namespaces may not be listed. Type one".into()).await?;
+        let typed = cx.ui.ask_line("You lack permission to list namespaces. Type one".into()).await?;
         return Ok(match ReleaseId::check_namespace(&typed) {
             Ok(()) => Some(Some(typed)),
             Err(_) if typed.is_empty() => None,

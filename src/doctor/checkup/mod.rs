@@ -284,9 +284,9 @@ impl Checkup {
         }
         let failure =
             Failure::refused(format!("there is no release {} in the namespace {}", release.name, release.namespace));
-        Err(failure
-            .suggest(&release.name, self.loaded_releases.iter().map(|loaded| loaded.id().name.as_str()))
-            .hint("without a release's name this covers the whole namespace, with what `helm uninstall` left in it"))
+        Err(failure.suggest(&release.name, self.loaded_releases.iter().map(|loaded| loaded.id().name.as_str())).hint(
+            "leave out the release's name to check the whole namespace, including what `helm uninstall` left in it",
+        ))
     }
 
     /// Refuses a release whose latest record cannot be opened.

@@ -145,7 +145,7 @@ impl Checkup {
                 }
                 None if self.is_missing(&id) => recorded,
                 None if self.live.contains_key(&id) => HookRow { reason: "its name is taken".into(), ..recorded },
-                None => HookRow { state: State::InUse, reason: "it may not be read".into(), ..recorded },
+                None => HookRow { state: State::InUse, reason: "you lack permission to read it".into(), ..recorded },
             }
         };
         let recorded: HashSet<_> =

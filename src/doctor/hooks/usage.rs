@@ -252,7 +252,7 @@ impl<'a> Usage<'a> {
 /// A run makes a ServiceAccount before the Job that needs it, so for a moment nothing seems to.
 fn under_way(loaded: &LoadedRelease) -> Option<String> {
     match loaded.holder() {
-        Some(holder) => Some(format!("{holder} is at work on its release")),
+        Some(holder) => Some(format!("{holder} is changing its release")),
         None => loaded.code().is_pending().then(|| format!("its release is {}", loaded.code())),
     }
 }

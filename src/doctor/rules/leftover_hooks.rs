@@ -46,7 +46,7 @@ fn diagnose(checkup: &Checkup, group: &[HookRow]) -> Option<Diagnosis> {
         .remedies((!safe.is_empty()).then_some(Remedy::CleanHooks(safe)));
     Some(match has_others {
         true => diagnosis
-            .advice("Those that run, are in use or hold data go only if picked: in `hooks clean`, or by its --only"),
+            .advice("Hooks that are running, are in use or hold data are deleted only if you pick them in `hooks clean`, or name them with its --only"),
         false => diagnosis,
     })
 }

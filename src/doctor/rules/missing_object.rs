@@ -40,6 +40,6 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Diagnosis> {
         .remedies((!others.is_empty()).then_some(Remedy::ApplyAgain(others)));
     Some(match data.is_empty() {
         true => diagnosis,
-        false => diagnosis.advice("A recreated PVC would be empty, so it is left out. Rebind its PV if that was retained; otherwise an update makes it"),
+        false => diagnosis.advice("A recreated PVC would be empty, so it is left out. Rebind its PV if that was retained; otherwise an update creates it"),
     })
 }

@@ -40,8 +40,8 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Diagnosis {
         .remedies([Some(Remedy::Unlock), checkup.finish(loaded), checkup.roll_back(loaded)].into_iter().flatten());
     match status.run {
         Some(_) => {
-            diagnosis.advice("The run that left it has died. The same command with --resume carries on from there")
+            diagnosis.advice("The run that left it has died. Run the same command with --resume to continue it")
         }
-        None => diagnosis.advice("First make sure that no `helm` is still at work on it: Helm leaves no sign of life"),
+        None => diagnosis.advice("First make sure that no `helm` command is still running on it. Helm holds no lock, so this cannot be checked"),
     }
 }

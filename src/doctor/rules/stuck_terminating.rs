@@ -61,7 +61,7 @@ fn held(checkup: &Checkup, live: &Object) -> Diagnosis {
     if evidence.is_empty() {
         evidence.push(match checkup.controllers {
             Some(_) => "its controller seems to be gone: no workload in the cluster has its name or its release".into(),
-            None => "no controller for it was found here, and other namespaces may not be read".into(),
+            None => "no controller for it was found here, and you lack permission to look in other namespaces".into(),
         });
     }
     let severity = if is_alive && !is_overdue(live) { Severity::Warning } else { Severity::Error };
@@ -106,13 +106,13 @@ fn namespace(checkup: &Checkup, live: &Object, deleted: &[&Object]) -> Option<Di
     let (why, advice) = match blockers.as_slice() {
         [] if is_blind => (
             ": an API does not answer".to_owned(),
-            "Repair or delete that APIService, and the namespace goes by itself",
+            "Repair or delete that APIService, and Kubernetes then finishes deleting the namespace",
         ),
-        [] if is_overdue(live) => (String::new(), "It goes by itself once what it still holds is gone"),
+        [] if is_overdue(live) => (String::new(), "Kubernetes finishes deleting it once the objects in it are gone"),
         [] => return None,
         _ => (
             format!(", held up by {}", abridge(&blockers.iter().map(|id| id.short()).collect::<Vec<_>>(), 3)),
-            "It goes by itself once that is gone",
+            "Kubernetes finishes deleting it once those objects are gone",
         ),
     };
     let severity = if blockers.is_empty() && !is_blind { Severity::Warning } else { Severity::Error };
@@ -133,7 +133,7 @@ fn overdue(checkup: &Checkup, live: &Object) -> Option<Diagnosis> {
         Some(node) => {
             format!("Check that its node, {node}, is up: only that can confirm that its containers have stopped")
         }
-        None => "It goes by itself once what depends on it is gone".to_owned(),
+        None => "Kubernetes finishes deleting it once its dependents are gone".to_owned(),
     };
     is_overdue(live).then(|| {
         Diagnosis::new(Severity::Warning, headline(live))

@@ -36,7 +36,8 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Diagnosis {
         .remedies([Remedy::Reinstate, Remedy::RetryDelete]);
     match checkup.missing(loaded).is_empty() {
         true => diagnosis,
-        false => diagnosis
-            .advice("Some objects are deleted already. Once it is called off, `--fix missing-object` makes them again"),
+        false => diagnosis.advice(
+            "Some objects are deleted already. After you cancel the uninstall, `--fix missing-object` recreates them",
+        ),
     }
 }

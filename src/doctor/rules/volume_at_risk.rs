@@ -42,7 +42,7 @@ fn diagnose(checkup: &Checkup, pvc: &Object) -> Option<Diagnosis> {
         ]);
     Some(match (policy, pv) {
         (Some("Retain"), _) => diagnosis.advice(
-            "At a quiet time stop the pod and keep it stopped. Then `--fix released-volume` gives it a PVC again",
+            "At a quiet time stop the pod and keep it stopped. Then `--fix released-volume` binds the PV to a new PVC",
         ),
         (_, Some(pv)) => diagnosis
             .remedies([Remedy::Retain { pvc: id, pv: pv.clone() }])

@@ -16,7 +16,7 @@ pub async fn run(run: &Run<'_>, targets: &Targets) -> Result<()> {
     if found.is_empty() {
         return Ok(());
     }
-    Err(Failure::failed(format!("{} must be gone first", count(found.len(), "object")))
+    Err(Failure::failed(format!("{} must be deleted before this phase can continue", count(found.len(), "object")))
         .details(found.iter().take(MAX_LISTED).map(|object| run.shown(&object.id())))
         .hint("remove them, then run again"))
 }

@@ -35,7 +35,7 @@ pub async fn run(run: &Run<'_>, Writes { writes, skipped }: &Writes) -> Result<(
         for write in again {
             if write_one(run, write).await?.is_some() {
                 return Err(Failure::failed(format!(
-                    "{} is being deleted again",
+                    "cannot apply {}: something keeps deleting it",
                     run.shown(&write.sending.object.id())
                 ))
                 .hint("find out what deletes it, stop that, and run again"));

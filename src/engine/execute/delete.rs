@@ -101,7 +101,7 @@ async fn delete_one(run: &Run<'_>, PlannedDeletion { cleared, live }: &PlannedDe
             "{} was replaced since the preview, so it was not deleted",
             run.shown(&live.id())
         ))
-        .hint("run again to see what would go now")),
+        .hint("run again to see what would be deleted now")),
         outcome => Ok(outcome),
     }
 }
@@ -132,7 +132,7 @@ async fn check_still_harmless(
             crd.id().short(),
             run.shown(&instance.id())
         ))
-        .hint("run again to see what would go now")),
+        .hint("run again to see what would be deleted now")),
         None => Ok(()),
     }
 }

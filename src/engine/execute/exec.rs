@@ -16,7 +16,10 @@ use tempfile::NamedTempFile;
 
 pub async fn run(run: &Run<'_>, exec: &Exec) -> Result<()> {
     let open = |file: &LocalFile| {
-        File::open(&file.path).map_err(|error| Failure::failed(format!("cannot read {}: {error}", file.path.display())))
+        File::open(&file.path).map_err(|error| {
+            Failure::failed(format!("cannot read {}: {error}", file.path.display()))
+                .hint("check the file that `params.stdin` names, then run again with --resume")
+        })
     };
     let input = if let Some(Input::File(file)) = &exec.stdin { Some(open(file)?) } else { None };
     with_input(run, exec, input.map(|file| Box::new(file) as _)).await
@@ -69,7 +72,10 @@ pub async fn with_input(run: &Run<'_>, exec: &Exec, input: Option<Box<dyn Read>>
 /// Only its owner can read it, and its name says that it is incomplete, should a kill leave it behind.
 fn partial_file(file: &LocalFile) -> Result<NamedTempFile> {
     let made = tempfile::Builder::new().prefix(".incomplete-").tempfile_in(file.folder());
-    made.map_err(|error| Failure::failed(format!("cannot write {}: {error}", file.path.display())))
+    made.map_err(|error| {
+        Failure::failed(format!("cannot write {}: {error}", file.path.display()))
+            .hint("check that its folder is writable and has free space, then run again with --resume")
+    })
 }
 
 /// Gives the file its name, once it is whole and on the disk.
@@ -83,7 +89,10 @@ async fn keep(run: &Run<'_>, partial: NamedTempFile, file: &LocalFile) -> Result
         .await
         .map_err(std::io::Error::from)
         .flatten()
-        .map_err(|error| Failure::failed(format!("cannot write {}: {error}", file.path.display())))?
+        .map_err(|error| {
+            Failure::failed(format!("cannot write {}: {error}", file.path.display()))
+                .hint("check that its folder is writable and has free space, then run again with --resume")
+        })?
         .len();
     run.events.note(run.events.masked(format!("wrote {} ({})", file.path.display(), HumanBytes(size))));
     Ok(())

@@ -126,7 +126,7 @@ async fn start(run: &Run<'_>, hook: &Marked<'_>) -> Result<Option<Object>> {
                     "{} has appeared since the preview, and is not this run's hook",
                     run.shown(&id)
                 ))
-                .hint("run again to see whose it is"));
+                .hint("run again to see which release owns it"));
             }
             Some(cleared) => delete::carry_out(run, vec![PlannedDeletion { cleared, live }]).await?,
             None => {

@@ -30,9 +30,10 @@ pub async fn run(run: &Run<'_>, program: &Executable) -> Result<()> {
         command.env(format!("LIFECYCLE_PARAM_{name}"), value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     }
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let mut child = command
-        .spawn()
-        .map_err(|error| Failure::failed(format!("cannot start {what}: {error}")).hint("check its #! line"))?;
+    let mut child = command.spawn().map_err(|error| {
+        Failure::failed(format!("cannot start {what}: {error}"))
+            .hint("check that the file is executable, and that its #! line names an installed program")
+    })?;
 
     let output = run.output(&program.name);
     let on_line = |line| output.line(line);

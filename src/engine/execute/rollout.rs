@@ -32,7 +32,7 @@ pub async fn run(run: &Run<'_>, Rollout { workloads, replicas }: &Rollout) -> Re
             Some(live) if is_judged(run, cleared, &live) => standing.push(cleared),
             Some(_) => {
                 let failure = Failure::failed(format!("cannot {verb} {shown}: it was replaced since the preview"));
-                return Err(failure.hint("run again to see how it stands now"));
+                return Err(failure.hint("run again to preview the new object"));
             }
             None if *replicas == Some(0) => {}
             None => {

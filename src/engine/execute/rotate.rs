@@ -48,7 +48,10 @@ async fn amend(run: &Run<'_>, cleared: &Cleared, key: &str, due: impl Fn(&Object
     for _ in 0..10 {
         let secret =
             run.cluster.get(cleared.id()).await.map_err(failed)?.filter(|secret| secret.at("data").get(key).is_some());
-        let secret = secret.ok_or_else(|| Failure::failed(format!("{shown} has no key `{key}` to rotate")))?;
+        let secret = secret.ok_or_else(|| {
+            Failure::failed(format!("{shown} has no key `{key}` to rotate"))
+                .hint("create the key first, for example with a `create-credentials` step")
+        })?;
         let Some(data) = due(&secret) else { return Ok(secret) };
         let patch = Patch::Merge(json!({"metadata": {"resourceVersion": secret.resource_version()}, "data": data}));
         match run.cluster.writer(cleared).patch(cleared.id(), patch, ApplyOptions::by(FILLER)).await {

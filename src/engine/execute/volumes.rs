@@ -87,7 +87,7 @@ pub async fn await_reclaimed(run: &Run<'_>, pvs: &[ObjectId]) -> Result<()> {
                 Some(format!("reclaiming it failed: {}", pv.text("status.message")))
             }
             Ok(Some(pv)) => Some(format!("its reclaim policy is {}", pv.text(POLICY))),
-            Err(_) => Some("it may not be read, so whether it goes is up to its reclaim policy".to_owned()),
+            Err(_) => Some("it could not be read, and its reclaim policy decides whether it is deleted".to_owned()),
         };
         if let Some(reason) = &reason {
             run.events.warn(format!("the PV {} stays: {reason}", id.name));

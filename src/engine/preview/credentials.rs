@@ -52,8 +52,10 @@ fn read_env_file(file: Option<&EnvFile>) -> Result<HashMap<String, String>> {
         None => return Ok(HashMap::new()),
         Some(EnvFile::Local(path)) => path,
         Some(EnvFile::NotStored) => {
-            return Err(Failure::refused("the credentials come from an `env_file`, which a record never holds")
-                .hint("run from the plan's folder, with -f"));
+            return Err(Failure::refused(
+                "the credentials come from an `env_file`, which is not stored with the release",
+            )
+            .hint("run from the plan's folder, with -f"));
         }
     };
     let text = read_input(path)?;

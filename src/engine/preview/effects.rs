@@ -53,7 +53,7 @@ pub async fn all_exist(cx: &mut Previewer<'_>, step: &Step) -> Result<bool> {
 fn program(cx: &mut Previewer<'_>, program: &Executable) -> Work {
     if program.path.is_none() {
         let failure = Failure::refused(format!(
-            "this phase runs the local program actions/{}, which a record never holds",
+            "this phase runs the local program actions/{}, which is not stored with the release",
             program.name
         ));
         cx.report.refuse(failure.hint("run it from the plan's folder, with -f"));

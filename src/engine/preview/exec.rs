@@ -17,7 +17,9 @@ pub async fn resolve(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Course> {
         targets.queries.iter().filter_map(|query| Some(catalog.named(&query.resource.kind).ok()?.known_kind()));
     let kinds: Vec<_> = targets.objects.iter().map(Object::kind).chain(queried).collect();
     if !kinds.is_empty() && !kinds.iter().any(|kind| kind.has_pods() || *kind == Kind::Service) {
-        cx.report.refuse(Failure::usage("no target of `exec` has pods").hint("name a workload, a Pod or a Service"));
+        cx.report.refuse(
+            Failure::usage("the `exec` step names no object that has pods").hint("name a workload, a Pod or a Service"),
+        );
     }
     let named = targets.objects.iter().filter_map(Object::namespace);
     for namespace in named.chain(targets.queries.iter().filter_map(|query| query.namespace.as_deref())) {
@@ -55,7 +57,7 @@ async fn clear_rotation(cx: &mut Previewer<'_>, rotation: &Rotation) -> Result<O
     if !may_come && live.as_ref().is_none_or(|live| live.at("data").get(key).is_none()) {
         cx.report.refuse(
             Failure::refused(format!("{shown} has no key `{key}` to rotate"))
-                .hint("create it first, as `create-credentials` does"),
+                .hint("create the key first, for example with a `create-credentials` step"),
         );
     }
     cx.report.remark(format!(
@@ -69,7 +71,8 @@ fn check_source(file: &LocalFile, is_settled: bool) -> Result<()> {
     let path = allowed(file)?;
     match std::fs::metadata(path) {
         Ok(found) if found.is_dir() => {
-            Err(Failure::usage(format!("{} is a folder", path.display())).hint("name a file"))
+            Err(Failure::usage(format!("{} is a folder, and cannot be streamed", path.display()))
+                .hint("give `params.stdin` the path of a file"))
         }
         Err(error) if is_settled => Err(Failure::usage(format!("cannot read {}: {error}", path.display()))
             .hint("a relative path starts from the current folder")),
@@ -84,7 +87,8 @@ fn check_destination(file: &LocalFile, is_settled: bool) -> Result<()> {
             .hint("move it away, or choose another name"));
     }
     if is_settled && !file.folder().is_dir() {
-        return Err(Failure::usage(format!("the folder of {} does not exist", path.display())).hint("create it first"));
+        return Err(Failure::usage(format!("the folder of {} does not exist", path.display()))
+            .hint("create that folder, then run again"));
     }
     Ok(())
 }
@@ -93,7 +97,7 @@ fn check_destination(file: &LocalFile, is_settled: bool) -> Result<()> {
 fn allowed(file: &LocalFile) -> Result<&Path> {
     if file.is_named_by_record {
         let failure = Failure::refused(format!(
-            "the stored plan names the local file {}, and a record may not choose one",
+            "the stored plan names the local file {}, and a plan that is read from the cluster may not choose your files",
             file.path.display()
         ));
         return Err(failure.hint("run from the plan's folder with -f, or have the plan take the path as an argument"));

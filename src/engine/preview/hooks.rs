@@ -134,7 +134,7 @@ fn list(cx: &mut Previewer<'_>, deletion: &Cleared) {
 fn warn_of_interruption(cx: &mut Previewer<'_>, live: &Object) {
     let shown = cx.shown(&live.id());
     if live.kind().runs_once() && cx.request.resumed.is_none() && health::is_running(live) {
-        cx.report.warn(format!("{shown} is still running from earlier, and will be stopped and run afresh"));
+        cx.report.warn(format!("{shown} is still running from earlier, and will be stopped and run again"));
     } else if live.kind().is_workload() {
         cx.report.warn(format!("{shown} is a hook, so it is deleted and created again: its pods stop meanwhile"));
     }

@@ -44,7 +44,7 @@ pub async fn still_there(cx: &mut Previewer<'_>, examined: &Object) -> Result<Op
 
 fn refuse_changed(cx: &mut Previewer<'_>, live: &Object) {
     let failure = Failure::refused(format!("{} has changed since it was examined", cx.shown(&live.id())));
-    cx.report.refuse(failure.hint("run again to see how it stands now"));
+    cx.report.refuse(failure.hint("run `doctor` again to see its current state"));
 }
 
 async fn pv_change(
@@ -55,9 +55,8 @@ async fn pv_change(
     pvc: &ObjectId,
 ) -> Result<Change> {
     let Some(live) = still_there(cx, pv).await? else {
-        return Err(
-            Failure::refused(format!("the PV {} is gone", pv.name())).hint("run again to see how things stand now")
-        );
+        return Err(Failure::refused(format!("the PV {} is gone", pv.name()))
+            .hint("run `doctor` again to see the current state"));
     };
     if live.at("spec.claimRef") != pv.at("spec.claimRef") {
         refuse_changed(cx, &live);
@@ -72,7 +71,7 @@ async fn drop_finalizers(cx: &mut Previewer<'_>, live: &Object, finalizers: &[St
     let (id, shown) = (live.id(), cx.shown(&live.id()));
     let change = cx.scene().deletion_of_live(live, Cause::Picked, DeleteMode::DroppingFinalizers(finalizers.to_vec()));
     let consequence =
-        format!("removes {} from {shown}, so the cleanup that this stands for never runs", finalizers.join(" and "));
+        format!("removes {} from {shown}, so its controller's cleanup never runs", finalizers.join(" and "));
     cx.report.summary.consequences.push(consequence);
     cx.report.summary.to_type = Some(id.name.clone());
     Ok(match cx.judge(&[change]).await?.pop() {

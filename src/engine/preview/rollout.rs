@@ -76,12 +76,15 @@ fn check_kind(cx: &mut Previewer<'_>, object: &Object, replicas: Option<u32>) {
             .hint("name a Deployment or a StatefulSet");
         cx.report.refusals.extend((!object.kind().may_scale()).then_some(failure));
     } else if !object.kind().is_workload() {
-        cx.report.refuse(Failure::usage(format!(
-            "cannot restart {shown}: only Deployments, StatefulSets and DaemonSets have rollouts"
-        )));
+        cx.report.refuse(
+            Failure::usage(format!(
+                "cannot restart {shown}: only Deployments, StatefulSets and DaemonSets have rollouts"
+            ))
+            .hint("name a workload of one of those kinds in the step"),
+        );
     } else if object.flag("spec.paused") {
         let failure = Failure::refused(format!("cannot restart {shown}: it is paused"));
-        cx.report.refuse(failure.hint(format!("kubectl rollout resume {}", object.id().short())));
+        cx.report.refuse(failure.hint(format!("resume it first: kubectl rollout resume {}", object.id().short())));
     } else if object.text("spec.updateStrategy.type") == "OnDelete" {
         cx.report.warn(format!(
             "{shown} has the OnDelete strategy, so a restart replaces none of its pods: delete them yourself"

@@ -22,7 +22,7 @@ impl Ending {
     pub fn failure(self, culprits: &[&ObjectStatus], run: &Run<'_>, goal: &Goal) -> Failure {
         let names = abridge(&culprits.iter().map(|one| &one.object).collect::<Vec<_>>(), 3);
         let mut failure = match (self, goal) {
-            (Self::TimedOut, Goal::Gone) => run.timed_out(&format!("{names} to go")),
+            (Self::TimedOut, Goal::Gone) => run.timed_out(&format!("{names} to be deleted")),
             (Self::TimedOut, _) => run.timed_out(&names),
             (Self::Stalled(limit), _) => {
                 Failure::failed(format!("{names} made no progress for {}", short_duration(limit)))
@@ -31,7 +31,7 @@ impl Ending {
         };
         if culprits.iter().any(|one| one.state == State::NoStatus) {
             failure = failure.hint(format!(
-                "is its controller running? If it never reports readiness, use `params.for`, or annotate it {}: \"true\"",
+                "check that its controller is running. If it never reports readiness, use `params.for`, or annotate it {}: \"true\"",
                 keys::SKIP_WAIT
             ));
         }

@@ -75,7 +75,7 @@ impl<'a> Followers<'a> {
                 .await
                 .is_err_and(|error| error.is_forbidden())
             {
-                run.events.warn("logs may not be read, so the hooks' output is not shown");
+                run.events.warn("you lack permission to read pod logs, so the hooks' output is not shown");
             }
         };
         self.streams.push(stream.boxed_local());

@@ -100,7 +100,7 @@ impl Subjects {
                 Some(None) => return Ok(None),
                 Some(Some(Ok(view))) => Some(view),
                 Some(Some(Err(_))) if matches!(subject, Subject::PodsOf(_)) => {
-                    run.events.warn("pods may not be listed, so they are not waited for");
+                    run.events.warn("you lack permission to list pods, so they are not waited for");
                     None
                 }
                 Some(Some(Err(error))) => return Err(error.clone().during("cannot watch what the step waits for")),

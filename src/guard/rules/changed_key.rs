@@ -66,7 +66,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
             .journal
             .as_ref()
             .is_some_and(Journal::is_unfinished)
-            .then(|| "--resume carries on with the values that the last run generated".to_owned()),
+            .then(|| "add --resume to continue with the values that the last run generated".to_owned()),
         Some("give the chart the old value with --values, or let it change with --new-credentials".to_owned()),
         live.is_none().then(|| format!("`{}` has the old value", facts.history.id.command("get manifest"))),
     ];

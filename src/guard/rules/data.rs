@@ -57,8 +57,9 @@ impl crate::guard::permissions::Permissions {
 /// The verdict on a deletion that destroys `what`.
 pub fn on_data(change: &Change, cause: &Cause, what: String, scene: &Scene<'_>) -> Verdict {
     let shown = scene.shown(&change.id);
-    let needs_purge =
-        |message| Failure::refused(message).hint("--yes alone never destroys data: add --purge if it is to go");
+    let needs_purge = |message| {
+        Failure::refused(message).hint("--yes alone never destroys data: add --purge if you mean to destroy it")
+    };
     match cause {
         Cause::Along { with, link } => {
             let why = link.describe(&scene.shown(with));

@@ -41,7 +41,8 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         return Vec::new();
     }
     let what = scene.facts.described(&apply.wanted);
-    let failure = Failure::refused(format!("{what} was changed by someone else, and this would undo that: a conflict"));
+    let failure =
+        Failure::refused(format!("{what} has a field conflict: this run would undo what another field manager set"));
     vec![Verdict::Refuse(
         failure.details(fields).hint("put their change in the manifest, or overrule it with --force-conflicts"),
     )]

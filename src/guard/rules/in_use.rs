@@ -88,7 +88,7 @@ fn mounted(pvc: &ObjectId, cause: &Cause, scene: &Scene<'_>) -> Vec<Verdict> {
         let failure =
             Failure::refused(format!("{shown} is in use by {}, which this run does not delete", user.id().short()));
         return vec![Verdict::Refuse(
-            failure.hint("delete it, or its owner if it has one, first; or keep the data with --keep-data"),
+            failure.hint("first delete that pod or workload, or keep the data with --keep-data"),
         )];
     }
     let (custom, workloads): (Vec<_>, Vec<_>) = unknown.into_iter().partition(|read| read.is_about(Kind::Other));

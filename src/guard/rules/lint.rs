@@ -42,7 +42,7 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
             count(errors, "error"),
             facts.phase.name
         ));
-        Verdict::Refuse(failure.hint("fix it as shown above, or run it all the same with --skip-lint"))
+        Verdict::Refuse(failure.hint("fix it as shown above, or run it anyway with --skip-lint"))
     });
     let errors = of(Severity::Error).map(|finding| Verdict::Allow(Notice::Finding(finding.clone())));
     shown.chain(more).chain(errors).chain(refusal).collect()

@@ -52,7 +52,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         "create the Secret with the old value: kubectl create secret generic {name} -n {namespace} {}",
         files.join(" ")
     ))
-    .hint("or generate a new one all the same with --new-credentials");
+    .hint("or generate a new one anyway with --new-credentials");
     vec![Verdict::Refuse(failure)]
 }
 

@@ -34,10 +34,12 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         None => return Vec::new(),
     };
     if delete.successor.as_ref().is_some_and(|successor| settings(successor) == settings(live)) {
-        return vec![Verdict::Keep(format!("it is unchanged, and creating it again would void the tokens of {pods}"))];
+        return vec![Verdict::Keep(format!(
+            "it is unchanged, and creating it again would invalidate the tokens of {pods}"
+        ))];
     }
     let shown = scene.shown(&change.id);
-    vec![Verdict::warn(format!("{shown} is deleted, which voids the tokens of {pods}: restart them afterwards"))]
+    vec![Verdict::warn(format!("{shown} is deleted, which invalidates the tokens of {pods}: restart them afterwards"))]
 }
 
 /// Without the labels and annotations that Helm and this tool keep up.
@@ -69,7 +71,7 @@ mod tests {
             (
                 live([&service_account, &pod]),
                 delete(&service_account, Cause::AfterHook),
-                "tell: serviceaccount/a is deleted, which voids",
+                "tell: serviceaccount/a is deleted, which invalidates",
             ),
         ];
         check_table(&super::GUARD, rows);

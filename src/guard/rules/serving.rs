@@ -29,7 +29,9 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
         }));
     }
     let failure = Failure::refused("the latest revision is serving, so a fix does not roll it back");
-    vec![Verdict::Refuse(failure.hint(format!("`{}` does, if you mean to", facts.history.id.command("rollback"))))]
+    vec![Verdict::Refuse(
+        failure.hint(format!("to roll it back anyway, run `{}`", facts.history.id.command("rollback"))),
+    )]
 }
 
 #[cfg(test)]

@@ -39,13 +39,13 @@ fn fits(scene: &Scene<'_>) -> Result<()> {
         let since =
             latest.status.deployed.map(|moment| format!(" for {}", short_duration(age(moment)))).unwrap_or_default();
         return Err(Failure::refused(format!(
-            "revision {} of {} has been {code}{since}, and `helm` may still be at work on it",
+            "revision {} of {} has been {code}{since}, and `helm` may still be running",
             latest.revision(),
             release.name
         ))
-        .hint(format!("`{}` shows how it stands", release.command("doctor")))
+        .hint(format!("`{}` shows its current state", release.command("doctor")))
         .hint(format!(
-            "if that helm is gone, `{}` marks the revision failed and changes nothing else",
+            "if no `helm` is running, `{}` marks the revision failed and changes nothing else",
             release.command("unlock")
         )));
     }

@@ -26,8 +26,11 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
             format!("cannot tell whether the deleted {shown} is still mounted")
         }));
     }
-    let failure = Failure::refused(format!("{shown} was deleted, and lives only as long as the pods that use it"));
-    vec![Verdict::Refuse(failure.hint(format!("`{}` can save its PV", scene.facts.history.id.command("doctor"))))]
+    let failure = Failure::refused(format!("{shown} was deleted, and disappears as soon as the pods that use it stop"));
+    vec![Verdict::Refuse(failure.hint(format!(
+        "do not restart those pods; `{}` shows how to keep the PV",
+        scene.facts.history.id.command("doctor")
+    )))]
 }
 
 #[cfg(test)]

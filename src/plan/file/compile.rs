@@ -201,7 +201,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
             .hint("move the steps that they share to a phase of their own"));
         }
         if step.retries.is_some_and(|retries| retries > 0) {
-            return Err(Failure::input(&at("retries"), "a whole phase is not tried again")
+            return Err(Failure::input(&at("retries"), "`retries` cannot be used on a `run-phase` step")
                 .hint("put `retries` on the steps of that phase"));
         }
         self.steps_called += steps.as_ref().map_or(0, Vec::len);

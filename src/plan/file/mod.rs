@@ -53,7 +53,10 @@ pub struct PlanFile<'a> {
 impl<'a> PlanFile<'a> {
     pub fn open(folder: &'a dyn Folder, path: &str) -> Result<Self> {
         let file = folder.locate(path);
-        let text = folder.read(path)?.ok_or_else(|| Failure::input(&file, "there is no such plan file"))?;
+        let text = folder.read(path)?.ok_or_else(|| {
+            Failure::input(&file, "there is no such plan file")
+                .hint("check the path given to -f, or write a first plan with `kubectl lifecycle new DIR`")
+        })?;
         let outline = Outline::of(&text);
         let format = format::typed(values::document(&text, &file)?, "", |path| locate(&file, &outline, path))?;
         let document = yaml::load(&text, &file)?.documents.into_iter().next();

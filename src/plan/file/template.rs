@@ -182,4 +182,5 @@ fn explain(error: &Error, source: &str, location: &Location) -> Failure {
     }
     let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
     Failure::input(location, format!("cannot render the template: {}{detail}", error.kind()))
+        .hint("correct the Jinja expression there; `kubectl lifecycle lint` checks it with no cluster")
 }

@@ -147,13 +147,13 @@ impl Store for HelmStore {
 
     fn encode(&self, version: &ReleaseVersion) -> Result<Vec<Object>> {
         if let Some(key) = version.labels.keys().find(|key| SYSTEM_LABELS.contains(&key.as_str())) {
-            return Err(Failure::usage(format!("Helm keeps the label `{key}` for itself")).hint("choose another key"));
+            return Err(Failure::usage(format!("the label `{key}` is reserved by Helm")).hint("choose another key"));
         }
         let ReleaseId { name, namespace } = &version.id;
         let payload = self.payload(version)?;
         let size = if self.holder() == Kind::Secret { payload.len() / 4 * 3 } else { payload.len() };
         if size > MAX_BYTES {
-            return Err(Failure::refused(format!("the record of {name} would take {} KiB, and Helm's hold 1024", size >> 10))
+            return Err(Failure::refused(format!("the record of {name} would take {} KiB, and a Helm record holds at most 1024 KiB", size >> 10))
                 .hint("list large files that the templates do not read in .helmignore")
                 .hint(format!("or keep it in our split records: helm template {name} CHART -n {namespace} | kubectl lifecycle run init -f - --release {name} -n {namespace}")));
         }

@@ -62,7 +62,7 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
     }
     if lines.is_empty() && !checkup.has_read_records() {
         lines.push(format!(
-            "The releases in {} were not checked: their records may not be read. Try -n NAMESPACE.",
+            "The releases in {} were not checked: you lack permission to read their records. Try -n NAMESPACE.",
             checkup.reach
         ));
     } else if lines.is_empty() && checkup.lacks_its_namespace() {

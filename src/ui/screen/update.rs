@@ -272,7 +272,7 @@ impl Session {
                 return Some(self.start(action, subject, true));
             }
             (KeyCode::Char('q') | KeyCode::Esc, _) => {
-                self.notice = Some("it is still at work; Ctrl-C interrupts it".into())
+                self.notice = Some("the run is still in progress; Ctrl-C interrupts it".into())
             }
             (key, _) => run.output.scroll(Motion::of(key)?),
         }

@@ -98,8 +98,10 @@ impl Store {
 
 impl SavedPreview {
     pub fn read(path: &Path) -> Result<Self> {
-        let text =
-            std::fs::read(path).map_err(|error| Failure::usage(format!("cannot read {}: {error}", path.display())))?;
+        let text = std::fs::read(path).map_err(|error| {
+            Failure::usage(format!("cannot read {}: {error}", path.display()))
+                .hint("--saved takes a file that `diff --save` wrote")
+        })?;
         Self::parse(&text).map_err(|reason| {
             Failure::refused(format!("{} {reason}", path.display())).hint("save the preview again with `diff --save`")
         })
@@ -132,7 +134,10 @@ impl SavedPreview {
             })?)?;
             file.persist(path).map(drop).map_err(|error| error.error)
         };
-        write().map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())))
+        write().map_err(|error| {
+            Failure::usage(format!("cannot write {}: {error}", path.display()))
+                .hint("check that its folder exists and that you may write to it")
+        })
     }
 }
 

@@ -149,6 +149,6 @@ fn a_role_that_may_not_read_logs_or_events_still_runs_a_job_and_is_told_what_it_
     app.kubectl("create rolebinding deployer --role deployer --user dev").succeeds();
     eventually("the role applies", || app.kubectl("auth can-i create jobs --as dev").run().code == Some(0));
     app.write("job.yaml", job("once", "echo hidden-$((6*7))")).plan("init: [{action: run-job, file: job}]");
-    app.lifecycle("run init --as dev").succeeds().says("logs may not be read").never_says("hidden-42");
+    app.lifecycle("run init --as dev").succeeds().says("you lack permission to read pod logs").never_says("hidden-42");
     assert_eq!(app.get("job/once").int("status.succeeded"), Some(1));
 }

@@ -59,7 +59,7 @@ pub async fn prepare(cx: &mut Previewer<'_>, candidates: &mut [Candidate], peers
         match scalers.get(manifest.name()).into_iter().flatten().find(scales_it).map(|scaler| scaler.id().short()) {
             Some(scaler) if sets_count => {
                 cx.report.warn(format!(
-                    "{} sets `replicas`, though {scaler} scales it; drop the field",
+                    "{} sets `replicas`, though {scaler} scales it; remove that field from the manifest",
                     cx.shown(&manifest.id())
                 ));
             }

@@ -87,7 +87,7 @@ fn is_served(cx: &Previewer<'_>, object: &mut Object, peers: &[Object]) -> Resul
             Ok(true)
         }
         Ok(served) => Err(Failure::usage(format!("{}: {unknown}", cx.facts.described(object)))
-            .hint(format!("it serves {}", served.api_version()))),
+            .hint(format!("use an API version that the server has: {}", served.api_version()))),
         // An operator that an earlier step starts may register its own kinds.
         Err(_)
             if cx.projection.has_run_code

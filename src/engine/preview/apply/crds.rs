@@ -84,7 +84,10 @@ async fn updated(cx: &mut Previewer<'_>, crd: &Object, live: &Object) -> Option<
         Err(error) => {
             // A guard names a stored version that would be dropped, and a missing permission is reported with the others.
             if cx.request.options.crds == CrdMode::Update && !error.is_forbidden() && !error.says("storedVersions") {
-                cx.report.refuse(Failure::refused(format!("cannot update {}: {}", crd.id().short(), reason(&error))));
+                cx.report.refuse(
+                    Failure::refused(format!("cannot update {}: {}", crd.id().short(), reason(&error)))
+                        .hint("correct the CRD, or leave the live one unchanged with --crds create"),
+                );
             }
             Some(guess())
         }

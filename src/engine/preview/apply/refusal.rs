@@ -67,7 +67,10 @@ pub async fn explain(
         return Ok(Some(Obstacle::Immutable { fields: immutable, leaves_pods }));
     } else if error.says("denied") || error.is_forbidden() {
         if !cx.projection.has_run_code {
-            cx.report.refuse(Failure::refused(format!("the cluster does not admit {what}: {reason}")));
+            cx.report.refuse(
+                Failure::refused(format!("the cluster's admission control rejects {what}: {reason}"))
+                    .hint("change the manifest to meet that policy or quota, or ask an administrator of the cluster"),
+            );
         }
     } else if matches!(error.code(), Some(400 | 413 | 415 | 422)) {
         cx.report.refuse(Failure::usage(format!("{what} is invalid: {reason}")).hint("correct the manifest"));

@@ -26,7 +26,7 @@ targeting_params!(ScaleParams {
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
     let params: ScaleParams = step.params()?;
     if i32::try_from(params.replicas).is_err() {
-        let failure = Failure::input(&step.at("params.replicas"), "that is more replicas than Kubernetes counts");
+        let failure = Failure::input(&step.at("params.replicas"), "`replicas` is larger than Kubernetes allows");
         return Err(failure.hint("give a smaller number"));
     }
     let (naming, scales) = (params.naming(), |kind: Kind| kind.may_scale() && kind != Kind::Other);
