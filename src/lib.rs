@@ -10,6 +10,7 @@ pub mod cli;
 mod cluster;
 mod doctor;
 mod engine;
+mod explanation;
 mod guard;
 mod health;
 pub mod lint;

@@ -6,6 +6,7 @@ mod context;
 mod crds;
 mod diff;
 mod doctor;
+mod explain;
 mod flags;
 mod get;
 mod habits;
@@ -70,6 +71,7 @@ enum Command {
     Helm(helm::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
+    Explain(explain::Args),
     Unlock(unlock::Args),
     Crds(crds::Args),
     New(new::Args),
@@ -161,6 +163,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
         Command::Rollback(args) => rollback::run(cx, args).await?,
         Command::Helm(_) => return Err(helm::misplaced()),
         Command::Hooks(args) => hooks::run(cx, args).await?,
+        Command::Explain(args) => explain::run(cx, &args)?,
         Command::Crds(args) => crds::run(cx, &args),
         Command::New(args) => new::run(cx, &args)?,
         Command::Schema(args) => schema::run(cx, &args),

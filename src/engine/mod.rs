@@ -33,4 +33,6 @@ pub use options::{CrdMode, DryRun, Options};
 pub use preview::Preview;
 pub use request::Request;
 pub use settle::settled_history;
+#[cfg(test)]
+pub use summary::Changed;
 pub use summary::{ChangeKind, Kept, Removal, Summary};

@@ -19,6 +19,6 @@ pub use facts::{Purpose, RunFacts};
 pub use judge::{Cleared, Ruling, judge, judge_run};
 pub use permissions::{Flag, Permissions};
 pub use projection::Projection;
-pub use rules::{GUARDS, describe_data, flags, released_pvs};
+pub use rules::{GUARDS, Guard, describe_data, flags, released_pvs};
 pub use scene::Scene;
 pub use verdict::{Notice, Safeguard};

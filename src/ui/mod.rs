@@ -2,6 +2,7 @@
 
 mod checkup;
 mod diff;
+pub mod explain;
 mod findings;
 mod hooks;
 mod live;
@@ -19,6 +20,8 @@ mod session;
 mod style;
 mod summary;
 mod table;
+#[cfg(test)]
+mod tests;
 pub mod tree;
 
 use std::io::{IsTerminal, Write};

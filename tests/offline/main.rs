@@ -7,6 +7,7 @@ mod support;
 
 mod bad_input;
 mod completion;
+mod explain;
 mod harness;
 mod krew;
 mod layers;
@@ -17,4 +18,5 @@ mod no_cluster;
 mod planning;
 mod reference;
 mod saved_files;
+mod screens;
 mod slips;

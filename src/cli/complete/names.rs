@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::Candidate;
 use super::line::Line;
 use crate::cli::Cli;
+use crate::cli::explain::topics::{self, Topic};
 use crate::cluster::{self, Cluster, ConnectOptions, DEFAULT_CONCURRENCY, Settings};
 use crate::doctor::RULES;
 use crate::manifest::Kind;
@@ -31,6 +32,11 @@ pub async fn of(arg: &Arg, line: &Line<'_>) -> Vec<Candidate> {
             let phases = phases(line).await.into_iter().filter(|phase| named.is_none_or(|named| named == phase.name));
             let parameters = phases.flat_map(|phase| phase.parameters).unique_by(|one| one.name.clone());
             parameters.map(|one| Candidate::new(format!("{}=", one.name), one.description)).collect()
+        }
+        "name" if line.command.get_name() == "explain" => {
+            let named =
+                |topic: Topic| topic.names.into_iter().map(move |name| Candidate::new(name, Some(topic.summary)));
+            topics::all().flat_map(named).unique_by(|one| one.value.clone()).collect()
         }
         other => names(other, line).await.into_iter().map(Candidate::bare).collect(),
     }

@@ -1,12 +1,37 @@
-//! An APIService or a webhook with no backend. Either breaks requests that seem to have nothing to do with it.
-
 use super::Rule;
 use crate::doctor::checkup::{Backend, backends_of};
 use crate::doctor::{Checkup, Diagnosis};
+use crate::explanation::Doc;
 use crate::manifest::{Kind, Object};
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "dead-api", remedies: &[], check };
+pub const RULE: Rule = Rule {
+    id: "dead-api",
+    summary: "An APIService or an admission webhook has no backend",
+    doc: DOC,
+    remedies: &[],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding names the registration and the Service behind it. It is an error if the registration belongs to a
+release and makes requests fail, and otherwise a warning.
+
+There is no automatic fix, because deleting a webhook switches a policy off. Start the backend, or delete the
+registration if the backend is gone for good.",
+    why: r#"
+Both break requests that seem unrelated. A webhook causes "failed calling webhook" on every write that it
+matches. An APIService causes "unable to retrieve the complete list of server APIs", and keeps namespaces from
+being deleted."#,
+    example: "
+A policy engine was uninstalled, and its webhook stayed. Find it, then delete it:
+
+```text
+$ kubectl lifecycle doctor -A
+$ kubectl delete validatingwebhookconfiguration/policy
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let kinds = [Kind::APIService, Kind::MutatingWebhookConfiguration, Kind::ValidatingWebhookConfiguration];

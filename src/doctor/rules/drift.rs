@@ -1,14 +1,51 @@
-//! Someone has changed live fields, so that they differ from the record.
-
 use itertools::Itertools;
 
 use super::Rule;
 use crate::doctor::edits::{Edit, edits_of, restorable};
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::release::StatusCode;
 use crate::report::{Severity, abridge};
 
-pub const RULE: Rule = Rule { id: "drift", remedies: &["undo-edits"], check };
+pub const RULE: Rule = Rule {
+    id: "drift",
+    summary: "Live fields differ from the release's record",
+    doc: DOC,
+    remedies: &["undo-edits"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is a warning. It lists each field with its field manager and the time of that manager's last
+write. Jobs and Pods are not compared.
+
+- A recorded field that another field manager changed is drift. The exceptions are a field that was recorded
+  empty, a `caBundle`, and the replicas of an autoscaled workload.
+- A list item, map key or probe that was removed is drift, and so is a scale to zero. The server does not
+  record who did it.
+- A field that was added is drift only if `kubectl` or a similar tool added it, and it is not a label or an
+  annotation.
+- What the server defaults, a webhook rewrites or a step of the plan changes is not drift.
+
+The fix `undo-edits` applies the record again and takes those fields back. It adds no revision, and leaves
+fields that were added.",
+    why: "
+An edit made during an incident is easily forgotten. The cluster then runs something that is not in your
+source, and the next update conflicts with it.",
+    example: r#"
+Someone ran `kubectl set image`. `doctor` shows a line such as this:
+
+```text
+deployment/web: spec.template.spec.containers[main].image changed from "web:1" to "web:2", by kubectl-set
+```
+
+To keep the change, put it in the source. To undo it:
+
+```text
+$ kubectl lifecycle doctor shop -n shop --fix drift
+```"#,
+};
 
 const MOST_SHOWN: usize = 20;
 

@@ -1,13 +1,41 @@
-//! A hook of the latest revision failed, or cannot start.
-
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::health::State;
 use crate::plan::{Hook, HookEvent};
 use crate::release::{HookPhase, StatusCode};
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "failed-hook", remedies: &["run-hooks", "finish", "roll-back"], check };
+pub const RULE: Rule = Rule {
+    id: "failed-hook",
+    summary: "A hook of the latest revision failed, or cannot start",
+    doc: DOC,
+    remedies: &["run-hooks", "finish", "roll-back"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding has the exit code, the events and the end of the log. It is an error if the hook stopped the
+revision, and otherwise a warning.
+
+- `run-hooks` runs that event's hooks again, and leaves the revision's status as it is.
+- `finish` also completes the revision.
+- `roll-back` returns to the last good revision.
+
+A pending revision is first marked failed, after a confirmation if Helm left it. A failed pre-delete hook gets
+advice only.",
+    why: "
+Helm reports only that the Job failed. The reason is in the log of a pod that you would have to find yourself,
+and the release may be half upgraded.",
+    example: "
+A migration failed because the database was down. Read the whole log, then complete the upgrade:
+
+```text
+$ kubectl lifecycle hooks logs db -n data
+$ kubectl lifecycle doctor db -n data --fix failed-hook --remedy finish
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     // What stopped an uninstall is that rule's evidence.

@@ -1,12 +1,33 @@
-//! The newest revision failed and no hook is to blame, or its record was deleted.
-
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
+use crate::explanation::Doc;
 use crate::plan::ReleaseId;
 use crate::release::StatusCode;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "failed-revision", remedies: &["roll-back", "finish"], check };
+pub const RULE: Rule = Rule {
+    id: "failed-revision",
+    summary: "The newest revision failed and no hook is the cause, or its record was deleted",
+    doc: DOC,
+    remedies: &["roll-back", "finish"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is a warning, because a failed revision does not block the next update. It shows the recorded
+error, and which objects are missing or not ready.
+
+The fix `roll-back` returns to the last good revision. `finish` completes the failed one.",
+    why: "
+A failed upgrade may have applied only some of its objects, so the cluster may hold a mix of two revisions.",
+    example: "
+An upgrade timed out, and its pods became ready later. Complete it:
+
+```text
+$ kubectl lifecycle doctor shop -n shop --fix failed-revision --remedy finish
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let diagnose = |loaded: &LoadedRelease| {

@@ -1,9 +1,8 @@
-//! Objects wait for a hook that is run only once they are ready.
-
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Rule, failed_hook};
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::health::State;
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Object, ObjectId};
@@ -11,7 +10,38 @@ use crate::plan::{Hook, HookEvent};
 use crate::release::StatusCode;
 use crate::report::{Severity, abridge};
 
-pub const RULE: Rule = Rule { id: "hook-deadlock", remedies: &["finish", "run-hooks", "roll-back"], check };
+pub const RULE: Rule = Rule {
+    id: "hook-deadlock",
+    summary: "Pods wait for a hook that runs only after they are ready",
+    doc: DOC,
+    remedies: &["finish", "run-hooks", "roll-back"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is an error, and prints each chain of waits. If the manifests show no wait, it reports a likely
+deadlock when pods sit in init containers and no post hook has started. It also finds pods that wait for a
+hook Job that was deleted later.
+
+The fix `finish` runs the hooks that have not succeeded, and completes the revision. For a deleted Job,
+`run-hooks` runs that event's hooks again. `roll-back` returns to the last good revision.",
+    why: "
+`helm install --wait` starts post-install hooks only after the pods are ready. If the pods wait for one of
+those hooks, both sides wait until Helm's timeout.",
+    example: "
+`helm install --wait` hangs, with pods in `Init:0/1`. `doctor` shows a chain such as this:
+
+```text
+job/bootstrap waits for service/api, which waits for deployment/api, which waits for job/db-sync
+```
+
+Stop `helm`, then finish the revision:
+
+```text
+$ kubectl lifecycle doctor api -n shop --fix hook-deadlock
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     checkup

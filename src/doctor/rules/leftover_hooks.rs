@@ -1,11 +1,35 @@
-//! Hook objects that have done their work, or whose release is gone.
-
 use super::Rule;
 use crate::doctor::hooks::HookRow;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::report::{Severity, count};
 
-pub const RULE: Rule = Rule { id: "leftover-hooks", remedies: &["clean-hooks"], check };
+pub const RULE: Rule = Rule {
+    id: "leftover-hooks",
+    summary: "Hook objects remain after they have run, or after their release was deleted",
+    doc: DOC,
+    remedies: &["clean-hooks"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is info for an installed release. It is a warning if the release is deleted, or if no release owns
+the hooks.
+
+The fix `clean-hooks` deletes the hooks that have finished or that nothing uses. A hook that is running, is in
+use or holds data is deleted only if you pick it in `hooks clean`.",
+    why: "
+Helm never removes hooks when it uninstalls, and does not label them with their release. Old Jobs,
+credentials, RBAC permissions and even running Deployments pile up.",
+    example: "
+List what `helm uninstall` left in a namespace, then delete what is safe to delete:
+
+```text
+$ kubectl lifecycle hooks list -n data
+$ kubectl lifecycle doctor -n data --fix leftover-hooks
+```",
+};
 
 const MOST_SHOWN: usize = 10;
 

@@ -1,12 +1,34 @@
-//! An object of a deployed release is not in the cluster.
-
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::manifest::Object;
 use crate::release::StatusCode;
 use crate::report::{Severity, abridge};
 
-pub const RULE: Rule = Rule { id: "missing-object", remedies: &["apply-again"], check };
+pub const RULE: Rule = Rule {
+    id: "missing-object",
+    summary: "An object of a deployed release is not in the cluster",
+    doc: DOC,
+    remedies: &["apply-again"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is an error. Jobs and Pods are not reported, because they may have finished and been removed.
+
+The fix `apply-again` applies the object from the record, and adds no revision. A missing PVC or PV is
+reported but not recreated, because it would be empty.",
+    why: "
+The release still shows as deployed. A missing ConfigMap or Secret may do no harm until a pod restarts, long
+after it was deleted.",
+    example: "
+Someone deleted a ConfigMap of the release:
+
+```text
+$ kubectl lifecycle doctor shop -n shop --fix missing-object
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     // Any other revision may never have got as far as making it.

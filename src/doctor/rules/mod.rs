@@ -1,6 +1,9 @@
-//! The rules, one to a file. Their ids are stable: `--fix` and scripts name them.
+//! The rules, one to a file with its explanation. Their ids are stable: `--fix` and scripts name them.
 
+mod autoscaler;
+mod blocked_eviction;
 mod causes;
+mod certificate_expiry;
 mod damaged_record;
 mod dead_api;
 mod drift;
@@ -8,7 +11,9 @@ mod failed_hook;
 mod failed_revision;
 mod hook_deadlock;
 mod leftover_hooks;
+mod missing_backend;
 mod missing_object;
+mod no_endpoints;
 mod released_volume;
 mod removed_api;
 mod stuck_pending;
@@ -18,12 +23,14 @@ mod stuck_uninstalling;
 mod unready;
 mod volume_at_risk;
 mod wiring;
+mod wrong_port;
 
 use std::collections::HashSet;
 
 use jiff::Timestamp;
 
 use super::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::health::State;
 use crate::manifest::Object;
 use crate::plan::Hook;
@@ -31,6 +38,9 @@ use crate::report::{age, short_duration};
 
 pub struct Rule {
     pub id: &'static str,
+    /// The problem that it finds, in one line.
+    pub summary: &'static str,
+    pub doc: Doc,
     /// The names of the remedies that it may offer.
     pub remedies: &'static [&'static str],
     check: fn(&Checkup) -> Vec<Diagnosis>,
@@ -52,12 +62,12 @@ pub const RULES: &[Rule] = &[
     drift::RULE,
     stuck_pod::RULE,
     unready::RULE,
-    wiring::NO_ENDPOINTS,
-    wiring::WRONG_PORT,
-    wiring::MISSING_BACKEND,
-    wiring::CERTIFICATE_EXPIRY,
-    wiring::BLOCKED_EVICTION,
-    wiring::AUTOSCALER,
+    no_endpoints::RULE,
+    wrong_port::RULE,
+    missing_backend::RULE,
+    certificate_expiry::RULE,
+    blocked_eviction::RULE,
+    autoscaler::RULE,
     failed_revision::RULE,
     leftover_hooks::RULE,
 ];

@@ -1,12 +1,34 @@
-//! A retained PV whose PVC is gone. It holds its data, and no new PVC will get it by itself.
-
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::explanation::Doc;
 use crate::manifest::{Fields, Kind, Object};
 use crate::release::owner_of;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "released-volume", remedies: &["rebind"], check };
+pub const RULE: Rule = Rule {
+    id: "released-volume",
+    summary: "A retained PV still holds the data of a deleted PVC",
+    doc: DOC,
+    remedies: &["rebind"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is a warning. If several PVs had the same PVC, it points to the newest.
+
+The fix `rebind` reserves the PV for the PVC's name. It also creates the PVC if the release's manifest has it.
+If a new PVC of that name is already bound to another PV, stop its pods and delete it first.",
+    why: "
+Kubernetes does not bind a `Released` PV again. A new PVC of the same name gets an empty PV, so the
+application starts without its data.",
+    example: "
+The PVC `data-db-0` is gone, and its PV is `Released`:
+
+```text
+$ kubectl lifecycle doctor db -n data --fix released-volume
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let is_released = |pv: &&Object| {

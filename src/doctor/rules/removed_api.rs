@@ -1,14 +1,37 @@
-//! A record names an API version that the server no longer serves, so Helm can do nothing with it.
-
 use std::collections::BTreeSet;
 
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::manifest::{Object, ObjectId};
 use crate::plan::ApiMove;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "removed-api", remedies: &["rewrite-record"], check };
+pub const RULE: Rule = Rule {
+    id: "removed-api",
+    summary: "A release's record names an API version that the server no longer serves",
+    doc: DOC,
+    remedies: &["rewrite-record"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is an error for a release that Helm stores, and otherwise a warning.
+
+The fix `rewrite-record` changes `apiVersion` in the latest and the deployed record, and touches no object. A
+kind that no longer exists is dropped from the record, after a confirmation. Correct the chart too, or the
+next update names the old version again.",
+    why: r#"
+Helm reads the previous revision's manifest before it does anything. One removed version there blocks upgrade,
+rollback and uninstall with "no matches for kind"."#,
+    example: "
+After the cluster was upgraded to 1.25, the record still names `policy/v1beta1`:
+
+```text
+$ kubectl lifecycle doctor db -n data --fix removed-api
+```",
+};
 
 /// Where the kinds of the group `extensions` went.
 const SUCCESSORS: [&str; 3] = ["apps", "networking.k8s.io", "policy"];

@@ -1,10 +1,38 @@
-//! The newest revision is pending, which blocks every upgrade.
-
 use super::{Rule, since};
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "stuck-pending", remedies: &["unlock", "finish", "roll-back"], check };
+pub const RULE: Rule = Rule {
+    id: "stuck-pending",
+    summary: "The newest revision is pending, which blocks every upgrade",
+    doc: DOC,
+    remedies: &["unlock", "finish", "roll-back"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is an error, and shows each hook's recorded state beside its current state and its log. It is only
+info while a run of this plugin holds the release's lock. Helm holds no lock, so first make sure that no
+`helm` command is still running.
+
+- `unlock` marks the revision failed and removes an expired lock. It touches no workload and no hook.
+- `finish` waits for a hook Job that is still running, runs the hooks that have not succeeded, applies and
+  prunes the revision's objects, waits, and marks the revision deployed. For a plan's release, run the same
+  command again with `--resume` instead.
+- `roll-back` returns to the last good revision.",
+    why: r#"
+A client that is killed during an upgrade leaves its revision pending. Helm then refuses every later upgrade
+with "another operation (install/upgrade/rollback) is in progress"."#,
+    example: "
+A CI job was cancelled during `helm upgrade`. Either unblock the release, or complete the upgrade:
+
+```text
+$ kubectl lifecycle doctor db -n data --fix stuck-pending
+$ kubectl lifecycle doctor db -n data --fix stuck-pending --remedy finish
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     checkup

@@ -1,12 +1,32 @@
-//! A StatefulSet waits for a broken pod to be ready before it replaces it, and so never does.
-
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::explanation::Doc;
 use crate::health::{self};
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "stuck-pod", remedies: &["delete-pod"], check };
+pub const RULE: Rule = Rule {
+    id: "stuck-pod",
+    summary: "A StatefulSet does not replace a pod that is broken on an outdated revision",
+    doc: DOC,
+    remedies: &["delete-pod"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is an error. The fix `delete-pod` deletes that pod after a confirmation, and the StatefulSet
+recreates it from the current template. The fix is refused if one of the pod's PVCs is being deleted.",
+    why: "
+A StatefulSet waits for a pod to be ready before it replaces it. A pod with a bad image is never ready, so it
+stays broken even after you correct the image or roll back.",
+    example: "
+`helm rollback` succeeded, but `db-0` is still in `ImagePullBackOff`:
+
+```text
+$ kubectl lifecycle doctor db -n data --fix stuck-pod
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let stuck = |set| health::stuck_pods(set, checkup.around(Object::namespace(set)).pods);

@@ -1,16 +1,42 @@
-//! A deleted object or Namespace that finalizers hold back.
-
 use std::time::Duration;
 
 use super::{Rule, since};
 use crate::doctor::checkup::held_by;
 use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::explanation::Doc;
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Fields, Kind, Object};
 use crate::release::owner_of;
 use crate::report::{Severity, abridge, age};
 
-pub const RULE: Rule = Rule { id: "stuck-terminating", remedies: &["remove-finalizer"], check };
+pub const RULE: Rule = Rule {
+    id: "stuck-terminating",
+    summary: "A deleted object or Namespace stays in `Terminating`",
+    doc: DOC,
+    remedies: &["remove-finalizer"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding names the objects that hold it up, their finalizers, and the workloads that may be their
+controller. Nothing in Kubernetes links a finalizer to a controller, so that match is made by names and shared
+releases.
+
+The fix `remove-finalizer` counts as deleting the object, so it needs `--purge` if the object is data or owns
+PVCs. It asks you to type the object's name. Kubernetes' own finalizers, such as
+`kubernetes.io/pvc-protection`, are never removed.",
+    why: "
+If an operator is deleted before its custom resources, nothing removes their finalizers, and the namespace is
+never deleted. Starting the operator again is the better fix. Without it, whatever it was to clean up stays
+behind.",
+    example: "
+The operator of `pool/main` is gone for good. In a script, name the object with `--only`:
+
+```text
+$ kubectl lifecycle doctor -n data --fix stuck-terminating --only pool/main --yes
+```",
+};
 
 /// Cleaning up may fairly take this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,14 +1,39 @@
-//! An uninstall stopped, usually at a pre-delete hook, and left the release neither here nor gone.
-
 use super::{Rule, since};
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::explanation::Doc;
 use crate::health::State;
 use crate::manifest::Object;
 use crate::plan::HookEvent;
 use crate::release::StatusCode;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "stuck-uninstalling", remedies: &["reinstate", "retry-delete"], check };
+pub const RULE: Rule = Rule {
+    id: "stuck-uninstalling",
+    summary: "An uninstall stopped partway, and the release stays in the state `uninstalling`",
+    doc: DOC,
+    remedies: &["reinstate", "retry-delete"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is an error. Usually a pre-delete hook failed, and its log says why.
+
+- `reinstate` changes only the record. The release becomes deployed again, or failed if an earlier revision is
+  still deployed or one of this revision's hooks had failed. An uninstall overwrites every other trace of a
+  failed first install, so check `status` afterwards.
+- `retry-delete` continues the uninstall. First deal with what the hook reports.",
+    why: "
+Helm does not upgrade a release that is uninstalling, even though its workloads may still be running.",
+    example: "
+A pre-delete hook refused an uninstall that was started by mistake. Cancel the uninstall, then recreate any
+objects that it had already deleted:
+
+```text
+$ kubectl lifecycle doctor db -n data --fix stuck-uninstalling
+$ kubectl lifecycle doctor db -n data --fix missing-object
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     checkup

@@ -1,14 +1,33 @@
-//! An object of the release is not ready.
-
 use std::time::Duration;
 
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
+use crate::explanation::Doc;
 use crate::health::{self, State};
 use crate::manifest::{Fields, Object};
 use crate::report::{Severity, age};
 
-pub const RULE: Rule = Rule { id: "unready", remedies: &["roll-back"], check };
+pub const RULE: Rule =
+    Rule { id: "unready", summary: "An object of the release is not ready", doc: DOC, remedies: &["roll-back"], check };
+
+const DOC: Doc = Doc {
+    details: "
+The finding gives the cause from the pods, PVCs and events, with the log of a crashed container. It is an
+error once something is failing or blocked. It is a warning while a pod shows no problem and is under a minute
+old, or while a custom resource reports only unfinished work.
+
+The fix `roll-back` returns to the last good revision.",
+    why: "
+A release can be recorded as deployed while its pods crash. The cause is usually several objects away, in a
+pod's events or in the log of its previous container.",
+    example: "
+The pods crash since the last update. Read the cause, then roll back:
+
+```text
+$ kubectl lifecycle doctor shop -n shop
+$ kubectl lifecycle doctor shop -n shop --fix unready
+```",
+};
 
 /// A pod that shows no trouble is taken to be starting for this long.
 const STARTING: Duration = Duration::from_secs(60);

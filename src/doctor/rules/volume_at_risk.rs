@@ -1,12 +1,44 @@
-//! A PVC was deleted while a pod uses it. It goes, and its PV with it, when that pod next stops.
-
 use super::{Rule, since};
 use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::explanation::Doc;
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::{Severity, abridge};
 
-pub const RULE: Rule = Rule { id: "volume-at-risk", remedies: &["retain"], check };
+pub const RULE: Rule = Rule {
+    id: "volume-at-risk",
+    summary: "A PVC was deleted while a pod still uses it",
+    doc: DOC,
+    remedies: &["retain"],
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The finding is an error if the PV's reclaim policy would destroy the data, or cannot be read. It is a warning
+if the policy is `Retain`.
+
+The fix `retain` sets the PV's reclaim policy to `Retain`. It needs RBAC permission to patch PVs.",
+    why: "
+A deleted PVC stays in `Terminating` until the last pod that uses it stops, and the deletion cannot be undone.
+The application looks healthy, but its next restart destroys the data. Do not restart the pod before you have
+run the fix.",
+    example: "
+Someone deleted the PVC of `db-0`. First save its PV:
+
+```text
+$ kubectl lifecycle doctor db -n data --fix volume-at-risk
+```
+
+At a quiet time, stop the pod. Scale a StatefulSet to zero, or it creates a new, empty PVC. Then bind the PV
+again, and scale back up:
+
+```text
+$ kubectl scale statefulset/db -n data --replicas 0
+$ kubectl lifecycle doctor db -n data --fix released-volume
+$ kubectl scale statefulset/db -n data --replicas 1
+```",
+};
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let deleted = checkup.of_kind(Kind::PersistentVolumeClaim).filter(|pvc| pvc.is_terminating());

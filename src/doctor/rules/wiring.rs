@@ -1,35 +1,21 @@
-//! The rules that `lint` shares, on the live objects of each release.
+//! Runs the checks that `lint` shares on the live objects of each release.
 
 use itertools::Itertools;
 
-use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
-use crate::lint::wiring::{self, Check, Flaw, Pods, Presence, World, labels_of};
+use crate::lint::wiring::{Check, Flaw, Pods, Presence, World, labels_of};
 use crate::manifest::{Object, ObjectId};
 use crate::release::StatusCode;
 
-const fn rule(id: &'static str, check: fn(&Checkup) -> Vec<Diagnosis>) -> Rule {
-    Rule { id, remedies: &[], check }
-}
-
-pub const NO_ENDPOINTS: Rule = rule("no-endpoints", |checkup| among_pods(checkup, wiring::no_endpoints));
-pub const WRONG_PORT: Rule = rule("wrong-port", |checkup| among_pods(checkup, wiring::wrong_port));
-pub const MISSING_BACKEND: Rule = rule("missing-backend", |checkup| alone(checkup, wiring::missing_backend));
-pub const BLOCKED_EVICTION: Rule = rule("blocked-eviction", |checkup| alone(checkup, wiring::blocked_eviction));
-pub const AUTOSCALER: Rule = rule("autoscaler", |checkup| alone(checkup, wiring::autoscaler));
-pub const CERTIFICATE_EXPIRY: Rule = rule("certificate-expiry", |checkup| {
-    diagnose(checkup, &Pods::default(), wiring::certificate_expiry, |loaded| checkup.secrets_of(loaded))
-});
-
-fn among_pods(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
+pub(super) fn among_pods(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
     diagnose(checkup, &checkup.pod_sources(), check, |loaded| checkup.live_of(loaded).cloned().collect())
 }
 
-fn alone(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
+pub(super) fn alone(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
     diagnose(checkup, &Pods::default(), check, |loaded| checkup.live_of(loaded).cloned().collect())
 }
 
-fn diagnose(
+pub(super) fn diagnose(
     checkup: &Checkup,
     pods: &Pods<'_>,
     check: Check,

@@ -1,8 +1,6 @@
-//! What the cluster takes along with a change passes every guard too. This one makes sure that it is known, and
-//! spares what can be spared.
-
 use super::data::KEEP_DATA;
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Cause, Change, DeleteMode};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Safeguard, Verdict};
@@ -14,12 +12,36 @@ use crate::snapshot::{Answer, Link};
 
 pub const GUARD: Guard = Guard {
     name: "cascade",
-    rule: "[What goes with an object](#what-goes-with-an-object) is judged like any other deletion. Unless a \
-           step names it, a StatefulSet is first set to retain its PVCs.",
+    summary: "Whatever Kubernetes would delete along with a change must pass every guard too",
+    doc: DOC,
     if_unknown: "A workload, a custom resource, a Namespace or a CRD is kept, and any other object is deleted without \
            its dependents. A rollout that may lose a PVC is refused.",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The preview follows owner references at any depth, the contents of a Namespace, the instances of a CRD, and a
+StatefulSet's `persistentVolumeClaimRetentionPolicy`. It also finds a terminating PVC whose last pod would be
+deleted or replaced.
+
+When an uninstall or a prune deletes a StatefulSet without `--purge`, the StatefulSet is first set to retain
+its PVCs.",
+    why: "
+Deleting an object that looks harmless can destroy data through garbage collection. The PVC appears in no
+manifest, so a plain diff does not show it.",
+    example: "
+With this policy, Kubernetes deletes the PVCs together with the StatefulSet. `run delete` changes the policy
+to `Retain` first, unless you pass `--purge`.
+
+```yaml
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
+```",
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

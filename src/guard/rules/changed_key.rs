@@ -1,9 +1,8 @@
-//! A chart that generates a key gives another each time that it is rendered, which the old data does not accept.
-
 use itertools::Itertools;
 
 use super::new_password::{NEW_CREDENTIALS, holds_data};
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Apply, Change};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -17,12 +16,29 @@ use crate::snapshot::Answer;
 
 pub const GUARD: Guard = Guard {
     name: "changed-key",
-    rule: "Any key of a chart's Secret that would change over existing data draws a warning. If it is named \
-           like a password and neither the chart nor its values changed, the run is refused: give the old one \
-           with `--values`.",
+    summary: "A chart does not silently change a password or key while data still depends on the old one",
+    doc: DOC,
     if_unknown: "A PVC that cannot be listed is taken to hold data.",
     flags: &[NEW_CREDENTIALS],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+Any key of a chart's Secret that would change over existing data gets a warning. The run is refused if the key
+is named like a password, and neither the chart nor its values changed. A certificate and its private key are
+exempt.",
+    why: "
+A chart that generates a value at random gives a different one each time it is rendered. The database, or
+whatever was encrypted, still needs the old value.",
+    example: "
+This template generates a new password at every update, so the update is refused. Give the chart the old value
+with `--values`.
+
+```yaml
+stringData:
+  password: {{ .Values.password | default (randAlphaNum 24) | quote }}
+```",
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

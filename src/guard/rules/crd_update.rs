@@ -1,8 +1,7 @@
-//! The server prunes from an instance each field that its CRD no longer has, and cannot read a version that is gone.
-
 use serde_json::Value;
 
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Change, Operation};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -12,11 +11,27 @@ use crate::report::{Failure, abridge};
 
 pub const GUARD: Guard = Guard {
     name: "crd-update",
-    rule: "`--crds update` is refused for a CRD that would lose a stored version or a field that a live instance uses, \
-           and for one that another release manages.",
+    summary: "`--crds update` is refused if a CRD would lose a stored version or a field that is in use",
+    doc: DOC,
     if_unknown: "The run is refused.",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard compares the new schema with every live instance. It also refuses to update a CRD that another
+release manages. `--crds create`, the default, leaves an existing CRD as it is.",
+    why: "
+The server drops each field that a CRD's schema no longer has, and cannot read objects that are stored in a
+removed version. A CRD is cluster-wide, so the loss reaches every namespace.",
+    example: "
+The new chart's CRD has no `spec.size`, and a live custom resource sets it. This is refused, and names that
+resource.
+
+```text
+$ kubectl lifecycle run update -f ./operator -n operators --crds update
+```",
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

@@ -1,7 +1,6 @@
-//! `--yes` alone never destroys data.
-
 use super::protection::{UNPROTECT, is_protected};
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Cause, Change, DeleteMode};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -15,11 +14,32 @@ use crate::snapshot::{Link, Read};
 
 pub const GUARD: Guard = Guard {
     name: "data",
-    rule: "[Data](#what-is-data) is deleted only with `--purge`. Without it a prune, an uninstall or a hook's \
-           policy keeps the data. A step that names it, or a change that would take it along, is refused.",
+    summary: "Data is deleted only with `--purge`",
+    doc: DOC,
     if_unknown: "",
     flags: &[PURGE, KEEP_DATA],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: r#"
+Without `--purge`, a prune, an uninstall or a hook's delete policy keeps the data. A step that names it is
+refused, and so is a change that would make Kubernetes delete it. These objects are data:
+
+- PVCs, PVs, Namespaces, and the Secrets that `create-credentials` fills.
+- Custom resources that stand for a backup, a snapshot, a database, a bucket or a volume.
+- A CRD with instances that the run does not otherwise delete.
+- Any object with the annotation `kubectl-lifecycle.dev/data: "true"`."#,
+    why: "
+Most objects can be recreated from your source, but data cannot. Scripts pass `--yes` as a matter of course,
+so `--yes` alone never destroys data.",
+    example: "
+The first command deletes the workloads and keeps the PVCs. The second deletes the PVCs and the history too.
+
+```text
+$ kubectl lifecycle run delete --release db -n data --yes
+$ kubectl lifecycle run delete --release db -n data --purge --yes
+```",
 };
 
 pub const PURGE: Flag =

@@ -1,6 +1,5 @@
-//! A slip in the values can make a chart render nothing, and the update would then prune the whole release.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -10,10 +9,27 @@ use crate::report::count;
 
 pub const GUARD: Guard = Guard {
     name: "empty-update",
-    rule: "An update whose source has no object at all, and which would so prune the whole release, is refused.",
+    summary: "An update is refused if its source has no objects, and it would prune the whole release",
+    doc: DOC,
     if_unknown: "",
     flags: &[ALLOW_EMPTY],
     check: Check::Run(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard does not apply to a first install, a rollback or a delete.",
+    why: "
+One wrong value can make a chart render nothing. With `--yes` in a pipeline, that update would delete the
+whole application.",
+    example: "
+Every template of the chart depends on `enabled`, so the first command is refused. The second says that you
+mean it.
+
+```text
+$ kubectl lifecycle run update -f ./shop -n shop --set enabled=false --yes
+$ kubectl lifecycle run update -f ./shop -n shop --set enabled=false --yes --allow-empty
+```",
 };
 
 pub const ALLOW_EMPTY: Flag = Flag::new("allow-empty", "Let an update that has no objects prune the whole release");

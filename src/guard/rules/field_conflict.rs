@@ -1,6 +1,5 @@
-//! An apply does not undo what someone else has set.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Change, Obstacle};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -12,11 +11,28 @@ use crate::report::Failure;
 
 pub const GUARD: Guard = Guard {
     name: "field-conflict",
-    rule: "An apply that would undo a field which someone else set is refused. That includes a workload that \
-           someone scaled to zero.",
+    summary: "An apply is refused if it would undo a field that another field manager set",
+    doc: DOC,
     if_unknown: "",
     flags: &[FORCE_CONFLICTS],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The refusal lists each field and its field manager. A workload that someone scaled to zero counts too,
+although the server records no field manager for that.",
+    why: "
+The other change may be an emergency fix. An update should not silently revert it, or restart a workload that
+was stopped on purpose.",
+    example: "
+Someone ran `kubectl set image` on a Deployment of the release, so the first command is refused. Put their
+change in the manifest, or overrule it with the second.
+
+```text
+$ kubectl lifecycle run update -f ./shop -n shop
+$ kubectl lifecycle run update -f ./shop -n shop --force-conflicts
+```",
 };
 
 pub const FORCE_CONFLICTS: Flag =

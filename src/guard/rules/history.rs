@@ -1,6 +1,5 @@
-//! No step deletes a release's records, journal or lock, whatever its selector finds.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::Change;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -8,10 +7,27 @@ use crate::release::is_bookkeeping;
 
 pub const GUARD: Guard = Guard {
     name: "history",
-    rule: "A release's records, journal and lock are never deleted by a step.",
+    summary: "No step deletes a release's records, journal or lock",
+    doc: DOC,
     if_unknown: "",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+These objects are kept even if a step's selector matches them. Only `run delete --purge` removes a release's
+history.",
+    why: "
+Records are stored as Secrets or ConfigMaps beside the application. A step that deletes by kind or by label
+could otherwise erase every revision that you could roll back to.",
+    example: "
+This step deletes the Secrets in the namespace, but keeps those that hold release records.
+
+```yaml
+- action: delete
+  params: {resources: secrets}
+```",
 };
 
 fn check(change: &Change, _: &Scene<'_>) -> Vec<Verdict> {

@@ -1,6 +1,5 @@
-//! An object whose immutable field changes can only be deleted and created again.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Apply, Change, Obstacle};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -14,12 +13,28 @@ use serde_json::Value;
 
 pub const GUARD: Guard = Guard {
     name: "immutable",
-    rule: "A change to an immutable field is refused. With the flag the object is deleted, after asking, and \
-           created again. A StatefulSet keeps its PVCs, and its pods if its new selector matches them. Data is \
-           never replaced.",
+    summary: "A change to an immutable field is refused before the first write",
+    doc: DOC,
     if_unknown: "",
     flags: &[REPLACE_IMMUTABLE],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+With `--replace-immutable`, the object is deleted after a confirmation and created again. A StatefulSet keeps
+its PVCs, and keeps its pods if its new selector matches them. Data is never replaced.",
+    why: "
+The server rejects such a change only when it reaches that object, which would leave the release half updated.
+Replacing the object can cause an outage, so you have to ask for it.",
+    example: "
+The update changes a StatefulSet's `volumeClaimTemplates`, so the first command is refused and names that
+field.
+
+```text
+$ kubectl lifecycle run update -f ./db -n data
+$ kubectl lifecycle run update -f ./db -n data --replace-immutable
+```",
 };
 
 pub const REPLACE_IMMUTABLE: Flag = Flag::new(

@@ -1,6 +1,5 @@
-//! Nothing is deleted from under a pod or a resource that stays.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Cause, Change, DeleteMode};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Verdict};
@@ -16,12 +15,31 @@ use crate::snapshot::{Answer, Link};
 
 pub const GUARD: Guard = Guard {
     name: "in-use",
-    rule: "An object that something which stays [still uses](#who-uses-an-object) is kept, and the purge of \
-           such a PVC is refused. A step that names the object yields only to someone else's workload.",
+    summary: "An object is kept while something that stays still uses it",
+    doc: DOC,
     if_unknown: "A leftover hook or a purged password is kept, and the purge of a PVC is refused. Any other object is \
            deleted.",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+A Secret, ConfigMap, ServiceAccount, PVC, role or class is in use while a pod, a workload, a ServiceAccount,
+an Ingress, a PV, a StorageClass, a binding or a custom resource names it. A purge of a PVC that is in use is
+refused.
+
+A step that names the object does delete it, unless a workload outside the release uses it.",
+    why: "
+Running pods survive the loss of a Secret or a PVC, and fail only at their next restart. The outage then comes
+long after its cause.",
+    example: r#"
+Another team's Deployment mounts a ConfigMap of `shop`. This deletes the rest of the release, and lists the
+ConfigMap under "Keeps" with the name of that Deployment.
+
+```text
+$ kubectl lifecycle run delete --release shop -n shop
+```"#,
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

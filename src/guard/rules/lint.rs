@@ -1,6 +1,5 @@
-//! A phase with a lint error does not start.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Verdict};
@@ -11,10 +10,28 @@ use crate::report::{Severity, count};
 
 pub const GUARD: Guard = Guard {
     name: "lint",
-    rule: "A phase with a [lint](lint.md) error does not start.",
+    summary: "A phase that has a lint error does not start",
+    doc: DOC,
     if_unknown: "",
     flags: &[SKIP_LINT],
     check: Check::Run(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The check covers only the phase that is about to run, and starts from what already exists in the cluster.
+Warnings are printed, and do not stop the run.",
+    why: "
+A lint error means that the phase will fail or hang. Refusing it at once saves waiting for a timeout, and
+leaves no half-installed release.",
+    example: "
+A pre-install hook needs a ServiceAccount that is created only later, so the first command is refused and
+prints the fix. The second runs the phase anyway.
+
+```text
+$ kubectl lifecycle run init -f ./shop -n shop
+$ kubectl lifecycle run init -f ./shop -n shop --skip-lint
+```",
 };
 
 pub const SKIP_LINT: Flag = Flag::new("skip-lint", "Run despite a lint error");

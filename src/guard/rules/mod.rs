@@ -1,5 +1,5 @@
-//! The guards, one to a file: its check, what a failed read means for it, the flags that lift it, and its row in
-//! the manual.
+//! The guards, one to a file: its check, what a failed read means for it, the flags that lift it, and its
+//! explanation.
 
 mod cascade;
 mod changed_key;
@@ -34,6 +34,7 @@ use super::change::Change;
 use super::permissions::Flag;
 use super::scene::Scene;
 use super::verdict::Verdict;
+use crate::explanation::Doc;
 
 /// An object that several would keep is kept for the reason of the first. The flags and the manual follow this list.
 pub const GUARDS: &[Guard] = &[
@@ -78,11 +79,11 @@ pub mod flags {
 }
 
 #[derive(Clone, Copy)]
-#[cfg_attr(not(test), expect(dead_code, reason = "only the generator of the manual reads the texts"))]
 pub struct Guard {
     pub name: &'static str,
-    /// What it does, in Markdown.
-    pub rule: &'static str,
+    /// What it ensures, in one line.
+    pub summary: &'static str,
+    pub doc: Doc,
     /// What it does when something that it needs cannot be read.
     pub if_unknown: &'static str,
     pub flags: &'static [Flag],
@@ -113,7 +114,8 @@ mod tests {
     fn the_manual_lists_the_guards() {
         let row = |guard: &Guard| {
             let flags = guard.flags.iter().map(|flag| format!("`--{}`", flag.name)).join(", ");
-            vec![format!("`{}`", guard.name), guard.rule.to_owned(), guard.if_unknown.to_owned(), flags]
+            let name = format!("[`{0}`](reference/guards.md#{0})", guard.name);
+            vec![name, format!("{}.", guard.summary), guard.if_unknown.to_owned(), flags]
         };
         crate::manual::check_table("safety.md", &["Guard", "Rule", "If a read fails", "Flags"], GUARDS.iter().map(row));
     }

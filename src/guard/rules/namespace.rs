@@ -1,6 +1,5 @@
-//! The release's own namespace is created first and only on request, and deleted last.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Cause, Change, DeleteMode, Operation};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -14,11 +13,27 @@ use crate::snapshot::Link;
 
 pub const GUARD: Guard = Guard {
     name: "namespace",
-    rule: "The release's namespace is created only on request, and deleted only by `run delete --purge`, last. \
-           A purge leaves a Namespace that holds anything which the release did not make.",
+    summary: "The release's namespace is created only on request, and deleted only by `run delete --purge`",
+    doc: DOC,
     if_unknown: "",
     flags: &[CREATE_NAMESPACE],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+If the release defines its own namespace, that is deleted last. A purge keeps a Namespace that holds anything
+which the release did not create.",
+    why: "
+A typo in `-n` should not install a second copy of the application. Deleting a namespace deletes everything in
+it, including the release's records and other people's objects.",
+    example: "
+The namespace `shop` does not exist, so the first command is refused.
+
+```text
+$ kubectl lifecycle run init -f ./shop -n shop
+$ kubectl lifecycle run init -f ./shop -n shop --create-namespace
+```",
 };
 
 pub const CREATE_NAMESPACE: Flag = Flag::new("create-namespace", "Create the release's namespace if it is missing");

@@ -1,7 +1,6 @@
-//! A password that is generated for a PV which already holds data would lock the user out.
-
 use super::released_volume::{FRESH_VOLUME, released_pvs};
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Change, Operation};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -18,11 +17,27 @@ use crate::snapshot::{Answer, Read};
 
 pub const GUARD: Guard = Guard {
     name: "new-password",
-    rule: "`create-credentials` generates no password for a PV that already holds data. Create the Secret \
-           with the old one.",
+    summary: "`create-credentials` does not generate a password for a PVC or PV that already holds data",
+    doc: DOC,
     if_unknown: "The run is refused if a PVC may be there.",
     flags: &[NEW_CREDENTIALS],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard applies when a key is missing from the Secret, and no environment variable or `env_file` supplies
+it. The refusal gives the command that creates the Secret with the old value.",
+    why: "
+A database reads its password from the Secret only when it first initializes. It would reject a newly
+generated one, and lock the application out.",
+    example: "
+The Secret was deleted and the PVC was not, so `run init` is refused. Recreate the Secret, then run it again.
+
+```text
+$ kubectl create secret generic db-login -n data --from-file=password=old-password.txt
+$ kubectl lifecycle run init -f ./db -n data
+```",
 };
 
 pub const NEW_CREDENTIALS: Flag =

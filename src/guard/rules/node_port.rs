@@ -1,6 +1,5 @@
-//! The server says that a node port is taken, and not by which Service, nor whether this run frees it first.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Apply, Change, Obstacle};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -10,11 +9,32 @@ use crate::snapshot::Unknown;
 
 pub const GUARD: Guard = Guard {
     name: "node-port",
-    rule: "A Service that asks for a node port which another Service holds is refused, also where this run would \
-           prune the other one afterwards.",
+    summary: "A Service is refused if it asks for a node port that another Service holds",
+    doc: DOC,
     if_unknown: "The run is refused.",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The refusal names the other Service. It also applies if this run would prune the other Service afterwards,
+because pruning comes too late to free the port.",
+    why: "
+The server says only that the port is taken, and says so in the middle of the run. Renaming a NodePort Service
+is the usual way to hit this.",
+    example: "
+This Service was called `edge` in the last revision, and `edge` still holds the port. Choose another port, or
+delete `edge` first.
+
+```yaml
+apiVersion: v1
+kind: Service
+metadata: {name: gateway}
+spec:
+  type: NodePort
+  ports: [{port: 80, nodePort: 30080}]
+```",
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

@@ -1,6 +1,5 @@
-//! A release changes and deletes only what is its own.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Apply, Cause, Change, Operation};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -15,12 +14,30 @@ use crate::snapshot::Unknown;
 
 pub const GUARD: Guard = Guard {
     name: "ownership",
-    rule: "Another release's object is never deleted. An object that the release did not create is not changed, \
-           pruned or uninstalled, though a step may name it for deletion.",
+    summary: "A release changes and deletes only the objects that it owns",
+    doc: DOC,
     if_unknown: "An object that cannot be read is kept, and so is a PVC that may be from another release's \
            StatefulSet.",
     flags: &[TAKE_OWNERSHIP],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+Ownership is read from this plugin's ownership label, or from Helm's annotations. An object of another release
+is never deleted. An existing object that the release did not create is not changed, pruned or uninstalled,
+although a step may name it for deletion.",
+    why: "
+Two releases can render an object of the same name. Without this guard, one would overwrite the other's
+object, and later delete it.",
+    example: "
+The ConfigMap `settings` was created with `kubectl apply`, so the first command is refused. The second makes
+it part of the release.
+
+```text
+$ kubectl lifecycle run init -f ./shop -n shop
+$ kubectl lifecycle run init -f ./shop -n shop --take-ownership
+```",
 };
 
 pub const TAKE_OWNERSHIP: Flag = Flag::new("take-ownership", "Make existing objects part of this release");

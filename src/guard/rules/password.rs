@@ -1,7 +1,6 @@
-//! A chart may generate the password to a volume, and would generate another each time that it is rendered.
-
 use super::data::on_data;
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::Change;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -9,11 +8,28 @@ use crate::manifest::data::DataRisk;
 
 pub const GUARD: Guard = Guard {
     name: "password",
-    rule: "A Secret that may hold a generated password or key is data for as long as the data that it may open \
-           is there. Even a purge leaves it to a PVC that stays.",
+    summary: "A Secret that may hold a generated password is kept for as long as the data that it opens",
+    doc: DOC,
     if_unknown: "The Secret is kept.",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: r#"
+The guard covers a Secret that a pod or a custom resource with data reads, or did read in a stored revision.
+Even a purge keeps the Secret if the PVC stays. To exempt a Secret, annotate it
+`kubectl-lifecycle.dev/data: "false"`."#,
+    why: "
+Many charts generate a password at install time, and the database stores it on its PVC. If the PVC survives an
+uninstall and the Secret does not, a reinstall generates a new password that the database rejects.",
+    example: r#"
+This keeps the database's PVC, and with it the Secret that holds its password. The preview lists both under
+"Keeps".
+
+```text
+$ kubectl lifecycle run delete --release db -n data
+```"#,
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

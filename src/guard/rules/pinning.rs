@@ -1,6 +1,5 @@
-//! A plan that names its clusters runs against no other.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::facts::RunFacts;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -8,10 +7,26 @@ use crate::report::Failure;
 
 pub const GUARD: Guard = Guard {
     name: "pinning",
-    rule: "A plan with `clusters` runs against no other cluster.",
+    summary: "A plan that lists `clusters` runs against no other cluster",
+    doc: DOC,
     if_unknown: "",
     flags: &[],
     check: Check::Run(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+Each entry is a context name or a server URL. With `--server` or `--cluster`, only a URL counts.",
+    why: "
+The current context is shared by all your terminals, and is easily left pointing at production.",
+    example: "
+This plan is refused in every context but `staging`.
+
+```yaml
+clusters: [staging]
+manifest_plan:
+  init: [{action: apply, file: app}]
+```",
 };
 
 fn check(scene: &Scene<'_>) -> Vec<Verdict> {

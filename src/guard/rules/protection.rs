@@ -1,7 +1,6 @@
-//! What `protect-volume` has marked outlasts even a purge.
-
 use super::data::PURGE;
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Change, Operation};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -12,11 +11,28 @@ use crate::report::Failure;
 
 pub const GUARD: Guard = Guard {
     name: "protection",
-    rule: "A [protected](#protected-volumes) PVC or PV, or the Namespace that holds one, needs `--unprotect` \
-           beside `--purge`. Without it the whole purge is refused.",
+    summary: "A protected PVC or PV is deleted only with both `--purge` and `--unprotect`",
+    doc: DOC,
     if_unknown: "The PVC's own label decides. A protected PV is set to `Retain`, so it stays.",
     flags: &[UNPROTECT, PROTECT_CLAIM_ONLY],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The step `protect-volume` marks a PVC and its PV as protected. The guard also covers a Namespace that holds
+such a PVC. Without `--unprotect` the whole purge is refused. With it, the PV gets its original reclaim policy
+back before the PVC is deleted.",
+    why: "
+A `--purge` that is routine in a test environment can be run against production by mistake. Protection makes
+that take a second, deliberate flag.",
+    example: "
+The first command is refused, and changes nothing. The second destroys the data.
+
+```text
+$ kubectl lifecycle run delete --release db -n data --purge --yes
+$ kubectl lifecycle run delete --release db -n data --purge --unprotect --yes
+```",
 };
 
 pub const UNPROTECT: Flag =

@@ -1,8 +1,7 @@
-//! A PVC is not created empty while a protected PV still holds its data.
-
 use std::collections::BTreeMap;
 
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Change, Operation};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -14,11 +13,28 @@ use crate::snapshot::{Answer, Read};
 
 pub const GUARD: Guard = Guard {
     name: "released-volume",
-    rule: "A PVC is not created empty while a protected PV still holds its data. The flags give it that PV \
-           back, or let it start empty and leave the PV.",
+    summary: "A PVC is not created empty while a protected PV still holds its data",
+    doc: DOC,
     if_unknown: "The run goes on, since the PV loses nothing, and says what was not checked.",
     flags: &[REBIND, FRESH_VOLUME],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard also covers the PVCs that a StatefulSet would create. `--rebind` gives the PVC its earlier PV back.
+`--fresh-volume` lets it start empty, and leaves that PV as it is.",
+    why: "
+A protected PV survives the deletion of its namespace, but Kubernetes does not bind it again. A reinstall
+would start an empty database that looks healthy.",
+    example: "
+The namespace was deleted by mistake. The first command is refused, and the second gets the data back. Restore
+the Secret with the old password first.
+
+```text
+$ kubectl lifecycle run init -f ./db -n data --create-namespace
+$ kubectl lifecycle run init -f ./db -n data --create-namespace --rebind
+```",
 };
 
 pub const REBIND: Flag = Flag {

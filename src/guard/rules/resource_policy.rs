@@ -1,6 +1,5 @@
-//! `helm.sh/resource-policy: keep`.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Cause, Change};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -11,11 +10,31 @@ use crate::plan::{Intent, argo};
 
 pub const GUARD: Guard = Guard {
     name: "resource-policy",
-    rule: "An object with `helm.sh/resource-policy: keep` is never deleted. As in Helm, a hook's own delete \
-           policy comes first, unless the hook is data. In manifests, Argo CD's `Prune=false` and `Delete=false` hold too.",
+    summary: "An object with `helm.sh/resource-policy: keep` is not deleted, except by its own hook delete policy",
+    doc: DOC,
     if_unknown: "",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The annotation holds against a step, a prune, an uninstall and `--purge`. As in Helm, a hook's own delete
+policy still deletes the hook, unless the hook is data.
+
+In plain manifests, Argo CD's sync options `Prune=false` and `Delete=false` are honoured too.",
+    why: "
+Chart authors put this annotation on objects that must outlive the release, such as PVCs and CRDs.",
+    example: r#"
+`run delete --purge` leaves this PVC, and lists it under "Keeps".
+
+```yaml
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+  annotations: {helm.sh/resource-policy: keep}
+```"#,
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

@@ -1,6 +1,5 @@
-//! A rotated value lives only in its Secret, so nothing else may set that key.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Change, Operation};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -10,11 +9,30 @@ use crate::report::Failure;
 
 pub const GUARD: Guard = Guard {
     name: "rotation",
-    rule: "`rotate-credentials` is refused for another release's Secret, and for a key that a manifest or a controller \
-           sets, since that would bring the old value back.",
+    summary: "`rotate-credentials` is refused for a key that something else sets",
+    doc: DOC,
     if_unknown: "",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard refuses a Secret of another release, a Secret that a controller keeps up to date, and a key that one
+of the release's manifests sets.",
+    why: "
+A rotated value exists only in its Secret. The next apply or reconcile would put the old value back, while the
+database expects the new one.",
+    example: "
+This manifest sets `password`, so that key cannot be rotated. Remove it, and let `create-credentials` fill the
+key.
+
+```yaml
+apiVersion: v1
+kind: Secret
+metadata: {name: db-login}
+stringData: {password: change-me}
+```",
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

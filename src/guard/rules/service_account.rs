@@ -1,8 +1,7 @@
-//! A pod's token names its ServiceAccount's UID, so a new ServiceAccount of the same name voids it.
-
 use serde_json::Value;
 
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Cause, Change};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -12,11 +11,30 @@ use crate::manifest::{Kind, Object};
 
 pub const GUARD: Guard = Guard {
     name: "service-account",
-    rule: "A ServiceAccount that running pods use is not recreated if it is unchanged. Otherwise the run warns \
-           that those pods need a restart.",
+    summary: "A ServiceAccount that running pods use is not recreated unless it has changed",
+    doc: DOC,
     if_unknown: "It is taken to be in use.",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard applies when a hook's delete policy or a step would delete a ServiceAccount and create it again. If
+it has changed, it is recreated, and the run warns that its pods need a restart.",
+    why: "
+A pod's token names the UID of its ServiceAccount. A new ServiceAccount of the same name has another UID, so
+the API server rejects the tokens of the running pods.",
+    example: r#"
+Helm recreates this hook at every upgrade. `run update` leaves it in place while pods run as it.
+
+```yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: api
+  annotations: {helm.sh/hook: "pre-install,pre-upgrade"}
+```"#,
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

@@ -1,6 +1,5 @@
-//! A fix does not take away a revision that works. A person who means to can still run `rollback`.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::facts::Purpose;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -10,10 +9,25 @@ use crate::report::Failure;
 
 pub const GUARD: Guard = Guard {
     name: "serving",
-    rule: "`doctor --fix` never rolls back a revision that is serving.",
+    summary: "`doctor --fix` never rolls back a revision that is serving",
+    doc: DOC,
     if_unknown: "The fix is refused.",
     flags: &[],
     check: Check::Run(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard applies only to fixes. The `rollback` command is not affected.",
+    why: "
+A revision can be recorded as failed and still work, for example after a timeout. Rolling it back
+automatically could put old code on a migrated database.",
+    example: "
+The latest revision timed out, but its pods are ready now. `doctor` does not roll it back. To do so anyway:
+
+```text
+$ kubectl lifecycle rollback shop -n shop
+```",
 };
 
 fn check(scene: &Scene<'_>) -> Vec<Verdict> {

@@ -1,6 +1,5 @@
-//! Helm marks no hook as a release's, and two releases of one chart share the hooks that have fixed names.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::{Cause, Change};
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -10,10 +9,27 @@ use crate::release::Ownership;
 
 pub const GUARD: Guard = Guard {
     name: "shared-hook",
-    rule: "A leftover hook that another installed release records too, in any namespace, is kept.",
+    summary: "A leftover hook is kept if another installed release has the same hook",
+    doc: DOC,
     if_unknown: "The hook is kept, unless it is in the release's namespace and only other namespaces cannot be read.",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard searches the records of the releases in every namespace. A hook Job that carries this release's
+ownership label is its own, and is deleted.",
+    why: "
+Helm does not label hooks with their release. Two releases of one chart share any hook that has a fixed name,
+so cleaning up after one could break the other.",
+    example: "
+The releases `a` and `b` both have the hook ServiceAccount `migrator`. This deletes `a`, and keeps the
+ServiceAccount for `b`.
+
+```text
+$ kubectl lifecycle run delete --release a -n shop
+```",
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

@@ -1,7 +1,6 @@
-//! A phase runs only on a release in a state that it makes sense for.
-
 use super::data::PURGE;
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::facts::Purpose;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -12,11 +11,28 @@ use crate::report::{Result, age, short_duration};
 
 pub const GUARD: Guard = Guard {
     name: "state",
-    rule: "A phase does not start on a release that is absent, deleted, or in the middle of a `helm` run, \
-           unless it is meant for that.",
+    summary: "A phase starts only if the release is in a state that it is meant for",
+    doc: DOC,
     if_unknown: "The run is refused.",
     flags: &[],
     check: Check::Run(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+`update` and `restart` are refused for a release that is absent or deleted. Every phase is refused while Helm
+has a revision pending. A phase that deploys is refused if Helm stopped in the middle of an uninstall.",
+    why: "
+An update with the wrong name or namespace should not install a second copy. Helm holds no lock, so a pending
+revision is the only sign that it may still be running.",
+    example: "
+A killed `helm upgrade` left its revision pending, so `run update` is refused. Once you are sure that Helm has
+stopped:
+
+```text
+$ kubectl lifecycle unlock db -n data
+$ kubectl lifecycle run update -f ./db -n data
+```",
 };
 
 fn check(scene: &Scene<'_>) -> Vec<Verdict> {

@@ -1,6 +1,5 @@
-//! An apply waits for a deleted object to go. A PVC that is still mounted never would.
-
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::change::Change;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
@@ -9,10 +8,26 @@ use crate::report::Failure;
 
 pub const GUARD: Guard = Guard {
     name: "terminating-pvc",
-    rule: "Applying a PVC that was deleted and is still mounted is refused.",
+    summary: "Applying a PVC is refused if it was deleted and a pod still mounts it",
+    doc: DOC,
     if_unknown: "The run is refused.",
     flags: &[],
     check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+No flag lifts this guard. The `doctor` rule `volume-at-risk` shows how to keep the data.",
+    why: "
+An apply waits for a deleted object to disappear, and a mounted PVC never does. Restarting the pod would end
+the wait, and could destroy the data.",
+    example: "
+The release's PVC is in `Terminating`, so the update is refused. Save its PV first.
+
+```text
+$ kubectl lifecycle run update -f ./db -n data
+$ kubectl lifecycle doctor db -n data --fix volume-at-risk
+```",
 };
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {

@@ -1,11 +1,35 @@
-//! Helm, and so a run of a chart, takes no notice of Argo CD's annotations.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::{Object, keys};
 use crate::plan::{SourceKind, argo};
 
 pub const RULE: Rule =
-    Rule { id: "argo-only-hook", summary: "Only Argo CD would treat an object of a chart as a hook", check };
+    Rule { id: "argo-only-hook", summary: "Only Argo CD would treat an object of a chart as a hook", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+The rule reports an object of a chart that has `argocd.argoproj.io/hook` and no `helm.sh/hook`. It does not
+apply to plain manifests, where Argo CD's annotations are honoured. This is a warning.",
+    why: "
+Helm ignores Argo CD's annotations, and so does a run of a chart. A migration that Argo CD runs first is then
+applied at the same time as everything else.",
+    example: "
+In a chart, this Job is an ordinary object.
+
+```yaml
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+  annotations: {argocd.argoproj.io/hook: PreSync}
+spec:
+  template:
+    spec:
+      containers: [{name: migrate}]
+```
+
+Add `helm.sh/hook: pre-install,pre-upgrade`.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let bundle = &scene.plan.bundle;

@@ -1,14 +1,52 @@
-//! Pods that wait for a Job look for it each time they start, long after the install.
-
 use foldhash::HashSet;
 
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::waits::Via;
 use crate::manifest::{Fields, Kind, ObjectId, keys};
 use crate::plan::Intent;
 
-pub const RULE: Rule =
-    Rule { id: "awaited-job-deleted", summary: "A Job that pods wait for is deleted by its policy or its TTL", check };
+pub const RULE: Rule = Rule {
+    id: "awaited-job-deleted",
+    summary: "A Job that pods wait for is deleted by its policy or its TTL",
+    doc: DOC,
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The rule reports a workload that waits for a Job which has the `hook-succeeded` delete policy or
+`ttlSecondsAfterFinished`. This is a warning.",
+    why: "
+An init container looks for the Job every time a pod starts, not only during the install. Once the Job is
+deleted, a pod that is rescheduled or added waits forever.",
+    example: "
+Pods that start more than a minute after the migration never get past their init container.
+
+```yaml
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migrate}
+spec:
+  ttlSecondsAfterFinished: 60
+  template:
+    spec:
+      containers: [{name: migrate}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: api}
+spec:
+  template:
+    spec:
+      initContainers:
+        - name: wait
+          command: [kubectl, wait, --for=condition=complete, job/migrate]
+      containers: [{name: api}]
+```
+
+Remove `ttlSecondsAfterFinished` from the Job.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     if scene.phases.iter().all(|phase| phase.intent != Intent::Deploy) {

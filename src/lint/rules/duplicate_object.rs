@@ -1,13 +1,40 @@
-//! Two definitions of one object. Hooks of different events may share a name, as may the phases of a plan.
-
 use foldhash::HashMap;
 
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::Object;
 use crate::plan::{Effect, Hook, HookEvent, Hooks, Phase};
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "duplicate-object", summary: "Two objects have one identity", check };
+pub const RULE: Rule = Rule { id: "duplicate-object", summary: "Two objects have one identity", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+An object's identity is its API group, kind, namespace and name. Hooks of different events may share one, and
+so may the phases of a plan.
+
+This is an error. It is a warning for identical copies, for tests, and for hooks that only replace each other.
+Two hook Jobs count as replacing each other only if their weights differ and the event is not a delete event.",
+    why: r#"
+Only one of the two definitions can exist in the cluster. The other is overwritten, or fails with "already
+exists" halfway through the run."#,
+    example: "
+Two different ConfigMaps have the same name.
+
+```yaml
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {mode: primary}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {mode: replica}
+```
+
+Rename one of them, or remove it.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();

@@ -1,11 +1,32 @@
-//! Delete policies apply to PVCs, PVs and Namespaces too, whatever `resource-policy` says.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::data::DataRisk;
 use crate::manifest::keys;
 use crate::plan::{Hook, HookEvent};
 
-pub const RULE: Rule = Rule { id: "hook-data", summary: "A hook is data, which its delete policy destroys", check };
+pub const RULE: Rule =
+    Rule { id: "hook-data", summary: "A hook is data, which its delete policy destroys", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+The rule reports a hook that is a PVC, a PV, a Namespace or other data, and that has a delete policy. A hook
+with no policy has the default one, `before-hook-creation`. This is a warning.",
+    why: "
+Helm applies delete policies to data too, even with `helm.sh/resource-policy: keep`. The next run of the hook
+deletes the PVC and everything on it. `kubectl lifecycle` keeps such a hook unless you pass `--purge`.",
+    example: r#"
+Helm deletes and recreates this PVC at each upgrade.
+
+```yaml
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+  annotations: {helm.sh/hook: "pre-install,pre-upgrade"}
+```
+
+Remove `helm.sh/hook`, so that the PVC is an ordinary object."#,
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let is_data = |hook: &&Hook| DataRisk::of(&hook.object).is_some() && hook.events != [HookEvent::Test];

@@ -1,11 +1,38 @@
-//! A policy without `before-hook-creation` can leave an object that blocks the next attempt.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::{Fields, Kind, keys};
 use crate::plan::Hook;
 
 pub const RULE: Rule =
-    Rule { id: "hook-not-retryable", summary: "A hook is left in the way of its own next run", check };
+    Rule { id: "hook-not-retryable", summary: "A hook is left in the way of its own next run", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+The rule reports a hook whose delete policy lacks `before-hook-creation`, and so can leave the object in the
+cluster. It skips hooks with a `generateName`, CRDs, data, and hooks that are marked to be kept. This is a
+warning.",
+    why: r#"
+Setting any delete policy turns the default one off. After one failure the old Job is still there, and every
+later attempt by Helm fails with "already exists" until someone deletes it."#,
+    example: "
+If this Job fails once, Helm cannot run it again.
+
+```yaml
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+  annotations:
+    helm.sh/hook: pre-upgrade
+    helm.sh/hook-delete-policy: hook-succeeded
+spec:
+  template:
+    spec:
+      containers: [{name: migrate}]
+```
+
+Set the policy to `before-hook-creation,hook-succeeded`.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     scene.helm_hooks().filter_map(fault).collect()

@@ -1,12 +1,35 @@
-//! Helm forgets a hook once it has run, so only its own policy ever removes it.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::{Fields, Kind, keys};
 use crate::plan::{Hook, HookEvent};
 use crate::report::Severity;
 
 pub const RULE: Rule =
-    Rule { id: "hook-outlives-uninstall", summary: "A hook is left behind by `helm uninstall`", check };
+    Rule { id: "hook-outlives-uninstall", summary: "A hook is left behind by `helm uninstall`", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+The rule reports a hook that has neither the `hook-succeeded` delete policy nor a TTL. It skips tests, CRDs,
+data, and hooks with `helm.sh/resource-policy: keep`.
+
+This is a warning. For a Job or a Pod it is info.",
+    why: "
+Helm does not track a hook after running it, so only the hook's own delete policy ever removes it.
+Credentials, RBAC permissions and running workloads then stay in the cluster after the uninstall.
+`kubectl lifecycle run delete` does remove them.",
+    example: "
+This Secret stays after `helm uninstall`.
+
+```yaml
+apiVersion: v1
+kind: Secret
+metadata:
+  name: migration-login
+  annotations: {helm.sh/hook: pre-install}
+```
+
+If only hooks use it, add `helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded`.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let needed = scene.release.needed_for_good();

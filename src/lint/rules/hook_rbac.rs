@@ -1,8 +1,7 @@
-//! kubectl commands that will be refused. Never an error: the cluster may grant more than the release does.
-
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::lint::rbac::service_account_of;
 use crate::lint::requests::{self, Reach, Request};
 use crate::manifest::Object;
@@ -12,7 +11,47 @@ use crate::report::Severity;
 pub const RULE: Rule = Rule {
     id: "hook-rbac",
     summary: "A hook's kubectl commands need verbs that its ServiceAccount is not granted",
+    doc: DOC,
     check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+Lint reads the kubectl commands of each hook, and compares them with the Roles and bindings in the release. It
+does not read what `kubectl apply -f` applies. It assumes that a role from outside the release allows
+everything, unless that role is `view`.
+
+`kubectl delete` waits until the object is gone, which needs `get`, `list` and `watch`. Without `list` it
+hangs. Without `watch` it logs errors and ends late. Without `get` it skips the wait, which is reported as
+info.
+
+Otherwise this is a warning, because the cluster may grant more than the release does.",
+    why: "
+The hook fails with `Forbidden`, or hangs, in the middle of a run. A delete hook that does so blocks the
+uninstall.",
+    example: "
+No Role lets the ServiceAccount delete ConfigMaps.
+
+```yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: cleaner}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: cleanup
+  annotations: {helm.sh/hook: pre-delete}
+spec:
+  template:
+    spec:
+      serviceAccountName: cleaner
+      containers:
+        - name: cleanup
+          command: [kubectl, delete, configmap, leader]
+```
+
+Bind the ServiceAccount to a Role with the verbs that the finding lists.",
 };
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {

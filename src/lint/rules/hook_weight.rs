@@ -1,13 +1,34 @@
-//! Helm reads a weight that it cannot parse as 0, and an unquoted one by the rules of YAML 1.1.
-
 use serde_json::Value;
 
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::{Fields, keys};
 use crate::plan::Hook;
 
 pub const RULE: Rule =
-    Rule { id: "hook-weight", summary: "A weight is not the quoted whole number that Helm expects", check };
+    Rule { id: "hook-weight", summary: "A weight is not the quoted whole number that Helm expects", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+The rule checks `helm.sh/hook-weight`, and says which number Helm reads instead. This is a warning.",
+    why: "
+Helm reads a weight that it cannot parse as 0, and an unquoted one by the rules of YAML 1.1. The hooks then
+run in an order that you did not intend, and nothing says so.",
+    example: r#"
+Helm reads this weight as 0.
+
+```yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+  annotations:
+    helm.sh/hook: pre-install
+    helm.sh/hook-weight: "1.5"
+```
+
+Write a whole number in quotes, such as `"2"`."#,
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     scene.hooks().filter_map(fault).collect()

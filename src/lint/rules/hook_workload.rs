@@ -1,11 +1,39 @@
-//! A hook is deleted and created again, never updated, which for a workload means an outage.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::keys;
 use crate::plan::{Hook, HookEvent};
 
-pub const RULE: Rule =
-    Rule { id: "hook-workload", summary: "A workload is a hook, so each upgrade deletes and recreates it", check };
+pub const RULE: Rule = Rule {
+    id: "hook-workload",
+    summary: "A workload is a hook, so each upgrade deletes and recreates it",
+    doc: DOC,
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The rule reports a Deployment, StatefulSet or DaemonSet that is a pre-upgrade or post-upgrade hook. This is a
+warning.",
+    why: "
+A hook is never updated in place. It is deleted and created again, so all of its pods are down during every
+upgrade.",
+    example: r#"
+This Deployment has an outage at each upgrade.
+
+```yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: worker
+  annotations: {helm.sh/hook: "post-install,post-upgrade"}
+spec:
+  template:
+    spec:
+      containers: [{name: worker}]
+```
+
+Remove `helm.sh/hook`, so that the Deployment gets a rolling update."#,
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let is_recreated = |hook: &&Hook| {

@@ -1,10 +1,48 @@
-//! A ServiceAccount, Secret, ConfigMap, PVC, Role, Namespace or CRD that comes too late.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::lint::order::{Cause, Stall};
 
-pub const RULE: Rule =
-    Rule { id: "late-dependency", summary: "A hook or step needs an object that the phase creates only later", check };
+pub const RULE: Rule = Rule {
+    id: "late-dependency",
+    summary: "A hook or step needs an object that the phase creates only later",
+    doc: DOC,
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The rule covers ServiceAccounts, Secrets, ConfigMaps, PVCs, Roles and their bindings, PriorityClasses,
+Namespaces and CRDs. An object that the release never defines is not reported, because a Job or another
+release may supply it.
+
+This is an error. It is a warning if one of the plan's own executables runs first, because that may create
+anything.",
+    why: "
+The hook's pod cannot start without the object, and the object is created only after the hook has finished. An
+upgrade often hides this, because the object is left from the previous revision. The first install on a new
+cluster then hangs.",
+    example: "
+The pre-install hook runs as a ServiceAccount that is created after all pre-install hooks.
+
+```yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: migrator}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+  annotations: {helm.sh/hook: pre-install}
+spec:
+  template:
+    spec:
+      serviceAccountName: migrator
+      containers: [{name: migrate}]
+```
+
+Make the ServiceAccount a pre-install hook too, with a lower `helm.sh/hook-weight` than the Job's.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let stalls = scene.stalls.iter().filter(|stall| !stall.is_wait && matches!(stall.cause, Cause::Late(_)));

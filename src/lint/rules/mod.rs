@@ -1,7 +1,10 @@
-//! The rules, one to a file. Their ids are stable: annotations and scripts name them.
+//! The rules, one to a file with its explanation. Their ids are stable: annotations and scripts name them.
 
 mod argo_only_hook;
+mod autoscaler;
 mod awaited_job_deleted;
+mod blocked_eviction;
+mod certificate_expiry;
 mod duplicate_object;
 mod hook_data;
 mod hook_not_retryable;
@@ -10,7 +13,9 @@ mod hook_rbac;
 mod hook_weight;
 mod hook_workload;
 mod late_dependency;
+mod missing_backend;
 mod missing_dependency;
+mod no_endpoints;
 mod removed_api;
 mod removes_data;
 mod restart_without_wait;
@@ -21,14 +26,17 @@ mod unused_manifest;
 mod wait_cycle;
 mod wait_deadlock;
 mod wiring;
+mod wrong_port;
 
 use super::Scene;
 use super::fault::Fault;
+use crate::explanation::Doc;
 
 pub struct Rule {
     pub id: &'static str,
     /// One line, for the docs and for SARIF.
     pub summary: &'static str,
+    pub(crate) doc: Doc,
     pub(super) check: fn(&Scene<'_>) -> Vec<Fault>,
 }
 
@@ -53,10 +61,10 @@ pub const RULES: &[Rule] = &[
     removes_data::RULE,
     restart_without_wait::RULE,
     unused_manifest::RULE,
-    wiring::NO_ENDPOINTS,
-    wiring::WRONG_PORT,
-    wiring::MISSING_BACKEND,
-    wiring::CERTIFICATE_EXPIRY,
-    wiring::BLOCKED_EVICTION,
-    wiring::AUTOSCALER,
+    no_endpoints::RULE,
+    wrong_port::RULE,
+    missing_backend::RULE,
+    certificate_expiry::RULE,
+    blocked_eviction::RULE,
+    autoscaler::RULE,
 ];

@@ -1,10 +1,32 @@
-//! API versions that Kubernetes has stopped serving.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::Object;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "removed-api", summary: "An API version is no longer served", check };
+pub const RULE: Rule = Rule { id: "removed-api", summary: "An API version is no longer served", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+Lint compares each `apiVersion` with a table of the versions that Kubernetes has removed. A run asks its
+cluster instead.
+
+This is an error if the version was removed in Kubernetes 1.29 or earlier, and otherwise a warning. For a
+chart or the output of `helm template` it is always a warning, because the chart may choose another version on
+a real cluster.",
+    why: r#"
+The API server rejects the object with "no matches for kind". A release that was installed before the cluster
+was upgraded can no longer be upgraded by Helm."#,
+    example: "
+Kubernetes 1.25 stopped serving this version.
+
+```yaml
+apiVersion: policy/v1beta1
+kind: PodDisruptionBudget
+metadata: {name: api}
+```
+
+Write `policy/v1`.",
+};
 
 /// What went in this minor version or before is gone from every cluster that is still maintained.
 const LONG_GONE: u32 = 29;

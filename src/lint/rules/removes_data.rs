@@ -1,6 +1,5 @@
-//! A run asks for `--purge` before it removes data. This says so while the plan is being written.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::{Deletion, Effect, Query, Step};
@@ -9,7 +8,35 @@ use crate::report::abridge;
 pub const RULE: Rule = Rule {
     id: "removes-data",
     summary: "A step deletes or recreates data, such as a PVC, a snapshot or a Namespace",
+    doc: DOC,
     check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The rule checks `delete` and `recreate` steps. It also checks a step that deletes or scales down a StatefulSet
+whose `persistentVolumeClaimRetentionPolicy` is `Delete`. This is a warning.",
+    why: "
+A run refuses such a step unless you pass `--purge`. This rule tells you while you write the plan, and not on
+the day that you need the phase.",
+    example: "
+The `delete` phase deletes a PVC.
+
+```yaml
+# lifecycle.yaml
+manifest_plan:
+  init: [{action: apply, file: data}]
+  delete: [{action: delete, file: data}]
+```
+
+```yaml
+# data.yaml
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+```
+
+Take the PVC out of the step. `run delete --purge` deletes the release's data when you ask for it.",
 };
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {

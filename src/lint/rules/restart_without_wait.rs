@@ -1,13 +1,33 @@
-//! A restart only annotates the workload. Without a wait, the phase succeeds while the new pods crash.
-
 use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::Object;
 use crate::plan::{Awaited, Effect, Query, Targets, WaitMode};
 
-pub const RULE: Rule = Rule { id: "restart-without-wait", summary: "A restart has no wait after it", check };
+pub const RULE: Rule = Rule { id: "restart-without-wait", summary: "A restart has no wait after it", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+The rule reports a `rollout-restart` step when no later step of the phase waits for the same workload. This is
+a warning.",
+    why: "
+A restart only sets an annotation on the workload. Without a wait, the phase succeeds even if the new pods
+crash.",
+    example: "
+This phase ends before any new pod is ready.
+
+```yaml
+# lifecycle.yaml
+manifest_plan:
+  restart:
+    - action: rollout-restart
+      params: {resources: deployment/api}
+```
+
+Add `post: [{action: wait-ready}]` to the step.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();

@@ -1,12 +1,35 @@
-//! One unknown event makes Helm drop the whole object, with only a log line.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::{Object, keys};
 use crate::plan::HookEvent;
 use crate::report::closest;
 
-pub const RULE: Rule =
-    Rule { id: "unknown-hook-event", summary: "An unknown hook event keeps an object from ever being created", check };
+pub const RULE: Rule = Rule {
+    id: "unknown-hook-event",
+    summary: "An unknown hook event keeps an object from ever being created",
+    doc: DOC,
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The rule checks each entry of `helm.sh/hook`. It also catches a stray comma, and the Helm 2 events
+`crd-install` and `test-failure`. This is a warning.",
+    why: "
+One unknown event makes Helm drop the whole object, with only a log line. The install succeeds without it.",
+    example: "
+The event is misspelt, so this ConfigMap is never created.
+
+```yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+  annotations: {helm.sh/hook: pre-instal}
+```
+
+Write `pre-install`.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     // A run has already warned of these, as it read the source.

@@ -1,12 +1,34 @@
-//! Helm never checks a delete policy, and any value switches the default one off.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::manifest::keys;
 use crate::plan::{DeletePolicy, Hook};
 use crate::report::closest;
 
 pub const RULE: Rule =
-    Rule { id: "unknown-hook-policy", summary: "A delete policy is unknown, and does nothing", check };
+    Rule { id: "unknown-hook-policy", summary: "A delete policy is unknown, and does nothing", doc: DOC, check };
+
+const DOC: Doc = Doc {
+    details: "
+The known values of `helm.sh/hook-delete-policy` are `before-hook-creation`, `hook-succeeded` and
+`hook-failed`. Any other value is a warning.",
+    why: "
+Helm never checks this annotation, and any value turns the default policy off. A typo therefore leaves the
+hook in the cluster, where it blocks its own next run.",
+    example: "
+The policy is misspelt, so nothing ever deletes this hook.
+
+```yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+  annotations:
+    helm.sh/hook: pre-upgrade
+    helm.sh/hook-delete-policy: hook-succeded
+```
+
+Write `before-hook-creation,hook-succeeded`.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     scene.hooks().filter_map(fault).collect()

@@ -1,6 +1,5 @@
-//! A slip in an annotation would otherwise do nothing, silently.
-
 use super::{Fault, RULES, Rule, Scene};
+use crate::explanation::Doc;
 use crate::health;
 use crate::lint::fault::ignored_rules;
 use crate::manifest::{Fields, Object, keys, waits};
@@ -9,7 +8,29 @@ use crate::report::closest;
 pub const RULE: Rule = Rule {
     id: "unreadable-annotation",
     summary: "An annotation is misspelt or misplaced, or has an entry that means nothing",
+    doc: DOC,
     check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The rule checks the `waits-for`, `lint-ignore` and readiness annotations of `kubectl-lifecycle.dev`. It also
+finds a misspelt `helm.sh/hook` annotation, and one that is on the pod template instead of the object. This is
+a warning.",
+    why: "
+Kubernetes accepts any annotation, so one with a typo does nothing and reports nothing.",
+    example: "
+Helm does not read `helm.sh/hooks`, so this ConfigMap is not a hook.
+
+```yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+  annotations: {helm.sh/hooks: pre-install}
+```
+
+Write `helm.sh/hook`.",
 };
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {

@@ -1,13 +1,56 @@
-//! A wait for something that the phase starts only once that wait is over.
-
 use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
 use crate::lint::order::{Cause, Stall};
 use crate::manifest::waits::MigrationWait;
 use crate::manifest::{ObjectId, keys};
 use crate::plan::WaitMode;
 
-pub const RULE: Rule =
-    Rule { id: "wait-deadlock", summary: "A workload or Job waits for something that starts only after it", check };
+pub const RULE: Rule = Rule {
+    id: "wait-deadlock",
+    summary: "A workload or Job waits for something that starts only after it",
+    doc: DOC,
+    check,
+};
+
+const DOC: Doc = Doc {
+    details: "
+Lint plays each phase through, and tracks what exists and what is ready at each step. It reports a wait for an
+object that the phase starts only after that wait has ended.
+
+This is an error. It is a warning if `--wait auto` gets past it, because `helm --wait` still hangs. It is also
+a warning if the wait is not certain: it is under an `if`, it can give up, it is in a main container, or one
+of the plan's own executables runs first.",
+    why: "
+Helm runs post-install hooks only after `--wait` has seen every workload ready. A workload that waits for such
+a hook never becomes ready, so the install hangs until its timeout.",
+    example: "
+The Deployment waits for a Job that Helm starts only after the Deployment is ready.
+
+```yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: api}
+spec:
+  template:
+    spec:
+      initContainers:
+        - name: wait
+          command: [kubectl, wait, --for=condition=complete, job/migrate]
+      containers: [{name: api}]
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+  annotations: {helm.sh/hook: post-install}
+spec:
+  template:
+    spec:
+      containers: [{name: migrate}]
+```
+
+Remove `helm.sh/hook` from the Job, so that it is created together with the Deployment.",
+};
 
 fn check(scene: &Scene<'_>) -> Vec<Fault> {
     let stalls = scene.stalls.iter().filter(|stall| stall.is_wait && matches!(stall.cause, Cause::Late(_)));

@@ -1,50 +1,14 @@
-//! The rules that `doctor` shares. Here they are at most warnings, since another release may supply the rest.
+//! Runs the checks that `doctor` shares. Here they are at most warnings, since another release may supply the rest.
 
 use foldhash::HashSet;
 
-use super::{Fault, Rule, Scene};
-use crate::lint::wiring::{self, Check, Flaw, Presence, World};
+use super::{Fault, Scene};
+use crate::lint::wiring::{Check, Flaw, Presence, World};
 use crate::manifest::{Object, ObjectId};
 use crate::report::Severity;
 
-pub const NO_ENDPOINTS: Rule = Rule {
-    id: "no-endpoints",
-    summary: "A Service's selector matches no workload",
-    check: |scene| faults(scene, wiring::no_endpoints),
-};
-
-pub const WRONG_PORT: Rule = Rule {
-    id: "wrong-port",
-    summary: "A Service, Ingress or route names a port that nothing offers",
-    check: |scene| faults(scene, wiring::wrong_port),
-};
-
-pub const MISSING_BACKEND: Rule = Rule {
-    id: "missing-backend",
-    summary: "An Ingress or route names a Service or TLS Secret that is absent",
-    check: |scene| faults(scene, wiring::missing_backend),
-};
-
-pub const CERTIFICATE_EXPIRY: Rule = Rule {
-    id: "certificate-expiry",
-    summary: "A TLS Secret has expired, or soon will",
-    check: |scene| faults(scene, wiring::certificate_expiry),
-};
-
-pub const BLOCKED_EVICTION: Rule = Rule {
-    id: "blocked-eviction",
-    summary: "A PodDisruptionBudget allows no eviction even with all its pods ready",
-    check: |scene| faults(scene, wiring::blocked_eviction),
-};
-
-pub const AUTOSCALER: Rule = Rule {
-    id: "autoscaler",
-    summary: "An autoscaler has no target, or its target lacks the requests that it needs",
-    check: |scene| faults(scene, wiring::autoscaler),
-};
-
 /// Before a run they are left out: they stop no step, and the cluster may have what the manifests lack.
-fn faults(scene: &Scene<'_>, check: Check) -> Vec<Fault> {
+pub(super) fn faults(scene: &Scene<'_>, check: Check) -> Vec<Fault> {
     if scene.live.is_some() {
         return Vec::new();
     }

@@ -1,3 +1,4 @@
+mod examples;
 mod hooks;
 mod order;
 mod plans;

@@ -21,6 +21,7 @@ pub use folder::{Folder, Listing, Program, StoredPlan};
 pub use format::parse_duration;
 pub use home::Home;
 pub use schema::schema;
+pub use steps::{STEPS, StepKind};
 
 use self::compile::Compiler;
 use self::format::PlanFormat;

@@ -91,8 +91,12 @@ pub fn assessments() -> Vec<Rc<Assessment>> {
     fleet().assessments
 }
 
+pub fn checkup() -> Checkup {
+    fleet().checkup
+}
+
 /// Those of `shop`.
 pub fn hooks() -> Vec<HookRow> {
-    let checkup = fleet().checkup;
+    let checkup = checkup();
     checkup.hooks_of(checkup.loaded_releases().last().unwrap())
 }

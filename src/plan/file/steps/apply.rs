@@ -1,8 +1,7 @@
-//! `apply`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::Effect;
 use crate::plan::file::params::TimeoutParams;
 use crate::plan::file::written::WrittenStep;
@@ -10,12 +9,30 @@ use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["apply"],
-    does: "server-side applies `file`, concurrently in tiers of kinds. Waits for a CRD before its instances, and not for \
-           readiness",
+    summary: "Creates or updates the objects of `file`, by server-side apply",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<TimeoutParams>,
     requires: Some("file"),
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+Objects are applied concurrently, in tiers by kind, so that a Namespace or a ServiceAccount exists before what
+needs it. The step waits for a CRD before it applies that CRD's instances. It does not wait for readiness, and
+it leaves hooks out.",
+    why: "
+Applying is safe to repeat, so one step serves both `init` and `update`. Follow it with `wait-ready`, or the
+phase succeeds before the pods are ready.",
+    example: "
+```yaml
+manifest_plan:
+  init:
+    - action: apply
+      file: app
+      post: [{action: wait-ready}]
+```",
 };
 
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {

@@ -1,11 +1,10 @@
-//! `create-credentials`.
-
 use std::collections::{BTreeMap, HashSet};
 
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::manifest::{Kind, Object, ObjectId, needs};
 use crate::plan::bundle::is_object_name;
 use crate::plan::file::params::Names;
@@ -16,11 +15,40 @@ use crate::report::{Failure, Location, Result, abridge};
 
 pub const STEP: StepKind = StepKind {
     names: &["create-credentials"],
-    does: "[fills Secrets](#credentials)",
+    summary: "Fills the keys of Secrets, and generates the values that you do not supply",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<CredentialParams>,
     requires: None,
     may_be_overridden: true,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+With no params, it fills the keys that the plan's pods require by `secretKeyRef`, in Secrets that no manifest
+defines. Each key takes the first of these:
+
+- The live Secret's value, which is never overwritten.
+- The environment variable that `from_env` names for it.
+- A `KEY=value` line of `env_file`, under that variable's name, the key, or the key in capitals.
+- 32 random letters and digits.
+
+Values are never printed or recorded. The Secret counts as data, so only `--purge` deletes it.",
+    why: "
+Passwords stay out of your manifests and out of the release's history. A password is generated once, and stays
+the same on every later run.",
+    example: "
+```yaml
+manifest_plan:
+  init:
+    - action: create-credentials
+      params:
+        secret: db-login
+        keys: [password]
+        from_env: {password: DB_PASSWORD}
+    - action: apply
+      file: app
+```",
 };
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -1,8 +1,7 @@
-//! `delete`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::file::params::TargetParams;
 use crate::plan::file::written::WrittenStep;
 use crate::plan::{Deletion, Effect};
@@ -10,11 +9,34 @@ use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["delete"],
-    does: "deletes in reverse tiers, custom resources before their operator, and waits until objects and pods are gone",
+    summary: "Deletes its targets, and waits until they and their pods are gone",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<TargetParams>,
     requires: None,
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+Objects are deleted in the reverse of the order in which they are applied, with custom resources before their
+operator. The targets come from `file` or `params.resources`. A `selector` narrows them, and is not enough
+alone.
+
+The preview lists every deletion, and each one passes the guards. A release's records are never deleted this
+way.",
+    why: "
+An operator that is deleted first can no longer remove the finalizers of its custom resources, which then stay
+in `Terminating`. Separate steps let you choose the order.",
+    example: "
+```yaml
+manifest_plan:
+  delete:
+    - action: delete
+      params: {resources: jobs, selector: app=shop}
+    - action: delete
+      file: app
+```",
 };
 
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {

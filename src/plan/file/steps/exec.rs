@@ -1,8 +1,7 @@
-//! `exec`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::Input;
 use crate::plan::file::params::{Names, targeting_params};
 use crate::plan::file::written::WrittenStep;
@@ -11,11 +10,36 @@ use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
     names: &["exec"],
-    does: "runs a command in one ready pod of a workload or Service. A string is split into words; no shell runs it. It can [stream a local file](#streams)",
+    summary: "Runs a command in one ready pod of a workload or Service",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<ExecParams>,
     requires: Some("params"),
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The targets come from `file` or `params`, or else from its parent step. A command that is a string is split
+into words, and no shell runs it. The guards cannot check what the command does.
+
+`stdin` and `stdout` stream a local file, in constant memory. A relative path starts from the current folder.
+The output file has mode 0600, never replaces another file, and appears only if the command succeeds. If the
+connection is cut while `stdin` is streamed, the run fails, but the command may see only an early end of its
+input.",
+    why: "
+Backups, restores and administration often need a tool that is only in the application's image. In a plan,
+those commands get a preview, a lock and a record.",
+    example: r#"
+```yaml
+manifest_plan:
+  backup:
+    - action: exec
+      params:
+        resources: statefulset/db
+        command: pg_dump --format custom app
+        stdout: "backup-{{ run.id }}.dump"
+```"#,
 };
 
 targeting_params!(ExecParams {

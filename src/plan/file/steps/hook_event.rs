@@ -1,8 +1,7 @@
-//! A Helm hook event as a step.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::file::params::TimeoutParams;
 use crate::plan::file::written::WrittenStep;
 use crate::plan::{Effect, HookEvent, Hooks};
@@ -10,11 +9,29 @@ use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
     names: &HookEvent::NAMES,
-    does: "runs that event's [hooks](hooks.md) among the plan's manifests, if there are any. `apply` leaves hooks out",
+    summary: "Runs the Helm hooks of that event among the plan's manifests, if there are any",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<TimeoutParams>,
     requires: None,
     may_be_overridden: true,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+A hook is a manifest with the annotation `helm.sh/hook`. Hooks run in the order of their weights, and follow
+their delete policies, as in Helm. `apply` leaves hooks out, so a plan runs them only through these steps.",
+    why: "
+Manifests that came from a chart keep their hooks, and the plan decides when each event runs.",
+    example: "
+```yaml
+manifest_plan:
+  init:
+    - action: pre-install
+    - action: apply
+      file: app
+    - action: post-install
+```",
 };
 
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {

@@ -20,6 +20,8 @@ use schemars::{Schema, SchemaGenerator};
 
 use super::format::Span;
 use super::written::WrittenStep;
+use crate::explanation::Doc;
+use crate::manifest::Fields;
 use crate::plan::Effect;
 use crate::report::Result;
 
@@ -47,15 +49,22 @@ pub const STEPS: &[StepKind] = &[
 pub struct StepKind {
     /// The values of `action` that mean it.
     pub names: &'static [&'static str],
-    /// What it does, in Markdown.
-    #[cfg_attr(not(test), expect(dead_code, reason = "only the generator of the manual reads it"))]
-    pub does: &'static str,
+    /// What it does, in one line.
+    pub summary: &'static str,
+    pub doc: Doc,
     pub params: fn(&mut SchemaGenerator) -> Schema,
     /// The field of the step, other than `action`, that it cannot do without.
     pub requires: Option<&'static str>,
     /// Whether a file of its name in `actions/` takes its place.
     pub may_be_overridden: bool,
     pub declare: fn(&mut WrittenStep<'_, '_>) -> Result<Declared>,
+}
+
+/// A key of a step's `params`.
+pub struct Param {
+    pub name: String,
+    pub is_required: bool,
+    pub description: String,
 }
 
 /// What a step of the plan file comes to.
@@ -77,6 +86,20 @@ impl StepKind {
     pub fn all_names() -> impl Iterator<Item = &'static str> {
         STEPS.iter().flat_map(|kind| kind.names).copied()
     }
+
+    /// Read from the schema, whose descriptions are the doc comments of the params' type.
+    pub fn parameters(&self) -> Vec<Param> {
+        let mut generator = SchemaGenerator::default();
+        let reference = (self.params)(&mut generator).to_value();
+        let name = reference.text("$ref").rsplit('/').next().unwrap_or_default();
+        let Some(schema) = generator.definitions().get(name) else { return Vec::new() };
+        let param = |(name, property): (&String, &serde_json::Value)| Param {
+            name: name.clone(),
+            is_required: schema.texts("required").contains(&name.as_str()),
+            description: property.text("description").to_owned(),
+        };
+        schema.at("properties").as_object().into_iter().flatten().map(param).collect()
+    }
 }
 
 impl Declared {
@@ -90,21 +113,40 @@ mod tests {
     use itertools::Itertools;
 
     use super::*;
-    use crate::manifest::Fields;
+    use crate::plan::file::{PlanFile, StoredPlan};
+    use crate::plan::{Derivation, Plan, ReleaseId};
 
     #[test]
     fn the_manual_lists_the_steps() {
         let row = |kind: &StepKind| {
-            let mut generator = SchemaGenerator::default();
-            (kind.params)(&mut generator);
-            let schema = generator.definitions().iter().find(|(name, _)| name.ends_with("Params")).unwrap().1;
-            let params = schema.at("properties").as_object().unwrap();
-            let mark = if params.contains_key("resources") { "\\*" } else { "" };
+            let params: Vec<_> = kind.parameters().into_iter().map(|param| param.name).collect();
+            let mark = if params.iter().any(|name| name == "resources") { "\\*" } else { "" };
             let is_own = |name: &&String| !["resources", "selector", "namespace", "timeout"].contains(&name.as_str());
-            let own = params.keys().filter(is_own).map(|name| format!("`{name}`")).join(", ");
+            let own = params.iter().filter(is_own).map(|name| format!("`{name}`")).join(", ");
             let names = kind.names.iter().map(|name| format!("`{name}`")).join(", ");
-            vec![format!("{names}{mark}"), kind.does.to_owned(), own]
+            vec![format!("{names}{mark}"), kind.summary.to_owned(), own]
         };
         crate::manual::check_table("plans.md", &["Action", "Does", "Own `params`"], STEPS.iter().map(row));
+    }
+
+    #[test]
+    fn each_example_is_a_valid_plan_that_uses_its_step() {
+        let manifests = [
+            ("app.yaml", "apiVersion: apps/v1, kind: Deployment, metadata: {name: shop}"),
+            ("migrate.yaml", "apiVersion: batch/v1, kind: Job, metadata: {name: migrate}"),
+            ("settings.yaml", "apiVersion: v1, kind: ConfigMap, metadata: {name: settings}"),
+        ];
+        for kind in STEPS {
+            let example = String::from_iter(kind.doc.blocks("yaml"));
+            assert!(example.contains(&format!("action: {}\n", kind.names[0])), "{example}");
+            let files = manifests.map(|(name, fields)| (name.to_owned(), format!("{{{fields}}}")));
+            let files = files.into_iter().chain([("lifecycle.yaml".to_owned(), example)]).collect();
+            let folder = StoredPlan { path: "lifecycle.yaml".into(), files, executables: Default::default() };
+            let file = PlanFile::open(&folder, "lifecycle.yaml").unwrap();
+            let bundle = file.bundle(ReleaseId::new("app", "ns").unwrap(), &Default::default()).unwrap();
+            for phase in Plan::new(bundle, Derivation::default()).phases.values() {
+                assert_eq!(phase.check(), Ok(()), "{}", kind.names[0]);
+            }
+        }
     }
 }

@@ -1,9 +1,8 @@
-//! `protect-volume`.
-
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::manifest::{Kind, Object};
 use crate::plan::Effect;
 use crate::plan::file::format::Span;
@@ -14,11 +13,34 @@ use crate::report::{Failure, Result, abridge};
 
 pub const STEP: StepKind = StepKind {
     names: &["protect-volume"],
-    does: "[sets a PVC's PV to `Retain`](safety.md#protected-volumes). The default is the PVCs in `file`",
+    summary: "Sets the reclaim policy of a PVC's PV to `Retain`, and marks both as protected",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<VolumeParams>,
     requires: None,
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The step waits until the PVC is bound, so put it after the pod is ready. It notes the PVC's name and the
+original reclaim policy on the PV. It needs RBAC permission to patch PVs. Without that, `--protect-claim-only`
+marks only the PVC.
+
+A purge then needs `--unprotect` too, and a later run refuses to create that PVC empty.",
+    why: "
+Most StorageClasses delete a PV together with its PVC. A protected PV keeps its data even after
+`kubectl delete namespace`.",
+    example: "
+```yaml
+manifest_plan:
+  init:
+    - action: apply
+      file: app
+      post: [{action: wait-ready}]
+    - action: protect-volume
+      params: {pvc: data}
+```",
 };
 
 #[derive(Debug, Deserialize, JsonSchema)]

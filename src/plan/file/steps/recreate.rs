@@ -1,8 +1,7 @@
-//! `recreate`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::file::params::TimeoutParams;
 use crate::plan::file::written::WrittenStep;
 use crate::plan::{Deletion, Effect};
@@ -10,11 +9,27 @@ use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["recreate"],
-    does: "deletes the objects of `file`, then applies them",
+    summary: "Deletes the objects of `file`, then applies them again",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<TimeoutParams>,
     requires: Some("file"),
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The preview lists the deletions, and the run asks before it starts. Data is deleted only with `--purge`.",
+    why: "
+Some objects cannot be changed in place, such as a ConfigMap with `immutable: true`. Prefer `apply` for
+workloads, because all their pods stop in between.",
+    example: "
+```yaml
+manifest_plan:
+  update:
+    - action: recreate
+      file: settings
+```",
 };
 
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {

@@ -1,8 +1,7 @@
-//! `require-absent`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::file::format::Span;
 use crate::plan::file::params::targeting_params;
 use crate::plan::file::written::WrittenStep;
@@ -11,11 +10,29 @@ use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["require-absent"],
-    does: "fails, listing them, if any target exists",
+    summary: "Fails if any of its targets exists, and lists them",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<AbsenceParams>,
     requires: None,
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The targets come from `file` or `params`, or else from its parent step. The step neither waits nor deletes.",
+    why: "
+Use it as a precondition. For example, an operator should not be removed while other teams still have its
+custom resources.",
+    example: "
+```yaml
+manifest_plan:
+  delete:
+    - action: require-absent
+      params: {resources: brokers.example.com, all_namespaces: true}
+    - action: delete
+      file: app
+```",
 };
 
 targeting_params!(AbsenceParams {

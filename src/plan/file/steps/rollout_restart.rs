@@ -1,8 +1,7 @@
-//! `rollout-restart`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::manifest::Kind;
 use crate::plan::Effect;
 use crate::plan::file::params::TargetParams;
@@ -11,11 +10,28 @@ use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["rollout-restart"],
-    does: "as kubectl's. A later apply keeps the restart annotation",
+    summary: "Restarts workloads, as `kubectl rollout restart` does",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<TargetParams>,
     requires: None,
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The targets are Deployments, StatefulSets and DaemonSets, from `file` or `params`. A later apply keeps the
+restart annotation, and so does not restart them again. The step does not wait.",
+    why: "
+Pods read environment variables only when they start. Restart them after a Secret or a ConfigMap changes.",
+    example: "
+```yaml
+manifest_plan:
+  restart:
+    - action: rollout-restart
+      params: {resources: deployment/shop}
+      post: [{action: wait-ready}]
+```",
 };
 
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {

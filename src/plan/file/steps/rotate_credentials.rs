@@ -1,9 +1,8 @@
-//! `rotate-credentials`.
-
 use schemars::SchemaGenerator;
 
 use super::create_credentials::{check_key, check_name};
 use super::{Declared, StepKind, exec};
+use crate::explanation::Doc;
 use crate::manifest::Kind;
 use crate::plan::file::params::{Names, targeting_params};
 use crate::plan::file::written::WrittenStep;
@@ -12,11 +11,39 @@ use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["rotate-credentials"],
-    does: "[gives a key of a Secret a new value](#rotation), which a command in a pod reads from its standard input",
+    summary: "Gives a key of a Secret a new value, which a command in a pod reads from its standard input",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<RotationParams>,
     requires: Some("params"),
     may_be_overridden: true,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The step generates a value, and saves it in the Secret as `KEY.pending`. It then runs `command` with that
+value on standard input, with no line end. Last, it makes the value `KEY`, and keeps the earlier one as
+`KEY.previous`.
+
+After a failure or a kill, the next run uses the same pending value, so the command must be safe to run twice.
+Pods that read the Secret as environment variables keep the old value until they restart.",
+    why: "
+A password has to change in the database and in the Secret. Saving it before the command runs means that an
+interrupted rotation never loses it.",
+    example: "
+```yaml
+manifest_plan:
+  rotate:
+    - action: rotate-credentials
+      params:
+        secret: db-login
+        key: password
+        resources: statefulset/db
+        command: [/scripts/set-password]
+    - action: rollout-restart
+      params: {resources: deployment/shop}
+      post: [{action: wait-ready}]
+```",
 };
 
 targeting_params!(RotationParams {

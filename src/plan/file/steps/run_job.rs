@@ -1,8 +1,7 @@
-//! `run-job`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::manifest::Kind;
 use crate::plan::file::params::TimeoutParams;
 use crate::plan::file::written::WrittenStep;
@@ -11,11 +10,31 @@ use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["run-job"],
-    does: "runs the Jobs and Pods of `file` afresh to their end, showing their logs. The file's other objects go in first",
+    summary: "Runs the Jobs and Pods of `file` to completion, and shows their logs",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<TimeoutParams>,
     requires: Some("file"),
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+A Job that is left from an earlier run is replaced. The other objects in the file are created first. The step
+fails if a Job fails. The file may use `args` and `run`.",
+    why: "
+Applying a Job that already exists does not run it again. Use this step for migrations, backups and checks
+that must run every time.",
+    example: "
+```yaml
+manifest_plan:
+  update:
+    - action: run-job
+      file: migrate
+      params: {timeout: 10m}
+    - action: apply
+      file: app
+```",
 };
 
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {

@@ -1,9 +1,8 @@
-//! `run-phase`.
-
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::Step;
 use crate::plan::file::written::WrittenStep;
 use crate::plan::values::Values;
@@ -11,11 +10,32 @@ use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &[Step::RUN_PHASE],
-    does: "runs the steps of another phase here, with its [arguments](#arguments)",
+    summary: "Runs the steps of another phase in its own place",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<Call>,
     requires: Some("params"),
     may_be_overridden: true,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The steps are previewed with the rest of the run, and `params.args` gives that phase its arguments. Phases may
+not run each other in a cycle. `retries` belongs on the steps of that phase, and not on this one.",
+    why: "
+A procedure such as a backup is written once, and can run alone or as a part of other phases.",
+    example: "
+```yaml
+manifest_plan:
+  migrate:
+    - action: run-job
+      file: migrate
+  update:
+    - action: run-phase
+      params: {phase: migrate}
+    - action: apply
+      file: app
+```",
 };
 
 #[derive(Debug, Deserialize, JsonSchema)]

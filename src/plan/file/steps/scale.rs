@@ -1,8 +1,7 @@
-//! `scale`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::manifest::Kind;
 use crate::plan::Effect;
 use crate::plan::file::params::targeting_params;
@@ -11,11 +10,28 @@ use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
     names: &["scale"],
-    does: "as kubectl's",
+    summary: "Sets the number of replicas, as `kubectl scale` does",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<ScaleParams>,
     requires: Some("params"),
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The targets come from `file` or `params`. The step does not wait. Scaling down a StatefulSet that deletes its
+PVCs when scaled needs `--purge`.",
+    why: "
+Maintenance such as a restore often needs the application stopped, without deleting it.",
+    example: "
+```yaml
+manifest_plan:
+  pause:
+    - action: scale
+      params: {resources: deployment/shop, replicas: 0}
+      post: [{action: wait-ready}]
+```",
 };
 
 targeting_params!(ScaleParams {

@@ -1,20 +1,38 @@
-//! `wait-deleted`.
-
 use schemars::SchemaGenerator;
 
 use super::require_absent::{AbsenceParams, absent_targets};
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::file::written::WrittenStep;
 use crate::plan::{Awaited, Effect, Wait};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["wait-deleted"],
-    does: "waits until no target is left",
+    summary: "Waits until none of its targets exists",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<AbsenceParams>,
     requires: None,
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+The targets come from `file` or `params`, or else from its parent step. A `selector` alone selects pods. The
+step deletes nothing itself.",
+    why: "
+Controllers remove pods and other dependents in the background. Use this step when the next one must not start
+until they are gone.",
+    example: "
+```yaml
+manifest_plan:
+  pause:
+    - action: scale
+      params: {resources: deployment/shop, replicas: 0}
+    - action: wait-deleted
+      params: {selector: app=shop, timeout: 2m}
+```",
 };
 
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {

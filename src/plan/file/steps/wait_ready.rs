@@ -1,8 +1,7 @@
-//! `wait-ready`.
-
 use schemars::SchemaGenerator;
 
 use super::{Declared, StepKind};
+use crate::explanation::Doc;
 use crate::plan::file::params::targeting_params;
 use crate::plan::file::written::WrittenStep;
 use crate::plan::{Awaited, Effect, Wait};
@@ -10,11 +9,36 @@ use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
     names: &["wait-ready"],
-    does: "[waits](#waiting) for readiness, or for `condition=TYPE[=STATUS]` or `jsonpath={.PATH}[=VALUE]`",
+    summary: "Waits until its targets are ready, or meet the condition in `params.for`",
+    doc: DOC,
     params: SchemaGenerator::subschema_for::<WaitParams>,
     requires: None,
     may_be_overridden: false,
     declare,
+};
+
+const DOC: Doc = Doc {
+    details: "
+With no targets it takes those of its parent step. Failing that it takes everything that the phase has
+touched, or else the plan's workloads. A `selector` alone selects pods, and their workloads in the release are
+awaited too.
+
+While it waits, it shows why each object is not ready. It fails at once on a failed Job, after `--fail-after`
+on a crash loop or an image pull error, and otherwise at the timeout. `--wait none` drops every `wait-ready`
+that has no `for`.",
+    why: "
+An apply succeeds as soon as the server accepts the objects. This step makes success mean that the application
+can serve, and holds back the steps that depend on it.",
+    example: "
+```yaml
+manifest_plan:
+  init:
+    - action: apply
+      file: app
+    - action: wait-ready
+    - action: wait-ready
+      params: {resources: job/seed, for: condition=Complete, timeout: 10m}
+```",
 };
 
 targeting_params!(WaitParams {

@@ -1,0 +1,103 @@
+//! The screens that need a cluster, drawn from inline objects. `tests/offline/screens.rs` has those that need none.
+
+use insta::assert_snapshot;
+
+use super::prompt::Wording;
+use super::*;
+use crate::cluster::Endpoint;
+use crate::doctor::checkup::live::samples;
+use crate::doctor::{Entry, diagnose};
+use crate::engine::{ChangeKind, Changed, Diff, Kept, Question, Removal, Summary};
+use crate::manifest::{Kind, Mask, fixtures};
+use crate::plan::ReleaseId;
+
+const STYLE: Style = Style { has_colour: false, can_redraw: false, columns: Some(100) };
+
+fn removal(kind: Kind, name: &str, detail: Option<&str>) -> Removal {
+    let (id, detail) = (kind.named("shop", name), detail.map(str::to_owned));
+    Removal { id, is_data: kind.is_data(), detail, uid: None, live: None }
+}
+
+/// A preview, and the question that follows it.
+fn confirmation(phase: &str, summary: &Summary) -> String {
+    let [context, server, namespace] = ["prod", "https://k8s.example.com", "shop"].map(str::to_owned);
+    let endpoint = Endpoint { context: context.clone(), server: server.clone(), namespace: namespace.clone() };
+    let target = Event::Target { context, server, namespace, release: "db".into(), phase: phase.into() };
+    let release = ReleaseId::new("db", "shop").unwrap();
+    let question = Wording::of(&Question::Destroy { endpoint: &endpoint, release: &release, summary }, STYLE);
+    joined(
+        &[plain::lines(&target, STYLE), summary::lines(summary, "shop", STYLE), question.lead, vec![question.text]]
+            .concat(),
+    )
+}
+
+#[test]
+fn preview_of_an_update_that_prunes() {
+    let change = |id, kind| Changed { id, kind, validated: true, versions: None };
+    let summary = Summary {
+        changes: vec![
+            change(Kind::ConfigMap.named("shop", "settings"), ChangeKind::Create),
+            change(Kind::StatefulSet.named("shop", "db"), ChangeKind::Update),
+            change(Kind::Service.named("shop", "db"), ChangeKind::Unchanged),
+        ],
+        removals: vec![removal(Kind::Deployment, "exporter", None)],
+        kept: vec![Kept {
+            id: Kind::PersistentVolumeClaim.named("shop", "cache"),
+            reason: "data: 1Gi on the PV pvc-1234".into(),
+        }],
+        not_checked: vec!["you lack permission to list PVs".into()],
+        ..Summary::default()
+    };
+    assert_snapshot!(confirmation("update", &summary));
+}
+
+#[test]
+fn preview_of_a_purge() {
+    let pvc = removal(Kind::PersistentVolumeClaim, "data-db-0", Some("8Gi, reclaim policy Delete (PV pvc-1234)"));
+    let summary = Summary {
+        removals: vec![removal(Kind::StatefulSet, "db", None), removal(Kind::Service, "db", None), pvc],
+        consequences: vec!["runs 1 pre-delete hook".into()],
+        ..Summary::default()
+    };
+    assert_snapshot!(confirmation("delete", &summary));
+}
+
+#[test]
+fn diff_of_objects() {
+    let settings =
+        |name, data| format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {data}}}\n");
+    let login = |password| {
+        format!("---\n{{apiVersion: v1, kind: Secret, metadata: {{name: login}}, data: {{password: {password}}}}}\n")
+    };
+    let old =
+        fixtures(&[settings("settings", "{mode: primary}"), settings("legacy", "{a: b}"), login("b2xk")].concat());
+    let new = fixtures(&[settings("settings", "{mode: replica}"), login("bmV3")].concat());
+    assert_snapshot!(joined(&diff(&Diff::between(&old, &new, ["live", "planned"], &Mask::default()), STYLE)));
+}
+
+#[test]
+fn doctor_of_a_namespace() {
+    let sample = samples::checkup();
+    assert_snapshot!(joined(&checkup(&sample, &Entry::all(&sample, &diagnose(&sample), ""), STYLE)));
+}
+
+fn view_of(name: &str) -> StatusView {
+    let views = samples::assessments().into_iter().map(|assessment| StatusView::of(&assessment, "").unwrap());
+    views.into_iter().find(|view| view.row.name == name).unwrap()
+}
+
+#[test]
+fn status_of_a_crashing_release() {
+    assert_snapshot!(joined(&status(&view_of("shop"), STYLE)));
+}
+
+#[test]
+fn list_of_releases() {
+    assert_snapshot!(joined(&releases(&["billing", "docs", "shop"].map(|name| view_of(name).row), true, STYLE)));
+}
+
+#[test]
+fn history_of_a_release() {
+    let sample = samples::checkup();
+    assert_snapshot!(joined(&history(&sample.loaded_releases().last().unwrap().history.rows(), STYLE)));
+}
