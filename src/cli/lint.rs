@@ -61,7 +61,15 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
             let path = source.paths.first().map_or_else(|| ".".to_owned(), |path| path.display().to_string());
             cx.ui.data(Format::Json, &ui::sarif(&findings, &Location::file(path)));
         }
-        None => cx.ui.print(&[ui::findings(&findings, cx.ui.style), vec![totals(&findings)]].concat()),
+        None => {
+            let more = findings.first().map(|first| {
+                cx.ui
+                    .style
+                    .dim(&format!("`kubectl lifecycle explain {}` describes a rule, with an example", first.rule))
+            });
+            cx.ui
+                .print(&[ui::findings(&findings, cx.ui.style), Vec::from_iter(more), vec![totals(&findings)]].concat());
+        }
     }
     let mildest_failure = if strict { Severity::Warning } else { Severity::Error };
     Ok(if findings.iter().any(|finding| finding.severity <= mildest_failure) { Verdict::Found } else { Verdict::Fine })

@@ -38,7 +38,7 @@ use crate::ui::Ui;
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl lifecycle                                 watch and troubleshoot the releases, on a terminal
+  kubectl lifecycle                                 watch and troubleshoot the releases
   kubectl lifecycle run init                        install the plan or chart in this folder
   kubectl lifecycle diff                            see what an update would change
   kubectl lifecycle rollback db -n data             return to the last good revision

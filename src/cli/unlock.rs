@@ -10,7 +10,7 @@ use crate::workflow::{Ask, with_next_step};
 /// Mark a pending revision failed, so that the release can be changed again
 ///
 /// It changes only the record, and removes a lock that has expired. It refuses while a run of this plugin is alive.
-/// Helm leaves no sign of life, so first make sure that no `helm` is still at work on the release.
+/// Helm holds no lock, so first make sure that no `helm` command is still running on the release.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:

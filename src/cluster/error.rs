@@ -147,7 +147,10 @@ impl From<ApiError> for Failure {
             }
             _ if error.is_forbidden() => Self::refused(message)
                 .hint("ask for that RBAC permission, or choose another user with --context or --as"),
-            ApiError::Status(_) | ApiError::Malformed(_) | ApiError::Unjudged(_) => Self::failed(message),
+            ApiError::Malformed(_) => Self::failed(message)
+                .hint("check that the context's server is a Kubernetes API server; -v shows each request"),
+            ApiError::Unjudged(_) => Self::failed(message).hint("run again to preview that change too"),
+            ApiError::Status(_) => Self::failed(message),
         }
     }
 }

@@ -17,7 +17,7 @@ pub struct Rest {
     operation: Operation,
     /// The Jobs and Pods that need not run again, each for one event.
     done: HashSet<(HookEvent, ObjectId)>,
-    /// Those of them that are still at work, and are awaited first.
+    /// Those of them that are still running, and are awaited first.
     running: Vec<Object>,
     /// The other hooks that this revision has made, and that are still there.
     in_place: HashSet<ObjectId>,

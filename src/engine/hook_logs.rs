@@ -41,7 +41,8 @@ pub async fn hook_logs(
         );
         if hooks.is_empty() {
             return Err(Failure::usage(format!("{} has no hook `{named}` that runs a pod", version.id.name))
-                .suggest(named, all.iter().map(Object::name)));
+                .suggest(named, all.iter().map(Object::name))
+                .hint(format!("`{}` lists its hooks", version.id.command("hooks list"))));
         }
     } else if hooks.is_empty() {
         events.note(format!("{} has no hooks that run a pod", version.id.name));

@@ -149,12 +149,12 @@ impl<'a> RunRecorder<'a> {
     /// Until a delete first removes something, a failure leaves the release as it was.
     pub async fn begin_deletion(&self, memory: &Memory) -> Result<()> {
         let mut history = self.history.lock().await;
-        let is_standing = |latest: &ReleaseVersion| {
+        let is_unmarked = |latest: &ReleaseVersion| {
             self.preview.request.phase.intent == Intent::Remove
                 && latest.status.code != StatusCode::Uninstalled
                 && (latest.status.code, latest.status.run.as_ref()) != (StatusCode::Uninstalling, Some(&self.run))
         };
-        let Some(mut latest) = history.current()?.filter(is_standing) else { return Ok(()) };
+        let Some(mut latest) = history.current()?.filter(is_unmarked) else { return Ok(()) };
         latest.status.hooks.extend(memory.hook_runs.borrow().clone());
         self.set(&mut history, &mut latest, StatusCode::Uninstalling, "Deletion in progress".into()).await
     }
@@ -245,7 +245,7 @@ impl<'a> RunRecorder<'a> {
                     && outcome.as_ref().is_err_and(|failure| failure.kind != FailureKind::Interrupted)
             })
             .for_each(|run| run.phase = HookPhase::Failed);
-        let (standing, ran_hooks) = (latest.status.code, !hook_runs.is_empty());
+        let (code_before, ran_hooks) = (latest.status.code, !hook_runs.is_empty());
         latest.status.hooks.extend(hook_runs);
         let action = match request.rolled_back_to {
             Some(revision) => format!("Rollback to {revision}"),
@@ -266,12 +266,14 @@ impl<'a> RunRecorder<'a> {
             ),
             (Intent::Deploy, Err(failure)) => (StatusCode::Failed, format!("{action} failed: {failure}")),
             (Intent::Remove, Ok(())) => (StatusCode::Uninstalled, "Uninstallation complete".into()),
-            (Intent::Remove, Err(failure)) if standing == StatusCode::Uninstalling && self.only_hooks_remain() => (
+            (Intent::Remove, Err(failure)) if code_before == StatusCode::Uninstalling && self.only_hooks_remain() => (
                 StatusCode::Uninstalled,
                 format!("Deleted, but its {}: {failure}", ReleaseVersion::POST_DELETE_PENDING),
             ),
-            (Intent::Remove, Err(failure)) if standing == StatusCode::Uninstalling && latest.status.run.is_some() => {
-                (standing, format!("Deletion stopped: {failure}"))
+            (Intent::Remove, Err(failure))
+                if code_before == StatusCode::Uninstalling && latest.status.run.is_some() =>
+            {
+                (code_before, format!("Deletion stopped: {failure}"))
             }
             _ if ran_hooks => return history.update(&self.cluster, &latest).await,
             _ => return Ok(()),
@@ -314,7 +316,7 @@ impl<'a> RunRecorder<'a> {
     }
 
     /// The latest revision, its status and its notes, as recorded now.
-    pub fn standing(&self) -> (Option<u32>, Option<StatusCode>, String) {
+    pub fn recorded_status(&self) -> (Option<u32>, Option<StatusCode>, String) {
         let latest = self.history.try_lock().ok().and_then(|history| history.current().ok().flatten());
         latest
             .map(|latest| (Some(latest.revision()), Some(latest.status.code), latest.masked_notes()))

@@ -104,7 +104,7 @@ impl Approved {
             events.warn(format!("the outcome is not recorded: {failure}"));
         }
         let outcome = outcome.and(closed);
-        let (revision, status, notes) = recorder.standing();
+        let (revision, status, notes) = recorder.recorded_status();
         events.emit(Event::RunFinished {
             release: run.release.name.clone(),
             phase: run.phase.to_owned(),

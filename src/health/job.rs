@@ -49,7 +49,7 @@ pub fn completion(job: &Object, around: &Surroundings<'_>) -> Health {
         }
     };
     let health = Health { progress, initializing: others.iter().any(|pod| pod::is_initializing(pod)), ..health };
-    health.with_events(blamed.into_iter().flat_map(|pod| pod::standing_events(pod, around)))
+    health.with_events(blamed.into_iter().flat_map(|pod| pod::current_events(pod, around)))
 }
 
 fn of_attempt(pod: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {

@@ -34,7 +34,7 @@ fn unfinished_or_ended(pod: &Object, around: &Surroundings<'_>, trouble: Option<
         None => Health::new(State::Progressing, phase),
     };
     let health = Health { initializing: is_initializing(pod), progress: passed_init_containers(pod), ..health };
-    health.with_events(standing_events(pod, around))
+    health.with_events(current_events(pod, around))
 }
 
 pub fn is_ready(pod: &Object) -> bool {
@@ -120,7 +120,7 @@ fn unscheduled(pod: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason
 
 /// A volume or the network cannot be set up. Only events tell.
 fn setup_failure(pod: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason> {
-    let failures = standing_events(pod, around).filter(|event| SETUP_FAILURES.contains(&event.text("reason")));
+    let failures = current_events(pod, around).filter(|event| SETUP_FAILURES.contains(&event.text("reason")));
     let names_missing = |event: &&Object| {
         let mut wanted =
             needs::references(pod).into_iter().filter(|need| need.id.known_kind() != Kind::PersistentVolumeClaim);
@@ -148,7 +148,7 @@ fn starting(pod: &Object) -> Option<NotReadyReason> {
 }
 
 /// The pod's events, less those about a stage that it has passed and those that its status repeats.
-pub fn standing_events<'a>(pod: &Object, around: &Surroundings<'a>) -> impl Iterator<Item = &'a Object> {
+pub fn current_events<'a>(pod: &Object, around: &Surroundings<'a>) -> impl Iterator<Item = &'a Object> {
     let is_set_up = pod.holding("PodReadyToStartContainers").is_some()
         || container::all(pod).any(Container::was_attempted)
         || events::about(pod, around).any(events::is_image_pull);

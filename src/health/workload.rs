@@ -159,6 +159,6 @@ impl Unready<'_> {
         let initializing = current.iter().any(|pod| pod::is_initializing(pod));
         let Some((trouble, blamed)) = most_severe else { return Health { progress, initializing, ..counted } };
         let health = Health { progress, initializing, ..trouble.into_health(counted.summary) };
-        health.with_events(blamed.into_iter().flat_map(|pod| pod::standing_events(pod, around)))
+        health.with_events(blamed.into_iter().flat_map(|pod| pod::current_events(pod, around)))
     }
 }

@@ -334,7 +334,9 @@ impl History {
         let newest = Vec::from_iter(heads.pop());
         let parts = records.into_iter().flat_map(|record| record.parts).chain(self.strays.drain(..)).collect();
         for objects in [heads, newest, parts] {
-            delete_all(cluster, &objects).await.map_err(|error| error.during("cannot delete a record"))?;
+            delete_all(cluster, &objects)
+                .await
+                .map_err(|error| error.during(format!("cannot delete the records of the release {}", self.id.name)))?;
         }
         Ok(())
     }

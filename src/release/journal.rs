@@ -97,8 +97,10 @@ impl Journal {
 
     /// A journal that cannot be read counts as none: the worst that follows is a run that starts over.
     pub(super) async fn load(cluster: &Cluster, release: &ReleaseId) -> Result<(Option<Self>, Vec<RunEntry>)> {
-        let secret =
-            cluster.get(&Self::secret_id(release)).await.map_err(|error| error.during("cannot read the journal"))?;
+        let secret = cluster
+            .get(&Self::secret_id(release))
+            .await
+            .map_err(|error| error.during(format!("cannot read the journal of the release {}", release.name)))?;
         let stored = |key| secret.as_ref().and_then(|secret| secret.secret_value(key));
         let journal = stored("journal").and_then(|json| serde_json::from_slice::<Self>(&json).ok());
         let journal = journal.filter(|journal| journal.format == Self::FORMAT);

@@ -54,7 +54,7 @@ impl UserIndex {
 }
 
 impl ClusterSnapshot {
-    /// The live objects that refer to `target`, whether or not they are still at work.
+    /// The live objects that refer to `target`, whether or not they are still running.
     pub fn users_of(&self, target: &ObjectId, least: Certainty) -> Answer<Object> {
         self.users_among(audiences(target), target, least)
     }

@@ -100,9 +100,8 @@ impl Located {
                 Input::Stored => Failure::usage("there is no plan file or Chart.yaml in this folder")
                     .hint("point at one with -f PATH, or name a stored release with --release NAME")
                     .hint("`kubectl lifecycle new DIR` writes a plan to start from"),
-                _ => {
-                    Failure::usage("manifests and kustomizations have no name of their own").hint("add --release NAME")
-                }
+                _ => Failure::usage("manifests and kustomizations have no name of their own, so the release needs one")
+                    .hint("add --release NAME"),
             })
         };
         let (name, pinned) = match &input {

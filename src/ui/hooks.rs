@@ -18,16 +18,16 @@ fn since(row: &HookRow) -> String {
     or_dash(row.created.map(|made| short_duration(age(made))))
 }
 
-fn standing(row: &HookRow) -> String {
+fn state_text(row: &HookRow) -> String {
     if row.reason.is_empty() { row.state.to_string() } else { clean(&format!("{}: {}", row.state, row.reason)) }
 }
 
 pub fn hooks(rows: &[HookRow], reach: &Reach, style: Style) -> Vec<String> {
     let state = |row: &HookRow| match row.state {
-        State::Failed => style.bad(&standing(row)),
-        State::Absent => style.dim(&standing(row)),
-        State::Finished | State::Unused => standing(row),
-        State::Running | State::InUse | State::Data => style.caution(&standing(row)),
+        State::Failed => style.bad(&state_text(row)),
+        State::Absent => style.dim(&state_text(row)),
+        State::Finished | State::Unused => state_text(row),
+        State::Running | State::InUse | State::Data => style.caution(&state_text(row)),
     };
     let events = |row: &HookRow| or_dash(Some(row.events.join(",")));
     if reach.release().is_none() {
@@ -62,7 +62,7 @@ pub fn hook_choices(rows: &[HookRow], reach: &Reach) -> Vec<String> {
     let tells_release = reach.release().is_none() && rows.iter().any(|row| row.release.is_some());
     let cells = |row: &HookRow| {
         let release = tells_release.then(|| clean(row.release.as_deref().unwrap_or("no release")));
-        [name(row, reach)].into_iter().chain(release).chain([since(row), standing(row)]).collect()
+        [name(row, reach)].into_iter().chain(release).chain([since(row), state_text(row)]).collect()
     };
     columns(&rows.iter().map(cells).collect::<Vec<_>>(), 2)
 }

@@ -42,12 +42,12 @@ pub fn lines(event: &Event, style: Style) -> Vec<String> {
                 Outcome::Interrupted => style.caution(&format!("{phase} interrupted after {}", elapsed(*seconds))),
                 _ => style.bad(&format!("{phase} failed after {}", elapsed(*seconds))),
             };
-            let standing = revision
+            let recorded = revision
                 .zip(*status)
                 .map(|(revision, code)| format!(": {release} revision {revision} is {}", style.status(code)));
             let notes = notes.trim_end().lines().map(clean);
             let gap = (notes.clone().count() > 0).then(String::new);
-            [verdict + &standing.unwrap_or_default()].into_iter().chain(gap).chain(notes).collect()
+            [verdict + &recorded.unwrap_or_default()].into_iter().chain(gap).chain(notes).collect()
         }
         Event::Error(error) => failure(error, style),
     }

@@ -95,7 +95,7 @@ fn fixes(rule: &doctor::Rule) -> Vec<(&'static str, String)> {
         [] => "There is no automatic fix. The finding says what to do.".to_owned(),
         [_] => format!("`doctor --fix {}` applies {names}.", rule.id),
         _ => format!(
-            "`doctor --fix {}` applies the first fix that the finding offers. `--remedy` picks another of {names}.",
+            "`doctor --fix {}` applies the first fix that the finding offers. `--remedy NAME` picks one of these instead: {names}.",
             rule.id
         ),
     };

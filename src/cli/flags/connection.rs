@@ -40,7 +40,7 @@ pub struct ConnectionFlags {
     /// The password of that user
     #[arg(long, global = true, hide_short_help = true)]
     pub password: Option<SecretString>,
-    /// The certificate of the authority that signed the server's
+    /// The CA certificate to check the server's certificate against
     #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
     pub certificate_authority: Option<String>,
     /// A client certificate to log in with

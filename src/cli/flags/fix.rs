@@ -51,7 +51,9 @@ pub fn pick(cluster: &Cluster, only: &ResourceRef, candidates: &[ObjectId], amon
         [] => {
             let names: Vec<_> = candidates.iter().map(ObjectId::short).collect();
             let failure = Failure::usage(format!("{only} is not among {among}"));
-            Err(failure.suggest(&only.to_string(), names.iter().map(String::as_str)))
+            Err(failure
+                .suggest(&only.to_string(), names.iter().map(String::as_str))
+                .hint("correct --only, or leave it out"))
         }
         several => {
             let names: Vec<_> = several.iter().map(|id| id.seen_from("")).collect();

@@ -144,7 +144,7 @@ impl Line {
         };
         let fits = (least..=most).contains(&self.operands.len());
         fits.then_some(()).ok_or_else(|| {
-            Failure::usage(format!("`helm {}` takes {usage}", self.verb.name()))
+            Failure::usage(format!("`helm {}` needs the arguments {usage}", self.verb.name()))
                 .hint(format!("`kubectl lifecycle helm {} --help` lists its arguments", self.verb.name()))
         })
     }

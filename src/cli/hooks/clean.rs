@@ -17,8 +17,8 @@ use crate::workflow::Ask;
 
 /// Delete hook objects that were left behind
 ///
-/// It takes those that are finished, failed or unused. One that is running, in use or data must be picked: in the list,
-/// by --only, or by naming the deleted release that it belongs to. Data also takes --purge.
+/// It deletes the hooks that are finished, failed or unused. A hook that is running, is in use or holds data is deleted
+/// only if you pick it: in the list, with --only, or by naming its deleted release. Data also needs --purge.
 #[derive(Debug, Default, clap::Args)]
 #[command(after_help = "\
 Examples:

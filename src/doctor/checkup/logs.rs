@@ -20,7 +20,7 @@ pub struct PodLog {
 }
 
 impl Checkup {
-    /// For what has crashed, and for hooks that are still at work.
+    /// For what has crashed, and for hooks that are still running.
     pub(super) async fn read_log_tails(&mut self, cluster: &Cluster) {
         let source = |id: &ObjectId| {
             let (health, live) = (self.health.get(id)?, self.live.get(id)?);

@@ -118,7 +118,7 @@ fn since(moment: Option<Timestamp>) -> String {
 }
 
 impl Checkup {
-    /// The installed releases that no run of ours is at work on.
+    /// The installed releases that no run of ours is changing.
     fn settled(&self) -> impl Iterator<Item = &LoadedRelease> {
         self.loaded_releases().filter(|loaded| loaded.is_installed() && loaded.holder().is_none())
     }

@@ -25,11 +25,11 @@ pub async fn run(run: &Run<'_>, Rollout { workloads, replicas }: &Rollout) -> Re
         }
     };
     let mut found = run.cluster.get_all(&workloads.iter().filter_map(previewed).collect::<Vec<_>>()).await;
-    let mut standing = Vec::new();
+    let mut still_there = Vec::new();
     for RolledOut { cleared, .. } in workloads {
         let shown = run.shown(cleared.id());
         match found.remove(cleared.id()).transpose()? {
-            Some(live) if is_judged(run, cleared, &live) => standing.push(cleared),
+            Some(live) if is_judged(run, cleared, &live) => still_there.push(cleared),
             Some(_) => {
                 let failure = Failure::failed(format!("cannot {verb} {shown}: it was replaced since the preview"));
                 return Err(failure.hint("run again to preview the new object"));
@@ -50,7 +50,7 @@ pub async fn run(run: &Run<'_>, Rollout { workloads, replicas }: &Rollout) -> Re
         run.did(cleared.id(), done, replicas.map(|replicas| format!("to {replicas}")));
         Ok::<_, Failure>(())
     };
-    run.cluster.try_each(standing, change).await?;
+    run.cluster.try_each(still_there, change).await?;
     for RolledOut { cleared, stuck_pods } in workloads {
         stuck_pods::run(run, cleared.id(), stuck_pods).await?;
     }

@@ -33,7 +33,7 @@ pub async fn reason(cx: &mut Previewer<'_>, step: &Step) -> Result<Option<&'stat
     let needed =
         step.action.effects.iter().find_map(needs).filter(|_| is_over.is_none() && is_before_a_deletion(step, &order));
     let Some(needed) = &needed else { return Ok(is_over) };
-    let is_gone = !needed.is_empty() && standing(cx, needed).await?.is_empty();
+    let is_gone = !needed.is_empty() && existing(cx, needed).await?.is_empty();
     Ok(is_gone.then_some("what it acts on is already deleted"))
 }
 
@@ -81,7 +81,7 @@ async fn deletes_workloads(cx: &mut Previewer<'_>, order: &[&Step]) -> Result<bo
 }
 
 /// Those of the targets that the step would find.
-async fn standing(cx: &mut Previewer<'_>, targets: &Targets) -> Result<Vec<Object>> {
+async fn existing(cx: &mut Previewer<'_>, targets: &Targets) -> Result<Vec<Object>> {
     let mut objects = select(cx, targets).await?;
     objects.retain(|object| cx.will_exist(&object.id()) || cx.snapshot.is_unreadable(&object.id()));
     Ok(objects)

@@ -87,14 +87,14 @@ mod tests {
 
     #[test]
     fn verdicts() {
-        let standing = |code| live([]).recording([], code);
+        let in_state = |code| live([]).recording([], code);
         let rows = [
             (live([]).phase("init"), None, ""),
             (live([]), None, "refuse"),
-            (standing(StatusCode::Failed), None, ""),
-            (standing(StatusCode::PendingUpgrade), None, "refuse: revision 1 of app has been pending-upgrade"),
-            (Trial { purpose: Purpose::Repair, ..standing(StatusCode::PendingUpgrade) }, None, ""),
-            (standing(StatusCode::Uninstalled), None, "refuse: the release app is uninstalled"),
+            (in_state(StatusCode::Failed), None, ""),
+            (in_state(StatusCode::PendingUpgrade), None, "refuse: revision 1 of app has been pending-upgrade"),
+            (Trial { purpose: Purpose::Repair, ..in_state(StatusCode::PendingUpgrade) }, None, ""),
+            (in_state(StatusCode::Uninstalled), None, "refuse: the release app is uninstalled"),
         ];
         check_table(&super::GUARD, rows);
     }

@@ -185,8 +185,11 @@ impl<'a> Library<'a> {
         let known = self.manifests_in_reach().files;
         let names =
             known.iter().map(|path| stem(path.trim_start_matches("manifests/").trim_start_matches("templates/")));
-        let message = format!("no manifest or folder `{name}` beside the plan, in manifests/ or in templates/");
-        Err(Failure::input(named_at, message).suggest(name, names))
+        let message =
+            format!("there is no manifest or folder `{name}` beside the plan, in manifests/ or in templates/");
+        Err(Failure::input(named_at, message)
+            .suggest(name, names)
+            .hint("create that file, or correct the step's `file`"))
     }
 
     fn manifests_in(&self, directory: &str, depth: usize) -> Listing {

@@ -1,4 +1,4 @@
-//! One release: its standing, its tabs, and the tab that is open.
+//! One release: its health, its tabs, and the tab that is open.
 
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};

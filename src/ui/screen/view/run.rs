@@ -1,4 +1,4 @@
-//! An action under way, beneath the live standing of its release.
+//! An action under way, beneath the live health of its release.
 
 use super::{Canvas, page};
 use crate::ui::live::board::Screen;
