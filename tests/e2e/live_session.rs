@@ -118,7 +118,7 @@ fn every_way_out_restores_the_terminal() {
     let app = Cluster::new();
     for signal in ["INT", "TERM", "HUP", "QUIT"] {
         // A signal that the tests were started with ignored, as in the background, would stay ignored.
-        let mut session = open(app.program("env", "--default-signal=HUP,QUIT kubectl-lifecycle"));
+        let mut session = open(app.program("env", "--default-signal=INT,HUP,QUIT kubectl-lifecycle"));
         session
             .shows("No releases found")
             .resize(3, 2)
