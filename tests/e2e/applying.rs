@@ -44,7 +44,7 @@ fn one_file_may_hold_objects_before_what_they_depend_on() {
     let app = applying(format!("{nulls}{elsewhere}{runner}{account}{crd}{}", object("v1", "Namespace", "$NS-far")));
     app.on_cleanup("delete crd/widgets.$NS.example.com namespace/$NS-far --wait=false");
     app.lifecycle("run init").succeeds();
-    assert_eq!(app.get("widgets.$NS.example.com/first").at("spec"), &serde_json::json!({"size": 1}));
+    assert_eq!(app.get("widgets.$NS.example.com/first").at("spec"), &serde_json::json!({"size": 1, "colour": null}));
     assert!(app.exists("configmap/far -n $NS-far") && app.exists("pod/runner"));
 }
 

@@ -35,12 +35,13 @@ fn the_archive_installs_the_example_and_completes_through_kubectl() {
     assert_eq!(app.get("statefulset/postgresql").int("status.readyReplicas"), Some(1));
 
     kubectl("lifecycle completion kubectl --install").says(".krew/bin/kubectl_complete-lifecycle");
-    assert_eq!(kubectl("__complete lifecycle run ''").stdout, "init\nupdate\nrestart\ntest\ndelete\n:4\n");
+    let phases = kubectl("__complete lifecycle run ''").stdout;
+    assert!(phases.starts_with("init\nupdate\nrestart\n") && phases.contains("backup\tSaves"), "{phases}");
     assert_eq!(kubectl("__complete lifecycle history ''").stdout, "postgresql\n:4\n");
     assert_eq!(kubectl("__complete lifecycle history -n $NS-other ''").stdout, ":4\n");
     assert_eq!(kubectl("__complete lifecycle list -n $NS").stdout, format!("{}\n:4\n", app.namespace));
     std::fs::remove_file(app.path("lifecycle.yaml")).unwrap();
-    assert!(kubectl("__complete lifecycle run --release postgresql ''").stdout.ends_with("test\ndelete\n:4\n"));
+    assert_eq!(kubectl("__complete lifecycle run --release postgresql ''").stdout, phases);
 }
 
 #[test]

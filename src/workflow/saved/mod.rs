@@ -16,7 +16,7 @@ use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{Derivation, Intent};
 use crate::release::{History, StoreKind, digest};
 use crate::report::{Failure, Result, abridge};
-use crate::source::{Loaded, hide_decrypted_of};
+use crate::source::{Loaded, hide_decrypted_of, hide_replaced};
 
 impl Workflow<'_> {
     /// `preview` is a server-side dry run of `phase` on `loaded`, with the user's own `options`.
@@ -72,6 +72,7 @@ impl Workflow<'_> {
             options.allowing(flag, true)
         });
         let history = self.settled_history(&saved.release, &options).await?;
+        hide_replaced(&history);
         let request = |options| {
             Request::phase(
                 &saved.phase,
