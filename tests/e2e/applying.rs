@@ -190,7 +190,7 @@ fn a_step_that_cannot_act_on_its_target_is_refused_before_the_first_write() {
     for (step, reason) in [
         ("exec, file: a, params: {command: date}", "has pods"),
         ("scale, file: a, params: {replicas: 1}", "it has no replicas"),
-        ("scale, params: {resources: deploy/a, replicas: 3000000000}", "more replicas"),
+        ("scale, params: {resources: deploy/a, replicas: 3000000000}", "larger than Kubernetes allows"),
         ("create-credentials, params: {secret: Bad_Name, keys: [a]}", "cannot be the name"),
         ("delete, params: {resources: all}", "is a category"),
     ] {

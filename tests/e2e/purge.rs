@@ -89,7 +89,7 @@ fn a_derived_delete_keeps_pvcs_that_a_stateful_set_would_take_and_a_purge_finds_
     let cluster = Cluster::new();
     cluster.write("all.yaml", with_pvcs("Delete"));
     cluster.lifecycle("run init -f all.yaml --release app").succeeds();
-    eventually("the set owns its claim", || !cluster.get("pvc/data-db-0").items("metadata.ownerReferences").is_empty());
+    eventually("the set owns its PVC", || !cluster.get("pvc/data-db-0").items("metadata.ownerReferences").is_empty());
     cluster.lifecycle("run delete --release app --yes").succeeds().says("persistentvolumeclaim/data-db-0");
     let kept = cluster.get("pvc/data-db-0");
     assert!(!kept.is_terminating() && kept.items("metadata.ownerReferences").is_empty());

@@ -65,7 +65,7 @@ fn neither_an_apply_nor_a_job_starts_empty_while_the_old_pvc_is_still_going() {
     app.kubectl("delete deployment/db pvc/data --wait=false").succeeds();
     app.lifecycle("run init").exits(3).says("--rebind");
     hold("null");
-    eventually("the claim is gone", || !app.exists("pvc/data"));
+    eventually("the PVC is gone", || !app.exists("pvc/data"));
     app.lifecycle("run seed").exits(3).says("--rebind");
     app.lifecycle("run seed --rebind").succeeds();
     assert_eq!(app.get("pvc/data").text("spec.volumeName"), first.text("spec.volumeName"));
