@@ -22,5 +22,6 @@ pub mod release;
 mod report;
 mod snapshot;
 mod source;
+mod stack;
 mod ui;
 mod workflow;

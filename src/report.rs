@@ -57,6 +57,20 @@ impl Failure {
         Self::refused("you declined, so nothing was changed")
     }
 
+    /// The first of `failures`, with the others in its details.
+    pub fn joined(failures: &[Self]) -> Result<()> {
+        let Some((first, rest)) = failures.split_first() else { return Ok(()) };
+        let mut failure = first.clone();
+        for other in rest.iter().take(20) {
+            failure.details.push(format!("also: {}", other.message));
+            failure.details.extend(other.details.iter().map(|detail| format!("  {detail}")));
+            let new_hints: Vec<_> = other.hints.iter().filter(|hint| !failure.hints.contains(hint)).cloned().collect();
+            failure.hints.extend(new_hints);
+        }
+        failure.details.extend((rest.len() > 20).then(|| format!("and {} more", rest.len() - 20)));
+        Err(failure)
+    }
+
     #[must_use]
     pub fn with_kind(self, kind: FailureKind) -> Self {
         Self { kind, ..self }

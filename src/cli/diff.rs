@@ -5,11 +5,15 @@ use std::path::PathBuf;
 use super::Verdict;
 use super::context::Context;
 use super::flags::{GuardFlags, PhaseFlags, SourceFlags, StepFlags};
+use super::stack::{Sites, StackFlags};
 use crate::doctor::revisions;
 use crate::engine::{Diff, DryRun, Options};
+use crate::plan::Phase;
 use crate::report::{FailureKind, Result};
+use crate::stack::Stack;
 use crate::ui::{self, Format};
 use crate::workflow::Comparison;
+use crate::workflow::stack::{RunSettings, StackComparison, StackRun};
 
 /// Show what a phase would change, by server-side dry run
 ///
@@ -45,6 +49,8 @@ pub struct Args {
     phase_flags: PhaseFlags,
     #[command(flatten)]
     guards: GuardFlags,
+    #[command(flatten)]
+    stack: StackFlags,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -63,6 +69,10 @@ impl Args {
         }
     }
 
+    fn options(&self) -> Result<Options> {
+        Ok(Options { dry_run: self.client.then_some(DryRun::Client), ..self.phase_flags.over(self.guards.options())? })
+    }
+
     fn is_markdown(&self) -> bool {
         self.output == Some(Output::Markdown)
     }
@@ -78,6 +88,9 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
 }
 
 async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
+    if let Some(stack) = args.stack.find(cx, &args.source)? {
+        return compare_stack(cx, &stack, &args).await;
+    }
     if let Some(((from, to), name)) = args.revisions.zip(args.source.release.as_deref()) {
         let (_, history) = cx.open(&cx.release(name).await?).await?;
         let diff = revisions::between(&history.version(Some(from))?, &history.version(to)?)?;
@@ -93,10 +106,8 @@ async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
     let located = cx.locate(&args.source).await?;
     let cluster = cx.connect_for("diff", &located.release).await?;
     let (phase, how) = (args.phase.as_deref(), args.steps.derivation());
-    let options =
-        Options { dry_run: args.client.then_some(DryRun::Client), ..args.phase_flags.over(args.guards.options())? };
     let Comparison { phase, diff, verdict, saved } =
-        cx.workflow(&cluster).diff(&located, phase, how, options, args.save.is_some()).await?;
+        cx.workflow(&cluster).diff(&located, phase, how, args.options()?, args.save.is_some()).await?;
     let heading = format!("{phase} {} in {}", located.release.name, located.release.namespace);
     cx.ui.result(args.format(), &diff, |style| match args.is_markdown() {
         true => vec![ui::markdown(&heading, &diff, verdict.as_ref().err())],
@@ -108,6 +119,28 @@ async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
             "saved to {}, which holds the release's Secrets; `run {phase} --saved FILE` applies it",
             path.display()
         ));
+    }
+    verdict?;
+    Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found })
+}
+
+async fn compare_stack(cx: &Context, stack: &Stack, args: &Args) -> Result<Verdict> {
+    let (phase, settings) = (
+        args.phase.as_deref().unwrap_or(Phase::UPDATE),
+        RunSettings { options: args.options()?, ..RunSettings::default() },
+    );
+    let run = StackRun { stack, phase, only: &args.stack.only, how: args.steps.derivation(), settings };
+    let StackComparison { outline, diff, verdict, saved } =
+        Sites::of(cx, stack).workflow().diff(run, args.save.is_some()).await?;
+    cx.ui.show_outline(&outline);
+    cx.ui.result(args.format(), &diff, |style| match args.is_markdown() {
+        true => vec![ui::stack::markdown(&diff, verdict.as_ref().err())],
+        false => ui::stack::diff(&diff, style),
+    });
+    if let Some((saved, path)) = saved.zip(args.save.as_ref()) {
+        saved.write(path)?;
+        let path = path.display();
+        cx.ui.note(format!("saved to {path}, which holds the stack's Secrets; `run {phase} --saved FILE` applies it"));
     }
     verdict?;
     Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found })

@@ -3,10 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use futures::future::try_join_all;
+use itertools::Itertools;
+
 use super::Verdict;
 use super::context::{Context, failed_to_read};
-use super::flags::OutputFlag;
 use super::flags::fix::{self, FixFlags};
+use super::flags::{OutputFlag, SourceFlags};
+use super::stack::{EnvironmentFlag, StackFlags, for_stacks_only, live};
 use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Diagnosis, Entry, RULES, Reach, Remedy, Rule, diagnose};
 use crate::guard::flags;
@@ -28,10 +32,10 @@ Examples:
   kubectl lifecycle doctor db -n data --fix stuck-pending --remedy finish
   kubectl lifecycle doctor -n data --fix stuck-terminating --only widget/main")]
 pub struct Args {
-    /// The release's name [default: the whole namespace]
+    /// The release's name [default: the stack in this folder, else the whole namespace]
     release: Option<String>,
     /// Look in every namespace
-    #[arg(short = 'A', long, conflicts_with = "release")]
+    #[arg(short = 'A', long, conflicts_with_all = ["release", "filename", "environment"])]
     all_namespaces: bool,
     /// Apply the first remedy of this rule's findings; may be repeated
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
@@ -52,56 +56,115 @@ pub struct Args {
     /// Let a remedy overrule changes that others made to the fields being applied
     #[arg(long, requires = "fix")]
     force_conflicts: bool,
+    /// A stack file or its folder
+    #[arg(short = 'f', long, value_name = "PATH")]
+    filename: Option<PathBuf>,
+    #[command(flatten)]
+    environment: EnvironmentFlag,
+}
+
+/// What is examined. A stack has one for each release.
+struct Examination {
+    /// Pointed at its cluster.
+    cx: Context,
+    cluster: Cluster,
+    checkup: Checkup,
+    found: Vec<Diagnosis>,
+}
+
+impl Examination {
+    fn new(cx: Context, cluster: Cluster, checkup: Checkup) -> Self {
+        Self { cx, cluster, found: diagnose(&checkup), checkup }
+    }
+
+    fn entries(&self) -> Vec<Entry> {
+        Entry::all(&self.checkup, &self.found, &self.cx.connection.to_repeat())
+    }
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     let rules = args.rules()?;
-    let reach = cx.reach(args.release.as_deref(), args.all_namespaces).await?;
-    let cluster = cx.connect().await?;
-    let mut checkup = examine(&cluster, &reach).await?;
-    let mut found = diagnose(&checkup);
-    let only = args.picked(&cluster, &rules, &found)?;
+    let mut examinations = examinations(cx, &args).await?;
+    let only = args.picked(&examinations, &rules)?;
     let (mut has_fixed, has_rules) = (false, !rules.is_empty());
     // With -o, stdout is for the findings alone.
     let aside = Context { ui: cx.ui.aside(), events: cx.ui.aside().events(), ..cx.clone() };
     let fixing = if args.output.format.is_some() { &aside } else { cx };
     let options = args.flags.options().allowing(&flags::FORCE_CONFLICTS, args.force_conflicts);
     for rule in rules {
-        let chosen = args.choose(rule, &found, &only)?;
-        if chosen.is_empty() {
+        let chosen: Vec<_> =
+            examinations.iter().map(|one| args.choose(rule, &one.found, &only)).collect::<Result<_>>()?;
+        if chosen.iter().all(Vec::is_empty) {
             cx.ui.note(format!("nothing to fix: {} has found nothing", rule.id));
-            continue;
         }
-        for (diagnosis, remedy) in &chosen {
-            let ask = if remedy.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
-            let applied = fixing.workflow(&cluster).repair(&checkup, (diagnosis, remedy), &options, ask).await;
-            let has_written = has_fixed && args.flags.dry_run.is_none();
-            applied.map_err(|failure| if has_written { failure.after_a_write() } else { failure })?;
-            has_fixed = true;
+        for (one, chosen) in examinations.iter_mut().zip(chosen).filter(|(_, chosen)| !chosen.is_empty()) {
+            for (diagnosis, remedy) in &chosen {
+                let ask = if remedy.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
+                let applied =
+                    fixing.workflow(&one.cluster).repair(&one.checkup, (diagnosis, remedy), &options, ask).await;
+                let has_written = has_fixed && args.flags.dry_run.is_none();
+                applied.map_err(|failure| if has_written { failure.after_a_write() } else { failure })?;
+                has_fixed = true;
+            }
+            one.checkup = Checkup::of_all(&one.cluster, one.checkup.reach.clone()).await?;
+            one.found = diagnose(&one.checkup);
         }
-        checkup = Checkup::of_all(&cluster, reach.clone()).await?;
-        found = diagnose(&checkup);
     }
-    let is_told = |one: &&Diagnosis| one.severity == Severity::Error || args.report.is_some() && one.is_problem();
-    let with_problems: HashSet<_> = found.iter().filter(is_told).filter_map(|one| one.release.as_ref()).collect();
-    checkup.read_histories(&cluster, |loaded| with_problems.contains(loaded.id())).await;
+    for Examination { cluster, checkup, found, .. } in &mut examinations {
+        let is_told = |one: &&Diagnosis| one.severity == Severity::Error || args.report.is_some() && one.is_problem();
+        let with_problems: HashSet<_> = found.iter().filter(is_told).filter_map(|one| one.release.as_ref()).collect();
+        checkup.read_histories(cluster, |loaded| with_problems.contains(loaded.id())).await;
+    }
     if !(has_fixed && args.flags.dry_run.is_some() && args.output.format.is_none()) {
         if has_rules && args.output.format.is_none() {
             cx.ui.print(&[String::new()]);
         }
-        report(cx, &checkup, &found, args.output);
+        report_all(cx, &examinations.iter().map(|one| (&one.checkup, one.entries())).collect::<Vec<_>>(), args.output);
     }
     if let Some(path) = &args.report {
-        let entries = Entry::all(&checkup, &found, &cx.connection.to_repeat());
-        let page = checkup.incident(&cluster, &found, entries).await.markdown();
-        std::fs::write(path, page).map_err(|error| {
-            Failure::usage(format!("cannot write {}: {error}", path.display()))
-                .hint("check that its folder exists and that you may write to it")
-        })?;
+        let mut pages = Vec::new();
+        for one in &examinations {
+            pages.push(one.checkup.incident(&one.cluster, &one.found, one.entries()).await.markdown());
+        }
+        std::fs::write(path, pages.join("\n"))
+            .map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())).hint("check that its folder exists and that you may write to it"))?;
         cx.ui.note(format!("wrote the report to {}", path.display()));
     }
-    let has_error = found.iter().any(|one| one.severity == Severity::Error);
+    let has_error = examinations.iter().flat_map(|one| &one.found).any(|one| one.severity == Severity::Error);
     Ok(if has_error && !has_fixed { Verdict::Found } else { Verdict::Fine })
+}
+
+async fn examinations(cx: &Context, args: &Args) -> Result<Vec<Examination>> {
+    let flags = StackFlags { of: args.environment.clone(), only: Vec::new() };
+    let source = SourceFlags { paths: args.filename.iter().cloned().collect(), ..SourceFlags::default() };
+    let stack = if args.all_namespaces { None } else { flags.find_for(cx, &source, args.release.as_deref())? };
+    let (cx, cluster, reach) = match (&stack, &args.release) {
+        (None, _) if args.filename.is_some() => return Err(for_stacks_only("-f")),
+        (None, name) => {
+            let reach = cx.reach(name.as_deref(), args.all_namespaces).await?;
+            (cx.clone(), cx.connect().await?, reach)
+        }
+        (Some(stack), Some(name)) => {
+            let one = live::find_one(cx, stack, name).await?;
+            (one.cx, one.cluster, Reach::Release(one.release))
+        }
+        (Some(stack), None) => {
+            let examinations = try_join_all(live::find(cx, stack, &[]).await?.into_iter().map(async |one| {
+                let checkup =
+                    Checkup::of_all(&one.cluster, Reach::Release(one.release)).await.map_err(failed_to_read)?;
+                let is_known = checkup.check_known().is_ok();
+                if !is_known {
+                    cx.ui.warn(format!("{} is not installed", one.name));
+                } else if one.is_departed {
+                    cx.ui.warn(format!("{} has left the stack file; `run update --prune` uninstalls it", one.name));
+                }
+                Ok::<_, Failure>(is_known.then(|| Examination::new(one.cx, one.cluster, checkup)))
+            }));
+            return Ok(examinations.await?.into_iter().flatten().collect());
+        }
+    };
+    let checkup = examine(&cluster, &reach).await?;
+    Ok(vec![Examination::new(cx, cluster, checkup)])
 }
 
 /// A checkup of a release that there is some trace of.
@@ -112,9 +175,17 @@ pub async fn examine(cluster: &Cluster, reach: &Reach) -> Result<Checkup> {
 }
 
 pub fn report(cx: &Context, checkup: &Checkup, found: &[Diagnosis], output: OutputFlag) {
-    checkup.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
-    let entries = Entry::all(checkup, found, &cx.connection.to_repeat());
-    cx.ui.result(output.format, &entries, |style| ui::checkup(checkup, &entries, style));
+    report_all(cx, &[(checkup, Entry::all(checkup, found, &cx.connection.to_repeat()))], output);
+}
+
+fn report_all(cx: &Context, all: &[(&Checkup, Vec<Entry>)], output: OutputFlag) {
+    all.iter().flat_map(|(checkup, _)| checkup.gaps()).unique().for_each(|gap| cx.ui.warn(gap));
+    let entries: Vec<_> = all.iter().flat_map(|(_, entries)| entries).collect();
+    cx.ui.result(output.format, &entries, |style| {
+        // Those with findings go last, where they stay on the screen.
+        let all = all.iter().sorted_by_key(|(_, entries)| entries.iter().any(|entry| entry.is_problem));
+        all.flat_map(|(checkup, entries)| ui::checkup(checkup, entries, style)).collect()
+    });
 }
 
 impl Args {
@@ -139,9 +210,10 @@ impl Args {
     }
 
     /// The objects of `--only`.
-    fn picked(&self, cluster: &Cluster, rules: &[&Rule], found: &[Diagnosis]) -> Result<HashSet<ObjectId>> {
-        let fixable =
-            found.iter().filter(|one| !one.remedies.is_empty() && rules.iter().any(|rule| rule.id == one.rule));
+    fn picked(&self, examinations: &[Examination], rules: &[&Rule]) -> Result<HashSet<ObjectId>> {
+        let Some(Examination { cluster, .. }) = examinations.first() else { return Ok(HashSet::new()) };
+        let found = examinations.iter().flat_map(|one| &one.found);
+        let fixable = found.filter(|one| !one.remedies.is_empty() && rules.iter().any(|rule| rule.id == one.rule));
         let candidates: BTreeSet<_> = fixable.flat_map(|one| one.objects.clone()).collect();
         let candidates = Vec::from_iter(candidates);
         self.only.iter().map(|only| fix::pick(cluster, only, &candidates, "the objects that can be fixed")).collect()

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::Verdict;
 use super::context::Context;
 use super::flags::{SourceFlags, StepFlags};
+use super::stack::{StackFlags, files};
 use crate::lint;
 use crate::plan::Phase;
 use crate::plan::file::FILE_NAMES;
@@ -34,6 +35,8 @@ pub struct Args {
     source: SourceFlags,
     #[command(flatten)]
     steps: StepFlags,
+    #[command(flatten)]
+    stack: StackFlags,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -44,16 +47,19 @@ enum Output {
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
-    let Args { strict, output, mut source, steps } = args;
-    if source.paths.first().is_some_and(|path| !has_own_name(path)) {
-        source.release.get_or_insert_with(|| UNNAMED.to_owned());
-    }
-    let plan = cx.plan(&source, steps.derivation()).await?;
-
-    plan.phases.values().try_for_each(Phase::check)?;
-    let findings = lint::check(&plan);
-    // The process is about to end, and freeing a large plan would take a tenth of its time.
-    std::mem::forget(plan);
+    let Args { strict, output, mut source, steps, stack } = args;
+    let findings = match stack.find(cx, &source)? {
+        Some(found) => files::findings(cx, &found, &stack, steps.derivation()).await?,
+        None => {
+            if source.paths.first().is_some_and(|path| !has_own_name(path)) {
+                source.release.get_or_insert_with(|| UNNAMED.to_owned());
+            }
+            // The process is about to end, and freeing a large plan would take a tenth of its time.
+            let plan = std::mem::ManuallyDrop::new(cx.plan(&source, steps.derivation()).await?);
+            plan.phases.values().try_for_each(Phase::check)?;
+            lint::check(&plan)
+        }
+    };
     match output {
         Some(Output::Json) => cx.ui.data(Format::Json, &findings),
         Some(Output::Yaml) => cx.ui.data(Format::Yaml, &findings),

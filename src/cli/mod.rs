@@ -23,6 +23,7 @@ mod run;
 mod schema;
 mod session;
 mod signals;
+mod stack;
 mod status;
 mod unlock;
 

@@ -4,8 +4,10 @@ use serde_json::json;
 
 use super::context::Context;
 use super::flags::{SourceFlags, StepFlags};
-use crate::plan::graph;
+use super::stack::{StackFlags, files};
+use crate::plan::{Phase, graph};
 use crate::report::Result;
+use crate::stack::{Stack, draw};
 use crate::ui::{self, Format, PhaseView};
 
 /// Show the steps in order. Local files need no cluster
@@ -25,6 +27,8 @@ pub struct Args {
     source: SourceFlags,
     #[command(flatten)]
     steps: StepFlags,
+    #[command(flatten)]
+    stack: StackFlags,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -36,6 +40,9 @@ enum Output {
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
+    if let Some(stack) = args.stack.find(cx, &args.source)? {
+        return of_stack(cx, &stack, &args).await;
+    }
     let plan = cx.plan(&args.source, args.steps.derivation()).await?;
 
     let phases = match &args.phase {
@@ -53,6 +60,20 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
         Some(Output::Mermaid) => cx.ui.write(&graph::mermaid(&plan, &phases)),
         Some(Output::Dot) => cx.ui.write(&graph::dot(&plan, &phases)),
         None => cx.ui.print(&ui::phases(&plan, &views, cx.ui.style)),
+    }
+    Ok(())
+}
+
+async fn of_stack(cx: &Context, stack: &Stack, args: &Args) -> Result<()> {
+    let (phase, is_reversed) = (args.phase.as_deref(), args.phase.as_deref() == Some(Phase::DELETE));
+    let stages = files::stages(stack, &args.stack, phase)?;
+    let view = files::view(cx, stack, &stages, phase, args.steps.derivation());
+    match args.output {
+        Some(Output::Json) => cx.ui.data(Format::Json, &view.await?),
+        Some(Output::Yaml) => cx.ui.data(Format::Yaml, &view.await?),
+        Some(Output::Mermaid) => cx.ui.write(&draw::mermaid(stack, &stages.concat(), is_reversed)),
+        Some(Output::Dot) => cx.ui.write(&draw::dot(stack, &stages.concat(), is_reversed)),
+        None => cx.ui.print(&ui::stack::plan(&view.await?, phase.is_some(), cx.ui.style)),
     }
     Ok(())
 }

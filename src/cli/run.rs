@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::flags::{PhaseFlags, RunFlags, SourceFlags, StepFlags};
 use super::session::offer;
+use super::stack::{self, StackFlags};
 use crate::cluster::Cluster;
 use crate::engine::Options;
 use crate::guard::flags;
@@ -11,7 +12,7 @@ use crate::report::Failure;
 use crate::report::Result;
 use crate::source::Located;
 use crate::workflow::PhaseRun;
-use crate::workflow::SavedPreview;
+use crate::workflow::{Saved, SavedPreview};
 use std::path::PathBuf;
 
 /// Run a phase: init, update, restart, delete, test, or any that the plan names
@@ -22,6 +23,7 @@ Examples:
   kubectl lifecycle run update -f ./chart --set image.tag=1.4 --rollback-on-failure
   kubectl lifecycle run restart --release db -n data
   kubectl lifecycle run backup --arg file=monday.dump
+  kubectl lifecycle run update -e prod --only app
   kubectl lifecycle run delete --purge")]
 pub struct Args {
     /// The phase to run
@@ -40,15 +42,35 @@ pub struct Args {
     pub rollback_on_failure: bool,
     #[command(flatten)]
     pub flags: RunFlags,
+    #[command(flatten)]
+    pub stack: StackFlags,
+    /// How many releases of a stack may run at once [default: as many as `needs` allows]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub parallel: Option<u16>,
     /// Only Helm's command line has a flag for this.
     #[arg(skip)]
     pub hides_notes: bool,
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
+    let check_no_stack =
+        || args.parallel.map_or(args.stack.check_unused(), |_| Err(stack::for_stacks_only("--parallel")));
     if let Some(path) = &args.saved {
-        return run_saved(cx, &SavedPreview::read(path)?, &args).await;
+        return match Saved::read(path)? {
+            Saved::Release(saved) => {
+                async {
+                    check_no_stack()?;
+                    run_saved(cx, &saved, &args).await
+                }
+                .await
+            }
+            Saved::Stack(saved) => stack::run::saved(cx, &saved, &args).await,
+        };
     }
+    if let Some(found) = args.stack.find(cx, &args.source)? {
+        return stack::run::run(cx, &found, &args).await;
+    }
+    check_no_stack()?;
     let located = cx.locate(&args.source).await?;
     let forgets = args.phase == Phase::DELETE
         && [flags::PURGE, flags::KEEP_DATA].iter().all(|flag| args.flags.guards.permissions.has(flag));

@@ -1,10 +1,10 @@
 //! `schema`.
 
 use super::context::Context;
-use crate::plan::file;
+use crate::stack;
 use crate::ui::Format;
 
-/// Print the JSON Schema of a plan file, for editors
+/// Print the JSON Schema of a plan file or a stack, for editors
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -12,5 +12,5 @@ Examples:
 pub struct Args {}
 
 pub fn run(cx: &Context, _args: &Args) {
-    cx.ui.data(Format::Json, &file::schema());
+    cx.ui.data(Format::Json, &stack::schema());
 }

@@ -2,6 +2,7 @@
 
 use super::context::{Context, failed_to_read};
 use super::flags::{OutputFlag, SourceFlags};
+use super::stack::{StackFlags, live};
 use crate::cluster::Cluster;
 use crate::doctor::checkup::live::{Assessment, LiveCheckup};
 use crate::doctor::{Checkup, Reach, diagnose};
@@ -18,7 +19,7 @@ Examples:
   kubectl lifecycle status db -n data --watch
   kubectl lifecycle status db -n data -o json")]
 pub struct Args {
-    /// The release's name [default: that of the plan or chart in this folder]
+    /// The release's name [default: the plan, chart or stack in this folder]
     #[arg(value_name = "RELEASE")]
     name: Option<String>,
     /// Keep it up to date until Ctrl-C. With -o, print one document for each change
@@ -28,35 +29,49 @@ pub struct Args {
     output: OutputFlag,
     #[command(flatten)]
     source: SourceFlags,
+    #[command(flatten)]
+    stack: StackFlags,
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
+    let name = args.name.as_deref().or(args.source.release.as_deref());
+    if let Some(stack) = args.stack.find_for(cx, &args.source, name)? {
+        let Some(name) = name else { return live::status(cx, &stack, &args.stack.only, args.output, args.watch).await };
+        let one = live::find_one(cx, &stack, name).await?;
+        return show(&one.cx, &one.cluster, &one.release, args.output, args.watch).await;
+    }
     let release = match &args.name {
         Some(name) if args.source.paths.is_empty() => cx.release(name).await?,
         _ => {
             cx.locate(&SourceFlags { release: args.name.or(args.source.release.clone()), ..args.source }).await?.release
         }
     };
-    let cluster = cx.connect().await?;
-    if args.watch {
-        return watch(cx, &cluster, &release, args.output).await;
+    show(cx, &cx.connect().await?, &release, args.output, args.watch).await
+}
+
+async fn show(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: OutputFlag, watches: bool) -> Result<()> {
+    if watches {
+        return watch(cx, cluster, release, output).await;
     }
-    let assessment = examine(&cluster, &release).await?;
+    let assessment = examine(cluster, release).await?;
     let view = StatusView::of(&assessment, &cx.connection.to_repeat()).map_err(failed_to_read)?;
-    cx.ui.result(args.output.format, &view, |style| ui::status(&view, style));
+    cx.ui.result(output.format, &view, |style| ui::status(&view, style));
     Ok(())
 }
 
 /// How a release that must have a record stands.
 pub async fn examine(cluster: &Cluster, release: &ReleaseId) -> Result<Assessment> {
-    let (history, checkup) = tokio::join!(
-        History::load_existing(cluster, release),
-        Checkup::of_all(cluster, Reach::Release(release.clone()))
-    );
-    let (history, checkup) = history.and_then(|history| Ok((history, checkup?))).map_err(failed_to_read)?;
+    let (history, assessment) =
+        tokio::join!(History::load_existing(cluster, release), examine_if_there(cluster, release));
+    let history = history.map_err(failed_to_read)?;
+    assessment?.ok_or_else(|| failed_to_read(history.absent()))
+}
+
+/// `None` for a release with no record.
+pub async fn examine_if_there(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Assessment>> {
+    let checkup = Checkup::of_all(cluster, Reach::Release(release.clone())).await.map_err(failed_to_read)?;
     checkup.check_readable().map_err(failed_to_read)?;
-    let assessment = checkup.assessments(&diagnose(&checkup)).into_iter().find(|one| one.release() == Some(release));
-    assessment.ok_or_else(|| failed_to_read(history.absent()))
+    Ok(checkup.assessments(&diagnose(&checkup)).into_iter().find(|one| one.release() == Some(release)))
 }
 
 async fn watch(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: OutputFlag) -> Result<()> {

@@ -4,11 +4,12 @@ use futures::future::LocalBoxFuture;
 
 use super::event::Events;
 use super::preview::Preview;
+use super::request::Request;
 use super::summary::{ChangeKind, Kept, Removal, Summary};
 use crate::cluster::Endpoint;
 use crate::manifest::{Kind, ObjectId};
 use crate::plan::ReleaseId;
-use crate::report::{Failure, Result, count};
+use crate::report::{Failure, Result};
 
 pub enum Question<'a> {
     /// May what the preview listed be destroyed?
@@ -30,16 +31,7 @@ pub struct Approved(pub(super) Preview);
 impl Preview {
     /// The guards' refusals as one failure, if there are any.
     pub fn verdict(&self) -> Result<()> {
-        let Some((first, rest)) = self.refusals.split_first() else { return Ok(()) };
-        let mut failure = first.clone();
-        for other in rest.iter().take(20) {
-            failure.details.push(format!("also: {}", other.message));
-            failure.details.extend(other.details.iter().map(|detail| format!("  {detail}")));
-            let new_hints: Vec<_> = other.hints.iter().filter(|hint| !failure.hints.contains(hint)).cloned().collect();
-            failure.hints.extend(new_hints);
-        }
-        failure.details.extend((rest.len() > 20).then(|| format!("and {} more", rest.len() - 20)));
-        Err(failure)
+        Failure::joined(&self.refusals)
     }
 
     pub async fn approve(self, events: &Events, confirm: &dyn Confirm) -> Result<Approved> {
@@ -51,18 +43,7 @@ impl Preview {
         match confirm.ask(Question::Destroy { endpoint, release, summary }).await? {
             Some(true) => self.look_again(events).await,
             Some(false) => Err(Failure::declined()),
-            None => {
-                let what = match self.summary.removals.len() {
-                    0 if self.summary.consequences.is_empty() => "has a step that must be confirmed".to_owned(),
-                    0 => self.summary.consequences.join(", and "),
-                    removals => format!("deletes {}", count(removals, "object")),
-                };
-                Err(Failure::refused(format!(
-                    "{} {what}, and there is no terminal to confirm on; nothing was changed",
-                    self.request.phase.name
-                ))
-                .hint("check the list above, then run again with --yes"))
-            }
+            None => Err(self.summary.unconfirmed(&self.request.phase.name)),
         }
     }
 
@@ -102,6 +83,10 @@ impl Preview {
 }
 
 impl Approved {
+    pub fn request(&self) -> &Request {
+        &self.0.request
+    }
+
     pub fn summary(&self) -> &Summary {
         &self.0.summary
     }

@@ -31,8 +31,6 @@ pub use event::{Done, Event, Events, ObjectStatus, StepInfo};
 pub use hook_logs::{HookLog, hook_logs};
 pub use options::{CrdMode, DryRun, Options};
 pub use preview::Preview;
-pub use request::Request;
+pub use request::{Expected, Request};
 pub use settle::settled_history;
-#[cfg(test)]
-pub use summary::Changed;
-pub use summary::{ChangeKind, Kept, Removal, Summary};
+pub use summary::{ChangeKind, Changed, Kept, Removal, Summary};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::guard::{Flag, Permissions};
 use crate::manifest::ObjectId;
 use crate::plan::Arguments;
+pub use crate::plan::CrdMode;
 use crate::source::helm_variables;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -14,18 +15,6 @@ pub enum DryRun {
     Client,
     /// Have the server validate each change and say what it would give
     Server,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum CrdMode {
-    /// Create those that are missing, and name those that are outdated
-    #[default]
-    Create,
-    /// Also update those that are outdated, unless that would lose data
-    Update,
-    /// Leave them out
-    Skip,
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use super::options::Options;
 use crate::cluster::{Catalog, Cluster};
 use crate::guard::{Purpose, RunFacts, flags};
-use crate::manifest::Mask;
+use crate::manifest::{Fields, Kind, Mask, Object, ObjectId};
 use crate::plan::values::Values;
 use crate::plan::{Bundle, Derivation, Effect, Intent, Phase, Plan, ReleaseId, Step};
 use crate::plan::{RunInput, mask_of};
@@ -34,6 +34,32 @@ pub struct Request {
     pub(super) fingerprint: String,
     /// Hides the secret arguments.
     pub(super) secrets: Mask,
+    pub(super) expected: Expected,
+}
+
+/// What the runs of other releases will have done by the time that this one starts. A preview that counts on it
+/// shows what is to come, and is made again before it is run.
+#[derive(Clone, Default)]
+pub struct Expected {
+    pub applied: Vec<Object>,
+    pub removed: Vec<ObjectId>,
+    /// Whether they start pods, which may register kinds of their own.
+    pub starts_pods: bool,
+}
+
+impl Expected {
+    pub(super) fn definitions(&self) -> impl Iterator<Item = &Object> {
+        self.applied.iter().filter(|object| object.kind() == Kind::CustomResourceDefinition)
+    }
+
+    pub(super) fn has_namespace(&self, name: &str) -> bool {
+        self.applied.iter().any(|object| object.kind() == Kind::Namespace && object.name() == name)
+    }
+
+    /// Where the group's CRDs are at hand, a kind that is not among them is a slip.
+    pub(super) fn may_register(&self, group: &str) -> bool {
+        self.starts_pods && group.contains('.') && self.definitions().all(|crd| crd.text("spec.group") != group)
+    }
 }
 
 /// What a run keeps in the cluster about itself.
@@ -77,6 +103,7 @@ impl Request {
             started,
             fingerprint,
             secrets,
+            expected: Expected::default(),
         }
     }
 
@@ -195,6 +222,16 @@ impl Request {
     #[must_use]
     pub fn into_fix(self) -> Self {
         Self { purpose: if self.purpose == Purpose::Asked { Purpose::Fix } else { self.purpose }, ..self }
+    }
+
+    #[must_use]
+    pub fn expecting(self, expected: Expected) -> Self {
+        Self { expected, ..self }
+    }
+
+    /// The version that the source would add, not yet numbered.
+    pub fn draft(&self) -> &ReleaseVersion {
+        &self.draft
     }
 
     /// What the guards are told of the run.

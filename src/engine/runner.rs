@@ -12,7 +12,7 @@ use super::event::{Event, Events, StepInfo, StepRef};
 use super::options::Options;
 use super::preview::Preview;
 use super::recorder::RunRecorder;
-use super::work::{Course, Task, Work};
+use super::work::{Course, Namespace, Task, Work};
 use super::{execute, wait};
 use crate::guard::Cleared;
 use crate::plan::{Effect, Intent};
@@ -47,6 +47,22 @@ impl Approved {
             abridge(&names, 3)
         ));
         Ok(())
+    }
+
+    pub fn creates_namespace(&self) -> bool {
+        matches!(self.0.namespace, Namespace::ToCreate(_))
+    }
+
+    /// Creates the release's namespace ahead of the run, for when other releases are about to start in it.
+    pub async fn create_namespace(&self) -> Result<()> {
+        let Namespace::ToCreate(write) = &self.0.namespace else { return Ok(()) };
+        let made = execute::put(&self.0.cluster, write).await;
+        made.map(drop).map_err(|error| error.during("cannot create the namespace"))
+    }
+
+    /// For after [`Self::create_namespace`], of this run or another.
+    pub fn find_namespace_there(&mut self) {
+        self.0.namespace = Namespace::Present;
     }
 
     /// Stops cleanly when `interrupt` is cancelled.

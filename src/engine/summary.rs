@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::report::{Failure, Result, abridge};
+use crate::report::{Failure, Result, abridge, count};
 use serde::{Serialize, Serializer};
 
 use crate::manifest::{Object, ObjectId};
@@ -84,6 +84,22 @@ impl Summary {
     /// Whether something goes that cannot be made again from the files.
     pub fn destroys_data(&self) -> bool {
         self.purges_history || self.removals.iter().any(|removal| removal.is_data)
+    }
+
+    /// Whether having reviewed it is agreement enough.
+    pub fn is_ordinary(&self) -> bool {
+        !self.destroys_data() && self.confirmations.is_empty()
+    }
+
+    /// The refusal for when it needs agreement, and there is no one to ask.
+    pub fn unconfirmed(&self, phase: &str) -> Failure {
+        let what = match self.removals.len() {
+            0 if self.consequences.is_empty() => "has a step that must be confirmed".to_owned(),
+            0 => self.consequences.join(", and "),
+            removals => format!("deletes {}", count(removals, "object")),
+        };
+        Failure::refused(format!("{phase} {what}, and there is no terminal to confirm on; nothing was changed"))
+            .hint("check the list above, then run again with --yes")
     }
 
     /// Fails if this destroys anything beyond what `earlier` listed.

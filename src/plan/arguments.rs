@@ -69,6 +69,18 @@ impl Arguments {
         self.0.insert(name.to_owned(), value);
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// Those that the phase declares.
+    #[must_use]
+    pub fn of(&self, phase: &Phase) -> Self {
+        let mut declared = self.clone();
+        declared.0.retain(|name, _| phase.parameters.iter().any(|one| one.name == *name));
+        declared
+    }
+
     pub fn missing<'a>(&self, phase: &'a Phase) -> Vec<&'a Parameter> {
         phase.parameters.iter().filter(|one| one.default.is_none() && !self.0.contains_key(&one.name)).collect()
     }

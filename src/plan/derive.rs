@@ -15,7 +15,18 @@ const MAX_REMARKS: usize = 12;
 const MAX_LINKS: usize = 6;
 
 /// When the ordinary objects are awaited, relative to the post hooks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum WaitMode {
     /// Before the post hooks, except for objects that wait for one of those hooks
@@ -27,6 +38,29 @@ pub enum WaitMode {
     AfterHooks,
     /// Do not wait for readiness
     None,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum CrdMode {
+    /// Create those that are missing, and name those that are outdated
+    #[default]
+    Create,
+    /// Also update those that are outdated, unless that would lose data
+    Update,
+    /// Leave them out
+    Skip,
 }
 
 /// The options that shape a plan's phases.

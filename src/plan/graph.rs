@@ -173,7 +173,7 @@ fn verb(via: Via) -> &'static str {
 }
 
 /// Mermaid reads HTML and Markdown in labels, so all but plain characters become entities.
-fn mermaid_text(text: &str) -> String {
+pub fn mermaid_text(text: &str) -> String {
     let escape = |c: char| match c {
         _ if c.is_alphanumeric() || " -./,()=".contains(c) => c.to_string(),
         _ if c.is_control() => " ".to_owned(),
@@ -182,7 +182,7 @@ fn mermaid_text(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-fn dot_text(text: &str) -> String {
+pub fn dot_text(text: &str) -> String {
     text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace(char::is_control, " ")
 }
 

@@ -21,7 +21,7 @@ pub mod values;
 
 pub use arguments::{Arguments, Parameter, RunInput, mask_of};
 pub use bundle::{Bundle, ReleaseId, Source, SourceKind, Written};
-pub use derive::{Derivation, WaitMode};
+pub use derive::{CrdMode, Derivation, WaitMode};
 pub use effect::{
     Awaited, Credentials, Deletion, Effect, EnvFile, Exec, Executable, Found, Hooks, Input, LocalFile, Rotation, Wait,
 };

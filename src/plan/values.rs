@@ -68,7 +68,7 @@ fn check_json(text: &str, file: &Location) -> Result<()> {
 }
 
 /// Reads a YAML or JSON document of one of our own formats.
-pub(super) fn document(text: &str, file: &Location) -> Result<serde_yaml::Value> {
+pub fn document(text: &str, file: &Location) -> Result<serde_yaml::Value> {
     let located = |line: Option<usize>| line.map_or_else(|| file.clone(), |line| file.at(line));
     check_json(text, file)?;
     yaml::check_limits(text, file)?;

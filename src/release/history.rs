@@ -202,6 +202,12 @@ impl History {
         self.lease.as_ref().filter(|lease| !Lock::has_expired(lease)).map(Lock::holder)
     }
 
+    /// All that is kept about the release: its records, its journal and its lock.
+    pub(crate) fn bookkeeping(&self) -> impl Iterator<Item = ObjectId> {
+        let records = self.records.iter().flat_map(|record| record.parts.iter().chain([&record.head]));
+        records.map(Object::id).chain([Journal::secret_id(&self.id), Lock::lease_id(&self.id)])
+    }
+
     /// The latest runs, oldest first.
     pub(crate) fn runs(&self) -> &[super::RunEntry] {
         &self.runs

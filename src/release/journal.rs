@@ -91,7 +91,7 @@ impl StepRecord {
 impl Journal {
     pub const FORMAT: u32 = 1;
 
-    fn secret_id(release: &ReleaseId) -> ObjectId {
+    pub(super) fn secret_id(release: &ReleaseId) -> ObjectId {
         Kind::Secret.named(&release.namespace, &owner::bookkeeping_name(release, ".journal"))
     }
 

@@ -6,6 +6,7 @@ mod history;
 mod journal;
 mod lock;
 mod masked;
+mod membership;
 mod moved;
 
 mod owner;
@@ -16,12 +17,13 @@ mod store;
 mod summary;
 mod version;
 
-pub(crate) use crds::ships_crd;
+pub(crate) use crds::{shipped_crds, ships_crd};
 #[expect(deprecated, reason = "the old name stays public")]
 pub use deprecated::stamp;
 pub use history::{History, Record};
 pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
 pub use lock::{Holder, Lock};
+pub(crate) use membership::{Membership, StackRecord};
 pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of};
 pub(crate) use owner::{is_record_of, set_ownership_label};
 pub(crate) use runs::RunEntry;

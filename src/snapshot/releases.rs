@@ -36,6 +36,10 @@ impl Releases {
         self.histories.iter().any(|history| history.id == *release && history.is_installed())
     }
 
+    pub fn all(&self) -> &[History] {
+        &self.histories
+    }
+
     /// The releases, installed or not, whose latest revision has this hook.
     pub fn recording(&self, hook: &ObjectId) -> impl Iterator<Item = &History> {
         self.hooks().recorders.get(hook).into_iter().flatten().filter_map(|index| self.histories.get(*index))

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Scratch;
 use super::disk::{Disk, read_input};
@@ -14,13 +15,14 @@ use crate::report::{Failure, Location, Result};
 const MAX_DEPTH: usize = 12;
 const MAX_SEARCHED: u64 = 4 << 20;
 
+#[derive(Clone)]
 pub struct Chart {
     /// Absolute, so that Helm never takes it for a repository's name or a flag.
     pub path: PathBuf,
     pub name: String,
     /// What Helm warned of while it fetched the chart.
     pub warnings: Vec<String>,
-    _download: Option<Scratch>,
+    _download: Option<Arc<Scratch>>,
 }
 
 impl Chart {
@@ -99,6 +101,6 @@ impl Chart {
             Failure::usage(format!("helm fetched nothing for {reference}"))
                 .hint("check the reference with `helm show chart`")
         })?;
-        Ok(Self { warnings, _download: Some(download), ..Self::local(&archive.path()).await? })
+        Ok(Self { warnings, _download: Some(Arc::new(download)), ..Self::local(&archive.path()).await? })
     }
 }

@@ -33,8 +33,15 @@ fn location(path: &Path) -> Location {
     Location::file(if path == Path::new("-") { "stdin".into() } else { path.display().to_string() })
 }
 
+static PIPES: Remembered = LazyLock::new(Mutex::default);
+
+/// Makes a part of another file readable as if it were a file of this name.
+pub fn hold_input(name: &str, text: &str) -> PathBuf {
+    locked(&PIPES).insert(name.into(), text.to_owned());
+    name.into()
+}
+
 pub fn read_verbatim(path: &Path) -> Result<String> {
-    static PIPES: Remembered = LazyLock::new(Mutex::default);
     if let Some(text) = locked(&PIPES).get(path) {
         return Ok(text.clone());
     }

@@ -23,7 +23,7 @@ pub struct GivenValues {
 }
 
 impl GivenValues {
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         let sets = [&self.set, &self.set_string, &self.set_file, &self.set_json, &self.set_literal];
         self.files.is_empty() && sets.iter().all(|set| set.is_empty())
     }

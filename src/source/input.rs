@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::SourceOptions;
 use super::chart::Chart;
 use super::disk::{Disk, is_manifest, read_input};
-use super::sops;
 use super::tool::Tool;
+use super::{sops, stack};
 use crate::manifest::{self, Fields, Manifest};
 use crate::plan::file::{FILE_NAMES, Folder, PlanFile};
 use crate::plan::{Phase, Source, SourceKind};
@@ -45,6 +45,8 @@ impl Input {
             ));
         }
         match &options.paths[..] {
+            // Beside a stack, a release that is named is an ordinary one.
+            [] if options.release.is_some() && stack::file_at(Path::new(".")).is_some() => Ok(Self::Stored),
             [] => Ok(Self::plan_or_chart(Path::new(".")).await?.unwrap_or(Self::Stored)),
             [path] => Self::at(path).await,
             several => Self::joined(several).await,
@@ -70,6 +72,7 @@ impl Input {
     }
 
     async fn at(path: &Path) -> Result<Self> {
+        stack::check_is_none(path)?;
         if path.is_dir() {
             return Self::folder(path).await;
         }
@@ -110,7 +113,7 @@ impl Input {
         match FILE_NAMES.into_iter().filter(|name| folder.is_file(name)).collect::<Vec<_>>().as_slice() {
             [] if folder.is_file("Chart.yaml") => Ok(Some(Self::Chart(Chart::local(path).await?))),
             [] => Ok(None),
-            [file] => Ok(Some(Self::Plan { file: (*file).to_owned(), folder })),
+            [file] => stack::check_is_none(path).map(|()| Some(Self::Plan { file: (*file).to_owned(), folder })),
             several => {
                 Err(Failure::usage(format!("{} has more than one plan file: {}", path.display(), several.join(", ")))
                     .hint("choose one with -f FILE"))

@@ -11,6 +11,7 @@ mod listing;
 mod post_renderer;
 mod scratch;
 mod sops;
+pub mod stack;
 mod tool;
 
 use std::path::PathBuf;
@@ -90,7 +91,15 @@ pub struct Located {
 impl Located {
     /// Reads and checks all that can be without a cluster. `flag_namespace` is `-n`.
     pub async fn find(options: &SourceOptions, flag_namespace: Option<&str>, default_namespace: &str) -> Result<Self> {
-        let mut input = Input::find(options).await?;
+        Self::of(Input::find(options).await?, options, flag_namespace, default_namespace)
+    }
+
+    fn of(
+        mut input: Input,
+        options: &SourceOptions,
+        flag_namespace: Option<&str>,
+        default_namespace: &str,
+    ) -> Result<Self> {
         if options.helm.post_renderer.is_some() && !matches!(input, Input::Chart(_)) {
             return Err(Failure::usage("--post-renderer works only on a chart").hint("point at one with -f or --chart"));
         }
@@ -136,13 +145,25 @@ impl Located {
         matches!(self.input, Input::Stored)
     }
 
+    /// A release that only its record tells of.
+    pub fn stored(release: ReleaseId) -> Self {
+        Self { release, input: Input::Stored, given: GivenValues::default(), helm: HelmArguments::default() }
+    }
+
+    /// A stored plan may have others.
+    pub fn phase_names(&self) -> Result<Vec<String>> {
+        Ok(match &self.input {
+            Input::Plan { folder, file } => PlanFile::open(folder, file)?.phase_names().map(str::to_owned).collect(),
+            _ => Phase::DERIVED.map(str::to_owned).into(),
+        })
+    }
+
     /// Refuses a phase that the files do not have, before any cluster is contacted.
     pub fn check_phase(&self, phase: &str) -> Result<()> {
-        let known: Vec<String> = match &self.input {
-            Input::Plan { folder, file } => PlanFile::open(folder, file)?.phase_names().map(str::to_owned).collect(),
-            Input::Stored => return Ok(()),
-            _ => Phase::DERIVED.map(str::to_owned).into(),
-        };
+        if self.is_stored() {
+            return Ok(());
+        }
+        let known = self.phase_names()?;
         known
             .iter()
             .any(|name| name == phase)

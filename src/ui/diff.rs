@@ -8,9 +8,15 @@ pub fn diff(diff: &Diff, style: Style) -> Vec<String> {
     let Diff { create, update, delete, unchanged, .. } = diff;
     let totals = format!("{create} to create, {update} to update, {delete} to delete, {unchanged} unchanged");
     let changed = (!diff.hooks.is_empty()).then(|| format!("; {} changed", count(diff.hooks.len(), "hook")));
-    let to_run = (!diff.hooks_to_run.is_empty())
-        .then(|| clean(&format!("these hooks will run: {}", diff.hooks_to_run.join(", "))));
-    hunks(diff, style).into_iter().chain(to_run).chain([style.bold(&(totals + &changed.unwrap_or_default()))]).collect()
+    hunks(diff, style)
+        .into_iter()
+        .chain(hooks_to_run(diff))
+        .chain([style.bold(&(totals + &changed.unwrap_or_default()))])
+        .collect()
+}
+
+pub(super) fn hooks_to_run(diff: &Diff) -> Option<String> {
+    (!diff.hooks_to_run.is_empty()).then(|| clean(&format!("these hooks will run: {}", diff.hooks_to_run.join(", "))))
 }
 
 pub(super) fn hunks(diff: &Diff, style: Style) -> Vec<String> {

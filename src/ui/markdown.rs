@@ -12,6 +12,11 @@ const MAX_LISTED: usize = 100;
 
 /// `refusal` is why the run would not start.
 pub fn markdown(heading: &str, diff: &Diff, refusal: Option<&Failure>) -> String {
+    page(heading, diff, refusal, Vec::new())
+}
+
+/// `releases` are the lines of a stack's table.
+pub(super) fn page(heading: &str, diff: &Diff, refusal: Option<&Failure>, releases: Vec<String>) -> String {
     let Diff { create, update, delete, unchanged, .. } = diff;
     let mut page = format!(
         "### {}\n\n**{delete} to delete**, {create} to create, {update} to update, {unchanged} unchanged\n\n",
@@ -36,6 +41,7 @@ pub fn markdown(heading: &str, diff: &Diff, refusal: Option<&Failure>) -> String
             .map(|object| format!("{}{}", object.object, if object.data { " (destroys data)" } else { "" }))
             .collect(),
     );
+    list("Releases", releases);
     list("Runs these hooks", diff.hooks_to_run.clone());
 
     let objects = deleted.into_iter().chain(others).map(|object| (object, ""));

@@ -17,6 +17,7 @@ pub mod revisions;
 mod sarif;
 pub mod screen;
 mod session;
+pub mod stack;
 mod style;
 mod summary;
 mod table;

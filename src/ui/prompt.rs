@@ -71,6 +71,10 @@ impl Ui {
         if let (Question::Destroy { release, summary, .. }, Some(_)) = (question, self.event_format) {
             self.tell(&summary::lines(summary, &release.namespace, self.progress_style));
         }
+        self.put(&wording).await
+    }
+
+    pub(super) async fn put(&self, wording: &Wording) -> Result<bool> {
         self.tell(&wording.lead);
         Ok(wording.is_accepted_by(&self.ask_line(wording.text.clone()).await?))
     }
@@ -111,6 +115,12 @@ impl Wording {
                 Self { lead, text: format!("This cannot be undone. Type {what} to go ahead"), word: Some(word.clone()) }
             }
         }
+    }
+
+    /// `name` is that of a stack whose data is to go.
+    pub(super) fn about_stack(lead: Vec<String>, name: Option<&str>) -> Self {
+        let typed = name.map(|name| format!("This cannot be undone. Type the stack's name, {name}, to go ahead"));
+        Self { lead, text: typed.unwrap_or_else(|| "Go ahead? [y/N]".into()), word: name.map(str::to_owned) }
     }
 
     pub fn is_accepted_by(&self, answer: &str) -> bool {

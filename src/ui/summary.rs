@@ -37,7 +37,12 @@ pub fn lines(summary: &Summary, namespace: &str, style: Style) -> Vec<String> {
 }
 
 /// Objects, each with a remark beside it, or under it where the terminal is too narrow for that.
-fn section(heading: &str, rows: Vec<(String, String)>, paint: impl Fn(&str) -> String, style: Style) -> Vec<String> {
+pub(super) fn section(
+    heading: &str,
+    rows: Vec<(String, String)>,
+    paint: impl Fn(&str) -> String,
+    style: Style,
+) -> Vec<String> {
     if rows.is_empty() {
         return Vec::new();
     }

@@ -148,9 +148,14 @@ impl<'a> Watched<'a> {
 
     /// False if no one reads the output any more.
     pub fn show(&mut self, view: &StatusView) -> bool {
+        self.show_any(view, super::status(view, self.ui.style))
+    }
+
+    /// `lines` are the view as people see it.
+    pub fn show_any(&mut self, view: &impl serde::Serialize, lines: Vec<String>) -> bool {
         let data = serde_json::to_value(view).unwrap_or_default();
         let before = self.last.replace(data.to_string());
-        self.lines = super::status(view, self.ui.style);
+        self.lines = lines;
         match self.format {
             None if self.redraws() => {
                 // What was on the screen moves into the scrollback.

@@ -4,10 +4,11 @@ mod interrupt;
 mod phase;
 mod repair;
 mod saved;
+pub mod stack;
 
 pub use interrupt::Interrupt;
 pub use phase::{AskArgument, Comparison, PhaseRun};
-pub use saved::SavedPreview;
+pub use saved::{Saved, SavedPreview};
 
 use crate::cluster::{Cluster, Endpoint};
 use crate::engine::{Approved, Confirm, Event, Events, Options, Question, Request, settled_history};

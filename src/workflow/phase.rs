@@ -1,7 +1,7 @@
 //! Running a phase of a source, and showing what it would change.
 
 use super::{Ask, Attempt, SavedPreview, Workflow, with_next_step};
-use crate::engine::{ChangeKind, Diff, DryRun, Options, Request, Summary};
+use crate::engine::{Approved, ChangeKind, Diff, DryRun, Options, Request, Summary};
 use crate::guard::flags;
 use crate::plan::{Arguments, Parameter};
 use crate::plan::{Derivation, Intent, Phase};
@@ -35,38 +35,54 @@ pub trait AskArgument {
     fn ask_for<'a>(&'a self, parameter: &'a Parameter) -> LocalBoxFuture<'a, Result<Option<SecretString>>>;
 }
 
+pub(super) async fn ask_for_missing(
+    asker: Option<&dyn AskArgument>,
+    phase: &Phase,
+    given: &mut Arguments,
+) -> Result<()> {
+    let Some(asker) = asker else { return Ok(()) };
+    for parameter in given.missing(phase) {
+        let Some(value) = asker.ask_for(parameter).await? else { break };
+        given.give(&parameter.name, value);
+    }
+    Ok(())
+}
+
 impl Workflow<'_> {
     pub async fn run_phase(self, run: &PhaseRun<'_>) -> Attempt {
         let history = self.settled_history(&run.source.release, &run.options).await?;
         let load = async || run.source.load(self.cluster, &history, run.phase).await;
         let (loaded, mut options) = (load().await?, run.options.clone());
-        if let Some((asker, phase)) =
-            run.asker.zip(loaded.bundle.written.as_ref().and_then(|written| written.phases.get(run.phase)))
-        {
-            for parameter in run.options.arguments.missing(phase) {
-                let Some(value) = asker.ask_for(parameter).await? else { break };
-                options.arguments.give(&parameter.name, value);
-            }
+        if let Some(phase) = loaded.bundle.written.as_ref().and_then(|written| written.phases.get(run.phase)) {
+            ask_for_missing(run.asker, phase, &mut options.arguments).await?;
         }
         let request = |loaded| Request::phase(run.phase, loaded, history.clone(), run.how, options.clone());
         let first = request(loaded)?;
         let deploys = first.phase.intent == Intent::Deploy;
-        let Some(mut approved) = self.approve(first, Ask::OnlyToDestroy).await? else { return Ok(Ok(())) };
+        let Some(approved) = self.approve(first, Ask::OnlyToDestroy).await? else { return Ok(Ok(())) };
+        self.carry_out(approved, async || request(load().await?), deploys && run.rolls_back_on_failure).await
+    }
+
+    /// Runs what was approved. `again` makes its request anew from the source.
+    pub(super) async fn carry_out(
+        self,
+        mut approved: Approved,
+        again: impl AsyncFnOnce() -> Result<Request>,
+        rolls_back_on_failure: bool,
+    ) -> Attempt {
         if approved.installs_crds() {
             // Templates can ask which kinds exist, so the rendering that counts is the one with the CRDs in place.
             let shown = approved.summary().clone();
             approved.install_crds(self.events).await?;
-            let again = async {
-                request(load().await?)?.preview_again(self.cluster, self.events).await?.approve_within(&shown)
-            };
+            let again = async { again().await?.preview_again(self.cluster, self.events).await?.approve_within(&shown) };
             approved = again.await.map_err(Failure::after_a_write)?;
         }
-        let shown = approved.summary().clone();
-        match self.run(approved).await {
-            Err(failure) if failure.kind == FailureKind::Failed && deploys && run.rolls_back_on_failure => {
-                Err(self.undo(run, &history, &shown, failure).await)
+        let to_undo = rolls_back_on_failure.then(|| (approved.request().clone(), approved.summary().clone()));
+        match (self.run(approved).await, to_undo) {
+            (Err(failure), Some((request, shown))) if failure.kind == FailureKind::Failed => {
+                Err(self.undo(&request, &shown, failure).await)
             }
-            outcome => Ok(outcome),
+            (outcome, _) => Ok(outcome),
         }
     }
 
@@ -95,7 +111,8 @@ impl Workflow<'_> {
     }
 
     /// The flag was the user's consent to undo the run, and none to destroy data. The run has failed either way.
-    async fn undo(self, run: &PhaseRun<'_>, before: &History, shown: &Summary, failure: Failure) -> Failure {
+    async fn undo(self, run: &Request, shown: &Summary, failure: Failure) -> Failure {
+        let before = &run.history;
         let Some(revision) = before.deployed().filter(|_| before.is_installed()).map(|deployed| deployed.revision)
         else {
             return with_next_step(
@@ -124,8 +141,12 @@ impl Workflow<'_> {
                 )
                 .hint(format!("`{}` lists the revisions", before.id.command("history"))));
             }
-            let request =
-                Request::rollback(Some(revision), history, Derivation { recreate: false, ..run.how }, options)?;
+            let request = Request::rollback(
+                Some(revision),
+                history,
+                Derivation { recreate: false, ..run.plan.derivation },
+                options,
+            )?;
             let preview = request.preview(self.cluster, self.events).await?;
             self.run(preview.approve_undoing(shown, self.events, self.confirm).await?).await
         };

@@ -42,6 +42,7 @@ mod safety;
 mod session;
 mod setups;
 mod side_effects;
+mod stacks;
 mod steps;
 mod stuck;
 mod terminal;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// Each may use only those after it.
-const LAYERS: [&str; 15] = [
-    "cli", "ui", "workflow", "doctor", "engine", "guard", "snapshot", "source", "release", "cluster", "lint", "plan",
-    "health", "manifest", "report",
+const LAYERS: [&str; 16] = [
+    "cli", "ui", "workflow", "doctor", "engine", "guard", "snapshot", "source", "release", "cluster", "stack", "lint",
+    "plan", "health", "manifest", "report",
 ];
 
 fn sources(module: &Path) -> Vec<PathBuf> {

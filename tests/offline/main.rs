@@ -20,3 +20,4 @@ mod reference;
 mod saved_files;
 mod screens;
 mod slips;
+mod stacks;

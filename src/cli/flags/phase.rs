@@ -11,7 +11,7 @@ pub struct PhaseFlags {
     /// An argument of this one run, which is never stored; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     arg: Vec<String>,
-    /// Delete the objects that no step of the plan names any more
+    /// Delete the objects that no step of the plan names any more. For a stack, uninstall the releases that have left its file
     #[arg(long)]
     prune: bool,
     /// What to do with the CRDs in a chart's crds/ folder

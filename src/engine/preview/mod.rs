@@ -80,6 +80,7 @@ impl Request {
         let (catalog, made_at) = (cluster.catalog(), Timestamp::now());
         let facts = self.facts(cluster, &catalog)?;
         let mut cx = Previewer::new(cluster, &self, &facts, events);
+        expect_others(&mut cx);
         let namespace = Kind::Namespace.global(&self.release().namespace);
         let (read, namespace, for_records) =
             tokio::join!(read_ahead(&mut cx), cluster.get(&namespace), rbac::missing_for_records(cluster, &self));
@@ -93,7 +94,8 @@ impl Request {
             delete::list_kept_data(&mut cx).await?;
         }
         // With no permission to read it, the namespace is taken to be there.
-        let namespace = settle_namespace(&mut cx, !matches!(namespace, Ok(None))).await?;
+        let exists = !matches!(namespace, Ok(None)) || self.expected.has_namespace(&self.release().namespace);
+        let namespace = settle_namespace(&mut cx, exists).await?;
         let revision_effect = custom::revision_effect(&mut cx);
         let intent = if revision_effect == RevisionEffect::Unchanged { Intent::Operate } else { self.phase.intent };
         let version = (intent == Intent::Deploy).then(|| version::next(&cx));
@@ -133,6 +135,15 @@ impl Preview {
         &self.request
     }
 
+    /// Whether it runs hooks or commands, after which the cluster may hold anything.
+    pub fn runs_code(&self) -> bool {
+        self.tasks.iter().any(|task| !task.is_skipped() && task.runs_code())
+    }
+
+    pub fn age(&self) -> std::time::Duration {
+        crate::report::age(self.made_at)
+    }
+
     /// As a journal names them.
     pub fn steps_to_run(&self) -> impl Iterator<Item = &str> {
         self.tasks.iter().filter(|task| !task.is_skipped()).map(|task| task.journal_key.as_str())
@@ -147,6 +158,16 @@ impl Preview {
         let (summary, refusals) = cx.report.finish();
         refusals.into_iter().next().map_or(Ok(()), Err)?;
         summary.check_within(&self.summary).map(|()| rollout)
+    }
+}
+
+fn expect_others(cx: &mut Previewer<'_>) {
+    let expected = &cx.request.expected;
+    cx.projection.new_definitions.extend(expected.definitions().cloned());
+    // A revision would record them as its own. A delete adds none, and has to know who still uses its objects.
+    if cx.request.phase.intent == Intent::Remove {
+        expected.applied.iter().for_each(|object| cx.projection.apply(object.clone()));
+        expected.removed.iter().for_each(|id| cx.projection.remove(id));
     }
 }
 

@@ -51,7 +51,9 @@ fn check_kind(cx: &mut Previewer<'_>, query: &Query) -> Result<()> {
         names.iter().any(|known| known == first) || crd.texts("spec.names.shortNames").contains(&first)
     };
     let bundle = &cx.request.plan.bundle;
-    if catalog.named(&name).is_ok() || bundle.all_objects().chain(&bundle.crds).any(defines) {
+    if catalog.named(&name).is_ok()
+        || bundle.all_objects().chain(&bundle.crds).chain(cx.request.expected.definitions()).any(defines)
+    {
         return Ok(());
     }
     if name == "all" {

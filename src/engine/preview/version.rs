@@ -10,7 +10,7 @@ use crate::engine::options::Options;
 use crate::guard::flags;
 use crate::manifest::apply::{is_within, sendable};
 use crate::manifest::{Fields, Object, ObjectId, yaml};
-use crate::release::{ReleaseVersion, RunOptions};
+use crate::release::{Membership, ReleaseVersion, RunOptions};
 
 pub fn next(cx: &Previewer<'_>) -> ReleaseVersion {
     let request = cx.request;
@@ -33,6 +33,11 @@ pub fn next(cx: &Previewer<'_>) -> ReleaseVersion {
     version.status.version = spec.version;
     let earlier = request.history.current().ok().flatten().filter(|_| request.rolled_back_to.is_none());
     version.labels.extend(earlier.into_iter().flat_map(|earlier| earlier.labels).chain(request.options.labels.clone()));
+    if request.rolled_back_to.is_some() {
+        // Which stack a release is in does not go back with its revision.
+        version.labels.retain(|key, _| !Membership::is_label(key));
+        version.labels.extend(Membership::of(&request.history).iter().flat_map(Membership::labels));
+    }
     version.labels.retain(|_, value| value != "null");
     version
 }

@@ -12,6 +12,7 @@ mod immutable;
 mod in_use;
 mod lint;
 mod namespace;
+mod needed;
 mod new_password;
 mod node_port;
 mod ownership;
@@ -60,6 +61,7 @@ pub const GUARDS: &[Guard] = &[
     rotation::GUARD,
     pinning::GUARD,
     state::GUARD,
+    needed::GUARD,
     serving::GUARD,
     empty_update::GUARD,
     lint::GUARD,
@@ -72,6 +74,7 @@ pub mod flags {
     pub use super::immutable::REPLACE_IMMUTABLE;
     pub use super::lint::SKIP_LINT;
     pub use super::namespace::CREATE_NAMESPACE;
+    pub use super::needed::IGNORE_NEEDS;
     pub use super::new_password::NEW_CREDENTIALS;
     pub use super::ownership::TAKE_OWNERSHIP;
     pub use super::protection::UNPROTECT;

@@ -45,6 +45,10 @@ impl Outline {
         Self(lines)
     }
 
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+
     /// The line of `path`, or of its nearest ancestor that the text has.
     pub fn line(&self, path: &str) -> Option<usize> {
         let ancestors = std::iter::successors(Some(path), |path| path.rfind(['.', '[']).map(|end| &path[..end]));

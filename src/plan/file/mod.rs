@@ -18,7 +18,7 @@ mod written;
 use std::collections::BTreeSet;
 
 pub use folder::{Folder, Listing, Program, StoredPlan};
-pub use format::parse_duration;
+pub use format::{Span, parse_duration, typed};
 pub use home::Home;
 pub use schema::schema;
 pub use steps::{STEPS, StepKind};

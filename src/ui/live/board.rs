@@ -97,6 +97,10 @@ impl Board {
         Some(Vec::new())
     }
 
+    pub fn current_title(&self) -> &str {
+        self.steps.get(self.next).map_or("", |step| &step.title)
+    }
+
     /// Never taller than the screen, which could not be redrawn.
     pub fn frame(&self, screen: Screen) -> Vec<String> {
         let (style, mut lines) = (self.style, Vec::new());
@@ -109,7 +113,6 @@ impl Board {
         let pending = self.shortened(pending, MAX_PENDING.min(screen.rows / 4), "steps");
         if let Some(current) = &self.current {
             let running = current.since.elapsed();
-            let spinner = SPINNER[(running.as_millis() / 80) as usize % SPINNER.len()];
             let remark = match current.delay.checked_sub(running) {
                 Some(left) => format!("starts in {}s", left.as_secs() + 1),
                 None if current.statuses.len() == 1 => String::new(),
@@ -117,7 +120,7 @@ impl Board {
             };
             lines.push(format!(
                 "{} {:>5}  {}",
-                self.title(self.next, &style.accent(spinner)),
+                self.title(self.next, &style.accent(spinner(running))),
                 elapsed(running.as_secs_f64()),
                 style.dim(&remark)
             ));
@@ -210,7 +213,11 @@ impl Current {
     }
 }
 
-fn fit(line: &str, screen: Screen) -> String {
+pub fn spinner(running: Duration) -> &'static str {
+    SPINNER[(running.as_millis() / 80) as usize % SPINNER.len()]
+}
+
+pub fn fit(line: &str, screen: Screen) -> String {
     truncate_str(line, screen.columns.saturating_sub(1).max(1), "…").into_owned()
 }
 

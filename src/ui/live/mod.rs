@@ -12,15 +12,22 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use self::board::{Board, Screen};
 use self::canvas::Canvas;
 use super::Style;
+use super::stack::board::StackBoard;
 use crate::cluster::locked;
 use crate::engine::{Event, StepInfo};
+use crate::workflow::stack::StackEvent;
 
 const FRAME: Duration = Duration::from_millis(80);
 
 /// Clears its part of the screen when dropped.
 pub struct Live {
     bar: ProgressBar,
-    board: Arc<Mutex<Board>>,
+    board: Arc<Mutex<Drawn>>,
+}
+
+enum Drawn {
+    Run(Board),
+    Stack(StackBoard),
 }
 
 fn screen() -> Screen {
@@ -30,10 +37,21 @@ fn screen() -> Screen {
 
 impl Live {
     pub fn start(steps: &[StepInfo], style: Style) -> Self {
-        let board = Arc::new(Mutex::new(Board::new(steps, style)));
+        Self::of(Drawn::Run(Board::new(steps, style)))
+    }
+
+    pub fn of_stack(board: StackBoard) -> Self {
+        Self::of(Drawn::Stack(board))
+    }
+
+    fn of(board: Drawn) -> Self {
+        let board = Arc::new(Mutex::new(board));
         let drawn = board.clone();
         let draw = move |_: &ProgressState, out: &mut dyn Write| {
-            let frame = locked(&drawn).frame(screen()).join("\n");
+            let frame = match &*locked(&drawn) {
+                Drawn::Run(board) => board.frame(screen()).join("\n"),
+                Drawn::Stack(board) => board.frame(screen()).join("\n"),
+            };
             // The canvas needs a line of ours to park the cursor on.
             _ = out.write_str(if frame.is_empty() { " " } else { &frame });
         };
@@ -46,12 +64,20 @@ impl Live {
 
     /// Returns the lines to leave on screen for good, or `None` for an event that is not about a step.
     pub fn take_in(&self, event: &Event) -> Option<Vec<String>> {
-        locked(&self.board).take_in(event, screen())
+        if let Drawn::Run(board) = &mut *locked(&self.board) { board.take_in(event, screen()) } else { None }
+    }
+
+    pub fn take_in_of_stack(&self, event: &StackEvent) -> Option<Vec<String>> {
+        if let Drawn::Stack(board) = &mut *locked(&self.board) { board.take_in(event, screen()) } else { None }
     }
 
     /// Makes way for a question.
     pub fn set_visible(&self, is_visible: bool) {
-        locked(&self.board).is_hidden = !is_visible;
+        match &mut *locked(&self.board) {
+            Drawn::Run(Board { is_hidden, .. }) | Drawn::Stack(StackBoard { is_hidden, .. }) => {
+                *is_hidden = !is_visible
+            }
+        }
         if is_visible {
             self.bar.enable_steady_tick(FRAME);
         } else {

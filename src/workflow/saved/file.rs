@@ -11,6 +11,7 @@ use crate::engine::CrdMode;
 use crate::plan::{ReleaseId, WaitMode};
 use crate::release::{StatusCode, StoreKind, digest};
 use crate::report::{Failure, Result};
+use crate::workflow::stack::SavedStack;
 
 const FORMAT: u32 = 1;
 
@@ -96,7 +97,15 @@ impl Store {
     ];
 }
 
-impl SavedPreview {
+/// What `diff --save` wrote.
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Saved {
+    Release(Box<SavedPreview>),
+    Stack(SavedStack),
+}
+
+impl Saved {
     pub fn read(path: &Path) -> Result<Self> {
         let text = std::fs::read(path).map_err(|error| {
             Failure::usage(format!("cannot read {}: {error}", path.display()))
@@ -120,25 +129,24 @@ impl SavedPreview {
         }
         serde_json::from_value(preview).map_err(damaged)
     }
+}
 
-    /// Only its owner can read the file, and it appears whole or not at all.
+impl SavedPreview {
     pub fn write(&self, path: &Path) -> Result<()> {
-        let write = || -> std::io::Result<()> {
-            let preview = serde_json::to_value(self)?;
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&serde_json::to_vec_pretty(&Envelope {
-                format: FORMAT,
-                sha256: checksum(&preview),
-                preview,
-            })?)?;
-            file.persist(path).map(drop).map_err(|error| error.error)
-        };
-        write().map_err(|error| {
-            Failure::usage(format!("cannot write {}: {error}", path.display()))
-                .hint("check that its folder exists and that you may write to it")
-        })
+        write(self, path)
     }
+}
+
+/// Only its owner can read the file, and it appears whole or not at all.
+pub fn write(preview: &impl Serialize, path: &Path) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        let preview = serde_json::to_value(preview)?;
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(&serde_json::to_vec_pretty(&Envelope { format: FORMAT, sha256: checksum(&preview), preview })?)?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())).hint("check that its folder exists and that you may write to it"))
 }
 
 fn checksum(preview: &Value) -> String {
@@ -153,14 +161,14 @@ mod tests {
 
     #[test]
     fn format_1_opens_whole() {
-        let saved = SavedPreview::parse(SAMPLE.as_bytes()).unwrap();
+        let Saved::Release(saved) = Saved::parse(SAMPLE.as_bytes()).unwrap() else { panic!() };
         assert_eq!(serde_json::to_value(&saved).unwrap(), serde_json::from_str::<Value>(SAMPLE).unwrap()["preview"]);
         assert_eq!(super::super::loaded(&saved.input).unwrap().bundle.objects[0].name(), "settings");
     }
 
     #[test]
     fn a_file_that_is_cut_edited_or_newer_is_refused() {
-        let fault = |text: &str| SavedPreview::parse(text.as_bytes()).unwrap_err();
+        let fault = |text: &str| Saved::parse(text.as_bytes()).unwrap_err();
         assert!(fault(&SAMPLE[..SAMPLE.len() / 2]).contains("damaged"));
         assert!(fault(&SAMPLE.replace("\"prune\": false", "\"prune\": true")).contains("changed since"));
         assert!(fault(&SAMPLE.replacen("\"format\": 1", "\"format\": 2", 1)).contains("format 2"));

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-pub use file::SavedPreview;
+pub(super) use file::write;
+pub use file::{Saved, SavedPreview};
 
 use self::file::{ClusterIdentity, Input, Outcome, Standing, Store};
 use super::{Attempt, Workflow};
@@ -60,58 +61,32 @@ impl Workflow<'_> {
     }
 
     pub async fn run_saved(self, saved: &SavedPreview, options: Options) -> Attempt {
-        let (then, now) = (&saved.cluster, self.identity().await);
-        if then.uid.as_ref().zip(now.uid.as_ref()).map_or(then.server != now.server, |(then, now)| then != now) {
-            return Err(stale(format!("the preview is for another cluster, which was at {}", then.server)));
-        }
-        let Input { wait, no_hooks, recreate, crd_mode, prune, ref flags, .. } = saved.input;
-        let description = options.description.clone().or(saved.input.description.clone());
-        let reviewed =
-            GUARDS.iter().flat_map(|guard| guard.flags).filter(|flag| flags.iter().any(|name| name == flag.name));
-        let options = reviewed.fold(Options { crds: crd_mode, prune, description, ..options }, |options, flag| {
-            options.allowing(flag, true)
-        });
+        self.check_cluster(saved).await?;
+        let options = saved.options(options);
         let history = self.settled_history(&saved.release, &options).await?;
         hide_replaced(&history);
-        let request = |options| {
-            Request::phase(
-                &saved.phase,
-                loaded(&saved.input)?,
-                history.clone(),
-                Derivation { wait, no_hooks, recreate },
-                options,
-            )
-        };
-        let latest = history.latest().map(|latest| (latest.revision, latest.code));
-        if latest != saved.standing.latest {
-            let described = |latest: Option<_>| {
-                latest.map_or_else(
-                    || "had no revision".to_owned(),
-                    |(revision, code)| format!("was at revision {revision} ({code})"),
-                )
-            };
-            let now = described(latest).replacen("was", "is", 1).replacen("had", "has", 1);
-            return Err(stale(format!(
-                "the release {} when the preview was saved, and now {now}",
-                described(saved.standing.latest)
-            )));
-        }
+        saved.check_history(&history)?;
+        let request = |options| Request::phase(&saved.phase, saved.loaded()?, history.clone(), saved.how(), options);
 
         let as_reviewed =
             Options { dry_run: Some(DryRun::Server), ..options.clone() }.allowing(&flags::CREATE_NAMESPACE, true);
         let again = request(as_reviewed)?.preview_again(self.cluster, &Events::quiet()).await?;
-        if standing(&history, &again) != saved.standing {
-            return Err(stale("the release has had another run since the preview was saved".into()));
-        }
-        compare(&saved.outcome, &outcome(&again))?;
-        let is_ordinary = !again.summary.destroys_data() && again.summary.confirmations.is_empty();
-        let request = request(Options { yes: options.yes || is_ordinary, ..options })?;
+        saved.check_preview(&again)?;
+        let request = request(Options { yes: options.yes || again.summary.is_ordinary(), ..options })?;
         if request.options.dry_run.is_some() {
             return self.attempt(request, super::Ask::OnlyToDestroy).await;
         }
         let preview = request.preview(self.cluster, self.events).await?;
         preview.summary.check_within(&again.summary)?;
         Ok(self.run(preview.approve(self.events, self.confirm).await?).await)
+    }
+
+    pub(super) async fn check_cluster(self, saved: &SavedPreview) -> Result<()> {
+        let (then, now) = (&saved.cluster, self.identity().await);
+        if then.uid.as_ref().zip(now.uid.as_ref()).map_or(then.server != now.server, |(then, now)| then != now) {
+            return Err(stale(format!("the preview is for another cluster, which was at {}", then.server)));
+        }
+        Ok(())
     }
 
     /// The server's address may differ from one machine to the next. A role for one namespace has only that to go by.
@@ -121,6 +96,51 @@ impl Workflow<'_> {
             _ => None,
         };
         ClusterIdentity { server: self.cluster.endpoint().server.clone(), uid }
+    }
+}
+
+impl SavedPreview {
+    /// `given`, with what was chosen when the preview was made.
+    pub(super) fn options(&self, given: Options) -> Options {
+        let Input { crd_mode, prune, ref flags, .. } = self.input;
+        let description = given.description.clone().or(self.input.description.clone());
+        let reviewed =
+            GUARDS.iter().flat_map(|guard| guard.flags).filter(|flag| flags.iter().any(|name| name == flag.name));
+        let options = Options { crds: crd_mode, prune, description, ..given };
+        reviewed.fold(options, |options, flag| options.allowing(flag, true))
+    }
+
+    pub(super) fn how(&self) -> Derivation {
+        let Input { wait, no_hooks, recreate, .. } = self.input;
+        Derivation { wait, no_hooks, recreate }
+    }
+
+    pub(super) fn loaded(&self) -> Result<Loaded> {
+        loaded(&self.input)
+    }
+
+    pub(super) fn check_history(&self, history: &History) -> Result<()> {
+        let latest = history.latest().map(|latest| (latest.revision, latest.code));
+        if latest == self.standing.latest {
+            return Ok(());
+        }
+        let described = |latest: Option<_>| {
+            latest.map_or_else(
+                || "had no revision".to_owned(),
+                |(revision, code)| format!("was at revision {revision} ({code})"),
+            )
+        };
+        let (then, now) = (described(self.standing.latest), described(latest));
+        let now = now.replacen("was", "is", 1).replacen("had", "has", 1);
+        Err(stale(format!("the release {then} when the preview was saved, and now {now}")))
+    }
+
+    /// `again` is a server-side dry run, as the saved one was.
+    pub(super) fn check_preview(&self, again: &Preview) -> Result<()> {
+        if standing(&again.request().history, again) != self.standing {
+            return Err(stale("the release has had another run since the preview was saved".into()));
+        }
+        compare(&self.outcome, &outcome(again))
     }
 }
 
@@ -218,7 +238,7 @@ fn compare(then: &Outcome, now: &Outcome) -> Result<()> {
     Err(stale(difference))
 }
 
-fn stale(message: String) -> Failure {
+pub(super) fn stale(message: String) -> Failure {
     Failure::refused(format!("{message}; nothing was changed"))
         .hint("save a new preview with `diff --save`, and review that")
 }

@@ -1,0 +1,4 @@
+database:
+  host: db
+  name: shop
+  secret: db-credentials

@@ -1,0 +1,1 @@
+image: alpine/kubectl:1.34.1 # any image with sh and kubectl

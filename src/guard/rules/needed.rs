@@ -1,0 +1,79 @@
+//! A release of a stack is not deleted from under one that needs it. A run of the whole stack makes this check itself,
+//! since it knows the file and which releases go together.
+
+use super::{Check, Guard};
+use crate::guard::facts::Purpose;
+use crate::guard::permissions::Flag;
+use crate::guard::scene::Scene;
+use crate::guard::verdict::Verdict;
+use crate::plan::Intent;
+use crate::release::{History, Membership};
+use crate::report::{Failure, abridge};
+use crate::snapshot::Read;
+
+pub const GUARD: Guard = Guard {
+    name: "needed",
+    rule: "A release of a [stack](stacks.md#deleting) is not deleted while an installed one needs it.",
+    if_unknown: "Only the release's own namespace is checked.",
+    flags: &[IGNORE_NEEDS],
+    check: Check::Run(check),
+};
+
+pub const IGNORE_NEEDS: Flag =
+    Flag::new("ignore-needs", "Delete a release of a stack, though something still needs it");
+
+fn check(scene: &Scene<'_>) -> Vec<Verdict> {
+    let (facts, release) = (scene.facts, &scene.facts.history.id);
+    let is_due =
+        facts.phase.intent == Intent::Remove && facts.purpose == Purpose::Asked && facts.history.is_installed();
+    let Some(own) = Membership::of(facts.history).filter(|_| is_due && !scene.allows(&IGNORE_NEEDS)) else {
+        return Vec::new();
+    };
+    let mut unknown = Vec::new();
+    let everywhere = scene.snapshot.releases(None).or_note(&mut unknown);
+    let Read::Known(all) = everywhere.map_or_else(|| scene.snapshot.releases(Some(&release.namespace)), Read::Known)
+    else {
+        return Vec::from_iter(Verdict::not_checked(unknown));
+    };
+    let needs_it = |other: &&History| {
+        other.is_installed()
+            && Membership::of(other).is_some_and(|it| it.stack == own.stack && it.needs.contains(release))
+    };
+    let users: Vec<_> = all.all().iter().filter(needs_it).map(|other| &other.id.name).collect();
+    let refusal = (!users.is_empty()).then(|| {
+        let (users, stack) = (abridge(&users, 5), own.title());
+        Failure::refused(format!("{} is needed by {users}, of the stack {stack}; nothing was changed", release.name))
+            .hint(format!("delete {users} first, or go ahead all the same with --ignore-needs"))
+    });
+    refusal.map(Verdict::Refuse).into_iter().chain(Verdict::not_checked(unknown)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+    use crate::plan::ReleaseId;
+    use crate::release::{History, Membership, StatusCode};
+
+    fn member(name: &str, needs: &str, code: StatusCode) -> History {
+        let needs = ReleaseId::new(needs, "ns").into_iter().collect();
+        let mut version = release(name, Vec::new(), code).version(None).unwrap();
+        version.labels = Membership { stack: "shop".into(), needs, ..Membership::default() }.labels();
+        History::fixture(&version)
+    }
+
+    #[test]
+    fn verdicts() {
+        let beside = |needs, code| {
+            let trial = Trial { history: member("app", "", StatusCode::Deployed), ..live([]) };
+            trial.phase("delete").beside(member("web", needs, code))
+        };
+        let rows = [
+            (beside("app", StatusCode::Deployed), None, "refuse: app is needed by web"),
+            (beside("app", StatusCode::Deployed).flag("ignore-needs"), None, ""),
+            (beside("app", StatusCode::Deployed).phase("update"), None, ""),
+            (beside("app", StatusCode::Uninstalled), None, ""),
+            (beside("db", StatusCode::Deployed), None, ""),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -1,0 +1,142 @@
+//! Which stack a release is in. It is kept in labels of the record, which Helm carries from one revision to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::owner::OwnRecords;
+use super::{History, MANAGER, StatusCode, StoreKind, digest};
+use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch};
+use crate::manifest::{Fields, Object};
+use crate::plan::ReleaseId;
+use crate::report::Result;
+
+const PREFIX: &str = "stack.kubectl-lifecycle.dev/";
+const NEEDS: &str = "needs-";
+const CONTEXT: &str = "context-";
+
+/// A saved preview stores this in its serialized form.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Membership {
+    pub stack: String,
+    pub environment: Option<String>,
+    /// The stack's default namespace, which tells apart the copies that `-n` makes of one environment.
+    pub home: String,
+    pub needs: BTreeSet<ReleaseId>,
+    /// The contexts in which the stack has releases, as [`Self::context_key`] gives them.
+    pub contexts: BTreeSet<String>,
+    /// A digest that ties a chart's files and values to what was rendered from them.
+    pub rendering: Option<String>,
+}
+
+/// A release whose records name a stack, as far as their labels tell.
+#[derive(Clone, Debug)]
+pub struct StackRecord {
+    pub release: ReleaseId,
+    pub membership: Membership,
+    pub code: StatusCode,
+    /// Of the record. It is the same through every context that leads to one cluster.
+    pub uid: String,
+}
+
+impl Membership {
+    pub fn of(history: &History) -> Option<Self> {
+        Self::of_record(&history.latest()?.head)
+    }
+
+    fn of_record(head: &Object) -> Option<Self> {
+        let labels = head.at("metadata.labels").as_object().into_iter().flatten();
+        let labels: BTreeMap<_, _> =
+            labels.filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value.as_str()?.to_owned()))).collect();
+        let need = |(key, namespace): (&&str, &String)| ReleaseId::new(key.strip_prefix(NEEDS)?, namespace).ok();
+        Some(Self {
+            stack: labels.get("name")?.clone(),
+            environment: labels.get("environment").cloned(),
+            home: labels.get("namespace").cloned().unwrap_or_default(),
+            needs: labels.iter().filter_map(need).collect(),
+            contexts: labels.keys().filter_map(|key| Some(key.strip_prefix(CONTEXT)?.to_owned())).collect(),
+            rendering: labels.get("rendering").cloned(),
+        })
+    }
+
+    pub fn is_label(key: &str) -> bool {
+        key.starts_with(PREFIX)
+    }
+
+    /// A context's name need not be valid in a label.
+    pub fn context_key(context: &str) -> String {
+        digest(context.as_bytes(), 12)
+    }
+
+    pub fn title(&self) -> String {
+        crate::stack::title(&self.stack, self.environment.as_deref())
+    }
+
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let Self { stack, environment, home, needs, contexts, rendering } = self.clone();
+        let fixed =
+            [("name", Some(stack)), ("environment", environment), ("namespace", Some(home)), ("rendering", rendering)];
+        let fixed = fixed.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        let needs = needs.into_iter().map(|need| (format!("{NEEDS}{}", need.name), need.namespace));
+        let contexts = contexts.into_iter().map(|context| (format!("{CONTEXT}{context}"), "true".to_owned()));
+        fixed.chain(needs).chain(contexts).map(|(key, value)| (format!("{PREFIX}{key}"), value)).collect()
+    }
+
+    /// Its labels, and `None` for those of the latest record that it no longer has.
+    pub fn labels_over(&self, history: &History) -> BTreeMap<String, Option<String>> {
+        let earlier = Self::of(history).into_iter().flat_map(|earlier| earlier.labels().into_keys());
+        earlier.map(|key| (key, None)).chain(self.labels().into_iter().map(|(key, value)| (key, Some(value)))).collect()
+    }
+
+    /// Puts it on the latest record, with no new revision.
+    pub async fn store(&self, cluster: &Cluster, history: &History) -> Result<()> {
+        let Some(latest) = history.latest().filter(|_| Self::of(history).as_ref() != Some(self)) else { return Ok(()) };
+        let (id, patch): (_, Value) = (latest.head.id(), json!({"metadata": {"labels": self.labels_over(history)}}));
+        let patched = cluster.writer(&OwnRecords).patch(&id, Patch::Merge(patch), ApplyOptions::by(MANAGER)).await;
+        patched.map(drop).map_err(|error| error.during(format!("cannot label {}", id.short())))
+    }
+}
+
+impl StackRecord {
+    /// The releases of a stack, in all its environments. With no namespace: in the whole cluster.
+    pub async fn list(cluster: &Cluster, stack: &str, namespace: Option<&str>) -> Result<Vec<Self>, ApiError> {
+        let listed = cluster.try_each(StoreKind::ALL, async |kind| {
+            let store = kind.store();
+            let selector = store.selector(None).and(&format!("{PREFIX}name"), stack);
+            let record = |head: Object| {
+                let (label, membership) = (store.label(&head)?, Membership::of_record(&head)?);
+                let one = Self { release: label.release, membership, code: label.code?, uid: head.uid().to_owned() };
+                Some((label.revision, one))
+            };
+            match cluster.list(&cluster.scope(store.holder(), namespace)?.labelled(selector).metadata_only()).await {
+                Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
+                listed => listed.map(|heads| heads.into_iter().filter_map(record).collect()),
+            }
+        });
+        let mut all = listed.await?.concat();
+        all.sort_by_key(|(revision, _)| *revision);
+        Ok(BTreeMap::from_iter(all.into_iter().map(|(_, one)| (one.release.clone(), one))).into_values().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::Selector;
+
+    #[test]
+    fn the_longest_names_make_valid_labels_that_read_back_the_same() {
+        let membership = Membership {
+            stack: "s".repeat(63),
+            environment: Some("prod".into()),
+            home: "shop".into(),
+            needs: [ReleaseId::new(&"d".repeat(53), "data").unwrap()].into(),
+            contexts: [Membership::context_key("arn:aws:eks:eu-west-1:1:cluster/prod")].into(),
+            rendering: None,
+        };
+        assert!(membership.labels().iter().all(|(key, value)| Selector::equal(key, value).validated().is_ok()));
+        let head = Object::from(json!({"metadata": {"labels": membership.labels()}}));
+        assert_eq!(Membership::of_record(&head), Some(membership));
+    }
+}
