@@ -10,15 +10,17 @@ scenarios:
   growth     the preview of a delete, and `lint` on a long plan, each at two sizes
   fleet      `list` and `doctor` on many releases
   session    the full-screen session on those releases: its first rows, and its cost when idle
+  stack      install 12 charts in three layers, and run that again, against `helmfile sync`
+  stack_scale  the same with 10 and with 100 charts
 
-`scale`, `crowd`, `fleet` and `session` run at the longest round trip only. Exit status: 0 every target is met, 1 a target
-is missed, 2 a run failed or did not do its work.
+`scale`, `crowd`, `fleet`, `session` and the stacks run at the longest round trip only. Exit status: 0 every target is met,
+1 a target is missed, 2 a run failed or did not do its work.
 """
 
 import argparse
 from pathlib import Path
 
-SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet", "session"]
+SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet", "session", "stack", "stack_scale"]
 TOOLS = ["plain", "chart", "helm3", "helm4", "kubectl", "floor"]
 
 

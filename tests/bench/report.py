@@ -4,6 +4,7 @@ import operator
 import statistics
 from dataclasses import dataclass
 
+import stacks
 from growth import DATABASES, STEPS
 from session import IDLE_SECONDS
 from tools import HELMS, OPERATIONS, OURS, TITLES
@@ -126,6 +127,25 @@ class Report:
         costs = [("CPU", "cpu_seconds"), ("memory", "megabytes")]
         return [Target(f"{sizes[1]} {what} against {sizes[0]}: {cost}", tenfold(field), "at most", 12, "x") for cost, field in costs]
 
+    def stacks(self) -> str:
+        sizes = [(tool, stacks.RELEASES) for tool in stacks.TOOLS] + [(stacks.TOOLS[0], size) for size in stacks.SIZES]
+        rows = []
+        for tool, size in sizes:
+            cells = [self.cells("stack", tool, run, str(size), self.far) for run in stacks.RUNS]
+            if any(cell[0] for cell in cells):
+                rows.append([f"{tool}, {size} charts", *("{} ({}, {})".format(*cell) for cell in cells)])
+        return table(f"Stacks, at {self.far} ms", ["seconds (requests, peak MB)", *stacks.RUNS.values()], rows)
+
+    def stack_targets(self) -> list[Target]:
+        (ours, peer), (few, many), targets = stacks.TOOLS, stacks.SIZES, []
+        for run, title in stacks.RUNS.items():
+            speed = ratio(*(self.median("stack", tool, run, str(stacks.RELEASES), FAR_MS) for tool in (peer, ours)))
+            targets.append(Target(f"stack: {title}, speed against {peer} at {FAR_MS} ms", speed, "at least", 3, "x"))
+            for cost, field in [("time", "seconds"), ("memory", "megabytes")]:
+                tenfold = ratio(*(self.median("stack", ours, run, str(size), self.far, of=field) for size in (many, few)))
+                targets.append(Target(f"stack: {title}, {many} releases against {few}: {cost}", tenfold, "at most", 12, "x"))
+        return targets
+
     def targets(self) -> list[Target]:
         def milliseconds(*key) -> float | None:
             return ratio(self.median(*key), 0.001)
@@ -163,6 +183,7 @@ class Report:
                 for operation in OPERATIONS
             ),
             *self.linearity("databases previewed", "preview", DATABASES),
+            *self.stack_targets(),
             *self.linearity("steps linted", "lint-steps", STEPS),
             *(self.growth("crowd", crowded, operation, "seconds", 2) for operation in OPERATIONS),
             *(
@@ -178,4 +199,4 @@ class Report:
 
     def markdown(self) -> str:
         targets = table("Targets", ["", "measured", "target", ""], [target.row() for target in self.targets()])
-        return "".join([*map(self.comparison, self.options.rtt_ms), self.alone(), targets])
+        return "".join([*map(self.comparison, self.options.rtt_ms), self.alone(), self.stacks(), targets])

@@ -16,6 +16,8 @@ from process import Sample, measure
 from rendering import rendering
 from rig import HERE, Rig
 from session import watch_fleet
+from stacks import TOOLS as STACK_TOOLS
+from stacks import stack, stack_scale
 from tools import OPERATIONS, OURS, Release, command, rendered
 
 RESOURCES = ["serviceaccounts", "secrets", "configmaps", "services", "deployments"]
@@ -223,11 +225,12 @@ def turns(options) -> list[tuple]:
     each = [turn for turn in each if turn[0] != hooks or turn[1] not in ("kubectl", "floor")]
     each += [(readiness, OURS[0], rtt_ms) for rtt_ms in options.rtt_ms]
     each += [(offline, OURS[0], 0), (crowd, OURS[0], far), (scale, OURS[0], far)]
+    each += [(stack, tool, far) for tool in STACK_TOOLS]
     each = [turn for turn in each if turn[0].__name__ in chosen]
     baseline = (deploy, OURS[0], far)
     if {"scale", "crowd"} & set(chosen) and baseline not in each:
         each.insert(0, baseline)
     # These leave their objects in the cluster, so they come after every pass of the others.
-    last = [(fleet, OURS[0], far), (session, OURS[0], far), (growth, OURS[0], 0)]
+    last = [(fleet, OURS[0], far), (session, OURS[0], far), (growth, OURS[0], 0), (stack_scale, STACK_TOOLS[0], far)]
     last = [turn for turn in last if turn[0].__name__ in chosen]
     return each * options.repeats + [turn for turn in last for _ in range(options.repeats)]

@@ -1,5 +1,7 @@
 //! The one preview: a line for each release, and then all that is deleted, destroyed and kept.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use crate::engine::{ChangeKind, Summary};
@@ -40,10 +42,17 @@ pub fn lines(outline: &Outline, style: Style) -> Vec<String> {
         });
         lines.extend(section(heading, rows.collect(), clean, style));
     }
+    // What one release leaves, another may delete.
+    let removed: HashSet<_> =
+        summaries().flat_map(|(at, it)| it.removals.iter().map(|gone| (&at.server, &gone.id))).collect();
     let kept = summaries().flat_map(|(place, summary)| {
         let object =
             |id: &crate::manifest::ObjectId| format!("= {}: {}", place.release, id.seen_from(&place.namespace));
-        summary.kept.iter().map(move |kept| (style.good(&object(&kept.id)), kept.reason.clone()))
+        summary
+            .kept
+            .iter()
+            .filter(|kept| !removed.contains(&(&place.server, &kept.id)))
+            .map(move |kept| (style.good(&object(&kept.id)), kept.reason.clone()))
     });
     lines.extend(section("Keeps", kept.collect(), |reason| style.dim(reason), style));
     let sentences = summaries().flat_map(|(place, Summary { consequences, confirmations, .. })| {
