@@ -29,5 +29,5 @@ fn new_overwrites_nothing() {
 #[test]
 fn the_schema_is_json_and_needs_no_cluster() {
     let schema = Sandbox::new().lifecycle("schema").succeeds().json();
-    assert_eq!(schema.texts("required"), ["manifest_plan"]);
+    assert_eq!(schema.texts("else.required"), ["manifest_plan"]);
 }

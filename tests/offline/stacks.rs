@@ -49,6 +49,14 @@ fn plan_shows_the_order_and_draws_it() {
 }
 
 #[test]
+fn tab_offers_the_releases_and_the_environments() {
+    let app = shop();
+    app.edit("lifecycle.yaml", "name: shop", "environments: {prod: {}}");
+    app.lifecycle("__complete run update --only ''").succeeds().says("db\ncache\nweb\n");
+    app.lifecycle("__complete diff -e ''").succeeds().says("prod\n");
+}
+
+#[test]
 fn flags_that_do_not_fit_are_refused_by_name() {
     let app = shop();
     app.write("envs.yaml", "{releases: {db: {path: db.yaml}}, environments: {prod: {context: prod, namespace: shop}}}");

@@ -43,7 +43,10 @@ pub async fn of(arg: &Arg, line: &Line<'_>) -> Vec<Candidate> {
 }
 
 async fn names(of: &str, line: &Line<'_>) -> Vec<String> {
+    let of_stack = |section| crate::source::stack::names(Path::new(line.value("filename").unwrap_or(".")), section);
     match of {
+        "environment" => of_stack("environments"),
+        "only" if line.command.get_name() != "doctor" => of_stack("releases"),
         "event" => Some(HookEvent::ALL.map(|event| event.name().to_owned()).into()),
         "fix" => Some(RULES.iter().filter(|rule| !rule.remedies.is_empty()).map(|rule| rule.id.to_owned()).collect()),
         "context" => connection(line).and_then(|options| cluster::contexts(&options).ok()),

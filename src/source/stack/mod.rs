@@ -14,7 +14,7 @@ use super::chart::Chart;
 use super::disk::{Disk, hold_input, read_input, read_verbatim};
 use super::{GivenValues, Input, Located, SourceOptions};
 use crate::plan::file::FILE_NAMES;
-use crate::report::{Failure, Result};
+use crate::report::{Failure, Location, Result};
 use crate::stack::{Layer, Member, Origin, Stack, is_stack};
 
 /// The one plan file or stack file in a folder, or else the file itself.
@@ -37,6 +37,13 @@ pub(super) fn check_is_none(path: &Path) -> Result<()> {
         Err(Failure::usage(format!("{} is a stack, and only a single release can be used here", file.display()))
             .hint("name one of its releases, or point at that release's own files"))
     })
+}
+
+/// The keys under `releases` or `environments` of the stack at `path`, for completion. It runs no program.
+pub fn names(path: &Path, section: &str) -> Option<Vec<String>> {
+    let document: serde_yaml::Value =
+        crate::plan::values::document(&read_verbatim(&file_at(path)?).ok()?, &Location::file("")).ok()?;
+    Some(document.get(section)?.as_mapping()?.keys().filter_map(|key| Some(key.as_str()?.to_owned())).collect())
 }
 
 pub fn read(file: &Path, environment: Option<&str>) -> Result<Stack> {

@@ -22,17 +22,19 @@ pub struct List {
 impl List {
     pub fn set(&mut self, mut all: Vec<Rc<Assessment>>) {
         all.sort_by_cached_key(|one| (one.verdict, one.release().map(|id| (id.namespace.clone(), id.name.clone()))));
+        crate::ui::stack::session::group(&mut all);
         self.all = Some(all);
     }
 
-    /// Those that have every word of the filter in their name, namespace, status, health or cause.
+    /// Those that have every word of the filter in their name, namespace, stack, status, health or cause.
     pub fn rows(&self) -> Vec<&Rc<Assessment>> {
         let filter = self.filter.to_lowercase();
         let passes = |one: &&Rc<Assessment>| {
             let name = one.release().map(|id| format!("{}/{}", id.namespace, id.name)).unwrap_or_default();
             let status = one.history.as_ref().and_then(|history| Some(history.latest()?.code.to_string()));
             let health = crate::ui::tree::verdict(one.verdict, crate::ui::Style::default());
-            let text = format!("{name} {} {health} {}", status.unwrap_or_default(), one.cause).to_lowercase();
+            let stack = crate::ui::stack::session::title(one);
+            let text = format!("{name} {stack} {} {health} {}", status.unwrap_or_default(), one.cause).to_lowercase();
             filter.split_whitespace().all(|word| text.contains(word))
         };
         self.all.iter().flatten().filter(|one| filter.is_empty() || passes(one)).collect()

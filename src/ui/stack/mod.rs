@@ -4,6 +4,7 @@ pub(super) mod board;
 mod diff;
 mod plan;
 mod preview;
+pub(super) mod session;
 mod status;
 
 use std::sync::Arc;

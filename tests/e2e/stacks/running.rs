@@ -111,6 +111,9 @@ fn releases_in_two_contexts_share_one_question_and_are_pruned_where_they_are() {
     app.lifecycle("status").succeeds().says_in_order(&["CONTEXT", "near", "test", "far", "other", "healthy"]);
     app.lifecycle("doctor").succeeds().says("near is healthy").says("far is healthy");
 
+    app.lifecycle("").in_terminal().expect("STACK").expect("shop").press("q").finish().exited(0);
+    app.lifecycle("status --watch -o json").spawn().expect(r#""healthy":true"#);
+
     let mut delete = app.lifecycle("run delete").in_terminal();
     delete.expect("On context other").expect("On context test").expect("Go ahead? [y/N]").press("n\r");
     delete.finish().exited(3);

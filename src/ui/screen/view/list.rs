@@ -7,6 +7,7 @@ use crate::doctor::checkup::live::{Assessment, Verdict};
 use crate::report::count;
 use crate::ui::screen::state::Session;
 use crate::ui::screen::{paint, text};
+use crate::ui::stack::session as stack;
 use crate::ui::{Style, clean, plain, tree};
 
 /// From this width on, the source and the age have columns.
@@ -42,25 +43,27 @@ pub fn draw(canvas: &mut Canvas<'_>, session: &Session) {
     };
     // The pane takes what the rows leave, and at least a fifth.
     let pane = canvas.height().saturating_sub(rows.len() + 2).max(canvas.height() / 5);
-    preview(&mut canvas.bottom(pane), &selected);
+    preview(&mut canvas.bottom(pane), &selected, stack::summary(&selected, all, style));
 
     let is_everywhere = session.place.is_everywhere;
     let widest = |cell: &dyn Fn(&Assessment) -> String| rows.iter().map(|one| measure_text_width(&cell(one))).max();
     let name_width = widest(&|one| name(one, is_everywhere)).unwrap_or(0).clamp(4, (width * 3 / 10).max(4));
     let status_width = widest(&|one| status(one, Style::default())).unwrap_or(0).max(6);
     let health_width = widest(&|one| tree::verdict(one.verdict, Style::default())).unwrap_or(0);
-    let widths = [name_width, status_width, 3, health_width, 24, 7];
-    let row = |cells: [String; 6], cause: &str| {
-        let shown = cells.iter().zip(widths).take(if width >= WIDE { 6 } else { 4 });
+    let stack_width = widest(&stack::title).filter(|widest| *widest > 0).map_or(0, |widest| widest.clamp(5, 20));
+    let widths = [name_width, stack_width, status_width, 3, health_width, 24, 7];
+    let row = |cells: [String; 7], cause: &str| {
+        let shown = cells.iter().zip(widths).take(if width >= WIDE { 7 } else { 5 }).filter(|(_, width)| *width > 0);
         String::from_iter(shown.map(|(cell, width)| format!("{}  ", fitted(cell, width)))) + cause
     };
-    let headings = ["NAME", "STATUS", "REV", "HEALTH", "SOURCE", "UPDATED"].map(str::to_owned);
+    let headings = ["NAME", "STACK", "STATUS", "REV", "HEALTH", "SOURCE", "UPDATED"].map(str::to_owned);
     canvas.say(&style.dim(&format!("  {}", row(headings, "CAUSE"))));
     let of = |one: &Assessment| {
         let latest = one.history.as_ref().and_then(|history| history.latest());
         let version = latest.filter(|_| width >= WIDE).and_then(|latest| latest.open().ok());
         let cells = [
             name(one, is_everywhere),
+            stack::title(one),
             status(one, style),
             latest.map(|latest| latest.revision.to_string()).unwrap_or_default(),
             tree::verdict(one.verdict, style),
@@ -89,11 +92,12 @@ pub fn status(assessment: &Assessment, style: Style) -> String {
     assessment.history.as_ref().and_then(|history| Some(style.status(history.latest()?.code))).unwrap_or_default()
 }
 
-fn preview(canvas: &mut Canvas<'_>, assessment: &Assessment) {
+fn preview(canvas: &mut Canvas<'_>, assessment: &Assessment, stack: Option<String>) {
     let style = canvas.style;
     canvas.rule(&style.bold(&name(assessment, false)), "");
-    let mut lines = text::brief(assessment, style);
-    if lines.len() + 2 < canvas.height() || lines.is_empty() {
+    let brief = text::brief(assessment, style);
+    let (is_well, mut lines) = (brief.is_empty(), Vec::from_iter(stack.into_iter().chain(brief)));
+    if lines.len() + 2 < canvas.height() || is_well {
         lines.extend(tree::with_evidence(&assessment.tree, style));
     }
     canvas.say_some(&lines, canvas.height());
