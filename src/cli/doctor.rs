@@ -126,8 +126,10 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         for one in &examinations {
             pages.push(one.checkup.incident(&one.cluster, &one.found, one.entries()).await.markdown());
         }
-        std::fs::write(path, pages.join("\n"))
-            .map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())).hint("check that its folder exists and that you may write to it"))?;
+        std::fs::write(path, pages.join("\n")).map_err(|error| {
+            Failure::usage(format!("cannot write {}: {error}", path.display()))
+                .hint("check that its folder exists and that you may write to it")
+        })?;
         cx.ui.note(format!("wrote the report to {}", path.display()));
     }
     let has_error = examinations.iter().flat_map(|one| &one.found).any(|one| one.severity == Severity::Error);

@@ -5,22 +5,10 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::rules::{MISSING_NEED, NEEDS_CYCLE, SHARED_OBJECT, UNKNOWN_NEED};
 use super::{Contents, Link, Member, Order, Stack, links};
 use crate::manifest::{Kind, Object, keys};
 use crate::report::{Failure, Finding, Location, Severity, abridge};
-
-const UNKNOWN: &str = "unknown-need";
-const CYCLE: &str = "needs-cycle";
-const MISSING: &str = "missing-need";
-const SHARED: &str = "shared-object";
-
-/// Each rule's id, and one line about it.
-pub const RULES: [(&str, &str); 4] = [
-    (UNKNOWN, "A release of a stack needs one that the stack does not have"),
-    (CYCLE, "Releases of a stack need each other"),
-    (MISSING, "A release of a stack uses what another provides, and has no `needs` for it"),
-    (SHARED, "Two releases of a stack define the same object"),
-];
 
 fn error(rule: &'static str, location: &Location, message: String, fix: String) -> Finding {
     let (objects, evidence) = Default::default();
@@ -34,7 +22,7 @@ pub fn order(stack: &Stack) -> Result<Order, Vec<Finding>> {
         for need in member.needs.iter().filter(|need| stack.index_of(&need.name).is_none()) {
             let message = format!("{} needs `{}`, and the stack has no such release", member.name, need.name);
             let Failure { hints, .. } = stack.unknown_member(&need.name);
-            faults.push(error(UNKNOWN, &need.location, message, hints.concat()));
+            faults.push(error(UNKNOWN_NEED.id, &need.location, message, hints.concat()));
         }
         member.needs.iter().filter_map(|need| stack.index_of(&need.name)).collect()
     };
@@ -47,7 +35,7 @@ pub fn order(stack: &Stack) -> Result<Order, Vec<Finding>> {
             let closing = members.iter().tuple_windows().last();
             let closing = closing.and_then(|(last, first)| last.needs.iter().find(|need| need.name == first.name));
             let location = closing.map_or(&stack.file, |need| &need.location);
-            faults.push(error(CYCLE, location, message, "remove one of these needs".into()));
+            faults.push(error(NEEDS_CYCLE.id, location, message, "remove one of these needs".into()));
         }
     }
     Err(faults)
@@ -81,7 +69,7 @@ fn shared_objects(stack: &Stack, order: &Order, contents: &[Option<Contents>]) -
         let objects: Vec<_> = ids.iter().unique().map(ToString::to_string).collect();
         let message = format!("{} and {} both define {}", first.name, second.name, abridge(&objects, 5));
         let fix = "an object can belong to one release only: remove it from the other, or rename it".to_owned();
-        Finding { objects, ..error(SHARED, &second.location, message, fix) }
+        Finding { objects, ..error(SHARED_OBJECT.id, &second.location, message, fix) }
     };
     shared.into_iter().map(finding).collect()
 }
@@ -121,7 +109,7 @@ fn missing_needs(stack: &Stack, order: &Order, contents: &[Option<Contents>]) ->
                 severity: Severity::Warning,
                 objects: group.iter().map(|link| link.object.id().to_string()).chain(wanted).unique().collect(),
                 evidence: uses.unique().take(6).collect(),
-                ..error(MISSING, &member.needs_location, message, fix)
+                ..error(MISSING_NEED.id, &member.needs_location, message, fix)
             });
         }
     }
@@ -130,5 +118,5 @@ fn missing_needs(stack: &Stack, order: &Order, contents: &[Option<Contents>]) ->
 
 fn is_ignored(object: &Object) -> bool {
     let mut ignored = object.annotation(keys::LINT_IGNORE).unwrap_or_default().split(',');
-    ignored.any(|rule| [MISSING, "all"].contains(&rule.trim()))
+    ignored.any(|rule| [MISSING_NEED.id, "all"].contains(&rule.trim()))
 }

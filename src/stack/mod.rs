@@ -7,6 +7,7 @@ mod format;
 mod links;
 pub mod lint;
 mod order;
+mod rules;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ pub use contents::Contents;
 pub use file::is_stack;
 pub use links::{Link, links};
 pub use order::Order;
+pub use rules::RULES;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 

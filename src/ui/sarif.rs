@@ -7,7 +7,8 @@ use crate::report::{Finding, Location, Severity};
 
 /// `source` is the place given to findings that have none of their own, as services drop those.
 pub fn sarif(findings: &[Finding], source: &Location) -> Value {
-    let rules = RULES.iter().map(|rule| (rule.id, rule.summary)).chain(crate::stack::lint::RULES);
+    let rules =
+        RULES.iter().map(|rule| (rule.id, rule.summary)).chain(crate::stack::RULES.map(|rule| (rule.id, rule.summary)));
     let rules: Vec<_> = rules.map(|(id, summary)| json!({"id": id, "shortDescription": {"text": summary}})).collect();
     let driver = json!({"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     let results: Vec<_> = findings.iter().map(|finding| result(finding, source)).collect();

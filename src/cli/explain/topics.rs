@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::explanation::Doc;
 use crate::guard::{GUARDS, Guard};
 use crate::plan::file::{STEPS, StepKind};
-use crate::{doctor, lint};
+use crate::{doctor, lint, stack};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Category {
@@ -55,7 +55,12 @@ impl Category {
             |names: &[_], summary, doc, facts| Topic { category: self, names: names.to_vec(), summary, doc, facts };
         match self {
             Self::LintRule => {
-                lint::RULES.iter().map(|rule| topic(&[rule.id], rule.summary, rule.doc, Vec::new())).collect()
+                let of_stacks = stack::RULES.map(|rule| topic(&[rule.id], rule.summary, rule.doc, Vec::new()));
+                lint::RULES
+                    .iter()
+                    .map(|rule| topic(&[rule.id], rule.summary, rule.doc, Vec::new()))
+                    .chain(of_stacks)
+                    .collect()
             }
             Self::DoctorRule => {
                 doctor::RULES.iter().map(|rule| topic(&[rule.id], rule.summary, rule.doc, fixes(rule))).collect()

@@ -2,6 +2,7 @@
 //! since it knows the file and which releases go together.
 
 use super::{Check, Guard};
+use crate::explanation::Doc;
 use crate::guard::facts::Purpose;
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -13,10 +14,25 @@ use crate::snapshot::Read;
 
 pub const GUARD: Guard = Guard {
     name: "needed",
-    rule: "A release of a [stack](stacks.md#deleting) is not deleted while an installed one needs it.",
+    summary: "A release of a stack is not deleted while an installed one needs it",
+    doc: DOC,
     if_unknown: "Only the release's own namespace is checked.",
     flags: &[IGNORE_NEEDS],
     check: Check::Run(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The records of a stack's releases say what each needs. A run of the whole stack goes by its file and its manifests
+too, and keeps an operator for the custom resources that it has to finalize.",
+    why: "
+The release that stays would lose its database or its operator, and might show that only at its next restart.",
+    example: "
+`app` has `needs: [db]` and is installed, so this is refused.
+
+```text
+$ kubectl lifecycle run delete --release db --yes
+```",
 };
 
 pub const IGNORE_NEEDS: Flag =

@@ -146,7 +146,10 @@ pub fn write(preview: &impl Serialize, path: &Path) -> Result<()> {
         file.write_all(&serde_json::to_vec_pretty(&Envelope { format: FORMAT, sha256: checksum(&preview), preview })?)?;
         file.persist(path).map(drop).map_err(|error| error.error)
     };
-    write().map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())).hint("check that its folder exists and that you may write to it"))
+    write().map_err(|error| {
+        Failure::usage(format!("cannot write {}: {error}", path.display()))
+            .hint("check that its folder exists and that you may write to it")
+    })
 }
 
 fn checksum(preview: &Value) -> String {
