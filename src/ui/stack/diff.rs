@@ -12,6 +12,9 @@ pub fn diff(whole: &StackDiff, style: Style) -> Vec<String> {
     for one in whole.releases.iter().filter(|one| one.planned.action.acts()) {
         let place = &one.planned.place;
         lines.push(style.bold(&format!("=== {} {} in {}", one.planned.action, place.release, place.namespace)));
+        lines.extend(
+            (!one.planned.awaits.is_empty()).then(|| style.dim(&format!("# it {}", preview::caveat(&one.planned)))),
+        );
         lines.extend(hunks(&one.diff, style).into_iter().chain(hooks_to_run(&one.diff)));
         lines.push(String::new());
     }

@@ -80,6 +80,7 @@ impl<'a> Part<'a> {
     pub async fn examine(self, shared: &Shared<'_>) -> Result<Examined<'a>> {
         let history = settled_history(&self.site.cluster, &self.release, &self.options, &self.output.events).await;
         let history = history.map_err(|failure| failure.context(&self.name))?;
+        hide_live_decrypted(&history);
         let is_deployed = history.deployed().is_some() && !is_being_deleted(&history);
         let phase = match (&self.source, self.goal) {
             (Source::Saved(saved), _) => {
@@ -139,7 +140,6 @@ impl Examined<'_> {
 
     async fn first_look(&mut self, shared: &Shared<'_>) -> Result<Outlook> {
         if let Some(recorded) = self.recorded_rendering() {
-            hide_live_decrypted(&self.history);
             self.loaded = Some(with_crds(Loaded::stored(recorded)?));
             if let Ok(unchanged @ Outlook::Unchanged(_)) = self.look(shared, Expected::default()).await {
                 return Ok(unchanged);
