@@ -92,7 +92,7 @@ fn asks_of(bytes: &[u8]) -> Asks {
     // An action may hold `}}` in a string, and then goes on to the next `{{` at the most.
     fn action(rest: &str) -> &str {
         let short = rest.split("}}").next().unwrap_or_default();
-        if short.matches('"').count() % 2 == 0 && !short.contains('`') { short } else { rest }
+        if short.matches('"').count().is_multiple_of(2) && !short.contains('`') { short } else { rest }
     }
     String::from_utf8_lossy(bytes).split("{{").skip(1).map(action).map(of_action).max().unwrap_or_default()
 }

@@ -17,7 +17,7 @@ use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{Derivation, Intent};
 use crate::release::{History, StoreKind, digest};
 use crate::report::{Failure, Result, abridge};
-use crate::source::{Loaded, hide_decrypted_of, hide_replaced};
+use crate::source::{Loaded, hide_decrypted_of, hide_live_decrypted};
 
 impl Workflow<'_> {
     /// `preview` is a server-side dry run of `phase` on `loaded`, with the user's own `options`.
@@ -64,7 +64,7 @@ impl Workflow<'_> {
         self.check_cluster(saved).await?;
         let options = saved.options(options);
         let history = self.settled_history(&saved.release, &options).await?;
-        hide_replaced(&history);
+        hide_live_decrypted(&history);
         saved.check_history(&history)?;
         let request = |options| Request::phase(&saved.phase, saved.loaded()?, history.clone(), saved.how(), options);
 
