@@ -81,10 +81,10 @@ fn values_and_history_are_those_of_helm_3() {
 #[test]
 fn failures_end_as_they_do_in_helm_4() {
     let lines = [
-        "install app . --set broken=true --rollback-on-failure --timeout 3s",
+        "install app . --set broken=true --rollback-on-failure --timeout 6s",
         "install app . --dry-run",
         "install app . --wait",
-        "upgrade app . --set broken=true,extra=true --rollback-on-failure --timeout 3s",
+        "upgrade app . --set broken=true,extra=true --rollback-on-failure --timeout 6s",
         "test app",
         "upgrade app . --set broken=true",
     ];
