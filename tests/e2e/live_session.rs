@@ -130,7 +130,7 @@ fn every_way_out_restores_the_terminal() {
         assert!(session.is_restored(), "{signal}");
     }
     let mut session = open(app.lifecycle(""));
-    session.press(CTRL_C).finish().exited(130);
+    session.shows("No releases found").press(CTRL_C).finish().exited(130);
     assert!(session.is_restored());
 }
 

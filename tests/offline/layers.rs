@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// Each may use only those after it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "cli", "ui", "workflow", "doctor", "engine", "guard", "snapshot", "source", "release", "cluster", "stack", "lint",
-    "plan", "health", "manifest", "report",
+    "plan", "health", "manifest", "report", "explanation",
 ];
 
 fn sources(module: &Path) -> Vec<PathBuf> {
