@@ -53,7 +53,7 @@ def commands(rig: Rig, tool: str, namespace: str, size: int) -> list[str | Path]
         for name, needs in releases.items()
     ]
     defaults = {"wait": True, "createNamespace": False, "skipDeps": True}
-    (folder / "helmfile.yaml").write_text(json.dumps({"helmDefaults": defaults, "releases": listed}, indent=1))
+    (folder / "helmfile.yaml").write_text(f"helmDefaults: {json.dumps(defaults)}\nreleases: {json.dumps(listed)}\n")
     return ["env", "HELM_QPS=1000", "HELM_BURST_LIMIT=1000", helmfile(), "-f", folder / "helmfile.yaml", "sync", "--concurrency=0"]
 
 
