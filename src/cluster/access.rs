@@ -104,7 +104,7 @@ impl Cluster {
         let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
         let review = json!(SelfSubjectAccessReview { spec, ..Default::default() });
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
-        match self.send(&Request::write(Method::POST, path, "application/json", &review).harmless()).await {
+        match self.send_shared(Request::write(Method::POST, path, "application/json", &review).harmless()).await {
             Ok(reply) => Ok(reply.parse::<SelfSubjectAccessReview>()?.status.is_some_and(|status| status.allowed)),
             // Without the permission to ask, the request itself will tell.
             Err(error) if error.is_forbidden() || error.is_not_found() => Ok(true),

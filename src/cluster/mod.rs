@@ -18,6 +18,7 @@ mod request;
 mod retry;
 mod route;
 mod share;
+mod shared_reads;
 mod tls;
 mod transport;
 mod watch;
@@ -72,6 +73,7 @@ struct Shared {
     refused_at: Mutex<Option<Instant>>,
     notices: Notices,
     noticed: Mutex<HashSet<String>>,
+    replies: Mutex<std::sync::Weak<shared_reads::Replies>>,
 }
 
 impl Cluster {
@@ -88,6 +90,7 @@ impl Cluster {
             refused_at: Mutex::default(),
             notices,
             noticed: Mutex::default(),
+            replies: Mutex::default(),
         };
         let cluster = Self { shared: Arc::new(shared), fence: None, is_urgent: false, lane: transport::Lane::Main };
         let Endpoint { context, server, .. } = cluster.endpoint();

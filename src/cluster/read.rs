@@ -14,6 +14,8 @@ const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=met
 const PAGE: usize = 500;
 /// Up to this many objects of a kind are read one by one, since a list may hold much else.
 const FEW: usize = 8;
+/// Even a few are worth a page of this size, if other releases get the same one.
+const SHARED_PAGE: usize = 50;
 
 /// Some objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -162,7 +164,7 @@ impl Cluster {
     async fn page(&self, scope: &Scope, limit: usize, next: Option<String>) -> Result<Page, ApiError> {
         let request = scope.request().param("limit", limit).param_if("continue", next);
         let request = if scope.fails_fast { request.fail_fast() } else { request };
-        self.send(&if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
+        self.send_shared(if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
     }
 
     /// The live state of each of `objects`, at its own API version if that is served. Those that do
@@ -202,8 +204,9 @@ impl Cluster {
             scope = scope.field("type", "!=", "helm.sh/release.v1").field("type", "!=", keys::RECORD_TYPE);
         }
         // One bounded page: in a crowded namespace, asking for the rest by name is cheaper than reading on.
-        if ids.len() > FEW
-            && let Ok(page) = self.page(&scope, 2 * ids.len() + 50, None).await
+        let limit = (ids.len() > FEW).then(|| 2 * ids.len() + 50).or(self.shares_reads().then_some(SHARED_PAGE));
+        if let Some(limit) = limit.filter(|_| ids.len() > FEW || scope.resource.is_namespaced)
+            && let Ok(page) = self.page(&scope, limit, None).await
         {
             let listed = page.items.into_iter().flatten().map(|item| scope.object(item));
             found.extend(listed.filter_map(|object| Some((ids.take(&object.id())?, Ok(object)))));

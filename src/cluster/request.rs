@@ -27,7 +27,7 @@ const RENEWAL: Duration = Duration::from_secs(6);
 /// A line of a stream that grows past this is passed on in pieces.
 const MAX_LINE: usize = 16 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Request {
     method: Method,
     path: String,

@@ -163,8 +163,10 @@ impl Rendering<'_> {
         command.args(action).arg(&release.name).arg(&self.chart.path).arg(format!("--namespace={}", release.namespace));
         command.args(&self.values.arguments).args(&self.arguments.render);
         if let Some(Connection { kubeconfig, seed }) = connection {
+            let is_local = self.arguments.needs_no_cluster && !self.is_upgrade;
+            command.arg(if is_local { "--dry-run=client" } else { "--dry-run=server" });
             // Variables and not flags, since Helm 3.13 has no --qps and would refuse it.
-            command.arg("--dry-run=server").env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "1000");
+            command.env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "1000");
             command.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", seed);
             point_at(&mut command, kubeconfig);
         }

@@ -54,6 +54,8 @@ pub struct HelmArguments {
     pub pull: Vec<String>,
     pub render: Vec<String>,
     pub post_renderer: Option<PostRenderer>,
+    /// The chart is known to render the same on any cluster.
+    pub needs_no_cluster: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -220,6 +220,7 @@ impl Line {
             self.flags().filter(|flag| is_meant(flag.treatment)).flat_map(|flag| self.passed(flag, flag.name)).collect()
         };
         HelmArguments {
+            needs_no_cluster: false,
             pull: those(|treatment| matches!(treatment, Treatment::Pull | Treatment::PullAndRender)),
             render: those(|treatment| matches!(treatment, Treatment::Render | Treatment::PullAndRender)),
             post_renderer: None,

@@ -32,18 +32,21 @@ pub struct ChartInput {
 }
 
 impl Located {
-    pub fn chart_input(&self) -> ChartInput {
+    /// A chart that turns out to ask nothing of the cluster is from then on rendered without it.
+    pub fn read_chart(&mut self) -> ChartInput {
         let Input::Chart(chart) = &self.input else { return ChartInput::default() };
         let values = self.given.over(Values::new(), Reading::Helm).map(|all| serde_json::Value::from(all).to_string());
         let mut seen = Seen::default();
-        match (values, seen.visit(&chart.path, Path::new(""))) {
+        let input = match (values, seen.visit(&chart.path, Path::new(""))) {
             (Ok(values), Ok(())) => ChartInput {
                 asks: seen.asks.max(asks_of(values.as_bytes())),
                 digest: Some(digest((seen.digests + &values).as_bytes(), 32)),
             },
             // Helm reports the fault, or can read what we cannot.
             _ => ChartInput { digest: None, asks: Asks::Objects },
-        }
+        };
+        self.helm.needs_no_cluster = input.asks == Asks::Nothing && !seen.limits_version;
+        input
     }
 }
 
@@ -51,6 +54,8 @@ impl Located {
 struct Seen {
     digests: String,
     asks: Asks,
+    /// Whether it names the versions of Kubernetes that it works on.
+    limits_version: bool,
 }
 
 impl Seen {
@@ -73,6 +78,7 @@ impl Seen {
                 bytes.len() as u64 == MAX_UNPACKED || String::from_utf8_lossy(&bytes).contains(".tgz\0");
             self.asks = if is_partly_unread { Asks::Objects } else { self.asks };
         }
+        self.limits_version |= String::from_utf8_lossy(&bytes).contains("kubeVersion");
         // `tpl` can render any file, and any value.
         self.asks = self.asks.max(asks_of(&bytes));
         Ok(())

@@ -53,6 +53,7 @@ impl StackWorkflow<'_> {
         check_only(&gathered.departed)?;
         let chosen_indexes: Vec<_> = gathered.selected.iter().map(|chosen| chosen.index).collect();
         let (parts, left) = self.parts(run, &mut gathered)?;
+        let _reads: Vec<_> = parts.iter().map(|part| part.site.cluster.share_reads()).collect();
         self.announce(&parts, run.phase);
         if gathered.is_partial && run.prunes() {
             self.warn(
@@ -99,7 +100,7 @@ impl StackWorkflow<'_> {
         let created: HashSet<_> = creating.map(place).collect();
 
         let mut parts = Vec::new();
-        for chosen in std::mem::take(&mut gathered.selected) {
+        for mut chosen in std::mem::take(&mut gathered.selected) {
             let (member, creates) = (&stack.members[chosen.index], created.contains(&place(&chosen)));
             let needs = member.needs.iter().filter_map(|need| Some(gathered.ids[stack.index_of(&need.name)?].clone()));
             let options = Options {
@@ -112,7 +113,7 @@ impl StackWorkflow<'_> {
                 name: member.name.clone(),
                 release: chosen.located.release.clone(),
                 goal,
-                chart: chosen.located.chart_input(),
+                chart: chosen.located.read_chart(),
                 membership: membership(&chosen.site.cluster.endpoint().namespace, needs.collect()),
                 options: options.allowing(&flags::CREATE_NAMESPACE, creates || given.allows(&flags::CREATE_NAMESPACE)),
                 how: member.derivation(run.how),
