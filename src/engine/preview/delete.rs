@@ -150,7 +150,13 @@ async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
     if cx.allows(&flags::KEEP_DATA) {
         return Ok(Vec::new());
     }
-    let proposal = cx.ask(proposals::data).await?;
+    let mut proposal = cx.ask(proposals::data).await?;
+    // Another release of a stack may have emptied the namespace since it was shown as kept.
+    let is_spared = |change: &mut Change| {
+        change.id.known_kind() == Kind::Namespace && cx.request.options.spared.contains(&change.id)
+    };
+    let spared: Vec<_> = proposal.changes.extract_if(.., is_spared).collect();
+    proposal.kept.extend(spared.into_iter().map(|change| (change.id, "it was shown as kept".to_owned())));
     // Once the records are gone, nothing would show whose those PVCs were.
     if let Some(read) = proposal.unknown.iter().find(|read| read.is_about(Kind::PersistentVolumeClaim)) {
         let failure = Failure::refused(format!(

@@ -80,6 +80,17 @@ fn an_operator_outlives_what_it_has_to_finalize() {
 }
 
 #[test]
+fn a_namespace_that_was_shown_as_kept_stays_though_another_release_empties_it() {
+    let app = Cluster::without_namespace();
+    app.write("a.yaml", config_map("a")).write("b.yaml", config_map("b"));
+    stack(&app, "  a: {path: a.yaml}\n  b: {path: b.yaml, create_namespace: true}");
+    app.lifecycle("run init --only b").succeeds();
+    app.lifecycle("run init").succeeds();
+    app.lifecycle("run delete --purge --yes --parallel 1").succeeds().says("= b: namespace/");
+    assert_eq!(app.names("configmaps,secrets"), ["kube-root-ca.crt"]);
+}
+
+#[test]
 fn a_purge_takes_what_only_the_other_releases_held_and_asks_for_the_stacks_name() {
     let app = Cluster::without_namespace();
     stack(&app, "  db: {path: db.yaml, create_namespace: true}\n  web: {path: web.yaml, needs: [db]}");
