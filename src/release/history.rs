@@ -205,7 +205,10 @@ impl History {
     /// All that is kept about the release: its records, its journal and its lock.
     pub(crate) fn bookkeeping(&self) -> impl Iterator<Item = ObjectId> {
         let records = self.records.iter().flat_map(|record| record.parts.iter().chain([&record.head]));
-        records.map(Object::id).chain([Journal::secret_id(&self.id), Lock::lease_id(&self.id)])
+        records
+            .map(Object::id)
+            .chain([Journal::secret_id(&self.id), Lock::lease_id(&self.id)])
+            .chain(super::resources::ids(self))
     }
 
     /// The latest runs, oldest first.

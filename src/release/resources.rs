@@ -18,6 +18,11 @@ const VERSION: &str = "ReleaseVersion";
 /// The two CRDs, as YAML.
 pub const DEFINITIONS: &str = include_str!("resources.yaml");
 
+/// The objects that there are for `history`, where the CRDs are installed.
+pub(super) fn ids(history: &History) -> Vec<crate::manifest::ObjectId> {
+    wanted(history).iter().flatten().map(Object::id).collect()
+}
+
 /// Brings the objects in line with `history`. Does nothing where the CRDs are not installed.
 pub async fn sync(cluster: &Cluster, history: &History) -> Result<()> {
     let catalog = cluster.catalog();

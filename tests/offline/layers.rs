@@ -5,8 +5,23 @@ use std::path::{Path, PathBuf};
 
 /// Each may use only those after it.
 const LAYERS: [&str; 17] = [
-    "cli", "ui", "workflow", "doctor", "engine", "guard", "snapshot", "source", "release", "cluster", "stack", "lint",
-    "plan", "health", "manifest", "report", "explanation",
+    "cli",
+    "ui",
+    "workflow",
+    "doctor",
+    "engine",
+    "guard",
+    "snapshot",
+    "source",
+    "release",
+    "cluster",
+    "stack",
+    "lint",
+    "plan",
+    "health",
+    "manifest",
+    "report",
+    "explanation",
 ];
 
 fn sources(module: &Path) -> Vec<PathBuf> {

@@ -244,6 +244,9 @@ impl Examined<'_> {
         let preview = Box::new(request.preview(&self.part.site.cluster, &self.part.output.events).await?);
         Ok(match self.part.goal {
             Goal::Converge if self.is_unchanged(&preview) => Outlook::Unchanged(preview),
+            Goal::Run if preview.verdict().is_ok() && preview.steps_to_run().next().is_none() => {
+                Outlook::Skipped(format!("`{}` has nothing to do", self.phase))
+            }
             _ => Outlook::Changes(preview),
         })
     }

@@ -216,7 +216,8 @@ impl<'a> Survey<'a> {
 
     /// Refuses a phase or an argument that no release has, since that is more likely a slip than a wish to do nothing.
     pub async fn check_is_meant(&self, shared: &Shared<'_>) -> Result<()> {
-        let is_passed_over = |one: &Examined<'_>| one.part.goal == Goal::Run && one.action() == Action::Skip;
+        let is_passed_over =
+            |one: &Examined<'_>| one.part.goal == Goal::Run && one.action() == Action::Skip && one.loaded.is_none();
         if !self.all.is_empty() && self.all.iter().all(is_passed_over) {
             let phases = self.all.iter().flat_map(|one| match &one.part.source {
                 super::part::Source::Files(files) => files.phase_names().unwrap_or_default(),

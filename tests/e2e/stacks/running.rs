@@ -97,6 +97,7 @@ fn another_phase_runs_on_the_releases_that_have_it() {
     app.lifecycle("run backup --arg to=tape").succeeds().says("save to tape").says("no phase `backup`");
     app.lifecycle("run backup").exits(2).says("needs the argument `to`");
     app.lifecycle("run backup --arg to=a --arg too=b").exits(2).says("no release has an argument `too`");
+    app.lifecycle("run test").succeeds().says("`test` has nothing to do");
     app.lifecycle("run bakup").exits(2).says("did you mean `backup`?");
 }
 
