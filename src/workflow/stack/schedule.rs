@@ -22,7 +22,7 @@ use crate::stack::Contents;
 use crate::workflow::Workflow;
 
 /// A preview that has stood for longer is made again.
-const SHELF_LIFE: Duration = Duration::from_secs(15);
+const SHELF_LIFE: Duration = Duration::from_secs(60);
 
 pub struct End {
     pub finished: Finished,

@@ -25,6 +25,22 @@ fn a_failure_stops_what_needs_it_and_the_same_command_carries_on() {
 }
 
 #[test]
+fn only_the_release_that_fails_is_rolled_back_and_it_stays_in_its_stack() {
+    let app = of_config_maps(&["a", "b"], "  a: {path: a.yaml}\n  b: {path: b.yaml, needs: [a], timeout: 1s}");
+    app.lifecycle("run init").succeeds();
+    let changed = |name| config_map(name).set("data.key", "new");
+    app.write("a.yaml", changed("a"));
+    app.write("b.yaml", changed("b").annotate("kubectl-lifecycle.dev/ready-when", "condition=Never"));
+    let run = app.lifecycle("run update --rollback-on-failure -o json").exits(1).says("rolled back to revision 1");
+    assert_eq!(results(run), "a:changed:2 b:failed:3");
+    assert_eq!(
+        ["a", "b"].map(|name| app.get(&format!("configmap/{name}")).text("data.key").to_owned()),
+        ["new", "value"]
+    );
+    app.lifecycle("run delete --release a --yes").exits(3).says("a is needed by b");
+}
+
+#[test]
 fn releases_run_at_the_same_time_and_an_interrupted_stack_resumes() {
     let app =
         of_config_maps(&["last"], "  a: {path: plan}\n  b: {path: plan}\n  last: {path: last.yaml, needs: [a, b]}");
