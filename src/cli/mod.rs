@@ -42,7 +42,7 @@ Examples:
   kubectl lifecycle                                 watch and troubleshoot the releases
   kubectl lifecycle run init                        install the plan or chart in this folder
   kubectl lifecycle diff                            see what an update would change
-  kubectl lifecycle rollback db -n data             return to the last good revision
+  kubectl lifecycle rollback db -n data             return to the last successful revision
   kubectl lifecycle doctor -A                       find what is stuck, and how to fix it
 
 Exit status: 0 done, 1 failed, 2 bad usage or input, 3 refused or declined, 130 interrupted.";

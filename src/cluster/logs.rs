@@ -125,8 +125,9 @@ impl LogReader {
     ) -> Result<(), ApiError> {
         let mut mask = self.cluster.mask_for(source).await;
         mask.extend(hidden.clone());
+        let mut previous = source.previous;
         loop {
-            let request = request(source, source.previous).param("timestamps", true).param("follow", self.follows);
+            let request = request(source, previous).param("timestamps", true).param("follow", self.follows);
             let request = match self.position.0 {
                 Some((time, _)) => request.param("sinceTime", time.strftime("%Y-%m-%dT%H:%M:%SZ")),
                 None => request
@@ -146,6 +147,11 @@ impl LogReader {
                     Ok(time) => {
                         self.position.advance(time);
                         on_line(mask.applied(rest));
+                    }
+                    // The node keeps one dead container, so the crash to look at is now the current one.
+                    Err(_) if line.starts_with(LOST) && previous => {
+                        previous = false;
+                        break;
                     }
                     Err(_) if line.starts_with(LOST) => {
                         return Err(ApiError::Broken("the node no longer has it".into()));

@@ -74,7 +74,7 @@ impl Remedy {
             Self::Reinstate => "Cancel the uninstall, changing only the record".into(),
             Self::RetryDelete => "Retry the delete".into(),
             Self::RunHooks(event) => format!("Run the {event} hooks"),
-            Self::RollBack => "Roll back to the last good revision".into(),
+            Self::RollBack => "Roll back to the last successful revision".into(),
             Self::DeletePod(pod) => format!("Delete the pod {}, so that its StatefulSet recreates it", pod.name()),
             Self::CleanHooks(hooks) => format!("Delete {} that nothing needs", count(hooks.len(), "leftover hook")),
             Self::DropFinalizers { object, .. } => format!("Remove the finalizer from {}", object.id().short()),

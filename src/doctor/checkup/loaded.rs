@@ -10,6 +10,8 @@ use crate::manifest::{Fields, Object, ObjectId, keys};
 use crate::plan::{Hook, HookEvent, ReleaseId, in_run_order};
 use crate::release::{History, HookPhase, HookRun, ReleaseVersion, StatusCode};
 use crate::report::Result;
+use serde_json::Value;
+use std::sync::OnceLock;
 
 /// The server rounds a creation time down to the second, where a record's times are exact.
 const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
@@ -26,6 +28,8 @@ pub struct LoadedRelease {
     pub(in crate::doctor) holder: Option<String>,
     /// The hooks of every revision that was read.
     pub(in crate::doctor) ever_run: HashMap<ObjectId, Hook>,
+    /// Of each earlier revision, the latest first. They are read only once there is a finding.
+    pub(in crate::doctor) earlier_specs: OnceLock<Vec<HashMap<ObjectId, Value>>>,
 }
 
 impl LoadedRelease {
@@ -46,7 +50,7 @@ impl LoadedRelease {
         let ever_run =
             earlier.flatten().map(placed).chain(hooks.clone()).map(|hook| (hook.object.id(), hook)).collect();
         let holder = history.holder().map(str::to_owned);
-        Ok(Self { history, version, objects, hooks, holder, ever_run })
+        Ok(Self { history, version, objects, hooks, holder, ever_run, earlier_specs: OnceLock::new() })
     }
 
     pub fn id(&self) -> &ReleaseId {
@@ -113,6 +117,27 @@ impl LoadedRelease {
 
     fn is_since_start(&self, moment: Option<Timestamp>) -> bool {
         moment.zip(self.version.status.deployed).is_none_or(|(moment, start)| start.duration_since(moment) < ROUNDING)
+    }
+
+    /// Says which revision last changed an object's `spec`. Helm calls a revision deployed though it never became ready, so
+    /// the one that a rollback returns to by default may have the same fault.
+    pub(in crate::doctor) fn last_change_of(&self, id: &ObjectId) -> Option<String> {
+        let specs =
+            |objects: Vec<Object>| objects.iter().map(|object| (object.id(), object.at("spec").clone())).collect();
+        let earlier = || self.history.records.iter().rev().skip(1);
+        let read = || earlier().map_while(|record| record.open().ok()?.objects().ok()).map(specs).collect();
+        let (now, mut since) = (self.objects.iter().find(|object| object.id() == *id)?, self.version.revision());
+        for (record, then) in earlier().zip(self.earlier_specs.get_or_init(read)) {
+            if then.get(id)? == now.at("spec") {
+                since = record.revision;
+            } else if record.code.is_successful() {
+                let before = record.revision;
+                return Some(format!(
+                    "its spec last changed in revision {since}; a rollback to revision {before} undoes that"
+                ));
+            }
+        }
+        None
     }
 
     /// A checkup of many releases leaves out superseded records, so there it can only suppose one.

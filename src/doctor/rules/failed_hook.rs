@@ -21,7 +21,7 @@ revision, and otherwise a warning.
 
 - `run-hooks` runs that event's hooks again, and leaves the revision's status as it is.
 - `finish` also completes the revision.
-- `roll-back` returns to the last good revision.
+- `roll-back` returns to the last successful revision.
 
 A pending revision is first marked failed, after a confirmation if Helm left it. A failed pre-delete hook gets
 advice only.",

@@ -18,7 +18,7 @@ const DOC: Doc = Doc {
 The finding is a warning, because a failed revision does not block the next update. It shows the recorded
 error, and which objects are missing or not ready.
 
-The fix `roll-back` returns to the last good revision. `finish` completes the failed one.",
+The fix `roll-back` returns to the last successful revision. `finish` completes the failed one.",
     why: "
 A failed upgrade may have applied only some of its objects, so the cluster may hold a mix of two revisions.",
     example: "

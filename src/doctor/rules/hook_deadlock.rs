@@ -25,7 +25,7 @@ deadlock when pods sit in init containers and no post hook has started. It also 
 hook Job that was deleted later.
 
 The fix `finish` runs the hooks that have not succeeded, and completes the revision. For a deleted Job,
-`run-hooks` runs that event's hooks again. `roll-back` returns to the last good revision.",
+`run-hooks` runs that event's hooks again. `roll-back` returns to the last successful revision.",
     why: "
 `helm install --wait` starts post-install hooks only after the pods are ready. If the pods wait for one of
 those hooks, both sides wait until Helm's timeout.",

@@ -21,7 +21,7 @@ info while a run of this plugin holds the release's lock. Helm holds no lock, so
 - `finish` waits for a hook Job that is still running, runs the hooks that have not succeeded, applies and
   prunes the revision's objects, waits, and marks the revision deployed. For a plan's release, run the same
   command again with `--resume` instead.
-- `roll-back` returns to the last good revision.",
+- `roll-back` returns to the last successful revision.",
     why: r#"
 A client that is killed during an upgrade leaves its revision pending. Helm then refuses every later upgrade
 with "another operation (install/upgrade/rollback) is in progress"."#,

@@ -16,7 +16,7 @@ The finding gives the cause from the pods, PVCs and events, with the log of a cr
 error once something is failing or blocked. It is a warning while a pod shows no problem and is under a minute
 old, or while a custom resource reports only unfinished work.
 
-The fix `roll-back` returns to the last good revision.",
+The fix `roll-back` returns to the last successful revision.",
     why: "
 A release can be recorded as deployed while its pods crash. The cause is usually several objects away, in a
 pod's events or in the log of its previous container.",
@@ -61,9 +61,10 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Optio
     let message = checkup.explain_status(&id, &loaded.id().namespace).into_iter().next()?;
     let diagnosis = Diagnosis::new(severity, message).of(loaded).evidence(checkup.traces_of(&id)).about([id.clone()]);
     Some(match severity {
-        Severity::Error => {
-            diagnosis.remedies(checkup.roll_back(loaded)).advice("Correct the cause, and update the release")
-        }
+        Severity::Error => diagnosis
+            .evidence(loaded.last_change_of(&id))
+            .remedies(checkup.roll_back(loaded))
+            .advice("Correct the cause, and update the release"),
         _ if live.flag("spec.suspend") => diagnosis.advice("It runs once `spec.suspend` is false"),
         _ => diagnosis.advice("It may only need more time"),
     })

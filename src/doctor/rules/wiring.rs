@@ -37,6 +37,7 @@ pub(super) fn diagnose(
                     .of(loaded)
                     .about([subject.id()].into_iter().chain(flaw.lacks))
                     .evidence(flaw.evidence)
+                    .evidence(loaded.last_change_of(&subject.id()))
                     .advice(flaw.advice)
             }));
         }

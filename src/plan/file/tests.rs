@@ -63,7 +63,11 @@ fn a_fault_gives_its_line_and_a_suggestion() {
             "put quotes around it",
         ),
         ("  - action: apply\n    fille: db", "4: unknown field `fille`", "did you mean `file`?"),
-        ("  - action: apply\n    file: setings", "4: no manifest or folder `setings`", "did you mean `settings`?"),
+        (
+            "  - action: apply\n    file: setings",
+            "4: there is no manifest or folder `setings`",
+            "did you mean `settings`?",
+        ),
         ("  - action: scale\n    params:\n      replica: 1", "5: unknown param `replica`", "did you mean `replicas`?"),
         ("  - action: apply\n    delay: soon", "4: in `delay`: `soon` is neither", "schema"),
         ("  - action: delete", "3: `delete` has no targets", "add `file`"),
