@@ -69,9 +69,11 @@ fn a_broken_release_shows_what_changed_and_its_report_has_no_secret() {
 fn a_finding_names_the_revision_that_brought_the_fault_though_helm_called_later_ones_deployed() {
     let app = Cluster::new();
     let web = |selector: &str| format!("{}{}", deployment("web"), service("web").set("spec.selector.app", selector));
-    app.chart(web("web")).helm3("install app .").succeeds();
+    app.chart(web("web"));
+    app.helm3("install app .").succeeds();
+    app.chart(web("other"));
     for _ in 0..2 {
-        app.chart(web("other")).helm3("upgrade app .").succeeds();
+        app.helm3("upgrade app .").succeeds();
     }
     app.lifecycle("doctor app").exits(1).says("last changed in revision 2; a rollback to revision 1");
 }
