@@ -144,6 +144,25 @@ fn streams_are_binary_safe_and_a_failed_command_leaves_no_file() {
 }
 
 #[test]
+fn a_command_that_closes_its_output_still_gets_all_of_its_input() {
+    let direct =
+        |command: &str| format!("{{action: exec, file: shell, params: {{command: {command}, stdin: in.bin}}}}");
+    let phases = [
+        format!("redirect: [{}]", exec("exec cat >/tmp/redirect 2>&1", "", "stdin: in.bin")),
+        format!("dd: [{}]", direct("dd of=/tmp/dd")),
+        format!("count: [{}]", direct("wc -c")),
+    ];
+    let app = with_shell(&phases.join(", "), "");
+    app.write_bytes("in.bin", &[7; 200_000]);
+    for phase in ["redirect", "dd"] {
+        app.lifecycle(&format!("run {phase}")).succeeds();
+        app.kubectl(&format!("exec shell -- wc -c /tmp/{phase}")).succeeds().says("200000 ");
+    }
+    app.kubectl("exec shell -- rm /bin/sh").succeeds();
+    app.lifecycle("run count").succeeds().says("| 200000");
+}
+
+#[test]
 fn a_cut_connection_leaves_no_file() {
     let app =
         with_shell(&format!("dump: [{}]", exec("echo begun; echo started >&2; sleep 600", "", "stdout: out.bin")), "");

@@ -2,17 +2,20 @@
 
 use std::cell::RefCell;
 
+use crate::cluster::ApiError;
 use crate::engine::context::Run;
 use crate::engine::queries::find_all;
 use crate::manifest::{Fields, Kind, Object};
-use crate::plan::Exec;
-use crate::plan::Input;
-use crate::plan::LocalFile;
+use crate::plan::{Exec, Input, LocalFile};
 use crate::report::{Failure, Result};
 use indicatif::HumanBytes;
 use std::fs::File;
 use std::io::{Read, Write};
 use tempfile::NamedTempFile;
+
+/// containerd ends a command's input, and reports no error, as soon as the command closes its output, as `dd of=FILE`
+/// and `cat > FILE` do. This parent keeps the output open. It passes on the command's words without reading them.
+const HOLD_OUTPUT_OPEN: [&str; 4] = ["sh", "-c", r#"(exec "$@"); exit"#, "sh"];
 
 pub async fn run(run: &Run<'_>, exec: &Exec) -> Result<()> {
     let open = |file: &LocalFile| {
@@ -48,11 +51,14 @@ pub async fn with_input(run: &Run<'_>, exec: &Exec, input: Option<Box<dyn Read>>
     }
     let output = run.output(pod.name());
     let mut partial = exec.stdout.as_ref().map(partial_file).transpose()?;
-    let streams = (input, partial.as_mut().map(|file| file as &mut dyn Write));
-    let ran = tokio::time::timeout(
-        run.timeout,
-        run.cluster.exec(&pod, container, &exec.command, streams, |line| output.line(line)),
-    )
+    let ran = tokio::time::timeout(run.timeout, async {
+        let mut command = exec.command.clone();
+        if input.is_some() && has_shell(run, &pod, container).await? {
+            command.splice(..0, HOLD_OUTPUT_OPEN.map(String::from));
+        }
+        let streams = (input, partial.as_mut().map(|file| file as &mut dyn Write));
+        run.cluster.exec(&pod, container, &command, streams, |line| output.line(line)).await
+    })
     .await;
     // Only the program is named: its arguments may hold a password.
     let what = format!("`{}` in {}", exec.command.first().map_or("", String::as_str), pod.id().short());
@@ -67,6 +73,11 @@ pub async fn with_input(run: &Run<'_>, exec: &Exec, input: Option<Box<dyn Read>>
         Ok(Err(error)) => Err(error.during(format!("cannot run {what}"))),
         Err(_) => Err(run.timed_out(&format!("{what} to end; it may still be running")).details(output.tail())),
     }
+}
+
+async fn has_shell(run: &Run<'_>, pod: &Object, container: &str) -> Result<bool, ApiError> {
+    let nothing = ["sh", "-c", ":"].map(String::from);
+    Ok(run.cluster.exec(pod, container, &nothing, (None, None), drop).await?.is_ok())
 }
 
 /// Only its owner can read it, and its name says that it is incomplete, should a kill leave it behind.

@@ -21,12 +21,16 @@ pub const STEP: StepKind = StepKind {
 const DOC: Doc = Doc {
     details: "
 The targets come from `file` or `params`, or else from its parent step. A command that is a string is split
-into words, and no shell runs it. The guards cannot check what the command does.
+into words, which no shell interprets. The guards cannot check what the command does.
 
 `stdin` and `stdout` stream a local file, in constant memory. A relative path starts from the current folder.
 The output file has mode 0600, never replaces another file, and appears only if the command succeeds. If the
 connection is cut while `stdin` is streamed, the run fails, but the command may see only an early end of its
-input.",
+input.
+
+containerd cuts off the input of a command that closes its own output, as `dd of=FILE` does. To prevent that, a
+command with `stdin` is started by the container's `sh`, which keeps the output open. In a container with no `sh`,
+use a command that leaves its output open, such as `tar` or `pg_restore`.",
     why: "
 Backups, restores and administration often need a tool that is only in the application's image. In a plan,
 those commands get a preview, a lock and a record.",
@@ -43,7 +47,7 @@ manifest_plan:
 };
 
 targeting_params!(ExecParams {
-    /// The program and its arguments. A string is split into words, and no shell runs it.
+    /// The program and its arguments. A string is split into words, which no shell interprets.
     command: Names,
     /// The default is the pod's default container.
     container: Option<String>,
