@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 fn commands_see_nothing_of_the_developers_environment() {
     let variables = Sandbox::new().program("env", "").succeeds().stdout;
     let names: Vec<_> = variables.lines().filter_map(|line| Some(line.split_once('=')?.0)).collect();
-    assert_eq!(names, ["HOME", "PATH", "TMPDIR"]);
+    assert_eq!(names, ["GOGC", "HOME", "PATH", "TMPDIR"]);
 }
 
 #[test]

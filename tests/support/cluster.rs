@@ -92,7 +92,9 @@ impl Cluster {
     /// Applies manifests as someone other than the plugin.
     #[track_caller]
     pub fn apply(&self, manifests: impl Display) {
-        self.kubectl("apply --server-side -f -").stdin(&self.expand(&format!("---\n{manifests}"))).succeeds();
+        // Server-side apply refuses unknown fields itself, so kubectl need not download the schemas.
+        let apply = self.kubectl("apply --server-side --validate=false -f -");
+        apply.stdin(&self.expand(&format!("---\n{manifests}"))).succeeds();
     }
 
     /// `what` is `kind/name`, and may go on with flags.

@@ -115,6 +115,8 @@ impl Sandbox {
         command.args(shlex::split(&self.expand(arguments)).expect("the quotes are balanced"));
         command.current_dir(self.path("")).env_clear();
         command.env("HOME", self.home()).env("TMPDIR", self.root.path().join("tmp")).env("PATH", search_path());
+        // The tests are short of CPU, and kubectl and Helm otherwise spend a third of theirs collecting garbage.
+        command.env("GOGC", "800");
         Invocation::new(command)
     }
 }
