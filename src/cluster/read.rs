@@ -14,8 +14,8 @@ const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=met
 const PAGE: usize = 500;
 /// Up to this many objects of a kind are read one by one, since a list may hold much else.
 const FEW: usize = 8;
-/// Even a few are worth a page of this size, if other releases get the same one.
-const SHARED_PAGE: usize = 50;
+/// How many objects of other owners a page has room for.
+const OTHERS: usize = 50;
 
 /// Some objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +34,11 @@ pub(super) struct Page {
     #[serde(default)]
     pub metadata: Value,
     items: Option<Vec<Value>>,
+}
+
+pub(super) struct FirstPage {
+    objects: HashMap<ObjectId, Object>,
+    is_whole_list: bool,
 }
 
 impl Scope {
@@ -167,6 +172,15 @@ impl Cluster {
         self.send_shared(if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
     }
 
+    pub(super) async fn first_page(&self, scope: &Scope, limit: usize) -> Result<FirstPage, ApiError> {
+        let page = self.page(scope, limit, None).await?;
+        let objects = page.items.into_iter().flatten().map(|item| scope.object(item));
+        Ok(FirstPage {
+            objects: objects.map(|object| (object.id(), object)).collect(),
+            is_whole_list: page.metadata.filled("continue").is_none(),
+        })
+    }
+
     /// The live state of each of `objects`, at its own API version if that is served. Those that do
     /// not exist are left out.
     pub async fn get_all<'a>(
@@ -204,13 +218,18 @@ impl Cluster {
             scope = scope.field("type", "!=", "helm.sh/release.v1").field("type", "!=", keys::RECORD_TYPE);
         }
         // One bounded page: in a crowded namespace, asking for the rest by name is cheaper than reading on.
-        let limit = (ids.len() > FEW).then(|| 2 * ids.len() + 50).or(self.shares_reads().then_some(SHARED_PAGE));
-        if let Some(limit) = limit.filter(|_| ids.len() > FEW || scope.resource.is_namespaced)
-            && let Ok(page) = self.page(&scope, limit, None).await
+        let limit = match self.releases_sharing_reads() {
+            _ if ids.len() > FEW => Some(2 * ids.len() + OTHERS),
+            // Even a few are worth a page, if other releases get the same one.
+            releases @ 2.. if scope.resource.is_namespaced => Some((releases * FEW + OTHERS).min(PAGE)),
+            _ => None,
+        };
+        if let Some(limit) = limit
+            && let Ok(page) = self.shared_page(&scope, limit).await
         {
-            let listed = page.items.into_iter().flatten().map(|item| scope.object(item));
-            found.extend(listed.filter_map(|object| Some((ids.take(&object.id())?, Ok(object)))));
-            if page.metadata.filled("continue").is_none() {
+            found.extend(ids.iter().filter_map(|id| Some((id.clone(), Ok(page.objects.get(id)?.clone())))));
+            ids.retain(|id| !page.objects.contains_key(id));
+            if page.is_whole_list {
                 return found;
             }
         }
