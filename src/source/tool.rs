@@ -40,6 +40,8 @@ impl<'a> Tool<'a> {
         command.stdin(Stdio::null()).kill_on_drop(true);
         // Helm would print the values, and open its store though it has nothing to keep.
         command.env_remove("HELM_DEBUG").env_remove("HELM_DRIVER");
+        // These Go programs soon end, and would spend a third of their time collecting garbage.
+        command.env("GOGC", std::env::var_os("GOGC").unwrap_or_else(|| "400".into()));
         command
     }
 
