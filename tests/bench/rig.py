@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from api import Api, Failed, collection
@@ -19,6 +20,7 @@ HERE = Path(__file__).resolve().parent
 QUIET_SECONDS = 0.4
 # Leases of the node and the control plane are renewed even when nothing happens.
 BACKGROUND_WRITES = 2
+RESOURCES = ["serviceaccounts", "secrets", "configmaps", "services", "deployments"]
 
 
 class Rig(contextlib.ExitStack):
@@ -47,6 +49,11 @@ class Rig(contextlib.ExitStack):
         name = f"{self.name}-{self.namespaces}"
         self.create("/api/v1/namespaces", {"metadata": {"name": name}})
         return name
+
+    def empty(self, namespace: str) -> None:
+        """Deletes a scenario's objects and records, which would otherwise count in the figures of `list` and `doctor`."""
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda resource: self.api.text("DELETE", collection(namespace, resource)), RESOURCES))
 
     def make_user(self) -> str:
         """The server counts requests by flow schema, so a user with its own is counted with no proxy in the way."""

@@ -14,13 +14,12 @@ from api import Failed, collection
 from growth import growth
 from process import Sample, measure
 from rendering import rendering
-from rig import HERE, Rig
+from rig import HERE, RESOURCES, Rig
 from session import watch_fleet
 from stacks import TOOLS as STACK_TOOLS
 from stacks import stack, stack_scale
 from tools import OPERATIONS, OURS, Release, command, rendered
 
-RESOURCES = ["serviceaccounts", "secrets", "configmaps", "services", "deployments"]
 HOOK_RESOURCES = ["serviceaccounts", "roles", "rolebindings"]
 LINT_BYTES = 5_000_000
 # Commands that take milliseconds are run this often in each pass.
@@ -62,12 +61,7 @@ def cycle(rig: Rig, scenario: str, tool: str, rtt_ms: int, release: Release) -> 
         else:
             rig.time(key, command(rig, tool, operation, release), rtt_ms, check)
     if tool == "kubectl":
-        empty(rig, release.namespace, RESOURCES)
-
-
-def empty(rig: Rig, namespace: str, resources: list[str]) -> None:
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda resource: rig.api.text("DELETE", collection(namespace, resource)), resources))
+        rig.empty(release.namespace)
 
 
 def deploy(rig: Rig, tool: str, rtt_ms: int) -> None:
@@ -89,7 +83,7 @@ def crowd(rig: Rig, tool: str, rtt_ms: int) -> None:
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(create, range(rig.options.unrelated)))
     cycle(rig, "crowd", tool, rtt_ms, Release(namespace, rig.options.services))
-    empty(rig, namespace, resources)
+    rig.empty(namespace)
 
 
 def hooks(rig: Rig, tool: str, rtt_ms: int) -> None:
@@ -104,6 +98,7 @@ def hooks(rig: Rig, tool: str, rtt_ms: int) -> None:
             expect(f"{resource} left", [name for name in names if name.startswith("hook")], [])
 
     rig.time(("deploy", tool, "hooks", rtt_ms), command(rig, tool, "create", release), rtt_ms, check)
+    rig.empty(release.namespace)
 
 
 def readiness(rig: Rig, _tool: str, rtt_ms: int) -> None:
@@ -143,6 +138,7 @@ def readiness(rig: Rig, _tool: str, rtt_ms: int) -> None:
             child.stdout.read()
         expect("the exit status", child.returncode, 0)
         rig.keep(("readiness", rtt_ms), Sample(seconds))
+    rig.empty(namespace)
 
 
 def offline(rig: Rig, _tool: str, _rtt_ms: int) -> None:
@@ -225,12 +221,12 @@ def turns(options) -> list[tuple]:
     each = [turn for turn in each if turn[0] != hooks or turn[1] not in ("kubectl", "floor")]
     each += [(readiness, OURS[0], rtt_ms) for rtt_ms in options.rtt_ms]
     each += [(offline, OURS[0], 0), (crowd, OURS[0], far), (scale, OURS[0], far)]
-    each += [(stack, tool, far) for tool in STACK_TOOLS]
+    each += [(stack, tool, far) for tool in STACK_TOOLS] + [(stack_scale, STACK_TOOLS[0], far)]
     each = [turn for turn in each if turn[0].__name__ in chosen]
     baseline = (deploy, OURS[0], far)
     if {"scale", "crowd"} & set(chosen) and baseline not in each:
         each.insert(0, baseline)
     # These leave their objects in the cluster, so they come after every pass of the others.
-    last = [(fleet, OURS[0], far), (session, OURS[0], far), (growth, OURS[0], 0), (stack_scale, STACK_TOOLS[0], far)]
+    last = [(fleet, OURS[0], far), (session, OURS[0], far), (growth, OURS[0], 0)]
     last = [turn for turn in last if turn[0].__name__ in chosen]
     return each * options.repeats + [turn for turn in last for _ in range(options.repeats)]

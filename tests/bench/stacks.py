@@ -72,6 +72,7 @@ def install_and_rerun(rig: Rig, tool: str, size: int, rtt_ms: int) -> None:
 
     for run in RUNS:
         rig.time(("stack", tool, run, str(size), rtt_ms), command, rtt_ms, check)
+    rig.empty(namespace)
 
 
 def stack(rig: Rig, tool: str, rtt_ms: int) -> None:
