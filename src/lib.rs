@@ -1,27 +1,28 @@
 //! `kubectl lifecycle`: installs, updates, restarts and removes applications on Kubernetes.
 //!
-//! ```text
-//! source ──► Bundle ──► Plan ──► lint ──► Preview ──► Approved ──► run ──► ReleaseVersion
-//! ```
-//!
-//! The command line is the product's interface; this library is how its binary and tests are built.
+//! The command line is the product's interface. This library exports only what its binary and its tests call.
 
-pub mod cli;
+mod cli;
 mod cluster;
 mod doctor;
 mod engine;
 mod explanation;
 mod guard;
 mod health;
-pub mod lint;
-pub mod manifest;
+mod lint;
+mod manifest;
 #[cfg(test)]
 mod manual;
 mod plan;
-pub mod release;
+mod release;
 mod report;
 mod snapshot;
 mod source;
 mod stack;
 mod ui;
 mod workflow;
+
+pub use cli::{Cli, main};
+pub use lint::RULES as LINT_RULES;
+pub use manifest::{Fields, Object};
+pub use release::digest;

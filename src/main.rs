@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    kubectl_lifecycle::cli::main()
+    kubectl_lifecycle::main()
 }

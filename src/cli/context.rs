@@ -123,19 +123,8 @@ impl Context {
         self.connection.namespace.clone().or(from_context.ok()).unwrap_or_else(|| "default".to_owned())
     }
 
-    /// Inside a pod it may ask the cluster where the release is.
     pub async fn locate(&self, source: &SourceFlags) -> Result<Located> {
-        let located = self.locate_in(source, &self.namespace().await).await?;
-        let Some(former) = self.former_home(&located.release).await? else { return Ok(located) };
-        let moved = self.locate_in(source, &former.namespace).await?;
-        // A plan may insist on its namespace.
-        if moved.release == former {
-            self.warn_of_former_home(&former, &located.release);
-        }
-        Ok(moved)
-    }
-
-    async fn locate_in(&self, source: &SourceFlags, default_namespace: &str) -> Result<Located> {
+        let default_namespace = &self.namespace().await;
         let located = Located::find(&source.options(), self.connection.namespace.as_deref(), default_namespace).await?;
         if source.paths.iter().any(|path| path == Path::new("-")) {
             self.ui.reclaim_keyboard();
@@ -147,36 +136,11 @@ impl Context {
     pub async fn release(&self, name: &str) -> Result<ReleaseId> {
         let namespace = self.namespace().await;
         let here = match self.connection.namespace {
-            None => self.locate_in(&SourceFlags::default(), &namespace).await.ok(),
+            None => self.locate(&SourceFlags::default()).await.ok(),
             Some(_) => None,
         };
         let here = here.map(|located| located.release).filter(|release| release.name == name);
-        let release = here.map_or_else(|| ReleaseId::new(name, &namespace), Ok)?;
-        let former = self.former_home(&release).await?;
-        Ok(former.inspect(|former| self.warn_of_former_home(former, &release)).unwrap_or(release))
-    }
-
-    /// Earlier versions ignored a pod's namespace. A release that they installed must not be installed a second time.
-    async fn former_home(&self, release: &ReleaseId) -> Result<Option<ReleaseId>> {
-        let settings = self.settings().await.ok().filter(|settings| settings.endpoint.namespace == release.namespace);
-        let Some(namespace) = settings.and_then(|settings| settings.former_namespace).filter(|_| !self.follows_helm)
-        else {
-            return Ok(None);
-        };
-        let (former, cluster) = (ReleaseId::new(&release.name, &namespace)?, self.connect_early().await?);
-        let exists = async |id| match History::load(&cluster, id).await {
-            // No run could have used a namespace that it may not read.
-            Err(failure) if failure.kind == FailureKind::Refused => Ok(false),
-            loaded => loaded.map(|history| !history.records.is_empty()),
-        };
-        Ok((!exists(release).await? && exists(&former).await?).then_some(former))
-    }
-
-    fn warn_of_former_home(&self, ReleaseId { name, namespace }: &ReleaseId, expected: &ReleaseId) {
-        self.ui.warn(format!(
-            "the release {name} is in the namespace {namespace}, and not in this pod's, {}; add -n {namespace} to say so",
-            expected.namespace
-        ));
+        here.map_or_else(|| ReleaseId::new(name, &namespace), Ok)
     }
 
     /// For the commands that only read a release. Not finding it is a failure, as with `kubectl get`.
@@ -189,9 +153,8 @@ impl Context {
 
     /// The plan of a source, after its warnings. It takes a cluster only if the source is a stored release.
     pub async fn plan(&self, source: &SourceFlags, how: Derivation) -> Result<Plan> {
-        let located = self.locate_in(source, &self.namespace().await).await?;
+        let located = self.locate(source).await?;
         let loaded: Loaded = if located.is_stored() {
-            let located = self.locate(source).await?;
             let (cluster, history) = self.open(&located.release).await?;
             located.load(&cluster, &history, crate::plan::Phase::UPDATE).await?
         } else {

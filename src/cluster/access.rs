@@ -21,7 +21,7 @@ pub enum Verb {
 }
 
 /// The permission to do one thing to objects of one kind.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RbacPermission {
     verb: Verb,
     group: String,
@@ -76,14 +76,15 @@ impl Cluster {
     pub async fn missing_permissions(
         &self,
         permissions: BTreeSet<RbacPermission>,
+        may: &impl AsyncFn(&RbacPermission) -> Result<bool, ApiError>,
     ) -> Result<Vec<RbacPermission>, ApiError> {
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
         for permission in permissions {
             by_kind.entry(RbacPermission { name: None, ..permission.clone() }).or_default().push(permission);
         }
         let lacking = self.try_each(by_kind, async |(whole, named)| {
-            let is_granted = self.may(&whole).await?
-                || !self.try_each(&named, |permission| self.may(permission)).await?.contains(&false);
+            let is_granted =
+                may(&whole).await? || !self.try_each(&named, |permission| may(permission)).await?.contains(&false);
             Ok::<_, ApiError>((!is_granted).then_some(whole))
         });
         Ok(lacking.await?.into_iter().flatten().collect())
@@ -104,7 +105,7 @@ impl Cluster {
         let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
         let review = json!(SelfSubjectAccessReview { spec, ..Default::default() });
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
-        match self.send_shared(Request::write(Method::POST, path, "application/json", &review).harmless()).await {
+        match self.send(&Request::write(Method::POST, path, "application/json", &review).harmless()).await {
             Ok(reply) => Ok(reply.parse::<SelfSubjectAccessReview>()?.status.is_some_and(|status| status.allowed)),
             // Without the permission to ask, the request itself will tell.
             Err(error) if error.is_forbidden() || error.is_not_found() => Ok(true),

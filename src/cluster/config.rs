@@ -54,8 +54,6 @@ pub struct Settings {
     pub endpoint: Endpoint,
     /// Whether a flag points the context at another server than its own.
     pub is_redirected: bool,
-    /// Where earlier versions put a release that now goes in the pod's namespace.
-    pub former_namespace: Option<String>,
     /// Is told of each request and its answer.
     pub on_request: Option<Notices>,
     /// Is told of each warning from the server.
@@ -75,14 +73,13 @@ struct Chosen {
     cluster: ClusterEntry,
     user: UserEntry,
     namespace: String,
-    is_in_cluster: bool,
 }
 
 impl Settings {
     /// Reads files only: nothing is contacted and no credential helper runs.
     pub async fn load(options: &ConnectOptions) -> Result<Self> {
         let pod = Pod::detect();
-        let Chosen { context, mut cluster, mut user, namespace, is_in_cluster } = choose(options, pod.as_ref())?;
+        let Chosen { context, mut cluster, mut user, namespace } = choose(options, pod.as_ref())?;
         override_cluster(&mut cluster, options);
         override_user(&mut user, options);
         check_user(&user)?;
@@ -95,14 +92,8 @@ impl Settings {
             (cluster.certificate_authority, cluster.certificate_authority_data) = Default::default();
         }
         let named = options.namespace.clone().or(Some(namespace).filter(|name| !name.is_empty()));
-        let (namespace, former) = match (named, pod) {
-            (Some(named), _) => (named, None),
-            (None, Some(pod)) if is_in_cluster => (pod.namespace, Some(pod.service_account_namespace)),
-            (None, Some(pod)) => (pod.namespace, Some("default".to_owned())),
-            (None, None) => ("default".to_owned(), None),
-        };
+        let namespace = named.or(pod.map(|pod| pod.namespace)).unwrap_or_else(|| "default".to_owned());
         Ok(Self {
-            former_namespace: former.filter(|former| *former != namespace),
             endpoint: Endpoint { context, server: cluster.server.clone(), namespace },
             is_redirected: options.server.is_some() || options.cluster.is_some(),
             on_request: None,
@@ -150,13 +141,7 @@ fn choose(options: &ConnectOptions, pod: Option<&Pod>) -> Result<Chosen> {
     let user = entry("user", &files.users, options.user.as_ref(), &context.user)?;
     if !cluster.server.is_empty() || options.server.is_some() {
         let name = if name.is_empty() { "(none)" } else { name };
-        return Ok(Chosen {
-            context: name.to_owned(),
-            cluster,
-            user,
-            namespace: context.namespace,
-            is_in_cluster: false,
-        });
+        return Ok(Chosen { context: name.to_owned(), cluster, user, namespace: context.namespace });
     }
     // A context that names a cluster is not meant for the pod's, however little is known of that cluster.
     let wanted = options.cluster.as_ref().unwrap_or(&context.cluster);
@@ -173,7 +158,6 @@ fn choose(options: &ConnectOptions, pod: Option<&Pod>) -> Result<Chosen> {
             cluster: cluster.clone(),
             user: user.clone(),
             namespace: context.namespace,
-            is_in_cluster: true,
         }),
         None if !name.is_empty() => Err(Failure::usage(format!("the kubeconfig's context `{name}` has no cluster"))
             .hint("set one with `kubectl config set-context`, or choose another context with --context")),

@@ -18,7 +18,6 @@ mod request;
 mod retry;
 mod route;
 mod share;
-mod shared_reads;
 mod tls;
 mod transport;
 mod watch;
@@ -34,7 +33,7 @@ pub use discovery::{Catalog, Resource};
 pub use error::{ApiError, Status};
 pub use exec::each_line;
 use futures::StreamExt;
-pub use read::Scope;
+pub use read::{FirstPage, Scope};
 pub use retry::OUTAGE;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -73,7 +72,6 @@ struct Shared {
     refused_at: Mutex<Option<Instant>>,
     notices: Notices,
     noticed: Mutex<HashSet<String>>,
-    replies: Mutex<std::sync::Weak<shared_reads::Replies>>,
 }
 
 impl Cluster {
@@ -90,7 +88,6 @@ impl Cluster {
             refused_at: Mutex::default(),
             notices,
             noticed: Mutex::default(),
-            replies: Mutex::default(),
         };
         let cluster = Self { shared: Arc::new(shared), fence: None, is_urgent: false, lane: transport::Lane::Main };
         let Endpoint { context, server, .. } = cluster.endpoint();
@@ -125,7 +122,7 @@ impl Cluster {
 
     /// An [urgent](Self::urgent) handle with a connection of its own.
     #[must_use]
-    pub(crate) fn for_heartbeat(&self) -> Self {
+    pub fn for_heartbeat(&self) -> Self {
         Self { lane: transport::Lane::Heartbeat, ..self.urgent() }
     }
 
@@ -161,6 +158,6 @@ impl Cluster {
 }
 
 /// Our locks guard plain values, which a panic elsewhere cannot leave half-changed.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

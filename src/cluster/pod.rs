@@ -11,7 +11,6 @@ pub struct Pod {
     pub user: UserEntry,
     /// `POD_NAMESPACE`, or else that of the ServiceAccount.
     pub namespace: String,
-    pub service_account_namespace: String,
 }
 
 impl Pod {
@@ -31,6 +30,6 @@ impl Pod {
         let service_account_namespace =
             written.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("default");
         let namespace = variable("POD_NAMESPACE").unwrap_or_else(|| service_account_namespace.to_owned());
-        Some(Self { cluster, user, namespace, service_account_namespace: service_account_namespace.to_owned() })
+        Some(Self { cluster, user, namespace })
     }
 }

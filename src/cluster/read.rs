@@ -1,6 +1,7 @@
 //! Reading objects: one, a list, or many known ones in few requests.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -36,7 +37,8 @@ pub(super) struct Page {
     items: Option<Vec<Value>>,
 }
 
-pub(super) struct FirstPage {
+/// The start of a list, with the managed fields.
+pub struct FirstPage {
     objects: HashMap<ObjectId, Object>,
     is_whole_list: bool,
 }
@@ -169,16 +171,16 @@ impl Cluster {
     async fn page(&self, scope: &Scope, limit: usize, next: Option<String>) -> Result<Page, ApiError> {
         let request = scope.request().param("limit", limit).param_if("continue", next);
         let request = if scope.fails_fast { request.fail_fast() } else { request };
-        self.send_shared(if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
+        self.send(&if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
     }
 
-    pub(super) async fn first_page(&self, scope: &Scope, limit: usize) -> Result<FirstPage, ApiError> {
+    pub async fn first_page(&self, scope: &Scope, limit: usize) -> Result<Rc<FirstPage>, ApiError> {
         let page = self.page(scope, limit, None).await?;
         let objects = page.items.into_iter().flatten().map(|item| scope.object(item));
-        Ok(FirstPage {
+        Ok(Rc::new(FirstPage {
             objects: objects.map(|object| (object.id(), object)).collect(),
             is_whole_list: page.metadata.filled("continue").is_none(),
-        })
+        }))
     }
 
     /// The live state of each of `objects`, at its own API version if that is served. Those that do
@@ -186,6 +188,16 @@ impl Cluster {
     pub async fn get_all<'a>(
         &self,
         objects: impl IntoIterator<Item = &'a Object>,
+    ) -> HashMap<ObjectId, Result<Object, ApiError>> {
+        self.get_all_through(objects, 1, &async |scope: &Scope, limit| self.first_page(scope, limit).await).await
+    }
+
+    /// Like [`Self::get_all`], where this many `readers` get their pages from `first_page`.
+    pub async fn get_all_through<'a>(
+        &self,
+        objects: impl IntoIterator<Item = &'a Object>,
+        readers: usize,
+        first_page: &impl AsyncFn(&Scope, usize) -> Result<Rc<FirstPage>, ApiError>,
     ) -> HashMap<ObjectId, Result<Object, ApiError>> {
         let catalog = self.catalog();
         let (mut groups, mut found) = (BTreeMap::new(), HashMap::new());
@@ -202,7 +214,10 @@ impl Cluster {
             }
         }
         found.extend(
-            self.each(groups.into_values(), |(scope, ids)| self.get_group(scope, ids)).await.into_iter().flatten(),
+            self.each(groups.into_values(), |(scope, ids)| self.get_group(scope, ids, readers, first_page))
+                .await
+                .into_iter()
+                .flatten(),
         );
         found
     }
@@ -211,6 +226,8 @@ impl Cluster {
         &self,
         mut scope: Scope,
         mut ids: HashSet<ObjectId>,
+        readers: usize,
+        first_page: &impl AsyncFn(&Scope, usize) -> Result<Rc<FirstPage>, ApiError>,
     ) -> Vec<(ObjectId, Result<Object, ApiError>)> {
         let mut found = Vec::new();
         if scope.resource.known_kind() == Kind::Secret {
@@ -218,14 +235,14 @@ impl Cluster {
             scope = scope.field("type", "!=", "helm.sh/release.v1").field("type", "!=", keys::RECORD_TYPE);
         }
         // One bounded page: in a crowded namespace, asking for the rest by name is cheaper than reading on.
-        let limit = match self.releases_sharing_reads() {
+        let limit = match readers {
             _ if ids.len() > FEW => Some(2 * ids.len() + OTHERS),
             // Even a few are worth a page, if other releases get the same one.
             releases @ 2.. if scope.resource.is_namespaced => Some((releases * FEW + OTHERS).min(PAGE)),
             _ => None,
         };
         if let Some(limit) = limit
-            && let Ok(page) = self.shared_page(&scope, limit).await
+            && let Ok(page) = first_page(&scope, limit).await
         {
             found.extend(ids.iter().filter_map(|id| Some((id.clone(), Ok(page.objects.get(id)?.clone())))));
             ids.retain(|id| !page.objects.contains_key(id));

@@ -10,7 +10,7 @@ mod requests;
 mod rules;
 #[cfg(test)]
 mod tests;
-pub(crate) mod wiring;
+pub mod wiring;
 
 use std::collections::BTreeSet;
 

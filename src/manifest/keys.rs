@@ -1,8 +1,5 @@
 //! The labels and annotations that this tool reads and writes. They are part of the stored format.
 
-#[expect(deprecated, reason = "the old name stays public")]
-pub use super::deprecated::CLAIM;
-
 /// Label: the release that owns an object, a record or a protected PV.
 pub const RELEASE: &str = "kubectl-lifecycle.dev/release";
 /// Annotation: that release's namespace.
@@ -16,7 +13,7 @@ pub const CREDENTIALS: &str = "kubectl-lifecycle.dev/credentials";
 /// Label on a PVC and its PV, set by `protect-volume`.
 pub const PROTECTED: &str = "kubectl-lifecycle.dev/protected";
 /// Annotation on a protected PV: its PVC, as `namespace/name`.
-pub(crate) const PVC: &str = "kubectl-lifecycle.dev/claim";
+pub const PVC: &str = "kubectl-lifecycle.dev/claim";
 /// Annotation on a protected PV: the reclaim policy it had when first protected.
 pub const RECLAIM_POLICY: &str = "kubectl-lifecycle.dev/reclaim-policy";
 /// Annotation, set by users: what an object waits for, as a comma list of `Kind/name`.
@@ -26,11 +23,11 @@ pub const SKIP_WAIT: &str = "kubectl-lifecycle.dev/skip-wait";
 /// Annotation, set by users: a comma list of lint rules to ignore for the object.
 pub const LINT_IGNORE: &str = "kubectl-lifecycle.dev/lint-ignore";
 /// Annotation, set by users: `"true"` makes an object data, and `"false"` says that a custom resource or Secret is not.
-pub(crate) const DATA: &str = "kubectl-lifecycle.dev/data";
+pub const DATA: &str = "kubectl-lifecycle.dev/data";
 /// Annotation, set by users: when the object is ready, in the syntax of `kubectl wait --for`.
-pub(crate) const READY_WHEN: &str = "kubectl-lifecycle.dev/ready-when";
+pub const READY_WHEN: &str = "kubectl-lifecycle.dev/ready-when";
 /// Annotation, set by users: when the object has failed, in the same syntax.
-pub(crate) const FAILED_WHEN: &str = "kubectl-lifecycle.dev/failed-when";
+pub const FAILED_WHEN: &str = "kubectl-lifecycle.dev/failed-when";
 
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";

@@ -60,12 +60,12 @@ impl Mask {
     }
 
     /// Hides the text among a chart's values, and the numbers that are named like secrets.
-    pub(crate) fn add_values(&mut self, values: &Map<String, Value>) {
+    pub fn add_values(&mut self, values: &Map<String, Value>) {
         values.iter().for_each(|(key, value)| self.add_value(key, value, false));
     }
 
     /// Hides these values, each after its key, whatever their type.
-    pub(crate) fn add_decrypted<'a>(&mut self, values: impl IntoIterator<Item = (&'a str, &'a Value)>) {
+    pub fn add_decrypted<'a>(&mut self, values: impl IntoIterator<Item = (&'a str, &'a Value)>) {
         values.into_iter().for_each(|(key, value)| self.add_value(key, value, true));
     }
 
@@ -89,16 +89,16 @@ impl Mask {
     }
 
     /// Leaves `text` in the clear.
-    pub(crate) fn spare(&mut self, text: &str) {
+    pub fn spare(&mut self, text: &str) {
         self.0.remove(&(Reverse(text.len()), text.to_owned()));
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Like [`Self::applied`], for a parser's message, which may quote a piece of a value and not all of it.
-    pub(crate) fn applied_to_pieces(&self, message: &str) -> String {
+    pub fn applied_to_pieces(&self, message: &str) -> String {
         let is_piece = |quoted: &str| {
             let piece = quoted.trim_end_matches("...");
             piece.len() >= SHORTEST_NAMED && self.0.iter().any(|(_, secret)| secret.contains(piece))
@@ -153,7 +153,7 @@ pub fn is_password_key(key: &str) -> bool {
 }
 
 /// Whether the value of a key is itself a secret, unlike that of `passwordLength` or `tokenTtl`.
-pub(crate) fn is_secret_key(key: &str) -> bool {
+pub fn is_secret_key(key: &str) -> bool {
     const ENDINGS: [&str; 11] =
         ["password", "passwd", "pass", "passphrase", "passcode", "pwd", "pw", "pin", "secret", "token", "key"];
     let key = key.to_lowercase();

@@ -2,8 +2,6 @@
 
 use serde_json::Value;
 
-#[expect(deprecated, reason = "the old name stays public")]
-pub use super::deprecated::{claims, secrets_beside_volume};
 use super::{Fields, Kind, Object, ObjectId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,12 +69,12 @@ pub fn required(object: &Object) -> impl Iterator<Item = Need> {
 }
 
 /// The PVCs that the object's pods mount by name.
-pub(crate) fn mounted_pvcs(object: &Object) -> impl Iterator<Item = ObjectId> {
+pub fn mounted_pvcs(object: &Object) -> impl Iterator<Item = ObjectId> {
     required(object).map(|need| need.id).filter(|id| id.known_kind() == Kind::PersistentVolumeClaim)
 }
 
 /// The Secrets that pods with a PVC read. One of them may hold the key to its data.
-pub(crate) fn secrets_beside_pvc(workload: &Object) -> Vec<ObjectId> {
+pub fn secrets_beside_pvc(workload: &Object) -> Vec<ObjectId> {
     if mounted_pvcs(workload).next().is_none() && workload.items("spec.volumeClaimTemplates").is_empty() {
         return Vec::new();
     }

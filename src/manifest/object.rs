@@ -228,7 +228,7 @@ impl Object {
     }
 
     /// For a StatefulSet, the ordinal of the pod whose PVC is named `pvc`.
-    pub(crate) fn pvc_ordinal(&self, pvc: &str) -> Option<i64> {
+    pub fn pvc_ordinal(&self, pvc: &str) -> Option<i64> {
         self.items("spec.volumeClaimTemplates").iter().find_map(|template| {
             let ordinal = pvc.strip_prefix(&format!("{}-{}-", template.text("metadata.name"), self.name()))?;
             ordinal.parse::<u32>().ok().map(i64::from)
@@ -236,7 +236,7 @@ impl Object {
     }
 
     /// Whether it is a StatefulSet whose retention policy for `when` (`whenDeleted` or `whenScaled`) is Delete.
-    pub(crate) fn deletes_pvcs(&self, when: &str) -> bool {
+    pub fn deletes_pvcs(&self, when: &str) -> bool {
         self.kind() == Kind::StatefulSet && self.at("spec.persistentVolumeClaimRetentionPolicy")[when] == "Delete"
     }
 

@@ -14,7 +14,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub(crate) fn absorb(&mut self, other: Self) {
+    pub fn absorb(&mut self, other: Self) {
         self.objects.extend(other.objects);
         self.warnings.extend(other.warnings);
         self.is_rendering |= other.is_rendering;

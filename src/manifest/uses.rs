@@ -4,12 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-#[expect(deprecated, reason = "the old name stays public")]
-pub use super::deprecated::accounts_of;
 use super::{Fields, Kind, Object, ObjectId};
 
 /// The ServiceAccounts that a binding grants its role to.
-pub(crate) fn service_accounts_of(binding: &Object) -> impl Iterator<Item = ObjectId> {
+pub fn service_accounts_of(binding: &Object) -> impl Iterator<Item = ObjectId> {
     binding.items("subjects").iter().filter(|subject| subject.text("kind") == "ServiceAccount").map(|subject| {
         let namespace = subject.filled("namespace").or(binding.namespace()).unwrap_or_default();
         Kind::ServiceAccount.named(namespace, subject.text("name"))

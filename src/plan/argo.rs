@@ -20,7 +20,7 @@ pub enum Moment {
 }
 
 impl SourceKind {
-    pub(crate) fn follows_argo(self) -> bool {
+    pub fn follows_argo(self) -> bool {
         matches!(self, Self::Manifests | Self::Kustomization)
     }
 }

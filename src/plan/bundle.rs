@@ -176,7 +176,7 @@ impl Bundle {
 
     /// A bundle of inline test manifests: release `app` in the namespace `ns`.
     #[cfg(test)]
-    pub(crate) fn fixture(text: &str) -> Self {
+    pub fn fixture(text: &str) -> Self {
         let source = Source { kind: SourceKind::Manifests, name: "test.yaml".into(), version: None };
         Self::new(ReleaseId::new("app", "ns").unwrap(), source, crate::manifest::fixtures(text))
     }

@@ -41,7 +41,7 @@ impl HookEvent {
     pub const AROUND_DELETE: [Self; 2] = [Self::PreDelete, Self::PostDelete];
 
     /// In the order of the variants.
-    pub(crate) const NAMES: [&str; 9] = [
+    pub const NAMES: [&str; 9] = [
         "pre-install",
         "post-install",
         "pre-upgrade",

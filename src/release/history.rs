@@ -88,7 +88,7 @@ impl History {
     }
 
     /// Every release in a namespace, or in all, without its superseded records, its journal or its Lease.
-    pub(crate) async fn list_latest(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
+    pub async fn list_latest(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
         let (found, superseded) =
             tokio::join!(Self::find(cluster, namespace, None), Self::with_superseded(cluster, namespace));
         let mut found: Vec<_> = found?.into_iter().filter(|history| !history.records.is_empty()).collect();
@@ -135,7 +135,7 @@ impl History {
 
     /// A release with this one revision.
     #[cfg(test)]
-    pub(crate) fn fixture(version: &ReleaseVersion) -> Self {
+    pub fn fixture(version: &ReleaseVersion) -> Self {
         Self::group(version.store, version.store.store().encode(version).unwrap()).remove(0)
     }
 
@@ -185,7 +185,7 @@ impl History {
     }
 
     /// The number of a revision that someone has added since this history was read. Helm knows nothing of our lock.
-    pub(crate) async fn added_elsewhere(&self, cluster: &Cluster) -> Result<Option<u32>> {
+    pub async fn added_elsewhere(&self, cluster: &Cluster) -> Result<Option<u32>> {
         let Some(store) = self.store.filter(|store| store.is_helm()).map(StoreKind::store) else { return Ok(None) };
         let scope =
             cluster.scope(store.holder(), Some(&self.id.namespace))?.labelled(store.selector(Some(&self.id.name)));
@@ -203,7 +203,7 @@ impl History {
     }
 
     /// All that is kept about the release: its records, its journal and its lock.
-    pub(crate) fn bookkeeping(&self) -> impl Iterator<Item = ObjectId> {
+    pub fn bookkeeping(&self) -> impl Iterator<Item = ObjectId> {
         let records = self.records.iter().flat_map(|record| record.parts.iter().chain([&record.head]));
         records
             .map(Object::id)
@@ -212,7 +212,7 @@ impl History {
     }
 
     /// The latest runs, oldest first.
-    pub(crate) fn runs(&self) -> &[super::RunEntry] {
+    pub fn runs(&self) -> &[super::RunEntry] {
         &self.runs
     }
 
@@ -241,7 +241,7 @@ impl History {
     }
 
     /// The release as its objects know it.
-    pub(crate) fn target(&self) -> ReleaseId {
+    pub fn target(&self) -> ReleaseId {
         let latest = self.latest().filter(|_| self.is_installed()).and_then(|record| record.open().ok());
         latest.map_or_else(|| self.id.clone(), |version| version.target())
     }

@@ -83,7 +83,7 @@ pub enum StepState {
 
 impl StepRecord {
     /// The name of the step's action, with which its key in the journal begins.
-    pub(crate) fn action(&self) -> &str {
+    pub fn action(&self) -> &str {
         self.title.split(' ').next().unwrap_or_default()
     }
 }
@@ -142,13 +142,8 @@ pub struct JournalWriter {
 }
 
 impl JournalWriter {
-    /// With no `cluster`, the journal is only kept in memory.
-    pub fn start(cluster: Option<Cluster>, release: ReleaseId, journal: Journal) -> Self {
-        Self::after(&[], false, cluster, release, journal)
-    }
-
-    /// Like [`Self::start`], and adds this run's entry to the `earlier` ones.
-    pub(crate) fn after(
+    /// Adds this run's entry to the `earlier` ones. With no `cluster`, the journal is only kept in memory.
+    pub fn after(
         earlier: &[RunEntry],
         adds_revision: bool,
         cluster: Option<Cluster>,

@@ -15,21 +15,21 @@ const SECRET_WORDS: [&str; 5] = ["pass", "secret", "token", "key", "credential"]
 const ENCRYPTED: &str = ".encrypted-values";
 
 impl crate::plan::file::StoredPlan {
-    pub(crate) fn note_encrypted(&mut self, paths: &[Vec<String>]) {
+    pub fn note_encrypted(&mut self, paths: &[Vec<String>]) {
         self.files.extend((!paths.is_empty()).then(|| (ENCRYPTED.to_owned(), json!(paths).to_string())));
     }
 }
 
 impl ReleaseVersion {
     /// For a version that Helm rendered.
-    pub(crate) fn note_encrypted(&mut self, paths: &[Vec<String>]) {
+    pub fn note_encrypted(&mut self, paths: &[Vec<String>]) {
         if let Some(fields) = Arc::make_mut(&mut self.helm_fields).as_object_mut().filter(|_| !paths.is_empty()) {
             fields.insert(ENCRYPTED.to_owned(), json!(paths));
         }
     }
 
     /// The keys of the values that came from an encrypted file.
-    pub(crate) fn encrypted_paths(&self) -> Vec<Vec<String>> {
+    pub fn encrypted_paths(&self) -> Vec<Vec<String>> {
         let noted = match &self.spec.plan {
             Some(plan) => plan.files.get(ENCRYPTED).and_then(|text| serde_json::from_str(text).ok()),
             None => self.helm_fields.get(ENCRYPTED).and_then(|paths| serde_json::from_value(paths.clone()).ok()),

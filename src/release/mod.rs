@@ -1,7 +1,6 @@
 //! What a run leaves in the cluster for the next one: versions, a journal, and while it runs, a lock.
 
 mod crds;
-mod deprecated;
 mod history;
 mod journal;
 mod lock;
@@ -17,19 +16,17 @@ mod store;
 mod summary;
 mod version;
 
-pub(crate) use crds::{shipped_crds, ships_crd};
-#[expect(deprecated, reason = "the old name stays public")]
-pub use deprecated::stamp;
+pub use crds::{shipped_crds, ships_crd};
 pub use history::{History, Record};
 pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
 pub use lock::{Holder, Lock};
-pub(crate) use membership::{Membership, StackRecord};
+pub use membership::{Membership, StackRecord};
 pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of};
-pub(crate) use owner::{is_record_of, set_ownership_label};
-pub(crate) use runs::RunEntry;
-pub(crate) use serving::is_serving;
+pub use owner::{is_record_of, set_ownership_label};
+pub use runs::RunEntry;
+pub use serving::is_serving;
 pub use store::{Store, StoreKind, helm_version};
-pub use summary::{Release, ReleaseStatus, Row};
+pub use summary::Row;
 pub use version::{
     HookPhase, HookRun, RecordedSource, ReleaseSpec, ReleaseVersion, RunOptions, StatusCode, StoredHook, VersionStatus,
 };

@@ -32,7 +32,7 @@ pub fn owner_of(object: &Object) -> Option<ReleaseId> {
 }
 
 /// Our ownership label. Hooks get it whatever store holds their release, since Helm's would make them ordinary objects.
-pub(crate) fn set_ownership_label(object: &mut Object, release: &ReleaseId) {
+pub fn set_ownership_label(object: &mut Object, release: &ReleaseId) {
     object.set_label(keys::RELEASE, &release.name);
     object.set_annotation(keys::RELEASE_NAMESPACE, &release.namespace);
 }
@@ -57,7 +57,7 @@ fn names_bookkeeping(id: &ObjectId) -> bool {
 }
 
 /// Whether the object is one of this release's records, its journal or its lock.
-pub(crate) fn is_record_of(object: &Object, release: &ReleaseId) -> bool {
+pub fn is_record_of(object: &Object, release: &ReleaseId) -> bool {
     let mut stores = StoreKind::ALL.into_iter().map(StoreKind::store).filter(|store| store.holder() == object.kind());
     is_bookkeeping(object)
         && (Ownership::of(object, release) == Ownership::Ours

@@ -247,7 +247,7 @@ impl ReleaseVersion {
     }
 
     /// The release as its objects know it. Flux may store a Helm record apart from the namespace that the record names.
-    pub(crate) fn target(&self) -> ReleaseId {
+    pub fn target(&self) -> ReleaseId {
         let namespace = self.helm_fields.filled("namespace").unwrap_or(&self.id.namespace);
         ReleaseId { name: self.id.name.clone(), namespace: namespace.to_owned() }
     }

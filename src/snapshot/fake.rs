@@ -75,7 +75,7 @@ impl FakeCluster {
             let listed = self
                 .allowing(&scope.resource.kind)
                 .map(|()| self.objects.iter().filter(|object| scope.selects(object)).cloned().collect());
-            snapshot.store_list(scope, listed).unwrap();
+            snapshot.store_list(scope, listed.map(super::load::by_id)).unwrap();
         }
         for namespace in wanted.releases {
             match self.allowing(RECORDS) {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{ClusterSnapshot, Read, Reason, Releases, Wanted, unknown_list};
+use super::{ClusterSnapshot, Listed, Read, Reason, Releases, Wanted, unknown_list};
 use crate::cluster::{ApiError, Cluster, Scope};
 use crate::manifest::data::is_extension;
 use crate::manifest::{Object, ObjectId};
@@ -27,10 +27,15 @@ impl ClusterSnapshot {
         }
         let Wanted { objects, lists, releases } = self.take_wanted();
         let stubs: Vec<_> = objects.iter().map(|id| self.stub(id)).collect();
+        let read_list = async |scope: &Scope| list(cluster, scope, &|_| true).await.map(by_id);
+        let read_releases = async |namespace: &Option<String>| {
+            let histories = History::list_latest(cluster, namespace.as_deref()).await?;
+            Ok(Rc::new(Releases::new(histories, self.catalog.clone())))
+        };
         let (mut found, listed, histories) = tokio::join!(
-            cluster.get_all(&stubs),
-            cluster.each(&lists, |scope| list(cluster, scope, &|_| true)),
-            cluster.each(&releases, |namespace| History::list_latest(cluster, namespace.as_deref())),
+            self.replies.get_all(cluster, &stubs),
+            cluster.each(&lists, |scope| self.replies.lists.get(scope.clone(), read_list(scope))),
+            cluster.each(&releases, |namespace| self.replies.releases.get(namespace.clone(), read_releases(namespace))),
         );
         for id in objects {
             let read = self.read_of(&id, found.remove(&id).transpose())?;
@@ -41,7 +46,7 @@ impl ClusterSnapshot {
         }
         for (namespace, histories) in releases.into_iter().zip(histories) {
             match histories {
-                Ok(histories) => self.set_releases(namespace, histories),
+                Ok(releases) => _ = self.releases.insert(namespace, Read::Known(releases)),
                 Err(failure) if failure.kind == FailureKind::Refused => self.deny_releases(namespace),
                 Err(failure) => return Err(failure),
             }
@@ -52,7 +57,8 @@ impl ClusterSnapshot {
     /// Reads those of the objects that have not been read yet, each at its own API version, and all that has been asked for.
     pub async fn read(&mut self, cluster: &Cluster, objects: &[Object]) -> Result<()> {
         let unread: Vec<_> = objects.iter().filter(|object| !self.named.contains_key(&object.id())).collect();
-        let (mut found, loaded) = tokio::join!(cluster.get_all(unread.iter().copied()), self.load(cluster));
+        let replies = self.replies.clone();
+        let (mut found, loaded) = tokio::join!(replies.get_all(cluster, unread.iter().copied()), self.load(cluster));
         loaded?;
         for id in unread.into_iter().map(Object::id) {
             if !self.named.contains_key(&id) {
@@ -89,7 +95,7 @@ impl ClusterSnapshot {
                 Ok(objects) if !is_empty => Read::Known(objects),
                 empty_or_failed => {
                     let whole = scope.clone().in_full();
-                    self.store_list(whole.clone(), empty_or_failed)?;
+                    self.store_list(whole.clone(), empty_or_failed.map(by_id))?;
                     self.list(&whole)
                 }
             });
@@ -112,9 +118,9 @@ impl ClusterSnapshot {
         self.wanted.take()
     }
 
-    pub(super) fn store_list(&mut self, scope: Scope, listed: Result<Vec<Object>, ApiError>) -> Result<()> {
+    pub(super) fn store_list(&mut self, scope: Scope, listed: Result<Listed, ApiError>) -> Result<()> {
         let read = match listed {
-            Ok(objects) => Read::Known(Rc::new(objects.into_iter().map(|object| (object.id(), object)).collect())),
+            Ok(objects) => Read::Known(objects),
             // Its CRD has gone since discovery, or the kind keeps no objects.
             Err(error) if error.is_not_found() || error.code() == Some(405) => Read::Known(Rc::default()),
             Err(error) if ends_the_command(&error) => {
@@ -141,6 +147,10 @@ impl ClusterSnapshot {
         self.catalog.serving(id).iter().for_each(|resource| stub.set(&["apiVersion"], resource.api_version()));
         stub
     }
+}
+
+pub(super) fn by_id(objects: Vec<Object>) -> Listed {
+    Rc::new(objects.into_iter().map(|object| (object.id(), object)).collect())
 }
 
 /// A custom kind may have a conversion webhook that is down, which is not worth a minute's wait.

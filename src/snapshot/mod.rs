@@ -13,6 +13,7 @@ mod keys;
 mod load;
 mod read;
 mod releases;
+mod shared;
 mod users;
 mod volumes;
 
@@ -38,6 +39,7 @@ type Listed = Rc<IndexMap<ObjectId, Object>>;
 #[derive(Default)]
 pub struct ClusterSnapshot {
     catalog: Arc<Catalog>,
+    replies: Rc<shared::Replies>,
     /// The objects that were [read](Self::read) by name, with their managed fields.
     named: HashMap<ObjectId, Read<Option<Object>>>,
     /// Those that a question led to, such as the owner of a PVC.

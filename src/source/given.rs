@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::disk::{read_input, read_verbatim};
-use crate::plan::file::{Folder, PlanFile};
 use crate::plan::values::{self, Assignment, Reading, Typing, Values};
-use crate::release::History;
 use crate::report::{Location, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -29,10 +27,10 @@ impl GivenValues {
     }
 
     /// Lays these values over `base`, in Helm's order.
-    pub(super) fn over(&self, mut base: Values, reading: Reading) -> Result<Values> {
+    pub(super) fn over(&self, mut base: Values) -> Result<Values> {
         for path in &self.files {
             let file = Location::file(path.display().to_string());
-            values::merge(&mut base, values::from_file(&read_input(path)?, &file, reading)?);
+            values::merge(&mut base, values::from_file(&read_input(path)?, &file, Reading::Helm)?);
         }
         values::assign(base, &[self.json_assignments()?, self.assignments()?].concat())
     }
@@ -51,23 +49,6 @@ impl GivenValues {
         let literals = self.set_literal.iter().map(|text| Ok(vec![values::literal_assignment(text)?]));
         Ok(guessed.chain(texts).chain(files).chain(literals).collect::<Result<Vec<_>>>()?.concat())
     }
-
-    /// A warning for each deployed value that changes only because it is now read as Helm reads it. `plan` is the
-    /// file to be deployed, if it is not the stored one.
-    pub(super) fn read_differently(&self, plan: Option<&PlanFile<'_>>, history: &History) -> Vec<String> {
-        let read = |reading| self.over(plan.map(|plan| plan.defaults(reading)).unwrap_or_default(), reading).ok();
-        let compare = || {
-            let version = history.deployed()?.open().ok()?;
-            let stored = version.spec.plan.as_ref()?;
-            let mut deployed = PlanFile::open(stored, &stored.path).ok()?.defaults(stored.reading());
-            values::merge(&mut deployed, version.spec.values.clone());
-            // A default does not count where an earlier run's value lies over it.
-            let mut now = plan.map(|plan| plan.defaults(Reading::Helm)).unwrap_or_default();
-            values::merge(&mut now, if self.reset { Values::new() } else { version.spec.values.clone() });
-            Some(changed_by_reading(&deployed, &read(Reading::Former)?, &self.over(now, Reading::Helm).ok()?))
-        };
-        compare().unwrap_or_default()
-    }
 }
 
 /// The text of the file that `names` names, or a list of them.
@@ -76,25 +57,6 @@ fn contents(names: Value) -> Result<Value> {
         Value::Array(names) => names.into_iter().map(contents).collect(),
         name => read_verbatim(Path::new(name.as_str().unwrap_or_default())).map(Value::from),
     }
-}
-
-/// The value may be a password, so only its type is named.
-fn changed_by_reading(deployed: &Values, former: &Values, now: &Values) -> Vec<String> {
-    let warning = |(path, was): (Vec<String>, &Value)| {
-        let change = match values::at(now, &path) {
-            is if is == Some(was) || values::at(deployed, &path) != Some(was) => return None,
-            None => "its name is now read as a boolean or a number",
-            Some(Value::Bool(_)) => "it is now read as true or false",
-            Some(Value::Number(_)) if was.is_number() => "it is now read as a whole number",
-            Some(Value::Number(_)) => "it is now read as a number",
-            Some(_) => "an item of it is now read differently",
-        };
-        let path = path.join(".");
-        Some(format!(
-            "the deployed value `{path}` changes: {change}, as in a chart. Put it in quotes to keep it as text"
-        ))
-    };
-    values::leaves(former).into_iter().filter_map(warning).collect()
 }
 
 /// The paths of the `earlier` values that nothing in `given` replaces.
@@ -124,15 +86,5 @@ mod tests {
         let earlier = mapping(json!({"same": 1, "left": 1, "db": {"a": 1, "b": [1]}, "tls": {"on": true}}));
         let given = mapping(json!({"same": 1, "db": {"a": 2}, "tls": null}));
         assert_eq!(kept(&earlier, &given), ["db.b", "left"]);
-    }
-
-    #[test]
-    fn a_new_reading_is_reported_only_where_it_changes_what_is_deployed() {
-        let deployed = mapping(json!({"a": "no", "b": false, "pin": "0123"}));
-        let former = mapping(json!({"a": "no", "b": "no", "new": "no", "pin": "0123"}));
-        let now = mapping(json!({"a": false, "b": false, "new": false, "pin": 83}));
-        let warnings = changed_by_reading(&deployed, &former, &now);
-        assert_eq!(warnings.iter().filter_map(|text| text.split('`').nth(1)).collect::<Vec<_>>(), ["a", "pin"]);
-        assert!(!warnings.concat().contains("123"));
     }
 }

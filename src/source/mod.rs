@@ -29,7 +29,7 @@ use self::chart_values::ChartValues;
 use crate::cluster::Cluster;
 use crate::manifest::{Fields, Object, place_all};
 use crate::plan::file::PlanFile;
-use crate::plan::values::{Reading, Values};
+use crate::plan::values::Values;
 use crate::plan::{Bundle, Phase, ReleaseId, Source, SourceKind};
 use crate::release::{History, Record, ReleaseVersion};
 use crate::report::{Failure, Result, abridge};
@@ -120,7 +120,7 @@ impl Located {
                 let plan = PlanFile::open(folder, file)?;
                 let name =
                     named(plan.name().map(str::to_owned).or_else(|| Some(ReleaseId::name_from(&folder.name()))))?;
-                let pinned = plan.pinned_namespace(&name, &given.over(Values::new(), Reading::Helm)?)?;
+                let pinned = plan.pinned_namespace(&name, &given.over(Values::new())?)?;
                 (name, pinned)
             }
             Input::Chart(chart) => (named(Some(chart.name.to_lowercase()))?, None),
@@ -192,9 +192,7 @@ impl Located {
             }
             // What is deleted, restarted or tested is what was installed, whatever the files say now.
             (Input::Stored, Some(current)) if current.spec.plan.is_some() => {
-                let mut loaded = self.with_values(history, phase, |values| current.bundle_with(values))?;
-                loaded.bundle.warnings.extend(self.given.read_differently(None, history));
-                Ok(loaded)
+                self.with_values(history, phase, |values| current.bundle_with(values))
             }
             (Input::Stored, Some(_)) if deploys && (self.given.reset || !self.given.is_empty()) => {
                 Err(Failure::usage("a stored chart cannot be rendered with other values")
@@ -229,9 +227,7 @@ impl Located {
         match &self.input {
             Input::Plan { folder, file } => {
                 let plan = PlanFile::open(folder, file)?;
-                let mut loaded = self.with_values(history, phase, |values| plan.bundle(release, values))?;
-                loaded.bundle.warnings.extend(self.given.read_differently(Some(&plan), history));
-                Ok(loaded)
+                self.with_values(history, phase, |values| plan.bundle(release, values))
             }
             Input::Chart(chart) => {
                 let is_upgrade = history.is_installed() && (phase == Phase::UPDATE || history.deployed().is_some());
@@ -279,11 +275,11 @@ impl Located {
         bundle: impl FnOnce(&Values) -> Result<Bundle>,
     ) -> Result<Loaded> {
         let earlier = self.earlier(history)?.map(|version| version.spec.values.clone()).unwrap_or_default();
-        let values = self.given.over(earlier.clone(), Reading::Helm)?;
+        let values = self.given.over(earlier.clone())?;
         hide_live_decrypted(history);
         let mut loaded = Loaded::of(bundle(&values)?);
         loaded.bundle.written.iter_mut().for_each(|plan| plan.stored.note_encrypted(&sops::encrypted_paths(&values)));
-        Ok(self.telling_of_kept(loaded, phase, &earlier, &self.given.over(Values::new(), Reading::Helm)?))
+        Ok(self.telling_of_kept(loaded, phase, &earlier, &self.given.over(Values::new())?))
     }
 
     /// Where files are deployed, a value that is kept may be one that the user took out of them.

@@ -1,6 +1,6 @@
 //! One safety policy for every command: what counts as data, what goes along with a change, and harm short of data loss.
 
-use kubectl_lifecycle::manifest::Fields;
+use kubectl_lifecycle::Fields;
 use serde_json::json;
 
 use crate::setups::{idle_set, pvc_of_set};

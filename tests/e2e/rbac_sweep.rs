@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kubectl_lifecycle::manifest::{Fields, Object};
+use kubectl_lifecycle::{Fields, Object};
 use serde_json::json;
 
 use crate::setups::{idle_set, pvc_of_set};

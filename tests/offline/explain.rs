@@ -1,6 +1,6 @@
 //! `explain`, which needs no kubeconfig.
 
-use kubectl_lifecycle::lint::RULES;
+use kubectl_lifecycle::LINT_RULES as RULES;
 
 use crate::support::Sandbox;
 

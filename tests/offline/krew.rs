@@ -42,7 +42,7 @@ fn the_manifest_meets_krews_rules_and_names_only_archives_that_exist() {
         let archive = platform.text("uri").strip_prefix(&format!("{URL}/")).unwrap();
         assert!(archive.ends_with(&format!("{os}-{arch}.tar.gz")), "{archive}");
         let bytes = std::fs::read(app.path("dist").join(archive)).unwrap();
-        assert_eq!(platform.text("sha256"), kubectl_lifecycle::release::digest(&bytes, 64));
+        assert_eq!(platform.text("sha256"), kubectl_lifecycle::digest(&bytes, 64));
 
         let listing = app.program("tar", &format!("-tvzf dist/{archive}")).succeeds().stdout;
         let files: Vec<_> = listing.lines().map(|line| (&line[..10], line.rsplit(' ').next().unwrap())).collect();

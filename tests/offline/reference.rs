@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::{Arg, Command, CommandFactory, Parser};
 use indexmap::IndexMap;
-use kubectl_lifecycle::cli::Cli;
+use kubectl_lifecycle::Cli;
 
 const INTRODUCTION: &str = "\
 # Commands

@@ -26,7 +26,7 @@ mod turns;
 pub use background::Background;
 pub use cluster::Cluster;
 pub use invocation::Invocation;
-pub use kubectl_lifecycle::manifest::{Fields, Object};
+pub use kubectl_lifecycle::{Fields, Object};
 pub use outcome::Outcome;
 pub use poll::eventually;
 pub use sandbox::Sandbox;

@@ -80,10 +80,14 @@ impl Request {
         let (catalog, made_at) = (cluster.catalog(), Timestamp::now());
         let facts = self.facts(cluster, &catalog)?;
         let mut cx = Previewer::new(cluster, &self, &facts, events);
+        let snapshot = cx.snapshot.share();
         expect_others(&mut cx);
         let namespace = Kind::Namespace.global(&self.release().namespace);
-        let (read, namespace, for_records) =
-            tokio::join!(read_ahead(&mut cx), cluster.get(&namespace), rbac::missing_for_records(cluster, &self));
+        let (read, namespace, for_records) = tokio::join!(
+            read_ahead(&mut cx),
+            cluster.get(&namespace),
+            rbac::missing_for_records(cluster, &snapshot, &self)
+        );
         read?;
         let judgement = cx.ask(guard::judge_run).await?;
         cx.report.take_notices(judgement.notices);

@@ -10,10 +10,15 @@ use crate::manifest::Kind;
 use crate::plan::Effect;
 use crate::release::Lock;
 use crate::report::{Failure, Result};
+use crate::snapshot::ClusterSnapshot;
 use std::collections::BTreeSet;
 
 /// Those that the user lacks for the records, the journal and the lock. They are known before anything has been read.
-pub async fn missing_for_records(cluster: &Cluster, request: &Request) -> Result<Vec<RbacPermission>> {
+pub async fn missing_for_records(
+    cluster: &Cluster,
+    snapshot: &ClusterSnapshot,
+    request: &Request,
+) -> Result<Vec<RbacPermission>> {
     let mut needed = BTreeSet::new();
     if request.options.dry_run.is_none() {
         let (release, catalog) = (request.release(), cluster.catalog());
@@ -27,7 +32,7 @@ pub async fn missing_for_records(cluster: &Cluster, request: &Request) -> Result
             );
         }
     }
-    Ok(cluster.missing_permissions(needed).await?)
+    Ok(snapshot.missing_permissions(cluster, needed).await?)
 }
 
 pub async fn check(cx: &mut Previewer<'_>, namespace: &Namespace, for_records: Vec<RbacPermission>) -> Result<()> {
@@ -35,7 +40,8 @@ pub async fn check(cx: &mut Previewer<'_>, namespace: &Namespace, for_records: V
     if request.options.dry_run == Some(DryRun::Client) {
         return Ok(());
     }
-    let mut missing = BTreeSet::from_iter(cx.cluster.missing_permissions(std::mem::take(&mut cx.report.needed)).await?);
+    let mut missing =
+        BTreeSet::from_iter(cx.snapshot.missing_permissions(cx.cluster, std::mem::take(&mut cx.report.needed)).await?);
     missing.extend(for_records.into_iter().filter(|_| !matches!(namespace, Namespace::Absent)));
     if missing.is_empty() {
         return Ok(());

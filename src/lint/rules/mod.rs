@@ -36,7 +36,7 @@ pub struct Rule {
     pub id: &'static str,
     /// One line, for the docs and for SARIF.
     pub summary: &'static str,
-    pub(crate) doc: Doc,
+    pub doc: Doc,
     pub(super) check: fn(&Scene<'_>) -> Vec<Fault>,
 }
 

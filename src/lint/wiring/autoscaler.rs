@@ -10,7 +10,7 @@ use crate::report::Severity;
 const CONDITIONS: &str = "autoscaling.alpha.kubernetes.io/conditions";
 
 /// What a HorizontalPodAutoscaler or one of KEDA's ScaledObjects scales.
-pub(crate) fn target_of(scaler: &Object) -> Option<ObjectId> {
+pub fn target_of(scaler: &Object) -> Option<ObjectId> {
     let is_scaler = scaler.kind() == Kind::HorizontalPodAutoscaler || is(scaler, "keda.sh", "ScaledObject");
     let target = is_scaler.then(|| scaler.at("spec.scaleTargetRef"))?;
     let group = target.filled("apiVersion").unwrap_or("apps/v1").split_once('/').map_or("", |(group, _)| group);
@@ -22,7 +22,7 @@ pub(crate) fn target_of(scaler: &Object) -> Option<ObjectId> {
     ))
 }
 
-pub(crate) fn check(scaler: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(scaler: &Object, world: &World<'_>) -> Vec<Flaw> {
     let Some(target) = target_of(scaler) else { return Vec::new() };
     let (name, namespace) = (world.name(&target, scaler), scaler.namespace().unwrap_or_default());
     if world.lacks(&target) {

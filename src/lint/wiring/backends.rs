@@ -17,7 +17,7 @@ const ISSUERS: [&str; 3] = ["cert-manager.io/issuer", "cert-manager.io/cluster-i
 const TIME_TO_ISSUE: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Link {
+pub struct Link {
     pub target: ObjectId,
     /// Of a Service: a number or a name.
     pub port: Option<Value>,
@@ -29,7 +29,7 @@ pub(super) fn is_router(object: &Object) -> bool {
 }
 
 /// What the object cannot route without.
-pub(crate) fn links_of(object: &Object) -> Vec<Link> {
+pub fn links_of(object: &Object) -> Vec<Link> {
     let links = match object.kind_name() {
         _ if !is_router(object) => return Vec::new(),
         "Ingress" => of_ingress(object),
@@ -74,7 +74,7 @@ fn of_gateway_api(object: &Object) -> Vec<Link> {
         .collect()
 }
 
-pub(crate) fn check(router: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(router: &Object, world: &World<'_>) -> Vec<Flaw> {
     let targets = links_of(router).into_iter().map(|link| link.target).unique();
     targets.filter(|target| world.lacks(target)).filter_map(|target| flaw(router, target, world)).collect()
 }

@@ -23,7 +23,7 @@ pub(super) fn holds_certificate(object: &Object) -> bool {
 }
 
 /// The Secrets that the object's pods get as files, which is how they get certificates.
-pub(crate) fn mounted_secrets(object: &Object) -> impl Iterator<Item = ObjectId> {
+pub fn mounted_secrets(object: &Object) -> impl Iterator<Item = ObjectId> {
     let volumes = object.pod_template().into_iter().flat_map(|pod| pod.items("spec.volumes"));
     let names = volumes.flat_map(|volume| {
         let projected = volume.items("projected.sources").iter().filter_map(|source| source.filled("secret.name"));
@@ -60,11 +60,11 @@ fn chain(pem: &[u8]) -> Vec<Certificate> {
         .collect()
 }
 
-pub(crate) fn is_unreadable_certificate(secret: &Object) -> bool {
+pub fn is_unreadable_certificate(secret: &Object) -> bool {
     pem_of(secret).is_some_and(|pem| chain(&pem).is_empty())
 }
 
-pub(crate) fn check(secret: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(secret: &Object, world: &World<'_>) -> Vec<Flaw> {
     let chain = pem_of(secret).map(|pem| chain(&pem)).unwrap_or_default();
     let flaw = |(index, certificate): (usize, &Certificate)| flaw(secret, certificate, index == 0, world);
     Vec::from_iter(chain.iter().enumerate().find_map(flaw))

@@ -6,7 +6,7 @@ use super::{Flaw, World, is, target_of};
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::{Severity, count};
 
-pub(crate) fn check(budget: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(budget: &Object, world: &World<'_>) -> Vec<Flaw> {
     if !is(budget, "policy", "PodDisruptionBudget") {
         return Vec::new();
     }

@@ -14,25 +14,25 @@ mod tests;
 
 use jiff::Timestamp;
 
-pub(crate) use self::autoscaler::{check as autoscaler, target_of};
-pub(crate) use self::backends::{check as missing_backend, links_of};
-pub(crate) use self::certificate::{check as certificate_expiry, is_unreadable_certificate, mounted_secrets};
-pub(crate) use self::eviction::check as blocked_eviction;
-pub(crate) use self::pods::{Pods, labels_of};
-pub(crate) use self::ports::check as wrong_port;
-pub(crate) use self::selection::check as no_endpoints;
+pub use self::autoscaler::{check as autoscaler, target_of};
+pub use self::backends::{check as missing_backend, links_of};
+pub use self::certificate::{check as certificate_expiry, is_unreadable_certificate, mounted_secrets};
+pub use self::eviction::check as blocked_eviction;
+pub use self::pods::{Pods, labels_of};
+pub use self::ports::check as wrong_port;
+pub use self::selection::check as no_endpoints;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::Severity;
 
-pub(crate) type Check = fn(&Object, &World<'_>) -> Vec<Flaw>;
+pub type Check = fn(&Object, &World<'_>) -> Vec<Flaw>;
 
-pub(crate) enum Presence {
+pub enum Presence {
     Found(Object),
     Absent,
     Unknown,
 }
 
-pub(crate) struct World<'a> {
+pub struct World<'a> {
     /// The objects of the release.
     pub release: &'a [&'a Object],
     pub pods: &'a Pods<'a>,
@@ -42,7 +42,7 @@ pub(crate) struct World<'a> {
     pub now: Timestamp,
 }
 
-pub(crate) struct Flaw {
+pub struct Flaw {
     /// In a cluster. `lint` lowers it.
     pub severity: Severity,
     /// What follows the object's name in a sentence.
@@ -91,7 +91,7 @@ fn is(object: &Object, group: &str, kind: &str) -> bool {
 }
 
 /// Whether a check reads more of such an object than its metadata.
-pub(crate) fn is_checked(object: &Object) -> bool {
+pub fn is_checked(object: &Object) -> bool {
     object.kind() == Kind::Service
         || certificate::holds_certificate(object)
         || is(object, "policy", "PodDisruptionBudget")
@@ -101,7 +101,7 @@ pub(crate) fn is_checked(object: &Object) -> bool {
 }
 
 /// The other objects that the checks of this one look for.
-pub(crate) fn needs_of(object: &Object) -> Vec<ObjectId> {
+pub fn needs_of(object: &Object) -> Vec<ObjectId> {
     let links = links_of(object).into_iter().map(|link| link.target);
     links
         .chain(target_of(object))

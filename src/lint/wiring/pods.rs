@@ -18,14 +18,14 @@ const ADDED_LABELS: [&str; 8] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct Pods<'a> {
+pub struct Pods<'a> {
     by_namespace: HashMap<&'a str, Vec<&'a Object>>,
     by_label: HashMap<[&'a str; 3], Vec<&'a Object>>,
     /// The namespaces in which there may be others.
     unknown: HashSet<&'a str>,
 }
 
-pub(crate) fn labels_of(source: &Object) -> &Value {
+pub fn labels_of(source: &Object) -> &Value {
     source.pod_template().map_or(&Value::Null, |template| template.at("metadata.labels"))
 }
 

@@ -9,7 +9,7 @@ use super::{Flaw, World};
 use crate::manifest::{Fields, Object};
 use crate::report::Severity;
 
-pub(crate) fn check(object: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(object: &Object, world: &World<'_>) -> Vec<Flaw> {
     if selects(object) {
         let sources = world.pods.selected_by(object);
         return object.items("spec.ports").iter().filter_map(|port| of_target(object, port, &sources, world)).collect();

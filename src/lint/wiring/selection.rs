@@ -35,7 +35,7 @@ pub(super) fn selects(service: &Object) -> bool {
     service.kind() == Kind::Service && service.text("spec.type") != "ExternalName" && service.pod_selector().is_some()
 }
 
-pub(crate) fn check(service: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(service: &Object, world: &World<'_>) -> Vec<Flaw> {
     let namespace = service.namespace().unwrap_or_default();
     let is_empty = selects(service) && world.pods.is_known(namespace) && world.pods.selected_by(service).is_empty();
     Vec::from_iter(is_empty.then(|| flaw(service, world)).flatten())

@@ -12,13 +12,13 @@ mod wait;
 
 use std::collections::VecDeque;
 
-pub(crate) use detect::made_for;
+pub use detect::made_for;
 pub use detect::{names_a_service, unreadable_annotation};
 use foldhash::HashMap;
 pub use index::Index;
 pub use kubectl::{Kubectl, Operand};
 pub use resources::{Resource, Resources};
-pub use shell::{Command, Repeat, is_known};
+pub use shell::{Command, is_known};
 pub use wait::{Awaited, Hold, Via, Wait};
 
 use self::container::Container;
@@ -36,7 +36,7 @@ pub struct WaitGraph {
 /// An init container that seems to wait for what a post hook does to a database. It is no edge, since the Job need
 /// not exist for the wait to end, but it does say which of the two has to start first.
 #[derive(Debug)]
-pub(crate) struct MigrationWait {
+pub struct MigrationWait {
     pub waiter: ObjectId,
     pub container: String,
     pub job: ObjectId,
@@ -128,7 +128,7 @@ impl WaitGraph {
         self.nodes.get(id).map_or(&[], |node| &node.waits)
     }
 
-    pub(crate) fn migration_waits(&self) -> &[MigrationWait] {
+    pub fn migration_waits(&self) -> &[MigrationWait] {
         &self.migration_waits
     }
 

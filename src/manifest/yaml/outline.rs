@@ -45,7 +45,7 @@ impl Outline {
         Self(lines)
     }
 
-    pub(crate) fn has(&self, path: &str) -> bool {
+    pub fn has(&self, path: &str) -> bool {
         self.0.contains_key(path)
     }
 

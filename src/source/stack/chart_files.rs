@@ -6,7 +6,7 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::values::{Reading, Values};
+use crate::plan::values::Values;
 use crate::release::digest;
 use crate::source::{Input, Located};
 
@@ -35,7 +35,7 @@ impl Located {
     /// A chart that turns out to ask nothing of the cluster is from then on rendered without it.
     pub fn read_chart(&mut self) -> ChartInput {
         let Input::Chart(chart) = &self.input else { return ChartInput::default() };
-        let values = self.given.over(Values::new(), Reading::Helm).map(|all| serde_json::Value::from(all).to_string());
+        let values = self.given.over(Values::new()).map(|all| serde_json::Value::from(all).to_string());
         let mut seen = Seen::default();
         let input = match (values, seen.visit(&chart.path, Path::new(""))) {
             (Ok(values), Ok(())) => ChartInput {

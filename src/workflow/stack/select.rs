@@ -53,7 +53,6 @@ impl StackWorkflow<'_> {
         check_only(&gathered.departed)?;
         let chosen_indexes: Vec<_> = gathered.selected.iter().map(|chosen| chosen.index).collect();
         let (parts, left) = self.parts(run, &mut gathered)?;
-        let _reads: Vec<_> = parts.iter().map(|part| part.site.cluster.share_reads()).collect();
         self.announce(&parts, run.phase);
         if gathered.is_partial && run.prunes() {
             self.warn(

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use kubectl_lifecycle::manifest::Fields;
+use kubectl_lifecycle::Fields;
 use serde_json::Value;
 
 use super::generate::Dice;
@@ -19,7 +19,7 @@ fn write(app: &Cluster, manifests: &[Value]) {
 
 /// The objects, without what differs between any two installs.
 fn state(app: &Cluster) -> BTreeMap<String, Value> {
-    let comparable = |live: kubectl_lifecycle::manifest::Object| {
+    let comparable = |live: kubectl_lifecycle::Object| {
         let mut object = live.essence();
         for field in ["clusterIP", "clusterIPs"] {
             object.remove(&["spec", field]);

@@ -3,7 +3,7 @@
 mod differential;
 mod generate;
 
-use kubectl_lifecycle::manifest::Fields;
+use kubectl_lifecycle::Fields;
 use serde_json::json;
 
 use crate::setups::{idle_set, pvc_of_set};

@@ -42,13 +42,13 @@ fn a_context_with_no_namespace_means_the_pods() {
 }
 
 #[test]
-fn a_release_that_is_only_in_default_is_still_found() {
+fn a_namesake_in_default_is_not_taken_for_the_release() {
     let app = app();
     app.on_cleanup("lifecycle run delete --release $NS -n default --purge --yes");
     app.lifecycle("run init -f all.yaml --release $NS -n default").succeeds();
     for command in ["run update -f all.yaml --release", "history"] {
         let script = format!("kubectl-lifecycle {command} {} --kubeconfig bare", app.namespace);
-        in_pod(&app, &script).succeeds().says("warning").says("-n default");
+        in_pod(&app, &script).run().says("there is no release");
     }
     assert!(!app.exists("configmap/$NS"));
 }
