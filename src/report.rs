@@ -101,6 +101,12 @@ impl Failure {
         self
     }
 
+    /// With its hints [aimed].
+    #[must_use]
+    pub fn aimed(self, flags: &str) -> Self {
+        Self { hints: self.hints.iter().map(|hint| aimed(hint, flags)).collect(), ..self }
+    }
+
     /// Hints at the candidate that `typed` resembles, or else lists them all.
     #[must_use]
     pub fn suggest<'a>(self, typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {

@@ -1,6 +1,7 @@
 //! What every command has to hand: the screen, and the way to the cluster and to a release.
 
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
 use super::flags::{ConnectionFlags, SourceFlags};
@@ -10,8 +11,9 @@ use crate::doctor::Reach;
 use crate::engine::Events;
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
-use crate::report::{Failure, FailureKind, Result, aimed};
+use crate::report::{Failure, FailureKind, Result};
 use crate::source::{Loaded, Located, helm_variables, hide_live_decrypted};
+use crate::stack::Stack;
 use crate::ui::{self, Ui};
 use crate::workflow::{self, Workflow};
 
@@ -25,6 +27,10 @@ pub struct Context {
     pub early: Arc<Mutex<Option<Cluster>>>,
     /// Whether Helm's variables have set the connection.
     pub follows_helm: bool,
+    /// That of `-e`.
+    pub environment: Option<String>,
+    /// Set if the command is about a whole stack.
+    pub stack: Option<Rc<Stack>>,
 }
 
 impl Context {
@@ -40,14 +46,18 @@ impl Context {
             signals: Signals::default(),
             early: Arc::default(),
             follows_helm: false,
+            environment: None,
+            stack: None,
         }
     }
 
-    /// Shows a failure. The commands in its hints get the flags that point them at the same cluster.
+    /// Gives the commands in a failure's hints the flags that point them at the same cluster.
+    pub fn aim(&self, failure: Failure) -> Failure {
+        failure.aimed(&self.connection.to_repeat())
+    }
+
     pub fn show_failure(&self, failure: &Failure) {
-        let flags = self.connection.to_repeat();
-        let hints = failure.hints.iter().map(|hint| aimed(hint, &flags)).collect();
-        self.ui.failure(&Failure { hints, ..failure.clone() });
+        self.ui.failure(&self.aim(failure.clone()));
     }
 
     pub async fn settings(&self) -> Result<Settings> {
@@ -104,8 +114,8 @@ impl Context {
         self.connect_with(&release.namespace, settings).await
     }
 
-    pub fn workflow<'a>(&'a self, cluster: &'a Cluster) -> Workflow<'a> {
-        Workflow { cluster, events: &self.events, confirm: &self.ui, interrupt: &self.signals.0 }
+    pub fn workflow(&self) -> Workflow<'_> {
+        Workflow { progress: self.ui.progress(), user: &self.ui, interrupt: &self.signals.0 }
     }
 
     /// A release, else every namespace or the current one.
@@ -132,15 +142,8 @@ impl Context {
         Ok(located)
     }
 
-    /// A release by its name. In the folder of its plan, the plan's namespace comes before the context's.
     pub async fn release(&self, name: &str) -> Result<ReleaseId> {
-        let namespace = self.namespace().await;
-        let here = match self.connection.namespace {
-            None => self.locate(&SourceFlags::default()).await.ok(),
-            Some(_) => None,
-        };
-        let here = here.map(|located| located.release).filter(|release| release.name == name);
-        here.map_or_else(|| ReleaseId::new(name, &namespace), Ok)
+        ReleaseId::new(name, &self.namespace().await)
     }
 
     /// For the commands that only read a release. Not finding it is a failure, as with `kubectl get`.

@@ -3,21 +3,21 @@
 use std::path::PathBuf;
 
 use super::Verdict;
+use super::address::Naming;
 use super::context::Context;
 use super::flags::{GuardFlags, PhaseFlags, SourceFlags, StepFlags};
-use super::stack::{Sites, StackFlags};
+use super::stack::StackFlags;
+use super::subject::RunSubject;
 use crate::doctor::revisions;
 use crate::engine::{Diff, DryRun, Options};
-use crate::plan::Phase;
 use crate::report::{FailureKind, Result};
-use crate::stack::Stack;
-use crate::ui::{self, Format};
+use crate::ui::preview::json::DiffDocument;
+use crate::ui::{self, Format, preview};
 use crate::workflow::Comparison;
-use crate::workflow::stack::{RunSettings, StackComparison, StackRun};
 
 /// Show what a phase would change, by server-side dry run
 ///
-/// Like `kubectl diff`, it exits 0 if nothing would change, 1 if something would, and 2 or more on trouble.
+/// Like `kubectl diff`, it exits 0 if there is nothing to do, 1 if there is, and 2 or more on trouble.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Output>,
     #[command(flatten)]
-    source: SourceFlags,
+    pub source: SourceFlags,
     #[command(flatten)]
     steps: StepFlags,
     #[command(flatten)]
@@ -50,7 +50,7 @@ pub struct Args {
     #[command(flatten)]
     guards: GuardFlags,
     #[command(flatten)]
-    stack: StackFlags,
+    pub stack: StackFlags,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -61,6 +61,10 @@ enum Output {
 }
 
 impl Args {
+    pub fn naming(&self) -> Naming<'_> {
+        Naming { reads_source: self.revisions.is_none(), ..Naming::of_source(&self.source, &self.stack.only) }
+    }
+
     fn format(&self) -> Option<Format> {
         match self.output? {
             Output::Json => Some(Format::Json),
@@ -88,62 +92,34 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
 }
 
 async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
-    if let Some(stack) = args.stack.find(cx, &args.source)? {
-        return compare_stack(cx, &stack, &args).await;
-    }
     if let Some(((from, to), name)) = args.revisions.zip(args.source.release.as_deref()) {
         let (_, history) = cx.open(&cx.release(name).await?).await?;
         let diff = revisions::between(&history.version(Some(from))?, &history.version(to)?)?;
         cx.ui.result(args.format(), &diff, |style| match args.is_markdown() {
             true => {
                 let whole = Diff { hooks: diff.hooks.objects.clone(), ..diff.objects.clone() };
-                vec![ui::markdown(&format!("{name} {from}..{}", diff.to.revision), &whole, None)]
+                vec![preview::markdown_of_revisions(&format!("{name} {from}..{}", diff.to.revision), &whole)]
             }
             false => ui::revisions::revision_diff(&diff, style),
         });
         return Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found });
     }
-    let located = cx.locate(&args.source).await?;
-    let cluster = cx.connect_for("diff", &located.release).await?;
-    let (phase, how) = (args.phase.as_deref(), args.steps.derivation());
-    let Comparison { phase, diff, verdict, saved } =
-        cx.workflow(&cluster).diff(&located, phase, how, args.options()?, args.save.is_some()).await?;
-    let heading = format!("{phase} {} in {}", located.release.name, located.release.namespace);
-    cx.ui.result(args.format(), &diff, |style| match args.is_markdown() {
-        true => vec![ui::markdown(&heading, &diff, verdict.as_ref().err())],
-        false => ui::diff(&diff, style),
+    let subject = RunSubject::find(cx, &args.source, &args.stack.only, "diff", None).await?;
+    let run = subject.run(args.phase.as_deref(), args.steps.derivation(), args.options()?).await?;
+    let Comparison { outline, saved } = cx.workflow().compare(run, args.save.is_some()).await?;
+    cx.ui.result(args.format(), &DiffDocument::of(&outline), |style| match args.is_markdown() {
+        true => vec![preview::markdown(&outline)],
+        false => preview::comparison(&outline, style),
     });
     if let Some((saved, path)) = saved.zip(args.save) {
         saved.write(&path)?;
-        cx.ui.note(format!(
-            "saved to {}, which holds the release's Secrets; `run {phase} --saved FILE` applies it",
-            path.display()
-        ));
-    }
-    verdict?;
-    Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found })
-}
-
-async fn compare_stack(cx: &Context, stack: &Stack, args: &Args) -> Result<Verdict> {
-    let (phase, settings) = (
-        args.phase.as_deref().unwrap_or(Phase::UPDATE),
-        RunSettings { options: args.options()?, ..RunSettings::default() },
-    );
-    let run = StackRun { stack, phase, only: &args.stack.only, how: args.steps.derivation(), settings };
-    let StackComparison { outline, diff, verdict, saved } =
-        Sites::of(cx, stack).workflow().diff(run, args.save.is_some()).await?;
-    cx.ui.show_outline(&outline);
-    cx.ui.result(args.format(), &diff, |style| match args.is_markdown() {
-        true => vec![ui::stack::markdown(&diff, verdict.as_ref().err())],
-        false => ui::stack::diff(&diff, style),
-    });
-    if let Some((saved, path)) = saved.zip(args.save.as_ref()) {
-        saved.write(path)?;
+        let (whose, phase) = (if outline.alone().is_some() { "release" } else { "stack" }, &outline.heading.phase);
         let path = path.display();
-        cx.ui.note(format!("saved to {path}, which holds the stack's Secrets; `run {phase} --saved FILE` applies it"));
+        cx.ui
+            .note(format!("saved to {path}, which holds the {whose}'s Secrets; `run {phase} --saved FILE` applies it"));
     }
-    verdict?;
-    Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found })
+    outline.verdict()?;
+    Ok(if outline.has_work() { Verdict::Found } else { Verdict::Fine })
 }
 
 fn parse_revisions(text: &str) -> Result<(u32, Option<u32>), String> {

@@ -7,16 +7,18 @@ use futures::future::try_join_all;
 use itertools::Itertools;
 
 use super::Verdict;
+use super::address::{Naming, for_stacks_only};
 use super::context::{Context, failed_to_read};
+use super::flags::OutputFlag;
 use super::flags::fix::{self, FixFlags};
-use super::flags::{OutputFlag, SourceFlags};
-use super::stack::{EnvironmentFlag, StackFlags, for_stacks_only, live};
+use super::stack::live;
 use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Diagnosis, Entry, RULES, Reach, Remedy, Rule, diagnose};
 use crate::guard::flags;
 use crate::manifest::ObjectId;
 use crate::plan::ResourceRef;
 use crate::report::{Failure, Result, Severity};
+use crate::source::stack::file_at;
 use crate::ui;
 use crate::workflow::Ask;
 
@@ -35,7 +37,7 @@ pub struct Args {
     /// The release's name [default: the stack in this folder, else the whole namespace]
     release: Option<String>,
     /// Look in every namespace
-    #[arg(short = 'A', long, conflicts_with_all = ["release", "filename", "environment"])]
+    #[arg(short = 'A', long, conflicts_with_all = ["release", "filename"])]
     all_namespaces: bool,
     /// Apply the first remedy of this rule's findings; may be repeated
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
@@ -59,8 +61,6 @@ pub struct Args {
     /// A stack file or its folder
     #[arg(short = 'f', long, value_name = "PATH")]
     filename: Option<PathBuf>,
-    #[command(flatten)]
-    environment: EnvironmentFlag,
 }
 
 /// What is examined. A stack has one for each release.
@@ -101,7 +101,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
             for (diagnosis, remedy) in &chosen {
                 let ask = if remedy.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
                 let applied =
-                    fixing.workflow(&one.cluster).repair(&one.checkup, (diagnosis, remedy), &options, ask).await;
+                    fixing.workflow().repair(&one.cluster, &one.checkup, (diagnosis, remedy), &options, ask).await;
                 let has_written = has_fixed && args.flags.dry_run.is_none();
                 applied.map_err(|failure| if has_written { failure.after_a_write() } else { failure })?;
                 has_fixed = true;
@@ -137,20 +137,15 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
 }
 
 async fn examinations(cx: &Context, args: &Args) -> Result<Vec<Examination>> {
-    let flags = StackFlags { of: args.environment.clone(), only: Vec::new() };
-    let source = SourceFlags { paths: args.filename.iter().cloned().collect(), ..SourceFlags::default() };
-    let stack = if args.all_namespaces { None } else { flags.find_for(cx, &source, args.release.as_deref())? };
-    let (cx, cluster, reach) = match (&stack, &args.release) {
-        (None, _) if args.filename.is_some() => return Err(for_stacks_only("-f")),
+    let (cx, cluster, reach) = match (&cx.stack, &args.release) {
+        (None, _) if args.filename.as_ref().is_some_and(|path| file_at(path).is_none()) => {
+            return Err(for_stacks_only("-f"));
+        }
         (None, name) => {
             let reach = cx.reach(name.as_deref(), args.all_namespaces).await?;
             (cx.clone(), cx.connect().await?, reach)
         }
-        (Some(stack), Some(name)) => {
-            let one = live::find_one(cx, stack, name).await?;
-            (one.cx, one.cluster, Reach::Release(one.release))
-        }
-        (Some(stack), None) => {
+        (Some(stack), _) => {
             let examinations = try_join_all(live::find(cx, stack, &[]).await?.into_iter().map(async |one| {
                 let checkup =
                     Checkup::of_all(&one.cluster, Reach::Release(one.release)).await.map_err(failed_to_read)?;
@@ -191,6 +186,11 @@ fn report_all(cx: &Context, all: &[(&Checkup, Vec<Entry>)], output: OutputFlag) 
 }
 
 impl Args {
+    pub fn naming(&self) -> Naming<'_> {
+        let paths = self.filename.as_slice();
+        Naming { paths, takes_stack: !self.all_namespaces, ..Naming::of_release(self.release.as_deref()) }
+    }
+
     /// Those of `--fix`, in the order to fix them in.
     fn rules(&self) -> Result<Vec<&'static Rule>> {
         if let Some(unknown) = self.fix.iter().find(|id| RULES.iter().all(|rule| rule.id != *id)) {

@@ -32,7 +32,7 @@ pub struct Args {
     /// What to print
     what: Part,
     /// The release's name
-    release: String,
+    pub release: String,
     /// The revision [default: the latest]
     #[arg(long, value_name = "N")]
     revision: Option<u32>,

@@ -12,7 +12,7 @@ Examples:
   kubectl lifecycle history db -n data")]
 pub struct Args {
     /// The release's name
-    release: String,
+    pub release: String,
     #[command(flatten)]
     output: OutputFlag,
 }

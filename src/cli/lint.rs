@@ -32,11 +32,11 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Output>,
     #[command(flatten)]
-    source: SourceFlags,
+    pub source: SourceFlags,
     #[command(flatten)]
     steps: StepFlags,
     #[command(flatten)]
-    stack: StackFlags,
+    pub stack: StackFlags,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -48,8 +48,8 @@ enum Output {
 
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     let Args { strict, output, mut source, steps, stack } = args;
-    let findings = match stack.find(cx, &source)? {
-        Some(found) => files::findings(cx, &found, &stack, steps.derivation()).await?,
+    let findings = match super::stack::of(cx, &source)? {
+        Some(found) => files::findings(cx, found, &stack, steps.derivation()).await?,
         None => {
             if source.paths.first().is_some_and(|path| !has_own_name(path)) {
                 source.release.get_or_insert_with(|| UNNAMED.to_owned());

@@ -38,7 +38,7 @@ Examples:
   kubectl lifecycle logs db --previous")]
 pub struct Args {
     /// The release's name
-    release: String,
+    pub release: String,
     /// Go on until Ctrl-C, with the pods that start and the containers that restart meanwhile
     #[arg(short, long)]
     follow: bool,

@@ -1,5 +1,6 @@
 //! The command line: one file a command, and the one place that picks an exit code.
 
+mod address;
 mod complete;
 mod completion;
 mod context;
@@ -17,14 +18,17 @@ mod lint;
 mod list;
 mod logs;
 mod new;
+mod offer;
 mod plan;
 mod rollback;
 mod run;
 mod schema;
 mod session;
 mod signals;
+mod sites;
 mod stack;
 mod status;
+mod subject;
 mod unlock;
 
 use std::io::IsTerminal;
@@ -32,6 +36,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::address::Naming;
 use self::context::Context;
 use self::flags::ConnectionFlags;
 use crate::report::{Failure, FailureKind, Result};
@@ -53,6 +58,9 @@ Exit status: 0 done, 1 failed, 2 bad usage or input, 3 refused or declined, 130 
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// The environment of the stack in this folder. It is required if the stack has any
+    #[arg(short, long, global = true, value_name = "NAME", help_heading = "Stacks")]
+    environment: Option<String>,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
@@ -96,7 +104,9 @@ pub fn main() -> ExitCode {
         return match line.check().and_then(|()| helm::native(&line.connection())) {
             Ok(cli) => {
                 let cx = Context { follows_helm: true, ..Context::new(Ui::default(), cli.connection) };
-                carry_out(&cx, async { helm::run(&cx, &line).await.map(|()| Verdict::Fine) })
+                carry_out(&cx, async {
+                    helm::run(&cx, &line).await.map(|()| Verdict::Fine).map_err(|failure| cx.aim(failure))
+                })
             }
             Err(failure) => {
                 Ui::default().failure(&failure);
@@ -106,8 +116,16 @@ pub fn main() -> ExitCode {
     }
     let cli = Cli::try_parse().unwrap_or_else(|error| habits::with_tip(error).exit());
     let event_format = cli.command.as_ref().and_then(Command::event_format);
-    let cx = Context::new(Ui::default().with_events_as(event_format), cli.connection);
-    carry_out(&cx, dispatch(&cx, cli.command))
+    let ui = Ui::default().with_events_as(event_format);
+    let cx =
+        Context { environment: cli.environment.filter(|name| !name.is_empty()), ..Context::new(ui, cli.connection) };
+    carry_out(&cx, async {
+        let cx = match cli.command.as_ref().map_or(Some(Naming::default()), Command::naming) {
+            Some(naming) => address::resolve(cx.clone(), naming).await?,
+            None => cx.clone(),
+        };
+        dispatch(&cx, cli.command).await.map_err(|failure| cx.aim(failure))
+    })
 }
 
 fn carry_out(cx: &Context, command: impl Future<Output = Result<Verdict>>) -> ExitCode {
@@ -125,7 +143,7 @@ fn carry_out(cx: &Context, command: impl Future<Output = Result<Verdict>>) -> Ex
             outcome
         });
     if let Err(failure) = &outcome {
-        cx.show_failure(failure);
+        cx.ui.failure(failure);
     }
     ExitCode::from(exit_code(outcome.map_err(|failure| failure.kind)))
 }
@@ -175,6 +193,28 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
 }
 
 impl Command {
+    /// `None` for a command that has no subject, or whose subject a saved preview names.
+    fn naming(&self) -> Option<Naming<'_>> {
+        Some(match self {
+            Self::Run(args) if args.saved.is_some() => return None,
+            Self::Run(run::Args { source, stack, .. })
+            | Self::Plan(plan::Args { source, stack, .. })
+            | Self::Lint(lint::Args { source, stack, .. }) => Naming::of_source(source, &stack.only),
+            Self::Diff(args) => args.naming(),
+            Self::Status(args) => args.naming(),
+            Self::Doctor(args) => args.naming(),
+            Self::Logs(logs::Args { release, .. })
+            | Self::History(history::Args { release, .. })
+            | Self::Get(get::Args { release, .. })
+            | Self::Rollback(rollback::Args { release, .. })
+            | Self::Unlock(unlock::Args { release, .. }) => Naming::of_release(Some(release)),
+            Self::Hooks(args) => Naming::of_release(args.release()),
+            Self::List(_) => Naming::default(),
+            Self::Helm(_) | Self::Explain(_) | Self::Crds(_) | Self::New(_) | Self::Schema(_) => return None,
+            Self::Completion(_) | Self::Complete(_) => return None,
+        })
+    }
+
     /// For the commands whose result is a stream of events.
     fn event_format(&self) -> Option<crate::ui::Format> {
         match self {

@@ -24,11 +24,11 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Output>,
     #[command(flatten)]
-    source: SourceFlags,
+    pub source: SourceFlags,
     #[command(flatten)]
     steps: StepFlags,
     #[command(flatten)]
-    stack: StackFlags,
+    pub stack: StackFlags,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -40,8 +40,8 @@ enum Output {
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
-    if let Some(stack) = args.stack.find(cx, &args.source)? {
-        return of_stack(cx, &stack, &args).await;
+    if let Some(stack) = super::stack::of(cx, &args.source)? {
+        return of_stack(cx, stack, &args).await;
     }
     let plan = cx.plan(&args.source, args.steps.derivation()).await?;
 

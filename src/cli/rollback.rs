@@ -2,10 +2,10 @@
 
 use super::context::Context;
 use super::flags::{RunFlags, StepFlags};
-use super::session::offer;
+use super::offer;
 use crate::plan::Phase;
 use crate::report::Result;
-use crate::workflow::Ask;
+use crate::workflow::{Job, Part, Run};
 
 /// Return a release to an earlier revision. It needs no files
 #[derive(Debug, clap::Args)]
@@ -15,7 +15,7 @@ Examples:
   kubectl lifecycle rollback db 3 --dry-run=server")]
 pub struct Args {
     /// The release's name
-    release: String,
+    pub release: String,
     /// The revision [default: the last successful one before the latest]
     revision: Option<u32>,
     #[command(flatten)]
@@ -29,9 +29,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let cluster = cx.connect_for(Phase::ROLLBACK, &release).await?;
     // As in Helm, revision 0 means the default.
     let revision = args.revision.filter(|revision| *revision != 0);
-    let attempt = async |is_retry| {
-        let options = args.flags.options().retried(is_retry);
-        cx.workflow(&cluster).roll_back(&release, revision, args.steps.derivation(), options, Ask::OnlyToDestroy).await
-    };
-    offer::on_failure(cx, &cluster, &release, args.flags.may_ask(), attempt).await
+    let job = Job::roll_back(revision, args.steps.derivation());
+    let build = async |options| Ok(Run::alone(Phase::ROLLBACK, Part::new(&cluster, &release, job.clone(), options)));
+    offer::run(cx, args.flags.options(), args.flags.may_ask(), build).await?.outcome()
 }

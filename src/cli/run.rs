@@ -1,19 +1,21 @@
 //! `run PHASE`.
 
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::address::for_stacks_only;
 use super::context::Context;
 use super::flags::{PhaseFlags, RunFlags, SourceFlags, StepFlags};
-use super::session::offer;
-use super::stack::{self, StackFlags};
-use crate::cluster::Cluster;
+use super::offer;
+use super::sites::Sites;
+use super::stack::StackFlags;
+use super::subject::RunSubject;
 use crate::engine::Options;
-use crate::guard::flags;
+use crate::guard::{GUARDS, flags};
 use crate::plan::Phase;
-use crate::report::Failure;
-use crate::report::Result;
-use crate::source::Located;
-use crate::workflow::PhaseRun;
-use crate::workflow::{Saved, SavedPreview};
-use std::path::PathBuf;
+use crate::report::{Failure, Result};
+use crate::workflow::{self, OnFailure, SavedRun};
 
 /// Run a phase: init, update, restart, delete, test, or any that the plan names
 #[derive(Clone, Debug, clap::Args)]
@@ -35,7 +37,7 @@ pub struct Args {
     #[command(flatten)]
     pub phase_flags: PhaseFlags,
     /// Run exactly the preview that `diff --save` wrote, if it still holds. It needs no source files
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "ValueFlags", "post_renderer", "resume", "rollback_on_failure", "wait", "no_hooks", "recreate", "crds", "prune"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "ValueFlags", "post_renderer", "wait", "no_hooks", "recreate", "crds", "prune"])]
     pub saved: Option<PathBuf>,
     /// If the run fails, return to the last successful revision
     #[arg(long)]
@@ -47,76 +49,111 @@ pub struct Args {
     /// How many releases of a stack may run at once [default: as many as `needs` allows]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub parallel: Option<u16>,
-    /// Only Helm's command line has a flag for this.
+    /// Only Helm's command line has flags for these.
     #[arg(skip)]
     pub hides_notes: bool,
+    #[arg(skip)]
+    pub undoes_install: bool,
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
-    let check_no_stack =
-        || args.parallel.map_or(args.stack.check_unused(), |_| Err(stack::for_stacks_only("--parallel")));
-    if let Some(path) = &args.saved {
-        return match Saved::read(path)? {
-            Saved::Release(saved) => {
-                async {
-                    check_no_stack()?;
-                    run_saved(cx, &saved, &args).await
-                }
-                .await
-            }
-            Saved::Stack(saved) => stack::run::saved(cx, &saved, &args).await,
-        };
-    }
-    if let Some(found) = args.stack.find(cx, &args.source)? {
-        return stack::run::run(cx, &found, &args).await;
-    }
-    check_no_stack()?;
-    let located = cx.locate(&args.source).await?;
-    let forgets = args.phase == Phase::DELETE
-        && [flags::PURGE, flags::KEEP_DATA].iter().all(|flag| args.flags.guards.permissions.has(flag));
-    if !forgets {
-        located.check_phase(&args.phase)?;
-    }
-    let cluster = cx.connect_for(&args.phase, &located.release).await?;
-    run_located(cx, &cluster, &located, &args).await
-}
-
-pub async fn run_located(cx: &Context, cluster: &Cluster, located: &Located, args: &Args) -> Result<()> {
-    let attempt = async |is_retry| {
-        let (how, options) = (args.steps.derivation(), args.phase_flags.over(args.flags.options())?.retried(is_retry));
-        let run = PhaseRun {
-            source: located,
-            phase: &args.phase,
-            how,
-            options: Options { hides_notes: args.hides_notes, ..options },
-            rolls_back_on_failure: args.rollback_on_failure,
-            asker: Some(&cx.ui),
-        };
-        cx.workflow(cluster).run_phase(&run).await
+    let options = Options { hides_notes: args.hides_notes, ..args.phase_flags.over(args.flags.options())? };
+    let subject = match &args.saved {
+        Some(path) => saved(cx, path, &args).await?,
+        None if cx.stack.is_none() && args.parallel.is_some() => return Err(for_stacks_only("--parallel")),
+        None => {
+            // Any release can be forgotten, even one whose plan cannot delete it.
+            let forgets =
+                args.phase == Phase::DELETE && options.allows(&flags::PURGE) && options.allows(&flags::KEEP_DATA);
+            let phase = Some(args.phase.as_str()).filter(|_| !forgets);
+            RunSubject::find(cx, &args.source, &args.stack.only, &args.phase, phase).await?
+        }
     };
-    offer::on_failure(cx, cluster, &located.release, args.flags.may_ask(), attempt).await
+    let build = async |options| {
+        let mut run = subject.run(Some(&args.phase), args.steps.derivation(), options).await?;
+        run.parallel = args.parallel.map(usize::from);
+        run.on_failure = match (args.rollback_on_failure, args.undoes_install) {
+            (false, _) => OnFailure::Stop,
+            (true, false) => OnFailure::RollBack,
+            (true, true) => OnFailure::RollBackOrUninstall,
+        };
+        Ok(run)
+    };
+    let report = offer::run(cx, options.clone(), args.flags.may_ask(), build).await?;
+    report.outcome().map_err(|failure| match subject {
+        RunSubject::Saved(..) => failure.hint("run the same command with --resume to continue from there"),
+        _ => failure.hint(format!("carry on with: {}", to_carry_on(cx, &args, &options, &report.unfinished))),
+    })
 }
 
-async fn run_saved(cx: &Context, saved: &SavedPreview, args: &Args) -> Result<()> {
-    let release = &saved.release;
-    let named = [
-        ("phase", Some(&args.phase), &saved.phase),
-        ("release", args.source.release.as_ref(), &release.name),
-        ("namespace", cx.connection.namespace.as_ref(), &release.namespace),
+/// Reads a saved preview, and refuses a command line that contradicts it.
+async fn saved<'a>(cx: &Context, path: &Path, args: &Args) -> Result<RunSubject<'a>> {
+    let saved = SavedRun::read(path)?;
+    let (heading, alone) = (&saved.heading, saved.alone().map(|one| &one.release));
+    let stack_flags = [
+        ("--environment", cx.environment.is_some()),
+        ("--only", !args.stack.only.is_empty()),
+        ("--parallel", args.parallel.is_some()),
     ];
-    if let Some((what, given, reviewed)) = named
-        .iter()
-        .find_map(|(what, given, reviewed)| Some((what, given.filter(|given| given != reviewed)?, reviewed)))
-    {
-        return Err(Failure::refused(format!(
-            "the saved preview is for the {what} {reviewed}, and not {given}; nothing was changed"
-        ))
-        .hint(format!("name the {what} {reviewed}, or save a new preview with `diff --save`")));
+    if let Some((flag, _)) = stack_flags.iter().find(|(_, is_given)| *is_given && alone.is_some()) {
+        return Err(for_stacks_only(flag));
     }
-    let cluster = cx.connect_for(&args.phase, release).await?;
-    let options = args.phase_flags.over(args.flags.options())?;
-    cx.workflow(&cluster)
-        .run_saved(saved, options)
-        .await?
-        .map_err(|failure| failure.hint(format!("to find the cause, run: {}", release.command("doctor"))))
+    if alone.is_none() && (args.source.release.is_some() || !args.stack.only.is_empty()) {
+        return Err(Failure::usage("the saved preview of a stack is run whole").hint("narrow it with `diff --only`"));
+    }
+    let converges = |phase: &str| alone.is_none() && [Phase::INIT, Phase::UPDATE].contains(&phase);
+    let namespace = alone.map(|release| &release.namespace).or(saved.namespace.as_ref());
+    let named = [
+        ("phase", Some(&args.phase).filter(|it| !(converges(it) && converges(&heading.phase))), Some(&heading.phase)),
+        ("release", args.source.release.as_ref(), alone.map(|release| &release.name)),
+        ("environment", cx.environment.as_ref(), heading.environment.as_ref()),
+        ("namespace", cx.connection.namespace.as_ref().filter(|_| namespace.is_some()), namespace),
+    ];
+    for (what, given, reviewed) in named {
+        if let Some(given) = given.filter(|_| given != reviewed) {
+            let reviewed = reviewed.map_or_else(|| format!("no {what}"), |reviewed| format!("the {what} {reviewed}"));
+            return Err(Failure::refused(format!(
+                "the saved preview is for {reviewed}, and not {given}; nothing was changed"
+            ))
+            .hint(format!("name {reviewed}, or save a new preview with `diff --save`")));
+        }
+    }
+    if let Some(release) = alone {
+        cx.events.emit(workflow::target(&cx.settings().await?.endpoint, &args.phase, release));
+    }
+    let sites = Sites::new(cx, saved.context.as_deref(), saved.namespace.as_deref());
+    Ok(RunSubject::Saved(saved, sites))
+}
+
+/// A stack's command, without the values of its arguments. The connection flags are added where it is shown.
+fn to_carry_on(cx: &Context, args: &Args, options: &Options, unfinished: &[String]) -> String {
+    // The other phases would run again on the releases that have finished.
+    let is_repeatable = [Phase::INIT, Phase::UPDATE, Phase::DELETE].contains(&args.phase.as_str());
+    let only = if is_repeatable { &args.stack.only } else { unfinished };
+    let named = |value: Option<clap::builder::PossibleValue>| value.map(|value| value.get_name().to_owned());
+    let mut valued = vec![
+        ("-f", args.source.paths.first().map(|path| path.display().to_string())),
+        ("-e", cx.environment.clone()),
+        ("-n", cx.connection.namespace.clone()),
+        ("--parallel", args.parallel.map(|most| most.to_string())),
+        ("--timeout", options.timeout.map(|limit| humantime::format_duration(limit).to_string().replace(' ', ""))),
+        ("--wait", named(clap::ValueEnum::to_possible_value(&args.steps.wait)).filter(|wait| wait != "auto")),
+        ("--crds", named(clap::ValueEnum::to_possible_value(&options.crds)).filter(|mode| mode != "create")),
+    ];
+    valued.extend(only.iter().map(|name| ("--only", Some(name.clone()))));
+    valued.extend(options.arguments.names().map(|name| ("--arg", Some(format!("{name}=VALUE")))));
+    let switches = [
+        ("prune", options.prune),
+        ("no-hooks", args.steps.no_hooks),
+        ("recreate", args.steps.recreate),
+        ("rollback-on-failure", args.rollback_on_failure),
+        ("yes", options.yes),
+    ];
+    let permissions = GUARDS.iter().flat_map(|guard| guard.flags).map(|flag| (flag.name, options.allows(flag)));
+    let given = permissions.chain(switches).filter(|(_, is_given)| *is_given).unique();
+
+    let mut words = vec!["run".to_owned(), args.phase.clone()];
+    words.extend(valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten());
+    words.extend(given.map(|(name, _)| format!("--{name}")));
+    format!("kubectl lifecycle {}", shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
 }

@@ -1,5 +1,6 @@
 //! `status [RELEASE]`.
 
+use super::address::Naming;
 use super::context::{Context, failed_to_read};
 use super::flags::{OutputFlag, SourceFlags};
 use super::stack::{StackFlags, live};
@@ -9,6 +10,7 @@ use crate::doctor::{Checkup, Reach, diagnose};
 use crate::plan::ReleaseId;
 use crate::release::History;
 use crate::report::{FailureKind, Result};
+use crate::source::stack::file_at;
 use crate::ui::{self, StatusView};
 
 /// Show a release: its health, its objects down to their containers, its last run's steps, and its notes
@@ -28,23 +30,31 @@ pub struct Args {
     #[command(flatten)]
     output: OutputFlag,
     #[command(flatten)]
-    source: SourceFlags,
+    pub source: SourceFlags,
     #[command(flatten)]
-    stack: StackFlags,
+    pub stack: StackFlags,
+}
+
+impl Args {
+    pub fn naming(&self) -> Naming<'_> {
+        let naming = Naming::of_source(&self.source, &self.stack.only);
+        Naming {
+            release: self.name.as_deref().or(naming.release),
+            reads_source: self.name.is_none() || !naming.paths.is_empty(),
+            ..naming
+        }
+    }
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
-    let name = args.name.as_deref().or(args.source.release.as_deref());
-    if let Some(stack) = args.stack.find_for(cx, &args.source, name)? {
-        let Some(name) = name else { return live::status(cx, &stack, &args.stack.only, args.output, args.watch).await };
-        let one = live::find_one(cx, &stack, name).await?;
-        return show(&one.cx, &one.cluster, &one.release, args.output, args.watch).await;
+    if let Some(stack) = super::stack::of(cx, &args.source)? {
+        return live::status(cx, stack, &args.stack.only, args.output, args.watch).await;
     }
-    let release = match &args.name {
-        Some(name) if args.source.paths.is_empty() => cx.release(name).await?,
-        _ => {
-            cx.locate(&SourceFlags { release: args.name.or(args.source.release.clone()), ..args.source }).await?.release
-        }
+    let name = args.name.clone().or(args.source.release.clone());
+    let has_source = args.source.paths.iter().any(|path| file_at(path).is_none());
+    let release = match &name {
+        Some(name) if !has_source && (args.name.is_some() || !args.source.paths.is_empty()) => cx.release(name).await?,
+        _ => cx.locate(&SourceFlags { release: name, ..args.source }).await?.release,
     };
     show(cx, &cx.connect().await?, &release, args.output, args.watch).await
 }

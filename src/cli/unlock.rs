@@ -1,11 +1,10 @@
 //! `unlock RELEASE`.
 
 use super::context::Context;
-use crate::doctor::Remedy;
 use crate::engine::{DryRun, Options};
 use crate::release::StatusCode;
 use crate::report::Result;
-use crate::workflow::{Ask, with_next_step};
+use crate::workflow::Ask;
 
 /// Mark a pending revision failed, so that the release can be changed again
 ///
@@ -17,7 +16,7 @@ Examples:
   kubectl lifecycle unlock db -n data")]
 pub struct Args {
     /// The release's name
-    release: String,
+    pub release: String,
     /// Show what would be done, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -30,14 +29,11 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let release = cx.release(&args.release).await?;
     let options = Options { yes: args.yes, dry_run: args.dry_run.then_some(DryRun::Client), ..Options::default() };
     let cluster = cx.connect_for("unlock", &release).await?;
-    let history = cx.workflow(&cluster).settled_history(&release, &options).await?;
+    let Some(history) = cx.workflow().unlock(&cluster, &release, options, Ask::OnlyToDestroy).await? else {
+        return Ok(());
+    };
     let latest = history.version(None)?;
     let (revision, code) = (latest.revision(), latest.status.code);
-    if code.is_pending() || history.lease.is_some() {
-        let unlocked =
-            cx.workflow(&cluster).attempt(Remedy::Unlock.request(history, options)?, Ask::OnlyToDestroy).await?;
-        return unlocked.map_err(|failure| with_next_step(failure, &release));
-    }
     cx.ui.print(&[format!("{} is not locked: revision {revision} is {code}. Nothing was changed.", release.name)]);
     if code == StatusCode::Uninstalling {
         cx.ui.note(format!("`{}` shows why, and can return it to deployed", release.command("doctor")));

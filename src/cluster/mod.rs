@@ -23,7 +23,7 @@ mod transport;
 mod watch;
 mod write;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -72,6 +72,7 @@ struct Shared {
     refused_at: Mutex<Option<Instant>>,
     notices: Notices,
     noticed: Mutex<HashSet<String>>,
+    warnings: Mutex<BTreeSet<String>>,
 }
 
 impl Cluster {
@@ -88,6 +89,7 @@ impl Cluster {
             refused_at: Mutex::default(),
             notices,
             noticed: Mutex::default(),
+            warnings: Mutex::default(),
         };
         let cluster = Self { shared: Arc::new(shared), fence: None, is_urgent: false, lane: transport::Lane::Main };
         let Endpoint { context, server, .. } = cluster.endpoint();
@@ -148,6 +150,11 @@ impl Cluster {
         work: impl Fn(T) -> F,
     ) -> Result<Vec<R>, E> {
         self.each(items, work).await.into_iter().collect()
+    }
+
+    /// Those that the server has sent so far.
+    pub fn warnings(&self) -> BTreeSet<String> {
+        locked(&self.shared.warnings).clone()
     }
 
     fn notice(&self, text: &str) {

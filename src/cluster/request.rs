@@ -242,6 +242,7 @@ impl Cluster {
         let response = sent?;
         for warning in warnings(response.headers()) {
             self.notice(&warning);
+            super::locked(&self.shared.warnings).insert(warning.clone());
             settings.on_warning.iter().for_each(|listener| listener(&warning));
         }
         let code = response.status();

@@ -1,6 +1,6 @@
 //! What a step has to work with while it runs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
@@ -9,13 +9,15 @@ use tokio::time::Instant;
 
 use super::event::{Done, Event, Events, ObjectStatus, StepRef};
 use super::options::Options;
+use super::request::Request;
 use crate::cluster::{ApplyOptions, Cluster, Patch};
-use crate::guard::Cleared;
+use crate::guard::{Cleared, Projection};
 use crate::health::{Health, State};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{HookEvent, ReleaseId};
 use crate::release::{HookPhase, HookRun, JournalWriter, Store};
 use crate::report::{Failure, Result, short_duration};
+use crate::snapshot::ClusterSnapshot;
 
 /// How much of a log is shown with a failure.
 pub const TAIL_LINES: usize = 8;
@@ -26,6 +28,7 @@ const HELD_TTL: i64 = 3600;
 
 #[derive(Clone)]
 pub struct Run<'a> {
+    pub request: &'a Request,
     /// Fenced by the release's lock.
     pub cluster: Cluster,
     pub events: &'a Events,
@@ -40,6 +43,7 @@ pub struct Run<'a> {
     pub journal: &'a JournalWriter,
     /// The UID and resource version of each object as the preview found it.
     pub previewed: &'a HashMap<ObjectId, (String, String)>,
+    pub previewed_at: Instant,
     pub memory: &'a Memory,
     pub step: StepRef,
     /// The same in a resumed run.
@@ -59,6 +63,12 @@ pub struct Memory {
     /// The Jobs whose TTL is held back, each with its own.
     held_ttls: RefCell<HashMap<ObjectId, (i64, Cleared)>>,
     pub hook_runs: RefCell<BTreeMap<String, HookRun>>,
+    /// What the run has done so far, for the guards.
+    pub projection: RefCell<Projection>,
+    /// When code of the user's last ran, or had time to.
+    pub disturbed_at: Cell<Option<Instant>>,
+    /// The reads that the guards were last asked again on, and when those began.
+    pub reads: RefCell<Option<(ClusterSnapshot, Instant)>>,
 }
 
 /// The lines of one program, shown as they come. The last few are kept for an error.
@@ -85,6 +95,11 @@ impl Output<'_> {
 }
 
 impl Memory {
+    /// From here on, nothing that was read earlier can be relied on.
+    pub fn disturb(&self) {
+        self.disturbed_at.set(Some(Instant::now()));
+    }
+
     pub fn made(&self, live: &Object) {
         self.made.borrow_mut().insert(live.id(), live.uid().to_owned());
     }

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-use super::diff::Diff;
 use super::summary::Summary;
 use crate::cluster::locked;
 use crate::health::{Health, State};
@@ -36,8 +35,6 @@ pub enum Event {
         namespace: String,
         summary: Summary,
     },
-    /// The result of a dry run.
-    Diff(Diff),
     RunStarted {
         steps: Vec<StepInfo>,
     },

@@ -1,11 +1,11 @@
 //! Previews a phase, gets it approved, and runs it.
 //!
-//! `preview` turns a phase's effects into changes, and has the guards judge them. It only reads. `approve` is the one
-//! way from there to an [`Approved`] run, which `runner` takes step by step through `execute`. Progress leaves as
-//! [`Event`]s, and questions go through [`Confirm`].
+//! `preview` turns a phase's effects into changes, and has the guards judge them. It only reads. A [`Consent`] is the
+//! one way from there to an [`Approved`] run, which `runner` takes step by step through `execute`. Progress leaves as
+//! [`Event`]s.
 
 mod amend;
-mod approve;
+mod consent;
 mod context;
 mod diff;
 mod event;
@@ -14,8 +14,10 @@ mod hook_logs;
 mod options;
 mod preview;
 mod queries;
+mod recheck;
 mod recorder;
 mod request;
+mod reviewed;
 mod runner;
 mod server_apply;
 mod settle;
@@ -23,14 +25,15 @@ mod summary;
 mod wait;
 mod work;
 
-pub use approve::{Approved, Confirm, Question};
+pub use consent::{Approved, Consent, Leeway};
 pub use diff::{Diff, Edit, ObjectDiff};
 #[cfg(test)]
 pub use event::StepRef;
 pub use event::{Done, Event, Events, ObjectStatus, StepInfo};
 pub use hook_logs::{HookLog, hook_logs};
 pub use options::{CrdMode, DryRun, Options};
-pub use preview::Preview;
-pub use request::{Expected, Request};
+pub use preview::{Halted, Preview};
+pub use request::Request;
+pub use reviewed::Reviewed;
 pub use settle::settled_history;
 pub use summary::{ChangeKind, Changed, Kept, Removal, Summary};

@@ -1,6 +1,6 @@
 //! What the user permits, and how long to wait.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use crate::guard::{Flag, Permissions};
@@ -35,8 +35,10 @@ pub struct Options {
     pub fail_after: Option<Duration>,
     /// Zero keeps all.
     pub history_max: usize,
-    /// Objects that pruning leaves alone: those that a failed run took over, when that run is undone.
-    pub spared: Vec<ObjectId>,
+    /// The objects that the run must leave, each with the reason.
+    pub spared: HashMap<ObjectId, String>,
+    /// The preview is compared with a saved one, so it keeps each object's content as a dry run does.
+    pub is_compared: bool,
     /// What the history says of a revision that is deployed, in place of our words.
     pub description: Option<String>,
     /// For the record. They join its earlier labels, and the value `null` removes one.
@@ -46,12 +48,6 @@ pub struct Options {
 
 impl Options {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-
-    /// A retry carries on where the failed run stopped.
-    #[must_use]
-    pub fn retried(self, is_retry: bool) -> Self {
-        Self { resume: self.resume || is_retry, ..self }
-    }
 
     #[must_use]
     pub fn allowing(self, flag: &Flag, is_given: bool) -> Self {
@@ -82,7 +78,8 @@ impl Default for Options {
             timeout: None,
             fail_after: Some(Duration::from_secs(60)),
             history_max: helm_variables::max_history().unwrap_or(Some(0)).unwrap_or(10),
-            spared: Vec::new(),
+            spared: HashMap::new(),
+            is_compared: false,
             description: None,
             labels: BTreeMap::new(),
             hides_notes: false,

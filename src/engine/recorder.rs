@@ -16,11 +16,13 @@ use crate::cluster::{Cluster, Fence};
 use crate::plan::{Amendment, HookEvent, Intent};
 use crate::release::{
     History, Holder, HookPhase, Journal, JournalWriter, Lock, Outcome, ReleaseVersion, StatusCode, StepRecord,
-    StepState, resources,
+    StepState, StoreKind, resources,
 };
 use crate::report::{Failure, FailureKind, Result};
 
 const MAX_DETAILS: usize = 300;
+/// How often a long step looks whether Helm has changed the release.
+const LOOKOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 pub struct RunRecorder<'a> {
     /// Fenced by the lock.
@@ -179,18 +181,32 @@ impl<'a> RunRecorder<'a> {
         Ok(())
     }
 
-    /// Fails if Helm, which knows nothing of our lock, has added a revision since the run began.
+    /// Fails if Helm, which knows nothing of our lock, has changed the release since the run began.
     pub async fn check_not_overtaken(&self) -> Result<()> {
-        if self.preview.request.keeping != Keeping::Records || self.preview.request.phase.intent == Intent::Operate {
-            return Ok(());
+        self.overtaking().await?.map_or(Ok(()), Err)
+    }
+
+    async fn overtaking(&self) -> Result<Option<Failure>> {
+        let (request, history) = (&self.preview.request, self.history.lock().await);
+        let is_shared = history.store.is_some_and(StoreKind::is_helm);
+        if !is_shared || request.keeping != Keeping::Records || request.phase.intent == Intent::Operate {
+            return Ok(None);
         }
-        let history = self.history.lock().await;
-        let Some(revision) = history.added_elsewhere(&self.cluster).await? else { return Ok(()) };
-        Err(Failure::failed(format!("another client, probably `helm`, added revision {revision} during this run"))
-            .hint(format!(
-                "the objects may be a mix of both; `{}` shows their current state",
-                history.id.command("status")
-            )))
+        Ok(history.change_elsewhere(&self.cluster).await?.map(|change| {
+            let status = history.id.command("status");
+            Failure::failed(format!("another client, probably `helm`, {change} during this run"))
+                .hint(format!("the objects may be a mix of both; `{status}` shows their current state"))
+        }))
+    }
+
+    /// Ends only if the run is overtaken. A look that fails is left to the check that ends every run.
+    pub async fn overtaken(&self) -> Failure {
+        loop {
+            tokio::time::sleep(LOOKOUT).await;
+            if let Ok(Some(failure)) = self.overtaking().await {
+                return failure;
+            }
+        }
     }
 
     pub fn note_deleted(&self, step: usize) {
@@ -208,9 +224,18 @@ impl<'a> RunRecorder<'a> {
             if self.preview.request.keeping != Keeping::Records {
                 return Ok(());
             }
-            self.record(&mut history, outcome, memory).await?;
-            self.journal
-                .edit(|journal| (journal.outcome, journal.finished) = (Outcome::of(outcome), Some(Timestamp::now())));
+            let recorded = self.record(&mut history, outcome, memory).await;
+            let ending = Outcome::of(&outcome.clone().and(recorded.clone()));
+            let end = |journal: &mut Journal| (journal.outcome, journal.finished) = (ending, Some(Timestamp::now()));
+            match recorded {
+                Ok(()) => self.journal.edit(end),
+                // The record is someone else's now, and the journal still ours.
+                Err(failure) if failure.kind == FailureKind::Refused => {
+                    self.journal.edit(end);
+                    return self.journal.flush().await.and(Err(failure));
+                }
+                Err(failure) => return Err(failure),
+            }
             let purges = outcome.is_ok() && self.preview.request.purges_history();
             let going = match self.preview.version {
                 _ if purges => history.take_all(),

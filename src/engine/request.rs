@@ -2,8 +2,8 @@
 
 use super::options::Options;
 use crate::cluster::{Catalog, Cluster};
-use crate::guard::{Purpose, RunFacts, flags};
-use crate::manifest::{Fields, Kind, Mask, Object, ObjectId};
+use crate::guard::{Others, Purpose, RunFacts, flags};
+use crate::manifest::Mask;
 use crate::plan::values::Values;
 use crate::plan::{Bundle, Derivation, Effect, Intent, Phase, Plan, ReleaseId, Step};
 use crate::plan::{RunInput, mask_of};
@@ -34,32 +34,7 @@ pub struct Request {
     pub(super) fingerprint: String,
     /// Hides the secret arguments.
     pub(super) secrets: Mask,
-    pub(super) expected: Expected,
-}
-
-/// What the runs of other releases will have done by the time that this one starts. A preview that counts on it
-/// shows what is to come, and is made again before it is run.
-#[derive(Clone, Default)]
-pub struct Expected {
-    pub applied: Vec<Object>,
-    pub removed: Vec<ObjectId>,
-    /// Whether they start pods, which may register kinds of their own.
-    pub starts_pods: bool,
-}
-
-impl Expected {
-    pub(super) fn definitions(&self) -> impl Iterator<Item = &Object> {
-        self.applied.iter().filter(|object| object.kind() == Kind::CustomResourceDefinition)
-    }
-
-    pub(super) fn has_namespace(&self, name: &str) -> bool {
-        self.applied.iter().any(|object| object.kind() == Kind::Namespace && object.name() == name)
-    }
-
-    /// Where the group's CRDs are at hand, a kind that is not among them is a slip.
-    pub(super) fn may_register(&self, group: &str) -> bool {
-        self.starts_pods && group.contains('.') && self.definitions().all(|crd| crd.text("spec.group") != group)
-    }
+    pub others: Others,
 }
 
 /// What a run keeps in the cluster about itself.
@@ -103,7 +78,7 @@ impl Request {
             started,
             fingerprint,
             secrets,
-            expected: Expected::default(),
+            others: Others::default(),
         }
     }
 
@@ -224,11 +199,6 @@ impl Request {
         Self { purpose: if self.purpose == Purpose::Asked { Purpose::Fix } else { self.purpose }, ..self }
     }
 
-    #[must_use]
-    pub fn expecting(self, expected: Expected) -> Self {
-        Self { expected, ..self }
-    }
-
     /// The version that the source would add, not yet numbered.
     pub fn draft(&self) -> &ReleaseVersion {
         &self.draft
@@ -246,6 +216,8 @@ impl Request {
             history: &self.history,
             draft: &self.draft,
             permissions: &self.options.permissions,
+            spared: &self.options.spared,
+            others: &self.others,
             purpose: self.purpose,
             rolled_back_to: self.rolled_back_to,
             context: (!settings.is_redirected).then_some(&endpoint.context),
@@ -258,10 +230,6 @@ impl Request {
                 .collect(),
             derived: Default::default(),
         })
-    }
-
-    pub fn fingerprint(&self) -> &str {
-        &self.fingerprint
     }
 
     /// Where its records and its lock are. The bundle says where its objects go.

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use futures::future::LocalBoxFuture;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::approve::{Approved, Confirm, Question};
+use super::consent::{self, Approved};
 use super::context::{Memory, Run};
 use super::event::{Event, Events, StepInfo, StepRef};
 use super::options::Options;
@@ -22,6 +23,9 @@ use crate::report::{Failure, FailureKind, Result, abridge};
 /// How long an interrupted run may take to put its records in order.
 const FAREWELL: Duration = Duration::from_secs(5);
 
+/// With `--step`: may the step of this title run? `None` if there is no one to ask.
+pub type AskStep<'a> = &'a dyn Fn(String) -> LocalBoxFuture<'a, Result<Option<bool>>>;
+
 impl Approved {
     /// Whether the run starts by installing CRDs, which can change how its chart renders.
     pub fn installs_crds(&self) -> bool {
@@ -31,7 +35,8 @@ impl Approved {
     }
 
     /// Installs those CRDs and nothing else. They belong to no release, so this takes no lock and leaves no record.
-    pub async fn install_crds(self, events: &Events) -> Result<()> {
+    /// The rest needs a new preview.
+    pub async fn install_crds(self, events: &Events) -> Result<Preview> {
         let (preview, memory) = (self.0, Memory::default());
         let recorder = RunRecorder::unrecorded(&preview);
         if let Some(task) = preview.tasks.first()
@@ -46,7 +51,8 @@ impl Approved {
             "installed the chart's CRDs ({}); rendering it again with them in place",
             abridge(&names, 3)
         ));
-        Ok(())
+        drop(recorder);
+        Ok(preview)
     }
 
     pub fn creates_namespace(&self) -> bool {
@@ -66,7 +72,7 @@ impl Approved {
     }
 
     /// Stops cleanly when `interrupt` is cancelled.
-    pub async fn run(self, events: &Events, confirm: &dyn Confirm, interrupt: &CancellationToken) -> Result<()> {
+    pub async fn run(self, events: &Events, confirm: AskStep<'_>, interrupt: &CancellationToken) -> Result<()> {
         let (preview, memory, started) = (self.0, Memory::default(), Instant::now());
         let first = preview.tasks.iter().position(|task| !task.is_skipped());
         if let Some(task) = first.and_then(|first| preview.tasks.get(first)) {
@@ -93,6 +99,7 @@ impl Approved {
             biased;
             () = interrupt.cancelled() => Err(interrupted(&steps.position())),
             () = lost => Err(Lock::why_lost(&preview.cluster, preview.request.release()).await.context(format!("stopped {}", steps.position()))),
+            failure = recorder.overtaken() => Err(failure.after_a_write()),
             outcome = steps.run_all() => outcome.map_err(Failure::after_a_write),
         };
         if let (Err(failure), Some((index, since))) = (&outcome, current.get()) {
@@ -146,6 +153,7 @@ fn step_ref(preview: &Preview, index: usize) -> StepRef {
 fn context<'a>(preview: &'a Preview, recorder: &'a RunRecorder<'_>, memory: &'a Memory, events: &'a Events) -> Run<'a> {
     let request = &preview.request;
     Run {
+        request,
         cluster: recorder.cluster.clone(),
         events,
         options: &request.options,
@@ -156,6 +164,7 @@ fn context<'a>(preview: &'a Preview, recorder: &'a RunRecorder<'_>, memory: &'a 
         id: &recorder.run,
         journal: &recorder.journal,
         previewed: &preview.previewed,
+        previewed_at: preview.made_at,
         memory,
         step: step_ref(preview, 0),
         step_key: "",
@@ -165,19 +174,27 @@ fn context<'a>(preview: &'a Preview, recorder: &'a RunRecorder<'_>, memory: &'a 
     }
 }
 
-struct Steps<'a> {
+struct Steps<'a, 'q> {
     preview: &'a Preview,
     recorder: &'a RunRecorder<'a>,
     run: &'a Run<'a>,
-    confirm: &'a dyn Confirm,
+    confirm: AskStep<'q>,
     /// The step that is running, and since when.
     current: &'a Cell<Option<(usize, Instant)>>,
     /// The first step that does anything, which `--step` has asked about already.
     first: Option<usize>,
 }
 
-impl Steps<'_> {
+impl Steps<'_, '_> {
     async fn run_all(&self) -> Result<()> {
+        let awaited = &self.preview.awaited;
+        if !awaited.is_empty() {
+            let names: Vec<_> = awaited.iter().map(|object| self.run.shown(&object.id())).collect();
+            self.run.events.note(format!("waiting until it has finalized {}", abridge(&names, 3)));
+            let timeout = self.run.options.timeout.unwrap_or(Options::DEFAULT_TIMEOUT);
+            wait::for_deletion(&Run { timeout, ..self.run.clone() }, awaited, &[]).await?;
+        }
+        let last = self.preview.tasks.iter().rposition(|task| !task.is_skipped());
         for (index, task) in self.preview.tasks.iter().enumerate() {
             if !task.is_skipped() && self.first != Some(index) {
                 ask_step(self.preview, task, self.confirm).await?;
@@ -186,8 +203,11 @@ impl Steps<'_> {
             if let Err(failure) = self.take(index, task, idle).await {
                 return Err(self.after_failure(index, failure).await);
             }
-            if task.runs_code() || task.works().iter().any(|work| matches!(work, Work::Credentials(_))) {
+            let has = |is_meant: fn(&Work) -> bool| task.works().iter().any(is_meant);
+            if task.runs_code() || has(|work| matches!(work, Work::Credentials(_))) {
                 tokio::try_join!(self.run.journal.flush(), self.recorder.check_not_overtaken())?;
+            } else if Some(index) < last && has(|work| matches!(work, Work::Wait(..))) {
+                self.recorder.check_not_overtaken().await?;
             }
         }
         self.recorder.check_not_overtaken().await
@@ -238,6 +258,7 @@ impl Steps<'_> {
                 .events
                 .emit(Event::Delay { step: step_ref(self.preview, index), seconds: task.delay.as_secs_f64() });
             tokio::time::sleep(task.delay).await;
+            self.run.memory.disturb();
         }
         if task.deletes() {
             self.recorder.begin_deletion(self.run.memory).await?;
@@ -267,12 +288,23 @@ impl Steps<'_> {
     }
 
     async fn carry_out(&self, run: &Run<'_>, work: &Work) -> Result<()> {
+        let outcome = self.dispatch(run, work).await;
+        if work.runs_code() {
+            run.memory.projection.borrow_mut().has_run_code = true;
+            run.memory.disturb();
+        }
+        outcome
+    }
+
+    async fn dispatch(&self, run: &Run<'_>, work: &Work) -> Result<()> {
         match work {
             Work::Apply(writes) => execute::apply(run, writes).await,
             Work::Delete(deletions) => execute::delete(run, deletions).await,
             Work::Rollout(rollout) => execute::roll_out(run, rollout).await,
             Work::LateRollout { targets, replicas } => {
-                execute::roll_out(run, &self.preview.late_rollout(targets, *replicas).await?).await
+                let (rollout, summary) = self.preview.late_rollout(targets, *replicas).await?;
+                consent::check_step(self.preview, &summary)?;
+                execute::roll_out(run, &rollout).await
             }
             Work::Wait(targets, goal) => wait::for_targets(run, targets, goal).await,
             Work::RequireAbsent(targets) => execute::require_absent(run, targets).await,
@@ -321,13 +353,11 @@ impl Steps<'_> {
     }
 }
 
-async fn ask_step(preview: &Preview, task: &Task, confirm: &dyn Confirm) -> Result<()> {
+async fn ask_step(preview: &Preview, task: &Task, confirm: AskStep<'_>) -> Result<()> {
     if !preview.request.options.step {
         return Ok(());
     }
-    let question =
-        Question::Step { endpoint: preview.cluster.endpoint(), release: preview.request.release(), title: &task.title };
-    match confirm.ask(question).await? {
+    match confirm(task.title.clone()).await? {
         Some(true) => Ok(()),
         Some(false) => Err(Failure::refused(format!("stopped before the step `{}`, as asked", task.title))),
         None => Err(Failure::refused("--step needs a terminal to ask on; nothing was changed")
@@ -340,7 +370,7 @@ async fn delete_own_namespace(preview: &Preview, run: &Run<'_>, namespace: &Clea
     let step = step_ref(preview, preview.tasks.len().saturating_sub(1));
     let timeout = preview.tasks.last().map_or(run.timeout, |task| task.timeout);
     let run = Run { cluster: preview.cluster.clone(), step, timeout, ..run.clone() };
-    execute::delete_own_namespace(&run, namespace, preview.made_at).await
+    execute::delete_own_namespace(&run, namespace).await
 }
 
 fn interrupted(position: &str) -> Failure {

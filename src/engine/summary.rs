@@ -1,11 +1,11 @@
 //! What a preview found, for people and scripts.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
-use crate::report::{Failure, Result, abridge, count};
+use crate::report::{Failure, Finding, count};
 use serde::{Serialize, Serializer};
 
-use crate::manifest::{Object, ObjectId};
+use crate::manifest::{Kind, Object, ObjectId};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
@@ -20,6 +20,10 @@ pub struct Summary {
     #[serde(rename = "purgesHistory")]
     pub purges_history: bool,
     pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Those of `lint`. Each is an event of its own.
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
     /// The reads that failed, and without which the run goes ahead.
     #[serde(rename = "notChecked")]
     pub not_checked: Vec<String>,
@@ -102,24 +106,12 @@ impl Summary {
             .hint("check the list above, then run again with --yes")
     }
 
-    /// Fails if this destroys anything beyond what `earlier` listed.
-    pub fn check_within(&self, earlier: &Self) -> Result<()> {
-        let shown: HashMap<_, _> = earlier.removals.iter().map(|shown| (&shown.id, shown)).collect();
-        let is_replaced = |removal: &&Removal| shown.get(&removal.id).is_some_and(|shown| shown.uid != removal.uid);
-        if let Some(replaced) = self.removals.iter().find(is_replaced) {
-            let failure = Failure::refused(format!("{} was replaced since the preview", replaced.id.short()));
-            return Err(failure.hint("run again to see what would be deleted now"));
-        }
-        let is_new = |removal: &&Removal| shown.get(&removal.id).is_none_or(|shown| removal.is_data && !shown.is_data);
-        let more: Vec<_> = self.removals.iter().filter(is_new).map(|removal| removal.id.short()).collect();
-        if !more.is_empty() {
-            return Err(Failure::refused(format!(
-                "the run would now also delete {}, which was not shown",
-                abridge(&more, 5)
-            ))
-            .hint("run again to see the whole list"));
-        }
-        Ok(())
+    /// Whether it deletes only what the `failed` run created, and pods that the run broke.
+    pub fn only_undoes(&self, failed: &Self) -> bool {
+        let created = failed.changes.iter().filter(|change| change.kind == ChangeKind::Create);
+        let created: HashSet<_> = created.map(|change| &change.id).collect();
+        let is_undone = |it: &Removal| !it.is_data && (created.contains(&it.id) || it.id.known_kind() == Kind::Pod);
+        self.consequences.is_empty() && self.confirmations.is_empty() && self.removals.iter().all(is_undone)
     }
 
     pub fn count(&self, kind: ChangeKind) -> usize {

@@ -154,6 +154,11 @@ impl Cause {
         matches!(self, Self::Recreated | Self::Replaced | Self::BeforeHook)
     }
 
+    /// Whether the run can go on if the object stays.
+    pub fn is_optional(&self) -> bool {
+        matches!(self, Self::Named | Self::Recorded | Self::Purged | Self::LeftoverHook | Self::Found)
+    }
+
     pub fn is_hook_policy(&self) -> bool {
         matches!(self, Self::BeforeHook | Self::AfterHook)
     }

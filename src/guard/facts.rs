@@ -1,10 +1,12 @@
 //! What is known of a run without reading the cluster.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
+use super::others::Others;
 use super::permissions::Permissions;
 use crate::cluster::Catalog;
 use crate::manifest::{Object, ObjectId};
@@ -19,6 +21,9 @@ pub struct RunFacts<'a> {
     /// The version that the source would add.
     pub draft: &'a ReleaseVersion,
     pub permissions: &'a Permissions,
+    /// The objects that this run must leave, each with the reason.
+    pub spared: &'a HashMap<ObjectId, String>,
+    pub others: &'a Others,
     pub purpose: Purpose,
     pub rolled_back_to: Option<u32>,
     /// The context's name, unless a flag has pointed it at another server.

@@ -9,7 +9,7 @@ use super::rules::{Check, GUARDS, Guard};
 use super::scene::Scene;
 use super::verdict::{Notice, Safeguard, Verdict};
 use crate::cluster::{Authority, Verb};
-use crate::manifest::{Kind, ObjectId};
+use crate::manifest::{Fields, Kind, ObjectId};
 use crate::report::Failure;
 use crate::snapshot::{Dependent, Link, Unknown};
 
@@ -24,6 +24,7 @@ struct Clearance {
     data: Option<String>,
     detail: Option<String>,
     along: Vec<Cleared>,
+    taken: Vec<Dependent>,
 }
 
 /// What became of one change.
@@ -42,6 +43,9 @@ pub struct Judgement {
     pub notices: Vec<Notice>,
     /// What would have gone along, and stays by a safeguard.
     pub spared: Vec<(ObjectId, String)>,
+    /// For a whole run: why its release stays as it is, and the safeguards that it takes.
+    pub kept: Option<String>,
+    pub safeguards: Vec<Safeguard>,
 }
 
 /// All that the guards said of one change.
@@ -52,6 +56,7 @@ struct VerdictSet {
     notices: Vec<Notice>,
     safeguards: Vec<Safeguard>,
     along: Vec<Cleared>,
+    taken: Vec<Dependent>,
     spared: Vec<(ObjectId, String)>,
 }
 
@@ -65,15 +70,30 @@ pub fn judge(changes: &[Change], scene: &Scene<'_>) -> Judgement {
     judge_by(GUARDS, changes, scene)
 }
 
-/// Judges whether the run may start at all. It stops at the first guard that refuses.
-pub fn judge_run(scene: &Scene<'_>) -> Judgement {
+/// Judges whether the run may start at all.
+pub fn judge_start(scene: &Scene<'_>) -> Judgement {
+    judge_whole(GUARDS.iter().filter(|guard| matches!(guard.check, Check::Start(_))), scene)
+}
+
+/// Judges what all the changes of a release amount to.
+pub fn judge_outcome(scene: &Scene<'_>) -> Judgement {
+    judge_whole(GUARDS.iter().filter(|guard| matches!(guard.check, Check::Outcome(_))), scene)
+}
+
+/// Stops at the first guard that refuses.
+pub(super) fn judge_whole<'g>(guards: impl Iterator<Item = &'g Guard>, scene: &Scene<'_>) -> Judgement {
     let mut verdict_set = VerdictSet::default();
-    for guard in GUARDS {
-        if let (Check::Run(check), true) = (guard.check, verdict_set.refusals.is_empty()) {
-            check(scene).into_iter().for_each(|verdict| verdict_set.note(verdict));
+    for guard in guards {
+        if let Check::Start(check) | Check::Outcome(check) = guard.check
+            && verdict_set.refusals.is_empty()
+        {
+            for verdict in check(scene) {
+                verdict_set.note(verdict);
+            }
         }
     }
-    Judgement { refusals: verdict_set.refusals, notices: verdict_set.notices, ..Judgement::default() }
+    let VerdictSet { kept, refusals, notices, safeguards, .. } = verdict_set;
+    Judgement { kept: kept.map(Kept::reason), refusals, notices, safeguards, ..Judgement::default() }
 }
 
 /// Lets a test see what a guard's absence would do.
@@ -126,6 +146,11 @@ const MAX_NESTING: usize = 4;
 
 fn hear(guards: &[Guard], change: &Change, scene: &Scene<'_>, nesting: usize) -> VerdictSet {
     let mut verdict_set = VerdictSet::default();
+    let may_be_spared = change.as_delete().is_some_and(|delete| delete.cause.is_optional());
+    if let Some(reason) = scene.facts.spared.get(&change.id).filter(|_| may_be_spared) {
+        verdict_set.note(Verdict::Keep(reason.clone()));
+        return verdict_set;
+    }
     for guard in guards {
         if let Check::Change(check) = guard.check {
             check(change, scene).into_iter().for_each(|verdict| verdict_set.note(verdict));
@@ -181,6 +206,8 @@ fn hear_along(
         ),
         None if theirs.refusals.is_empty() => {
             let cleared = theirs.clear(along, &mut verdict_set.notices);
+            verdict_set.taken.push(Dependent { object, link });
+            verdict_set.taken.extend(cleared.taken().iter().cloned());
             verdict_set.along.extend(cleared.along().iter().cloned());
             verdict_set.along.extend(cleared.data().is_some().then_some(cleared));
         }
@@ -211,7 +238,8 @@ impl VerdictSet {
                 other => general.push(other),
             }
         }
-        Cleared(Rc::new(Clearance { change, safeguards: self.safeguards, data, detail, along: self.along }))
+        let Self { safeguards, along, taken, .. } = self;
+        Cleared(Rc::new(Clearance { change, safeguards, data, detail, along, taken }))
     }
 }
 
@@ -260,11 +288,24 @@ impl Cleared {
     pub fn along(&self) -> &[Self] {
         &self.0.along
     }
+
+    /// All that the cluster is known to delete because of it, data or not.
+    pub fn taken(&self) -> &[Dependent] {
+        &self.0.taken
+    }
+
+    /// The PVs whose protection it lifts.
+    pub fn unprotected_pvs(&self) -> impl Iterator<Item = &ObjectId> {
+        self.safeguards().iter().flat_map(|safeguard| match safeguard {
+            Safeguard::RestoreReclaimPolicy(pvs) => pvs.as_slice(),
+            _ => &[],
+        })
+    }
 }
 
 impl Authority for Cleared {
     fn covers(&self, verb: Verb, id: &ObjectId) -> bool {
-        let Change { id: own, operation, .. } = self.change();
+        let Change { id: own, operation, live } = self.change();
         let is_generated = |object: &crate::manifest::Object| {
             let prefix: String = own.name.chars().take(crate::manifest::MAX_NAME_PREFIX).collect();
             object.has_generated_name() && id.name.starts_with(&prefix)
@@ -279,10 +320,16 @@ impl Authority for Cleared {
                 _ => verb != Verb::Delete && id.name == own.name,
             };
         let is_safeguard = |safeguard: &Safeguard| match safeguard {
-            Safeguard::RetainPvcs => id.known_kind() == Kind::PersistentVolumeClaim && id.namespace == own.namespace,
-            Safeguard::RestoreReclaimPolicy | Safeguard::RetainPv => id.known_kind() == Kind::PersistentVolume,
+            Safeguard::RetainPvcs => {
+                let is_of_set = live.as_ref().is_some_and(|set| set.pvc_ordinal(&id.name).is_some());
+                id.known_kind() == Kind::PersistentVolumeClaim && id.namespace == own.namespace && is_of_set
+            }
+            Safeguard::RestoreReclaimPolicy(pvs) => pvs.contains(id),
+            Safeguard::RetainPv => {
+                live.as_ref().is_some_and(|pvc| *id == Kind::PersistentVolume.global(pvc.text("spec.volumeName")))
+            }
             Safeguard::Rebind { pvc, pv } => id == pvc || *id == pv.id(),
-            Safeguard::OrphanDependents | Safeguard::GoLast => false,
+            Safeguard::OrphanDependents | Safeguard::GoLast | Safeguard::AwaitGone(_) => false,
         };
         is_own || verb == Verb::Patch && self.safeguards().iter().any(is_safeguard)
     }

@@ -6,6 +6,7 @@
 mod change;
 mod facts;
 mod judge;
+mod others;
 mod permissions;
 mod projection;
 mod rules;
@@ -16,7 +17,8 @@ mod verdict;
 
 pub use change::{Apply, Cause, Change, Delete, DeleteMode, Obstacle, Operation, Rollout};
 pub use facts::{Purpose, RunFacts};
-pub use judge::{Cleared, Ruling, judge, judge_run};
+pub use judge::{Cleared, Judgement, Ruling, judge, judge_outcome, judge_start};
+pub use others::{Fate, Others, Peer, Peers};
 pub use permissions::{Flag, Permissions};
 pub use projection::Projection;
 pub use rules::{GUARDS, Guard, describe_data, flags, released_pvs};

@@ -36,14 +36,16 @@ pub enum Safeguard {
     RetainPvcs,
     /// The object is deleted without what it owns.
     OrphanDependents,
-    /// The protected PVs concerned first get back the reclaim policy that they had.
-    RestoreReclaimPolicy,
+    /// These PVs, if they are protected, first get back the reclaim policy that they had.
+    RestoreReclaimPolicy(Vec<ObjectId>),
     /// This PV is first reserved for the PVC that is about to be created.
     Rebind { pvc: ObjectId, pv: Object },
     /// The PVC's PV is set to `Retain`.
     RetainPv,
     /// The Namespace goes after the records and the lock that are in it.
     GoLast,
+    /// The run starts only once these objects have gone.
+    AwaitGone(Vec<Object>),
 }
 
 impl Verdict {

@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
+use serde_json::Value;
+
 use super::owner::OwnRecords;
 use super::{Journal, Lock, MANAGER, ReleaseVersion, StatusCode, StoreKind};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Propagation};
-use crate::manifest::{Object, ObjectId};
+use crate::manifest::apply::is_within;
+use crate::manifest::{Fields, Object, ObjectId};
 use crate::plan::ReleaseId;
 use crate::report::{Failure, Result};
 
@@ -56,6 +59,30 @@ impl Record {
             })
         };
         self.opened.get_or_init(open).clone()
+    }
+
+    /// The only way to change a record. It is refused unless the record still holds what was read.
+    pub(super) async fn patch(&self, cluster: &Cluster, patch: Value) -> Result<Object> {
+        let (id, mut current) = (self.head.id(), self.head.clone());
+        let failed = |error: ApiError| error.during(format!("cannot update {}", id.short()));
+        for _ in 0..5 {
+            let mut conditional = Object::from(patch.clone());
+            conditional.set(&["metadata", "resourceVersion"], current.resource_version());
+            let conditional = Patch::Merge(conditional.json().clone());
+            match cluster.writer(&OwnRecords).patch(&id, conditional, ApplyOptions::by(MANAGER)).await {
+                Err(error) if error.is_conflict() || error.is_not_found() => {}
+                patched => return patched.map_err(failed),
+            }
+            match cluster.get(&id).await.map_err(failed)?.filter(|now| now.uid() == self.head.uid()) {
+                // A label or an annotation of someone else's is no reason to stop.
+                Some(now) if now.at("data") == self.head.at("data") => current = now,
+                // The repeat of a patch whose reply was lost conflicts with that patch.
+                Some(now) if is_within(&patch, now.json()) => return Ok(now),
+                _ => break,
+            }
+        }
+        let message = format!("another client, probably `helm`, has changed revision {} meanwhile", self.revision);
+        Err(Failure::refused(message).hint("`history` shows how the release stands now"))
     }
 }
 
@@ -164,37 +191,37 @@ impl History {
 
     /// Refuses if another run or Helm has touched the release since this history was read.
     pub async fn check_unchanged(&self, cluster: &Cluster) -> Result<()> {
-        let now = Self::load(cluster, &self.id).await?;
-        let mark = |history: &Self| {
-            let latest = history.latest().map(|latest| (latest.revision, latest.head.resource_version().to_owned()));
-            (latest, history.journal.as_ref().map(|journal| journal.started))
+        let (change, (journal, _)) =
+            tokio::try_join!(self.change_elsewhere(cluster), Journal::load(cluster, &self.id))?;
+        let has_run = journal.as_ref().map(|now| now.started) != self.journal.as_ref().map(|then| then.started);
+        let who = match journal.as_ref().filter(|_| has_run) {
+            Some(journal) => &journal.holder,
+            None if has_run || change.is_some() => "another client",
+            None => return Ok(()),
         };
-        if mark(&now) == mark(self) {
-            return Ok(());
-        }
-        let who = now
-            .journal
-            .as_ref()
-            .filter(|_| mark(&now).1 != mark(self).1)
-            .map_or("another client", |journal| &journal.holder);
-        Err(Failure::refused(format!(
-            "{who} held the lock of {} and changed the release since the preview",
-            self.id.name
-        ))
-        .hint("run again to see what would change now"))
+        let message = format!("{who} held the lock of {} and changed the release since the preview", self.id.name);
+        Err(Failure::refused(message).hint("run again to see what would change now"))
     }
 
-    /// The number of a revision that someone has added since this history was read. Helm knows nothing of our lock.
-    pub async fn added_elsewhere(&self, cluster: &Cluster) -> Result<Option<u32>> {
-        let Some(store) = self.store.filter(|store| store.is_helm()).map(StoreKind::store) else { return Ok(None) };
-        let scope =
-            cluster.scope(store.holder(), Some(&self.id.namespace))?.labelled(store.selector(Some(&self.id.name)));
-        let records = cluster
-            .list(&scope.metadata_only())
-            .await
-            .map_err(|error| error.during("cannot read the release records"))?;
-        let revisions = records.iter().filter_map(|record| Some(store.label(record)?.revision));
-        Ok(revisions.filter(|revision| *revision >= self.next_revision()).max())
+    /// What someone has done to the latest revision since this history was read. Helm knows nothing of our lock.
+    pub async fn change_elsewhere(&self, cluster: &Cluster) -> Result<Option<String>> {
+        let kinds = StoreKind::ALL.into_iter().filter(|kind| self.store.is_none_or(|own| own == *kind));
+        let listed = cluster.try_each(kinds, async |kind| {
+            let scope = cluster.scope(kind.store().holder(), Some(&self.id.namespace))?;
+            match cluster.list(&scope.labelled(kind.store().selector(Some(&self.id.name))).metadata_only()).await {
+                Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
+                listed => listed.map(|heads| Self::group(kind, heads)),
+            }
+        });
+        let found = listed.await.map_err(|error| error.during("cannot read the release records"))?.concat();
+        Ok(match (self.latest(), found.iter().find_map(Self::latest)) {
+            (_, Some(now)) if now.revision >= self.next_revision() => Some(format!("added revision {}", now.revision)),
+            (Some(then), Some(now)) if now.head.uid() == then.head.uid() => {
+                (now.code != then.code).then(|| format!("marked revision {} {}", now.revision, now.code))
+            }
+            (Some(then), _) => Some(format!("removed revision {}", then.revision)),
+            (None, _) => None,
+        })
     }
 
     /// Who holds the lock, if that run seems to be alive.
@@ -311,9 +338,7 @@ impl History {
         let Some(record) = self.records.iter_mut().find(|record| record.revision == version.revision()) else {
             return Err(self.absent());
         };
-        let patch = Patch::Merge(record.store.store().status_patch(version)?);
-        let patched = cluster.writer(&OwnRecords).patch(&record.head.id(), patch, ApplyOptions::by(MANAGER)).await;
-        record.head = patched.map_err(|error| error.during(format!("cannot update {}", record.head.id().short())))?;
+        record.head = record.patch(cluster, record.store.store().status_patch(version)?).await?;
         record.code = version.status.code;
         record.opened = Arc::new(OnceLock::from(Ok(version.clone())));
         Ok(())

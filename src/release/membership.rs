@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::owner::OwnRecords;
-use super::{History, MANAGER, StatusCode, StoreKind, digest};
-use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch};
+use super::{History, StatusCode, StoreKind, digest};
+use crate::cluster::{ApiError, Cluster};
 use crate::manifest::{Fields, Object};
 use crate::plan::ReleaseId;
 use crate::report::Result;
@@ -92,9 +91,7 @@ impl Membership {
     /// Puts it on the latest record, with no new revision.
     pub async fn store(&self, cluster: &Cluster, history: &History) -> Result<()> {
         let Some(latest) = history.latest().filter(|_| Self::of(history).as_ref() != Some(self)) else { return Ok(()) };
-        let (id, patch): (_, Value) = (latest.head.id(), json!({"metadata": {"labels": self.labels_over(history)}}));
-        let patched = cluster.writer(&OwnRecords).patch(&id, Patch::Merge(patch), ApplyOptions::by(MANAGER)).await;
-        patched.map(drop).map_err(|error| error.during(format!("cannot label {}", id.short())))
+        latest.patch(cluster, json!({"metadata": {"labels": self.labels_over(history)}})).await.map(drop)
     }
 }
 

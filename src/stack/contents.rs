@@ -3,11 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::manifest::{Kind, Object, ObjectId};
-use crate::plan::{Bundle, Effect, Phase, ReleaseId};
+use crate::plan::{Bundle, Effect, Phase};
 
 #[derive(Clone, Debug)]
 pub struct Contents {
-    pub release: ReleaseId,
     /// The same for all the releases of one cluster.
     pub cluster: String,
     /// The objects that it would own.
@@ -38,7 +37,6 @@ impl Contents {
             .partition(|object| bundle.written.is_none() || always.contains(&object.id()));
         let shared = others.into_iter().filter(|object| if_absent.contains(&object.id()));
         Self {
-            release: bundle.release.clone(),
             cluster: cluster.to_owned(),
             objects,
             hooks: bundle.hooks.iter().map(|hook| hook.object.clone()).chain(bundle.jobs_of_steps()).collect(),

@@ -1,16 +1,17 @@
 //! The only code that prints. Results go to stdout; progress, warnings and questions to stderr.
 
+mod argument;
 mod checkup;
-mod diff;
 pub mod explain;
 mod findings;
 mod hooks;
 mod live;
-mod markdown;
 mod menu;
 mod outlet;
 mod plain;
 mod plan;
+pub mod preview;
+mod progress;
 mod prompt;
 mod releases;
 pub mod revisions;
@@ -19,7 +20,6 @@ pub mod screen;
 mod session;
 pub mod stack;
 mod style;
-mod summary;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -29,10 +29,8 @@ use std::io::{IsTerminal, Write};
 use std::sync::{Arc, Mutex};
 
 pub use checkup::checkup;
-pub use diff::diff;
 pub use findings::findings;
 pub use hooks::{hook_choices, hooks};
-pub use markdown::markdown;
 pub use menu::Menu;
 pub use outlet::{fail_at_end, owed_failure};
 pub use plan::{PhaseView, phases};
@@ -68,12 +66,21 @@ pub struct Ui {
     live: Arc<Mutex<Option<Live>>>,
     /// Whether results go to stderr too.
     is_aside: bool,
+    /// Held while a question stands, so that an answer cannot go to another.
+    asking: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Default for Ui {
     fn default() -> Self {
         let [style, progress_style] = [console::Term::stdout(), console::Term::stderr()].map(Style::detect);
-        Self { style, progress_style, event_format: None, live: Arc::default(), is_aside: false }
+        Self {
+            style,
+            progress_style,
+            event_format: None,
+            live: Arc::default(),
+            is_aside: false,
+            asking: Arc::default(),
+        }
     }
 }
 
@@ -106,7 +113,7 @@ impl Ui {
 
     pub fn events(&self) -> Events {
         let ui = self.clone();
-        Events::new(move |event| ui.show(&event))
+        Events::new(move |event| ui.show(event))
     }
 
     pub fn notices(&self) -> Notices {
@@ -161,11 +168,11 @@ impl Ui {
     }
 
     pub fn note(&self, message: impl Into<String>) {
-        self.show(&Event::Note { message: message.into() });
+        self.show(Event::Note { message: message.into() });
     }
 
     pub fn warn(&self, message: impl Into<String>) {
-        self.show(&Event::Warning { message: message.into() });
+        self.show(Event::Warning { message: message.into() });
     }
 
     pub fn failure(&self, failure: &Failure) {
@@ -173,25 +180,7 @@ impl Ui {
         if self.event_format.is_some() {
             self.tell(&plain::failure(failure, self.progress_style));
         }
-        self.show(&Event::Error(failure.clone()));
-    }
-
-    fn show(&self, event: &Event) {
-        match (self.event_format, event) {
-            (Some(Format::Json), _) => self.write(&outlet::to_json(event, false)),
-            (Some(Format::Yaml), _) => self.write(&yaml::to_stream([&outlet::to_value(event)])),
-            (None, Event::RunStarted { steps }) if self.progress_style.can_redraw => {
-                *locked(&self.live) = Some(Live::start(steps, self.progress_style));
-            }
-            (None, Event::RunFinished { .. } | Event::Diff(_)) => {
-                self.close_live();
-                self.print(&plain::lines(event, self.style));
-            }
-            (None, _) => {
-                let drawn = locked(&self.live).as_ref().and_then(|live| live.take_in(event));
-                self.tell(&drawn.unwrap_or_else(|| plain::lines(event, self.progress_style)));
-            }
-        }
+        self.show(Event::Error(failure.clone()));
     }
 
     fn close_live(&self) {

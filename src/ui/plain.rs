@@ -1,7 +1,6 @@
 //! Events as plain lines, for a pipe or a CI log.
 
 use super::style::{Style, clean, elapsed};
-use super::summary;
 use crate::engine::{Done, Event};
 use crate::release::{Outcome, StepState};
 use crate::report::{Failure, FailureKind};
@@ -17,8 +16,7 @@ pub fn lines(event: &Event, style: Style) -> Vec<String> {
         Event::Note { message } => vec![format!("{} {}", style.accent("note:"), clean(message))],
         Event::Warning { message } => vec![format!("{} {}", style.caution("warning:"), clean(message))],
         Event::Finding(finding) => super::findings(std::slice::from_ref(finding), style),
-        Event::Preview { namespace, summary, .. } => summary::lines(summary, namespace, style),
-        Event::Diff(diff) => super::diff(diff, style),
+        Event::Preview { namespace, summary, .. } => super::preview::of_release(summary, namespace, style),
         Event::RunStarted { .. } | Event::Object { done: Done::Unchanged, .. } => Vec::new(),
         Event::StepStarted { step, title } => vec![format!("[{}] {}", step.index + 1, clean(title))],
         Event::Delay { seconds, .. } => vec![format!("    waiting {} first", elapsed(*seconds))],

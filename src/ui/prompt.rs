@@ -2,11 +2,13 @@
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use secrecy::SecretString;
 
-use super::{Style, Ui, clean, plain, summary};
-use crate::cluster::{Endpoint, locked};
-use crate::engine::{Confirm, Question};
+use super::{Style, Ui, clean, plain, preview};
+use crate::cluster::locked;
+use crate::plan::Parameter;
 use crate::report::{Failure, FailureKind, Result};
+use crate::workflow::{Question, User};
 
 /// Ends the line of a question that Ctrl-C or Ctrl-D left unanswered.
 struct MidLine(bool);
@@ -66,17 +68,16 @@ impl Ui {
         Ok(line.trim().to_owned())
     }
 
-    async fn confirm(&self, question: Question<'_>) -> Result<bool> {
-        let wording = Wording::of(&question, self.progress_style);
-        if let (Question::Destroy { release, summary, .. }, Some(_)) = (question, self.event_format) {
-            self.tell(&summary::lines(summary, &release.namespace, self.progress_style));
+    async fn put(&self, question: Question<'_>) -> Result<Option<bool>> {
+        if !self.is_interactive() {
+            return Ok(None);
         }
-        self.put(&wording).await
-    }
-
-    pub(super) async fn put(&self, wording: &Wording) -> Result<bool> {
+        let (_asking, wording) = (self.asking.lock().await, Wording::of(&question, self.progress_style));
+        if let (Question::Destroy(outline), Some(_)) = (question, self.event_format) {
+            self.tell(&preview::lines(outline, self.progress_style));
+        }
         self.tell(&wording.lead);
-        Ok(wording.is_accepted_by(&self.ask_line(wording.text.clone()).await?))
+        Ok(Some(wording.is_accepted_by(&self.ask_line(wording.text.clone()).await?)))
     }
 }
 
@@ -92,35 +93,27 @@ pub struct Wording {
 
 impl Wording {
     pub fn of(question: &Question<'_>, style: Style) -> Self {
-        let target = |endpoint: &Endpoint, namespace: &str| {
-            vec![format!("On {}", plain::target(&endpoint.context, &endpoint.server, namespace, style))]
-        };
         let yes_or_no = |lead, text: &str| Self { lead, text: format!("{text} [y/N]"), word: None };
-        match question {
-            Question::Proceed => yes_or_no(Vec::new(), "Go ahead?"),
+        let outline = match question {
+            Question::Proceed => return yes_or_no(Vec::new(), "Go ahead?"),
             Question::Step { endpoint, release, title } => {
-                yes_or_no(target(endpoint, &release.namespace), &format!("Run `{}`?", clean(title)))
+                let target = plain::target(&endpoint.context, &endpoint.server, &release.namespace, style);
+                return yes_or_no(vec![format!("On {target}")], &format!("Run `{}`?", clean(title)));
             }
-            Question::Destroy { endpoint, release, summary } => {
-                let lead = target(endpoint, &release.namespace);
-                // Hooks that no release owns have no release's name to type.
-                let unowned = (release.name.is_empty() && summary.destroys_data()).then_some(&release.namespace);
-                let (word, what) = match summary.to_type.as_ref().or(unowned) {
-                    Some(word) => (word, clean(word)),
-                    None if summary.destroys_data() => {
-                        (&release.name, format!("the release's name, {},", release.name))
-                    }
-                    None => return yes_or_no(lead, "Go ahead?"),
-                };
-                Self { lead, text: format!("This cannot be undone. Type {what} to go ahead"), word: Some(word.clone()) }
-            }
-        }
-    }
-
-    /// `name` is that of a stack whose data is to go.
-    pub(super) fn about_stack(lead: Vec<String>, name: Option<&str>) -> Self {
-        let typed = name.map(|name| format!("This cannot be undone. Type the stack's name, {name}, to go ahead"));
-        Self { lead, text: typed.unwrap_or_else(|| "Go ahead? [y/N]".into()), word: name.map(str::to_owned) }
+            Question::Destroy(outline) => outline,
+        };
+        let (whole, acting) = (outline.whole(), outline.releases.iter().filter(|one| one.action.acts()));
+        let lead = preview::clusters(acting, style).into_iter().map(|line| format!("On {line}")).collect();
+        let (word, whose) = match (&whole.to_type, &outline.heading.stack, outline.alone()) {
+            (Some(word), ..) => (word, None),
+            (_, Some(stack), _) if whole.destroys_data() => (stack, Some("stack")),
+            // Hooks that no release owns have no release's name to type.
+            (.., Some(one)) if whole.destroys_data() && one.place.release.is_empty() => (&one.place.namespace, None),
+            (.., Some(one)) if whole.destroys_data() => (&one.place.release, Some("release")),
+            _ => return yes_or_no(lead, "Go ahead?"),
+        };
+        let what = whose.map_or_else(|| clean(word), |whose| format!("the {whose}'s name, {word},"));
+        Self { lead, text: format!("This cannot be undone. Type {what} to go ahead"), word: Some(word.clone()) }
     }
 
     pub fn is_accepted_by(&self, answer: &str) -> bool {
@@ -128,9 +121,12 @@ impl Wording {
     }
 }
 
-impl Confirm for Ui {
-    fn ask<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>> {
-        async move { if self.is_interactive() { self.confirm(question).await.map(Some) } else { Ok(None) } }
-            .boxed_local()
+impl User for Ui {
+    fn confirm<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>> {
+        self.put(question).boxed_local()
+    }
+
+    fn argument<'a>(&'a self, parameter: &'a Parameter) -> LocalBoxFuture<'a, Result<Option<SecretString>>> {
+        self.ask_for(parameter).boxed_local()
     }
 }

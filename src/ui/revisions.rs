@@ -1,6 +1,6 @@
 //! The difference between two revisions.
 
-use super::diff::hunks;
+use super::preview::hunks;
 use super::style::Style;
 use crate::doctor::revisions::{FieldChange, RevisionDiff};
 use crate::engine::Diff;

@@ -26,6 +26,13 @@ pub fn columns(rows: &[Vec<String>], gap: usize) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
+/// On a terminal, a row that is too long is cut, where wrapping would break the table.
+pub fn fitted(lines: Vec<String>, style: Style) -> Vec<String> {
+    let fit =
+        |line: String| style.columns.map_or(line.clone(), |most| console::truncate_str(&line, most, "…").into_owned());
+    lines.into_iter().map(fit).collect()
+}
+
 /// Breaks [clean] text at its spaces.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     textwrap::wrap(text.trim(), words_whole(width))

@@ -7,9 +7,9 @@ use super::*;
 use crate::cluster::Endpoint;
 use crate::doctor::checkup::live::samples;
 use crate::doctor::{Entry, diagnose};
-use crate::engine::{ChangeKind, Changed, Diff, Kept, Question, Removal, Summary};
+use crate::engine::{ChangeKind, Changed, Diff, Kept, Removal, Summary};
 use crate::manifest::{Kind, Mask, fixtures};
-use crate::plan::ReleaseId;
+use crate::workflow::{Heading, Outline, Planned, Purpose, Question, Whereabouts};
 
 const STYLE: Style = Style { has_colour: false, can_redraw: false, columns: Some(100) };
 
@@ -18,16 +18,23 @@ fn removal(kind: Kind, name: &str, detail: Option<&str>) -> Removal {
     Removal { id, is_data: kind.is_data(), detail, uid: None, live: None }
 }
 
+fn alone(release: Planned) -> Outline {
+    let heading = Heading { stack: None, environment: None, phase: "update".into() };
+    Outline { heading, releases: vec![release], warnings: Vec::new(), findings: Vec::new(), refusal: None }
+}
+
 /// A preview, and the question that follows it.
 fn confirmation(phase: &str, summary: &Summary) -> String {
     let [context, server, namespace] = ["prod", "https://k8s.example.com", "shop"].map(str::to_owned);
     let endpoint = Endpoint { context: context.clone(), server: server.clone(), namespace: namespace.clone() };
     let target = Event::Target { context, server, namespace, release: "db".into(), phase: phase.into() };
-    let release = ReleaseId::new("db", "shop").unwrap();
-    let question = Wording::of(&Question::Destroy { endpoint: &endpoint, release: &release, summary }, STYLE);
+    let outline = alone(Planned {
+        summary: summary.clone(),
+        ..Planned::new(Whereabouts::new("db", "shop", Some(&endpoint)), Purpose::Run)
+    });
+    let question = Wording::of(&Question::Destroy(&outline), STYLE);
     joined(
-        &[plain::lines(&target, STYLE), summary::lines(summary, "shop", STYLE), question.lead, vec![question.text]]
-            .concat(),
+        &[plain::lines(&target, STYLE), preview::lines(&outline, STYLE), question.lead, vec![question.text]].concat(),
     )
 }
 
@@ -72,7 +79,9 @@ fn diff_of_objects() {
     let old =
         fixtures(&[settings("settings", "{mode: primary}"), settings("legacy", "{a: b}"), login("b2xk")].concat());
     let new = fixtures(&[settings("settings", "{mode: replica}"), login("bmV3")].concat());
-    assert_snapshot!(joined(&diff(&Diff::between(&old, &new, ["live", "planned"], &Mask::default()), STYLE)));
+    let diff = Diff::between(&old, &new, ["live", "planned"], &Mask::default());
+    let outline = alone(Planned { diff, ..Planned::new(Whereabouts::new("db", "shop", None), Purpose::Run) });
+    assert_snapshot!(joined(&preview::comparison(&outline, STYLE)));
 }
 
 #[test]

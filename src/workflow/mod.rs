@@ -1,95 +1,140 @@
-//! Sequences of engine calls. They know no terminal: progress leaves as events, and questions go through [`Confirm`].
+//! The one path of every run. It knows no terminal: progress leaves as events, and questions go to a [`User`].
+//!
+//! A command builds a [`Run`]: some releases, and their order. A single release is a stack of one. `survey` previews
+//! them all, the user consents once, and `schedule` gives each its `turn`.
 
+mod event;
+mod examined;
 mod interrupt;
-mod phase;
+mod outline;
+mod peers;
 mod repair;
+mod run;
 mod saved;
+mod schedule;
 pub mod stack;
+mod survey;
+mod turn;
+mod unchanged;
+mod undo;
 
+pub use event::{Ending, Finished, Progress, RunEvent};
+use futures::future::LocalBoxFuture;
 pub use interrupt::Interrupt;
-pub use phase::{AskArgument, Comparison, PhaseRun};
-pub use saved::{Saved, SavedPreview};
+#[cfg(test)]
+pub use outline::Whereabouts;
+pub use outline::{Heading, Outline, Planned, Purpose};
+pub use run::{Ask, Job, OnFailure, Part, Run, Site};
+pub use saved::SavedRun;
+pub use schedule::Report;
+use secrecy::SecretString;
 
-use crate::cluster::{Cluster, Endpoint};
-use crate::engine::{Approved, Confirm, Event, Events, Options, Question, Request, settled_history};
-use crate::plan::{Derivation, ReleaseId};
-use crate::release::History;
-use crate::report::{Failure, FailureKind, Result};
+use self::survey::Survey;
+use crate::cluster::Endpoint;
+use crate::engine::{DryRun, Event, Events, Summary};
+use crate::guard::flags;
+use crate::plan::{Parameter, ReleaseId};
+use crate::report::{Failure, Result};
 
-/// The inner result is that of the run itself. The outer error is one from before it was approved.
-pub type Attempt = Result<Result<()>>;
-
-/// When to ask before a run that destroys nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ask {
-    /// The command line said exactly what to do.
-    OnlyToDestroy,
-    Always,
+pub enum Question<'a> {
+    /// May what the preview listed be destroyed?
+    Destroy(&'a Outline),
+    /// The run destroys nothing, but the user did not spell it out: go ahead?
+    Proceed,
+    /// With `--step`: run this step?
+    Step { endpoint: &'a Endpoint, release: &'a ReleaseId, title: &'a str },
 }
 
-#[derive(Clone, Copy)]
+/// Each method gives `None` if there is no one to ask.
+pub trait User {
+    fn confirm<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>>;
+
+    fn argument<'a>(&'a self, parameter: &'a Parameter) -> LocalBoxFuture<'a, Result<Option<SecretString>>>;
+}
+
+#[derive(Clone)]
 pub struct Workflow<'a> {
-    pub cluster: &'a Cluster,
-    pub events: &'a Events,
-    pub confirm: &'a dyn Confirm,
+    pub progress: Progress,
+    pub user: &'a dyn User,
     pub interrupt: &'a Interrupt,
 }
 
+/// What a run would change.
+pub struct Comparison {
+    pub outline: Outline,
+    /// If that was asked for, and the run would start.
+    pub saved: Option<SavedRun>,
+}
+
 impl Workflow<'_> {
-    /// The path that every change takes: preview, approve, run. A dry run shows its diff and goes no further.
-    pub async fn attempt(self, request: Request, ask: Ask) -> Attempt {
-        match self.approve(request, ask).await? {
-            Some(approved) => Ok(self.run(approved).await),
-            None => Ok(Ok(())),
+    /// Previews the run, gets it agreed to, and carries it out. An error is one from before the consent.
+    pub async fn run(&self, run: Run) -> Result<Report> {
+        let survey = Survey::of(run, self).await?;
+        let outline = survey.outline()?;
+        survey.show(&outline);
+        if survey.common.run.options.dry_run.is_some() {
+            (self.progress)(RunEvent::Compared(outline.clone()));
+            return outline.verdict().map(|()| Report::default());
         }
+        outline.verdict()?;
+        let was_asked = self.ask_for_consent(&survey.common.run, &outline).await?;
+        Ok(self.interrupt.entrust(schedule::carry_out(survey, was_asked)).await)
     }
 
-    /// Returns the release to `revision`, or else to its last successful earlier one.
-    pub async fn roll_back(
-        self,
-        release: &ReleaseId,
-        revision: Option<u32>,
-        how: Derivation,
-        options: Options,
-        ask: Ask,
-    ) -> Attempt {
-        let history = self.settled_history(release, &options).await?;
-        let versions = history.records.iter().filter_map(|record| record.open().ok());
-        versions.for_each(|version| crate::source::hide_decrypted_of(&version));
-        self.attempt(Request::rollback(revision, history, how, options)?, ask).await
-    }
-
-    pub async fn settled_history(self, release: &ReleaseId, options: &Options) -> Result<History> {
-        settled_history(self.cluster, release, options, self.events).await
-    }
-
-    pub fn announce(self, phase: &str, release: &ReleaseId) {
-        self.events.emit(target(self.cluster.endpoint(), phase, release));
-    }
-
-    /// `None` for a dry run.
-    async fn approve(self, request: Request, ask: Ask) -> Result<Option<Approved>> {
-        let (is_dry, name) = (request.options.dry_run.is_some(), request.phase.name.clone());
-        let must_ask = ask == Ask::Always && !request.options.yes;
-        let preview = request.preview(self.cluster, self.events).await?;
-        if is_dry {
-            self.events.emit(Event::Diff(preview.diff(self.events)?));
-            return preview.verdict().map(|()| None);
+    /// Previews the run and goes no further. With no `dry_run` in its options, the server is asked.
+    pub async fn compare(&self, mut run: Run, saves: bool) -> Result<Comparison> {
+        let given: Vec<_> = run.parts.iter().map(|part| part.options.clone()).collect();
+        run.options.dry_run.get_or_insert(DryRun::Server);
+        run.asks_for_arguments = false;
+        for part in &mut run.parts {
+            part.options.dry_run = run.options.dry_run;
+            // A missing namespace is one more thing to create, and no trouble.
+            part.options = part.options.clone().allowing(&flags::CREATE_NAMESPACE, true);
         }
-        let approved = preview.approve(self.events, self.confirm).await?;
-        if !must_ask || approved.summary().destroys() {
-            return Ok(Some(approved));
+        let survey = Survey::of(run, self).await?;
+        let mut outline = survey.outline()?;
+        let mut saved = None;
+        if saves && outline.refusal.is_none() {
+            match SavedRun::of(&survey, &given).await {
+                Ok(made) => saved = Some(made),
+                Err(failure) => outline.refusal = Some(failure),
+            }
         }
-        match self.confirm.ask(Question::Proceed).await? {
-            Some(true) => Ok(Some(approved)),
+        survey.show(&outline);
+        Ok(Comparison { outline, saved })
+    }
+
+    /// Whether it took a question.
+    async fn ask_for_consent(&self, run: &Run, outline: &Outline) -> Result<bool> {
+        let (whole, phase) = (outline.whole(), &outline.heading.phase);
+        if run.options.yes || !run.ask.is_due(&whole) {
+            return Ok(false);
+        }
+        let question = if whole.destroys() { Question::Destroy(outline) } else { Question::Proceed };
+        match self.user.confirm(question).await? {
+            Some(true) => Ok(true),
             Some(false) => Err(Failure::declined()),
-            None => Err(Failure::refused(format!("there is no terminal to confirm `{name}` on; nothing was changed"))
+            None if whole.destroys() => Err(whole.unconfirmed(phase)),
+            None => Err(Failure::refused(format!("there is no terminal to confirm `{phase}` on; nothing was changed"))
                 .hint("name the release, or run again with --yes")),
         }
     }
 
-    async fn run(self, approved: Approved) -> Result<()> {
-        self.interrupt.entrust(approved.run(self.events, self.confirm, &self.interrupt.token)).await
+    /// For what concerns the whole command.
+    pub fn events(&self) -> Events {
+        let progress = self.progress.clone();
+        Events::new(move |event| progress(RunEvent::Of { release: None, event }))
+    }
+}
+
+impl Ask {
+    fn is_due(&self, whole: &Summary) -> bool {
+        match self {
+            Self::OnlyToDestroy => whole.destroys(),
+            Self::Always => true,
+            Self::BeyondReview => !whole.is_ordinary(),
+            Self::BeyondUndoing(failed) => !whole.only_undoes(failed),
+        }
     }
 }
 
@@ -97,15 +142,4 @@ impl Workflow<'_> {
 pub fn target(endpoint: &Endpoint, phase: &str, release: &ReleaseId) -> Event {
     let (Endpoint { context, server, .. }, ReleaseId { name, namespace }) = (endpoint.clone(), release.clone());
     Event::Target { context, server, namespace, release: name, phase: phase.to_owned() }
-}
-
-/// Adds the one command to run next to the failure of a run.
-pub fn with_next_step(failure: Failure, release: &ReleaseId) -> Failure {
-    match failure.kind {
-        FailureKind::Interrupted => failure.hint("run the same command with --resume to continue from there"),
-        FailureKind::Failed if failure.hints.is_empty() => {
-            failure.hint(format!("to find the cause, run: {}", release.command("doctor")))
-        }
-        _ => failure,
-    }
 }

@@ -1,44 +1,68 @@
-//! Applying a remedy, for `doctor --fix`, `hooks clean` and the session.
+//! Applying a remedy, for `doctor --fix`, `hooks clean`, `unlock` and the session.
 
-use super::{Ask, Workflow};
+use super::{Ask, Job, Part, Run, Workflow, target};
+use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Diagnosis, Remedy};
-use crate::engine::Options;
+use crate::engine::{Options, settled_history};
 use crate::plan::ReleaseId;
 use crate::release::History;
 use crate::report::{Failure, Result};
 
 impl Workflow<'_> {
     pub async fn repair(
-        self,
+        &self,
+        cluster: &Cluster,
         checkup: &Checkup,
         (diagnosis, remedy): (&Diagnosis, &Remedy),
         options: &Options,
         ask: Ask,
     ) -> Result<()> {
-        let namespace = diagnosis.namespace.clone().unwrap_or_else(|| self.cluster.endpoint().namespace.clone());
+        let namespace = diagnosis.namespace.clone().unwrap_or_else(|| cluster.endpoint().namespace.clone());
         let release = diagnosis.release.clone().unwrap_or(ReleaseId { namespace, name: String::new() });
-        let apply = async |history| self.attempt(remedy.request(history, options.clone())?.into_fix(), ask).await?;
-        self.announce(remedy.name(), &release);
+        let run = async |job, history| {
+            let part = Part { history, ..Part::new(cluster, &release, job, options.clone()) };
+            self.run(Run { ask: ask.clone(), ..Run::alone(remedy.name(), part) }).await?.outcome()
+        };
+        let (chosen, events) = (remedy.clone(), self.events());
+        let fix = Job::recorded(move |history, options| Ok(chosen.request(history, options)?.into_fix()));
+        events.emit(target(cluster.endpoint(), remedy.name(), &release));
         if diagnosis.release.is_none() || checkup.is_terminating(&release.namespace) {
             if remedy.deploys() {
                 return Err(Failure::refused(format!("the namespace {} is being deleted", release.namespace))
                     .hint("wait until it is gone, then install the release again"));
             }
-            return apply(History::empty(release)).await;
+            return run(fix, Some(History::empty(release.clone()))).await;
         }
-        let history = self.settled_history(&release, options).await?;
+        let history = settled_history(cluster, &release, options, &events).await?;
         if history.current()?.map(|latest| (latest.revision(), latest.status.code)) != diagnosis.observed {
             return Err(Failure::refused(format!("the release {} has changed since it was examined", release.name))
                 .hint(format!("`{}` shows its current state", release.command("doctor"))));
         }
         if !(remedy.is_plain_run() && diagnosis.observed.is_some_and(|(_, code)| code.is_pending())) {
-            return apply(history).await;
+            return run(fix, Some(history)).await;
         }
-        self.attempt(Remedy::take_over(history, options.clone())?, ask).await??;
+        run(Job::recorded(Remedy::take_over), Some(history)).await?;
         if options.dry_run.is_some() {
-            self.events.note(format!("`{}` can be previewed only once the revision is unlocked", remedy.name()));
+            events.note(format!("`{}` can be previewed only once the revision is unlocked", remedy.name()));
             return Ok(());
         }
-        async { apply(self.settled_history(&release, options).await?).await }.await.map_err(Failure::after_a_write)
+        run(fix, None).await.map_err(Failure::after_a_write)
+    }
+
+    /// Marks a pending revision failed. Gives the history instead, if there is nothing to unlock.
+    pub async fn unlock(
+        &self,
+        cluster: &Cluster,
+        release: &ReleaseId,
+        options: Options,
+        ask: Ask,
+    ) -> Result<Option<History>> {
+        let history = settled_history(cluster, release, &options, &self.events()).await?;
+        if !history.version(None)?.status.code.is_pending() && history.lease.is_none() {
+            return Ok(Some(history));
+        }
+        let job = Job::recorded(|history, options| Remedy::Unlock.request(history, options));
+        let part = Part { history: Some(history), ..Part::new(cluster, release, job, options) };
+        self.run(Run { ask, ..Run::alone(Remedy::Unlock.name(), part) }).await?.outcome().map(|()| None)
     }
 }

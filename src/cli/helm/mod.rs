@@ -73,12 +73,7 @@ pub async fn run(cx: &Context, line: &Line) -> Result<()> {
             cx.ui.note(format!("there is no release {name}, so there is nothing to uninstall"));
             continue;
         };
-        match carry_out(cx, line, [words, line.native_flags()].concat()).await {
-            Err(failure) if failure.kind == FailureKind::Failed && line.is_atomic() && !history.is_installed() => {
-                return Err(undo_install(cx, line, name, failure).await);
-            }
-            outcome => outcome?,
-        }
+        carry_out(cx, line, [words, line.native_flags()].concat()).await?;
     }
     Ok(())
 }
@@ -111,7 +106,7 @@ fn translate(line: &Line, history: &History) -> Result<Option<Vec<String>>> {
     if let (Verb::Install | Verb::Upgrade, Some(chart)) = (line.verb, line.operands.get(1)) {
         add(&format!("--chart={chart}"), true);
         add("--reset-values", line.verb == Verb::Install || !history.is_installed() || line.resets_values());
-        add("--rollback-on-failure", line.is_atomic() && history.is_installed());
+        add("--rollback-on-failure", line.is_atomic());
         // Helm creates a chart's CRDs only when it installs.
         add("--crds=skip", (line.has("skip-crds") || history.is_installed()) && line.value("crds").is_none());
     }
@@ -124,24 +119,11 @@ async fn carry_out(cx: &Context, line: &Line, words: Vec<String>) -> Result<()> 
     match native(&words)?.command {
         Some(Command::Run(mut args)) => {
             (args.source.helm, args.hides_notes) = (line.helm_arguments(), line.has("hide-notes"));
+            args.undoes_install = true;
             run::run(cx, args).await
         }
         Some(Command::Rollback(args)) => rollback::run(cx, args).await,
         _ => Ok(()),
-    }
-}
-
-/// The flag was the user's consent to remove what the install made, and none to destroy data.
-async fn undo_install(cx: &Context, line: &Line, name: &str, failure: Failure) -> Failure {
-    cx.ui.warn(format!("{failure}; uninstalling"));
-    let words = ["run", "delete", &format!("--release={name}"), "--purge", "--keep-data", "--yes"].map(str::to_owned);
-    let timeout = line.value("timeout").map(|timeout| format!("--timeout={timeout}"));
-    let words = words.into_iter().chain(timeout).chain(line.has("no-hooks").then(|| "--no-hooks".into())).collect();
-    match carry_out(cx, line, words).await {
-        Ok(()) => Failure::failed(failure.message)
-            .details(failure.details)
-            .details(["the release was uninstalled, and any data kept".to_owned()]),
-        Err(other) => failure.details([format!("the uninstall failed too: {other}")]),
     }
 }
 

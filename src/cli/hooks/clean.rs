@@ -27,7 +27,7 @@ Examples:
   kubectl lifecycle hooks clean --only deployment/api --yes")]
 pub struct Args {
     /// The release's name [default: the whole namespace, with the hooks of releases that are gone]
-    release: Option<String>,
+    pub release: Option<String>,
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with = "release")]
     all_namespaces: bool,
@@ -91,5 +91,5 @@ pub async fn clean(cx: &Context, cluster: &Cluster, checkup: &Checkup, args: &Ar
     }
     let diagnosis = Diagnosis::by_hand(loaded, checkup.reach.namespace());
     let remedy = Remedy::CleanHooks(going);
-    cx.workflow(cluster).repair(checkup, (&diagnosis, &remedy), &args.flags.options(), Ask::OnlyToDestroy).await
+    cx.workflow().repair(cluster, checkup, (&diagnosis, &remedy), &args.flags.options(), Ask::OnlyToDestroy).await
 }

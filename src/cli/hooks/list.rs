@@ -17,7 +17,7 @@ Examples:
 )]
 pub struct Args {
     /// The release's name [default: the whole namespace, with the hooks of releases that are gone]
-    release: Option<String>,
+    pub release: Option<String>,
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with = "release")]
     all_namespaces: bool,

@@ -14,7 +14,7 @@ Examples:
   kubectl lifecycle hooks logs db migrate --tail 50")]
 pub struct Args {
     /// The release's name
-    release: String,
+    pub release: String,
     /// One hook, as NAME or KIND/NAME [default: all]
     hook: Option<String>,
     /// Print only the last lines of each container

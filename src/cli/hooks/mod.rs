@@ -31,6 +31,15 @@ enum Command {
 }
 
 impl Args {
+    pub fn release(&self) -> Option<&str> {
+        match &self.command {
+            Command::List(list::Args { release, .. }) | Command::Clean(clean::Args { release, .. }) => {
+                release.as_deref()
+            }
+            Command::Run(run::Args { release, .. }) | Command::Logs(logs::Args { release, .. }) => Some(release),
+        }
+    }
+
     pub fn event_format(&self) -> Option<Format> {
         match &self.command {
             Command::Run(args) => args.flags.output.format,

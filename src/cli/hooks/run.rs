@@ -2,12 +2,11 @@
 
 use crate::cli::context::Context;
 use crate::cli::flags::RunFlags;
-use crate::cli::session::offer;
-use crate::engine::Request;
-use crate::plan::{HookEvent, Step};
+use crate::cli::offer;
+use crate::doctor::Remedy;
+use crate::plan::HookEvent;
 use crate::report::{Failure, Result};
-use crate::source::Loaded;
-use crate::workflow::Ask;
+use crate::workflow::{Job, Part, Run};
 
 /// Run the hooks of one event, as the release's latest revision recorded them
 #[derive(Debug, clap::Args)]
@@ -18,7 +17,7 @@ pub struct Args {
     /// A Helm hook event, such as post-install
     event: String,
     /// The release's name
-    release: String,
+    pub release: String,
     #[command(flatten)]
     pub flags: RunFlags,
 }
@@ -28,13 +27,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let event: HookEvent = args.event.parse().map_err(unknown)?;
     let release = cx.release(&args.release).await?;
     let cluster = cx.connect_for(event.name(), &release).await?;
-    let attempt = async |is_retry| {
-        let options = args.flags.options().retried(is_retry);
-        let history = cx.workflow(&cluster).settled_history(&release, &options).await?;
-        let (loaded, steps) = (Loaded::stored(history.version(None)?)?, vec![Step::hooks(event, "")]);
-        cx.workflow(&cluster)
-            .attempt(Request::steps(event.name(), steps, loaded, history, options), Ask::OnlyToDestroy)
-            .await
-    };
-    offer::on_failure(cx, &cluster, &release, args.flags.may_ask(), attempt).await
+    let job = Job::recorded(move |history, options| Remedy::RunHooks(event).request(history, options));
+    let build = async |options| Ok(Run::alone(event.name(), Part::new(&cluster, &release, job.clone(), options)));
+    offer::run(cx, args.flags.options(), args.flags.may_ask(), build).await?.outcome()
 }

@@ -8,7 +8,7 @@ use futures::{FutureExt, StreamExt};
 use secrecy::SecretString;
 use tokio::sync::watch;
 
-use super::perform::perform;
+use super::perform::{by_key, perform};
 use crate::cli::signals::Signals;
 use crate::cluster::Cluster;
 use crate::doctor::Reach;
@@ -16,7 +16,6 @@ use crate::doctor::checkup::live::{Assessment, LiveCheckup};
 use crate::manifest::{Kind, Mask};
 use crate::plan::ReleaseId;
 use crate::release::History;
-use crate::report::{Failure, aimed};
 use crate::ui::Style;
 use crate::ui::screen::{Action, LogSource, LogUpdate, Message, Relay, RunUpdate};
 use crate::workflow::{Interrupt, Workflow};
@@ -144,18 +143,14 @@ pub fn run(cluster: Cluster, job: Job, style: Style) -> Feed {
     let updates = sent_by(async move |out| {
         let Job { action, subject, resumes, flags, interrupt, answers } = job;
         let relay = Relay::new(out.clone(), answers, style);
-        let workflow = Workflow { cluster: &cluster, events: &relay.events(), confirm: &relay, interrupt: &interrupt };
+        let workflow = Workflow { progress: relay.progress(), user: &relay, interrupt: &interrupt };
         // Kinds may have come and gone since the session began, and a command would see that.
         let work = async {
             cluster.discover().await?;
-            perform(workflow, &relay, &action, &subject, resumes, &flags).await?
+            perform(&workflow, &cluster, &action, &subject, by_key(resumes), &flags).await
         };
         let outcome = Signals(interrupt.clone()).guard(work).await;
-        let advised = |failure: Failure| Failure {
-            hints: failure.hints.iter().map(|hint| aimed(hint, &flags)).collect(),
-            ..failure
-        };
-        _ = out.unbounded_send(RunUpdate::Ended(outcome.map_err(advised)));
+        _ = out.unbounded_send(RunUpdate::Ended(outcome.map_err(|failure| failure.aimed(&flags))));
     });
     updates.map(Message::Run).boxed_local()
 }

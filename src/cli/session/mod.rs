@@ -2,20 +2,20 @@
 
 mod driver;
 mod feeds;
-mod inspect;
-pub mod offer;
+pub mod inspect;
 mod perform;
 mod plain;
 mod release;
 
 pub use driver::run as full_screen;
+pub use perform::perform;
 pub use plain::run as plain;
 
 use super::context::Context;
 use crate::report::{FailureKind, Result};
 
 /// A failure is shown and the session goes on. Only Ctrl-C ends it.
-fn shown(cx: &Context, outcome: Result<()>) -> Result<()> {
+pub fn shown(cx: &Context, outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(failure) if failure.kind != FailureKind::Interrupted => {
             cx.show_failure(&failure);
@@ -26,6 +26,6 @@ fn shown(cx: &Context, outcome: Result<()>) -> Result<()> {
 }
 
 /// Prints the command that does what was just chosen.
-fn echo(cx: &Context, command: &str) {
+pub fn echo(cx: &Context, command: &str) {
     cx.ui.echo(&format!("{command}{}", cx.connection.to_repeat()));
 }

@@ -1,6 +1,6 @@
 //! The menu of one release, or of what belongs to none, on a dumb terminal.
 
-use super::perform::perform;
+use super::perform::{by_key, perform};
 use super::{echo, inspect, shown};
 use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
@@ -107,7 +107,7 @@ async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Choice<
 async fn carry_out(cx: &Context, cluster: &Cluster, subject: &Reach, chosen: Option<Action>) -> Result<()> {
     let (Some(action), flags) = (chosen, cx.connection.to_repeat()) else { return Ok(()) };
     cx.ui.echo(&action.command(subject, &flags));
-    perform(cx.workflow(cluster), &cx.ui, &action, subject, false, &flags).await?
+    perform(&cx.workflow(), cluster, &action, subject, by_key(false), &flags).await
 }
 
 async fn choose_rollback(cx: &Context, loaded: &LoadedRelease) -> Result<Option<Action>> {

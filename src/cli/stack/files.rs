@@ -3,8 +3,9 @@
 use futures::future::join_all;
 use itertools::Itertools;
 
-use super::{Sites, StackFlags};
+use super::StackFlags;
 use crate::cli::context::Context;
+use crate::cli::sites::Sites;
 use crate::plan::{Derivation, Phase, Plan};
 use crate::report::{Failure, Finding, Result};
 use crate::source::stack::Sources;

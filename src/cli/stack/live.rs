@@ -7,20 +7,20 @@ use futures::StreamExt;
 use futures::future::try_join_all;
 use itertools::Itertools;
 
-use super::Sites;
 use crate::cli::context::{Context, failed_to_read};
 use crate::cli::flags::OutputFlag;
+use crate::cli::sites::Sites;
 use crate::cli::status::examine_if_there;
 use crate::cluster::Cluster;
 use crate::doctor::Reach;
 use crate::doctor::checkup::live::{Assessment, LiveCheckup};
 use crate::plan::ReleaseId;
-use crate::report::{Failure, FailureKind, Result};
+use crate::report::{FailureKind, Result};
 use crate::source::stack::Sources;
 use crate::stack::Stack;
 use crate::ui::stack::{Presence, ReleaseStatus, StackStatus};
 use crate::ui::{self, StatusView};
-use crate::workflow::stack::shown_name;
+use crate::workflow::stack::Host;
 
 /// An enabled member, or a release that has left the file and is still installed.
 pub struct Found {
@@ -38,27 +38,23 @@ pub async fn find(cx: &Context, stack: &Stack, only: &[String]) -> Result<Vec<Fo
     if let Some(unknown) = only.iter().find(|name| stack.index_of(name).is_none()) {
         return Err(stack.unknown_member(unknown));
     }
-    let gathered = sites.workflow().gather(stack, &Sources::default(), only, false).await.map_err(failed_to_read)?;
+    let gathered =
+        (&sites as &dyn Host).gather(stack, &Sources::default(), only, false).await.map_err(failed_to_read)?;
+    for warning in &gathered.warnings {
+        cx.ui.warn(warning);
+    }
     let selected =
         gathered.selected.iter().sorted_by_key(|chosen| order.iter().position(|index| *index == chosen.index));
     let members =
         selected.map(|chosen| (chosen.located.release.name.clone(), &chosen.located.release, &chosen.site, false));
     let departed = gathered.departed.iter().filter(|one| one.is_installed() && only.is_empty());
-    let departed = departed.map(|one| (shown_name(stack, &gathered, one), &one.record.release, &one.site, true));
+    let departed = departed.map(|one| (gathered.shown_name(stack, one), &one.record.release, &one.site, true));
     let mut found = Vec::new();
     for (name, release, site, is_departed) in members.chain(departed) {
         let (cx, cluster) = (sites.at(site.context.as_deref()).await, site.cluster.clone());
         found.push(Found { name, release: release.clone(), cx, cluster, is_departed });
     }
     Ok(found)
-}
-
-/// A member that is asked for by name, which may be a disabled one.
-pub async fn find_one(cx: &Context, stack: &Stack, name: &str) -> Result<Found> {
-    find(cx, stack, &[name.to_owned()]).await?.pop().ok_or_else(|| {
-        Failure::usage(format!("{name} is disabled in this stack"))
-            .hint("name its namespace with -n, and leave out -e and -f")
-    })
 }
 
 pub async fn status(cx: &Context, stack: &Stack, only: &[String], output: OutputFlag, watches: bool) -> Result<()> {

@@ -48,6 +48,7 @@ pub async fn run(run: &Run<'_>, Writes { writes, skipped }: &Writes) -> Result<(
             .await?;
     }
     for write in writes {
+        run.memory.projection.borrow_mut().apply(write.sending.object.clone());
         stuck_pods::run(run, &write.sending.object.id(), &write.stuck_pods).await?;
         for (_, pv) in volumes::rebinds(&write.cleared).filter(|(pvc, _)| *pvc == write.cleared.id()) {
             volumes::confirm_rebound(run, &write.cleared, pv).await?;

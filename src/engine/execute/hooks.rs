@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::apply::await_definitions;
-use super::delete::{self, PlannedDeletion};
+use super::delete;
 use super::volumes;
 use crate::cluster::{ApiError, ApplyOptions};
 use crate::engine::context::Run;
 use crate::engine::event::Done;
+use crate::engine::recheck::PlannedDeletion;
 use crate::engine::wait;
 use crate::engine::work::{Goal, HookSet, Launch};
 use crate::health::{self, State, Surroundings};
@@ -50,7 +51,8 @@ pub async fn run<'a>(run: &Run<'_>, set: &'a HookSet) -> Result<()> {
                 Err((error, live)) => {
                     failure = failure.or(Some((
                         error,
-                        live.filter(|_| hook.launch.policy.on_failure).and_then(|live| cleanup(hook.launch, &live)),
+                        live.filter(|_| hook.launch.policy.on_failure)
+                            .and_then(|live| cleanup(run, hook.launch, &live)),
                     )))
                 }
             }
@@ -128,7 +130,7 @@ async fn start(run: &Run<'_>, hook: &Marked<'_>) -> Result<Option<Object>> {
                 ))
                 .hint("run again to see which release owns it"));
             }
-            Some(cleared) => delete::carry_out(run, vec![PlannedDeletion { cleared, live }]).await?,
+            Some(cleared) => delete::carry_out(run, vec![PlannedDeletion::new(run, cleared, live)]).await?,
             None => {
                 let applied = run.cluster.writer(cleared).apply(&object, ApplyOptions { force: true, ..options }).await;
                 return Ok(Some(created_as(run, applied.map_err(failed)?, Done::Configured)));
@@ -154,7 +156,11 @@ async fn follow(run: &Run<'_>, hook: &Marked<'_>, live: &Object) -> Result<()> {
     let name = hook.name.clone();
     let outcome = match live.kind() {
         _ if run.hooks_done.contains(&name) => Ok(()),
-        Kind::Job | Kind::Pod => wait::for_completion(run, live).await,
+        Kind::Job | Kind::Pod => {
+            let ended = wait::for_completion(run, live).await;
+            run.memory.disturb();
+            ended
+        }
         Kind::CustomResourceDefinition => await_definitions(run, vec![live.clone()]).await,
         _ => Ok(()),
     };
@@ -172,7 +178,7 @@ async fn clean_up(run: &Run<'_>, ran: &[(&Launch, Object)]) -> Result<()> {
     let going: Vec<_> = ran
         .iter()
         .filter(|(launch, _)| launch.policy.on_success)
-        .filter_map(|(launch, live)| cleanup(launch, live))
+        .filter_map(|(launch, live)| cleanup(run, launch, live))
         .collect();
     for batch in batches(&going, |one| &one.live).into_iter().rev() {
         delete::carry_out(run, batch.into_iter().cloned().collect()).await?;
@@ -181,15 +187,15 @@ async fn clean_up(run: &Run<'_>, ran: &[(&Launch, Object)]) -> Result<()> {
 }
 
 /// `None` if a guard keeps the hook.
-fn cleanup<'a>(launch: &'a Launch, live: &Object) -> Option<PlannedDeletion<'a>> {
-    launch.after.as_ref().map(|cleared| PlannedDeletion { cleared, live: live.clone() })
+fn cleanup(run: &Run<'_>, launch: &Launch, live: &Object) -> Option<PlannedDeletion> {
+    launch.after.as_ref().map(|cleared| PlannedDeletion::new(run, cleared, live.clone()))
 }
 
 /// Applies the delete policies after a failure, and adds to it which hooks had run.
 async fn abandon(
     run: &Run<'_>,
     failure: Failure,
-    failed: Option<PlannedDeletion<'_>>,
+    failed: Option<PlannedDeletion>,
     ran: &[(&Launch, Object)],
 ) -> Failure {
     let cleaned = async {

@@ -6,9 +6,9 @@ use super::volumes::PROTECTOR;
 use crate::cluster::Patch;
 use crate::engine::context::Run;
 use crate::engine::event::Done;
-use crate::engine::wait;
 use crate::engine::work::Goal;
-use crate::guard::{Cleared, Safeguard};
+use crate::engine::{recheck, wait};
+use crate::guard::{Change, Cleared, Safeguard};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::Until;
 use crate::release::{self, owner_of};
@@ -22,10 +22,13 @@ pub async fn run(run: &Run<'_>, pvcs: &[Cleared]) -> Result<()> {
         failure.hint("a PVC may have no PV until a pod uses it: protect it after that pod is ready")
     })?;
     for cleared in pvcs {
-        let (id, writer) = (cleared.id(), run.cluster.writer(cleared));
+        let id = cleared.id();
         let failed = |error: crate::cluster::ApiError| error.during(format!("cannot protect {}", run.shown(id)));
         let pvc = run.cluster.get(id).await.map_err(failed)?.unwrap_or_else(|| Object::stub(id));
         let pv = Kind::PersistentVolume.global(pvc.text("spec.volumeName"));
+        // Only now is it known which PV the change reaches.
+        let cleared = recheck::change(run, Change { live: Some(pvc), ..cleared.change().clone() }).await?;
+        let writer = run.cluster.writer(&cleared);
         let detail = if !cleared.has(&Safeguard::RetainPv) {
             "the PVC only; its PV keeps its reclaim policy".to_owned()
         } else {

@@ -47,6 +47,7 @@ pub async fn run(run: &Run<'_>, Rollout { workloads, replicas }: &Rollout) -> Re
         volumes::reserve_all(run, cleared).await?;
         let patched = patch(run, cleared, *replicas, ApplyOptions::by(&manager)).await;
         patched.map_err(|error| error.during(format!("cannot {verb} {}", run.shown(cleared.id()))))?;
+        run.memory.projection.borrow_mut().touch(cleared.id().clone(), *replicas);
         run.did(cleared.id(), done, replicas.map(|replicas| format!("to {replicas}")));
         Ok::<_, Failure>(())
     };

@@ -2,6 +2,7 @@
 
 use crate::engine::context::Run;
 use crate::engine::event::Done;
+use crate::engine::recheck::{self, PlannedDeletion};
 use crate::engine::work::propagation_of;
 use crate::guard::Cleared;
 use crate::health;
@@ -20,9 +21,13 @@ pub async fn run(run: &Run<'_>, set: &ObjectId, pods: &[Cleared]) -> Result<()> 
     .await?;
     let Some(set) = run.cluster.get(set).await? else { return Ok(()) };
     let current = run.cluster.pods_of(&set).await?;
+    let mut planned = Vec::new();
     for pod in health::stuck_pods(&set, &current) {
         let is_it = |cleared: &&Cleared| cleared.change().live.as_ref().is_some_and(|listed| listed.uid() == pod.uid());
-        let Some(cleared) = pods.iter().find(is_it) else { continue };
+        planned.extend(pods.iter().find(is_it).map(|cleared| PlannedDeletion::new(run, cleared, pod.clone())));
+    }
+    recheck::deletions(run, &mut planned, |_| true).await?;
+    for PlannedDeletion { cleared, live: pod, .. } in &planned {
         run.cluster.writer(cleared).delete(&pod.id(), pod.uid(), propagation_of(cleared)).await?;
         run.did(&pod.id(), Done::Deleted, Some("stuck on an outdated revision".into()));
     }

@@ -36,9 +36,9 @@ pub async fn before_deletion(run: &Run<'_>, deletion: &Cleared, live: &Object) -
             .collect(),
         _ => Vec::new(),
     };
-    if deletion.has(&Safeguard::RestoreReclaimPolicy) {
-        run.cluster.try_each(&pvs, |pv| unprotect(run, deletion, pv)).await?;
-    }
+    run.cluster
+        .try_each(deletion.unprotected_pvs().filter(|pv| pvs.contains(pv)), |pv| unprotect(run, deletion, pv))
+        .await?;
     Ok(pvs)
 }
 
@@ -111,7 +111,7 @@ async fn retain_pvcs(run: &Run<'_>, deletion: &Cleared, set: &Object) -> Result<
             return Ok(false);
         }
         let mut pvcs = run.cluster.list_kind(Kind::PersistentVolumeClaim, set.namespace()).await?;
-        pvcs.retain(|pvc| pvc.is_owned_by(set.uid()));
+        pvcs.retain(|pvc| pvc.is_owned_by(set.uid()) && set.pvc_ordinal(pvc.name()).is_some());
         for pvc in &pvcs {
             let others: Vec<&Value> =
                 pvc.items("metadata.ownerReferences").iter().filter(|owner| owner.text("uid") != set.uid()).collect();

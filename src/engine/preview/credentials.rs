@@ -39,7 +39,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, wanted: &Credentials) -> Result<Cou
             let mut after = live.clone().unwrap_or_else(|| Object::stub(secret));
             values.keys().for_each(|key| after.set(&["data", key], ""));
             let kind = if live.is_some() { ChangeKind::Update } else { ChangeKind::Create };
-            let versions = cx.request.options.dry_run.map(|_| (live, after));
+            let versions = cx.keeps_versions().then_some((live, after));
             cx.report.summary.changes.push(Changed { id: secret.clone(), kind, validated: true, versions });
         }
         fills.extend(cleared.map(|cleared| Fill { cleared, values }));
@@ -73,14 +73,19 @@ fn read_env_file(file: Option<&EnvFile>) -> Result<HashMap<String, String>> {
 }
 
 /// The value that the user supplies for `key`, if any.
-fn given(cx: &Previewer<'_>, wanted: &Credentials, file: &HashMap<String, String>, key: &str) -> Option<SecretString> {
+fn given(
+    cx: &mut Previewer<'_>,
+    wanted: &Credentials,
+    file: &HashMap<String, String>,
+    key: &str,
+) -> Option<SecretString> {
     let variable = wanted.from_env.get(key);
     let from_env = variable.and_then(|name| std::env::var(name).ok());
     let names = variable.cloned().into_iter().chain([key.to_owned(), key.to_uppercase().replace(['-', '.'], "_")]);
     let value =
         from_env.into_iter().chain(names.filter_map(|name| file.get(&name).cloned())).find(|value| !value.is_empty());
     if let Some(name) = variable.filter(|_| value.is_none()) {
-        cx.events.warn(format!("{name} is not set, so `{key}` gets a random value"));
+        cx.report.warn(format!("{name} is not set, so `{key}` gets a random value"));
     }
     value.map(SecretString::from)
 }

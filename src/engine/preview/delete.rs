@@ -99,17 +99,15 @@ pub fn note_needs(cx: &mut Previewer<'_>, deletion: &Cleared) {
     if deletion.has(&Safeguard::RetainPvcs) {
         cx.need(Verb::Patch, deletion.id());
     }
-    let pvc = deletion.change().live.as_ref().filter(|live| live.kind() == Kind::PersistentVolumeClaim);
-    if let Some(pvc) = pvc.filter(|_| deletion.has(&Safeguard::RestoreReclaimPolicy))
-        && let Read::Known(Some(pv)) = cx.snapshot.as_pvc(pvc).map(|pvc| pvc.pv())
-        && matches!(cx.snapshot.get(&pv), Read::Known(Some(live)) if live.annotation(keys::RECLAIM_POLICY).is_some())
-    {
-        cx.need(Verb::Patch, &pv);
+    for pv in deletion.unprotected_pvs().filter(|_| deletion.id().known_kind() == Kind::PersistentVolumeClaim) {
+        if matches!(cx.snapshot.get(pv), Read::Known(Some(live)) if live.annotation(keys::RECLAIM_POLICY).is_some()) {
+            cx.need(Verb::Patch, pv);
+        }
     }
 }
 
 async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
-    let (facts, spared) = (cx.facts, &cx.request.options.spared);
+    let facts = cx.facts;
     let wanted: std::collections::HashSet<_> =
         facts.placed(&facts.plan.bundle.objects).iter().map(Object::id).collect();
     for id in facts
@@ -119,7 +117,7 @@ async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
     {
         cx.report.warn(format!("the server no longer serves the kind of {id}, so there is none to delete"));
     }
-    let going = propose(cx, |scene| proposals::dropped(spared, scene)).await?;
+    let going = propose(cx, proposals::dropped).await?;
     let sets =
         going.iter().filter_map(|one| one.change().live.as_ref()).filter(|live| live.kind() == Kind::StatefulSet);
     for set in sets {
@@ -150,13 +148,7 @@ async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
     if cx.allows(&flags::KEEP_DATA) {
         return Ok(Vec::new());
     }
-    let mut proposal = cx.ask(proposals::data).await?;
-    // Another release of a stack may have emptied the namespace since it was shown as kept.
-    let is_spared = |change: &mut Change| {
-        change.id.known_kind() == Kind::Namespace && cx.request.options.spared.contains(&change.id)
-    };
-    let spared: Vec<_> = proposal.changes.extract_if(.., is_spared).collect();
-    proposal.kept.extend(spared.into_iter().map(|change| (change.id, "it was shown as kept".to_owned())));
+    let proposal = cx.ask(proposals::data).await?;
     // Once the records are gone, nothing would show whose those PVCs were.
     if let Some(read) = proposal.unknown.iter().find(|read| read.is_about(Kind::PersistentVolumeClaim)) {
         let failure = Failure::refused(format!(

@@ -25,7 +25,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, set: &Hooks, skip_if_exists: bool) 
     }
     let objects = cx.facts.placed(hooks.iter().map(|hook| &hook.object));
     cx.read(&objects).await?;
-    if cx.is_dry_run() {
+    if cx.request.options.dry_run.is_some() {
         let names: Vec<_> = objects.iter().map(|object| cx.shown(&object.id())).collect();
         cx.report.remark(format!("would run {}", abridge(&names, 12)));
     }

@@ -28,21 +28,22 @@ mod model;
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
 use serde_json::json;
+use tokio::time::Instant;
 
 use self::custom::RevisionEffect;
 use self::previewer::Previewer;
-use super::event::{Event, Events};
+use super::event::Events;
 use super::request::{Keeping, Request};
 use super::summary::Summary;
 use super::work::{Namespace, Rollout, Sending, Task, Write};
 use crate::cluster::{Cluster, Verb};
-use crate::guard::{self, Change, Cleared, Operation};
+use crate::guard::{self, Change, Cleared, Judgement, Operation, Safeguard};
 use crate::manifest::{Kind, Mask, Object, ObjectId};
 use crate::plan::{Intent, Targets};
-use crate::release::{self, ReleaseVersion};
+use crate::release::{self, ReleaseVersion, StatusCode};
 use crate::report::{Failure, Result};
+use crate::snapshot::ClusterSnapshot;
 
 pub struct Preview {
     pub summary: Summary,
@@ -59,79 +60,117 @@ pub struct Preview {
     pub(super) last_deletion: Option<Cleared>,
     /// The UID and resource version of each object that exists.
     pub(super) previewed: HashMap<ObjectId, (String, String)>,
-    pub(super) made_at: Timestamp,
+    /// What has to be gone before the first step.
+    pub(super) awaited: Vec<Object>,
+    /// Why the guards leave the whole release as it is.
+    pub kept: Option<String>,
+    pub(super) made_at: Instant,
+}
+
+/// A preview that could not be finished, with what it had found by then.
+#[derive(Clone)]
+pub struct Halted {
+    pub failure: Failure,
+    pub summary: Box<Summary>,
+}
+
+/// What is known of a run once all its steps are worked out.
+struct Resolved {
+    tasks: Vec<Task>,
+    namespace: Namespace,
+    revision_effect: RevisionEffect,
+    intent: Intent,
+    version: Option<ReleaseVersion>,
+    outcome: Judgement,
+}
+
+impl From<Failure> for Halted {
+    fn from(failure: Failure) -> Self {
+        Self { failure, summary: Box::default() }
+    }
 }
 
 impl Request {
-    /// Reads the cluster, and changes nothing. What the guards refuse is kept for [`Preview::verdict`].
-    pub async fn preview(self, cluster: &Cluster, events: &Events) -> Result<Preview> {
-        self.plan.bundle.warnings.iter().for_each(|warning| events.warn(warning));
-        let preview = self.preview_again(cluster, events).await?;
-        let (source, namespace) =
-            (preview.request.plan.bundle.source.clone(), preview.request.release().namespace.clone());
-        events.emit(Event::Preview { source, namespace, summary: preview.summary.clone() });
-        Ok(preview)
-    }
-
-    /// Like [`Self::preview`], without repeating what the user has been shown.
-    pub async fn preview_again(mut self, cluster: &Cluster, events: &Events) -> Result<Preview> {
+    /// Reads the cluster, and changes nothing. What the guards refuse is kept for [`Preview::verdict`]. No event is
+    /// emitted: `events` only learn which values to hide.
+    pub async fn preview(
+        mut self,
+        cluster: &Cluster,
+        snapshot: ClusterSnapshot,
+        events: &Events,
+    ) -> Result<Preview, Halted> {
         self.phase.check()?;
         events.hide(self.secrets.clone());
-        let (catalog, made_at) = (cluster.catalog(), Timestamp::now());
+        let catalog = cluster.catalog();
         let facts = self.facts(cluster, &catalog)?;
-        let mut cx = Previewer::new(cluster, &self, &facts, events);
-        let snapshot = cx.snapshot.share();
-        expect_others(&mut cx);
-        let namespace = Kind::Namespace.global(&self.release().namespace);
-        let (read, namespace, for_records) = tokio::join!(
-            read_ahead(&mut cx),
-            cluster.get(&namespace),
-            rbac::missing_for_records(cluster, &snapshot, &self)
-        );
-        read?;
-        let judgement = cx.ask(guard::judge_run).await?;
-        cx.report.take_notices(judgement.notices);
-        judgement.refusals.into_iter().next().map_or(Ok(()), Err)?;
-
-        let tasks = steps::visit_all(&mut cx).await?;
-        if self.phase.intent == Intent::Remove && !self.options.purges_data() {
-            delete::list_kept_data(&mut cx).await?;
-        }
-        // With no permission to read it, the namespace is taken to be there.
-        let exists = !matches!(namespace, Ok(None)) || self.expected.has_namespace(&self.release().namespace);
-        let namespace = settle_namespace(&mut cx, exists).await?;
-        let revision_effect = custom::revision_effect(&mut cx);
-        let intent = if revision_effect == RevisionEffect::Unchanged { Intent::Operate } else { self.phase.intent };
-        let version = (intent == Intent::Deploy).then(|| version::next(&cx));
-        if let Some(Err(failure)) = version.as_ref().map(|version| version.store.store().encode(version)) {
-            cx.report.refuse(failure);
-        }
-        rbac::check(&mut cx, &namespace, for_records?).await?;
-        remarks::add(&mut cx, intent);
+        let mut cx = Previewer::new(cluster, snapshot, &self, &facts, events);
+        let resolved = resolve(&mut cx).await;
 
         let state = |live: &Object| (live.id(), (live.uid().to_owned(), live.resource_version().to_owned()));
         let previewed = cx.snapshot.all_found().map(state).collect();
         let Previewer { report, last_deletion, .. } = cx;
-        let (summary, refusals) = report.finish();
-        let (cluster, failed_before) = (
-            cluster.clone(),
-            if let RevisionEffect::AfterFailure(revision) = revision_effect { Some(revision) } else { None },
-        );
+        let (summary, refusals) = report.finish(events);
+        let Resolved { tasks, namespace, revision_effect, intent, version, outcome } = match resolved {
+            Ok(resolved) => resolved,
+            Err(failure) => return Err(Halted { failure, summary: Box::new(summary) }),
+        };
+        let awaited = |safeguard| if let Safeguard::AwaitGone(objects) = safeguard { objects } else { Vec::new() };
         self.phase.intent = intent;
         Ok(Preview {
             summary,
-            cluster,
+            cluster: cluster.clone(),
             request: self,
             tasks,
             refusals,
             version,
-            failed_before,
+            failed_before: if let RevisionEffect::AfterFailure(revision) = revision_effect {
+                Some(revision)
+            } else {
+                None
+            },
             namespace,
             last_deletion,
             previewed,
-            made_at,
+            awaited: outcome.safeguards.into_iter().flat_map(awaited).collect(),
+            kept: outcome.kept,
+            made_at: Instant::now(),
         })
     }
+}
+
+async fn resolve(cx: &mut Previewer<'_>) -> Result<Resolved> {
+    let (cluster, request, snapshot) = (cx.cluster, cx.request, cx.snapshot.share());
+    for warning in &request.plan.bundle.warnings {
+        cx.report.warn(warning.clone());
+    }
+    expect_others(cx);
+    let namespace = Kind::Namespace.global(&request.release().namespace);
+    let (read, namespace, for_records) =
+        tokio::join!(read_ahead(cx), cluster.get(&namespace), rbac::missing_for_records(cluster, &snapshot, request));
+    read?;
+    let start = cx.ask(guard::judge_start).await?;
+    cx.report.take_notices(start.notices);
+    start.refusals.into_iter().next().map_or(Ok(()), Err)?;
+
+    let tasks = steps::visit_all(cx).await?;
+    if request.phase.intent == Intent::Remove && !request.options.purges_data() {
+        delete::list_kept_data(cx).await?;
+    }
+    let mut outcome = cx.ask(guard::judge_outcome).await?;
+    cx.report.take_notices(std::mem::take(&mut outcome.notices));
+    cx.report.refusals.splice(..0, outcome.refusals.drain(..));
+    // With no permission to read it, the namespace is taken to be there.
+    let exists = !matches!(namespace, Ok(None)) || request.others.has_namespace(&request.release().namespace);
+    let namespace = settle_namespace(cx, exists).await?;
+    let revision_effect = custom::revision_effect(cx);
+    let intent = if revision_effect == RevisionEffect::Unchanged { Intent::Operate } else { request.phase.intent };
+    let version = (intent == Intent::Deploy).then(|| version::next(cx));
+    if let Some(Err(failure)) = version.as_ref().map(|version| version.store.store().encode(version)) {
+        cx.report.refuse(failure);
+    }
+    rbac::check(cx, &namespace, for_records?).await?;
+    remarks::add(cx, intent);
+    Ok(Resolved { tasks, namespace, revision_effect, intent, version, outcome })
 }
 
 impl Preview {
@@ -139,13 +178,24 @@ impl Preview {
         &self.request
     }
 
+    /// The guards' refusals as one failure, if there are any.
+    pub fn verdict(&self) -> Result<()> {
+        Failure::joined(&self.refusals)
+    }
+
     /// Whether it runs hooks or commands, after which the cluster may hold anything.
     pub fn runs_code(&self) -> bool {
         self.tasks.iter().any(|task| !task.is_skipped() && task.runs_code())
     }
 
+    /// Whether it deploys a release that is not deployed now, which is work to do even if no object changes.
+    pub fn repairs(&self) -> bool {
+        let is_deployed = self.request.history.latest().is_some_and(|latest| latest.code == StatusCode::Deployed);
+        self.version.is_some() && self.failed_before.is_none() && !is_deployed
+    }
+
     pub fn age(&self) -> std::time::Duration {
-        crate::report::age(self.made_at)
+        self.made_at.elapsed()
     }
 
     /// As a journal names them.
@@ -153,25 +203,29 @@ impl Preview {
         self.tasks.iter().filter(|task| !task.is_skipped()).map(|task| task.journal_key.as_str())
     }
 
-    /// Works out a restart or a scaling against the cluster as it is now. It may delete only what was approved.
-    pub(super) async fn late_rollout(&self, targets: &Targets, replicas: Option<u32>) -> Result<Rollout> {
+    /// Works out a restart or a scaling against the cluster as it is now.
+    pub(super) async fn late_rollout(&self, targets: &Targets, replicas: Option<u32>) -> Result<(Rollout, Summary)> {
         let (catalog, quiet) = (self.cluster.catalog(), Events::quiet());
         let facts = self.request.facts(&self.cluster, &catalog)?;
-        let mut cx = Previewer::new(&self.cluster, &self.request, &facts, &quiet);
+        let mut cx =
+            Previewer::new(&self.cluster, ClusterSnapshot::new(catalog.clone()), &self.request, &facts, &quiet);
         let rollout = rollout::resolve(&mut cx, targets, replicas).await?;
-        let (summary, refusals) = cx.report.finish();
-        refusals.into_iter().next().map_or(Ok(()), Err)?;
-        summary.check_within(&self.summary).map(|()| rollout)
+        let (summary, refusals) = cx.report.finish(&quiet);
+        Failure::joined(&refusals).map(|()| (rollout, summary))
     }
 }
 
 fn expect_others(cx: &mut Previewer<'_>) {
-    let expected = &cx.request.expected;
-    cx.projection.new_definitions.extend(expected.definitions().cloned());
+    let others = &cx.request.others;
+    cx.projection.new_definitions.extend(others.definitions().cloned());
     // A revision would record them as its own. A delete adds none, and has to know who still uses its objects.
     if cx.request.phase.intent == Intent::Remove {
-        expected.applied.iter().for_each(|object| cx.projection.apply(object.clone()));
-        expected.removed.iter().for_each(|id| cx.projection.remove(id));
+        for object in &others.applied {
+            cx.projection.apply(object.clone());
+        }
+        for id in &others.removed {
+            cx.projection.remove(id);
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Previewer<'a> {
     pub events: &'a Events,
     pub snapshot: ClusterSnapshot,
     pub projection: Projection,
-    pub report: Report<'a>,
+    pub report: Report,
     /// The write that creates the release's namespace, which has to come first.
     pub own_namespace: Option<Write>,
     /// The deletion of the release's namespace, which has to come last.
@@ -26,9 +26,14 @@ pub struct Previewer<'a> {
 }
 
 impl<'a> Previewer<'a> {
-    pub fn new(cluster: &'a Cluster, request: &'a Request, facts: &'a RunFacts<'a>, events: &'a Events) -> Self {
-        let (snapshot, report) = (ClusterSnapshot::new(cluster.catalog()), Report::new(events));
-        let (projection, own_namespace, last_deletion) = Default::default();
+    pub fn new(
+        cluster: &'a Cluster,
+        snapshot: ClusterSnapshot,
+        request: &'a Request,
+        facts: &'a RunFacts<'a>,
+        events: &'a Events,
+    ) -> Self {
+        let (report, projection, own_namespace, last_deletion) = Default::default();
         Self { cluster, request, facts, events, snapshot, projection, report, own_namespace, last_deletion }
     }
 
@@ -40,8 +45,9 @@ impl<'a> Previewer<'a> {
         self.facts.permissions.has(flag)
     }
 
-    pub fn is_dry_run(&self) -> bool {
-        self.request.options.dry_run.is_some()
+    /// Whether each object is kept as it is before and after, which takes much memory.
+    pub fn keeps_versions(&self) -> bool {
+        self.request.options.dry_run.is_some() || self.request.options.is_compared
     }
 
     /// The field manager that applies the release's objects.
@@ -109,7 +115,7 @@ impl<'a> Previewer<'a> {
             detail: deletion.detail().map(str::to_owned).or(otherwise),
 
             uid: live.as_ref().map(|live| live.uid().to_owned()),
-            live: live.clone().filter(|_| self.is_dry_run()),
+            live: live.clone().filter(|_| self.keeps_versions()),
         });
         self.projection.remove(id);
     }

@@ -49,11 +49,11 @@ pub fn named(objects: &[Object], cause: &Cause, scene: &Scene<'_>) -> Proposal {
     proposal
 }
 
-/// What earlier revisions had and this one has not. `spared` is what the run that is being undone took over.
-pub fn dropped(spared: &[ObjectId], scene: &Scene<'_>) -> Proposal {
+/// What earlier revisions had and this one has not.
+pub fn dropped(scene: &Scene<'_>) -> Proposal {
     let facts = scene.facts;
     let bundle = &facts.plan.bundle;
-    // An earlier version of this plugin recorded Argo CD's hooks as ordinary objects.
+    // A record may have Argo CD's hooks among its ordinary objects.
     let others = bundle
         .hooks
         .iter()
@@ -66,13 +66,7 @@ pub fn dropped(spared: &[ObjectId], scene: &Scene<'_>) -> Proposal {
         let is_shipped = object.kind() == Kind::CustomResourceDefinition && ships_crd(facts.draft, object);
         !(wanted.contains(&object.id()) || is_shipped || scene.projection.hooks_left().contains_key(&object.id()))
     };
-    let (spared, dropped): (Vec<_>, Vec<_>) =
-        facts.recorded.values().filter(is_dropped).partition(|object| spared.contains(&object.id()));
-    let kept = spared
-        .iter()
-        .map(|object| (object.id(), "it was there before the run that is being undone".to_owned()))
-        .collect();
-    Proposal { kept, ..Proposal::of(dropped, &Cause::Recorded, scene) }
+    Proposal::of(facts.recorded.values().filter(is_dropped), &Cause::Recorded, scene)
 }
 
 /// All of the release's objects but its PVs, which are a purge's to take after the post-delete hooks. Under a

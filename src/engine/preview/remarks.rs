@@ -3,6 +3,7 @@
 use super::previewer::Previewer;
 use crate::manifest::{Object, ObjectId};
 use crate::plan::Intent;
+use crate::release::StatusCode;
 use crate::report::abridge;
 
 pub fn add(cx: &mut Previewer<'_>, intent: Intent) {
@@ -10,6 +11,13 @@ pub fn add(cx: &mut Previewer<'_>, intent: Intent) {
     cx.report.remarks = request.phase.remarks.iter().cloned().chain(std::mem::take(&mut cx.report.remarks)).collect();
     if let Some(revision) = request.rolled_back_to {
         cx.report.remark(format!("rolling back to revision {revision}"));
+    }
+    if let Some(latest) = request.history.latest().filter(|_| intent == Intent::Deploy && !request.phase.is_custom())
+        && (latest.code == StatusCode::Failed || latest.code.is_pending())
+        && request.rolled_back_to.is_none()
+    {
+        cx.report
+            .remark(format!("revision {} is {}, and this run deploys the release again", latest.revision, latest.code));
     }
     if intent == Intent::Deploy && !request.kept_values.is_empty() {
         cx.report.remark(format!(

@@ -1,21 +1,21 @@
 //! What a preview has to tell, gathered without repeats.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use crate::cluster::RbacPermission;
-use crate::engine::event::{Event, Events};
+use crate::engine::event::Events;
 use crate::engine::summary::{Kept, Removal, Summary};
 use crate::guard::Notice;
 use crate::manifest::ObjectId;
 use crate::report::Failure;
 use crate::snapshot::Unknown;
 
-pub struct Report<'a> {
-    events: &'a Events,
-    /// Without what is kept, remarked or not checked, which [`Self::finish`] adds.
+#[derive(Default)]
+pub struct Report {
+    /// Without what is kept, remarked, warned of or not checked, which [`Self::finish`] adds.
     pub summary: Summary,
     pub refusals: Vec<Failure>,
     pub needed: BTreeSet<RbacPermission>,
@@ -23,15 +23,10 @@ pub struct Report<'a> {
     pub not_checked: IndexSet<Unknown>,
     /// `None` for one that a later step deletes after all.
     kept: IndexMap<ObjectId, Option<String>>,
-    warned: HashSet<String>,
+    warnings: IndexSet<String>,
 }
 
-impl<'a> Report<'a> {
-    pub fn new(events: &'a Events) -> Self {
-        let (summary, refusals, needed, remarks, not_checked, kept, warned) = Default::default();
-        Self { events, summary, refusals, needed, remarks, not_checked, kept, warned }
-    }
-
+impl Report {
     pub fn refuse(&mut self, failure: Failure) {
         self.refusals.push(failure);
     }
@@ -41,9 +36,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn warn(&mut self, warning: String) {
-        if self.warned.insert(warning.clone()) {
-            self.events.warn(warning);
-        }
+        self.warnings.insert(warning);
     }
 
     /// The first reason stands.
@@ -62,16 +55,18 @@ impl<'a> Report<'a> {
                 Notice::Remark(text) | Notice::Detail(text) | Notice::Data(text) => self.remark(text),
                 Notice::Warning(warning) => self.warn(warning),
                 Notice::NotChecked(unknown) => self.not_checked.extend(unknown),
-                Notice::Finding(finding) => self.events.emit(Event::Finding(finding)),
+                Notice::Finding(finding) => self.summary.findings.push(finding),
             }
         }
     }
 
-    pub fn finish(self) -> (Summary, Vec<Failure>) {
+    /// `events` know which values a warning must not show.
+    pub fn finish(self, events: &Events) -> (Summary, Vec<Failure>) {
+        let warnings = self.warnings.into_iter().map(|warning| events.masked(warning)).collect();
         let kept = self.kept.into_iter().filter_map(|(id, reason)| Some(Kept { id, reason: reason? })).collect();
         let (remarks, not_checked) = (self.remarks.into_iter().collect(), Unknown::sentences(&self.not_checked));
         let refusals =
             self.refusals.into_iter().unique_by(|failure| (failure.message.clone(), failure.details.clone()));
-        (Summary { kept, remarks, not_checked, ..self.summary }, refusals.collect())
+        (Summary { kept, remarks, warnings, not_checked, ..self.summary }, refusals.collect())
     }
 }

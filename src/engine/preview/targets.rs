@@ -52,7 +52,7 @@ fn check_kind(cx: &mut Previewer<'_>, query: &Query) -> Result<()> {
     };
     let bundle = &cx.request.plan.bundle;
     if catalog.named(&name).is_ok()
-        || bundle.all_objects().chain(&bundle.crds).chain(cx.request.expected.definitions()).any(defines)
+        || bundle.all_objects().chain(&bundle.crds).chain(cx.request.others.definitions()).any(defines)
     {
         return Ok(());
     }

@@ -14,7 +14,7 @@ pub const GUARD: Guard = Guard {
     doc: DOC,
     if_unknown: "",
     flags: &[SKIP_LINT],
-    check: Check::Run(check),
+    check: Check::Start(check),
 };
 
 const DOC: Doc = Doc {

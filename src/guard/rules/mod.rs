@@ -7,6 +7,7 @@ mod crd_update;
 mod data;
 mod empty_update;
 mod field_conflict;
+mod finalizer;
 mod history;
 mod immutable;
 mod in_use;
@@ -62,6 +63,7 @@ pub const GUARDS: &[Guard] = &[
     pinning::GUARD,
     state::GUARD,
     needed::GUARD,
+    finalizer::GUARD,
     serving::GUARD,
     empty_update::GUARD,
     lint::GUARD,
@@ -97,7 +99,9 @@ pub struct Guard {
 pub(super) enum Check {
     Change(fn(&Change, &Scene<'_>) -> Vec<Verdict>),
     /// Made once, before any change is worked out.
-    Run(fn(&Scene<'_>) -> Vec<Verdict>),
+    Start(fn(&Scene<'_>) -> Vec<Verdict>),
+    /// Made once all the changes are known. To keep is to leave the whole release as it is.
+    Outcome(fn(&Scene<'_>) -> Vec<Verdict>),
 }
 
 #[cfg(test)]

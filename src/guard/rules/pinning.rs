@@ -11,7 +11,7 @@ pub const GUARD: Guard = Guard {
     doc: DOC,
     if_unknown: "",
     flags: &[],
-    check: Check::Run(check),
+    check: Check::Start(check),
 };
 
 const DOC: Doc = Doc {

@@ -6,8 +6,9 @@ use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Safeguard, Verdict};
 use crate::manifest::keys;
-use crate::manifest::{Kind, Object};
+use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::Failure;
+use crate::snapshot::Unknown;
 
 pub const GUARD: Guard = Guard {
     name: "protection",
@@ -46,10 +47,11 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         Operation::Delete(delete) if scene.purges_data() && delete.object.kind().is_data() => delete,
         _ => return Vec::new(),
     };
-    if scene.allows(&UNPROTECT) {
-        return vec![Verdict::Amend(Safeguard::RestoreReclaimPolicy)];
-    }
     let mut unknown = Vec::new();
+    if scene.allows(&UNPROTECT) {
+        let restoration = Verdict::Amend(Safeguard::RestoreReclaimPolicy(pvs_of(&delete.object, scene, &mut unknown)));
+        return [restoration].into_iter().chain(Verdict::not_checked(unknown)).collect();
+    }
     let pvc = Some(&delete.object).filter(|object| object.kind() == Kind::PersistentVolumeClaim);
     let pv = pvc.and_then(|pvc| {
         scene.snapshot.get(&scene.snapshot.as_pvc(pvc).or_note(&mut unknown)?.pv()?).or_note(&mut unknown)?
@@ -59,6 +61,16 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     }
     let failure = Failure::refused(format!("{} is protected; nothing was changed", scene.shown(&change.id)));
     vec![Verdict::Refuse(failure.hint("add --unprotect to destroy it, or --keep-data to keep it"))]
+}
+
+/// The PV itself, that of a PVC, or those of the PVCs in a Namespace.
+fn pvs_of(data: &Object, scene: &Scene<'_>, unknown: &mut Vec<Unknown>) -> Vec<ObjectId> {
+    let pvcs = match data.kind() {
+        Kind::PersistentVolume => return vec![data.id()],
+        Kind::Namespace => scene.snapshot.list_kind(Kind::PersistentVolumeClaim, Some(data.name())).or_note(unknown),
+        _ => Some(vec![data.clone()]),
+    };
+    pvcs.iter().flatten().filter_map(|pvc| scene.snapshot.as_pvc(pvc).or_note(unknown)?.pv()).collect()
 }
 
 pub fn is_protected(object: &Object) -> bool {

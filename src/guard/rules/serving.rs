@@ -13,7 +13,7 @@ pub const GUARD: Guard = Guard {
     doc: DOC,
     if_unknown: "The fix is refused.",
     flags: &[],
-    check: Check::Run(check),
+    check: Check::Start(check),
 };
 
 const DOC: Doc = Doc {

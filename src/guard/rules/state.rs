@@ -15,7 +15,7 @@ pub const GUARD: Guard = Guard {
     doc: DOC,
     if_unknown: "The run is refused.",
     flags: &[],
-    check: Check::Run(check),
+    check: Check::Start(check),
 };
 
 const DOC: Doc = Doc {

@@ -18,13 +18,14 @@ use crate::snapshot::fake::FakeCluster;
 pub use crate::snapshot::fake::RECORDS;
 
 /// A run of the chart `app` against some live objects.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Trial {
     pub cluster: FakeCluster,
     pub bundle: Bundle,
     pub history: History,
     pub phase: &'static str,
     pub permissions: Permissions,
+    pub others: super::Others,
     pub purpose: Purpose,
     pub rolled_back_to: Option<u32>,
 }
@@ -51,7 +52,16 @@ pub fn live<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Trial {
     let cluster = FakeCluster { objects: objects.into_iter().cloned().collect(), ..FakeCluster::default() };
     let bundle = chart("app", Vec::new());
     let (history, permissions) = (History::empty(bundle.release.clone()), Permissions::default());
-    Trial { cluster, bundle, history, phase: Phase::UPDATE, permissions, purpose: Purpose::Asked, rolled_back_to: None }
+    Trial {
+        cluster,
+        bundle,
+        history,
+        phase: Phase::UPDATE,
+        permissions,
+        others: Default::default(),
+        purpose: Purpose::Asked,
+        rolled_back_to: None,
+    }
 }
 
 pub fn delete(live: &Object, cause: Cause) -> Option<Change> {
@@ -119,6 +129,8 @@ impl Trial {
             history: &self.history,
             draft: &draft,
             permissions: &self.permissions,
+            spared: &Default::default(),
+            others: &self.others,
             purpose: self.purpose,
             rolled_back_to: self.rolled_back_to,
             context: Some("test"),
@@ -137,7 +149,7 @@ pub fn check_table(guard: &Guard, rows: impl IntoIterator<Item = Row>) {
     for (index, (trial, change, expected)) in rows.into_iter().enumerate() {
         let verdicts = trial.ask(&Projection::default(), |scene| match guard.check {
             Check::Change(check) => check(change.as_ref().unwrap(), scene),
-            Check::Run(check) => check(scene),
+            Check::Start(check) | Check::Outcome(check) => check(scene),
         });
         let said = verdicts.iter().map(said).collect::<Vec<_>>().join("\n");
         let fits =

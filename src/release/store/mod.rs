@@ -21,7 +21,7 @@ use crate::report::Result;
 /// The most that a record may unpack to. The largest charts come to about 10 MB.
 const MAX_UNPACKED: usize = 128 << 20;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StoreKind {
     #[default]

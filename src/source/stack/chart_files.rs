@@ -26,7 +26,7 @@ pub enum Asks {
 /// A saved preview stores this in its serialized form.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ChartInput {
-    /// Of every file and value. `None` if it is not a chart, or some of them could not be read.
+    /// Of a chart's files and values, or of a plan's programs. `None` if there are none, or a chart's could not be read.
     pub digest: Option<String>,
     pub asks: Asks,
 }
@@ -34,7 +34,11 @@ pub struct ChartInput {
 impl Located {
     /// A chart that turns out to ask nothing of the cluster is from then on rendered without it.
     pub fn read_chart(&mut self) -> ChartInput {
-        let Input::Chart(chart) = &self.input else { return ChartInput::default() };
+        let chart = match &self.input {
+            Input::Chart(chart) => chart,
+            Input::Plan { folder, .. } => return programs_in(&folder.0.join("actions")),
+            _ => return ChartInput::default(),
+        };
         let values = self.given.over(Values::new()).map(|all| serde_json::Value::from(all).to_string());
         let mut seen = Seen::default();
         let input = match (values, seen.visit(&chart.path, Path::new(""))) {
@@ -48,6 +52,19 @@ impl Located {
         self.helm.needs_no_cluster = input.asks == Asks::Nothing && !seen.limits_version;
         input
     }
+}
+
+/// No record holds a plan's programs, so only a digest can tell that one was edited.
+fn programs_in(actions: &Path) -> ChartInput {
+    let is_program = |path: &Path| path.is_file() && !path.extension().is_some_and(|it| it == "yaml" || it == "yml");
+    if !std::fs::read_dir(actions).into_iter().flatten().flatten().any(|entry| is_program(&entry.path())) {
+        return ChartInput::default();
+    }
+    let mut seen = Seen::default();
+    // What cannot be read is never taken to be the same.
+    let digests =
+        seen.visit(actions, Path::new("")).map_or_else(|_| jiff::Timestamp::now().to_string(), |()| seen.digests);
+    ChartInput { digest: Some(digest(digests.as_bytes(), 32)), asks: Asks::Nothing }
 }
 
 #[derive(Default)]

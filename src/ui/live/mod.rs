@@ -2,6 +2,7 @@
 
 pub(super) mod board;
 mod canvas;
+mod releases;
 
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
@@ -11,11 +12,11 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use self::board::{Board, Screen};
 use self::canvas::Canvas;
+use self::releases::StackBoard;
 use super::Style;
-use super::stack::board::StackBoard;
 use crate::cluster::locked;
-use crate::engine::{Event, StepInfo};
-use crate::workflow::stack::StackEvent;
+use crate::engine::StepInfo;
+use crate::workflow::RunEvent;
 
 const FRAME: Duration = Duration::from_millis(80);
 
@@ -36,12 +37,12 @@ fn screen() -> Screen {
 }
 
 impl Live {
-    pub fn start(steps: &[StepInfo], style: Style) -> Self {
+    pub fn of_steps(steps: &[StepInfo], style: Style) -> Self {
         Self::of(Drawn::Run(Board::new(steps, style)))
     }
 
-    pub fn of_stack(board: StackBoard) -> Self {
-        Self::of(Drawn::Stack(board))
+    pub fn of_releases(releases: &[String], style: Style) -> Self {
+        Self::of(Drawn::Stack(StackBoard::new(releases, style)))
     }
 
     fn of(board: Drawn) -> Self {
@@ -63,12 +64,12 @@ impl Live {
     }
 
     /// Returns the lines to leave on screen for good, or `None` for an event that is not about a step.
-    pub fn take_in(&self, event: &Event) -> Option<Vec<String>> {
-        if let Drawn::Run(board) = &mut *locked(&self.board) { board.take_in(event, screen()) } else { None }
-    }
-
-    pub fn take_in_of_stack(&self, event: &StackEvent) -> Option<Vec<String>> {
-        if let Drawn::Stack(board) = &mut *locked(&self.board) { board.take_in(event, screen()) } else { None }
+    pub fn take_in(&self, event: &RunEvent) -> Option<Vec<String>> {
+        match (&mut *locked(&self.board), event) {
+            (Drawn::Run(board), RunEvent::Of { event, .. }) => board.take_in(event, screen()),
+            (Drawn::Stack(board), event) => board.take_in(event, screen()),
+            _ => None,
+        }
     }
 
     /// Makes way for a question.

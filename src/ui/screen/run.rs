@@ -11,13 +11,13 @@ use super::action::Action;
 use super::keys;
 use super::pager::Pager;
 use crate::doctor::Reach;
-use crate::engine::{Confirm, Event, Events, Question};
+use crate::engine::Event;
 use crate::plan::Parameter;
 use crate::report::{FailureKind, Result};
 use crate::ui::live::board::{Board, Screen};
 use crate::ui::prompt::Wording;
 use crate::ui::{Style, clean, plain};
-use crate::workflow::AskArgument;
+use crate::workflow::{Progress, Question, RunEvent, User};
 
 pub enum RunUpdate {
     Event(Box<Event>),
@@ -50,9 +50,14 @@ impl Relay {
         Self { updates, answers: Mutex::new(answers), style }
     }
 
-    pub fn events(&self) -> Events {
+    /// The session runs one release at a time, and makes no dry runs.
+    pub fn progress(&self) -> Progress {
         let updates = self.updates.clone();
-        Events::new(move |event| _ = updates.unbounded_send(RunUpdate::Event(Box::new(event))))
+        std::sync::Arc::new(move |event| {
+            if let RunEvent::Of { event, .. } = event {
+                _ = updates.unbounded_send(RunUpdate::Event(Box::new(event)));
+            }
+        })
     }
 
     async fn answer_to(&self, prompt: Prompt) -> SecretString {
@@ -61,16 +66,14 @@ impl Relay {
     }
 }
 
-impl Confirm for Relay {
-    fn ask<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>> {
+impl User for Relay {
+    fn confirm<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>> {
         let wording = Wording::of(&question, self.style);
         let answer = self.answer_to(wording.clone().into());
         answer.map(move |answer| Ok(Some(wording.is_accepted_by(answer.expose_secret().trim())))).boxed_local()
     }
-}
 
-impl AskArgument for Relay {
-    fn ask_for<'a>(&'a self, parameter: &'a Parameter) -> LocalBoxFuture<'a, Result<Option<SecretString>>> {
+    fn argument<'a>(&'a self, parameter: &'a Parameter) -> LocalBoxFuture<'a, Result<Option<SecretString>>> {
         let lead = parameter.description.iter().map(|description| self.style.dim(description)).collect();
         let prompt = Prompt { lead, text: clean(&format!("--arg {}", parameter.name)), is_secret: parameter.is_secret };
         self.answer_to(prompt).map(|answer| Ok(Some(answer).filter(|it| !it.expose_secret().is_empty()))).boxed_local()

@@ -11,11 +11,12 @@ use super::keys::Motion;
 use super::pager::Pager;
 use super::{Action, Command, LogUpdate, Message, Place, RunUpdate, Session, view};
 use crate::doctor::checkup::live::samples;
-use crate::engine::{Event, Question, StepInfo, StepRef};
+use crate::engine::{Event, StepInfo, StepRef};
 use crate::manifest::fixture;
 use crate::report::Failure;
 use crate::ui::Style;
 use crate::ui::prompt::Wording;
+use crate::workflow::Question;
 
 fn session((columns, rows): (u16, u16)) -> Session {
     let place = Place {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::ui::style::{Style, clean};
-use crate::ui::table::{columns, hang, table};
+use crate::ui::table::{columns, fitted, hang, table};
 use crate::ui::{StatusView, tree};
 
 #[derive(Serialize)]
@@ -89,7 +89,7 @@ pub fn status(view: &StackStatus, style: Style) -> Vec<String> {
     let headings = ["RELEASE", "CONTEXT", "NAMESPACE", "REVISION", "STATUS", "HEALTH", "NEEDS"];
     let headings = Vec::from_iter(headings.into_iter().filter(|it| has_contexts || *it != "CONTEXT"));
     lines.push(String::new());
-    lines.extend(super::fitted(table(&headings, view.releases.iter().map(row)), style));
+    lines.extend(fitted(table(&headings, view.releases.iter().map(row)), style));
 
     let causes = view.releases.iter().filter(|one| !one.cause.is_empty()).map(|one| (one, one.cause.as_str()));
     let departed = view.releases.iter().filter(|one| one.membership == Presence::Departed);

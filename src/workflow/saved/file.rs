@@ -1,17 +1,19 @@
 //! A saved preview. The serialized form of these types is a stored format.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::engine::CrdMode;
+use crate::engine::{CrdMode, Reviewed};
 use crate::plan::{ReleaseId, WaitMode};
 use crate::release::{StatusCode, StoreKind, digest};
 use crate::report::{Failure, Result};
-use crate::workflow::stack::SavedStack;
+use crate::workflow::outline::Heading;
+use crate::workflow::run::StackRole;
 
 const FORMAT: u32 = 1;
 
@@ -24,14 +26,36 @@ struct Envelope {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SavedPreview {
+pub struct SavedRun {
+    #[serde(flatten)]
+    pub heading: Heading,
+    /// A stack's own, where its file names them.
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    pub(super) environments: Vec<String>,
+    pub(super) releases: Vec<SavedPart>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct SavedPart {
+    pub name: String,
+    pub context: Option<String>,
+    /// Indexes into the releases.
+    pub after: Vec<usize>,
+    #[serde(flatten)]
+    pub member: Option<StackRole>,
+    pub timeout: Option<Duration>,
+    pub preview: Rc<SavedRelease>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SavedRelease {
     pub release: ReleaseId,
     pub phase: String,
     pub(super) cluster: ClusterIdentity,
     pub(super) standing: Standing,
-    pub(super) input: Input,
-    pub(super) outcome: Outcome,
+    pub(super) input: SavedInput,
+    pub(super) outcome: Reviewed,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,8 +76,8 @@ pub(super) struct Standing {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Input {
-    pub store: Store,
+pub(super) struct SavedInput {
+    pub store: StoreKind,
     /// The rendered source, as a record would hold it. The head is last.
     pub record: Vec<Value>,
     pub crds: Vec<Value>,
@@ -68,44 +92,7 @@ pub(super) struct Input {
     pub flags: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Store {
-    Own,
-    HelmSecrets,
-    HelmConfigMaps,
-}
-
-/// What the run would do. Each key is an object, or a step's number.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Outcome {
-    /// Of the source, the values and the arguments.
-    pub fingerprint: String,
-    pub steps: Vec<String>,
-    /// A digest of each object that it touches and that exists, less its status.
-    pub before: BTreeMap<String, String>,
-    /// The same once the run is over, or `deleted`.
-    pub after: BTreeMap<String, String>,
-}
-
-impl Store {
-    pub(super) const ALL: [(Self, StoreKind); 3] = [
-        (Self::Own, StoreKind::Own),
-        (Self::HelmSecrets, StoreKind::HelmSecrets),
-        (Self::HelmConfigMaps, StoreKind::HelmConfigMaps),
-    ];
-}
-
-/// What `diff --save` wrote.
-#[derive(Debug, Deserialize)]
-#[serde(untagged)]
-pub enum Saved {
-    Release(Box<SavedPreview>),
-    Stack(SavedStack),
-}
-
-impl Saved {
+impl SavedRun {
     pub fn read(path: &Path) -> Result<Self> {
         let text = std::fs::read(path).map_err(|error| {
             Failure::usage(format!("cannot read {}: {error}", path.display()))
@@ -127,29 +114,44 @@ impl Saved {
         if sha256 != checksum(&preview) {
             return Err("has been changed since it was saved".into());
         }
-        serde_json::from_value(preview).map_err(damaged)
+        if preview.get("releases").is_some() {
+            return serde_json::from_value(preview).map_err(damaged);
+        }
+        let alone: SavedRelease = serde_json::from_value(preview).map_err(damaged)?;
+        let (name, phase) = (alone.release.name.clone(), alone.phase.clone());
+        let part =
+            SavedPart { name, context: None, after: Vec::new(), member: None, timeout: None, preview: alone.into() };
+        let heading = Heading { stack: None, environment: None, phase };
+        Ok(Self { heading, context: None, namespace: None, environments: Vec::new(), releases: vec![part] })
     }
-}
 
-impl SavedPreview {
+    /// The release, if it is run alone. It is then stored without the rest.
+    pub fn alone(&self) -> Option<&SavedRelease> {
+        self.releases.first().filter(|_| self.heading.stack.is_none()).map(|part| &*part.preview)
+    }
+
+    fn to_value(&self) -> serde_json::Result<Value> {
+        self.alone().map_or_else(|| serde_json::to_value(self), serde_json::to_value)
+    }
+
+    /// Only its owner can read the file, and it appears whole or not at all.
     pub fn write(&self, path: &Path) -> Result<()> {
-        write(self, path)
+        let write = || -> std::io::Result<()> {
+            let preview = self.to_value()?;
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(&serde_json::to_vec_pretty(&Envelope {
+                format: FORMAT,
+                sha256: checksum(&preview),
+                preview,
+            })?)?;
+            file.persist(path).map(drop).map_err(|error| error.error)
+        };
+        write().map_err(|error| {
+            Failure::usage(format!("cannot write {}: {error}", path.display()))
+                .hint("check that its folder exists and that you may write to it")
+        })
     }
-}
-
-/// Only its owner can read the file, and it appears whole or not at all.
-pub fn write(preview: &impl Serialize, path: &Path) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let preview = serde_json::to_value(preview)?;
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&serde_json::to_vec_pretty(&Envelope { format: FORMAT, sha256: checksum(&preview), preview })?)?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(|error| {
-        Failure::usage(format!("cannot write {}: {error}", path.display()))
-            .hint("check that its folder exists and that you may write to it")
-    })
 }
 
 fn checksum(preview: &Value) -> String {
@@ -164,14 +166,14 @@ mod tests {
 
     #[test]
     fn format_1_opens_whole() {
-        let Saved::Release(saved) = Saved::parse(SAMPLE.as_bytes()).unwrap() else { panic!() };
-        assert_eq!(serde_json::to_value(&saved).unwrap(), serde_json::from_str::<Value>(SAMPLE).unwrap()["preview"]);
-        assert_eq!(super::super::loaded(&saved.input).unwrap().bundle.objects[0].name(), "settings");
+        let saved = SavedRun::parse(SAMPLE.as_bytes()).unwrap();
+        assert_eq!(saved.to_value().unwrap(), serde_json::from_str::<Value>(SAMPLE).unwrap()["preview"]);
+        assert_eq!(saved.alone().unwrap().loaded().unwrap().bundle.objects[0].name(), "settings");
     }
 
     #[test]
     fn a_file_that_is_cut_edited_or_newer_is_refused() {
-        let fault = |text: &str| Saved::parse(text.as_bytes()).unwrap_err();
+        let fault = |text: &str| SavedRun::parse(text.as_bytes()).unwrap_err();
         assert!(fault(&SAMPLE[..SAMPLE.len() / 2]).contains("damaged"));
         assert!(fault(&SAMPLE.replace("\"prune\": false", "\"prune\": true")).contains("changed since"));
         assert!(fault(&SAMPLE.replacen("\"format\": 1", "\"format\": 2", 1)).contains("format 2"));

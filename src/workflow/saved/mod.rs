@@ -2,243 +2,259 @@
 
 mod file;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
+pub use file::{SavedRelease, SavedRun};
+use futures::future::try_join_all;
+use itertools::Itertools;
 use serde_json::Value;
 
-pub(super) use file::write;
-pub use file::{Saved, SavedPreview};
-
-use self::file::{ClusterIdentity, Input, Outcome, Standing, Store};
-use super::{Attempt, Workflow};
-use crate::engine::{DryRun, Events, Options, Preview, Request};
+use self::file::{ClusterIdentity, SavedInput, SavedPart, Standing};
+use super::examined::{Examined, Outlook};
+use super::peers::Bystander;
+use super::run::{Ask, Job, Part, Run, Site};
+use super::stack::{Host, records_of};
+use super::survey::Survey;
+use crate::cluster::Cluster;
+use crate::engine::{Consent, DryRun, Leeway, Options, Preview, Reviewed};
 use crate::guard::{GUARDS, flags};
-use crate::manifest::{Fields, Kind, Object, ObjectId};
-use crate::plan::{Derivation, Intent};
-use crate::release::{History, StoreKind, digest};
-use crate::report::{Failure, Result, abridge};
-use crate::source::{Loaded, hide_decrypted_of, hide_live_decrypted};
+use crate::manifest::{Fields, Kind, Object};
+use crate::plan::{Derivation, Intent, Phase};
+use crate::release::{History, Journal};
+use crate::report::{Failure, Result};
+use crate::source::stack::Asks;
+use crate::source::{Loaded, hide_decrypted_of};
+use crate::stack::Order;
 
-impl Workflow<'_> {
-    /// `preview` is a server-side dry run of `phase` on `loaded`, with the user's own `options`.
-    pub(super) async fn save(
-        self,
-        preview: &Preview,
-        phase: &str,
-        loaded: &Loaded,
-        options: &Options,
-    ) -> Result<SavedPreview> {
-        let (request, mut draft) = (preview.request(), loaded.draft());
-        std::sync::Arc::make_mut(&mut draft.spec).version = draft.spec.version.max(1);
-        draft.labels.extend(options.labels.clone());
-        let json = |objects: &[Object]| objects.iter().map(|object| object.json().clone()).collect();
-        let is_saved = |name: &&str| ![flags::PURGE.name, flags::UNPROTECT.name].contains(name);
-        let given =
-            GUARDS.iter().flat_map(|guard| guard.flags).filter(|flag| options.allows(flag)).map(|flag| flag.name);
-        let Derivation { wait, no_hooks, recreate } = request.plan.derivation;
-        let input = Input {
-            store: Store::ALL.into_iter().find(|(_, kind)| *kind == draft.store).map_or(Store::Own, |(store, _)| store),
-            record: json(&draft.store.store().encode(&draft)?),
-            crds: json(&loaded.bundle.crds),
-            ignored: json(&loaded.bundle.ignored),
-            wait,
-            no_hooks,
-            recreate,
-            crd_mode: options.crds,
-            prune: options.prune,
-            description: options.description.clone(),
-            flags: given.filter(is_saved).map(str::to_owned).collect(),
-        };
-        let (release, standing) = (request.history.id.clone(), standing(&request.history, preview));
-        Ok(SavedPreview {
-            release,
-            phase: phase.to_owned(),
-            cluster: self.identity().await,
-            standing,
-            input,
-            outcome: outcome(preview),
+/// How far a saved preview has been run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    NotBegun,
+    Begun,
+    Done,
+}
+
+impl SavedRun {
+    /// The survey is a server-side dry run. `given` are the user's own options for each release.
+    pub(super) async fn of(survey: &Survey<'_>, given: &[Options]) -> Result<Self> {
+        let included: Vec<_> = survey.all.iter().positions(|one| !matches!(one.outlook, Outlook::Skipped(_))).collect();
+        let order = survey.order.among(&included.iter().copied().map(Some).collect::<Vec<_>>());
+        let releases = included.iter().enumerate().map(async |(place, index)| {
+            let (one, options) = (&survey.all[*index], &given[*index]);
+            let (Some(preview), Some(loaded), part) = (one.any_preview(), &one.loaded, &one.part) else {
+                let (name, awaits) = (&one.part.name, one.awaits.join(", "));
+                let message = format!("{name} can be rendered only after {awaits}, so no preview was saved");
+                return Err(Failure::refused(message).hint("review and run those first, with --only"));
+            };
+            if !one.awaits.is_empty() && one.asks() != Asks::Nothing {
+                one.events.warn("its templates read the cluster, and what is saved is how they render now");
+            }
+            let saved = SavedRelease {
+                release: part.release.clone(),
+                phase: one.phase.clone(),
+                cluster: identity(&part.site.cluster).await,
+                standing: standing(preview),
+                input: input(loaded, part.how, options)?,
+                outcome: Reviewed::of(preview),
+            };
+            Ok(SavedPart {
+                name: part.name.clone(),
+                context: part.site.context.clone(),
+                after: order.before(place).collect(),
+                member: part.member.clone(),
+                timeout: options.timeout,
+                preview: Rc::new(saved),
+            })
+        });
+        let (heading, stack) = (survey.heading(), &survey.common.run.stack);
+        Ok(Self {
+            heading,
+            context: stack.file.as_ref().and_then(|file| file.context.clone()),
+            namespace: stack.file.as_ref().and_then(|file| file.namespace.clone()),
+            environments: stack.environments.clone(),
+            releases: try_join_all(releases).await?,
         })
     }
 
-    pub async fn run_saved(self, saved: &SavedPreview, options: Options) -> Attempt {
-        self.check_cluster(saved).await?;
-        let options = saved.options(options);
-        let history = self.settled_history(&saved.release, &options).await?;
-        hide_live_decrypted(&history);
-        saved.check_history(&history)?;
-        let request = |options| Request::phase(&saved.phase, saved.loaded()?, history.clone(), saved.how(), options);
-
-        let as_reviewed =
-            Options { dry_run: Some(DryRun::Server), ..options.clone() }.allowing(&flags::CREATE_NAMESPACE, true);
-        let again = request(as_reviewed)?.preview_again(self.cluster, &Events::quiet()).await?;
-        saved.check_preview(&again)?;
-        let request = request(Options { yes: options.yes || again.summary.is_ordinary(), ..options })?;
-        if request.options.dry_run.is_some() {
-            return self.attempt(request, super::Ask::OnlyToDestroy).await;
-        }
-        let preview = request.preview(self.cluster, self.events).await?;
-        preview.summary.check_within(&again.summary)?;
-        Ok(self.run(preview.approve(self.events, self.confirm).await?).await)
-    }
-
-    pub(super) async fn check_cluster(self, saved: &SavedPreview) -> Result<()> {
-        let (then, now) = (&saved.cluster, self.identity().await);
-        if then.uid.as_ref().zip(now.uid.as_ref()).map_or(then.server != now.server, |(then, now)| then != now) {
-            return Err(stale(format!("the preview is for another cluster, which was at {}", then.server)));
-        }
-        Ok(())
-    }
-
-    /// The server's address may differ from one machine to the next. A role for one namespace has only that to go by.
-    async fn identity(self) -> ClusterIdentity {
-        let uid = match self.cluster.get(&Kind::Namespace.global("kube-system")).await {
-            Ok(Some(namespace)) => Some(namespace.uid().to_owned()),
-            _ => None,
+    /// The run that applies it, with the options that were `given` now.
+    pub async fn run(&self, host: &dyn Host, mut given: Options) -> Result<Run> {
+        // Only the server can tell whether it still holds.
+        given.dry_run = given.dry_run.and(Some(DryRun::Server));
+        let part = async |one: &SavedPart| {
+            let (site, saved) = (host.site(one.context.as_deref()).await?, &one.preview);
+            let options = Options { timeout: given.timeout.or(one.timeout), ..saved.options(given.clone()) };
+            let part = Part::new(&site.cluster, &saved.release, Job::Saved(saved.clone()), options);
+            Ok::<_, Failure>(Part {
+                name: one.name.clone(),
+                site,
+                how: saved.how(),
+                member: one.member.clone(),
+                ..part
+            })
         };
-        ClusterIdentity { server: self.cluster.endpoint().server.clone(), uid }
+        let parts = try_join_all(self.releases.iter().map(part)).await?;
+        let mut sites = Vec::new();
+        for (part, one) in parts.iter().zip(&self.releases).unique_by(|(part, _)| &part.site.context) {
+            one.preview.check_cluster(&part.site.cluster).await?;
+            sites.push(part.site.clone());
+        }
+        let needs: Vec<_> = self.releases.iter().map(|one| one.after.clone()).collect();
+        let is_sound = needs.iter().flatten().all(|index| *index < needs.len());
+        let order = is_sound.then(|| Order::new(&needs).ok()).flatten();
+        let order = order.ok_or_else(|| Reviewed::stale("the order of the saved releases is damaged"))?;
+
+        let mut run = Run { order, ask: Ask::BeyondReview, ..Run::new(self.heading.clone(), given, parts) };
+        run.stack.environments.clone_from(&self.environments);
+        if let Some(stack) = self.heading.stack.as_ref().filter(|_| run.deletes_members()) {
+            run.stack.bystanders = bystanders(stack, &run.parts, &sites).await?;
+        }
+        Ok(run)
     }
 }
 
-impl SavedPreview {
+/// With no file to go by, the records say who has come to need what.
+async fn bystanders(stack: &str, parts: &[Part], sites: &[Site]) -> Result<Vec<Bystander>> {
+    let namespaces: BTreeSet<_> = parts.iter().map(|part| part.release.namespace.clone()).collect();
+    let mut all = Vec::new();
+    for site in sites {
+        let (records, _) = records_of(&site.cluster, stack, &namespaces).await?;
+        let others = records.iter().filter(|other| parts.iter().all(|part| part.release != other.release));
+        all.extend(try_join_all(others.map(|other| Bystander::read(site, &other.release, None))).await?);
+    }
+    Ok(all)
+}
+
+impl SavedRelease {
     /// `given`, with what was chosen when the preview was made.
-    pub(super) fn options(&self, given: Options) -> Options {
-        let Input { crd_mode, prune, ref flags, .. } = self.input;
+    fn options(&self, given: Options) -> Options {
+        let SavedInput { crd_mode, prune, ref flags, .. } = self.input;
         let description = given.description.clone().or(self.input.description.clone());
         let reviewed =
             GUARDS.iter().flat_map(|guard| guard.flags).filter(|flag| flags.iter().any(|name| name == flag.name));
-        let options = Options { crds: crd_mode, prune, description, ..given };
+        let options = Options { crds: crd_mode, prune, description, is_compared: true, ..given };
         reviewed.fold(options, |options, flag| options.allowing(flag, true))
     }
 
-    pub(super) fn how(&self) -> Derivation {
-        let Input { wait, no_hooks, recreate, .. } = self.input;
+    fn how(&self) -> Derivation {
+        let SavedInput { wait, no_hooks, recreate, .. } = self.input;
         Derivation { wait, no_hooks, recreate }
     }
 
     pub(super) fn loaded(&self) -> Result<Loaded> {
-        loaded(&self.input)
+        let objects = |json: &[Value]| Vec::from_iter(json.iter().cloned().map(Object::from));
+        let mut parts = objects(&self.input.record);
+        let head = parts.pop().ok_or_else(|| Reviewed::stale("the saved preview holds no source"))?;
+        let version = self.input.store.store().decode(&head, &parts);
+        let version =
+            version.map_err(|error| Reviewed::stale(&format!("the saved source cannot be read: {error:#}")))?;
+        hide_decrypted_of(&version);
+        let mut loaded = Loaded::stored(version)?;
+        (loaded.bundle.crds, loaded.bundle.ignored) = (objects(&self.input.crds), objects(&self.input.ignored));
+        Ok(loaded)
     }
 
-    pub(super) fn check_history(&self, history: &History) -> Result<()> {
+    async fn check_cluster(&self, cluster: &Cluster) -> Result<()> {
+        let (then, now) = (&self.cluster, identity(cluster).await);
+        if then.uid.as_ref().zip(now.uid.as_ref()).map_or(then.server != now.server, |(then, now)| then != now) {
+            return Err(Reviewed::stale(&format!("the preview is for another cluster, which was at {}", then.server)));
+        }
+        Ok(())
+    }
+
+    /// Fails if the release has moved on by any run but this preview's own, or by that one and the run `resumes` not.
+    /// In a stack, some releases may be done.
+    pub(super) fn stage(&self, history: &History, resumes: bool, is_in_stack: bool) -> Result<Stage> {
         let latest = history.latest().map(|latest| (latest.revision, latest.code));
-        if latest == self.standing.latest {
-            return Ok(());
+        let is_purged = self.phase == Phase::DELETE && latest.is_none() && self.standing.latest.is_some();
+        let own = self.own_run(history)?;
+        let is_unfinished = own.is_some_and(|journal| journal.is_unfinished() || history.lease.is_some());
+        if resumes && (is_unfinished || is_purged && history.journal.is_some()) {
+            return Ok(Stage::Begun);
+        } else if resumes && is_in_stack && (own.is_some() || is_purged) {
+            return Ok(Stage::Done);
+        } else if is_unfinished {
+            let message = "the run of this saved preview has begun, and has not finished; nothing was changed";
+            return Err(Failure::refused(message).hint("add --resume to carry on from there"));
+        } else if latest == self.standing.latest {
+            return Ok(Stage::NotBegun);
         }
-        let described = |latest: Option<_>| {
-            latest.map_or_else(
-                || "had no revision".to_owned(),
-                |(revision, code)| format!("was at revision {revision} ({code})"),
-            )
+        let then = self
+            .standing
+            .latest
+            .map_or("had no revision".into(), |(at, code)| format!("was at revision {at} ({code})"));
+        let now = latest.map_or("has no revision".into(), |(at, code)| format!("is at revision {at} ({code})"));
+        Err(Reviewed::stale(&format!("the release {then} when the preview was saved, and now {now}")))
+    }
+
+    /// The last run, if it is of this very source and began where the preview was saved.
+    fn own_run<'h>(&self, history: &'h History) -> Result<Option<&'h Journal>> {
+        let (Some(journal), Some(entry)) = (&history.journal, history.runs().last()) else { return Ok(None) };
+        let deploys = |phase: &str| [Phase::INIT, Phase::UPDATE].contains(&phase);
+        let (then, now) = (self.standing.latest.map(|(revision, _)| revision), history.latest().map(|it| it.revision));
+        let is_next = match entry.adds_revision {
+            true => now == Some(then.unwrap_or(0).saturating_add(1)),
+            false => now == then && self.standing.last_run.as_ref() != Some(&journal.run),
         };
-        let (then, now) = (described(self.standing.latest), described(latest));
-        let now = now.replacen("was", "is", 1).replacen("had", "has", 1);
-        Err(stale(format!("the release {then} when the preview was saved, and now {now}")))
-    }
-
-    /// `again` is a server-side dry run, as the saved one was.
-    pub(super) fn check_preview(&self, again: &Preview) -> Result<()> {
-        if standing(&again.request().history, again) != self.standing {
-            return Err(stale("the release has had another run since the preview was saved".into()));
+        let is_same = journal.fingerprint == self.outcome.fingerprint
+            && (journal.phase == self.phase || deploys(&journal.phase) && deploys(&self.phase));
+        if !(is_next && is_same && journal.revision == now) {
+            return Ok(None);
         }
-        compare(&self.outcome, &outcome(again))
+        // A chart may render differently from the same files and values.
+        let (saved, latest) = (self.loaded()?.draft(), history.current()?);
+        let is_this_rendering = saved.spec.source.chart.is_none()
+            || !entry.adds_revision
+            || latest.is_some_and(|latest| latest.spec.manifest == saved.spec.manifest);
+        Ok(is_this_rendering.then_some(journal))
+    }
+
+    /// Fails unless the release's preview is what was reviewed, or what is left of that.
+    pub(super) fn check(&self, one: &Examined) -> Result<()> {
+        let has_begun = one.part.options.resume;
+        let Some(preview) = one.any_preview() else {
+            return if has_begun { Ok(()) } else { Err(Reviewed::stale("it would no longer take part in the run")) };
+        };
+        if !has_begun && standing(preview) != self.standing {
+            return Err(Reviewed::stale("the release has had another run since the preview was saved"));
+        }
+        Consent::of_review(&self.outcome).check(preview, if has_begun { Leeway::AfterOwnWrites } else { Leeway::None })
     }
 }
 
-fn loaded(input: &Input) -> Result<Loaded> {
-    let objects = |json: &[Value]| Vec::from_iter(json.iter().cloned().map(Object::from));
-    let store = Store::ALL
-        .into_iter()
-        .find(|(store, _)| *store as u8 == input.store as u8)
-        .map_or(StoreKind::Own, |(_, kind)| kind);
-    let mut parts = objects(&input.record);
-    let head = parts.pop().ok_or_else(|| stale("the saved preview holds no source".into()))?;
-    let version = store
-        .store()
-        .decode(&head, &parts)
-        .map_err(|error| stale(format!("the saved source cannot be read: {error:#}")))?;
-    hide_decrypted_of(&version);
-    let mut loaded = Loaded::stored(version)?;
-    (loaded.bundle.crds, loaded.bundle.ignored) = (objects(&input.crds), objects(&input.ignored));
-    Ok(loaded)
+fn input(loaded: &Loaded, how: Derivation, options: &Options) -> Result<SavedInput> {
+    let mut draft = loaded.draft();
+    std::sync::Arc::make_mut(&mut draft.spec).version = draft.spec.version.max(1);
+    draft.labels.extend(options.labels.clone());
+    let json = |objects: &[Object]| objects.iter().map(|object| object.json().clone()).collect();
+    let given = GUARDS.iter().flat_map(|guard| guard.flags).filter(|flag| options.allows(flag)).map(|flag| flag.name);
+    let saved_flags = given.filter(|name| ![flags::PURGE.name, flags::UNPROTECT.name].contains(name)).unique();
+    Ok(SavedInput {
+        store: draft.store,
+        record: json(&draft.store.store().encode(&draft)?),
+        crds: json(&loaded.bundle.crds),
+        ignored: json(&loaded.bundle.ignored),
+        wait: how.wait,
+        no_hooks: how.no_hooks,
+        recreate: how.recreate,
+        crd_mode: options.crds,
+        prune: options.prune,
+        description: options.description.clone(),
+        flags: saved_flags.map(str::to_owned).collect(),
+    })
 }
 
-fn standing(history: &History, preview: &Preview) -> Standing {
-    let last_run = history
-        .journal
-        .as_ref()
-        .filter(|_| preview.request().phase.intent != Intent::Deploy)
-        .map(|journal| journal.run.clone());
+fn standing(preview: &Preview) -> Standing {
+    let (history, intent) = (&preview.request().history, preview.request().phase.intent);
+    let last_run = history.journal.as_ref().filter(|_| intent != Intent::Deploy).map(|journal| journal.run.clone());
     Standing { latest: history.latest().map(|latest| (latest.revision, latest.code)), last_run }
 }
 
-fn outcome(preview: &Preview) -> Outcome {
-    let (request, mut before, mut after) = (preview.request(), BTreeMap::new(), BTreeMap::new());
-    let key = |id: &ObjectId| id.seen_from(&request.history.id.namespace);
-    let manifests: BTreeMap<_, _> =
-        request.plan.bundle.objects.iter().map(|manifest| (manifest.id(), manifest)).collect();
-    let state = |object: &Object| state_of(object, manifests.get(&object.id()).copied());
-    for change in &preview.summary.changes {
-        let Some((live, result)) = &change.versions else { continue };
-        before.extend(live.as_ref().map(|live| (key(&change.id), state(live))));
-        after.insert(key(&change.id), state(result));
-    }
-    for removal in &preview.summary.removals {
-        before.extend(removal.live.as_ref().map(|live| (key(&removal.id), format!("{} {}", live.uid(), state(live)))));
-        after.entry(key(&removal.id)).or_insert_with(|| "deleted".to_owned());
-    }
-    Outcome {
-        fingerprint: request.fingerprint().to_owned(),
-        steps: preview.steps_to_run().map(str::to_owned).collect(),
-        before,
-        after,
-    }
-}
-
-/// Without what an autoscaler decides, and what the server generates anew for each dry run.
-fn state_of(object: &Object, manifest: Option<&Object>) -> String {
-    let mut object = object.essence();
-    if manifest.is_some_and(|manifest| manifest.at("spec.replicas").is_null()) {
-        object.remove(&["spec", "replicas"]);
-    }
-    match object.kind() {
-        Kind::Service => {
-            ["clusterIP", "clusterIPs", "healthCheckNodePort"]
-                .iter()
-                .for_each(|field| _ = object.remove(&["spec", field]));
-            let ports = object.edit().pointer_mut("/spec/ports").and_then(Value::as_array_mut);
-            ports.into_iter().flatten().filter_map(Value::as_object_mut).for_each(|port| _ = port.remove("nodePort"));
-        }
-        Kind::Job | Kind::Pod => {
-            object = Value::from_iter(object.containers().map(|container| container["image"].clone())).into()
-        }
-        _ => {}
-    }
-    digest(object.json().to_string().as_bytes(), 16)
-}
-
-fn compare(then: &Outcome, now: &Outcome) -> Result<()> {
-    let differing = |then: &BTreeMap<String, String>, now: &BTreeMap<String, String>| {
-        let names = then
-            .keys()
-            .chain(now.keys().filter(|name| !then.contains_key(*name)))
-            .filter(|name| then.get(*name) != now.get(*name));
-        Some(abridge(&Vec::from_iter(names), 5)).filter(|names| !names.is_empty())
+/// The server's address may differ from one machine to the next. A role for one namespace has only that to go by.
+async fn identity(cluster: &Cluster) -> ClusterIdentity {
+    let uid = match cluster.get(&Kind::Namespace.global("kube-system")).await {
+        Ok(Some(namespace)) => Some(namespace.uid().to_owned()),
+        _ => None,
     };
-    let difference = if then.fingerprint != now.fingerprint {
-        "the arguments are not those that were reviewed".to_owned()
-    } else if let Some(objects) = differing(&then.before, &now.before) {
-        format!("these objects have changed since the preview was saved: {objects}")
-    } else if let Some(objects) = differing(&then.after, &now.after) {
-        format!("the run would no longer do what was reviewed to {objects}")
-    } else if then.steps != now.steps {
-        format!("the run would take other steps than were reviewed: {}", abridge(&now.steps, 8))
-    } else {
-        return Ok(());
-    };
-    Err(stale(difference))
-}
-
-pub(super) fn stale(message: String) -> Failure {
-    Failure::refused(format!("{message}; nothing was changed"))
-        .hint("save a new preview with `diff --save`, and review that")
+    ClusterIdentity { server: cluster.endpoint().server.clone(), uid }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 
-use super::StackWorkflow;
+use super::Host;
 use crate::cluster::Cluster;
 use crate::plan::ReleaseId;
 use crate::release::{History, Membership, StackRecord, StatusCode};
@@ -13,14 +13,7 @@ use crate::report::{Failure, Result};
 use crate::source::Located;
 use crate::source::stack::Sources;
 use crate::stack::{Member, Stack};
-
-/// A cluster, with the context by which the stack names it.
-#[derive(Clone)]
-pub struct Site {
-    /// `None` is the one that the command line gives.
-    pub context: Option<String>,
-    pub cluster: Cluster,
-}
+use crate::workflow::Site;
 
 /// A member that takes part.
 pub struct Selected {
@@ -50,6 +43,7 @@ pub struct Gathered {
     pub contexts: BTreeSet<String>,
     /// Whether some records may have been missed, for lack of permission to list them everywhere.
     pub is_partial: bool,
+    pub warnings: Vec<String>,
 }
 
 impl Listed {
@@ -58,11 +52,7 @@ impl Listed {
     }
 }
 
-impl StackWorkflow<'_> {
-    pub(super) async fn site(&self, context: Option<&str>) -> Result<Site> {
-        Ok(Site { context: context.map(str::to_owned), cluster: self.host.connect(context).await? })
-    }
-
+impl dyn Host + '_ {
     pub async fn site_of(&self, stack: &Stack, member: &Member) -> Result<Site> {
         self.site(member.context.as_deref().or(stack.context.as_deref())).await
     }
@@ -72,7 +62,7 @@ impl StackWorkflow<'_> {
         let is_chosen = |member: &Member| member.is_enabled && (only.is_empty() || only.contains(&member.name));
         let selected = join_all(stack.members.iter().enumerate().filter(|(_, member)| is_chosen(member)).map(
             async |(index, member)| {
-                let default_namespace = self.host.namespace(member.context.as_deref()).await;
+                let default_namespace = self.namespace(member.context.as_deref()).await;
                 let located = sources.locate(stack, member, &default_namespace, deploys).await?;
                 Ok(Selected { index, site: self.site_of(stack, member).await?, located })
             },
@@ -85,7 +75,7 @@ impl StackWorkflow<'_> {
             ids.push(match selected.binary_search_by_key(&index, |chosen| chosen.index) {
                 Ok(place) => selected[place].located.release.clone(),
                 Err(_) => {
-                    let default = self.host.namespace(member.context.as_deref()).await;
+                    let default = self.namespace(member.context.as_deref()).await;
                     ReleaseId { name: member.name.clone(), namespace: member.namespace.clone().unwrap_or(default) }
                 }
             });
@@ -97,6 +87,7 @@ impl StackWorkflow<'_> {
             elsewhere: Vec::new(),
             contexts: BTreeSet::new(),
             is_partial: false,
+            warnings: Vec::new(),
         };
         let is_whole = only.iter().any(|name| stack.index_of(name).is_none()) || only.is_empty();
         let listed = self.list_records(stack, &mut gathered, is_whole).await?;
@@ -134,10 +125,12 @@ impl StackWorkflow<'_> {
             let recorded = listed.iter().filter(|one| one.is_own).flat_map(|one| &one.record.membership.contexts);
             gathered.contexts = recorded.filter(|key| !searched.contains(*key)).cloned().collect();
             let is_recorded = |name: &String| is_whole && gathered.contexts.contains(&Membership::context_key(name));
-            for context in self.host.contexts().into_iter().filter(is_recorded) {
+            for context in self.contexts().into_iter().filter(is_recorded) {
                 match self.site(Some(&context)).await {
                     Ok(site) => due.push(site),
-                    Err(failure) => self.warn(format!("not checked for releases that left the stack: {failure}")),
+                    Err(failure) => {
+                        gathered.warnings.push(format!("not checked for releases that left the stack: {failure}"))
+                    }
                 }
             }
             if due.is_empty() {
@@ -148,7 +141,7 @@ impl StackWorkflow<'_> {
 }
 
 /// The second is whether only some namespaces could be listed.
-pub(super) async fn records_of(
+pub async fn records_of(
     cluster: &Cluster,
     stack: &str,
     namespaces: &BTreeSet<String>,
@@ -165,6 +158,21 @@ pub(super) async fn records_of(
 }
 
 impl Gathered {
+    /// A release that moved leaves one of the same name behind.
+    pub fn shown_name(&self, stack: &Stack, one: &Listed) -> String {
+        let release = &one.record.release;
+        let namesakes = self.departed.iter().filter(|other| other.record.release.name == release.name);
+        match stack.index_of(&release.name).is_some() || namesakes.count() > 1 {
+            true => format!("{}/{}", release.namespace, release.name),
+            false => release.name.clone(),
+        }
+    }
+
+    /// The releases that the file says a member needs.
+    pub fn needs_of(&self, stack: &Stack, member: &Member) -> Vec<ReleaseId> {
+        member.needs.iter().filter_map(|need| Some(self.ids[stack.index_of(&need.name)?].clone())).collect()
+    }
+
     /// Tells the members from those that have left, and from those of other environments.
     async fn sort(&mut self, stack: &Stack, mut listed: Vec<Listed>) -> Result<()> {
         // Two contexts may lead to one cluster.

@@ -1,206 +1,238 @@
-//! Runs a phase on all the releases of a stack: one preview, one question, and then each in its turn.
-//!
-//! `gather` finds the releases, `select` gives each its `part`, and `survey` previews them all. `safety` makes the checks
-//! that concern more than one, and `schedule` runs them. Each preview and each run is an ordinary one of the engine.
+//! From a stack file and a command line to a [`Run`].
 
-mod event;
 mod gather;
-mod part;
-mod safety;
-mod saved;
-mod schedule;
-mod select;
-mod survey;
 
-use std::cell::RefCell;
 use std::collections::HashSet;
+use std::rc::Rc;
 
-pub use event::{Action, Ending, Finished, Heading, Outline, Planned, Progress, StackDiff, StackEvent};
-use futures::future::LocalBoxFuture;
-pub use saved::SavedStack;
-pub use select::shown_name;
-use tokio::time::Instant;
+use futures::future::{LocalBoxFuture, try_join_all};
+pub use gather::records_of;
 
-use self::part::Part;
-use self::survey::Survey;
-use super::{AskArgument, Interrupt, target};
-use crate::cluster::Cluster;
-use crate::engine::{Confirm, DryRun, Event, Options};
-use crate::plan::{Arguments, Derivation};
-use crate::report::{Failure, FailureKind, Result};
-use crate::source::stack::Sources;
+use self::gather::{Gathered, Listed, Selected};
+use super::outline::{Heading, Planned, Purpose, Whereabouts};
+use super::peers::Bystander;
+use super::run::{Aim, Job, Part, Run, Site, StackRole};
+use crate::engine::Options;
+use crate::guard::flags;
+use crate::plan::{Derivation, Phase};
+use crate::release::{History, Membership, StatusCode};
+use crate::report::{Failure, Result};
+use crate::source::Located;
+use crate::source::stack::{ChartInput, Sources};
 use crate::stack::Stack;
 
-/// The way to the clusters and to the user. With no context, it is the stack's own.
+/// The way to the clusters. With no context, it is the command's own.
 pub trait Host {
     /// There is one connection to a context, however often it is asked for.
-    fn connect<'a>(&'a self, context: Option<&'a str>) -> LocalBoxFuture<'a, Result<Cluster>>;
+    fn site<'a>(&'a self, context: Option<&'a str>) -> LocalBoxFuture<'a, Result<Site>>;
 
     /// The namespace of a release that names none. It takes no connection.
     fn namespace<'a>(&'a self, context: Option<&'a str>) -> LocalBoxFuture<'a, String>;
 
     /// All that the kubeconfig has.
     fn contexts(&self) -> Vec<String>;
-
-    /// May what the outline lists be destroyed? `None` if there is no one to ask.
-    fn agree<'a>(&'a self, outline: &'a Outline) -> LocalBoxFuture<'a, Result<Option<bool>>>;
 }
 
-pub struct StackWorkflow<'a> {
+/// What a command line asks of a stack.
+pub struct Selection<'a> {
     pub host: &'a dyn Host,
-    pub progress: Progress,
-    pub confirm: &'a dyn Confirm,
-    pub interrupt: &'a Interrupt,
-}
-
-pub struct StackRun<'a> {
-    pub stack: &'a Stack,
+    pub stack: &'a Rc<Stack>,
     pub phase: &'a str,
     /// Empty for all the releases.
     pub only: &'a [String],
     pub how: Derivation,
-    pub settings: RunSettings<'a>,
-}
-
-/// How to go about a run, whatever it is of.
-#[derive(Default)]
-pub struct RunSettings<'a> {
     /// Its `prune` is about the releases that have left the file.
     pub options: Options,
-    pub parallel: Option<usize>,
-    pub rolls_back_on_failure: bool,
-    pub asker: Option<&'a dyn AskArgument>,
 }
 
-pub struct StackComparison {
-    pub outline: Outline,
-    pub diff: StackDiff,
-    /// Whether the run would start.
-    pub verdict: Result<()>,
-    /// If that was asked for, and it would.
-    pub saved: Option<SavedStack>,
-}
+impl Selection<'_> {
+    pub async fn run(&self) -> Result<Run> {
+        let (stack, aim, order, sources) = (self.stack, self.aim(), self.stack.order()?, Sources::default());
+        if self.options.prune && aim == Aim::Run {
+            return Err(Failure::usage("--prune goes with init, update and delete").hint("leave it out"));
+        }
+        if !self.options.prune {
+            self.check_only(&[])?;
+        }
+        let mut gathered = self.host.gather(stack, &sources, self.only, aim == Aim::Converge).await?;
+        self.check_only(&gathered.departed)?;
+        let chosen: Vec<_> = gathered.selected.iter().map(|chosen| chosen.index).collect();
+        if aim != Aim::Delete {
+            self.check_met(&chosen, &gathered).await?;
+        }
+        let departed = gathered
+            .departed
+            .iter()
+            .filter(|one| one.is_installed() || self.prunes(one) && self.options.allows(&flags::PURGE));
+        let (pruned, left): (Vec<_>, Vec<_>) = departed.cloned().partition(|one| self.prunes(one));
+        let mut parts = self.members(&mut gathered);
+        parts.extend(pruned.into_iter().map(|one| self.pruned(&gathered, one)));
 
-/// How a run that was agreed to has ended.
-pub struct Report {
-    pub outcome: Result<()>,
-    /// The releases that failed or did not get to their end.
-    pub unfinished: Vec<String>,
-}
+        let indexes: Vec<_> =
+            chosen.iter().copied().map(Some).chain(std::iter::repeat(None)).take(parts.len()).collect();
+        let order = if aim == Aim::Delete { order.reversed() } else { order }.among(&indexes);
+        let heading = Heading {
+            stack: Some(stack.name.clone()),
+            environment: stack.environment.clone(),
+            phase: self.phase.to_owned(),
+        };
+        let mut run = Run { order, ..Run::new(heading, self.options.clone(), parts) };
+        if run.deletes_members() {
+            run.stack.bystanders = self.bystanders(&chosen, &mut gathered, &left).await?;
+        }
+        if gathered.is_partial && self.options.prune {
+            let warning = "you may not list the release records of all namespaces, so only the stack's own are pruned";
+            gathered.warnings.push(warning.into());
+        }
+        run.stack.left_out = self.left_out(&mut gathered, &left);
+        (run.stack.file, run.stack.environments) = (Some(stack.clone()), stack.environments.clone());
+        (run.stack.sources, run.stack.warnings) = (sources, gathered.warnings);
+        Ok(run)
+    }
 
-/// What all the releases of one run have in common.
-struct Shared<'a> {
-    heading: Heading,
-    environments: Vec<String>,
-    sources: Sources,
-    /// An argument that several releases take is asked for once.
-    arguments: tokio::sync::Mutex<Arguments>,
-    taken_arguments: RefCell<HashSet<String>>,
-    asker: Option<&'a dyn AskArgument>,
-    parallel: usize,
-    rolls_back_on_failure: bool,
-    is_dry: bool,
-    /// To `diff`, a missing namespace is one more thing to create.
-    is_diff: bool,
-    is_agreed: bool,
-}
-
-impl<'a> Shared<'a> {
-    fn new(heading: Heading, environments: &[String], settings: &RunSettings<'a>, is_diff: bool) -> Self {
-        let options = &settings.options;
-        Self {
-            heading,
-            environments: environments.to_vec(),
-            sources: Sources::default(),
-            arguments: options.arguments.clone().into(),
-            taken_arguments: RefCell::default(),
-            asker: settings.asker,
-            // Questions about steps cannot be put side by side.
-            parallel: if options.step { 1 } else { settings.parallel.unwrap_or(usize::MAX) },
-            rolls_back_on_failure: settings.rolls_back_on_failure,
-            is_dry: options.dry_run.is_some(),
-            is_diff,
-            is_agreed: options.yes,
+    fn aim(&self) -> Aim {
+        match self.phase {
+            Phase::INIT | Phase::UPDATE => Aim::Converge,
+            Phase::DELETE => Aim::Delete,
+            _ => Aim::Run,
         }
     }
 
-    fn of(run: &StackRun<'a>, is_diff: bool) -> Self {
-        let Stack { name, environment, environments, .. } = run.stack;
-        let heading = Heading { stack: name.clone(), environment: environment.clone(), phase: run.phase.to_owned() };
-        Self::new(heading, environments, &run.settings, is_diff)
-    }
-}
-
-impl StackWorkflow<'_> {
-    /// `None` for a dry run. An error is one from before the first write.
-    pub async fn run(&self, run: &StackRun<'_>) -> Result<Option<Report>> {
-        let shared = Shared::of(run, false);
-        self.conclude(self.survey(run, &shared).await?, &shared).await
+    fn names(&self, name: &String) -> bool {
+        self.only.is_empty() || self.only.contains(name)
     }
 
-    /// With no `dry_run` in the options, the server is asked.
-    pub async fn diff(&self, mut run: StackRun<'_>, saves: bool) -> Result<StackComparison> {
-        run.settings.options.dry_run.get_or_insert(DryRun::Server);
-        let shared = Shared::of(&run, true);
-        let survey = self.survey(&run, &shared).await?;
-        let (outline, diff, mut verdict) = (survey.outline(&shared), survey.diff(&shared)?, survey.verdict());
-        let mut saved = None;
-        if saves && verdict.is_ok() {
-            verdict = self.save(&survey, &shared, run.stack).await.map(|made| saved = Some(made));
+    fn prunes(&self, departed: &Listed) -> bool {
+        self.options.prune && self.names(&departed.record.release.name)
+    }
+
+    fn check_only(&self, departed: &[Listed]) -> Result<()> {
+        let has_departed = |name: &String| departed.iter().any(|it| it.record.release.name == *name);
+        let unknown = self.only.iter().find(|name| self.stack.index_of(name).is_none() && !has_departed(name));
+        unknown.map_or(Ok(()), |name| Err(self.stack.unknown_member(name)))
+    }
+
+    fn members(&self, gathered: &mut Gathered) -> Vec<Part> {
+        let (stack, goal, given) = (self.stack, self.aim(), &self.options);
+        // A namespace that one release asks for is there for all of them.
+        let place =
+            |one: &Selected| (one.site.cluster.endpoint().server.clone(), one.located.release.namespace.clone());
+        let creating = gathered.selected.iter().filter(|chosen| stack.members[chosen.index].creates_namespace);
+        let created: HashSet<_> = creating.map(place).collect();
+
+        let mut parts = Vec::new();
+        for mut chosen in std::mem::take(&mut gathered.selected) {
+            let member = &stack.members[chosen.index];
+            let creates = created.contains(&place(&chosen)) || given.allows(&flags::CREATE_NAMESPACE);
+            let options = Options {
+                crds: member.crds.unwrap_or(given.crds),
+                prune: member.prunes && goal != Aim::Run,
+                timeout: given.timeout.or(member.timeout),
+                ..given.clone()
+            };
+            let membership = Membership {
+                stack: stack.name.clone(),
+                environment: stack.environment.clone(),
+                home: chosen.site.cluster.endpoint().namespace.clone(),
+                needs: gathered.needs_of(stack, member).into_iter().collect(),
+                contexts: gathered.contexts.clone(),
+                rendering: None,
+            };
+            let (chart, phase) = (chosen.located.read_chart(), (goal != Aim::Converge).then(|| self.phase.to_owned()));
+            parts.push(Part {
+                name: member.name.clone(),
+                release: chosen.located.release.clone(),
+                site: chosen.site,
+                job: Job::Source { located: Rc::new(chosen.located), phase },
+                how: member.derivation(self.how),
+                options: options.allowing(&flags::CREATE_NAMESPACE, creates),
+                member: Some(StackRole { goal, chart, membership }),
+                history: None,
+            });
         }
-        Ok(StackComparison { outline, diff, verdict, saved })
+        parts
     }
 
-    /// Shows the survey, gets it agreed to, and runs it.
-    async fn conclude(&self, survey: Survey<'_>, shared: &Shared<'_>) -> Result<Option<Report>> {
-        let outline = survey.outline(shared);
-        (self.progress)(StackEvent::StackPreview(outline.clone()));
-        if shared.is_dry {
-            (self.progress)(StackEvent::StackDiff(survey.diff(shared)?));
-            return survey.verdict().map(|()| None);
+    fn pruned(&self, gathered: &Gathered, one: Listed) -> Part {
+        let located = Rc::new(Located::stored(one.record.release.clone()));
+        Part {
+            name: gathered.shown_name(self.stack, &one),
+            release: one.record.release,
+            site: one.site,
+            job: Job::Source { located, phase: Some(Phase::DELETE.into()) },
+            how: self.how,
+            options: Options { prune: false, ..self.options.clone() },
+            member: Some(StackRole {
+                goal: Aim::Prune,
+                chart: ChartInput::default(),
+                membership: one.record.membership,
+            }),
+            history: None,
         }
-        survey.verdict()?;
-        let whole = outline.whole();
-        if whole.destroys() && !shared.is_agreed {
-            match self.host.agree(&outline).await? {
-                Some(true) => {}
-                Some(false) => return Err(Failure::declined()),
-                None => return Err(whole.unconfirmed(&shared.heading.phase)),
+    }
+
+    /// Refuses if a release that takes no part is needed, and is not deployed.
+    async fn check_met(&self, chosen: &[usize], gathered: &Gathered) -> Result<()> {
+        let (stack, mut needed) = (self.stack, Vec::new());
+        let mut due: Vec<_> = chosen.iter().map(|index| (*index, *index)).collect();
+        let mut seen: HashSet<_> = chosen.iter().copied().collect();
+        while let Some((chosen, index)) = due.pop() {
+            let needs = stack.members[index].needs.iter().filter_map(|need| stack.index_of(&need.name));
+            for need in needs.filter(|need| stack.members[*need].is_enabled && seen.insert(*need)) {
+                due.push((chosen, need));
+                needed.push((chosen, need));
             }
         }
+        let unmet = try_join_all(needed.into_iter().map(async |(chosen, need)| {
+            let site = self.host.site_of(stack, &stack.members[need]).await?;
+            let code = History::load(&site.cluster, &gathered.ids[need]).await?.latest().map(|latest| latest.code);
+            let (name, need) = (&stack.members[chosen].name, &stack.members[need].name);
+            let status = code.map(|code| format!(" (it is {code})")).unwrap_or_default();
+            let failure =
+                Failure::refused(format!("{name} needs {need}, which is not deployed{status}; nothing was changed"));
+            let failure = failure.hint(format!("add --only {need}, or leave out --only"));
+            Ok::<_, Failure>((code != Some(StatusCode::Deployed)).then_some(failure))
+        }));
+        Failure::joined(&unmet.await?.into_iter().flatten().collect::<Vec<_>>())
+    }
 
-        let started = Instant::now();
-        let ends = self.interrupt.entrust(self.run_all(survey, shared)).await;
-        let releases: Vec<_> = ends.iter().map(|end| end.finished.clone()).collect();
-        let (heading, seconds) = (shared.heading.clone(), started.elapsed().as_secs_f64());
-        (self.progress)(StackEvent::StackFinished { heading, releases: releases.clone(), seconds });
-
-        let is_done = |one: &&Finished| matches!(one.result, Ending::Changed | Ending::LeftAlone);
-        let unfinished: Vec<_> =
-            releases.iter().filter(|one| !is_done(one)).map(|it| it.place.release.clone()).collect();
-        let mut failures: Vec<_> =
-            ends.into_iter().filter_map(|end| Some(end.failure?.context(end.finished.place.release))).collect();
-        if self.interrupt.token.is_cancelled() && !unfinished.is_empty() {
-            failures.retain(|failure| failure.kind != FailureKind::Interrupted);
-            failures.insert(0, Failure::new(FailureKind::Interrupted, "interrupted"));
+    async fn bystanders(&self, chosen: &[usize], gathered: &mut Gathered, left: &[Listed]) -> Result<Vec<Bystander>> {
+        let mut all = Vec::new();
+        for (index, member) in self.stack.members.iter().enumerate().filter(|(index, _)| !chosen.contains(index)) {
+            match self.host.site_of(self.stack, member).await {
+                Ok(site) => all.push((site, gathered.ids[index].clone(), Some(gathered.needs_of(self.stack, member)))),
+                // This environment may have no such context.
+                Err(failure) if !member.is_enabled => {
+                    gathered.warnings.push(format!("not checked what {} needs: {failure}", member.name));
+                }
+                Err(failure) => return Err(failure),
+            }
         }
-        let has_written = releases.iter().any(|one| one.result == Ending::Changed)
-            || failures.iter().any(|failure| failure.kind == FailureKind::Failed);
-        let outcome = Failure::joined(&failures).map_err(|it| if has_written { it.after_a_write() } else { it });
-        Ok(Some(Report { outcome, unfinished }))
+        let others = left.iter().chain(&gathered.elsewhere).filter(|one| one.is_installed());
+        all.extend(others.map(|one| (one.site.clone(), one.record.release.clone(), None)));
+        try_join_all(all.iter().map(|(site, release, needs)| Bystander::read(site, release, needs.clone()))).await
     }
 
-    fn announce(&self, parts: &[Part<'_>], phase: &str) {
-        parts
-            .iter()
-            .for_each(|part| part.output.events.emit(target(part.site.cluster.endpoint(), phase, &part.release)));
-    }
-
-    fn tell(&self, event: Event) {
-        (self.progress)(StackEvent::Of { release: None, event });
-    }
-
-    fn warn(&self, message: String) {
-        self.tell(Event::Warning { message });
+    fn left_out(&self, gathered: &mut Gathered, left: &[Listed]) -> Vec<Planned> {
+        let row =
+            |place, reason: &str| Planned { reason: Some(reason.to_owned()), ..Planned::new(place, Purpose::Skip) };
+        let mut rows = Vec::new();
+        for (member, id) in self.stack.members.iter().zip(&gathered.ids) {
+            if !member.is_enabled && self.names(&member.name) {
+                rows.push(row(Whereabouts::new(&id.name, &id.namespace, None), "disabled"));
+            }
+        }
+        let names: Vec<_> = left.iter().map(|one| gathered.shown_name(self.stack, one)).collect();
+        for (one, name) in left.iter().zip(&names) {
+            let place = Whereabouts::new(name, &one.record.release.namespace, Some(one.site.cluster.endpoint()));
+            rows.push(row(place, "no longer in the file"));
+        }
+        if !names.is_empty() {
+            let (have, them) = if names.len() == 1 { ("has", "it") } else { ("have", "them") };
+            gathered
+                .warnings
+                .push(format!("{} {have} left the stack file; --prune uninstalls {them}", names.join(", ")));
+        }
+        rows
     }
 }

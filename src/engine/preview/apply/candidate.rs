@@ -91,7 +91,7 @@ fn is_served(cx: &Previewer<'_>, object: &mut Object, peers: &[Object]) -> Resul
         // An operator that an earlier step starts may register its own kinds.
         Err(_)
             if cx.projection.has_run_code
-                || cx.request.expected.may_register(object.group())
+                || cx.request.others.may_register(object.group())
                 || cx.projection.applied().values().any(|earlier| earlier.kind().has_pods())
                     && object.group().contains('.') =>
         {

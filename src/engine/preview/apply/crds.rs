@@ -96,7 +96,7 @@ async fn updated(cx: &mut Previewer<'_>, crd: &Object, live: &Object) -> Option<
 
 fn report(cx: &mut Previewer<'_>, crd: Object, before: Option<Object>, after: Object, validated: bool) {
     let kind = if before.is_some() { ChangeKind::Update } else { ChangeKind::Create };
-    let versions = cx.is_dry_run().then_some((before, after));
+    let versions = cx.keeps_versions().then_some((before, after));
     cx.report.summary.changes.push(Changed { id: crd.id(), kind, validated, versions });
     cx.projection.new_definitions.push(crd);
 }

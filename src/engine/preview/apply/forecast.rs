@@ -76,7 +76,7 @@ fn forecast(cx: &Previewer<'_>, candidate: &Candidate, mut after: Object) -> For
     Forecast {
         changes_content,
         changes_owners,
-        after: (cx.is_dry_run() || live.as_ref().is_some_and(may_lose_something)).then_some(after),
+        after: (cx.keeps_versions() || live.as_ref().is_some_and(may_lose_something)).then_some(after),
     }
 }
 

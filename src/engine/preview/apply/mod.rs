@@ -174,7 +174,8 @@ async fn conclude(
     if cx.own_namespace.is_none() && id == Kind::Namespace.global(&cx.request.release().namespace) {
         cx.own_namespace.clone_from(&write);
     }
-    let versions = forecast.after.filter(|_| cx.is_dry_run()).map(|after| (live.as_ref().map(Object::essence), after));
+    let versions =
+        forecast.after.filter(|_| cx.keeps_versions()).map(|after| (live.as_ref().map(Object::essence), after));
     cx.report.summary.changes.push(Changed { id, kind, validated: is_validated, versions });
     cx.projection.apply(manifest);
     Ok(write)

@@ -30,7 +30,7 @@ pub async fn explain(
         let id = Kind::Namespace.global(namespace);
         namespace == cx.facts.release().namespace
             || cx.projection.has_run_code
-            || cx.request.expected.has_namespace(namespace)
+            || cx.request.others.has_namespace(namespace)
             || cx.will_exist(&id)
             || peers.iter().any(|peer| peer.id() == id)
     };

@@ -57,7 +57,7 @@ fn command(world: &World, dice: &mut Dice) -> Command {
         }
         2 => {
             trial = trial.rendering(world.recorded.iter().filter(|_| dice.one_in(2)));
-            vec![Box::new(|scene| proposals::dropped(&[], scene).changes)]
+            vec![Box::new(|scene| proposals::dropped(scene).changes)]
         }
         3 | 4 => {
             trial = trial.phase(dice.pick(&[Phase::DELETE, Phase::UPDATE]));

@@ -1,7 +1,5 @@
 //! A plan's phases, as a tree.
 
-mod arguments;
-
 use serde::Serialize;
 
 use super::style::{Style, clean};

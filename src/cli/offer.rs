@@ -1,20 +1,20 @@
-//! What is offered when a run fails on a terminal.
+//! Carries out a command's run, and offers a way on when a single release fails on a terminal.
 
 use std::time::Duration;
 
-use super::{echo, inspect, shown};
-use crate::cli::context::Context;
-use crate::cli::doctor;
-use crate::cli::flags::OutputFlag;
+use super::context::Context;
+use super::doctor;
+use super::flags::OutputFlag;
+use super::session::{echo, inspect, perform, shown};
 use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Reach, diagnose};
 use crate::engine::Options;
-use crate::plan::{Derivation, Phase, ReleaseId};
+use crate::plan::ReleaseId;
 use crate::release::{History, StatusCode, StepState};
 use crate::report::{Failure, FailureKind, Result};
 use crate::ui::Menu;
 use crate::ui::screen::Action;
-use crate::workflow::{Ask, Attempt, with_next_step};
+use crate::workflow::{Ask, OnFailure, Report, Run};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -27,28 +27,32 @@ enum Choice {
     Diagnose,
 }
 
-/// Makes the `attempt`, and again for as long as it fails and the user asks for a retry.
-///
-/// An attempt is told whether it is a retry. Its outer error is one from before the run, which gets no offer.
-pub async fn on_failure(
+/// `build` makes the run, and makes it again for a retry. Only a stack's failure is left in the report.
+pub async fn run(
     cx: &Context,
-    cluster: &Cluster,
-    release: &ReleaseId,
+    options: Options,
     may_ask: bool,
-    attempt: impl AsyncFn(bool) -> Attempt,
-) -> Result<()> {
-    let Err(mut failure) = attempt(false).await? else { return Ok(()) };
-    if failure.kind != FailureKind::Failed
-        || !may_ask
-        || !cx.ui.can_draw_menus()
-        || !has_failed_step(cluster, release).await
-    {
-        return Err(with_next_step(failure, release));
+    build: impl AsyncFn(Options) -> Result<Run>,
+) -> Result<Report> {
+    let run = build(options.clone()).await?;
+    let alone =
+        run.parts.first().filter(|_| !run.is_stack()).map(|part| (part.site.cluster.clone(), part.release.clone()));
+    let may_offer = may_ask && run.on_failure == OnFailure::Stop && cx.ui.can_draw_menus();
+    let report = cx.workflow().run(run).await?;
+    let (Some((cluster, release)), Err(mut failure)) = (&alone, report.outcome()) else { return Ok(report) };
+    if failure.kind == FailureKind::Interrupted {
+        return Err(failure.hint("run the same command with --resume to continue from there"));
+    }
+    if failure.kind != FailureKind::Failed || !may_offer || !has_failed_step(cluster, release).await {
+        return Err(failure);
     }
     cx.show_failure(&failure);
     loop {
         let outcome = match cx.ui.choose(menu(cluster, release).await).await? {
-            None | Some(Choice::Quit) => return Err(with_next_step(Failure::failed(failure.message), release)),
+            None | Some(Choice::Quit) => {
+                return Err(Failure::failed(failure.message)
+                    .hint(format!("to find the cause, run: {}", release.command("doctor"))));
+            }
             Some(Choice::Logs) => logs(cx, cluster, release).await,
             Some(Choice::Diagnose) => diagnosis(cx, cluster, release).await,
             Some(Choice::RollBack(revision)) => match roll_back(cx, cluster, release, revision).await {
@@ -61,12 +65,10 @@ pub async fn on_failure(
             },
             Some(Choice::Retry) => {
                 cx.ui.note("running the same command with --resume");
-                match attempt(true).await {
-                    Ok(Ok(())) => return Ok(()),
-                    Ok(Err(again)) => {
-                        failure = again.clone();
-                        Err(again)
-                    }
+                match async { cx.workflow().run(build(Options { resume: true, ..options.clone() }).await?).await }.await
+                {
+                    Ok(report) if report.outcome().is_ok() => return Ok(report),
+                    Ok(report) => report.outcome().inspect_err(|again| failure = again.clone()),
                     Err(before) => Err(before),
                 }
             }
@@ -114,8 +116,7 @@ async fn diagnosis(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Resu
 }
 
 async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32) -> Result<()> {
-    echo(cx, &Action::RollBack(Some(revision)).command(&Reach::Release(release.clone()), ""));
-    let workflow = cx.workflow(cluster);
-    workflow.announce(Phase::ROLLBACK, release);
-    workflow.roll_back(release, Some(revision), Derivation::default(), Options::default(), Ask::OnlyToDestroy).await?
+    let (action, subject) = (Action::RollBack(Some(revision)), Reach::Release(release.clone()));
+    echo(cx, &action.command(&subject, ""));
+    perform(&cx.workflow(), cluster, &action, &subject, (Options::default(), Ask::OnlyToDestroy), "").await
 }

@@ -1,8 +1,9 @@
 //! A diff as a pull request comment. All text from manifests goes in fenced blocks that it cannot close.
 
-use super::style::clean;
+use super::{Findings, releases};
 use crate::engine::{Diff, Edit, ObjectDiff};
-use crate::report::Failure;
+use crate::ui::style::{Style, clean};
+use crate::workflow::Outline;
 
 /// GitHub takes 65,536 characters. The rest is for a pipeline's own words.
 const MAX_BYTES: usize = 60_000;
@@ -10,40 +11,57 @@ const MAX_BYTES: usize = 60_000;
 const MAX_OBJECT_BYTES: usize = 12_000;
 const MAX_LISTED: usize = 100;
 
-/// `refusal` is why the run would not start.
-pub fn markdown(heading: &str, diff: &Diff, refusal: Option<&Failure>) -> String {
-    page(heading, diff, refusal, Vec::new())
+/// The outline must be that of a dry run.
+pub fn markdown(outline: &Outline) -> String {
+    let (findings, diff, phase) = (Findings::of(outline), outline.diff(), &outline.heading.phase);
+    let (heading, releases) = match outline.alone() {
+        Some(one) => (format!("{phase} {} in {}", one.place.release, one.place.namespace), Vec::new()),
+        None => (format!("{phase} {}", outline.heading.title()), releases::table_of(outline, Style::default())),
+    };
+    let deletions = findings.removals().map(|(one, removal)| {
+        let (data, detail) = (if removal.is_data { " (destroys data)" } else { "" }, removal.detail.as_ref());
+        one.named(&format!("{}{data}{}", removal.id, detail.map(|detail| format!("  {detail}")).unwrap_or_default()))
+    });
+    let lints = outline.findings.iter().chain(outline.releases.iter().flat_map(|one| &one.summary.findings));
+    let lints = lints.map(|finding| format!("{}: {}", finding.rule, finding.message)).collect();
+    let refusal = outline.refusal.iter().flat_map(|failure| [&failure.message].into_iter().chain(&failure.details));
+    let lists = vec![
+        ("The run would be refused", refusal.cloned().collect()),
+        ("Deletes", deletions.collect()),
+        ("Needs agreement", findings.sentences()),
+        ("Keeps", findings.kept().into_iter().map(|(object, reason)| format!("{object}  {reason}")).collect()),
+        ("Warnings", [findings.texts(|it| &it.warnings), outline.warnings.clone(), lints].concat()),
+        ("Not checked", findings.texts(|it| &it.not_checked)),
+        ("Releases", releases),
+        ("Notes", [releases::caveats(outline), findings.texts(|it| &it.remarks)].concat()),
+        ("Runs these hooks", diff.hooks_to_run.clone()),
+    ];
+    page(&heading, &diff, lists)
 }
 
-/// `releases` are the lines of a stack's table.
-pub(super) fn page(heading: &str, diff: &Diff, refusal: Option<&Failure>, releases: Vec<String>) -> String {
+pub fn markdown_of_revisions(heading: &str, diff: &Diff) -> String {
+    let deleted = diff.objects.iter().filter(|object| object.change == Edit::Delete);
+    page(heading, diff, vec![("Deletes", deleted.map(|object| object.object.clone()).collect())])
+}
+
+/// Each of the `lists` has a title, and is left out if it has no lines.
+fn page(heading: &str, diff: &Diff, mut lists: Vec<(&str, Vec<String>)>) -> String {
     let Diff { create, update, delete, unchanged, .. } = diff;
     let mut page = format!(
         "### {}\n\n**{delete} to delete**, {create} to create, {update} to update, {unchanged} unchanged\n\n",
         code(heading)
     );
-    let mut list = |title: &str, lines: Vec<String>| {
-        if !lines.is_empty() {
-            let more = (lines.len() > MAX_LISTED).then(|| format!("and {} more", lines.len() - MAX_LISTED));
-            let text = lines.into_iter().take(MAX_LISTED).chain(more).collect::<Vec<_>>().join("\n");
-            page.push_str(&format!("**{title}**\n\n{}\n", fenced("text", &text, MAX_BYTES / 6)));
+    lists.retain(|(_, lines)| !lines.is_empty());
+    let room = MAX_BYTES * 2 / 3 / lists.len().max(4);
+    for (title, mut lines) in lists {
+        if lines.len() > MAX_LISTED {
+            let more = lines.split_off(MAX_LISTED).len();
+            lines.push(format!("and {more} more"));
         }
-    };
-    let (deleted, others): (Vec<_>, Vec<_>) = diff.objects.iter().partition(|object| object.change == Edit::Delete);
-    list(
-        "The run would be refused",
-        refusal.iter().flat_map(|failure| [&failure.message].into_iter().chain(&failure.details)).cloned().collect(),
-    );
-    list(
-        "Deletes",
-        deleted
-            .iter()
-            .map(|object| format!("{}{}", object.object, if object.data { " (destroys data)" } else { "" }))
-            .collect(),
-    );
-    list("Releases", releases);
-    list("Runs these hooks", diff.hooks_to_run.clone());
+        page.push_str(&format!("**{title}**\n\n{}\n", fenced("text", &lines.join("\n"), room)));
+    }
 
+    let (deleted, others): (Vec<_>, Vec<_>) = diff.objects.iter().partition(|object| object.change == Edit::Delete);
     let objects = deleted.into_iter().chain(others).map(|object| (object, ""));
     let mut left_out = 0;
     for (object, kind) in objects.chain(diff.hooks.iter().map(|hook| (hook, " the hook"))) {
@@ -96,7 +114,7 @@ mod tests {
     #[test]
     fn a_manifest_cannot_close_its_block() {
         let diff = Diff { objects: vec![object("</code>`a`", Edit::Create, " ````\n</details>")], ..Diff::default() };
-        let page = markdown("update app", &diff, None);
+        let page = markdown_of_revisions("update app", &diff);
         assert!(page.contains("`````diff\n ````\n</details>\n`````\n") && !page.contains("</code>`a`"), "{page}");
     }
 
@@ -104,7 +122,7 @@ mod tests {
     fn a_large_diff_is_cut_to_fit_and_its_deletions_come_first() {
         let mut objects = vec![object("ConfigMap/new", Edit::Create, &"+é\n".repeat(20_000)); 20];
         objects.push(object("Service/old", Edit::Delete, "-gone"));
-        let page = markdown("update app", &Diff { objects, ..Diff::default() }, None);
+        let page = markdown_of_revisions("update app", &Diff { objects, ..Diff::default() });
         assert!(page.len() < 65_000 && page.contains("more objects do not fit"));
         assert!(page.find("-gone") < page.find("ConfigMap/new") && page.contains("-gone"));
     }

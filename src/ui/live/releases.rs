@@ -5,12 +5,12 @@ use std::time::Instant;
 use console::measure_text_width;
 use indexmap::IndexMap;
 
-use super::prefixed;
 use crate::engine::Event;
 use crate::release::StepState;
 use crate::ui::live::board::{Board, Screen, fit, spinner};
+use crate::ui::progress::prefixed;
 use crate::ui::style::{Style, clean, elapsed};
-use crate::workflow::stack::{Ending, Finished, StackEvent};
+use crate::workflow::{Ending, Finished, RunEvent};
 
 pub struct StackBoard {
     pub is_hidden: bool,
@@ -36,22 +36,22 @@ impl StackBoard {
     }
 
     /// Returns the lines to leave on screen for good, or `None` for an event that it does not draw.
-    pub fn take_in(&mut self, event: &StackEvent, screen: Screen) -> Option<Vec<String>> {
+    pub fn take_in(&mut self, event: &RunEvent, screen: Screen) -> Option<Vec<String>> {
         let style = self.style;
         match event {
-            StackEvent::ReleaseStarted { release } => {
+            RunEvent::ReleaseStarted { release } => {
                 let running = Running { since: Instant::now(), steps: None, done: Vec::new(), notes: Vec::new() };
                 self.releases.insert(release.clone(), Some(running));
             }
-            StackEvent::ReleaseFinished(finished) => {
+            RunEvent::ReleaseFinished(finished) => {
                 let running = self.releases.shift_remove(&finished.place.release)?;
                 return Some(self.closed(finished, running, screen));
             }
-            StackEvent::Of { release: Some(release), event: Event::Log { source, line, .. } } => {
+            RunEvent::Of { release: Some(release), event: Event::Log { source, line, .. } } => {
                 let line = format!("{} {}", style.dim(&format!("{source} │")), clean(line));
                 return Some(vec![prefixed(release, &line, style)]);
             }
-            StackEvent::Of { release: Some(release), event } => {
+            RunEvent::Of { release: Some(release), event } => {
                 let running = self.releases.get_mut(release)?.as_mut()?;
                 match event {
                     Event::RunStarted { steps } => running.steps = Some(Board::new(steps, style)),
@@ -139,10 +139,10 @@ mod tests {
             let steps =
                 ["apply", "wait-ready"].map(|title| StepInfo { step_id: title.into(), title: title.into(), depth: 0 });
             let step = StepRef { index: 0, step_id: "apply".into(), release: release.clone() };
-            board.take_in(&StackEvent::ReleaseStarted { release: release.clone() }, screen);
+            board.take_in(&RunEvent::ReleaseStarted { release: release.clone() }, screen);
             for event in [Event::RunStarted { steps: steps.into() }, Event::StepStarted { step, title: String::new() }]
             {
-                board.take_in(&StackEvent::Of { release: Some(release.clone()), event }, screen);
+                board.take_in(&RunEvent::Of { release: Some(release.clone()), event }, screen);
             }
         }
         board

@@ -1,4 +1,4 @@
-//! The clusters of a stack, with one connection to each context.
+//! The clusters of a run, with one connection to each context.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 
 use crate::cli::context::Context;
 use crate::cluster::{self, Cluster, Endpoint};
-use crate::engine::{Confirm, Question};
 use crate::report::Result;
 use crate::stack::Stack;
-use crate::workflow::stack::{Host, Outline, StackWorkflow};
+use crate::workflow::Site;
+use crate::workflow::stack::Host;
 
 type Once<K, T> = RefCell<HashMap<K, Rc<OnceCell<T>>>>;
 
@@ -22,8 +22,6 @@ pub struct Sites {
     home: Context,
     endpoints: Once<Option<String>, Result<Endpoint>>,
     clusters: Once<String, Result<Cluster>>,
-    /// Held while a question stands, so that an answer cannot go to another.
-    asking: Mutex<()>,
 }
 
 impl Sites {
@@ -35,12 +33,7 @@ impl Sites {
         let mut home = cx.clone();
         home.connection.context = home.connection.context.or(context.map(str::to_owned));
         home.connection.namespace = home.connection.namespace.or(namespace.map(str::to_owned));
-        Self { home, endpoints: RefCell::default(), clusters: RefCell::default(), asking: Mutex::new(()) }
-    }
-
-    pub fn workflow(&self) -> StackWorkflow<'_> {
-        let (progress, interrupt) = (self.home.ui.stack_progress(), &self.home.signals.0);
-        StackWorkflow { host: self, progress, confirm: self, interrupt }
+        Self { home, endpoints: RefCell::default(), clusters: RefCell::default() }
     }
 
     /// An address or a credential on the command line is for the stack's own context, and never for another.
@@ -67,11 +60,12 @@ impl Sites {
 }
 
 impl Host for Sites {
-    fn connect<'a>(&'a self, context: Option<&'a str>) -> LocalBoxFuture<'a, Result<Cluster>> {
+    fn site<'a>(&'a self, context: Option<&'a str>) -> LocalBoxFuture<'a, Result<Site>> {
         async move {
             let name = self.endpoint(context).await?.context;
             let cell = self.clusters.borrow_mut().entry(name).or_default().clone();
-            cell.get_or_init(async || self.at(context).await.connect().await).await.clone()
+            let cluster = cell.get_or_init(async || self.at(context).await.connect().await).await.clone()?;
+            Ok(Site { context: context.map(str::to_owned), cluster })
         }
         .boxed_local()
     }
@@ -87,19 +81,5 @@ impl Host for Sites {
 
     fn contexts(&self) -> Vec<String> {
         cluster::contexts(&self.home.connection.options()).unwrap_or_default()
-    }
-
-    fn agree<'a>(&'a self, outline: &'a Outline) -> LocalBoxFuture<'a, Result<Option<bool>>> {
-        self.home.ui.agree_to(outline).boxed_local()
-    }
-}
-
-impl Confirm for Sites {
-    fn ask<'a>(&'a self, question: Question<'a>) -> LocalBoxFuture<'a, Result<Option<bool>>> {
-        async move {
-            let _asking = self.asking.lock().await;
-            self.home.ui.ask(question).await
-        }
-        .boxed_local()
     }
 }

@@ -1,0 +1,54 @@
+//! What `run` and `diff` are about: a source, a stack or a saved preview. Each gives the same kind of run.
+
+use std::rc::Rc;
+
+use super::context::Context;
+use super::flags::SourceFlags;
+use super::sites::Sites;
+use crate::cluster::Cluster;
+use crate::engine::Options;
+use crate::plan::{Derivation, Phase};
+use crate::report::Result;
+use crate::source::Located;
+use crate::stack::Stack;
+use crate::workflow::stack::Selection;
+use crate::workflow::{Job, Part, Run, SavedRun};
+
+pub enum RunSubject<'a> {
+    Release(Rc<Located>, Cluster),
+    /// With the names of `--only`.
+    Stack(&'a Rc<Stack>, Sites, &'a [String]),
+    Saved(SavedRun, Sites),
+}
+
+impl<'a> RunSubject<'a> {
+    /// `doing` heads the output. A `phase` that a single source lacks is refused before any cluster is contacted.
+    pub async fn find(
+        cx: &'a Context,
+        source: &SourceFlags,
+        only: &'a [String],
+        doing: &str,
+        phase: Option<&str>,
+    ) -> Result<Self> {
+        if let Some(stack) = super::stack::of(cx, source)? {
+            return Ok(Self::Stack(stack, Sites::of(cx, stack), only));
+        }
+        let located = cx.locate(source).await?;
+        phase.map_or(Ok(()), |phase| located.check_phase(phase))?;
+        let cluster = cx.connect_for(doing, &located.release).await?;
+        Ok(Self::Release(Rc::new(located), cluster))
+    }
+
+    /// With no phase: update, or else init.
+    pub async fn run(&self, phase: Option<&str>, how: Derivation, options: Options) -> Result<Run> {
+        let named = phase.unwrap_or(Phase::UPDATE);
+        match self {
+            Self::Release(located, cluster) => {
+                let job = Job::Source { located: located.clone(), phase: phase.map(str::to_owned) };
+                Ok(Run::alone(named, Part { how, ..Part::new(cluster, &located.release, job, options) }))
+            }
+            Self::Stack(stack, host, only) => Selection { host, stack, phase: named, only, how, options }.run().await,
+            Self::Saved(saved, host) => saved.run(host, options).await,
+        }
+    }
+}

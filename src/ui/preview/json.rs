@@ -1,0 +1,86 @@
+//! The result of `diff`, or of a dry run, for a script.
+
+use serde::Serialize;
+
+use crate::engine::{Diff, Kept};
+use crate::report::{Failure, Finding};
+use crate::workflow::{Heading, Outline, Planned};
+
+#[derive(Serialize)]
+pub struct DiffDocument<'a> {
+    #[serde(flatten)]
+    body: Body<'a>,
+    refusal: Option<&'a Failure>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Body<'a> {
+    Alone(ReleaseDiff<'a>),
+    Stack {
+        #[serde(flatten)]
+        heading: &'a Heading,
+        create: usize,
+        update: usize,
+        delete: usize,
+        unchanged: usize,
+        warnings: &'a [String],
+        findings: &'a [Finding],
+        releases: Vec<ReleaseDiff<'a>>,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ReleaseDiff<'a> {
+    /// Only in a stack.
+    #[serde(flatten)]
+    planned: Option<&'a Planned>,
+    #[serde(flatten)]
+    diff: &'a Diff,
+    kept: &'a [Kept],
+    consequences: &'a [String],
+    confirmations: &'a [String],
+    purges_history: bool,
+    warnings: Vec<&'a String>,
+    findings: &'a [Finding],
+    remarks: &'a [String],
+    not_checked: &'a [String],
+}
+
+impl<'a> DiffDocument<'a> {
+    pub fn of(outline: &'a Outline) -> Self {
+        let body = match outline.alone() {
+            Some(one) => {
+                let mut own = ReleaseDiff { planned: None, ..ReleaseDiff::of(one) };
+                own.warnings.extend(&outline.warnings);
+                Body::Alone(own)
+            }
+            None => {
+                let (Diff { create, update, delete, unchanged, .. }, Outline { heading, warnings, findings, .. }) =
+                    (outline.diff(), outline);
+                let releases = outline.releases.iter().map(ReleaseDiff::of).collect();
+                Body::Stack { heading, create, update, delete, unchanged, warnings, findings, releases }
+            }
+        };
+        Self { body, refusal: outline.refusal.as_ref() }
+    }
+}
+
+impl<'a> ReleaseDiff<'a> {
+    fn of(one: &'a Planned) -> Self {
+        let summary = &one.summary;
+        Self {
+            planned: Some(one),
+            diff: &one.diff,
+            kept: &summary.kept,
+            consequences: &summary.consequences,
+            confirmations: &summary.confirmations,
+            purges_history: summary.purges_history,
+            warnings: summary.warnings.iter().collect(),
+            findings: &summary.findings,
+            remarks: &summary.remarks,
+            not_checked: &summary.not_checked,
+        }
+    }
+}
