@@ -63,7 +63,7 @@ pub struct Args {
     filename: Option<PathBuf>,
 }
 
-/// What is examined. A stack has one for each release.
+/// What is examined. A stack has one for each of its namespaces.
 struct Examination {
     /// Pointed at its cluster.
     cx: Context,
@@ -75,6 +75,23 @@ struct Examination {
 impl Examination {
     fn new(cx: Context, cluster: Cluster, checkup: Checkup) -> Self {
         Self { cx, cluster, found: diagnose(&checkup), checkup }
+    }
+
+    /// Of a stack's releases in one cluster. A namespace that has none of them is left out.
+    async fn of_members(cx: &Context, members: Vec<&live::Found>) -> Result<Vec<Self>> {
+        let Some(first) = members.first() else { return Ok(Vec::new()) };
+        let releases = members.iter().map(|one| one.release.clone());
+        let mut checkups = Checkup::of_releases(&first.cluster, releases).await.map_err(failed_to_read)?;
+        let untraced: HashSet<_> = checkups.iter().flat_map(Checkup::untraced).cloned().collect();
+        for one in &members {
+            if untraced.contains(&one.release) {
+                cx.ui.warn(format!("{} is not installed", one.name));
+            } else if one.is_departed {
+                cx.ui.warn(format!("{} has left the stack file; `run update --prune` uninstalls it", one.name));
+            }
+        }
+        checkups.retain(|checkup| !checkup.reach.named().iter().all(|release| untraced.contains(release)));
+        Ok(checkups.into_iter().map(|checkup| Self::new(first.cx.clone(), first.cluster.clone(), checkup)).collect())
     }
 
     fn entries(&self) -> Vec<Entry> {
@@ -146,18 +163,9 @@ async fn examinations(cx: &Context, args: &Args) -> Result<Vec<Examination>> {
             (cx.clone(), cx.connect().await?, reach)
         }
         (Some(stack), _) => {
-            let examinations = try_join_all(live::find(cx, stack, &[]).await?.into_iter().map(async |one| {
-                let checkup =
-                    Checkup::of_all(&one.cluster, Reach::Release(one.release)).await.map_err(failed_to_read)?;
-                let is_known = checkup.check_known().is_ok();
-                if !is_known {
-                    cx.ui.warn(format!("{} is not installed", one.name));
-                } else if one.is_departed {
-                    cx.ui.warn(format!("{} has left the stack file; `run update --prune` uninstalls it", one.name));
-                }
-                Ok::<_, Failure>(is_known.then(|| Examination::new(one.cx, one.cluster, checkup)))
-            }));
-            return Ok(examinations.await?.into_iter().flatten().collect());
+            let found = live::find(cx, stack, &[]).await?;
+            let examinations = live::by_cluster(&found).into_iter().map(|members| Examination::of_members(cx, members));
+            return Ok(try_join_all(examinations).await?.into_iter().flatten().collect());
         }
     };
     let checkup = examine(&cluster, &reach).await?;

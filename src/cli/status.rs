@@ -5,8 +5,8 @@ use super::context::{Context, failed_to_read};
 use super::flags::{OutputFlag, SourceFlags};
 use super::stack::{StackFlags, live};
 use crate::cluster::Cluster;
+use crate::doctor::Reach;
 use crate::doctor::checkup::live::{Assessment, LiveCheckup};
-use crate::doctor::{Checkup, Reach, diagnose};
 use crate::plan::ReleaseId;
 use crate::release::History;
 use crate::report::{FailureKind, Result};
@@ -71,17 +71,10 @@ async fn show(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: Outp
 
 /// How a release that must have a record stands.
 pub async fn examine(cluster: &Cluster, release: &ReleaseId) -> Result<Assessment> {
-    let (history, assessment) =
-        tokio::join!(History::load_existing(cluster, release), examine_if_there(cluster, release));
+    let (history, assessments) =
+        tokio::join!(History::load_existing(cluster, release), Assessment::of_releases(cluster, [release.clone()]));
     let history = history.map_err(failed_to_read)?;
-    assessment?.ok_or_else(|| failed_to_read(history.absent()))
-}
-
-/// `None` for a release with no record.
-pub async fn examine_if_there(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Assessment>> {
-    let checkup = Checkup::of_all(cluster, Reach::Release(release.clone())).await.map_err(failed_to_read)?;
-    checkup.check_readable().map_err(failed_to_read)?;
-    Ok(checkup.assessments(&diagnose(&checkup)).into_iter().find(|one| one.release() == Some(release)))
+    assessments.map_err(failed_to_read)?.remove(release).ok_or_else(|| failed_to_read(history.absent()))
 }
 
 async fn watch(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: OutputFlag) -> Result<()> {

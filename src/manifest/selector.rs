@@ -41,6 +41,20 @@ impl Selector {
         Self(vec![Requirement { key: key.into(), values: None, negated: false }])
     }
 
+    /// Selects what any of `alike` does. They must differ in nothing but the value of one label. `None` if there are none.
+    pub fn any_of(alike: impl IntoIterator<Item = Self>) -> Option<Self> {
+        alike.into_iter().reduce(|mut wide, next| {
+            for (wide, next) in wide.0.iter_mut().zip(next.0) {
+                if let (Some(values), Some(more)) = (&mut wide.values, next.values)
+                    && *values != more
+                {
+                    values.extend(more);
+                }
+            }
+            wide
+        })
+    }
+
     /// From a map of labels, as a Service has. An empty one selects nothing, so it gives `None`.
     pub fn from_labels(labels: &Value) -> Option<Self> {
         let add = |selector: Self, (key, value): (&String, &Value)| selector.and(key, value.as_str().unwrap_or(""));

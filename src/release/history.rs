@@ -1,5 +1,7 @@
 //! A release's records in the cluster: finding, adding, updating and removing them.
 
+mod several;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 

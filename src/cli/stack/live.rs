@@ -10,7 +10,6 @@ use itertools::Itertools;
 use crate::cli::context::{Context, failed_to_read};
 use crate::cli::flags::OutputFlag;
 use crate::cli::sites::Sites;
-use crate::cli::status::examine_if_there;
 use crate::cluster::Cluster;
 use crate::doctor::Reach;
 use crate::doctor::checkup::live::{Assessment, LiveCheckup};
@@ -57,29 +56,43 @@ pub async fn find(cx: &Context, stack: &Stack, only: &[String]) -> Result<Vec<Fo
     Ok(found)
 }
 
+/// Those of each cluster. There is at least one in each group.
+pub fn by_cluster(found: &[Found]) -> Vec<Vec<&Found>> {
+    let groups = found.iter().into_group_map_by(|one| &one.cluster.endpoint().context);
+    groups.into_iter().sorted_by_key(|(context, _)| *context).map(|(_, group)| group).collect()
+}
+
+/// By the name of the context, and the release.
+type Assessments<'a> = HashMap<(&'a str, ReleaseId), Rc<Assessment>>;
+
 pub async fn status(cx: &Context, stack: &Stack, only: &[String], output: OutputFlag, watches: bool) -> Result<()> {
     let found = find(cx, stack, only).await?;
-    let assessments = try_join_all(found.iter().map(|one| examine_if_there(&one.cluster, &one.release))).await?;
-    let mut assessments: Vec<_> = assessments.into_iter().map(|assessment| assessment.map(Rc::new)).collect();
+    let clusters: Vec<(&Cluster, Vec<ReleaseId>)> = (by_cluster(&found).into_iter())
+        .filter_map(|group| Some((&group.first()?.cluster, group.iter().map(|one| one.release.clone()).collect())))
+        .collect();
+    let examined = clusters.iter().map(|(cluster, releases)| Assessment::of_releases(cluster, releases.clone()));
+    let mut assessments = Assessments::new();
+    for ((cluster, _), examined) in clusters.iter().zip(try_join_all(examined).await.map_err(failed_to_read)?) {
+        for (release, assessment) in examined {
+            assessments.insert((&cluster.endpoint().context, release), Rc::new(assessment));
+        }
+    }
     let mut now = view(stack, only, &found, &assessments)?;
     if !watches {
         cx.ui.result(output.format, &now, |style| ui::stack::status(&now, style));
         return Ok(());
     }
 
-    // One watch serves all the releases of a namespace.
-    let places: HashMap<_, _> = (0..found.len())
-        .into_group_map_by(|index| (&found[*index].cluster.endpoint().context, &found[*index].release.namespace));
-    let found = &found;
-    let mut changes = futures::stream::select_all(places.into_values().map(|indexes| {
-        let first = &found[indexes[0]];
-        let live = LiveCheckup::new(&first.cluster, Reach::Namespace(first.release.namespace.clone()));
-        Box::pin(futures::stream::unfold((live, indexes), async |(mut live, indexes)| {
-            let outcome = live.next().await;
-            let assessment = |index: &usize| (*index, live.assessment_of(&found[*index].release));
-            Some((outcome.map(|()| indexes.iter().map(assessment).collect::<Vec<_>>()), (live, indexes)))
-        }))
-    }));
+    let mut changes = futures::stream::SelectAll::new();
+    for (cluster, releases) in clusters {
+        for reach in Reach::of_releases(releases) {
+            let live = LiveCheckup::new(cluster, reach.clone());
+            changes.push(Box::pin(futures::stream::unfold((live, reach), move |(mut live, reach)| async move {
+                let outcome = live.next().await;
+                Some((outcome.map(|()| (cluster, reach.clone(), live.assessments())), (live, reach)))
+            })));
+        }
+    }
     let mut display = ui::tree::Watched::new(&cx.ui, output.format);
     while display.show_any(&now, ui::stack::status(&now, cx.ui.style)) {
         match changes.next().await {
@@ -87,11 +100,11 @@ pub async fn status(cx: &Context, stack: &Stack, only: &[String], output: Output
             // The connection may come back.
             Some(Err(failure)) if failure.kind == FailureKind::Failed => display.set_caveat(Some(failure.message)),
             Some(changed) => {
-                changed
-                    .map_err(failed_to_read)?
-                    .into_iter()
-                    .for_each(|(index, assessment)| assessments[index] = assessment);
-                now = view(stack, only, found, &assessments)?;
+                let (cluster, reach, latest) = changed.map_err(failed_to_read)?;
+                let context = cluster.endpoint().context.as_str();
+                assessments.retain(|(at, release), _| *at != context || !reach.names(release));
+                assessments.extend(latest.into_iter().filter_map(|one| Some(((context, one.release()?.clone()), one))));
+                now = view(stack, only, &found, &assessments)?;
                 display.set_caveat(None);
             }
         }
@@ -99,22 +112,17 @@ pub async fn status(cx: &Context, stack: &Stack, only: &[String], output: Output
     Ok(())
 }
 
-fn view(
-    stack: &Stack,
-    only: &[String],
-    found: &[Found],
-    assessments: &[Option<Rc<Assessment>>],
-) -> Result<StackStatus> {
+fn view(stack: &Stack, only: &[String], found: &[Found], assessments: &Assessments<'_>) -> Result<StackStatus> {
     let needs = |name: &str| {
         let member = stack.index_of(name).map(|index| &stack.members[index]);
         member.iter().flat_map(|member| &member.needs).map(|need| need.name.clone()).collect()
     };
     let mut releases = Vec::new();
-    for (one, assessment) in found.iter().zip(assessments) {
+    for one in found {
         let presence = if one.is_departed { Presence::Departed } else { Presence::Member };
         let mut status = ReleaseStatus::absent(&one.name, &one.release.namespace, presence);
         (status.context, status.needs) = (Some(one.cluster.endpoint().context.clone()), needs(&one.name));
-        releases.push(match assessment {
+        releases.push(match assessments.get(&(one.cluster.endpoint().context.as_str(), one.release.clone())) {
             Some(assessment) => {
                 let view = StatusView::of(assessment, &one.cx.connection.to_repeat()).map_err(failed_to_read)?;
                 status.with(view, &assessment.cause)

@@ -77,7 +77,7 @@ impl Checkup {
 
     pub(in crate::doctor) fn presence(&self, id: &ObjectId) -> Presence {
         // Of a recorded object, all that the checks read is at hand.
-        let is_read = self.recorder(id).is_some_and(|loaded| loaded.is_installed() && self.covers_release(loaded));
+        let is_read = self.recorder(id).is_some_and(|loaded| loaded.is_installed() && self.reach.includes(loaded.id()));
         match self.live.get(id) {
             _ if self.snapshot.is_unreadable(id) => Presence::Unknown,
             Some(live) if is_read => Presence::Found(live.clone()),
@@ -92,10 +92,6 @@ impl Checkup {
         }
     }
 
-    fn covers_release(&self, loaded: &LoadedRelease) -> bool {
-        self.reach.release().is_none_or(|release| release == loaded.id())
-    }
-
     /// The Secrets that the release has, mounts, serves or has an operator make.
     pub(in crate::doctor) fn secrets_of(&self, loaded: &LoadedRelease) -> Vec<Object> {
         let ids = self.live_of(loaded).flat_map(|live| [live.id()].into_iter().chain(wiring::needs_of(live)));
@@ -104,10 +100,10 @@ impl Checkup {
     }
 
     /// A sentence for each certificate that cannot be judged.
-    pub(super) fn unreadable_certificates(&self) -> impl Iterator<Item = String> {
-        let secrets = self.loaded_releases().filter(|_| self.is_examined).flat_map(|loaded| self.secrets_of(loaded));
+    pub(super) fn unreadable_certificates<'a>(&self, of: impl IntoIterator<Item = &'a LoadedRelease>) -> Vec<String> {
+        let secrets = of.into_iter().filter(|_| self.is_examined).flat_map(|loaded| self.secrets_of(loaded));
         let ids = secrets.filter(wiring::is_unreadable_certificate).map(|secret| secret.id()).unique();
-        ids.map(|id| format!("the tls.crt of {} is not a PEM certificate", id.seen_from("")))
+        ids.map(|id| format!("the tls.crt of {} is not a PEM certificate", id.seen_from(""))).collect()
     }
 
     pub(in crate::doctor) fn pod_sources(&self) -> Pods<'_> {
@@ -116,9 +112,9 @@ impl Checkup {
         Pods::of(self.live.values().filter(|live| !live.at("spec").is_null()), namespaces.filter(is_unknown))
     }
 
-    /// A checkup of many releases leaves out their earlier revisions. One that cannot be read stays left out.
+    /// A checkup of a namespace or a cluster leaves out their earlier revisions. One that cannot be read stays left out.
     pub async fn read_histories(&mut self, cluster: &Cluster, is_wanted: impl Fn(&LoadedRelease) -> bool) {
-        let is_partial = |loaded: &LoadedRelease| self.reach.release().is_none() && loaded.version.revision() > 1;
+        let is_partial = |loaded: &LoadedRelease| !self.reach.is_by_name() && loaded.version.revision() > 1;
         let wanted =
             self.loaded_releases.iter().enumerate().filter(|(_, loaded)| is_partial(loaded) && is_wanted(loaded));
         let read = cluster

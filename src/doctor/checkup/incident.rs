@@ -37,13 +37,12 @@ pub struct ReleaseReport {
 }
 
 impl Checkup {
-    /// It covers the release that was named, or else those that have something wrong.
+    /// It covers the releases that were named, or else those that have something wrong.
     pub async fn incident(&self, cluster: &Cluster, found: &[Diagnosis], entries: Vec<Entry>) -> Incident {
         let has_problem = |loaded: &&LoadedRelease| {
             found.iter().any(|one| one.is_problem() && one.release.as_ref() == Some(loaded.id()))
         };
-        let loaded_releases =
-            self.loaded_releases().filter(|loaded| self.reach.release().is_some() || has_problem(loaded));
+        let loaded_releases = self.loaded_releases().filter(|loaded| self.reach.is_by_name() || has_problem(loaded));
         let (mut releases, mut mask) = (Vec::new(), self.mask.clone());
         for (release_report, hidden) in
             cluster.each(loaded_releases, |loaded| self.release_report(cluster, loaded)).await

@@ -140,7 +140,7 @@ impl LoadedRelease {
         None
     }
 
-    /// A checkup of many releases leaves out superseded records, so there it can only suppose one.
+    /// A checkup of a namespace or a cluster leaves out superseded records, so there it can only suppose one.
     pub(in crate::doctor) fn roll_back(&self, is_history_whole: bool) -> Option<Remedy> {
         let has_target = self.history.rollback_target().is_some()
             || !is_history_whole && self.code() == StatusCode::Deployed && self.version.revision() > 1;

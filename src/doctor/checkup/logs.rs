@@ -29,12 +29,12 @@ impl Checkup {
             let is_at_work = live.kind().runs_once() && health.state != State::Ready;
             health.crashed.clone().or_else(|| Some(is_at_work.then(at_work)??.0))
         };
-        let in_reach = |id: &&ObjectId| {
-            let loaded = || self.live.get(*id).and_then(|live| self.release_of(live)).map(LoadedRelease::id);
-            self.reach.release().is_none_or(|release| loaded() == Some(release))
+        let is_in_reach = |id: &ObjectId| {
+            let loaded = || self.live.get(id).and_then(|live| self.release_of(live));
+            !self.reach.is_by_name() || loaded().is_some_and(|loaded| self.reach.names(loaded.id()))
         };
-        let sources: Vec<_> =
-            self.health.keys().filter(in_reach).filter_map(|id| Some((id.clone(), source(id)?))).collect();
+        let sources = self.health.keys().filter_map(|id| Some((id.clone(), source(id)?)));
+        let sources: Vec<_> = sources.filter(|(id, _)| is_in_reach(id)).collect();
         let pods =
             sources.iter().filter_map(|(_, source)| self.live.get(&Kind::Pod.named(&source.namespace, &source.pod)));
         let (tails, mask) = tokio::join!(

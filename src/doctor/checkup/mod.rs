@@ -7,15 +7,19 @@ mod incident;
 pub mod live;
 mod loaded;
 mod logs;
+mod reach;
 mod scan;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+
+use futures::future::try_join_all;
 
 pub use backends::{Backend, backends_of};
 pub use examine::held_by;
 pub use incident::Incident;
 pub use loaded::LoadedRelease;
+pub use reach::Reach;
 pub(super) use scan::WORKLOADS;
 
 use crate::cluster::{Catalog, Cluster};
@@ -24,53 +28,8 @@ use crate::manifest::needs::{mounted_pvcs, mounts};
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, Selector, keys};
 use crate::plan::{Hook, ReleaseId};
 use crate::release::{History, HookRun, Lock, is_hook, owner_of};
-use crate::report::{Failure, Result};
-use crate::snapshot::{ClusterSnapshot, Place, Unknown};
-
-/// What is looked at.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Reach {
-    Release(ReleaseId),
-    Namespace(String),
-    #[default]
-    Cluster,
-}
-
-impl Reach {
-    pub fn namespace(&self) -> Option<&str> {
-        match self {
-            Self::Release(ReleaseId { namespace, .. }) | Self::Namespace(namespace) => Some(namespace),
-            Self::Cluster => None,
-        }
-    }
-
-    pub fn release(&self) -> Option<&ReleaseId> {
-        if let Self::Release(release) = self { Some(release) } else { None }
-    }
-
-    pub fn covers(&self, namespace: &str) -> bool {
-        self.namespace().is_none_or(|own| own == namespace)
-    }
-
-    /// A command with this reach: `kubectl lifecycle doctor db -n data`.
-    pub fn command(&self, words: &str) -> String {
-        match self {
-            Self::Release(release) => release.command(words),
-            Self::Namespace(namespace) => format!("kubectl lifecycle {words} -n {namespace}"),
-            Self::Cluster => format!("kubectl lifecycle {words} -A"),
-        }
-    }
-}
-
-impl std::fmt::Display for Reach {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Release(release) => write!(f, "the release {}", release.name),
-            Self::Namespace(namespace) => write!(f, "the namespace {namespace}"),
-            Self::Cluster => f.write_str("the cluster"),
-        }
-    }
-}
+use crate::report::{Failure, FailureKind, Result};
+use crate::snapshot::{ClusterSnapshot, Place, Read, Unknown};
 
 #[derive(Default)]
 pub struct Checkup {
@@ -94,8 +53,12 @@ pub struct Checkup {
     /// Where workloads were listed. `None` is everywhere.
     namespaces: Vec<Option<String>>,
     areas: HashMap<String, Area>,
-    /// The release that records each ordinary object, as an index into `cases`.
+    /// Each release's index in `loaded_releases`.
+    positions: HashMap<ReleaseId, usize>,
+    /// The release that records each ordinary object, as such an index.
     owners: HashMap<ObjectId, usize>,
+    /// The releases that have run each hook, likewise.
+    runners: HashMap<ObjectId, BTreeSet<usize>>,
     pub(super) health: HashMap<ObjectId, Health>,
     logs: HashMap<ObjectId, Vec<String>>,
     /// The Services behind APIs and webhooks that nothing answers for, each with the reason.
@@ -138,6 +101,11 @@ impl Checkup {
         Ok(checkup)
     }
 
+    /// Examines releases of one cluster, each as if it were named alone, with one checkup for each of their namespaces.
+    pub async fn of_releases(cluster: &Cluster, releases: impl IntoIterator<Item = ReleaseId>) -> Result<Vec<Self>> {
+        try_join_all(Reach::of_releases(releases).into_iter().map(|reach| Self::of_all(cluster, reach))).await
+    }
+
     async fn opened(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut checkup = Self {
             reach,
@@ -173,7 +141,7 @@ impl Checkup {
         let leases = cluster.scope(Kind::Lease, namespace)?.labelled(Selector::exists(keys::RELEASE));
         let (histories, leases) = tokio::join!(History::list_latest(cluster, namespace), cluster.list(&leases));
         let mut histories = match histories {
-            Err(failure) if failure.kind == crate::report::FailureKind::Refused => {
+            Err(failure) if failure.kind == FailureKind::Refused && !self.reach.is_by_name() => {
                 self.lacks_records = true;
                 self.snapshot.deny_releases(namespace.map(str::to_owned));
                 Vec::new()
@@ -189,6 +157,12 @@ impl Checkup {
                 *history = named;
             }
         }
+        let Reach::Releases { namespace, sorted } = &self.reach else { return Ok(histories) };
+        let (named, others): (Vec<_>, Vec<_>) = histories.into_iter().partition(|one| self.reach.names(&one.id));
+        let mut histories = History::complete(cluster, namespace, named).await?;
+        if histories.len() < sorted.len() || !histories.iter().all(History::is_installed) {
+            histories.extend(others);
+        }
         Ok(histories)
     }
 
@@ -198,9 +172,7 @@ impl Checkup {
         let namespaces: HashSet<_> = unowned.filter_map(Object::namespace).collect();
         let is_partial = |loaded: &LoadedRelease| loaded.history.records.len() < loaded.version.revision() as usize;
         let is_wanted = |loaded: &LoadedRelease| {
-            self.reach.release() != Some(loaded.id())
-                && is_partial(loaded)
-                && namespaces.contains(loaded.id().namespace.as_str())
+            !self.reach.names(loaded.id()) && is_partial(loaded) && namespaces.contains(loaded.id().namespace.as_str())
         };
         let wanted: Vec<_> = self.loaded_releases.iter().enumerate().filter(|(_, loaded)| is_wanted(loaded)).collect();
         let read = cluster.each(wanted, async |(index, loaded)| {
@@ -210,34 +182,42 @@ impl Checkup {
             ))
         });
         for (index, ever_run) in read.await.into_iter().flatten() {
-            self.loaded_releases.get_mut(index).into_iter().for_each(|loaded| loaded.ever_run.extend(ever_run.clone()));
+            for id in ever_run.keys() {
+                self.runners.entry(id.clone()).or_default().insert(index);
+            }
+            if let Some(loaded) = self.loaded_releases.get_mut(index) {
+                loaded.ever_run.extend(ever_run);
+            }
         }
     }
 
     /// Two releases of one chart share the hooks that have fixed names.
     async fn read_neighbours(&mut self, cluster: &Cluster) -> Result<()> {
-        let Some(release) =
-            self.reach.release().filter(|release| self.loaded(release).is_some_and(LoadedRelease::is_installed))
-        else {
-            return Ok(());
-        };
-        if self.live.values().any(|live| self.is_hook_in_reach(live)) {
-            let all = History::list_latest(cluster, Some(&release.namespace)).await?;
-            self.snapshot.set_releases(Some(release.namespace.clone()), all.clone());
-            let others = all.into_iter().filter(|other| other.id != *release);
+        if self.reach.is_by_name() && self.live.values().any(|live| self.is_hook_in_reach(live)) {
+            let namespace = self.reach.namespace();
+            let all = match self.snapshot.ask(cluster, |snapshot| snapshot.releases(namespace)).await? {
+                Read::Known(all) => all,
+                Read::Unknown(unknown) => return Err(Failure::refused(unknown.to_string())),
+            };
+            let others = all.all().iter().filter(|other| self.loaded(&other.id).is_none()).cloned();
             self.neighbours = others.filter_map(|other| LoadedRelease::open(other, &self.catalog).ok()).collect();
         }
         Ok(())
     }
 
     pub(super) fn add_release(&mut self, mut loaded: LoadedRelease) {
+        let index = self.loaded_releases.len();
+        self.positions.insert(loaded.id().clone(), index);
+        for id in loaded.ever_run.keys() {
+            self.runners.entry(id.clone()).or_default().insert(index);
+        }
         for id in loaded.objects.iter().map(Object::id) {
             if loaded.is_installed() || !self.owners.contains_key(&id) {
-                self.owners.insert(id, self.loaded_releases.len());
+                self.owners.insert(id, index);
             }
         }
         // A cluster may keep the records of many deleted releases. Only their PVs can still be of interest.
-        if !loaded.is_installed() && self.reach.release() != Some(loaded.id()) {
+        if !loaded.is_installed() && !self.reach.names(loaded.id()) {
             let has_pvc = |object: &Object| {
                 object.kind().is_data()
                     || mounted_pvcs(object).next().is_some()
@@ -255,12 +235,16 @@ impl Checkup {
     }
 
     pub(super) fn unread(&self) -> Vec<String> {
+        [self.failed_reads(), self.unreadable_certificates(self.loaded_releases())].concat()
+    }
+
+    fn failed_reads(&self) -> Vec<String> {
         // First those that a rule depends on.
         const TELLING: [Kind; 4] = [Kind::Pod, Kind::Event, Kind::PersistentVolume, Kind::APIService];
         let mut failed: Vec<_> = self.failed.iter().collect();
         failed.sort_by_key(|read| !TELLING.contains(&read.subject().kind));
         let records = self.lacks_records.then(|| "you lack permission to list the release records".to_owned());
-        records.into_iter().chain(Unknown::sentences(failed)).chain(self.unreadable_certificates()).collect()
+        records.into_iter().chain(Unknown::sentences(failed)).collect()
     }
 
     /// If not, there may be releases that the checkup knows nothing of.
@@ -273,15 +257,24 @@ impl Checkup {
         self.reach.namespace().is_some_and(|name| self.is_missing(&Kind::Namespace.global(name)))
     }
 
-    /// Refuses a release that has left neither a record nor a hook with its ownership label.
-    pub fn check_known(&self) -> Result<()> {
-        let Some(release) = self.reach.release() else { return Ok(()) };
-        let is_known = self.loaded(release).is_some()
-            || self.damaged.iter().any(|(history, _)| history.id == *release)
-            || self.live.values().any(|live| self.is_hook_in_reach(live));
-        if is_known {
-            return Ok(());
+    /// The named releases that have left neither a record nor a hook with their ownership label.
+    pub fn untraced(&self) -> BTreeSet<&ReleaseId> {
+        let mut untraced: BTreeSet<_> = self.reach.named().iter().filter(|id| self.loaded(id).is_none()).collect();
+        for (history, _) in &self.damaged {
+            untraced.remove(&history.id);
         }
+        if !untraced.is_empty() {
+            let hooks = self.live.values().filter(|live| self.is_hook_in_reach(live));
+            for owner in hooks.filter_map(|hook| self.owning_release(hook)) {
+                untraced.remove(&owner);
+            }
+        }
+        untraced
+    }
+
+    /// Refuses a named release that there is no trace of.
+    pub fn check_known(&self) -> Result<()> {
+        let Some(release) = self.untraced().pop_first() else { return Ok(()) };
         let failure =
             Failure::refused(format!("there is no release {} in the namespace {}", release.name, release.namespace));
         Err(failure.suggest(&release.name, self.loaded_releases.iter().map(|loaded| loaded.id().name.as_str())).hint(
@@ -289,19 +282,25 @@ impl Checkup {
         ))
     }
 
-    /// Refuses a release whose latest record cannot be opened.
+    /// Refuses a named release whose latest record cannot be opened.
     pub fn check_readable(&self) -> Result<()> {
-        let damaged = self.damaged.iter().find(|(history, _)| Some(&history.id) == self.reach.release());
+        let damaged = self.damaged.iter().find(|(history, _)| self.reach.names(&history.id));
         damaged.map_or(Ok(()), |(_, failure)| Err(failure.clone()))
     }
 
     /// The releases that were asked about.
     pub fn loaded_releases(&self) -> impl Iterator<Item = &LoadedRelease> {
-        self.loaded_releases.iter().filter(|loaded| self.reach.release().is_none_or(|release| release == loaded.id()))
+        self.loaded_releases.iter().filter(|loaded| self.reach.includes(loaded.id()))
     }
 
     pub(super) fn loaded(&self, release: &ReleaseId) -> Option<&LoadedRelease> {
-        self.loaded_releases.iter().find(|loaded| loaded.id() == release)
+        self.loaded_releases.get(*self.positions.get(release)?)
+    }
+
+    /// The releases with a hook, in any revision that was read, that the live object may have been made from.
+    pub(super) fn runners_of(&self, live: &Object) -> impl Iterator<Item = &LoadedRelease> {
+        let indexes = [live.id(), live.manifest_id()].into_iter().filter_map(|id| self.runners.get(&id)).flatten();
+        BTreeSet::from_iter(indexes).into_iter().filter_map(|index| self.loaded_releases.get(*index))
     }
 
     /// The release whose manifest has the object.
@@ -320,9 +319,12 @@ impl Checkup {
                     _ => false,
                 }
         };
-        (self.recorder(&id).or_else(|| self.loaded(&owner_of(object)?))).or_else(|| {
-            self.loaded_releases.iter().find(|loaded| loaded.hook_for(object).is_some() || loaded.lasting().any(brings))
-        })
+        let known = self.recorder(&id).or_else(|| self.loaded(&owner_of(object)?));
+        let known = known.or_else(|| self.runners_of(object).next());
+        if known.is_some() || !matches!(object.kind(), Kind::PersistentVolumeClaim | Kind::Pod) {
+            return known;
+        }
+        self.loaded_releases.iter().find(|loaded| loaded.lasting().any(brings))
     }
 
     /// The hook as it is in the cluster. Of several with generated names, the one made when the record says it ran.

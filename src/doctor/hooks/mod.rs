@@ -175,7 +175,7 @@ impl Checkup {
                 .is_some_and(|run| run.uid() == live.uid());
             (is_its_run, loaded.is_installed(), loaded.version.status.deployed)
         };
-        let by_record = self.loaded_releases.iter().filter(has_hook).max_by_key(rank);
+        let by_record = self.runners_of(live).filter(has_hook).max_by_key(rank);
         match (owner_of(live), by_record) {
             // A deleted release leaves its ownership label on a hook that it shared.
             (Some(owner), Some(loaded)) if loaded.is_installed() && self.is_deleted(&owner) => {
@@ -186,7 +186,7 @@ impl Checkup {
     }
 
     fn is_deleted(&self, release: &ReleaseId) -> bool {
-        let was_sought = self.reach.release().map_or(self.reach.covers(&release.namespace), |sought| sought == release);
+        let was_sought = self.reach.includes(release);
         self.loaded(release).map_or(was_sought && self.damaged.is_empty(), |loaded| !loaded.is_installed())
     }
 
@@ -197,16 +197,16 @@ impl Checkup {
         }
         let Some(own) = self.reach.namespace() else { return true };
         let is_own = |id: ObjectId| id.namespace.as_deref() == Some(own);
-        match (self.reach.release(), self.owning_release(live)) {
-            (Some(release), owning_release) => owning_release.as_ref() == Some(release),
-            (None, Some(owning_release)) if owning_release.namespace == own => true,
+        match self.owning_release(live) {
+            Some(owner) if self.reach.includes(&owner) => true,
+            _ if self.reach.is_by_name() => false,
             _ if live.namespace().is_some() => is_own(live.id()),
-            (None, Some(_)) => false,
-            (None, None) if live.kind() == Kind::ClusterRole => {
+            Some(_) => false,
+            None if live.kind() == Kind::ClusterRole => {
                 let mut bindings = self.of_kind(Kind::ClusterRoleBinding).chain(self.of_kind(Kind::RoleBinding));
                 bindings.any(|binding| role_of(binding) == live.id() && self.is_hook_in_reach(binding))
             }
-            (None, None) => service_accounts_of(live)
+            None => service_accounts_of(live)
                 .chain(backends_of(live).into_iter().map(|backend| backend.service))
                 .any(is_own),
         }

@@ -77,10 +77,9 @@ pub fn diagnose(checkup: &Checkup) -> Vec<Diagnosis> {
     let named =
         |rule: &'static Rule| (rule.check)(checkup).into_iter().map(|found| Diagnosis { rule: rule.id, ..found });
     let mut found: Vec<_> = RULES.iter().flat_map(named).collect();
-    if let Some(release) = checkup.reach.release() {
-        // A namespace that is going takes the release with it, whoever's object holds it up.
-        let is_going = checkup.is_terminating(&release.namespace);
-        found.retain(|one| one.release.as_ref() == Some(release) || is_going && one.rule == stuck_terminating::RULE.id);
+    if checkup.reach.is_by_name() {
+        let is_named = |one: &Diagnosis| one.release.as_ref().is_some_and(|release| checkup.reach.names(release));
+        found.retain(|one| is_named(one) || checkup.bears_on_all(one));
     }
     drop_symptoms(&mut found);
     causes::gather_effects(checkup, &mut found);
@@ -118,6 +117,13 @@ fn since(moment: Option<Timestamp>) -> String {
 }
 
 impl Checkup {
+    /// A namespace that is going takes the named releases with it, whoever's object holds it up.
+    pub(super) fn bears_on_all(&self, one: &Diagnosis) -> bool {
+        self.reach.is_by_name()
+            && one.rule == stuck_terminating::RULE.id
+            && self.reach.namespace().is_some_and(|namespace| self.is_terminating(namespace))
+    }
+
     /// The installed releases that no run of ours is changing.
     fn settled(&self) -> impl Iterator<Item = &LoadedRelease> {
         self.loaded_releases().filter(|loaded| loaded.is_installed() && loaded.holder().is_none())
@@ -125,7 +131,7 @@ impl Checkup {
 
     fn roll_back(&self, loaded: &LoadedRelease) -> Option<Remedy> {
         let is_serving = crate::release::is_serving(&loaded.history, |id| self.live.get(id).cloned());
-        loaded.roll_back(self.reach.release().is_some()).filter(|_| !is_serving)
+        loaded.roll_back(self.reach.is_by_name()).filter(|_| !is_serving)
     }
 
     fn finish(&self, loaded: &LoadedRelease) -> Option<Remedy> {

@@ -3,6 +3,7 @@
 mod deleting;
 mod example;
 mod previewing;
+mod reading;
 mod running;
 
 use std::fmt::Display;

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::tree::{Container, Node};
-use crate::doctor::{Changes, Checkup, Diagnosis, LoadedRelease, Reach};
+use crate::cluster::Cluster;
+use crate::doctor::{Changes, Checkup, Diagnosis, LoadedRelease, Reach, diagnose};
 use crate::manifest::{Kind, Mask};
 use crate::plan::ReleaseId;
 use crate::release::{History, Outcome, StepState};
-use crate::report::Severity;
+use crate::report::{Result, Severity};
 
 /// The rules whose errors hold up the next change or endanger data, and leave what runs as it is.
 const LEAVE_IT_SERVING: [&str; 6] =
@@ -45,7 +46,7 @@ pub struct Assessment {
     pub cause: String,
     /// The most severe first.
     pub findings: Vec<Diagnosis>,
-    /// For a release that was examined by itself, and has an error.
+    /// For a release that was examined by name, and has an error.
     pub changes: Option<Changes>,
     pub tree: Vec<Node>,
     pub not_checked: Vec<String>,
@@ -72,6 +73,20 @@ impl Assessment {
     /// Of a release that has yet to be examined.
     pub fn of_record(history: History) -> Self {
         Self::new(Reach::Release(history.id.clone()), Some(history))
+    }
+
+    /// How releases of one cluster stand. One with no record is left out, and one with a damaged record is an error.
+    pub async fn of_releases(
+        cluster: &Cluster,
+        releases: impl IntoIterator<Item = ReleaseId>,
+    ) -> Result<HashMap<ReleaseId, Self>> {
+        let mut all = HashMap::new();
+        for checkup in Checkup::of_releases(cluster, releases).await? {
+            checkup.check_readable()?;
+            let assessments = checkup.assessments(&diagnose(&checkup));
+            all.extend(assessments.into_iter().filter_map(|one| Some((one.release()?.clone(), one))));
+        }
+        Ok(all)
     }
 
     /// Of the findings in `reach` that belong to no release.
@@ -155,27 +170,30 @@ impl Assessment {
 }
 
 impl Checkup {
-    /// One for each release, given what [`diagnose`](crate::doctor::diagnose) found.
+    /// One for each release, given what [`diagnose`] found.
     pub fn assessments(&self, found: &[Diagnosis]) -> Vec<Assessment> {
         let mut by_release = HashMap::<_, Vec<_>>::new();
         for one in found {
-            // Of one release, all that was found bears on it.
-            by_release.entry(self.reach.release().or(one.release.as_ref())).or_default().push(one.clone());
+            let releases = if self.bears_on_all(one) { self.reach.named() } else { one.release.as_slice() };
+            for release in releases {
+                by_release.entry(release).or_default().push(one.clone());
+            }
         }
-        let not_checked = self.unread();
+        let (failed_reads, mut hooks) = (self.failed_reads(), self.hooks_with_pods());
         let damaged = self.damaged.iter().map(|(history, _)| (history, None));
         let all = self.loaded_releases().map(|loaded| (&loaded.history, Some(loaded))).chain(damaged);
         let assessment = |(history, loaded): (&History, Option<&LoadedRelease>)| {
-            let findings = by_release.get(&Some(&history.id)).cloned().unwrap_or_default();
-            let tree = loaded.map(|loaded| self.tree(loaded, &findings)).unwrap_or_default();
-            let (not_checked, lacks_pods) =
-                (not_checked.clone(), self.is_blind(Kind::Pod, Some(&history.id.namespace)));
+            let findings = by_release.remove(&history.id).unwrap_or_default();
+            let hooks = hooks.remove(&history.id).unwrap_or_default();
+            let tree = loaded.map(|loaded| self.tree(loaded, &hooks, &findings)).unwrap_or_default();
+            let not_checked = [failed_reads.clone(), self.unreadable_certificates(loaded)].concat();
+            let lacks_pods = self.is_blind(Kind::Pod, Some(&history.id.namespace));
             let has_error = findings.iter().any(|one| one.severity == Severity::Error);
-            let changed = loaded.filter(|loaded| has_error && loaded.is_installed() && self.reach.release().is_some());
+            let changed = loaded.filter(|loaded| has_error && loaded.is_installed() && self.reach.is_by_name());
             let changes = changed.map(|loaded| Changes::of(self, loaded));
             Assessment { findings, changes, tree, not_checked, lacks_pods, ..Assessment::of_record(history.clone()) }
                 .concluded()
         };
-        all.filter(|(history, _)| self.reach.release().is_none_or(|id| *id == history.id)).map(assessment).collect()
+        all.filter(|(history, _)| self.reach.includes(&history.id)).map(assessment).collect()
     }
 }

@@ -151,7 +151,7 @@ impl CachedCheckup {
         }
         let reach = &self.checkup.reach;
         let is_covered = object.namespace().is_some_and(|namespace| reach.covers(namespace));
-        let is_named = reach.release().is_none_or(|release| object.name().contains(&release.name));
+        let is_named = !reach.is_by_name() || reach.named().iter().any(|release| object.name().contains(&release.name));
         if is_covered && is_named { Impact::Unclear } else { Impact::None }
     }
 

@@ -253,7 +253,7 @@ impl LiveCheckup {
         Some(match scope.resource.known_kind() {
             Kind::Secret | Kind::ConfigMap | Kind::CustomResourceDefinition => scope.metadata_only(),
             Kind::Lease => scope.labelled(Selector::exists(keys::RELEASE)),
-            Kind::Event if self.reach.release().is_none() => scope.field("type", "=", "Warning"),
+            Kind::Event if !self.reach.is_by_name() => scope.field("type", "=", "Warning"),
             _ => scope,
         })
     }

@@ -1,7 +1,8 @@
 //! A release as a tree of objects down to containers.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde::ser::SerializeMap;
 use serde_json::Value;
@@ -10,6 +11,8 @@ use crate::doctor::checkup::WORKLOADS;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::health::{self, ContainerRef, Health, Rule, State};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::plan::ReleaseId;
+use crate::release::is_hook;
 use crate::report::{Severity, count};
 use crate::snapshot::Read;
 
@@ -92,15 +95,21 @@ impl Serialize for Node {
 }
 
 impl Checkup {
+    /// Each release's live hooks that run pods.
+    pub(super) fn hooks_with_pods(&self) -> HashMap<ReleaseId, Vec<&Object>> {
+        let workloads = WORKLOADS.into_iter().filter(|kind| kind.has_pods()).flat_map(|kind| self.of_kind(kind));
+        let hooks = workloads.filter(|live| is_hook(live));
+        hooks.filter_map(|live| Some((self.owning_release(live)?, live))).into_group_map()
+    }
+
     /// What is unwell comes first, and what merely exists last.
-    pub(super) fn tree(&self, loaded: &LoadedRelease, found: &[Diagnosis]) -> Vec<Node> {
+    pub(super) fn tree(&self, loaded: &LoadedRelease, hooks: &[&Object], found: &[Diagnosis]) -> Vec<Node> {
         let lasting = loaded.lasting().filter(|_| loaded.is_installed());
         let mut roots: Vec<_> = lasting.filter_map(|object| Some((object.id(), self.root(loaded, object)?))).collect();
         let mut seen: HashSet<_> = roots.iter().map(|(id, _)| id.clone()).collect();
         let namespaces: HashSet<_> = loaded.ever_run.keys().map(|id| id.namespace.as_deref()).collect();
-        for live in namespaces.into_iter().flat_map(|at| self.workloads_in(at)).filter(|live| live.kind().has_pods()) {
-            let is_own = || self.owning_release(live).as_ref() == Some(loaded.id());
-            if crate::release::is_hook(live) && is_own() && seen.insert(live.id()) {
+        for live in hooks.iter().filter(|live| namespaces.contains(&live.namespace())) {
+            if seen.insert(live.id()) {
                 let health = health::completion(live, &self.around(live.namespace()));
                 roots.push((live.id(), self.node(loaded, live, Role::Hook, health, 0)));
             }

@@ -1,0 +1,63 @@
+//! The whole histories of several releases of a namespace, in a few lists however many they are.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::History;
+use crate::cluster::Cluster;
+use crate::manifest::{Object, Selector, keys};
+use crate::release::{Journal, RunEntry, StoreKind};
+use crate::report::Result;
+
+/// More names than this would make a request's URL too long for some proxies.
+const MOST_NAMES: usize = 100;
+
+impl History {
+    /// Adds the superseded records and the journals to what [`Self::list_latest`] found in the namespace.
+    pub async fn complete(cluster: &Cluster, namespace: &str, latest: Vec<Self>) -> Result<Vec<Self>> {
+        let mut lists = Vec::new();
+        for some in latest.chunks(MOST_NAMES) {
+            // Journals are among our own records, whichever store has the revisions.
+            let own = Selector::any_of(some.iter().map(|one| Selector::equal(keys::RELEASE, &one.id.name)));
+            let own = cluster.scope(StoreKind::Own.store().holder(), Some(namespace))?.labelled(own);
+            lists.push((StoreKind::Own, own.field("type", "=", keys::RECORD_TYPE)));
+            for kind in StoreKind::ALL.into_iter().filter(|kind| kind.is_helm()) {
+                let held = some.iter().filter(|one| one.store == Some(kind));
+                if let Some(selector) = Selector::any_of(held.map(|one| kind.store().selector(Some(&one.id.name)))) {
+                    lists.push((kind, cluster.scope(kind.store().holder(), Some(namespace))?.labelled(selector)));
+                }
+            }
+        }
+        let listed = cluster.try_each(&lists, |(_, scope)| cluster.list(scope)).await;
+        let listed = listed.map_err(|error| error.during("cannot read the release records"))?;
+
+        let (mut stored, mut whole) = (HashMap::new(), BTreeMap::new());
+        for ((kind, _), objects) in lists.iter().zip(listed) {
+            stored.extend(objects.iter().map(|object| (object.id(), object.clone())));
+            for history in Self::group(*kind, objects) {
+                whole.insert((history.id.clone(), history.store), history);
+            }
+        }
+        let mut completed = Vec::new();
+        for one in latest {
+            // It has no records left if it was purged between the two reads.
+            if let Some(history) = whole.remove(&(one.id.clone(), one.store)) {
+                let (journal, runs) = Journal::stored_in(stored.get(&Journal::secret_id(&one.id)));
+                completed.push(Self { journal, runs, lease: one.lease, ..history });
+            }
+        }
+        Ok(completed)
+    }
+}
+
+impl Journal {
+    /// The journal and the latest runs. One that cannot be parsed counts as none, as in [`Self::load`].
+    pub(in crate::release) fn stored_in(secret: Option<&Object>) -> (Option<Self>, Vec<RunEntry>) {
+        let stored = |key| secret.and_then(|secret| secret.secret_value(key));
+        let journal = stored("journal").and_then(|json| serde_json::from_slice::<Self>(&json).ok());
+        let journal = journal.filter(|journal| journal.format == Self::FORMAT);
+        // An earlier version of this plugin wrote no entries, so its last run is known only by the journal.
+        let last = || Vec::from_iter(journal.iter().map(|journal| RunEntry::of(journal, journal.is_unfinished())));
+        let runs = stored("runs").and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_else(last);
+        (journal, runs)
+    }
+}
