@@ -81,7 +81,7 @@ pub fn judge_outcome(scene: &Scene<'_>) -> Judgement {
 }
 
 /// Stops at the first guard that refuses.
-pub(super) fn judge_whole<'g>(guards: impl Iterator<Item = &'g Guard>, scene: &Scene<'_>) -> Judgement {
+fn judge_whole<'g>(guards: impl Iterator<Item = &'g Guard>, scene: &Scene<'_>) -> Judgement {
     let mut verdict_set = VerdictSet::default();
     for guard in guards {
         if let Check::Start(check) | Check::Outcome(check) = guard.check
@@ -100,6 +100,11 @@ pub(super) fn judge_whole<'g>(guards: impl Iterator<Item = &'g Guard>, scene: &S
 #[cfg(test)]
 pub fn judge_without(name: &str, changes: &[Change], scene: &Scene<'_>) -> Judgement {
     judge_by(&GUARDS.iter().filter(|guard| guard.name != name).copied().collect::<Vec<_>>(), changes, scene)
+}
+
+#[cfg(test)]
+pub fn judge_whole_without(name: &str, scene: &Scene<'_>) -> Judgement {
+    judge_whole(GUARDS.iter().filter(|guard| guard.name != name), scene)
 }
 
 /// An object that is kept may need others that were to go with it, so the rest are heard again until none is added.

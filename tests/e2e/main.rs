@@ -29,6 +29,7 @@ mod lint;
 mod live_session;
 mod manual;
 mod newcomer;
+mod one_run;
 mod outages;
 mod policy;
 mod postgresql;

@@ -197,23 +197,30 @@ fn a_namespace_that_will_not_go_is_explained_and_not_reported_deleted() {
     app.apply(
         config_map("held").set("metadata.namespace", "$NS-inner").set("metadata.finalizers", "[example.com/hold]"),
     );
-    let mut run = app.lifecycle("run delete --purge --yes").spawn();
+    let mut run = app.lifecycle("run delete --purge --yes --timeout 20s").spawn();
     assert!(run.expect("example.com/hold").is_running());
+    run.finish().exited(1).says("timed out").never_says("-inner deleted");
+    assert!(app.exists("namespace/$NS-inner"));
 }
 
 #[test]
 fn secret_values_stay_out_of_previews_and_errors() {
     let secret = |value| object("v1", "Secret", "login").set("stringData.password", value);
     let app = installed(secret("first-hunter2"));
-    for (manifest, run) in [
-        (secret("second-hunter2"), "run init --dry-run=server"),
-        (secret("second-hunter2"), "run init -o json"),
-        (secret("second-hunter2").set("unknown", "field"), "run init"),
-        (secret("[second-hunter2]"), "run init"),
-        (secret("2222222222"), "run init"),
-        (secret("a").set("data.other", "not base64 hunter2"), "run init"),
+    // Each row names what shows that the output had occasion to quote the value.
+    for (manifest, run, code, occasion) in [
+        (secret("second-hunter2"), "run init --dry-run=server", 0, "+  password: "),
+        (secret("second-hunter2"), "diff init -o markdown", 1, "+  password: "),
+        (secret("second-hunter2"), "diff init --client -o json", 1, "+  password: "),
+        (secret("second-hunter2"), "run init -o json", 0, "configured"),
+        (secret("second-hunter2").set("unknown", "field"), "run init", 2, "secret/login"),
+        (secret("[second-hunter2]"), "run init", 2, "password"),
+        (secret("2222222222"), "run init", 2, "password"),
+        (secret("a").set("data.other", "not base64 hunter2"), "run init", 2, "other"),
     ] {
-        let outcome = app.write("all.yaml", manifest).lifecycle(run).run();
-        outcome.never_says("hunter2").never_says("c2Vjb25kLWh1bnRlcjI").never_says("2222222222");
+        let mut outcome = app.write("all.yaml", manifest).lifecycle(run).exits(code).says(occasion);
+        for value in ["hunter2", "Zmlyc3QtaHVudGVyMg", "c2Vjb25kLWh1bnRlcjI", "2222222222"] {
+            outcome = outcome.never_says(value);
+        }
     }
 }

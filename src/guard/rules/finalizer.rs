@@ -116,3 +116,36 @@ fn held(contents: &Contents, peers: &Peers, scene: &Scene<'_>, unknown: &mut Vec
     found.retain(|object| object.texts("metadata.finalizers").iter().any(is_custom));
     found.into_iter().unique_by(Object::id).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use crate::guard::testing::*;
+    use crate::guard::{Others, Peers};
+    use crate::manifest::Object;
+    use crate::release::StatusCode;
+    use crate::stack::Contents;
+
+    #[test]
+    fn verdicts() {
+        let own = [workload("Deployment", "operator"), widget_crd("v1", "size")];
+        let beside = |widget: &Object, is_kept: bool| {
+            let contents = vec![Some(Contents::of(&chart("app", own.to_vec()), "test"))];
+            let peers = Some((Rc::new(Peers { contents, ..Peers::default() }), 0));
+            let others = Others { peers, kept: Vec::from_iter(is_kept.then(|| widget.id())), ..Others::default() };
+            Trial { others, ..live([widget]).recording(&own, StatusCode::Deployed).phase("delete") }
+        };
+        let held = object("Widget", "w").with("metadata.finalizers", serde_json::json!(["example.com/hold"]));
+        let rows = [
+            (beside(&object("Widget", "w"), false), None, ""),
+            (beside(&held, false), None, "refuse: app cannot be deleted while it has to finalize"),
+            (beside(&held, false).flag("ignore-needs"), None, ""),
+            (beside(&held, true), None, "keep: kept, to finalize"),
+            (beside(&held.clone().terminating(), false), None, "amend: AwaitGone"),
+            (beside(&held.clone().owned_by(&object("ConfigMap", "gone")), false), None, "amend: AwaitGone"),
+            (beside(&held, false).denying("Widget"), None, "not checked"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use objects::*;
 
-pub use super::judge::judge_without;
+pub use super::judge::{judge_whole_without, judge_without};
 use super::rules::{Check, Guard};
 use super::verdict::Verdict;
 pub use super::{Apply, Cause, Change, DeleteMode, Obstacle, Operation, Purpose, Rollout};

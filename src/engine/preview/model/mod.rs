@@ -1,6 +1,7 @@
 //! A seeded model test of the safety policy: random clusters, commands and denied reads, with no cluster.
 
 mod oracle;
+mod runs;
 mod world;
 
 use self::world::{Dice, World};
@@ -168,7 +169,7 @@ fn a_denied_read_never_deletes_more() {
     assert!(runs_that_delete > SEEDS as usize / 6, "only {runs_that_delete} runs delete anything");
 }
 
-/// The guards of a whole run see no change, and have their tables.
+/// `runs` does the same for the guards of a whole run.
 #[test]
 fn the_oracle_finds_harm_with_any_one_guard_of_changes_switched_off() {
     let of_changes = crate::guard::GUARDS.iter().filter(|guard| guard.judges_changes());

@@ -1,0 +1,4 @@
+manifest_plan:
+  init:
+    - {action: apply, file: first}
+    - {action: apply, file: second, delay: 3}

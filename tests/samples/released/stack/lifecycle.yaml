@@ -1,0 +1,4 @@
+name: shop
+releases:
+  db: {path: ../app, values: [{greeting: first}]}
+  web: {path: ../app, values: [{greeting: first}], needs: [db]}
