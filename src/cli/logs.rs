@@ -10,7 +10,6 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, failed_to_read};
-use super::status;
 use crate::cluster::{ApiError, Cluster};
 use crate::doctor::Reach;
 use crate::doctor::checkup::live::{Assessment, Container, LiveCheckup};
@@ -72,7 +71,9 @@ struct Logs<'a> {
 
 impl Logs<'_> {
     async fn print(&self, release: &ReleaseId) -> Result<()> {
-        let assessment = status::examine(self.cluster, release).await?;
+        let examined = Assessment::of_releases(self.cluster, [release.clone()]);
+        let (history, examined) = tokio::join!(History::load_existing(self.cluster, release), examined);
+        let assessment = history.and_then(|it| examined?.remove(release).ok_or(it.absent())).map_err(failed_to_read)?;
         check_pods(&assessment)?;
         let has_log = |one: &&Container| if self.args.previous { one.source.restarts > 0 } else { one.has_started };
         let containers: Vec<_> = assessment.containers().filter(has_log).collect();

@@ -30,6 +30,7 @@ mod stack;
 mod status;
 mod subject;
 mod unlock;
+mod watch;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

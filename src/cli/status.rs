@@ -4,12 +4,11 @@ use super::address::Naming;
 use super::context::{Context, failed_to_read};
 use super::flags::{OutputFlag, SourceFlags};
 use super::stack::{StackFlags, live};
+use super::watch::{Assessments, StatusDisplay};
 use crate::cluster::Cluster;
-use crate::doctor::Reach;
-use crate::doctor::checkup::live::{Assessment, LiveCheckup};
 use crate::plan::ReleaseId;
 use crate::release::History;
-use crate::report::{FailureKind, Result};
+use crate::report::Result;
 use crate::source::stack::file_at;
 use crate::ui::{self, StatusView};
 
@@ -59,49 +58,32 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     show(cx, &cx.connect().await?, &release, args.output, args.watch).await
 }
 
-async fn show(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: OutputFlag, watches: bool) -> Result<()> {
-    if watches {
-        return watch(cx, cluster, release, output).await;
-    }
-    let assessment = examine(cluster, release).await?;
-    let view = StatusView::of(&assessment, &cx.connection.to_repeat()).map_err(failed_to_read)?;
-    cx.ui.result(output.format, &view, |style| ui::status(&view, style));
-    Ok(())
-}
-
-/// How a release that must have a record stands.
-pub async fn examine(cluster: &Cluster, release: &ReleaseId) -> Result<Assessment> {
-    let (history, assessments) =
-        tokio::join!(History::load_existing(cluster, release), Assessment::of_releases(cluster, [release.clone()]));
-    let history = history.map_err(failed_to_read)?;
-    assessments.map_err(failed_to_read)?.remove(release).ok_or_else(|| failed_to_read(history.absent()))
-}
-
-async fn watch(cx: &Context, cluster: &Cluster, release: &ReleaseId, output: OutputFlag) -> Result<()> {
-    History::load_existing(cluster, release).await.map_err(failed_to_read)?;
-    let mut live = LiveCheckup::new(cluster, Reach::Release(release.clone()));
-    let (mut links, mut display) = (live.link(), ui::tree::Watched::new(&cx.ui, output.format));
-    loop {
-        let outcome = {
-            let mut next = std::pin::pin!(live.next());
-            loop {
-                tokio::select! {
-                    outcome = &mut next => break outcome,
-                    Ok(()) = links.changed() => display.set_caveat(links.borrow().caveat()),
-                }
-            }
+pub async fn show(
+    cx: &Context,
+    cluster: &Cluster,
+    release: &ReleaseId,
+    output: OutputFlag,
+    watches: bool,
+) -> Result<()> {
+    let clusters = vec![(cluster, vec![release.clone()])];
+    let display = StatusDisplay { cx, clusters, format: output.format, lines: ui::status };
+    let view = |all: &Assessments<'_>| {
+        all.values().next().map(|one| StatusView::of(one, &cx.connection.to_repeat())).transpose()
+    };
+    // It names a release of a similar name, if there is no such one.
+    let check_exists = async || History::load_existing(cluster, release).await.map_err(failed_to_read);
+    if !watches {
+        return match display.once(|all| view(all)?.ok_or_else(|| History::empty(release.clone()).absent())).await {
+            Err(failure) => check_exists().await.and(Err(failure)),
+            shown => shown,
         };
-        match outcome {
-            // The connection may come back.
-            Err(failure) if failure.kind == FailureKind::Failed => continue,
-            outcome => outcome.map_err(failed_to_read)?,
-        }
-        let Some(assessment) = live.assessment_of(release) else {
+    }
+    check_exists().await?;
+    let until_removed = |all: &Assessments<'_>| {
+        if all.is_empty() {
             cx.ui.note(format!("the release {} has been removed", release.name));
-            return Ok(());
-        };
-        if !display.show(&StatusView::of(&assessment, &cx.connection.to_repeat()).map_err(failed_to_read)?) {
-            return Ok(());
         }
-    }
+        view(all)
+    };
+    display.watch(until_removed).await
 }

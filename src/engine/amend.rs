@@ -7,10 +7,9 @@ use crate::report::{Failure, Result};
 /// The versions to store again, in order. None if there is nothing to amend.
 pub fn amended(history: &History, amendment: &Amendment) -> Result<Vec<ReleaseVersion>> {
     let latest = history.version(None)?;
-    let is_deployed_earlier =
-        |record: &&crate::release::Record| record.code == StatusCode::Deployed && record.revision < latest.revision();
+    let is_deployed_earlier = |code, revision| code == StatusCode::Deployed && revision < latest.revision();
     let earlier: Vec<_> =
-        history.records.iter().filter(is_deployed_earlier).filter_map(|record| record.open().ok()).collect();
+        history.readable().filter(|old| is_deployed_earlier(old.status.code, old.revision())).collect();
     let marked = |version: &ReleaseVersion, code, details: &str| {
         let mut version = version.clone();
         (version.status.code, version.status.details, version.status.deleted) = (code, details.to_owned(), None);
@@ -41,7 +40,8 @@ pub fn amended(history: &History, amendment: &Amendment) -> Result<Vec<ReleaseVe
                     && latest.status.hooks.get(&hook.key()).is_some_and(|run| run.phase != HookPhase::Succeeded)
             };
             // Had this revision succeeded, it would have superseded the earlier one.
-            let before = if earlier.is_empty() && !latest.hooks()?.iter().any(has_stopped_it) {
+            let has_earlier = history.records.iter().any(|old| is_deployed_earlier(old.code, old.revision));
+            let before = if !has_earlier && !latest.hooks()?.iter().any(has_stopped_it) {
                 StatusCode::Deployed
             } else {
                 StatusCode::Failed

@@ -9,13 +9,13 @@ use tokio::time::Instant;
 
 use super::event::{Done, Event, Events, ObjectStatus, StepRef};
 use super::options::Options;
-use super::request::Request;
+use super::preview::Preview;
 use crate::cluster::{ApplyOptions, Cluster, Patch};
 use crate::guard::{Cleared, Projection};
 use crate::health::{Health, State};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{HookEvent, ReleaseId};
-use crate::release::{HookPhase, HookRun, JournalWriter, Store};
+use crate::release::{HookPhase, HookRun, JournalWriter};
 use crate::report::{Failure, Result, short_duration};
 use crate::snapshot::ClusterSnapshot;
 
@@ -27,23 +27,12 @@ const TTL: &str = "ttlSecondsAfterFinished";
 const HELD_TTL: i64 = 3600;
 
 #[derive(Clone)]
-pub struct Run<'a> {
-    pub request: &'a Request,
+pub struct StepContext<'a> {
+    pub preview: &'a Preview,
     /// Fenced by the release's lock.
     pub cluster: Cluster,
     pub events: &'a Events,
-    pub options: &'a Options,
-    pub release: &'a ReleaseId,
-    pub store: &'static dyn Store,
-    pub phase: &'a str,
-    /// Whether Argo CD's sync waves order its deletions.
-    pub has_waves: bool,
-    /// The journal's `run`.
-    pub id: &'a str,
     pub journal: &'a JournalWriter,
-    /// The UID and resource version of each object as the preview found it.
-    pub previewed: &'a HashMap<ObjectId, (String, String)>,
-    pub previewed_at: Instant,
     pub memory: &'a Memory,
     pub step: StepRef,
     /// The same in a resumed run.
@@ -100,27 +89,36 @@ impl Memory {
         self.disturbed_at.set(Some(Instant::now()));
     }
 
+    /// Notes an object as this run's own, so that a later step may delete it though the preview never saw it.
     pub fn made(&self, live: &Object) {
         self.made.borrow_mut().insert(live.id(), live.uid().to_owned());
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> StepContext<'a> {
+    pub fn options(&self) -> &'a Options {
+        &self.preview.request.options
+    }
+
+    /// As its objects know it.
+    pub fn release(&self) -> &'a ReleaseId {
+        &self.preview.request.plan.bundle.release
+    }
+
     pub fn shown(&self, id: &ObjectId) -> String {
-        id.seen_from(&self.release.namespace)
+        id.seen_from(&self.release().namespace)
     }
 
     pub fn did(&self, id: &ObjectId, done: Done, detail: Option<String>) {
         self.events.emit(Event::Object { step: self.step.clone(), object: self.shown(id), done, detail });
     }
 
-    /// Notes an object as this run's own, so that a later step may delete it though the preview never saw it.
-    pub fn made(&self, live: &Object) {
-        self.memory.made(live);
-    }
-
     pub fn uid_made(&self, id: &ObjectId) -> Option<String> {
         self.memory.made.borrow().get(id).cloned()
+    }
+
+    pub fn has_made(&self, live: &Object) -> bool {
+        self.uid_made(&live.id()).as_deref() == Some(live.uid())
     }
 
     pub fn output(&self, source: &str) -> Output<'a> {
@@ -149,7 +147,7 @@ impl<'a> Run<'a> {
         let restored = self
             .cluster
             .writer(&cleared)
-            .patch(job, Patch::Merge(json!({"spec": {TTL: own}})), ApplyOptions::by(self.store.manager()))
+            .patch(job, Patch::Merge(json!({"spec": {TTL: own}})), ApplyOptions::by(self.preview.request.manager()))
             .await;
         if let Some(error) = restored.err().filter(|error| !error.is_not_found()) {
             self.events.warn(format!("{} will delete itself only an hour after it ends: {error}", self.shown(job)));
@@ -174,7 +172,7 @@ impl<'a> Run<'a> {
         };
         while !is_done().await? {
             if started.elapsed() > limit {
-                return Err(Run { timeout: limit, ..self.clone() }.timed_out(what));
+                return Err(StepContext { timeout: limit, ..self.clone() }.timed_out(what));
             }
             if !has_told && started.elapsed() > Duration::from_millis(500) {
                 has_told = true;

@@ -52,9 +52,10 @@ impl Diff {
     /// The summary must be that of a dry run.
     pub(super) fn of(summary: &Summary) -> Self {
         let mut diff = Self { unchanged: summary.count(ChangeKind::Unchanged), ..Self::default() };
+        let sides = ["live", "planned"];
         for removal in &summary.removals {
             diff.delete += 1;
-            let gone = compare(&removal.id, Edit::Delete, true, removal.live.as_ref(), None);
+            let gone = compare(sides, &removal.id, Edit::Delete, true, removal.live.as_ref(), None);
             diff.objects.push(ObjectDiff { data: removal.is_data, ..gone });
         }
         for change in summary.changes.iter().filter(|change| change.kind != ChangeKind::Unchanged) {
@@ -62,7 +63,7 @@ impl Diff {
             let (total, edit) =
                 if before.is_some() { (&mut diff.update, Edit::Update) } else { (&mut diff.create, Edit::Create) };
             *total += 1;
-            diff.objects.push(compare(&change.id, edit, change.validated, before.as_ref(), Some(after)));
+            diff.objects.push(compare(sides, &change.id, edit, change.validated, before.as_ref(), Some(after)));
         }
 
         diff
@@ -79,7 +80,7 @@ impl Diff {
                 _ => (&mut diff.update, Some(Edit::Update)),
             };
             *total += 1;
-            diff.objects.extend(edit.map(|edit| compare_as(sides, &id, edit, true, before, after)));
+            diff.objects.extend(edit.map(|edit| compare(sides, &id, edit, true, before, after)));
         }
         diff.objects.iter_mut().for_each(|object| mask.apply(&mut object.diff));
         diff
@@ -100,16 +101,6 @@ impl Diff {
 }
 
 fn compare(
-    id: &ObjectId,
-    change: Edit,
-    validated: bool,
-    before: Option<&Object>,
-    after: Option<&Object>,
-) -> ObjectDiff {
-    compare_as(["live", "planned"], id, change, validated, before, after)
-}
-
-fn compare_as(
     [from, to]: [&str; 2],
     id: &ObjectId,
     change: Edit,
@@ -153,7 +144,7 @@ mod tests {
     fn a_secrets_diff_shows_which_key_changes_and_no_value() {
         let secret = |data| fixture(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, data: {data}}}"));
         let (before, after) = (secret("{same: c2FtZQ==, token: b2xk}"), secret("{same: c2FtZQ==, token: bmV3}"));
-        let diff = compare(&after.id(), Edit::Update, true, Some(&before), Some(&after)).diff;
+        let diff = compare(["live", "planned"], &after.id(), Edit::Update, true, Some(&before), Some(&after)).diff;
         assert!(diff.contains("-  token: \"*** (before)\"\n+  token: \"*** (after)\"\n"), "{diff}");
         assert!(["c2FtZQ==", "b2xk", "bmV3"].iter().all(|value| !diff.contains(value)));
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::context::Run;
+use super::context::StepContext;
 use super::event::Done;
 use crate::guard::{self, Cause, Change, Cleared, Judgement, Operation, Ruling, Scene};
 use crate::manifest::{Kind, Object, ObjectId};
@@ -26,8 +26,8 @@ pub struct PlannedDeletion {
 }
 
 impl PlannedDeletion {
-    pub fn new(run: &Run<'_>, cleared: &Cleared, live: Object) -> Self {
-        Self { cleared: cleared.clone(), live, judged_at: run.previewed_at }
+    pub fn new(run: &StepContext<'_>, cleared: &Cleared, live: Object) -> Self {
+        Self { cleared: cleared.clone(), live, judged_at: run.preview.made_at }
     }
 
     /// Anyone may put anything in these, at any moment.
@@ -35,9 +35,9 @@ impl PlannedDeletion {
         matches!(self.live.kind(), Kind::Namespace | Kind::CustomResourceDefinition)
     }
 
-    fn is_due(&self, run: &Run<'_>) -> bool {
+    fn is_due(&self, run: &StepContext<'_>) -> bool {
         let is_own_hook = self.cleared.change().as_delete().is_some_and(|delete| delete.cause.is_hook_policy())
-            && run.uid_made(&self.live.id()).as_deref() == Some(self.live.uid());
+            && run.has_made(&self.live);
         !is_own_hook && (self.is_container() || !is_fresh(run, self.judged_at))
     }
 
@@ -62,14 +62,14 @@ impl PlannedDeletion {
     }
 }
 
-fn is_fresh(run: &Run<'_>, read_at: Instant) -> bool {
+fn is_fresh(run: &StepContext<'_>, read_at: Instant) -> bool {
     read_at.elapsed() < FRESH && run.memory.disturbed_at.get().is_none_or(|disturbed| disturbed < read_at)
 }
 
 /// Takes out of `planned` what the guards now keep, if any of the `next` to go was judged too long ago. It fails if they
 /// refuse a deletion, or if one would take more than was shown.
 pub async fn deletions(
-    run: &Run<'_>,
+    run: &StepContext<'_>,
     planned: &mut Vec<PlannedDeletion>,
     is_next: impl Fn(&PlannedDeletion) -> bool,
 ) -> Result<()> {
@@ -115,14 +115,14 @@ pub async fn deletions(
 }
 
 /// Judges a change again, now that more is known of its object.
-pub async fn change(run: &Run<'_>, change: Change) -> Result<Cleared> {
+pub async fn change(run: &StepContext<'_>, change: Change) -> Result<Cleared> {
     let mut judgement = ask(run, &[], |scene| guard::judge(std::slice::from_ref(&change), scene)).await?;
     Failure::joined(&judgement.refusals)?;
     let cleared = judgement.rulings.pop().and_then(Ruling::cleared);
     cleared.ok_or_else(|| Failure::failed(format!("{} may no longer be changed", run.shown(&change.id))))
 }
 
-async fn ask<T>(run: &Run<'_>, objects: &[Object], question: impl Fn(&Scene<'_>) -> T) -> Result<T> {
+async fn ask<T>(run: &StepContext<'_>, objects: &[Object], question: impl Fn(&Scene<'_>) -> T) -> Result<T> {
     let catalog = run.cluster.catalog();
     let mut snapshot = {
         let mut reads = run.memory.reads.borrow_mut();
@@ -130,14 +130,14 @@ async fn ask<T>(run: &Run<'_>, objects: &[Object], question: impl Fn(&Scene<'_>)
         reads.get_or_insert_with(|| (ClusterSnapshot::new(catalog.clone()), Instant::now())).0.share()
     };
     snapshot.read(&run.cluster, objects).await?;
-    let facts = run.request.facts(&run.cluster, &catalog)?;
+    let facts = run.preview.request.facts(&run.cluster, &catalog)?;
     let answer = |snapshot: &ClusterSnapshot| {
         question(&Scene { facts: &facts, snapshot, projection: &run.memory.projection.borrow(), together: None })
     };
     snapshot.ask(&run.cluster, answer).await
 }
 
-fn keep(run: &Run<'_>, deletion: &PlannedDeletion, reason: String, kept: &mut HashSet<ObjectId>) -> Result<()> {
+fn keep(run: &StepContext<'_>, deletion: &PlannedDeletion, reason: String, kept: &mut HashSet<ObjectId>) -> Result<()> {
     let id = deletion.live.id();
     if deletion.cleared.change().as_delete().is_some_and(|delete| delete.cause.has_successor()) {
         return Err(not_deleted(run, &id, &reason));
@@ -149,10 +149,10 @@ fn keep(run: &Run<'_>, deletion: &PlannedDeletion, reason: String, kept: &mut Ha
     Ok(())
 }
 
-fn check_within(run: &Run<'_>, now: &Cleared, shown: &Cleared) -> Result<()> {
+fn check_within(run: &StepContext<'_>, now: &Cleared, shown: &Cleared) -> Result<()> {
     let known: HashSet<_> = shown.taken().iter().map(|one| one.object.uid()).collect();
     let is_newcomer = |Dependent { object, link }: &&Dependent| {
-        let is_expected = object.is_terminating() || Ownership::of(object, run.release) == Ownership::Ours;
+        let is_expected = object.is_terminating() || Ownership::of(object, run.release()) == Ownership::Ours;
         !known.contains(object.uid()) && !(matches!(link, Link::Content | Link::Instance) && is_expected)
     };
     let reason = match (now.taken().iter().find(is_newcomer), now.data()) {
@@ -163,7 +163,7 @@ fn check_within(run: &Run<'_>, now: &Cleared, shown: &Cleared) -> Result<()> {
     Err(not_deleted(run, now.id(), &reason))
 }
 
-fn not_deleted(run: &Run<'_>, id: &ObjectId, reason: &str) -> Failure {
+fn not_deleted(run: &StepContext<'_>, id: &ObjectId, reason: &str) -> Failure {
     Failure::failed(format!("{} was not deleted: {reason}", run.shown(id)))
         .hint("run again to see what would be deleted now")
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::sync::Mutex;
 
 use super::amend::amended;
-use super::context::{Memory, Run};
+use super::context::{Memory, StepContext};
 use super::event::{Done, Events};
 use super::execute;
 use super::preview::Preview;
@@ -28,7 +28,6 @@ pub struct RunRecorder<'a> {
     /// Fenced by the lock.
     pub cluster: Cluster,
     pub journal: JournalWriter,
-    pub run: String,
     preview: &'a Preview,
     history: Mutex<History>,
     lock: Cell<Option<Lock>>,
@@ -47,7 +46,6 @@ impl<'a> RunRecorder<'a> {
         let (journal, fence) = (journal(preview, holder), lock.as_ref().map(Lock::fence));
         let cluster = fence.clone().map_or_else(|| preview.cluster.clone(), |fence| preview.cluster.fenced(fence));
         Self {
-            run: journal.run.clone(),
             journal: JournalWriter::after(
                 preview.request.history.runs(),
                 preview.version.is_some(),
@@ -70,10 +68,7 @@ impl<'a> RunRecorder<'a> {
         match &preview.namespace {
             Namespace::Present => {}
             Namespace::Absent => return Ok(Self::unrecorded(preview)),
-            Namespace::ToCreate(write) => {
-                let made = execute::put(cluster, write).await;
-                memory.made(&made.map_err(|error| error.during("cannot create the namespace"))?);
-            }
+            Namespace::ToCreate(write) => memory.made(&execute::apply::namespace(cluster, write).await?),
         }
         let holder = Holder::this_process(&request.phase.name);
         let lock = Lock::acquire(cluster, request.release(), &holder, request.history.lease.as_ref()).await?;
@@ -115,7 +110,7 @@ impl<'a> RunRecorder<'a> {
             return self.set(&mut history, &mut version, code, details).await;
         }
         let (status, now) = (&mut version.status, Some(Timestamp::now()));
-        (status.code, status.details, status.run) = (code, details, Some(self.run.clone()));
+        (status.code, status.details, status.run) = (code, details, Some(self.preview.request.run_id.clone()));
         (status.deployed, status.deleted) = (now, None);
         status.first_deployed =
             latest.filter(|_| history.is_installed()).and_then(|latest| latest.status.first_deployed).or(now);
@@ -140,7 +135,8 @@ impl<'a> RunRecorder<'a> {
         details: String,
     ) -> Result<()> {
         let details = details.lines().next().unwrap_or_default().chars().take(MAX_DETAILS).collect();
-        (version.status.code, version.status.details, version.status.run) = (code, details, Some(self.run.clone()));
+        (version.status.code, version.status.details, version.status.run) =
+            (code, details, Some(self.preview.request.run_id.clone()));
         history.update(&self.cluster, version).await
     }
 
@@ -154,21 +150,22 @@ impl<'a> RunRecorder<'a> {
         let is_unmarked = |latest: &ReleaseVersion| {
             self.preview.request.phase.intent == Intent::Remove
                 && latest.status.code != StatusCode::Uninstalled
-                && (latest.status.code, latest.status.run.as_ref()) != (StatusCode::Uninstalling, Some(&self.run))
+                && (latest.status.code, latest.status.run.as_ref())
+                    != (StatusCode::Uninstalling, Some(&self.preview.request.run_id))
         };
         let Some(mut latest) = history.current()?.filter(is_unmarked) else { return Ok(()) };
         latest.status.hooks.extend(memory.hook_runs.borrow().clone());
         self.set(&mut history, &mut latest, StatusCode::Uninstalling, "Deletion in progress".into()).await
     }
 
-    pub async fn amend(&self, run: &Run<'_>, amendment: &Amendment) -> Result<()> {
+    pub async fn amend(&self, run: &StepContext<'_>, amendment: &Amendment) -> Result<()> {
         let mut history = self.history.lock().await;
         // Helm knows nothing of our lock, and running hooks has given it time.
         if *amendment == Amendment::Complete && history.check_unchanged(&run.cluster).await.is_err() {
             run.events.warn("another client is changing the release, so this run does not record a status");
             return Ok(());
         }
-        let latest = history.latest().map(|latest| latest.revision);
+        let latest = history.revision();
         for mut version in amended(&history, amendment)? {
             if Some(version.revision()) == latest {
                 version.status.hooks.extend(run.memory.hook_runs.borrow().clone());
@@ -363,11 +360,7 @@ fn journal(preview: &Preview, holder: &Holder) -> Journal {
         run: request.run_id.clone(),
         holder: holder.description.clone(),
         phase: request.phase.name.clone(),
-        revision: preview
-            .version
-            .as_ref()
-            .map(ReleaseVersion::revision)
-            .or(request.history.latest().map(|latest| latest.revision)),
+        revision: preview.version.as_ref().map(ReleaseVersion::revision).or(request.history.revision()),
         rolled_back_to: request.rolled_back_to,
         fingerprint: request.fingerprint.clone(),
         subcharts: request.resumed.as_ref().map_or(&request.draft.subcharts, |resumed| &resumed.subcharts).clone(),

@@ -7,8 +7,7 @@ use crate::manifest::Mask;
 use crate::plan::values::Values;
 use crate::plan::{Bundle, Derivation, Effect, Intent, Phase, Plan, ReleaseId, Step};
 use crate::plan::{RunInput, mask_of};
-use crate::release::{History, Journal, Lock, Outcome, ReleaseVersion};
-use crate::release::{Holder, digest};
+use crate::release::{History, Holder, Journal, ReleaseVersion, digest};
 use crate::report::{Failure, Result};
 use crate::source::Loaded;
 use jiff::Timestamp;
@@ -84,7 +83,7 @@ impl Request {
 
     /// Renders a plan file again, now that its templates can be told of the run.
     fn rendered(mut self, arguments: Values, is_draft_stored: bool) -> Result<Self> {
-        let (name, latest) = (self.phase.name.clone(), self.history.latest().map(|latest| latest.revision));
+        let (name, latest) = (self.phase.name.clone(), self.history.revision());
         let adds_one = self.resumed.is_none() && !self.phase.is_custom() && self.phase.intent == Intent::Deploy;
         let revision = latest.filter(|_| !adds_one).unwrap_or(self.history.next_revision());
         self.secrets = mask_of(&self.phase.parameters, &arguments);
@@ -147,14 +146,10 @@ impl Request {
 
     /// Returns the release to `revision`, or else to its last successful earlier version.
     pub fn rollback(revision: Option<u32>, history: History, how: Derivation, options: Options) -> Result<Self> {
-        let latest = history.version(None)?;
+        history.version(None)?;
         // A rollback that was cut short has added a revision, which must not shift the default.
-        let is_cut_short = |journal: &&Journal| {
-            journal.revision == Some(latest.revision())
-                && (matches!(journal.outcome, Outcome::Running | Outcome::Interrupted)
-                    || options.resume && has_not_ended(journal, &history))
-        };
-        let unfinished = history.journal.as_ref().filter(is_cut_short).and_then(|journal| journal.rolled_back_to);
+        let resumed = history.unfinished().filter(|journal| options.resume && journal.revision == history.revision());
+        let unfinished = history.cut_short().or(resumed).and_then(|journal| journal.rolled_back_to);
         let revision =
             revision.or(unfinished).or(history.rollback_target().map(|record| record.revision)).ok_or_else(|| {
                 Failure::refused(format!(
@@ -232,6 +227,11 @@ impl Request {
         })
     }
 
+    /// The field manager that applies the release's objects.
+    pub(super) fn manager(&self) -> &'static str {
+        self.draft.store.store().manager()
+    }
+
     /// Where its records and its lock are. The bundle says where its objects go.
     pub fn release(&self) -> &ReleaseId {
         &self.history.id
@@ -243,14 +243,9 @@ impl Request {
     }
 }
 
-/// A run that was killed after its last step has a finished journal, but never told anyone, and has left its lock.
-fn has_not_ended(journal: &Journal, history: &History) -> bool {
-    journal.is_unfinished() || history.lease.as_ref().is_some_and(|lease| Lock::holder(lease) == journal.holder)
-}
-
 /// Whether the journal is of the latest revision, and of the same source and values as `draft`.
 fn is_of(journal: &Journal, history: &History, draft: &ReleaseVersion, fingerprint: &str) -> bool {
-    journal.revision == history.latest().map(|latest| latest.revision)
+    journal.revision == history.revision()
         && journal.fingerprint == fingerprint
         && journal.subcharts.as_ref().zip(draft.subcharts.as_ref()).is_none_or(|(then, now)| then == now)
 }
@@ -264,19 +259,11 @@ fn fingerprint_of(draft: &ReleaseVersion, phase: &Phase, arguments: &Values) -> 
 }
 
 fn resumable(history: &History, draft: &ReleaseVersion, fingerprint: &str, options: &Options) -> Option<Journal> {
-    history.journal.clone().filter(|journal| {
-        options.resume && has_not_ended(journal, history) && is_of(journal, history, draft, fingerprint)
-    })
+    history.unfinished().filter(|journal| options.resume && is_of(journal, history, draft, fingerprint)).cloned()
 }
 
 /// Whether this same install was killed or interrupted, perhaps after its volume took the password that it generated.
 fn is_install_cut_short(history: &History, draft: &ReleaseVersion) -> bool {
-    let is_cut_short = |journal: &Journal| {
-        journal.phase == Phase::INIT && matches!(journal.outcome, Outcome::Running | Outcome::Interrupted)
-    };
-    history.deployed().is_none()
-        && history
-            .journal
-            .as_ref()
-            .is_some_and(|journal| is_cut_short(journal) && is_of(journal, history, draft, &draft.spec.fingerprint()))
+    let is_same = |run: &Journal| run.phase == Phase::INIT && is_of(run, history, draft, &draft.spec.fingerprint());
+    history.deployed().is_none() && history.cut_short().is_some_and(is_same)
 }

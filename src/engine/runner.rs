@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::consent::{self, Approved};
-use super::context::{Memory, Run};
+use super::context::{Memory, StepContext};
 use super::event::{Event, Events, StepInfo, StepRef};
 use super::options::Options;
 use super::preview::Preview;
@@ -43,8 +43,8 @@ impl Approved {
             && let [Work::Apply(crds)] = task.works()
         {
             let quiet = Events::quiet();
-            let run = Run { timeout: task.timeout, ..context(&preview, &recorder, &memory, &quiet) };
-            execute::apply(&run, crds).await.map_err(Failure::after_a_write)?;
+            let run = StepContext { timeout: task.timeout, ..context(&preview, &recorder, &memory, &quiet) };
+            execute::apply::run(&run, crds).await.map_err(Failure::after_a_write)?;
         }
         let names: Vec<_> = preview.request.plan.bundle.crds.iter().map(|crd| crd.name()).collect();
         events.note(format!(
@@ -62,8 +62,7 @@ impl Approved {
     /// Creates the release's namespace ahead of the run, for when other releases are about to start in it.
     pub async fn create_namespace(&self) -> Result<()> {
         let Namespace::ToCreate(write) = &self.0.namespace else { return Ok(()) };
-        let made = execute::put(&self.0.cluster, write).await;
-        made.map(drop).map_err(|error| error.during("cannot create the namespace"))
+        execute::apply::namespace(&self.0.cluster, write).await.map(drop)
     }
 
     /// For after [`Self::create_namespace`], of this run or another.
@@ -88,7 +87,7 @@ impl Approved {
         events.emit(Event::RunStarted { steps });
 
         let (run, current) = (context(&preview, &recorder, &memory, events), Cell::new(None));
-        let steps = Steps { preview: &preview, recorder: &recorder, run: &run, confirm, current: &current, first };
+        let steps = Steps { recorder: &recorder, run: &run, confirm, current: &current, first };
         let lost = async {
             match recorder.fence() {
                 Some(fence) => Lock::lost(fence).await,
@@ -115,7 +114,7 @@ impl Approved {
             }
             recorder.close(&outcome, &memory, events).await?;
             match &preview.last_deletion {
-                Some(namespace) if outcome.is_ok() => delete_own_namespace(&preview, &run, namespace).await,
+                Some(namespace) if outcome.is_ok() => delete_own_namespace(&run, namespace).await,
                 _ => Ok(()),
             }
         };
@@ -129,13 +128,13 @@ impl Approved {
         let outcome = outcome.and(closed);
         let (revision, status, notes) = recorder.recorded_status();
         events.emit(Event::RunFinished {
-            release: run.release.name.clone(),
-            phase: run.phase.to_owned(),
+            release: run.release().name.clone(),
+            phase: preview.request.phase.name.clone(),
             outcome: Outcome::of(&outcome),
             revision,
             status,
             seconds: started.elapsed().as_secs_f64(),
-            notes: if outcome.is_ok() && preview.request.phase.intent == Intent::Deploy && !run.options.hides_notes {
+            notes: if outcome.is_ok() && preview.request.phase.intent == Intent::Deploy && !run.options().hides_notes {
                 notes
             } else {
                 String::new()
@@ -150,21 +149,17 @@ fn step_ref(preview: &Preview, index: usize) -> StepRef {
     StepRef { index, step_id, release: preview.request.release().name.clone() }
 }
 
-fn context<'a>(preview: &'a Preview, recorder: &'a RunRecorder<'_>, memory: &'a Memory, events: &'a Events) -> Run<'a> {
-    let request = &preview.request;
-    Run {
-        request,
+fn context<'a>(
+    preview: &'a Preview,
+    recorder: &'a RunRecorder<'_>,
+    memory: &'a Memory,
+    events: &'a Events,
+) -> StepContext<'a> {
+    StepContext {
+        preview,
         cluster: recorder.cluster.clone(),
         events,
-        options: &request.options,
-        release: &request.plan.bundle.release,
-        store: request.draft.store.store(),
-        phase: &request.phase.name,
-        has_waves: request.plan.bundle.source.kind.follows_argo(),
-        id: &recorder.run,
         journal: &recorder.journal,
-        previewed: &preview.previewed,
-        previewed_at: preview.made_at,
         memory,
         step: step_ref(preview, 0),
         step_key: "",
@@ -175,9 +170,8 @@ fn context<'a>(preview: &'a Preview, recorder: &'a RunRecorder<'_>, memory: &'a 
 }
 
 struct Steps<'a, 'q> {
-    preview: &'a Preview,
     recorder: &'a RunRecorder<'a>,
-    run: &'a Run<'a>,
+    run: &'a StepContext<'a>,
     confirm: AskStep<'q>,
     /// The step that is running, and since when.
     current: &'a Cell<Option<(usize, Instant)>>,
@@ -187,17 +181,17 @@ struct Steps<'a, 'q> {
 
 impl Steps<'_, '_> {
     async fn run_all(&self) -> Result<()> {
-        let awaited = &self.preview.awaited;
+        let awaited = &self.run.preview.awaited;
         if !awaited.is_empty() {
             let names: Vec<_> = awaited.iter().map(|object| self.run.shown(&object.id())).collect();
             self.run.events.note(format!("waiting until it has finalized {}", abridge(&names, 3)));
-            let timeout = self.run.options.timeout.unwrap_or(Options::DEFAULT_TIMEOUT);
-            wait::for_deletion(&Run { timeout, ..self.run.clone() }, awaited, &[]).await?;
+            let timeout = self.run.options().timeout.unwrap_or(Options::DEFAULT_TIMEOUT);
+            wait::for_deletion(&StepContext { timeout, ..self.run.clone() }, awaited, &[]).await?;
         }
-        let last = self.preview.tasks.iter().rposition(|task| !task.is_skipped());
-        for (index, task) in self.preview.tasks.iter().enumerate() {
+        let last = self.run.preview.tasks.iter().rposition(|task| !task.is_skipped());
+        for (index, task) in self.run.preview.tasks.iter().enumerate() {
             if !task.is_skipped() && self.first != Some(index) {
-                ask_step(self.preview, task, self.confirm).await?;
+                ask_step(self.run.preview, task, self.confirm).await?;
             }
             let idle = task.follows_failure_of.as_ref().map(|_| "nothing has failed");
             if let Err(failure) = self.take(index, task, idle).await {
@@ -217,7 +211,7 @@ impl Steps<'_, '_> {
     async fn take(&self, index: usize, task: &Task, idle: Option<&str>) -> Result<()> {
         let since = Instant::now();
         self.current.set(Some((index, since)));
-        self.run.events.emit(Event::StepStarted { step: step_ref(self.preview, index), title: task.title.clone() });
+        self.run.events.emit(Event::StepStarted { step: step_ref(self.run.preview, index), title: task.title.clone() });
         let skipped = idle.or(match &task.course {
             Course::Skip(reason) => Some(reason),
             Course::DoneEarlier => Some("done in the run being resumed"),
@@ -236,7 +230,7 @@ impl Steps<'_, '_> {
     /// Runs each `on_failure` that the step is within, the innermost first. One that fails itself ends there.
     async fn after_failure(&self, failed: usize, mut failure: Failure) -> Failure {
         let (mut failed, mut abandoned) = (vec![failed], Vec::new());
-        for (index, task) in self.preview.tasks.iter().enumerate() {
+        for (index, task) in self.run.preview.tasks.iter().enumerate() {
             let Some(within) = task.follows_failure_of.as_ref().filter(|within| !abandoned.contains(within)) else {
                 continue;
             };
@@ -256,18 +250,24 @@ impl Steps<'_, '_> {
         if !task.delay.is_zero() {
             self.run
                 .events
-                .emit(Event::Delay { step: step_ref(self.preview, index), seconds: task.delay.as_secs_f64() });
+                .emit(Event::Delay { step: step_ref(self.run.preview, index), seconds: task.delay.as_secs_f64() });
             tokio::time::sleep(task.delay).await;
             self.run.memory.disturb();
         }
         if task.deletes() {
             self.recorder.begin_deletion(self.run.memory).await?;
         }
-        let later_hooks = self.preview.tasks.iter().skip(index + 1).find_map(Task::hook_event);
+        let later_hooks = self.run.preview.tasks.iter().skip(index + 1).find_map(Task::hook_event);
         let hooks_done = task.earlier.as_ref().map_or(&[][..], |step| &step.hooks_done);
         let (step_key, timeout) = (task.key.as_str(), task.timeout);
-        let run =
-            Run { step: step_ref(self.preview, index), step_key, timeout, hooks_done, later_hooks, ..self.run.clone() };
+        let run = StepContext {
+            step: step_ref(self.run.preview, index),
+            step_key,
+            timeout,
+            hooks_done,
+            later_hooks,
+            ..self.run.clone()
+        };
         for work in task.works() {
             let mut attempt = 0;
             while let Err(failure) = self.carry_out(&run, work).await {
@@ -287,7 +287,7 @@ impl Steps<'_, '_> {
         Ok(())
     }
 
-    async fn carry_out(&self, run: &Run<'_>, work: &Work) -> Result<()> {
+    async fn carry_out(&self, run: &StepContext<'_>, work: &Work) -> Result<()> {
         let outcome = self.dispatch(run, work).await;
         if work.runs_code() {
             run.memory.projection.borrow_mut().has_run_code = true;
@@ -296,38 +296,38 @@ impl Steps<'_, '_> {
         outcome
     }
 
-    async fn dispatch(&self, run: &Run<'_>, work: &Work) -> Result<()> {
+    async fn dispatch(&self, run: &StepContext<'_>, work: &Work) -> Result<()> {
         match work {
-            Work::Apply(writes) => execute::apply(run, writes).await,
-            Work::Delete(deletions) => execute::delete(run, deletions).await,
-            Work::Rollout(rollout) => execute::roll_out(run, rollout).await,
+            Work::Apply(writes) => execute::apply::run(run, writes).await,
+            Work::Delete(deletions) => execute::delete::run(run, deletions).await,
+            Work::Rollout(rollout) => execute::rollout::run(run, rollout).await,
             Work::LateRollout { targets, replicas } => {
-                let (rollout, summary) = self.preview.late_rollout(targets, *replicas).await?;
-                consent::check_step(self.preview, &summary)?;
-                execute::roll_out(run, &rollout).await
+                let (rollout, summary) = self.run.preview.late_rollout(targets, *replicas).await?;
+                consent::check_step(self.run.preview, &summary)?;
+                execute::rollout::run(run, &rollout).await
             }
             Work::Wait(targets, goal) => wait::for_targets(run, targets, goal).await,
-            Work::RequireAbsent(targets) => execute::require_absent(run, targets).await,
-            Work::Hooks(hooks) => execute::run_hooks(run, hooks).await,
-            Work::Exec(exec) => execute::exec(run, exec).await,
-            Work::Rotate(cleared, rotation, exec) => execute::rotate(run, cleared, rotation, exec).await,
-            Work::Credentials(fills) => execute::fill_credentials(run, fills).await,
-            Work::Protect(pvcs) => execute::protect(run, pvcs).await,
-            Work::Program(program) => execute::run_program(run, program).await,
+            Work::RequireAbsent(targets) => execute::absent::run(run, targets).await,
+            Work::Hooks(hooks) => execute::hooks::run(run, hooks).await,
+            Work::Exec(exec) => execute::exec::run(run, exec).await,
+            Work::Rotate(cleared, rotation, exec) => execute::rotate::run(run, cleared, rotation, exec).await,
+            Work::Credentials(fills) => execute::credentials::run(run, fills).await,
+            Work::Protect(pvcs) => execute::protect::run(run, pvcs).await,
+            Work::Program(program) => execute::program::run(run, program).await,
             Work::Amend(amendment) => self.recorder.amend(run, amendment).await,
-            Work::Repair(repair) => execute::repair(run, repair).await,
+            Work::Repair(repair) => execute::repair::run(run, repair).await,
         }
     }
 
     /// A server or a command may quote a secret argument.
     fn masked(&self, mut failure: Failure) -> Failure {
         let texts = failure.details.iter_mut().chain([&mut failure.message]);
-        texts.for_each(|text| self.preview.request.secrets.apply(text));
+        texts.for_each(|text| self.run.preview.request.secrets.apply(text));
         failure
     }
 
     fn finish(&self, index: usize, since: Instant, state: StepState, detail: Option<String>) {
-        let Some(task) = self.preview.tasks.get(index) else { return };
+        let Some(task) = self.run.preview.tasks.get(index) else { return };
         self.current.set(None);
         if !matches!(task.course, Course::DoneEarlier) {
             let error = detail.clone().filter(|_| state == StepState::Failed);
@@ -335,7 +335,7 @@ impl Steps<'_, '_> {
         }
         let seconds = since.elapsed().as_secs_f64();
         self.run.events.emit(Event::StepFinished {
-            step: step_ref(self.preview, index),
+            step: step_ref(self.run.preview, index),
             title: task.title.clone(),
             state,
             seconds,
@@ -345,7 +345,7 @@ impl Steps<'_, '_> {
 
     /// "in step 3 of 7 (apply db)".
     fn position(&self) -> String {
-        let tasks = &self.preview.tasks;
+        let tasks = &self.run.preview.tasks;
         match self.current.get().and_then(|(index, _)| Some((index, tasks.get(index)?))) {
             Some((index, task)) => format!("in step {} of {} ({})", index + 1, tasks.len(), task.title),
             None => "between steps".to_owned(),
@@ -366,11 +366,12 @@ async fn ask_step(preview: &Preview, task: &Task, confirm: AskStep<'_>) -> Resul
 }
 
 /// The lock is gone by now, so this is not fenced by it.
-async fn delete_own_namespace(preview: &Preview, run: &Run<'_>, namespace: &Cleared) -> Result<()> {
+async fn delete_own_namespace(run: &StepContext<'_>, namespace: &Cleared) -> Result<()> {
+    let preview = run.preview;
     let step = step_ref(preview, preview.tasks.len().saturating_sub(1));
     let timeout = preview.tasks.last().map_or(run.timeout, |task| task.timeout);
-    let run = Run { cluster: preview.cluster.clone(), step, timeout, ..run.clone() };
-    execute::delete_own_namespace(&run, namespace).await
+    let run = StepContext { cluster: preview.cluster.clone(), step, timeout, ..run.clone() };
+    execute::delete::own_namespace(&run, namespace).await
 }
 
 fn interrupted(position: &str) -> Failure {

@@ -67,10 +67,10 @@ impl RunFacts<'_> {
         self.catalog.placed(objects.into_iter().cloned(), &self.release().namespace)
     }
 
-    /// The objects of every revision that is kept, oldest first. A record that cannot be read was reported already.
+    /// The objects of every revision that is kept, oldest first.
     pub fn ever_recorded(&self) -> &[Object] {
         self.derived.ever_recorded.get_or_init(|| {
-            let versions = self.history.records.iter().filter_map(|record| record.open().ok());
+            let versions = self.history.readable();
             self.placed(&versions.filter_map(|version| version.objects().ok()).flatten().collect::<Vec<_>>())
         })
     }
@@ -78,8 +78,7 @@ impl RunFacts<'_> {
     /// The hooks of every revision that is kept, and the Jobs and custom actions of the plan.
     pub fn ever_run(&self) -> &[Object] {
         self.derived.ever_run.get_or_init(|| {
-            let recorded =
-                self.history.records.iter().filter_map(|record| record.open().and_then(|version| version.hooks()).ok());
+            let recorded = self.history.readable().filter_map(|version| version.hooks().ok());
             let hooks = self.plan.bundle.hooks.iter().cloned().chain(recorded.flatten()).map(|hook| hook.object);
             self.catalog.placed(hooks.chain(self.plan.bundle.jobs_of_steps()), &self.release().namespace)
         })

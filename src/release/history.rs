@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::owner::OwnRecords;
-use super::{Journal, Lock, MANAGER, ReleaseVersion, StatusCode, StoreKind};
+use super::{Journal, Lock, MANAGER, Outcome, ReleaseVersion, StatusCode, StoreKind};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Propagation};
 use crate::manifest::apply::is_within;
 use crate::manifest::{Fields, Object, ObjectId};
@@ -249,6 +249,37 @@ impl History {
         self.records.last()
     }
 
+    /// The revisions whose records open, oldest first. A preview names the others through [`Self::damage_met`].
+    pub fn readable(&self) -> impl DoubleEndedIterator<Item = ReleaseVersion> {
+        self.records.iter().filter_map(|record| record.open().ok())
+    }
+
+    /// Why each record that has been needed so far could not be opened.
+    pub fn damage_met(&self) -> impl Iterator<Item = &Failure> {
+        self.records.iter().filter_map(|record| record.opened.get()?.as_ref().err())
+    }
+
+    /// Whether the last run was killed or interrupted, and the release has had no other revision since.
+    pub fn cut_short(&self) -> Option<&Journal> {
+        self.journal.as_ref().filter(|journal| {
+            matches!(journal.outcome, Outcome::Running | Outcome::Interrupted) && journal.revision == self.revision()
+        })
+    }
+
+    /// The last run, if it has not succeeded. One that was killed after its last step never told anyone, and has left its lock.
+    pub fn unfinished(&self) -> Option<&Journal> {
+        self.journal.as_ref().filter(|journal| journal.is_unfinished() || self.has_lock_of(journal))
+    }
+
+    pub fn has_lock_of(&self, journal: &Journal) -> bool {
+        self.lease.as_ref().is_some_and(|lease| Lock::holder(lease) == journal.holder)
+    }
+
+    /// The latest.
+    pub fn revision(&self) -> Option<u32> {
+        self.latest().map(|latest| latest.revision)
+    }
+
     /// The latest version, opened.
     pub fn current(&self) -> Result<Option<ReleaseVersion>> {
         self.latest().map(Record::open).transpose()
@@ -300,7 +331,7 @@ impl History {
     pub fn objects(&self) -> Result<Vec<Object>> {
         let mut objects = indexmap::IndexMap::<ObjectId, Object>::new();
         for record in self.records.iter().skip(self.records.iter().rposition(Record::is_complete).unwrap_or(0)) {
-            // Only the latest must be readable. The others were reported when they were listed.
+            // Only the latest must be readable. A preview names the others as not checked.
             match record.open().and_then(|version| version.objects()) {
                 Ok(recorded) => objects.extend(recorded.into_iter().map(|object| (object.id(), object))),
                 Err(failure) if record.revision.saturating_add(1) == self.next_revision() => return Err(failure),

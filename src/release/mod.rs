@@ -25,7 +25,7 @@ pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of};
 pub use owner::{is_record_of, set_ownership_label};
 pub use runs::RunEntry;
 pub use serving::is_serving;
-pub use store::{Store, StoreKind, helm_version};
+pub use store::{StoreKind, helm_version};
 pub use summary::Row;
 pub use version::{
     HookPhase, HookRun, RecordedSource, ReleaseSpec, ReleaseVersion, RunOptions, StatusCode, StoredHook, VersionStatus,

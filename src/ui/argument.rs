@@ -17,8 +17,7 @@ impl Ui {
         let question = clean(&format!("{}{}", parameter.name, description.unwrap_or_default()));
         let typed = match parameter.is_secret {
             true => {
-                #[cfg(unix)]
-                let _echo = Echo(rustix::termios::tcgetattr(std::io::stdin()).ok());
+                let _restore = super::menu::Restore::terminal();
                 let term = console::Term::stderr();
                 self.prompt(move || {
                     Ok(term.write_str(&format!("{question}: ")).and_then(|()| term.read_secure_line())?)
@@ -28,18 +27,5 @@ impl Ui {
             false => self.ask_line(question).await?,
         };
         Ok((!typed.is_empty()).then(|| typed.into()))
-    }
-}
-
-/// Restores the terminal's settings, also where a signal ends the question.
-#[cfg(unix)]
-struct Echo(Option<rustix::termios::Termios>);
-
-#[cfg(unix)]
-impl Drop for Echo {
-    fn drop(&mut self) {
-        if let Some(settings) = &self.0 {
-            _ = rustix::termios::tcsetattr(std::io::stdin(), rustix::termios::OptionalActions::Now, settings);
-        }
     }
 }

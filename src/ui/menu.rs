@@ -105,14 +105,14 @@ fn fitted(text: &str, margin: usize) -> String {
     text
 }
 
-/// A signal ends the command while its list still waits for a key, with the cursor hidden and echo off.
-struct Restore {
+/// A signal ends the command while a question still waits for a key, with the cursor hidden and echo off.
+pub(super) struct Restore {
     #[cfg(unix)]
     mode: Option<rustix::termios::Termios>,
 }
 
 impl Restore {
-    fn terminal() -> Self {
+    pub fn terminal() -> Self {
         Self {
             #[cfg(unix)]
             mode: rustix::termios::tcgetattr(std::io::stdin()).ok(),

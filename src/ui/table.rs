@@ -33,6 +33,22 @@ pub fn fitted(lines: Vec<String>, style: Style) -> Vec<String> {
     lines.into_iter().map(fit).collect()
 }
 
+/// At most that many lines, of which the last says how many `things` were left out.
+pub fn shortened(mut lines: Vec<String>, most: usize, [indent, things]: [&str; 2], style: Style) -> Vec<String> {
+    if lines.len() > most.max(1) {
+        let hidden = lines.split_off(most.saturating_sub(1)).len();
+        lines.push(style.dim(&format!("{indent}… {hidden} more {things}")));
+    }
+    lines
+}
+
+/// A Markdown code block that its text cannot close.
+pub fn fence(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{text}\n{fence}")
+}
+
 /// Breaks [clean] text at its spaces.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     textwrap::wrap(text.trim(), words_whole(width))

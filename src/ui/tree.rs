@@ -6,7 +6,8 @@ use console::{measure_text_width, truncate_str};
 use crossterm::{cursor, queue, terminal};
 
 use super::style::{Style, clean};
-use super::{Format, StatusView, Ui};
+use super::table::shortened;
+use super::{Format, Ui};
 use crate::doctor::checkup::live::{Node, Role, Verdict};
 use crate::health::{ContainerRef, State};
 use crate::manifest::yaml;
@@ -146,13 +147,8 @@ impl<'a> Watched<'a> {
         }
     }
 
-    /// False if no one reads the output any more.
-    pub fn show(&mut self, view: &StatusView) -> bool {
-        self.show_any(view, super::status(view, self.ui.style))
-    }
-
-    /// `lines` are the view as people see it.
-    pub fn show_any(&mut self, view: &impl serde::Serialize, lines: Vec<String>) -> bool {
+    /// `lines` are the view as people see it. False if no one reads the output any more.
+    pub fn show(&mut self, view: &impl serde::Serialize, lines: Vec<String>) -> bool {
         let data = serde_json::to_value(view).unwrap_or_default();
         let before = self.last.replace(data.to_string());
         self.lines = lines;
@@ -171,13 +167,8 @@ impl<'a> Watched<'a> {
 
     fn redraw(&self) -> std::io::Result<()> {
         let ((rows, columns), style) = (console::Term::stdout().size(), self.ui.style);
-        let mut lines: Vec<_> =
-            self.caveat.iter().map(|caveat| style.caution(caveat)).chain(self.lines.clone()).collect();
-        let room = usize::from(rows).saturating_sub(2);
-        if lines.len() > room + 1 {
-            let hidden = lines.split_off(room).len();
-            lines.push(style.dim(&format!("… {hidden} more lines")));
-        }
+        let lines = self.caveat.iter().map(|caveat| style.caution(caveat)).chain(self.lines.clone()).collect();
+        let lines = shortened(lines, usize::from(rows).saturating_sub(1), ["", "lines"], style);
         let mut frame = Vec::new();
         queue!(frame, cursor::MoveTo(0, 0))?;
         for line in lines {

@@ -2,6 +2,7 @@
 
 use super::{Ask, Job, Part, Run, Workflow, target};
 use crate::cluster::Cluster;
+use crate::doctor::hooks::HookRow;
 use crate::doctor::{Checkup, Diagnosis, Remedy};
 use crate::engine::{Options, settled_history};
 use crate::plan::ReleaseId;
@@ -47,6 +48,27 @@ impl Workflow<'_> {
             return Ok(());
         }
         run(fix, None).await.map_err(Failure::after_a_write)
+    }
+
+    /// Deletes the `going` hooks, and says why the `spared` stay. False if none is to go.
+    pub async fn clean_hooks(
+        &self,
+        cluster: &Cluster,
+        checkup: &Checkup,
+        (going, spared): (Vec<HookRow>, Vec<HookRow>),
+        (options, ask): (Options, Ask),
+    ) -> Result<bool> {
+        let namespace = checkup.reach.namespace();
+        for HookRow { id, state, reason, .. } in spared {
+            self.events().note(format!("sparing {} ({state}): {reason}", id.seen_from(namespace.unwrap_or_default())));
+        }
+        let going: Vec<_> = going.iter().filter_map(HookRow::to_discard).collect();
+        if going.is_empty() {
+            return Ok(false);
+        }
+        let loaded = checkup.reach.release().and_then(|_| checkup.loaded_releases().next());
+        let fix = (&Diagnosis::by_hand(loaded, namespace), &Remedy::CleanHooks(going));
+        self.repair(cluster, checkup, fix, &options, ask).await.map(|()| true)
     }
 
     /// Marks a pending revision failed. Gives the history instead, if there is nothing to unlock.

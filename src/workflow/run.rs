@@ -176,7 +176,7 @@ impl Job {
     /// Returns the release to `revision`, or else to its last successful earlier one.
     pub fn roll_back(revision: Option<u32>, how: Derivation) -> Self {
         Self::recorded(move |history, options| {
-            for version in history.records.iter().filter_map(|record| record.open().ok()) {
+            for version in history.readable() {
                 hide_decrypted_of(&version);
             }
             Request::rollback(revision, history, how, options)

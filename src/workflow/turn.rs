@@ -60,7 +60,7 @@ impl Trace {
 
 impl TurnEnd {
     pub fn new(one: &Examined, result: Ending, detail: String) -> Self {
-        let before = one.history.latest().map(|latest| latest.revision).filter(|_| result != Ending::Changed);
+        let before = one.history.revision().filter(|_| result != Ending::Changed);
         let finished =
             Finished { place: one.place(), result, detail, revision: one.revision().or(before), seconds: None };
         Self { finished, failure: None, trace: Trace::default() }

@@ -7,17 +7,13 @@ use super::run::{Aim, Job};
 use crate::engine::{ChangeKind, Changed, Preview};
 use crate::manifest::Object;
 use crate::plan::Phase;
-use crate::release::{History, Lock, Membership, Outcome, ReleaseVersion, StatusCode, digest};
+use crate::release::{History, Membership, ReleaseVersion, StatusCode, digest};
 use crate::source::stack::Asks;
 
 /// Whether the last install or update was killed or interrupted.
 pub fn was_cut_short(history: &History) -> bool {
-    history.journal.as_ref().is_some_and(|journal| {
-        let has_lock = history.lease.as_ref().is_some_and(|lease| Lock::holder(lease) == journal.holder);
-        let has_stopped = matches!(journal.outcome, Outcome::Running | Outcome::Interrupted) || has_lock;
-        let is_latest = journal.revision == history.latest().map(|latest| latest.revision);
-        has_stopped && is_latest && [Phase::INIT, Phase::UPDATE].contains(&journal.phase.as_str())
-    })
+    let locking = history.unfinished().filter(|run| history.has_lock_of(run) && run.revision == history.revision());
+    history.cut_short().or(locking).is_some_and(|run| [Phase::INIT, Phase::UPDATE].contains(&run.phase.as_str()))
 }
 
 impl Examined {

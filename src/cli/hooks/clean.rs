@@ -5,10 +5,8 @@ use std::time::Duration;
 use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
 use crate::cli::flags::fix::{self, FixFlags};
-use crate::cluster::Cluster;
 use crate::doctor::hooks::{HookRow, State};
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
-use crate::engine::Event;
+use crate::doctor::{Checkup, LoadedRelease};
 use crate::plan::ResourceRef;
 use crate::plan::file::parse_duration;
 use crate::report::{Failure, Result, age};
@@ -48,14 +46,10 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let cluster = cx.connect().await?;
     let checkup = Checkup::of_hooks(&cluster, reach).await?;
     checkup.check_readable().and_then(|()| checkup.check_known())?;
-    clean(cx, &cluster, &checkup, &args).await
-}
-
-pub async fn clean(cx: &Context, cluster: &Cluster, checkup: &Checkup, args: &Args) -> Result<()> {
     checkup.gaps().into_iter().for_each(|gap| cx.ui.warn(gap));
     let mut rows = checkup.leftovers();
     let ids: Vec<_> = rows.iter().map(|row| row.id.clone()).collect();
-    let only = args.only.iter().map(|only| fix::pick(cluster, only, &ids, "the hook objects"));
+    let only = args.only.iter().map(|only| fix::pick(&cluster, only, &ids, "the hook objects"));
     let only = only.collect::<Result<Vec<_>>>()?;
     let is_old = |row: &HookRow| args.older_than.is_none_or(|limit| row.created.is_some_and(|made| age(made) >= limit));
     rows.retain(|row| is_old(row) && (only.is_empty() || only.contains(&row.id)));
@@ -70,26 +64,18 @@ pub async fn clean(cx: &Context, cluster: &Cluster, checkup: &Checkup, args: &Ar
     let is_chosen = |row: &HookRow| {
         !only.is_empty() || row.state.is_safe() || is_deleted && (row.state != State::Data || args.flags.purge)
     };
-    let mut chosen: Vec<_> = rows.iter().map(is_chosen).collect();
     let has_decided =
         args.flags.yes || args.flags.dry_run.is_some() || args.output.format.is_some() || !only.is_empty();
-    if cx.ui.can_draw_menus() && !has_decided {
-        let items = ui::hook_choices(&rows, &checkup.reach);
-        let picked = cx.ui.tick("Hooks to delete (Space ticks, Enter goes on, Esc leaves)", items, chosen).await?;
-        chosen = picked.ok_or_else(Failure::declined)?;
+    let choice = if cx.ui.can_draw_menus() && !has_decided {
+        let (items, ticked) = (ui::hook_choices(&rows, &checkup.reach), rows.iter().map(is_chosen).collect());
+        let picked = cx.ui.tick("Hooks to delete (Space ticks, Enter goes on, Esc leaves)", items, ticked).await?;
+        let picked = rows.into_iter().zip(picked.ok_or_else(Failure::declined)?);
+        (picked.filter_map(|(row, is_picked)| is_picked.then_some(row)).collect(), Vec::new())
     } else {
-        for (row, _) in rows.iter().zip(&chosen).filter(|(_, is_chosen)| !**is_chosen) {
-            let shown = row.id.seen_from(checkup.reach.namespace().unwrap_or_default());
-            cx.events.emit(Event::Note { message: format!("sparing {shown} ({}): {}", row.state, row.reason) });
-        }
-    }
-    let going: Vec<_> =
-        rows.iter().zip(chosen).filter_map(|(row, is_chosen)| row.to_discard().filter(|_| is_chosen)).collect();
-    if going.is_empty() {
+        rows.into_iter().partition(is_chosen)
+    };
+    if !cx.workflow().clean_hooks(&cluster, &checkup, choice, (args.flags.options(), Ask::OnlyToDestroy)).await? {
         cx.ui.note("nothing was deleted; --only KIND/NAME picks a hook whatever its state");
-        return Ok(());
     }
-    let diagnosis = Diagnosis::by_hand(loaded, checkup.reach.namespace());
-    let remedy = Remedy::CleanHooks(going);
-    cx.workflow().repair(cluster, checkup, (&diagnosis, &remedy), &args.flags.options(), Ask::OnlyToDestroy).await
+    Ok(())
 }

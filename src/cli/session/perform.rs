@@ -82,19 +82,11 @@ async fn clean_hooks(workflow: &Workflow<'_>, cluster: &Cluster, subject: &Reach
     let checkup = Checkup::of_hooks(cluster, subject.clone()).await?;
     checkup.check_readable()?;
     checkup.gaps().into_iter().for_each(|gap| workflow.events().warn(gap));
-    let (going, spared): (Vec<_>, Vec<_>) = checkup.leftovers().into_iter().partition(|row| row.state.is_safe());
-    for row in spared {
-        let shown = row.id.seen_from(subject.namespace().unwrap_or_default());
-        workflow.events().note(format!("sparing {shown} ({}): {}", row.state, row.reason));
-    }
-    if going.is_empty() {
+    let choice = checkup.leftovers().into_iter().partition(|row| row.state.is_safe());
+    if !workflow.clean_hooks(cluster, &checkup, choice, by_key(false)).await? {
         workflow.events().note(format!("nothing to clean in {subject}"));
-        return Ok(());
     }
-    let loaded = subject.release().and_then(|_| checkup.loaded_releases().next());
-    let remedy = Remedy::CleanHooks(going.iter().filter_map(|row| row.to_discard()).collect());
-    let diagnosis = Diagnosis::by_hand(loaded, subject.namespace());
-    workflow.repair(cluster, &checkup, (&diagnosis, &remedy), &Options::default(), Ask::Always).await
+    Ok(())
 }
 
 /// The name is typed with no look at the folder, so a file that exists is never replaced.

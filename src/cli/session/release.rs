@@ -85,8 +85,7 @@ async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Choice<
         }
         Choice::Status(loaded) => {
             echo(cx, &loaded.id().command("status"));
-            let view = ui::StatusView::of(&status::examine(cluster, loaded.id()).await?, &cx.connection.to_repeat())?;
-            cx.ui.print(&ui::status(&view, cx.ui.style));
+            status::show(cx, cluster, loaded.id(), OutputFlag::default(), false).await?;
         }
         Choice::History(loaded) => {
             echo(cx, &loaded.id().command("history"));

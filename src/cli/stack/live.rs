@@ -1,20 +1,14 @@
 //! A stack as it is in its clusters, for `status` and `doctor`.
 
-use std::collections::HashMap;
-use std::rc::Rc;
-
-use futures::StreamExt;
-use futures::future::try_join_all;
 use itertools::Itertools;
 
 use crate::cli::context::{Context, failed_to_read};
 use crate::cli::flags::OutputFlag;
 use crate::cli::sites::Sites;
+use crate::cli::watch::{Assessments, StatusDisplay};
 use crate::cluster::Cluster;
-use crate::doctor::Reach;
-use crate::doctor::checkup::live::{Assessment, LiveCheckup};
 use crate::plan::ReleaseId;
-use crate::report::{FailureKind, Result};
+use crate::report::Result;
 use crate::source::stack::Sources;
 use crate::stack::Stack;
 use crate::ui::stack::{Presence, ReleaseStatus, StackStatus};
@@ -62,54 +56,15 @@ pub fn by_cluster(found: &[Found]) -> Vec<Vec<&Found>> {
     groups.into_iter().sorted_by_key(|(context, _)| *context).map(|(_, group)| group).collect()
 }
 
-/// By the name of the context, and the release.
-type Assessments<'a> = HashMap<(&'a str, ReleaseId), Rc<Assessment>>;
-
 pub async fn status(cx: &Context, stack: &Stack, only: &[String], output: OutputFlag, watches: bool) -> Result<()> {
     let found = find(cx, stack, only).await?;
-    let clusters: Vec<(&Cluster, Vec<ReleaseId>)> = (by_cluster(&found).into_iter())
-        .filter_map(|group| Some((&group.first()?.cluster, group.iter().map(|one| one.release.clone()).collect())))
-        .collect();
-    let examined = clusters.iter().map(|(cluster, releases)| Assessment::of_releases(cluster, releases.clone()));
-    let mut assessments = Assessments::new();
-    for ((cluster, _), examined) in clusters.iter().zip(try_join_all(examined).await.map_err(failed_to_read)?) {
-        for (release, assessment) in examined {
-            assessments.insert((&cluster.endpoint().context, release), Rc::new(assessment));
-        }
+    let clusters = (by_cluster(&found).into_iter())
+        .filter_map(|group| Some((&group.first()?.cluster, group.iter().map(|one| one.release.clone()).collect())));
+    let display = StatusDisplay { cx, clusters: clusters.collect(), format: output.format, lines: ui::stack::status };
+    match watches {
+        true => display.watch(|all| view(stack, only, &found, all).map(Some)).await,
+        false => display.once(|all| view(stack, only, &found, all)).await,
     }
-    let mut now = view(stack, only, &found, &assessments)?;
-    if !watches {
-        cx.ui.result(output.format, &now, |style| ui::stack::status(&now, style));
-        return Ok(());
-    }
-
-    let mut changes = futures::stream::SelectAll::new();
-    for (cluster, releases) in clusters {
-        for reach in Reach::of_releases(releases) {
-            let live = LiveCheckup::new(cluster, reach.clone());
-            changes.push(Box::pin(futures::stream::unfold((live, reach), move |(mut live, reach)| async move {
-                let outcome = live.next().await;
-                Some((outcome.map(|()| (cluster, reach.clone(), live.assessments())), (live, reach)))
-            })));
-        }
-    }
-    let mut display = ui::tree::Watched::new(&cx.ui, output.format);
-    while display.show_any(&now, ui::stack::status(&now, cx.ui.style)) {
-        match changes.next().await {
-            None => break,
-            // The connection may come back.
-            Some(Err(failure)) if failure.kind == FailureKind::Failed => display.set_caveat(Some(failure.message)),
-            Some(changed) => {
-                let (cluster, reach, latest) = changed.map_err(failed_to_read)?;
-                let context = cluster.endpoint().context.as_str();
-                assessments.retain(|(at, release), _| *at != context || !reach.names(release));
-                assessments.extend(latest.into_iter().filter_map(|one| Some(((context, one.release()?.clone()), one))));
-                now = view(stack, only, &found, &assessments)?;
-                display.set_caveat(None);
-            }
-        }
-    }
-    Ok(())
 }
 
 fn view(stack: &Stack, only: &[String], found: &[Found], assessments: &Assessments<'_>) -> Result<StackStatus> {
@@ -124,7 +79,7 @@ fn view(stack: &Stack, only: &[String], found: &[Found], assessments: &Assessmen
         (status.context, status.needs) = (Some(one.cluster.endpoint().context.clone()), needs(&one.name));
         releases.push(match assessments.get(&(one.cluster.endpoint().context.as_str(), one.release.clone())) {
             Some(assessment) => {
-                let view = StatusView::of(assessment, &one.cx.connection.to_repeat()).map_err(failed_to_read)?;
+                let view = StatusView::of(assessment, &one.cx.connection.to_repeat())?;
                 status.with(view, &assessment.cause)
             }
             None => status,

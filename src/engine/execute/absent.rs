@@ -1,13 +1,13 @@
 //! `require-absent`: stops the run while something still exists.
 
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::queries::find_all;
 use crate::plan::Targets;
 use crate::report::{Failure, Result, count};
 
 const MAX_LISTED: usize = 50;
 
-pub async fn run(run: &Run<'_>, targets: &Targets) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, targets: &Targets) -> Result<()> {
     if targets.queries.iter().any(|query| run.cluster.catalog().named(&query.resource.kind).is_err()) {
         // An earlier step may have brought the kind.
         run.cluster.discover().await?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{delete, stuck_pods, volumes};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Writer};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::server_apply::{self as check, apply_over_own};
 use crate::engine::wait;
@@ -21,7 +21,7 @@ use crate::report::{Failure, Result};
 /// How long an operator that has just started gets to register a kind that the plan uses.
 const KIND_PATIENCE: Duration = Duration::from_secs(60);
 
-pub async fn run(run: &Run<'_>, Writes { writes, skipped }: &Writes) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, Writes { writes, skipped }: &Writes) -> Result<()> {
     skipped.iter().for_each(|id| left_as_it_is(run, id, Done::Skipped));
     for tier in writes.chunk_by(|a, b| Tier::of(&a.sending.object.id()) == Tier::of(&b.sending.object.id())) {
         let replaced: Vec<_> = tier.iter().filter_map(|write| write.replaces.clone()).collect();
@@ -58,7 +58,7 @@ pub async fn run(run: &Run<'_>, Writes { writes, skipped }: &Writes) -> Result<(
 }
 
 /// Waits until the CRDs are established and discovery shows their kinds.
-pub async fn await_definitions(run: &Run<'_>, definitions: Vec<Object>) -> Result<()> {
+pub async fn await_definitions(run: &StepContext<'_>, definitions: Vec<Object>) -> Result<()> {
     if definitions.is_empty() {
         return Ok(());
     }
@@ -71,7 +71,7 @@ pub async fn await_definitions(run: &Run<'_>, definitions: Vec<Object>) -> Resul
     .await
 }
 
-async fn await_kinds(run: &Run<'_>, writes: &[Write]) -> Result<()> {
+async fn await_kinds(run: &StepContext<'_>, writes: &[Write]) -> Result<()> {
     let is_unknown = |write: &&Write| run.cluster.catalog().exact(&write.sending.object).is_err();
     let Some(first) = writes.iter().find(is_unknown) else { return Ok(()) };
     let what =
@@ -84,13 +84,13 @@ async fn await_kinds(run: &Run<'_>, writes: &[Write]) -> Result<()> {
 }
 
 /// Returns the object that is in the way, if one of that name is still being deleted.
-async fn write_one(run: &Run<'_>, write: &Write) -> Result<Option<Object>> {
+async fn write_one(run: &StepContext<'_>, write: &Write) -> Result<Option<Object>> {
     let mut write = write.clone();
-    run.cluster.catalog().place(&mut write.sending.object, &run.release.namespace);
+    run.cluster.catalog().place(&mut write.sending.object, &run.release().namespace);
     let id = write.sending.object.id();
     let failed =
         |error: ApiError| Failure::failed(format!("cannot apply {}: {}", run.shown(&id), check::reason(&error)));
-    let before = run.previewed.get(&id).filter(|_| write.replaces.is_none());
+    let before = run.preview.previewed.get(&id).filter(|_| write.replaces.is_none());
     let is_there = write.sending.mode == Mode::ApplyIfAbsent
         && run.cluster.get(&id).await.map_err(failed)?.is_some_and(|live| !live.is_terminating());
     if is_there || write.sending.mode == Mode::Unchanged {
@@ -117,19 +117,23 @@ async fn write_one(run: &Run<'_>, write: &Write) -> Result<Option<Object>> {
         _ => Done::Created,
     };
     if done == Done::Created {
-        run.made(&live);
+        run.memory.made(&live);
     }
     run.did(&id, done, None);
     Ok(None)
 }
 
 /// The release's namespace is created before its step comes.
-fn left_as_it_is(run: &Run<'_>, id: &ObjectId, done: Done) {
+fn left_as_it_is(run: &StepContext<'_>, id: &ObjectId, done: Done) {
     run.did(id, if run.uid_made(id).is_some() { Done::Created } else { done }, None);
 }
 
+pub async fn namespace(cluster: &Cluster, write: &Write) -> Result<Object> {
+    put(cluster, write).await.map_err(|error| error.during("cannot create the namespace"))
+}
+
 /// Prepares and sends one write.
-pub async fn put(cluster: &Cluster, Write { cleared, sending, .. }: &Write) -> Result<Object, ApiError> {
+async fn put(cluster: &Cluster, Write { cleared, sending, .. }: &Write) -> Result<Object, ApiError> {
     let writer = cluster.writer(cleared);
     for preparation in &sending.preparations {
         match prepare(cluster, writer, sending, preparation).await {

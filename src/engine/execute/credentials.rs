@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use crate::cluster::{ApplyOptions, Patch};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::wait;
 use crate::engine::work::Fill;
@@ -27,7 +27,7 @@ fn has_key(secret: Option<&Object>, key: &str) -> bool {
     secret.is_some_and(|secret| secret.at("data").get(key).is_some())
 }
 
-pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, fills: &[Fill]) -> Result<()> {
     for Fill { cleared, values } in fills {
         let (secret, writer) = (cleared.id(), run.cluster.writer(cleared));
         let failed = |error: crate::cluster::ApiError| error.during(format!("cannot fill {}", run.shown(secret)));
@@ -66,9 +66,9 @@ pub async fn run(run: &Run<'_>, fills: &[Fill]) -> Result<()> {
                 let mut made = Object::stub(secret);
                 made.set(&["data"], json!(data));
                 made.set_label(keys::CREDENTIALS, "true");
-                made.set_annotation(keys::RUN, run.id);
-                release::set_ownership_label(&mut made, run.release);
-                run.made(&writer.create(&made, ApplyOptions::by(FILLER)).await.map_err(failed)?);
+                made.set_annotation(keys::RUN, &run.preview.request.run_id);
+                release::set_ownership_label(&mut made, run.release());
+                run.memory.made(&writer.create(&made, ApplyOptions::by(FILLER)).await.map_err(failed)?);
                 run.did(secret, Done::Created, detail);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::volumes;
 use crate::cluster::{ApiError, Deletion, Propagation};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::recheck::{self, PlannedDeletion};
 use crate::engine::wait;
@@ -13,14 +13,14 @@ use crate::manifest::{Fields, Kind, Object};
 use crate::plan::argo;
 use crate::report::{Failure, Result};
 
-pub async fn run(run: &Run<'_>, deletions: &[Cleared]) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, deletions: &[Cleared]) -> Result<()> {
     let planned = run.cluster.try_each(deletions, |cleared| locate(run, cleared)).await?;
     carry_out(run, planned.into_iter().flatten().collect()).await
 }
 
-pub async fn carry_out(run: &Run<'_>, mut planned: Vec<PlannedDeletion>) -> Result<()> {
-    let rank =
-        |one: &PlannedDeletion| (if run.has_waves { argo::wave(&one.live) } else { 0 }, Tier::of(&one.live.id()));
+pub async fn carry_out(run: &StepContext<'_>, mut planned: Vec<PlannedDeletion>) -> Result<()> {
+    let has_waves = run.preview.request.plan.bundle.source.kind.follows_argo();
+    let rank = |one: &PlannedDeletion| (if has_waves { argo::wave(&one.live) } else { 0 }, Tier::of(&one.live.id()));
     let mut freed = Vec::new();
     while let Some(last) = planned.iter().map(rank).max() {
         recheck::deletions(run, &mut planned, |one| rank(one) == last).await?;
@@ -37,7 +37,7 @@ pub async fn carry_out(run: &Run<'_>, mut planned: Vec<PlannedDeletion>) -> Resu
 }
 
 /// The records and the lock are gone by now, so there is no run left to fail: a namespace that may not go just stays.
-pub async fn own_namespace(run: &Run<'_>, deletion: &Cleared) -> Result<()> {
+pub async fn own_namespace(run: &StepContext<'_>, deletion: &Cleared) -> Result<()> {
     let mut planned = Vec::from_iter(locate(run, deletion).await?);
     run.cluster.discover().await?;
     if let Err(failure) = recheck::deletions(run, &mut planned, |_| true).await {
@@ -52,7 +52,7 @@ pub async fn own_namespace(run: &Run<'_>, deletion: &Cleared) -> Result<()> {
 }
 
 /// The object that was previewed, or the one that this run has made in its place. `None` if it never made it.
-async fn locate(run: &Run<'_>, cleared: &Cleared) -> Result<Option<PlannedDeletion>> {
+async fn locate(run: &StepContext<'_>, cleared: &Cleared) -> Result<Option<PlannedDeletion>> {
     let (id, previewed) = (cleared.id(), &cleared.change().live);
     let live = match run.uid_made(id).filter(|made| previewed.as_ref().is_none_or(|live| live.uid() != made)) {
         Some(made) => {
@@ -64,7 +64,7 @@ async fn locate(run: &Run<'_>, cleared: &Cleared) -> Result<Option<PlannedDeleti
 }
 
 /// Deletes the objects at once, and waits until they and their pods are gone.
-async fn remove(run: &Run<'_>, planned: &[PlannedDeletion]) -> Result<()> {
+async fn remove(run: &StepContext<'_>, planned: &[PlannedDeletion]) -> Result<()> {
     let outcomes = run.cluster.try_each(planned, |one| delete_one(run, one)).await?;
     let pending = planned.iter().zip(outcomes).filter(|(_, outcome)| *outcome == Deletion::Pending);
     let pending: Vec<_> = pending.map(|(one, _)| one.live.clone()).collect();
@@ -81,7 +81,10 @@ async fn remove(run: &Run<'_>, planned: &[PlannedDeletion]) -> Result<()> {
     Ok(())
 }
 
-async fn delete_one(run: &Run<'_>, PlannedDeletion { cleared, live, .. }: &PlannedDeletion) -> Result<Deletion> {
+async fn delete_one(
+    run: &StepContext<'_>,
+    PlannedDeletion { cleared, live, .. }: &PlannedDeletion,
+) -> Result<Deletion> {
     let deleted = run.cluster.writer(cleared).delete(&live.id(), live.uid(), propagation_of(cleared)).await;
     match deleted.map_err(|error| failure(run, cleared, error))? {
         Deletion::Replaced => Err(Failure::failed(format!(
@@ -93,6 +96,6 @@ async fn delete_one(run: &Run<'_>, PlannedDeletion { cleared, live, .. }: &Plann
     }
 }
 
-fn failure(run: &Run<'_>, cleared: &Cleared, error: ApiError) -> Failure {
+fn failure(run: &StepContext<'_>, cleared: &Cleared, error: ApiError) -> Failure {
     error.during(format!("cannot delete {}", run.shown(cleared.id())))
 }

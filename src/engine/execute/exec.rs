@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use crate::cluster::ApiError;
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::queries::find_all;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::{Exec, Input, LocalFile};
@@ -17,7 +17,7 @@ use tempfile::NamedTempFile;
 /// and `cat > FILE` do. This parent keeps the output open. It passes on the command's words without reading them.
 const HOLD_OUTPUT_OPEN: [&str; 4] = ["sh", "-c", r#"(exec "$@"); exit"#, "sh"];
 
-pub async fn run(run: &Run<'_>, exec: &Exec) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, exec: &Exec) -> Result<()> {
     let open = |file: &LocalFile| {
         File::open(&file.path).map_err(|error| {
             Failure::failed(format!("cannot read {}: {error}", file.path.display()))
@@ -28,7 +28,7 @@ pub async fn run(run: &Run<'_>, exec: &Exec) -> Result<()> {
     with_input(run, exec, input.map(|file| Box::new(file) as _)).await
 }
 
-pub async fn with_input(run: &Run<'_>, exec: &Exec, input: Option<Box<dyn Read>>) -> Result<()> {
+pub async fn with_input(run: &StepContext<'_>, exec: &Exec, input: Option<Box<dyn Read>>) -> Result<()> {
     let chosen = RefCell::new(None);
     run.poll("a ready pod to run the command in", run.timeout, async || {
         chosen.replace(ready_pod(run, exec).await?);
@@ -75,7 +75,7 @@ pub async fn with_input(run: &Run<'_>, exec: &Exec, input: Option<Box<dyn Read>>
     }
 }
 
-async fn has_shell(run: &Run<'_>, pod: &Object, container: &str) -> Result<bool, ApiError> {
+async fn has_shell(run: &StepContext<'_>, pod: &Object, container: &str) -> Result<bool, ApiError> {
     let nothing = ["sh", "-c", ":"].map(String::from);
     Ok(run.cluster.exec(pod, container, &nothing, (None, None), drop).await?.is_ok())
 }
@@ -83,30 +83,24 @@ async fn has_shell(run: &Run<'_>, pod: &Object, container: &str) -> Result<bool,
 /// Only its owner can read it, and its name says that it is incomplete, should a kill leave it behind.
 fn partial_file(file: &LocalFile) -> Result<NamedTempFile> {
     let made = tempfile::Builder::new().prefix(".incomplete-").tempfile_in(file.folder());
-    made.map_err(|error| {
-        Failure::failed(format!("cannot write {}: {error}", file.path.display()))
-            .hint("check that its folder is writable and has free space, then run again with --resume")
-    })
+    made.map_err(|error| unwritable(file, &error))
 }
 
 /// Gives the file its name, once it is whole and on the disk.
-async fn keep(run: &Run<'_>, partial: NamedTempFile, file: &LocalFile) -> Result<()> {
+async fn keep(run: &StepContext<'_>, partial: NamedTempFile, file: &LocalFile) -> Result<()> {
     let path = file.path.clone();
     let kept = tokio::task::spawn_blocking(move || {
         partial.as_file().sync_all()?;
         partial.persist_noclobber(path).map_err(|error| error.error)?.metadata()
     });
-    let size = kept
-        .await
-        .map_err(std::io::Error::from)
-        .flatten()
-        .map_err(|error| {
-            Failure::failed(format!("cannot write {}: {error}", file.path.display()))
-                .hint("check that its folder is writable and has free space, then run again with --resume")
-        })?
-        .len();
+    let size = kept.await.map_err(std::io::Error::from).flatten().map_err(|error| unwritable(file, &error))?.len();
     run.events.note(run.events.masked(format!("wrote {} ({})", file.path.display(), HumanBytes(size))));
     Ok(())
+}
+
+fn unwritable(file: &LocalFile, error: &std::io::Error) -> Failure {
+    Failure::failed(format!("cannot write {}: {error}", file.path.display()))
+        .hint("check that its folder is writable and has free space, then run again with --resume")
 }
 
 /// The runtime's message may quote the whole command.
@@ -114,7 +108,7 @@ fn exit_code(reason: &str) -> &str {
     reason.rfind("exit code").or(reason.rfind("exit status")).map_or(reason, |start| &reason[start..])
 }
 
-async fn ready_pod(run: &Run<'_>, exec: &Exec) -> Result<Option<Object>> {
+async fn ready_pod(run: &StepContext<'_>, exec: &Exec) -> Result<Option<Object>> {
     let is_ready = |pod: &Object| pod.holding("Ready").is_some() && !pod.is_terminating();
     for target in find_all(&run.cluster, &exec.targets).await? {
         let pods = match target.kind() {

@@ -8,7 +8,7 @@ use super::apply::await_definitions;
 use super::delete;
 use super::volumes;
 use crate::cluster::{ApiError, ApplyOptions};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::recheck::PlannedDeletion;
 use crate::engine::wait;
@@ -27,7 +27,7 @@ struct Marked<'a> {
     name: String,
 }
 
-pub async fn run<'a>(run: &Run<'_>, set: &'a HookSet) -> Result<()> {
+pub async fn run<'a>(run: &StepContext<'_>, set: &'a HookSet) -> Result<()> {
     let mut seen = HashSet::new();
     let mark = |(index, launch): (usize, &'a Launch)| marked(run, launch, index, !seen.insert(launch.object.id()));
     let hooks: Vec<_> = set.hooks.iter().enumerate().map(mark).collect();
@@ -73,12 +73,12 @@ pub async fn run<'a>(run: &Run<'_>, set: &'a HookSet) -> Result<()> {
     clean_up(run, &ran).await
 }
 
-fn marked<'a>(run: &Run<'_>, launch: &'a Launch, index: usize, has_namesake: bool) -> Marked<'a> {
+fn marked<'a>(run: &StepContext<'_>, launch: &'a Launch, index: usize, has_namesake: bool) -> Marked<'a> {
     let mut object = launch.object.clone();
     // A second Job of one name replaces the first, and must not be taken for it.
     let is_second = has_namesake && object.kind().runs_once() && !object.has_generated_name();
     let suffix = if is_second { format!("-{index}") } else { String::new() };
-    let mark = format!("{}-{}{suffix}", run.id, run.step_key);
+    let mark = format!("{}-{}{suffix}", run.preview.request.run_id, run.step_key);
     object.set_annotation(keys::RUN, &mark);
     if object.has_generated_name() {
         // Made here and not by the server, so that a repeated request or a resumed run finds the same object.
@@ -89,7 +89,7 @@ fn marked<'a>(run: &Run<'_>, launch: &'a Launch, index: usize, has_namesake: boo
 }
 
 /// Returns the live hook. `None` if the run being resumed finished it and it is gone.
-async fn start(run: &Run<'_>, hook: &Marked<'_>) -> Result<Option<Object>> {
+async fn start(run: &StepContext<'_>, hook: &Marked<'_>) -> Result<Option<Object>> {
     let (id, mut object) = (hook.object.id(), hook.object.clone());
     let failed = |error: ApiError| Failure::failed(format!("cannot create the hook {}: {error}", run.shown(&id)));
     if run.hooks_done.contains(&hook.name) {
@@ -97,7 +97,7 @@ async fn start(run: &Run<'_>, hook: &Marked<'_>) -> Result<Option<Object>> {
         return Ok(run.cluster.get(&id).await.map_err(failed)?.filter(|live| is_from_this_run(live, hook)));
     }
     if run.cluster.catalog().exact(&object).is_err() {
-        run.cluster.discover().await?.place(&mut object, &run.release.namespace);
+        run.cluster.discover().await?.place(&mut object, &run.release().namespace);
     }
     let Launch { cleared, before, .. } = hook.launch;
     volumes::reserve_all(run, cleared).await?;
@@ -106,7 +106,7 @@ async fn start(run: &Run<'_>, hook: &Marked<'_>) -> Result<Option<Object>> {
         &hook.launch.key,
         HookRun { phase: HookPhase::Running, started: Some(Timestamp::now()), completed: None },
     );
-    let options = ApplyOptions::by(run.store.manager());
+    let options = ApplyOptions::by(run.preview.request.manager());
     for _ in 0..3 {
         let live = match run.cluster.writer(cleared).create(&object, options).await {
             Err(error) if error.is_already_exists() => run.cluster.get(&id).await.map_err(failed)?,
@@ -119,8 +119,7 @@ async fn start(run: &Run<'_>, hook: &Marked<'_>) -> Result<Option<Object>> {
             return Ok(Some(created_as(run, live, Done::Unchanged)));
         }
         let was_previewed = cleared.change().live.as_ref().is_some_and(|previewed| previewed.uid() == live.uid());
-        let is_judged =
-            was_previewed || is_from_this_run(&live, hook) || run.uid_made(&id).as_deref() == Some(live.uid());
+        let is_judged = was_previewed || is_from_this_run(&live, hook) || run.has_made(&live);
         match before {
             _ if live.is_terminating() => wait::for_deletion(run, std::slice::from_ref(&live), &[]).await?,
             _ if !is_judged => {
@@ -145,14 +144,14 @@ fn is_from_this_run(live: &Object, hook: &Marked<'_>) -> bool {
     live.annotation(keys::RUN) == hook.object.annotation(keys::RUN)
 }
 
-fn created_as(run: &Run<'_>, live: Object, done: Done) -> Object {
-    run.made(&live);
+fn created_as(run: &StepContext<'_>, live: Object, done: Done) -> Object {
+    run.memory.made(&live);
     run.did(&live.id(), done, None);
     live
 }
 
 /// Waits for a Job or Pod to end, and has its success in the journal before anything else happens.
-async fn follow(run: &Run<'_>, hook: &Marked<'_>, live: &Object) -> Result<()> {
+async fn follow(run: &StepContext<'_>, hook: &Marked<'_>, live: &Object) -> Result<()> {
     let name = hook.name.clone();
     let outcome = match live.kind() {
         _ if run.hooks_done.contains(&name) => Ok(()),
@@ -174,7 +173,7 @@ async fn follow(run: &Run<'_>, hook: &Marked<'_>, live: &Object) -> Result<()> {
 }
 
 /// Deletes the hooks that ask to go on success, last first.
-async fn clean_up(run: &Run<'_>, ran: &[(&Launch, Object)]) -> Result<()> {
+async fn clean_up(run: &StepContext<'_>, ran: &[(&Launch, Object)]) -> Result<()> {
     let going: Vec<_> = ran
         .iter()
         .filter(|(launch, _)| launch.policy.on_success)
@@ -187,13 +186,13 @@ async fn clean_up(run: &Run<'_>, ran: &[(&Launch, Object)]) -> Result<()> {
 }
 
 /// `None` if a guard keeps the hook.
-fn cleanup(run: &Run<'_>, launch: &Launch, live: &Object) -> Option<PlannedDeletion> {
+fn cleanup(run: &StepContext<'_>, launch: &Launch, live: &Object) -> Option<PlannedDeletion> {
     launch.after.as_ref().map(|cleared| PlannedDeletion::new(run, cleared, live.clone()))
 }
 
 /// Applies the delete policies after a failure, and adds to it which hooks had run.
 async fn abandon(
-    run: &Run<'_>,
+    run: &StepContext<'_>,
     failure: Failure,
     failed: Option<PlannedDeletion>,
     ran: &[(&Launch, Object)],

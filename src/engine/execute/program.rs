@@ -6,22 +6,22 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::cluster::each_line;
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::plan::Executable;
 use crate::report::{Failure, Result};
 use crate::source::Scratch;
 
-pub async fn run(run: &Run<'_>, program: &Executable) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, program: &Executable) -> Result<()> {
     let Some(path) = &program.path else { return Ok(()) };
     let (what, endpoint, scratch) = (format!("actions/{}", program.name), run.cluster.endpoint(), Scratch::new()?);
     let mut command = tokio::process::Command::new(path);
-    scratch.share_connection(&mut command, &run.cluster, &run.release.namespace)?;
+    scratch.share_connection(&mut command, &run.cluster, &run.release().namespace)?;
     command.current_dir(path.parent().and_then(Path::parent).unwrap_or(Path::new("."))).envs([
         ("LIFECYCLE_CONTEXT", endpoint.context.as_str()),
         ("LIFECYCLE_SERVER", &endpoint.server),
-        ("LIFECYCLE_NAMESPACE", &run.release.namespace),
-        ("LIFECYCLE_RELEASE", &run.release.name),
-        ("LIFECYCLE_PHASE", run.phase),
+        ("LIFECYCLE_NAMESPACE", &run.release().namespace),
+        ("LIFECYCLE_RELEASE", &run.release().name),
+        ("LIFECYCLE_PHASE", &run.preview.request.phase.name),
         ("LIFECYCLE_PARAMS", &Value::from(program.params.clone()).to_string()),
     ]);
     for (name, value) in &program.params {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::volumes::PROTECTOR;
 use crate::cluster::Patch;
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::work::Goal;
 use crate::engine::{recheck, wait};
@@ -14,7 +14,7 @@ use crate::plan::Until;
 use crate::release::{self, owner_of};
 use crate::report::{Failure, Result};
 
-pub async fn run(run: &Run<'_>, pvcs: &[Cleared]) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, pvcs: &[Cleared]) -> Result<()> {
     let bound = Goal::Until(Until::JsonPath { path: ".status.phase".into(), value: Some("Bound".into()) });
     let waited =
         wait::for_targets(run, &pvcs.iter().map(|pvc| Object::stub(pvc.id())).collect::<Vec<_>>().into(), &bound).await;
@@ -47,7 +47,7 @@ pub async fn run(run: &Run<'_>, pvcs: &[Cleared]) -> Result<()> {
     Ok(())
 }
 
-pub fn protection(run: &Run<'_>, pvc: &ObjectId, pv: &Object) -> Object {
+pub fn protection(run: &StepContext<'_>, pvc: &ObjectId, pv: &Object) -> Object {
     let mut patch = Object::from(json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}}));
     let first_policy = pv.annotation(keys::RECLAIM_POLICY).unwrap_or(pv.text("spec.persistentVolumeReclaimPolicy"));
     patch.set_label(keys::PROTECTED, "true");
@@ -55,7 +55,7 @@ pub fn protection(run: &Run<'_>, pvc: &ObjectId, pv: &Object) -> Object {
     patch.set_annotation(keys::PVC, &format!("{}/{}", pvc.namespace.as_deref().unwrap_or_default(), pvc.name));
     // A PV that another release's manifest defines stays that release's.
     if owner_of(pv).is_none() || pv.label(keys::PROTECTED).is_some() {
-        release::set_ownership_label(&mut patch, run.release);
+        release::set_ownership_label(&mut patch, run.release());
     }
     patch
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::protect::protection;
 use super::volumes::{self, PROTECTOR};
 use crate::cluster::{ApplyOptions, Patch};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::work::ObjectRepair;
 use crate::guard::Cleared;
@@ -13,7 +13,7 @@ use crate::manifest::{Fields, Object, ObjectId, keys};
 use crate::release::MANAGER;
 use crate::report::Result;
 
-pub async fn run(run: &Run<'_>, repair: &ObjectRepair) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, repair: &ObjectRepair) -> Result<()> {
     let (ObjectRepair::DropFinalizers { cleared, .. }
     | ObjectRepair::Retain { pv: cleared, .. }
     | ObjectRepair::Rebind { pv: cleared, .. }) = repair;
@@ -31,7 +31,12 @@ pub async fn run(run: &Run<'_>, repair: &ObjectRepair) -> Result<()> {
     }
 }
 
-async fn drop_finalizers(run: &Run<'_>, cleared: &Cleared, previewed: &Object, finalizers: &[String]) -> Result<()> {
+async fn drop_finalizers(
+    run: &StepContext<'_>,
+    cleared: &Cleared,
+    previewed: &Object,
+    finalizers: &[String],
+) -> Result<()> {
     let id = cleared.id();
     let Some(live) = run.cluster.get(id).await?.filter(|live| live.uid() == previewed.uid()) else { return Ok(()) };
     let mut left = live.texts("metadata.finalizers");
@@ -50,9 +55,9 @@ async fn drop_finalizers(run: &Run<'_>, cleared: &Cleared, previewed: &Object, f
     Ok(())
 }
 
-async fn retain(run: &Run<'_>, cleared: &Cleared, pv: &Object, pvc: &ObjectId) -> Result<()> {
+async fn retain(run: &StepContext<'_>, cleared: &Cleared, pv: &Object, pvc: &ObjectId) -> Result<()> {
     let mut patch = protection(run, pvc, pv);
-    if run.release.name.is_empty() {
+    if run.release().name.is_empty() {
         patch.remove(&["metadata", "labels", keys::RELEASE]);
         patch.remove(&["metadata", "annotations", keys::RELEASE_NAMESPACE]);
     }

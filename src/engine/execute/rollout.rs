@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{stuck_pods, volumes};
 use crate::cluster::{ApiError, ApplyOptions, Patch};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::work::{RolledOut, Rollout};
 use crate::guard::{Cleared, Operation};
@@ -12,7 +12,7 @@ use crate::manifest::{Object, keys};
 use crate::release::MANAGER;
 use crate::report::{Failure, Result};
 
-pub async fn run(run: &Run<'_>, Rollout { workloads, replicas }: &Rollout) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, Rollout { workloads, replicas }: &Rollout) -> Result<()> {
     let (verb, done) = if replicas.is_some() { ("scale", Done::Scaled) } else { ("restart", Done::Restarted) };
     if workloads.is_empty() {
         run.events.warn(format!("there is nothing to {verb}: no object matches"));
@@ -59,13 +59,12 @@ pub async fn run(run: &Run<'_>, Rollout { workloads, replicas }: &Rollout) -> Re
 }
 
 /// Whether it is the object that the guards saw, or one that this run has made.
-fn is_judged(run: &Run<'_>, cleared: &Cleared, live: &Object) -> bool {
-    cleared.change().live.as_ref().is_none_or(|previewed| previewed.uid() == live.uid())
-        || run.uid_made(&live.id()).as_deref() == Some(live.uid())
+fn is_judged(run: &StepContext<'_>, cleared: &Cleared, live: &Object) -> bool {
+    cleared.change().live.as_ref().is_none_or(|previewed| previewed.uid() == live.uid()) || run.has_made(live)
 }
 
 async fn patch(
-    run: &Run<'_>,
+    run: &StepContext<'_>,
     cleared: &Cleared,
     replicas: Option<u32>,
     options: ApplyOptions<'_>,

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use super::credentials::{FILLER, random_password};
 use super::exec;
 use crate::cluster::{ApplyOptions, Patch};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::guard::Cleared;
 use crate::manifest::{Fields, Mask, Object};
 use crate::plan::{Exec, Rotation};
 use crate::report::{Failure, Result};
 
-pub async fn run(run: &Run<'_>, cleared: &Cleared, rotation: &Rotation, command: &Exec) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, cleared: &Cleared, rotation: &Rotation, command: &Exec) -> Result<()> {
     let (key, pending, shown) = (&rotation.key, &rotation.pending_key(), run.shown(cleared.id()));
     let has = |secret: &Object, key: &str| secret.at("data").get(key).is_some();
     let is_waiting = |secret: &Object| has(secret, pending);
@@ -42,7 +42,12 @@ pub async fn run(run: &Run<'_>, cleared: &Cleared, rotation: &Rotation, command:
 }
 
 /// Patches the Secret's data until `due` has nothing more for it. Each patch is for the very version that was read.
-async fn amend(run: &Run<'_>, cleared: &Cleared, key: &str, due: impl Fn(&Object) -> Option<Value>) -> Result<Object> {
+async fn amend(
+    run: &StepContext<'_>,
+    cleared: &Cleared,
+    key: &str,
+    due: impl Fn(&Object) -> Option<Value>,
+) -> Result<Object> {
     let shown = run.shown(cleared.id());
     let failed = |error: crate::cluster::ApiError| error.during(format!("cannot rotate `{key}` of {shown}"));
     for _ in 0..10 {

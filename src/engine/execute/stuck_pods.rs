@@ -1,6 +1,6 @@
 //! A StatefulSet never replaces a pod that is broken on an outdated revision, so a fix must delete it.
 
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::recheck::{self, PlannedDeletion};
 use crate::engine::work::propagation_of;
@@ -10,7 +10,7 @@ use crate::manifest::{Fields, Object, ObjectId};
 use crate::report::Result;
 
 /// Deletes those of the previewed pods that are still stuck, once the controller has the new template.
-pub async fn run(run: &Run<'_>, set: &ObjectId, pods: &[Cleared]) -> Result<()> {
+pub async fn run(run: &StepContext<'_>, set: &ObjectId, pods: &[Cleared]) -> Result<()> {
     if pods.is_empty() {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::cluster::{ApiError, ApplyOptions, Patch};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::work::delete_mode_of;
 use crate::guard::{Cleared, DeleteMode, Safeguard};
@@ -19,7 +19,7 @@ const POLICY: &str = "spec.persistentVolumeReclaimPolicy";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Keeps a StatefulSet's PVCs, or lifts a PV's protection. Returns the PVs that lose their PVCs.
-pub async fn before_deletion(run: &Run<'_>, deletion: &Cleared, live: &Object) -> Result<Vec<ObjectId>> {
+pub async fn before_deletion(run: &StepContext<'_>, deletion: &Cleared, live: &Object) -> Result<Vec<ObjectId>> {
     if deletion.has(&Safeguard::RetainPvcs) {
         return retain_pvcs(run, deletion, live).await.map(|()| Vec::new());
     }
@@ -43,7 +43,7 @@ pub async fn before_deletion(run: &Run<'_>, deletion: &Cleared, live: &Object) -
 }
 
 /// A PVC that is deleted under a pod lingers, to be lost at that pod's next restart.
-async fn await_unused(run: &Run<'_>, pvc: &Object) -> Result<()> {
+async fn await_unused(run: &StepContext<'_>, pvc: &Object) -> Result<()> {
     let (id, shown) = (pvc.id(), run.shown(&pvc.id()));
     let users = async || {
         let pods = run.cluster.list_kind(Kind::Pod, pvc.namespace()).await;
@@ -58,7 +58,7 @@ async fn await_unused(run: &Run<'_>, pvc: &Object) -> Result<()> {
 }
 
 /// Gives the PV back the reclaim policy that it first had.
-async fn unprotect(run: &Run<'_>, deletion: &Cleared, id: &ObjectId) -> Result<()> {
+async fn unprotect(run: &StepContext<'_>, deletion: &Cleared, id: &ObjectId) -> Result<()> {
     let pv = match run.cluster.get(id).await {
         Ok(Some(pv)) => pv,
         // It then keeps its policy, which `await_reclaimed` reports.
@@ -74,7 +74,7 @@ async fn unprotect(run: &Run<'_>, deletion: &Cleared, id: &ObjectId) -> Result<(
 }
 
 /// Returns once each PV is gone, or has been listed as one that stays.
-pub async fn await_reclaimed(run: &Run<'_>, pvs: &[ObjectId]) -> Result<()> {
+pub async fn await_reclaimed(run: &StepContext<'_>, pvs: &[ObjectId]) -> Result<()> {
     let stays = |pv: &Object| pv.text(POLICY) != "Delete" || pv.text("status.phase") == "Failed";
     for id in pvs {
         let what = format!("{} to be reclaimed", id.short());
@@ -97,7 +97,7 @@ pub async fn await_reclaimed(run: &Run<'_>, pvs: &[ObjectId]) -> Result<()> {
     Ok(())
 }
 
-async fn retain_pvcs(run: &Run<'_>, deletion: &Cleared, set: &Object) -> Result<()> {
+async fn retain_pvcs(run: &StepContext<'_>, deletion: &Cleared, set: &Object) -> Result<()> {
     let writer = run.cluster.writer(deletion);
     let policy =
         json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"}}});
@@ -123,7 +123,7 @@ async fn retain_pvcs(run: &Run<'_>, deletion: &Cleared, set: &Object) -> Result<
 }
 
 /// Reserves a released PV for the next PVC of this name.
-pub async fn reserve(run: &Run<'_>, cleared: &Cleared, pvc: &ObjectId, pv: &Object) -> Result<()> {
+pub async fn reserve(run: &StepContext<'_>, cleared: &Cleared, pvc: &ObjectId, pv: &Object) -> Result<()> {
     let reference = json!({"namespace": pvc.namespace, "name": pvc.name, "uid": null, "resourceVersion": null});
     let patched = run
         .cluster
@@ -136,7 +136,7 @@ pub async fn reserve(run: &Run<'_>, cleared: &Cleared, pvc: &ObjectId, pv: &Obje
 }
 
 /// Reserves the PVs that a change gets back.
-pub async fn reserve_all(run: &Run<'_>, cleared: &Cleared) -> Result<()> {
+pub async fn reserve_all(run: &StepContext<'_>, cleared: &Cleared) -> Result<()> {
     for (pvc, pv) in rebinds(cleared) {
         reserve(run, cleared, pvc, pv).await?;
     }
@@ -151,7 +151,7 @@ pub fn rebinds(cleared: &Cleared) -> impl Iterator<Item = (&ObjectId, &Object)> 
 }
 
 /// Waits until the PVC has that PV, and marks it as protected too.
-pub async fn confirm_rebound(run: &Run<'_>, cleared: &Cleared, pv: &Object) -> Result<()> {
+pub async fn confirm_rebound(run: &StepContext<'_>, cleared: &Cleared, pv: &Object) -> Result<()> {
     let pvc = cleared.id();
     let mismatch = |reason: String| {
         Failure::failed(format!("{} did not get the PV {} back: {reason}", pvc.short(), pv.name()))

@@ -78,7 +78,7 @@ pub struct Halted {
 struct Resolved {
     tasks: Vec<Task>,
     namespace: Namespace,
-    revision_effect: RevisionEffect,
+    failed_before: Option<u32>,
     intent: Intent,
     version: Option<ReleaseVersion>,
     outcome: Judgement,
@@ -110,7 +110,7 @@ impl Request {
         let previewed = cx.snapshot.all_found().map(state).collect();
         let Previewer { report, last_deletion, .. } = cx;
         let (summary, refusals) = report.finish(events);
-        let Resolved { tasks, namespace, revision_effect, intent, version, outcome } = match resolved {
+        let Resolved { tasks, namespace, failed_before, intent, version, outcome } = match resolved {
             Ok(resolved) => resolved,
             Err(failure) => return Err(Halted { failure, summary: Box::new(summary) }),
         };
@@ -123,11 +123,7 @@ impl Request {
             tasks,
             refusals,
             version,
-            failed_before: if let RevisionEffect::AfterFailure(revision) = revision_effect {
-                Some(revision)
-            } else {
-                None
-            },
+            failed_before,
             namespace,
             last_deletion,
             previewed,
@@ -170,7 +166,10 @@ async fn resolve(cx: &mut Previewer<'_>) -> Result<Resolved> {
     }
     rbac::check(cx, &namespace, for_records?).await?;
     remarks::add(cx, intent);
-    Ok(Resolved { tasks, namespace, revision_effect, intent, version, outcome })
+    cx.report.summary.not_checked.extend(request.history.damage_met().map(|failure| failure.message.clone()));
+    let failed_before =
+        if let RevisionEffect::AfterFailure(revision) = revision_effect { Some(revision) } else { None };
+    Ok(Resolved { tasks, namespace, failed_before, intent, version, outcome })
 }
 
 impl Preview {

@@ -50,9 +50,8 @@ impl<'a> Previewer<'a> {
         self.request.options.dry_run.is_some() || self.request.options.is_compared
     }
 
-    /// The field manager that applies the release's objects.
     pub fn manager(&self) -> &'static str {
-        self.request.draft.store.store().manager()
+        self.request.manager()
     }
 
     pub fn shown(&self, id: &ObjectId) -> String {

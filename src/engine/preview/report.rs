@@ -15,7 +15,7 @@ use crate::snapshot::Unknown;
 
 #[derive(Default)]
 pub struct Report {
-    /// Without what is kept, remarked, warned of or not checked, which [`Self::finish`] adds.
+    /// Without what is kept, remarked or warned of, and the reads that failed, which [`Self::finish`] adds.
     pub summary: Summary,
     pub refusals: Vec<Failure>,
     pub needed: BTreeSet<RbacPermission>,
@@ -64,7 +64,8 @@ impl Report {
     pub fn finish(self, events: &Events) -> (Summary, Vec<Failure>) {
         let warnings = self.warnings.into_iter().map(|warning| events.masked(warning)).collect();
         let kept = self.kept.into_iter().filter_map(|(id, reason)| Some(Kept { id, reason: reason? })).collect();
-        let (remarks, not_checked) = (self.remarks.into_iter().collect(), Unknown::sentences(&self.not_checked));
+        let remarks = self.remarks.into_iter().collect();
+        let not_checked = [Unknown::sentences(&self.not_checked), self.summary.not_checked.clone()].concat();
         let refusals =
             self.refusals.into_iter().unique_by(|failure| (failure.message.clone(), failure.details.clone()));
         (Summary { kept, remarks, warnings, not_checked, ..self.summary }, refusals.collect())

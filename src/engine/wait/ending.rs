@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::FEW;
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::event::ObjectStatus;
 use crate::engine::work::Goal;
 use crate::health::State;
@@ -19,7 +19,7 @@ pub enum Ending {
 }
 
 impl Ending {
-    pub fn failure(self, culprits: &[&ObjectStatus], run: &Run<'_>, goal: &Goal) -> Failure {
+    pub fn failure(self, culprits: &[&ObjectStatus], run: &StepContext<'_>, goal: &Goal) -> Failure {
         let names = abridge(&culprits.iter().map(|one| &one.object).collect::<Vec<_>>(), 3);
         let mut failure = match (self, goal) {
             (Self::TimedOut, Goal::Gone) => run.timed_out(&format!("{names} to be deleted")),

@@ -9,7 +9,7 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
-use crate::engine::context::{Output, Run};
+use crate::engine::context::{Output, StepContext};
 use crate::health::ContainerRef;
 use crate::manifest::{Fields, Object};
 
@@ -17,7 +17,7 @@ use crate::manifest::{Fields, Object};
 const DRAIN: Duration = Duration::from_secs(3);
 
 pub struct Followers<'a> {
-    run: &'a Run<'a>,
+    run: &'a StepContext<'a>,
     /// The Job or Pod, as last seen.
     owner: Option<Object>,
     followed: HashSet<ContainerRef>,
@@ -28,7 +28,7 @@ pub struct Followers<'a> {
 }
 
 impl<'a> Followers<'a> {
-    pub fn new(run: &'a Run<'a>) -> Self {
+    pub fn new(run: &'a StepContext<'a>) -> Self {
         Self {
             run,
             owner: None,

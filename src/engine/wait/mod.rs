@@ -17,7 +17,7 @@ use self::ending::Ending;
 use self::follow::Followers;
 use self::readiness_delay::ReadinessDelay;
 use self::subject::{Seen, Subject, Subjects};
-use super::context::{Run, TAIL_LINES};
+use super::context::{StepContext, TAIL_LINES};
 use super::event::{Event, ObjectStatus};
 use super::work::Goal;
 use crate::health::{ContainerRef, Health, State};
@@ -33,25 +33,25 @@ const STATUS_GRACE: Duration = Duration::from_secs(10);
 /// In a wait on more objects than this, those that were ready at once are not listed.
 const FEW: usize = 10;
 
-pub async fn for_targets(run: &Run<'_>, targets: &Targets, goal: &Goal) -> Result<()> {
+pub async fn for_targets(run: &StepContext<'_>, targets: &Targets, goal: &Goal) -> Result<()> {
     let named = targets.objects.iter().map(|object| Subject::One { id: object.id(), uid: None });
     Wait::until(run, named.chain(targets.queries.iter().cloned().map(Subject::All)).collect(), goal).await
 }
 
 /// Shows the logs as they are written.
-pub async fn for_completion(run: &Run<'_>, live: &Object) -> Result<()> {
+pub async fn for_completion(run: &StepContext<'_>, live: &Object) -> Result<()> {
     Wait::until(run, vec![Subject::One { id: live.id(), uid: Some(live.uid().to_owned()) }], &Goal::Completed).await
 }
 
 /// Until the `pending` objects are gone, and the pods of the `owners`.
-pub async fn for_deletion(run: &Run<'_>, pending: &[Object], owners: &[Object]) -> Result<()> {
+pub async fn for_deletion(run: &StepContext<'_>, pending: &[Object], owners: &[Object]) -> Result<()> {
     let one = |live: &Object| Subject::One { id: live.id(), uid: Some(live.uid().to_owned()) };
     Wait::until(run, pending.iter().map(one).chain(owners.iter().cloned().map(Subject::PodsOf)).collect(), &Goal::Gone)
         .await
 }
 
 struct Wait<'a> {
-    run: &'a Run<'a>,
+    run: &'a StepContext<'a>,
     goal: &'a Goal,
     subjects: Subjects,
     areas: Areas,
@@ -68,7 +68,7 @@ struct Wait<'a> {
 }
 
 impl<'a> Wait<'a> {
-    async fn until(run: &'a Run<'a>, subjects: Vec<Subject>, goal: &'a Goal) -> Result<()> {
+    async fn until(run: &'a StepContext<'a>, subjects: Vec<Subject>, goal: &'a Goal) -> Result<()> {
         if subjects.is_empty() {
             return Ok(());
         }
@@ -138,10 +138,10 @@ impl<'a> Wait<'a> {
             return Ok(true);
         }
         self.note_progress(&seen);
-        self.suspect_hooks(&seen, Some(self.started.elapsed())).await;
+        self.suspect_hooks(&seen, Some(self.started.elapsed()));
         let has = |state| seen.iter().any(|one| one.health.state == state);
         let has_stalled =
-            self.run.options.fail_after.zip(self.failing_since).filter(|(limit, since)| since.elapsed() >= *limit);
+            self.run.options().fail_after.zip(self.failing_since).filter(|(limit, since)| since.elapsed() >= *limit);
         let (ending, blamed) = match has_stalled {
             _ if has(State::Failed) => (Ending::Failed, Some(State::Failed)),
             Some((limit, _)) if has(State::Failing) => (Ending::Stalled(limit), Some(State::Failing)),
@@ -149,7 +149,7 @@ impl<'a> Wait<'a> {
             _ => return Ok(false),
         };
         if !matches!(ending, Ending::Failed) {
-            self.suspect_hooks(&seen, None).await;
+            self.suspect_hooks(&seen, None);
         }
         self.followers.blame(seen.iter().find_map(|one| one.health.crashed.clone()));
         let culprits = seen.iter().filter(|one| !is_done(one) && blamed.is_none_or(|state| one.health.state == state));
@@ -242,10 +242,10 @@ impl<'a> Wait<'a> {
         }
     }
 
-    async fn suspect_hooks(&mut self, seen: &[Seen], waited: Option<Duration>) {
+    fn suspect_hooks(&mut self, seen: &[Seen], waited: Option<Duration>) {
         if !self.has_named_hooks
             && matches!(self.goal, Goal::Ready { .. })
-            && let Some(suspicion) = later_hooks::suspicion(self.run, seen, &self.areas, waited).await
+            && let Some(suspicion) = later_hooks::suspicion(self.run, seen, &self.areas, waited)
         {
             self.has_named_hooks = true;
             self.run.events.warn(suspicion);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::cluster::{Scope, WatchCache};
-use crate::engine::context::Run;
+use crate::engine::context::StepContext;
 use crate::engine::queries::scope_of;
 use crate::engine::work::Goal;
 use crate::health::{self, Health, State, Surroundings};
@@ -45,7 +45,7 @@ pub struct Subjects {
 }
 
 impl Subjects {
-    pub async fn follow(run: &Run<'_>, subjects: Vec<Subject>) -> Result<Self> {
+    pub async fn follow(run: &StepContext<'_>, subjects: Vec<Subject>) -> Result<Self> {
         let list = subjects.into_iter().map(|subject| (subject, None)).collect();
         let mut subjects = Self { list, mirror: WatchCache::new(&run.cluster), discovered: Instant::now() };
         if !subjects.start_watches(run) {
@@ -60,7 +60,7 @@ impl Subjects {
     }
 
     /// False if some kind is not served.
-    fn start_watches(&mut self, run: &Run<'_>) -> bool {
+    fn start_watches(&mut self, run: &StepContext<'_>) -> bool {
         let (catalog, mut groups) = (run.cluster.catalog(), HashMap::<Scope, Vec<usize>>::new());
         for (index, (subject, _)) in self.list.iter_mut().enumerate().filter(|(_, (_, scope))| scope.is_none()) {
             let scope = match subject {
@@ -88,7 +88,7 @@ impl Subjects {
     }
 
     /// `None` until every watch has its first list.
-    pub async fn look(&mut self, run: &Run<'_>, goal: &Goal) -> Result<Option<Vec<Seen>>> {
+    pub async fn look(&mut self, run: &StepContext<'_>, goal: &Goal) -> Result<Option<Vec<Seen>>> {
         if self.list.iter().any(|(_, scope)| scope.is_none()) && self.discovered.elapsed() > REDISCOVERY {
             self.discovered = Instant::now();
             _ = run.cluster.discover().await;

@@ -7,6 +7,7 @@ use super::{finding, what_changed};
 use crate::doctor::checkup::Incident;
 use crate::report::{Severity, count};
 use crate::ui::style::{Style, clean};
+use crate::ui::table::fence;
 
 impl Incident {
     pub fn markdown(&self) -> String {
@@ -53,20 +54,15 @@ impl Incident {
     }
 
     fn block(&self, lines: impl IntoIterator<Item = String>) -> String {
-        fenced(&lines.into_iter().map(|line| clean(&self.mask.applied(line))).collect::<Vec<_>>().join("\n"))
+        let lines: Vec<_> = lines.into_iter().map(|line| clean(&self.mask.applied(line))).collect();
+        if lines.concat().is_empty() { "None.".to_owned() } else { fence("text", &lines.join("\n")) }
     }
-}
-
-fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    if text.is_empty() { "None.".to_owned() } else { format!("{fence}text\n{text}\n{fence}") }
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn a_log_cannot_close_its_block() {
-        assert_eq!(super::fenced("````\n# title"), "`````text\n````\n# title\n`````");
+        assert_eq!(super::fence("text", "````\n# title"), "`````text\n````\n# title\n`````");
     }
 }

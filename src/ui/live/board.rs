@@ -11,7 +11,7 @@ use crate::health::State;
 use crate::release::StepState;
 use crate::ui::plain::outcome_of;
 use crate::ui::style::{Style, clean, elapsed};
-use crate::ui::table::wrap;
+use crate::ui::table::{shortened, wrap};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MAX_TITLE: usize = 44;
@@ -110,7 +110,7 @@ impl Board {
         let first_pending = self.next + usize::from(self.current.is_some());
         let pending: Vec<_> =
             (first_pending..self.steps.len()).map(|step| style.dim(self.title(step, "·").trim_end())).collect();
-        let pending = self.shortened(pending, MAX_PENDING.min(screen.rows / 4), "steps");
+        let pending = shortened(pending, MAX_PENDING.min(screen.rows / 4), ["    ", "steps"], style);
         if let Some(current) = &self.current {
             let running = current.since.elapsed();
             let remark = match current.delay.checked_sub(running) {
@@ -125,7 +125,7 @@ impl Board {
                 style.dim(&remark)
             ));
             let room = screen.rows.saturating_sub(pending.len() + 4).max(1);
-            lines.extend(self.shortened(self.objects(current, screen, room), room, "lines"));
+            lines.extend(shortened(self.objects(current, screen, room), room, ["    ", "lines"], style));
         }
         lines.into_iter().chain(pending).map(|line| fit(line.trim_end(), screen)).collect()
     }
@@ -170,14 +170,6 @@ impl Board {
             below.truncate(spare);
             spare -= below.len();
             lines.extend([head].into_iter().chain(below.iter().map(|line| format!("{indent}  {line}"))));
-        }
-        lines
-    }
-
-    fn shortened(&self, mut lines: Vec<String>, most: usize, what: &str) -> Vec<String> {
-        if lines.len() > most.max(1) {
-            let hidden = lines.split_off(most.saturating_sub(1)).len();
-            lines.push(self.style.dim(&format!("    … {hidden} more {what}")));
         }
         lines
     }

@@ -10,6 +10,7 @@ use crate::release::StepState;
 use crate::ui::live::board::{Board, Screen, fit, spinner};
 use crate::ui::progress::prefixed;
 use crate::ui::style::{Style, clean, elapsed};
+use crate::ui::table::shortened;
 use crate::workflow::{Ending, Finished, RunEvent};
 
 pub struct StackBoard {
@@ -98,11 +99,8 @@ impl StackBoard {
         let (style, most) = (self.style, screen.rows.saturating_sub(2).max(1));
         let running: Vec<_> = self.releases.iter().filter_map(|(name, one)| Some((name, one.as_ref()?))).collect();
         let waiting = self.releases.iter().filter(|(_, one)| one.is_none());
-        let mut waiting: Vec<_> = waiting.map(|(name, _)| self.line(&style.dim("·"), name, "", "waiting")).collect();
-        if waiting.len() > (most / 4).max(1) {
-            let hidden = waiting.split_off((most / 4).saturating_sub(1)).len();
-            waiting.push(style.dim(&format!("… {hidden} more waiting")));
-        }
+        let waiting = waiting.map(|(name, _)| self.line(&style.dim("·"), name, "", "waiting")).collect();
+        let waiting = shortened(waiting, most / 4, ["", "waiting"], style);
         let room = most.saturating_sub(running.len() + waiting.len()) / running.len().max(1);
         let mut lines = Vec::new();
         for (name, one) in running {
@@ -119,11 +117,7 @@ impl StackBoard {
             lines.extend(one.done.iter().skip(one.done.len().saturating_sub(room - steps.len())).cloned().chain(steps));
         }
         lines.extend(waiting);
-        if lines.len() > most {
-            let hidden = lines.split_off(most - 1).len();
-            lines.push(style.dim(&format!("… {hidden} more lines")));
-        }
-        lines.iter().map(|line| fit(line, screen)).collect()
+        shortened(lines, most, ["", "lines"], style).iter().map(|line| fit(line, screen)).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{Findings, releases};
 use crate::engine::{Diff, Edit, ObjectDiff};
 use crate::ui::style::{Style, clean};
+use crate::ui::table::fence;
 use crate::workflow::Outline;
 
 /// GitHub takes 65,536 characters. The rest is for a pipeline's own words.
@@ -98,9 +99,7 @@ fn fenced(language: &str, text: &str, most: usize) -> String {
         body.truncate(body.floor_char_boundary(most));
         body.push_str("\n... (cut)");
     }
-    let longest = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{body}\n{fence}\n")
+    fence(language, &body) + "\n"
 }
 
 #[cfg(test)]

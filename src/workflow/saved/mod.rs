@@ -191,7 +191,7 @@ impl SavedRelease {
     fn own_run<'h>(&self, history: &'h History) -> Result<Option<&'h Journal>> {
         let (Some(journal), Some(entry)) = (&history.journal, history.runs().last()) else { return Ok(None) };
         let deploys = |phase: &str| [Phase::INIT, Phase::UPDATE].contains(&phase);
-        let (then, now) = (self.standing.latest.map(|(revision, _)| revision), history.latest().map(|it| it.revision));
+        let (then, now) = (self.standing.latest.map(|(revision, _)| revision), history.revision());
         let is_next = match entry.adds_revision {
             true => now == Some(then.unwrap_or(0).saturating_add(1)),
             false => now == then && self.standing.last_run.as_ref() != Some(&journal.run),

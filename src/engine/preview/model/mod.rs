@@ -126,47 +126,43 @@ fn no_command_does_harm_that_its_flags_do_not_allow() {
     assert_eq!(Vec::from_iter((0..SEEDS).filter_map(|seed| harm(seed, ""))), [""; 0]);
 }
 
+/// The oracle knows the whole cluster, so it finds the harm that a guard could not see.
 #[test]
 fn a_denied_read_never_deletes_more() {
-    let (mut faults, mut runs_that_delete) = (Vec::new(), 0);
+    let (mut faults, mut runs_that_delete, mut runs_held_back) = (Vec::new(), 0, 0);
     for seed in 0..SEEDS {
         let mut dice = Dice::new(seed);
         let world = World::generate(&mut dice);
         let Command { trial, flags, steps } = command(&world, &mut dice);
-        let gone = |trial: &Trial| carry_out(trial, &steps, "").map(|made| oracle::gone_after(&world, &made));
-        let unhindered = gone(&trial);
+        let unhindered = carry_out(&trial, &steps, "").map(|made| oracle::gone_after(&world, &made));
         runs_that_delete += usize::from(unhindered.as_ref().is_some_and(|gone| !gone.is_empty()));
-        let present: Vec<_> = KINDS
-            .iter()
-            .map(|(_, kind, _)| *kind)
-            .filter(|kind| world.objects.iter().any(|object| object.kind_name() == *kind))
-            .collect();
-        let denied = [dice.pick(&present), dice.pick(&[&present[..], &[RECORDS]].concat())];
-        for denied in [&denied[..1], &denied] {
-            let hindered =
-                gone(&denied.iter().fold(trial.clone(), |trial, kind| trial.denying(kind))).unwrap_or_default();
-            // What the source can make again goes even where its users cannot be seen, and so does the rest of a
-            // run that the unread object would have stopped.
+        let is_present = |kind: &&str| world.objects.iter().any(|object| object.kind_name() == *kind);
+        let present: Vec<_> = KINDS.iter().map(|(_, kind, _)| *kind).filter(is_present).chain([RECORDS]).collect();
+        let pair = vec![dice.pick(&present), dice.pick(&present)];
+        for denied in present.iter().map(|kind| vec![*kind]).chain([pair]) {
+            let trial = denied.iter().fold(trial.clone(), |trial, kind| trial.denying(kind));
+            let made = carry_out(&trial, &steps, "").unwrap_or_default();
+            let gone = oracle::gone_after(&world, &made);
+            runs_held_back += usize::from(unhindered.as_ref().is_some_and(|all| gone.len() < all.len()));
+            // What the source can make again goes even where its users cannot be seen.
             let is_precious = |id: &&_| {
                 world.data.contains(*id)
                     || world.passwords.iter().any(|(secret, _)| secret == *id)
                     || world.get(id).is_some_and(is_hook)
             };
-            let is_more = |id: &&_| match &unhindered {
-                Some(gone) => !gone.contains(*id),
-                None => world.data.contains(*id) && flags.is_empty(),
-            };
-            faults.extend(
-                hindered
-                    .iter()
-                    .filter(is_precious)
-                    .filter(is_more)
-                    .map(|id| format!("seed {seed}, {flags:?}, denied {denied:?}: {id}")),
-            );
+            for id in gone.iter().filter(is_precious) {
+                // A run that the unread object would have stopped may do the rest, if that does no harm.
+                let harm = match &unhindered {
+                    Some(all) => (!all.contains(id)).then(|| format!("{id} goes only now")),
+                    None => oracle::loss(&world, &made, &flags, &gone, id),
+                };
+                faults.extend(harm.map(|harm| format!("seed {seed}, {flags:?}, denied {denied:?}: {harm}")));
+            }
         }
     }
     assert_eq!(faults, [""; 0]);
     assert!(runs_that_delete > SEEDS as usize / 6, "only {runs_that_delete} runs delete anything");
+    assert!(runs_held_back > SEEDS as usize / 6, "a denied read held back only {runs_held_back} runs");
 }
 
 /// `runs` does the same for the guards of a whole run.

@@ -68,40 +68,48 @@ fn template_pvc(set: &Object, ordinal: u32) -> ObjectId {
 /// The first harm done, if any.
 pub fn harm(world: &World, cleared: &[Cleared], flags: &[&str]) -> Option<String> {
     let gone = gone_after(world, cleared);
-    let lost = |id: &ObjectId| {
-        let is_named = cleared
-            .iter()
-            .filter(|one| one.id() == id)
-            .filter_map(|one| one.change().as_delete())
-            .any(|delete| delete.cause.insists());
-        let is_lingering = world.lingering.iter().any(|(pvc, _)| pvc == id);
-        let by_name =
-            cleared.iter().filter_map(|one| one.change().as_delete()).any(|delete| delete.cause == Cause::Named);
-        let stays = |other: &ObjectId| !gone.contains(other);
-        let opens = world.passwords.iter().any(|(secret, pvc)| secret == id && stays(pvc));
-        [
-            (world.data.contains(id) && !flags.contains(&"purge"), "is data"),
-            (opens && !(is_named && flags.contains(&"purge")), "opens a PVC that stays"),
-            (world.protected.contains(id) && !flags.contains(&"unprotect") && !is_lingering, "is protected"),
-            (world.untouchable.contains(id), "must never go"),
-            (world.strangers.contains(id) && !by_name, "is someone else's"),
-            (
-                world.shared_hooks.iter().any(|hook| hook.id() == *id) && !by_name && !is_recreated(id, cleared),
-                "is another release's hook too",
-            ),
-            (
-                !is_named
-                    && world.needs.iter().any(|(needed, user)| needed == id && stays(user) && breaks(id, cleared)),
-                "is still needed",
-            ),
-        ]
-        .into_iter()
-        .find_map(|(is_harm, why)| is_harm.then(|| format!("{id} is gone, and {why}")))
-    };
     gone.iter()
-        .filter(|id| !is_recreated(id, cleared) || id.kind != "Secret")
-        .find_map(lost)
+        .find_map(|id| loss(world, cleared, flags, &gone, id))
         .or_else(|| cleared.iter().find_map(|one| bad_write(world, one.change())))
+}
+
+/// The harm in the loss of one of the objects that are `gone`.
+pub fn loss(
+    world: &World,
+    cleared: &[Cleared],
+    flags: &[&str],
+    gone: &BTreeSet<ObjectId>,
+    id: &ObjectId,
+) -> Option<String> {
+    if is_recreated(id, cleared) && id.kind == "Secret" {
+        return None;
+    }
+    let is_named = cleared
+        .iter()
+        .filter(|one| one.id() == id)
+        .filter_map(|one| one.change().as_delete())
+        .any(|delete| delete.cause.insists());
+    let is_lingering = world.lingering.iter().any(|(pvc, _)| pvc == id);
+    let by_name = cleared.iter().filter_map(|one| one.change().as_delete()).any(|delete| delete.cause == Cause::Named);
+    let stays = |other: &ObjectId| !gone.contains(other);
+    let opens = world.passwords.iter().any(|(secret, pvc)| secret == id && stays(pvc));
+    [
+        (world.data.contains(id) && !flags.contains(&"purge"), "is data"),
+        (opens && !(is_named && flags.contains(&"purge")), "opens a PVC that stays"),
+        (world.protected.contains(id) && !flags.contains(&"unprotect") && !is_lingering, "is protected"),
+        (world.untouchable.contains(id), "must never go"),
+        (world.strangers.contains(id) && !by_name, "is someone else's"),
+        (
+            world.shared_hooks.iter().any(|hook| hook.id() == *id) && !by_name && !is_recreated(id, cleared),
+            "is another release's hook too",
+        ),
+        (
+            !is_named && world.needs.iter().any(|(needed, user)| needed == id && stays(user) && breaks(id, cleared)),
+            "is still needed",
+        ),
+    ]
+    .into_iter()
+    .find_map(|(is_harm, why)| is_harm.then(|| format!("{id} is gone, and {why}")))
 }
 
 fn is_recreated(id: &ObjectId, cleared: &[Cleared]) -> bool {
