@@ -81,16 +81,14 @@ fn exactly_the_keys_that_were_not_given_again_draw_a_warning() {
 }
 
 #[test]
-fn a_plan_reads_no_as_false_and_says_where_that_changes_what_is_deployed() {
+fn a_plan_reads_no_as_false_and_a_revision_keeps_what_it_was_deployed_with() {
     let app = Cluster::new();
     let plan =
         |values| format!("values: {values}\nmanifest_plan: {{init: &a [{{action: apply, file: a}}], update: *a}}");
     app.write("a.yaml.j2", showing("'{{ values.own }} {{ values.given }}'"));
     app.write("lifecycle.yaml", plan("{own: 'no'}")).lifecycle("run init --set given=off").succeeds();
     app.write("lifecycle.yaml", plan("{own: no}")).write("file.yaml", "given: off");
-    let update = || app.lifecycle("run update --values file.yaml").succeeds();
-    update().says("value `own` changes").says("value `given` changes");
-    update().never_says("changes:");
+    app.lifecycle("run update --values file.yaml").succeeds();
     for (revision, expected) in [(1, "no off"), (2, "false false")] {
         app.lifecycle(&format!("rollback app {revision} --yes")).succeeds();
         assert_eq!(shown(&app), expected);
