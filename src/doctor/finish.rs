@@ -36,7 +36,7 @@ impl Rest {
         }
         let operation = loaded.version.operation();
         let is_overdue = |object: &&Object| {
-            let progressing = checkup.live.get(&object.id()).and_then(|live| live.condition("Progressing"));
+            let progressing = checkup.snapshot.seen(&object.id()).and_then(|live| live.condition("Progressing"));
             object.kind() == Kind::Deployment && progressing.is_some_and(|condition| condition.status() == "False")
         };
         let overdue = loaded.objects.iter().filter(is_overdue).cloned().collect();

@@ -12,10 +12,11 @@ const DONE: &str = "status: {conditions: [{type: Complete, status: 'True'}]}";
 fn checkup(live: &[String]) -> Checkup {
     let mut checkup = Checkup::default();
     checkup.reach = Reach::Namespace("ns".into());
-    checkup.live = fixtures(&live.join("\n---\n")).into_iter().map(|object| (object.id(), object)).collect();
-    checkup.fill_areas();
-    let cluster = FakeCluster { objects: checkup.live.values().cloned().collect(), ..FakeCluster::default() };
+    let cluster = FakeCluster { objects: fixtures(&live.join("\n---\n")), ..FakeCluster::default() };
     checkup.snapshot = FakeCluster::snapshot();
+    for object in &cluster.objects {
+        checkup.snapshot.put(object);
+    }
     checkup.ask_about_hooks();
     while cluster.load(&mut checkup.snapshot) {
         checkup.ask_about_hooks();

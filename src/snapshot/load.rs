@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{ClusterSnapshot, Listed, Read, Reason, Releases, Wanted, unknown_list};
+use super::{ClusterSnapshot, Completeness, Listed, Read, Reason, Releases, Wanted, unknown_list};
 use crate::cluster::{ApiError, Cluster, Scope};
 use crate::manifest::data::is_extension;
 use crate::manifest::{Object, ObjectId};
@@ -69,52 +69,13 @@ impl ClusterSnapshot {
         Ok(())
     }
 
-    /// The `wanted` objects of lists that are too large to keep. What is kept is which lists failed or were empty.
-    /// The `kept` lists are loaded whole in the same round.
-    pub async fn sift(
-        &mut self,
-        cluster: &Cluster,
-        scopes: &[Scope],
-        wanted: &(dyn Fn(&Object) -> bool + Sync),
-        kept: &[Scope],
-    ) -> Result<Vec<Read<Vec<Object>>>> {
-        let listed = cluster.each(scopes, async |scope| {
-            let is_empty = std::sync::atomic::AtomicBool::new(true);
-            let is_wanted = |object: &Object| {
-                is_empty.store(false, std::sync::atomic::Ordering::Relaxed);
-                wanted(object)
-            };
-            (list(cluster, scope, &is_wanted).await, is_empty.into_inner())
-        });
-        kept.iter().for_each(|scope| _ = self.list(scope));
-        let (listed, loaded) = tokio::join!(listed, self.load(cluster));
-        loaded?;
-        let mut sifted = Vec::new();
-        for (scope, (listed, is_empty)) in scopes.iter().zip(listed) {
-            sifted.push(match listed {
-                Ok(objects) if !is_empty => Read::Known(objects),
-                empty_or_failed => {
-                    let whole = scope.clone().in_full();
-                    self.store_list(whole.clone(), empty_or_failed.map(by_id))?;
-                    self.list(&whole)
-                }
-            });
-        }
-        Ok(sifted)
-    }
-
     /// For a caller that has read the releases of a namespace, or of all, already.
     pub fn set_releases(&mut self, namespace: Option<String>, histories: Vec<History>) {
         self.releases.insert(namespace, Read::Known(Rc::new(Releases::new(histories, self.catalog.clone()))));
     }
 
     pub(super) fn take_wanted(&mut self) -> Wanted {
-        self.dependents.drop_partial();
-        self.contents.drop_partial();
-        self.users.drop_partial();
-        self.pvcs.drop_partial();
-        self.pvs.drop_partial();
-        self.data.drop_partial();
+        self.drop_indexes(|completeness| completeness == Completeness::Partial);
         self.wanted.take()
     }
 
@@ -126,19 +87,23 @@ impl ClusterSnapshot {
             Err(error) if ends_the_command(&error) => {
                 return Err(error.during(format!("cannot list {}", scope.resource.plural)));
             }
-            Err(error) => Read::Unknown(unknown_list(&scope, Reason::from(&error))),
+            Err(error) => Read::Unknown(self.note_failure(unknown_list(&scope, Reason::from(&error)))),
         };
         self.lists.insert(scope, read);
         Ok(())
     }
 
-    pub(super) fn read_of(&self, id: &ObjectId, got: Result<Option<Object>, ApiError>) -> Result<Read<Option<Object>>> {
+    pub(super) fn read_of(
+        &mut self,
+        id: &ObjectId,
+        got: Result<Option<Object>, ApiError>,
+    ) -> Result<Read<Option<Object>>> {
         match got {
             Ok(live) => Ok(Read::Known(live)),
             Err(error) if ends_the_command(&error) && self.catalog.serving(id).is_ok() => {
                 Err(error.during(format!("cannot read {}", id.short())))
             }
-            Err(error) => Ok(Read::Unknown(self.unknown_object(id, Reason::from(&error)))),
+            Err(error) => Ok(Read::Unknown(self.note_failure(self.unknown_object(id, Reason::from(&error))))),
         }
     }
 
@@ -154,7 +119,7 @@ pub(super) fn by_id(objects: Vec<Object>) -> Listed {
 }
 
 /// A custom kind may have a conversion webhook that is down, which is not worth a minute's wait.
-async fn list(
+pub(super) async fn list(
     cluster: &Cluster,
     scope: &Scope,
     wanted: &(dyn Fn(&Object) -> bool + Sync),

@@ -1,21 +1,26 @@
-//! The one cache of cluster reads, for the preview and for `doctor`.
+//! The one cache of cluster reads, for the preview, `doctor` and the session.
 //!
 //! Asking it never waits. What is not loaded yet reads as unknown and is noted, so a pure function is run again after
 //! each [`ClusterSnapshot::load`] until it asks for nothing new. That fetches in a few rounds exactly what was needed.
 //!
 //! It answers three questions, each through an index: what goes with an object (`dependents`), who uses it (`users`),
 //! and which data it is the key to (`keys`). What is data by its nature is [`crate::manifest::data`].
+//!
+//! `doctor` also has it `survey` whole kinds into an `inventory`, which the session keeps current (`watched`).
 
 mod dependents;
 #[cfg(test)]
 pub mod fake;
+mod inventory;
 mod keys;
 mod load;
 mod read;
 mod releases;
 mod shared;
+mod survey;
 mod users;
 mod volumes;
+mod watched;
 
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
@@ -28,6 +33,7 @@ use indexmap::{IndexMap, IndexSet};
 pub use keys::Manifests;
 pub use read::{Answer, Place, Read, Reason, Subject, Unknown};
 pub use releases::Releases;
+pub use survey::Sieve;
 pub use users::UserIndex;
 
 use crate::cluster::{ApiError, Catalog, Resource, Scope, Verb};
@@ -47,6 +53,9 @@ pub struct ClusterSnapshot {
     lists: HashMap<Scope, Read<Listed>>,
     /// By namespace. `None` is all of them.
     releases: HashMap<Option<String>, Read<Rc<Releases>>>,
+    inventory: inventory::Inventory,
+    /// The reads of objects and lists that were refused or failed.
+    failed: IndexSet<Unknown>,
     wanted: RefCell<Wanted>,
     /// How many answers have lacked something that was not loaded yet.
     misses: Cell<u64>,
@@ -96,8 +105,8 @@ impl<K: Hash + Eq, V> Memo<K, V> {
         index
     }
 
-    fn drop_partial(&mut self) {
-        self.0.get_mut().retain(|_, (_, completeness)| *completeness == Completeness::Whole);
+    fn drop_if(&mut self, is_stale: fn(Completeness) -> bool) {
+        self.0.get_mut().retain(|_, (_, completeness)| !is_stale(*completeness));
     }
 }
 
@@ -120,6 +129,9 @@ impl ClusterSnapshot {
     pub fn get(&self, id: &ObjectId) -> Read<Option<Object>> {
         if let Some(read) = self.named.get(id).or_else(|| self.related.get(id)) {
             return read.clone();
+        }
+        if let Some(live) = self.seen_whole(id) {
+            return Read::Known(Some(live.clone()));
         }
         let resource = match self.catalog.serving(id) {
             Ok(resource) => resource,
@@ -180,11 +192,24 @@ impl ClusterSnapshot {
 
     /// Every read that was refused or failed.
     pub fn unknowns(&self) -> Vec<Unknown> {
-        let mut unknowns = Vec::new();
-        self.lists.values().for_each(|read| _ = read.clone().or_note(&mut unknowns));
-        self.named.values().chain(self.related.values()).for_each(|read| _ = read.clone().or_note(&mut unknowns));
+        let mut unknowns = Vec::from_iter(self.failed.iter().cloned());
         unknowns.sort_by(|a, b| a.subject().resource.cmp(&b.subject().resource));
         unknowns
+    }
+
+    /// Also for a read of what a snapshot does not hold, such as a log.
+    pub fn note_failure(&mut self, unknown: Unknown) -> Unknown {
+        self.failed.insert(unknown.clone());
+        unknown
+    }
+
+    fn drop_indexes(&mut self, is_stale: fn(Completeness) -> bool) {
+        self.dependents.drop_if(is_stale);
+        self.contents.drop_if(is_stale);
+        self.users.drop_if(is_stale);
+        self.pvcs.drop_if(is_stale);
+        self.pvs.drop_if(is_stale);
+        self.data.drop_if(is_stale);
     }
 
     /// A list of every namespace serves for any one of them.

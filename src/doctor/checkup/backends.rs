@@ -36,20 +36,19 @@ pub fn backends_of(object: &Object) -> Vec<Backend> {
 impl Checkup {
     /// An APIService reports on its own backend, so only those of webhooks are looked up.
     pub(super) async fn read_backends(&mut self, cluster: &Cluster) -> Result<()> {
-        let webhooks =
-            self.of_kind(Kind::MutatingWebhookConfiguration).chain(self.of_kind(Kind::ValidatingWebhookConfiguration));
+        let webhooks = self
+            .snapshot
+            .seen_of_kind(Kind::MutatingWebhookConfiguration)
+            .chain(self.snapshot.seen_of_kind(Kind::ValidatingWebhookConfiguration));
         let services: BTreeSet<_> = webhooks.flat_map(backends_of).map(|backend| backend.service).collect();
-        let faults = |snapshot: &ClusterSnapshot| {
-            Vec::from_iter(services.iter().filter_map(|id| Some((id.clone(), fault_of(snapshot, id)?))))
-        };
-        self.dead_services.extend(self.snapshot.ask(cluster, faults).await?);
-        self.note_failures();
+        let faults = |snapshot: &ClusterSnapshot| Vec::from_iter(services.iter().map(|id| fault_of(snapshot, id)));
+        self.snapshot.ask(cluster, faults).await?;
         Ok(())
     }
 }
 
 /// `None` if it answers, or if that is not known. The failed reads are reported with the others.
-fn fault_of(snapshot: &ClusterSnapshot, id: &ObjectId) -> Option<&'static str> {
+pub fn fault_of(snapshot: &ClusterSnapshot, id: &ObjectId) -> Option<&'static str> {
     let slices =
         Scope::new(snapshot.catalog().preferred("discovery.k8s.io", "EndpointSlice").ok()?, id.namespace.as_deref())
             .labelled(Selector::equal("kubernetes.io/service-name", &id.name).validated().ok());

@@ -1,13 +1,11 @@
 //! The recorded objects in full, and the others that they point at.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
-
 use itertools::Itertools;
 
 use super::{Checkup, LoadedRelease, Reach, WORKLOADS};
-use crate::cluster::{Cluster, Scope, locked};
+use crate::cluster::{Cluster, Scope};
 use crate::doctor::edits::{is_compared, may_be_edited};
+use crate::health::has_readiness;
 use crate::lint::wiring::{self, Pods, Presence};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
 use crate::release::History;
@@ -25,39 +23,47 @@ impl Checkup {
 
     /// Whether so many objects are examined that they are listed kind by kind, and not read by name.
     pub(super) fn lists_bodies(&self) -> bool {
-        self.reach == Reach::Cluster
+        self.is_examined && self.reach == Reach::Cluster
     }
 
-    /// One list for each recorded kind and store, narrowed by the ownership label.
+    /// Those that the lists of [`Self::body_scopes`] are searched for.
+    pub(super) fn listed_manifests(&self) -> impl Iterator<Item = &Object> {
+        self.examined().filter(|_| self.lists_bodies())
+    }
+
+    /// One list for each recorded kind and store.
     pub(super) fn body_scopes(&self) -> Vec<Scope> {
-        let of_case = |loaded: &LoadedRelease| {
-            let owned = match loaded.version.store.is_helm() {
-                true => Selector::equal(keys::MANAGED_BY, "Helm"),
-                false => Selector::exists(keys::RELEASE),
-            };
-            let listed = loaded.objects.iter().filter(|manifest| !WORKLOADS.contains(&manifest.kind()));
-            let scope = |manifest: &Object| {
-                let scope = Scope::new(self.catalog.exact(manifest).ok()?, None).labelled(owned.clone());
-                Some(if manifest.kind() == Kind::Secret { scope.field("type", "!=", keys::RECORD_TYPE) } else { scope })
-            };
-            // Those with a status are read by name in any case.
-            listed.filter(|manifest| !crate::health::has_readiness(manifest)).filter_map(scope).collect_vec()
-        };
-        let loaded_releases = self.loaded_releases().filter(|loaded| loaded.is_installed() && self.lists_bodies());
-        loaded_releases.flat_map(of_case).unique().collect()
+        let installed = self.loaded_releases().filter(|loaded| loaded.is_installed());
+        let scopes = installed.flat_map(|loaded| loaded.objects.iter().filter_map(|one| self.body_scope(loaded, one)));
+        scopes.unique().collect()
+    }
+
+    /// Workloads are listed whole, and what else has a status is read by name in any case.
+    fn body_scope(&self, loaded: &LoadedRelease, manifest: &Object) -> Option<Scope> {
+        if !self.lists_bodies() || WORKLOADS.contains(&manifest.kind()) || has_readiness(manifest) {
+            return None;
+        }
+        let scope = Scope::new(self.snapshot.catalog().exact(manifest).ok()?, None).labelled(ownership_label(loaded));
+        Some(if manifest.kind() == Kind::Secret { scope.field("type", "!=", keys::RECORD_TYPE) } else { scope })
+    }
+
+    /// Whether a list had the object, and so would have kept its body if that differed from the manifest.
+    fn was_sifted(&self, manifest: &Object, live: &Object) -> bool {
+        self.recorder(&manifest.id()).is_some_and(|loaded| {
+            ownership_label(loaded).matches(live)
+                && self.body_scope(loaded, manifest).is_some_and(|scope| !self.snapshot.has_failed_to_list(&scope))
+        })
     }
 
     /// Reads by name what the lists lacked, and what differs from its manifest, for its field managers.
-    pub(super) async fn read_bodies(&mut self, cluster: &Cluster, listed: Listed) -> Result<()> {
-        let is_wanted = |manifest: &&Object| match self.live.get(&manifest.id()) {
-            None => false,
-            Some(live) if WORKLOADS.contains(&live.kind()) => may_be_edited(manifest, live),
-            Some(_) => !listed.unedited.contains(&manifest.id()),
+    pub(super) async fn read_bodies(&mut self, cluster: &Cluster) -> Result<()> {
+        let is_wanted = |manifest: &&Object| match self.snapshot.seen_whole(&manifest.id()) {
+            Some(live) => may_be_edited(manifest, live),
+            None => self.snapshot.seen(&manifest.id()).is_some_and(|live| !self.was_sifted(manifest, live)),
         };
         let wanted = self.examined().filter(|manifest| self.snapshot.found(&manifest.id()).is_none()).filter(is_wanted);
         let wanted = wanted.cloned().collect_vec();
-        self.live.extend(listed.checked.into_iter().map(|live| (live.id(), live)));
-        self.read_each(cluster, &wanted).await?;
+        self.snapshot.survey_each(cluster, &wanted).await?;
         loop {
             let needs = self.loaded_releases().flat_map(|loaded| self.live_of(loaded)).flat_map(wiring::needs_of);
             needs.for_each(|id| _ = self.presence(&id));
@@ -65,25 +71,24 @@ impl Checkup {
                 break;
             }
         }
-        self.note_failures();
         Ok(())
     }
 
     /// The live objects of an installed release.
     pub(in crate::doctor) fn live_of<'a>(&'a self, loaded: &'a LoadedRelease) -> impl Iterator<Item = &'a Object> {
         let ids = loaded.lasting().filter(|_| loaded.is_installed()).map(Object::id);
-        ids.filter(|id| !self.snapshot.is_unreadable(id)).filter_map(|id| self.live.get(&id))
+        ids.filter(|id| !self.snapshot.is_unreadable(id)).filter_map(|id| self.snapshot.seen(&id))
     }
 
     pub(in crate::doctor) fn presence(&self, id: &ObjectId) -> Presence {
         // Of a recorded object, all that the checks read is at hand.
         let is_read = self.recorder(id).is_some_and(|loaded| loaded.is_installed() && self.reach.includes(loaded.id()));
-        match self.live.get(id) {
+        match self.snapshot.seen(id) {
             _ if self.snapshot.is_unreadable(id) => Presence::Unknown,
             Some(live) if is_read => Presence::Found(live.clone()),
             None if is_read => Presence::Absent,
             // Without its CRD, something else is meant to serve it, if anything is.
-            _ if id.kind.starts_with("Gateway") && self.catalog.serving(id).is_err() => Presence::Unknown,
+            _ if id.kind.starts_with("Gateway") && self.snapshot.catalog().serving(id).is_err() => Presence::Unknown,
             _ => match self.snapshot.get(id) {
                 Read::Known(Some(live)) => Presence::Found(live),
                 Read::Known(None) => Presence::Absent,
@@ -107,9 +112,10 @@ impl Checkup {
     }
 
     pub(in crate::doctor) fn pod_sources(&self) -> Pods<'_> {
-        let namespaces = self.of_kind(Kind::Service).filter_map(Object::namespace).dedup();
-        let is_unknown = |at: &&str| WORKLOADS.iter().any(|kind| !kind.is_data() && self.is_blind(*kind, Some(at)));
-        Pods::of(self.live.values().filter(|live| !live.at("spec").is_null()), namespaces.filter(is_unknown))
+        let namespaces = self.snapshot.seen_of_kind(Kind::Service).filter_map(Object::namespace).dedup();
+        let is_unknown =
+            |at: &&str| WORKLOADS.iter().any(|kind| !kind.is_data() && self.snapshot.is_blind(*kind, Some(at)));
+        Pods::of(self.snapshot.all_seen().filter(|live| !live.at("spec").is_null()), namespaces.filter(is_unknown))
     }
 
     /// A checkup of a namespace or a cluster leaves out their earlier revisions. One that cannot be read stays left out.
@@ -129,33 +135,15 @@ impl Checkup {
     }
 }
 
-/// What the lists of [`Checkup::body_scopes`] showed.
-#[derive(Default)]
-pub(super) struct Listed {
-    unedited: HashSet<ObjectId>,
-    /// Those that a check reads. The rest are dropped as they arrive.
-    checked: Vec<Object>,
+fn ownership_label(loaded: &LoadedRelease) -> Selector {
+    if loaded.version.store.is_helm() {
+        Selector::equal(keys::MANAGED_BY, "Helm")
+    } else {
+        Selector::exists(keys::RELEASE)
+    }
 }
 
-impl Listed {
-    /// The objects of a list that fails are read by name, which reports the failure.
-    pub(super) async fn read(cluster: &Cluster, scopes: &[Scope], manifests: &[Object]) -> Self {
-        let manifests: HashMap<_, _> = manifests.iter().map(|manifest| (manifest.id(), manifest)).collect();
-        let unedited = Mutex::new(HashSet::new());
-        let is_kept = |live: &Object| {
-            let Some((id, manifest)) = manifests.get_key_value(&live.id()) else { return false };
-            locked(&unedited).extend((!may_be_edited(manifest, live)).then(|| id.clone()));
-            wiring::is_checked(live)
-        };
-        let lists = cluster.each(scopes, |scope| cluster.list_where(scope, &is_kept)).await;
-        let mut unedited = std::mem::take(&mut *locked(&unedited));
-        let mut checked = Vec::new();
-        for (scope, list) in scopes.iter().zip(lists) {
-            match list {
-                Ok((objects, _)) => checked.extend(objects),
-                Err(_) => unedited.retain(|id| id.kind != scope.resource.kind),
-            }
-        }
-        Self { unedited, checked }
-    }
+/// Whether a rule reads the body of a listed object. The rest are dropped as they arrive.
+pub(super) fn is_worth_keeping(manifest: &Object, live: &Object) -> bool {
+    wiring::is_checked(live) || may_be_edited(manifest, live)
 }

@@ -8,7 +8,7 @@ use crate::health::{self, State};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::release::is_hook;
 use crate::report::Result;
-use crate::snapshot::Read;
+use crate::snapshot::{ClusterSnapshot, Read, Sieve};
 
 /// Listed in full, whatever is in reach.
 pub(super) const CLUSTER_KINDS: [Kind; 4] = [
@@ -20,7 +20,8 @@ pub(super) const CLUSTER_KINDS: [Kind; 4] = [
 
 impl Checkup {
     pub(super) async fn examine(&mut self, cluster: &Cluster) -> Result<()> {
-        self.read_lists(cluster, CLUSTER_KINDS.iter().flat_map(|kind| cluster.scope(*kind, None)).collect()).await?;
+        let scopes: Vec<_> = CLUSTER_KINDS.iter().flat_map(|kind| cluster.scope(*kind, None)).collect();
+        self.snapshot.survey(cluster, &[], &scopes).await?;
         self.read_backends(cluster).await?;
         self.read_controllers(cluster).await?;
         self.assess();
@@ -37,43 +38,41 @@ impl Checkup {
         let recorded =
             self.loaded_releases().filter(|loaded| loaded.is_installed()).flat_map(|loaded| loaded.lasting());
         let recorded: HashSet<_> = recorded.filter(|object| health::has_readiness(object)).map(Object::id).collect();
-        let judge = |(id, live): (&ObjectId, &Object)| {
-            let around = self.around(live.namespace());
+        let judge = |live: &Object| {
+            let id = live.id();
             let health = match live.kind() {
-                kind if kind.runs_once() && is_hook(live) => health::completion(live, &around),
-                kind if kind == Kind::StatefulSet || recorded.contains(id) => health::assess(live, &around),
+                kind if kind.runs_once() && is_hook(live) => health::completion(live, &self.snapshot.around(live)),
+                kind if kind == Kind::StatefulSet || recorded.contains(&id) => {
+                    health::assess(live, &self.snapshot.around(live))
+                }
                 _ => return None,
             };
-            Some((id.clone(), health))
+            Some((id, health))
         };
-        self.health = self.live.iter().filter(|(id, _)| !self.snapshot.is_unreadable(id)).filter_map(judge).collect();
+        self.health = self
+            .snapshot
+            .all_seen()
+            .filter(|live| !self.snapshot.is_unreadable(&live.id()))
+            .filter_map(judge)
+            .collect();
     }
 
     async fn read_events(&mut self, cluster: &Cluster) -> Result<()> {
-        let scopes: Vec<_> = self.namespaces.iter().flat_map(|at| cluster.scope(Kind::Event, at.as_deref())).collect();
+        let scopes = self.namespaces.iter().flat_map(|at| cluster.scope(Kind::Event, at.as_deref()));
         // A PVC's ordinary events tell that it waits for its first consumer.
         let tells = |event: &Object| {
             event.text("type") == "Warning" || event.text("involvedObject.kind") == Kind::PersistentVolumeClaim.name()
         };
-        for listed in self.snapshot.sift(cluster, &scopes, &tells, &[]).await? {
-            let Read::Known(events) = listed else { continue };
-            for event in events {
-                self.areas.entry(event.namespace().unwrap_or_default().to_owned()).or_default().events.push(event);
-            }
-        }
-        self.note_failures();
-        Ok(())
+        let sieves: Vec<_> = scopes.map(|scope| Sieve { scope, keeps: &tells }).collect();
+        self.snapshot.survey(cluster, &sieves, &[]).await
     }
 
     /// An operator may run in any namespace.
     async fn read_controllers(&mut self, cluster: &Cluster) -> Result<()> {
         let is_held =
             |live: &Object| !held_by(live).is_empty() && live.namespace().is_none_or(|at| self.reach.covers(at));
-        if self.live.values().any(is_held) {
-            let kinds = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet];
-            let lists = self.snapshot.ask(cluster, |snapshot| kinds.map(|kind| snapshot.list_kind(kind, None))).await?;
-            let lists: Option<Vec<_>> = lists.into_iter().map(|list| list.or_note(&mut self.failed)).collect();
-            self.controllers = lists.map(|all| all.concat());
+        if self.snapshot.all_seen().any(is_held) {
+            self.snapshot.ask(cluster, workloads_everywhere).await?;
         }
         Ok(())
     }
@@ -91,6 +90,17 @@ impl Checkup {
         let log = self.logs.get(id).into_iter().flatten();
         events.map(|event| format!("event: {event}")).chain(log.map(|line| format!("log: {line}")))
     }
+}
+
+/// Those that may be the controller of a finalizer. `None` if some could not be read, which is reported as a gap.
+pub fn workloads_everywhere(snapshot: &ClusterSnapshot) -> Option<Vec<Object>> {
+    let lists = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet].map(|kind| snapshot.list_kind(kind, None));
+    let mut all = Vec::new();
+    for list in lists {
+        let Read::Known(workloads) = list else { return None };
+        all.extend(workloads);
+    }
+    Some(all)
 }
 
 /// The finalizers of a deleted object that Kubernetes does not see to by itself.

@@ -23,20 +23,21 @@ impl Checkup {
     /// For what has crashed, and for hooks that are still running.
     pub(super) async fn read_log_tails(&mut self, cluster: &Cluster) {
         let source = |id: &ObjectId| {
-            let (health, live) = (self.health.get(id)?, self.live.get(id)?);
-            let pods = self.around(live.namespace()).pods.iter().filter(|pod| live.has_pod(pod));
+            let (health, live) = (self.health.get(id)?, self.snapshot.seen(id)?);
+            let pods = self.snapshot.around(live).pods.iter().filter(|pod| live.has_pod(pod));
             let at_work = || pods.flat_map(containers).find(|(_, status)| status.at("state.running").is_object());
             let is_at_work = live.kind().runs_once() && health.state != State::Ready;
             health.crashed.clone().or_else(|| Some(is_at_work.then(at_work)??.0))
         };
         let is_in_reach = |id: &ObjectId| {
-            let loaded = || self.live.get(id).and_then(|live| self.release_of(live));
+            let loaded = || self.snapshot.seen(id).and_then(|live| self.release_of(live));
             !self.reach.is_by_name() || loaded().is_some_and(|loaded| self.reach.names(loaded.id()))
         };
         let sources = self.health.keys().filter_map(|id| Some((id.clone(), source(id)?)));
         let sources: Vec<_> = sources.filter(|(id, _)| is_in_reach(id)).collect();
-        let pods =
-            sources.iter().filter_map(|(_, source)| self.live.get(&Kind::Pod.named(&source.namespace, &source.pod)));
+        let pods = sources
+            .iter()
+            .filter_map(|(_, source)| self.snapshot.seen(&Kind::Pod.named(&source.namespace, &source.pod)));
         let (tails, mask) = tokio::join!(
             cluster.each(&sources, |(_, source)| cluster.log_tail(source, Some(TAIL_LINES))),
             self.mask_for(cluster, pods.collect())
@@ -52,7 +53,7 @@ impl Checkup {
                         resource: "pods/log".into(),
                         place: Place::Namespace(source.namespace),
                     };
-                    self.failed.push(Unknown::new(subject, Reason::Forbidden));
+                    self.snapshot.note_failure(Unknown::new(subject, Reason::Forbidden));
                 }
                 Err(_) => {}
             }
@@ -72,12 +73,14 @@ impl Checkup {
 
     /// The pods of the release's workloads and hooks.
     pub fn pods_of(&self, loaded: &LoadedRelease) -> Vec<&Object> {
-        self.of_kind(Kind::Pod).filter(|pod| self.owner_of_pod(loaded, pod).is_some()).collect()
+        self.snapshot.seen_of_kind(Kind::Pod).filter(|pod| self.owner_of_pod(loaded, pod).is_some()).collect()
     }
 
     fn owner_of_pod(&self, loaded: &LoadedRelease, pod: &Object) -> Option<&Object> {
         let ids = loaded.objects.iter().map(Object::id).chain(loaded.ever_run.keys().cloned());
-        ids.filter(|id| id.known_kind().has_pods()).filter_map(|id| self.live.get(&id)).find(|owner| owner.has_pod(pod))
+        ids.filter(|id| id.known_kind().has_pods())
+            .filter_map(|id| self.snapshot.seen(&id))
+            .find(|owner| owner.has_pod(pod))
     }
 
     /// The last `lines` of each of the pod's containers that has started.
@@ -108,8 +111,10 @@ impl Checkup {
         let named = |kind: &str, namespace: Option<&str>, name: &str| {
             [kind, namespace.unwrap_or_default(), name].map(str::to_owned)
         };
-        let ours =
-            self.live.values().filter(|live| self.release_of(live).is_some_and(|owner| owner.id() == loaded.id()));
+        let ours = self
+            .snapshot
+            .all_seen()
+            .filter(|live| self.release_of(live).is_some_and(|owner| owner.id() == loaded.id()));
         let subjects: HashSet<_> =
             (ours.chain(self.pods_of(loaded)).map(Object::id).chain(loaded.ever_run.keys().cloned()))
                 .map(|id| named(&id.kind, id.namespace.as_deref(), &id.name))

@@ -10,26 +10,25 @@ mod logs;
 mod reach;
 mod scan;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use futures::future::try_join_all;
 
-pub use backends::{Backend, backends_of};
-pub use examine::held_by;
+pub use backends::{Backend, backends_of, fault_of};
+pub use examine::{held_by, workloads_everywhere};
 pub use incident::Incident;
 pub use loaded::LoadedRelease;
 pub use reach::Reach;
 pub(super) use scan::WORKLOADS;
 
-use crate::cluster::{Catalog, Cluster};
-use crate::health::{Health, Surroundings};
+use crate::cluster::Cluster;
+use crate::health::Health;
 use crate::manifest::needs::{mounted_pvcs, mounts};
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, Selector, keys};
 use crate::plan::{Hook, ReleaseId};
 use crate::release::{History, HookRun, Lock, is_hook, owner_of};
 use crate::report::{Failure, FailureKind, Result};
-use crate::snapshot::{ClusterSnapshot, Place, Read, Unknown};
+use crate::snapshot::{ClusterSnapshot, Read, Unknown};
 
 #[derive(Default)]
 pub struct Checkup {
@@ -40,19 +39,13 @@ pub struct Checkup {
     pub(super) neighbours: Vec<LoadedRelease>,
     /// The releases whose latest record cannot be opened.
     pub damaged: Vec<(History, Failure)>,
-    pub(super) catalog: Arc<Catalog>,
-    /// In full where a rule needs more than the metadata.
-    pub(super) live: BTreeMap<ObjectId, Object>,
-    /// Every read, and the answers about hooks: who uses one, and which data it is the key to.
+    /// Every read. It has seen an object in full where a rule needs more than the metadata.
     pub(super) snapshot: ClusterSnapshot,
-    /// The reads that have failed so far.
-    failed: Vec<Unknown>,
     lacks_records: bool,
     /// Whether it is read for every rule, and not only for the hooks.
     is_examined: bool,
     /// Where workloads were listed. `None` is everywhere.
     namespaces: Vec<Option<String>>,
-    areas: HashMap<String, Area>,
     /// Each release's index in `loaded_releases`.
     positions: HashMap<ReleaseId, usize>,
     /// The release that records each ordinary object, as such an index.
@@ -61,18 +54,7 @@ pub struct Checkup {
     runners: HashMap<ObjectId, BTreeSet<usize>>,
     pub(super) health: HashMap<ObjectId, Health>,
     logs: HashMap<ObjectId, Vec<String>>,
-    /// The Services behind APIs and webhooks that nothing answers for, each with the reason.
-    pub(super) dead_services: HashMap<ObjectId, &'static str>,
-    /// The workloads of the whole cluster, if one of them may be the controller of a finalizer.
-    pub(super) controllers: Option<Vec<Object>>,
     pub(super) mask: Mask,
-}
-
-#[derive(Default)]
-struct Area {
-    pods: Vec<Object>,
-    pvcs: Vec<Object>,
-    events: Vec<Object>,
 }
 
 impl Checkup {
@@ -80,7 +62,7 @@ impl Checkup {
     pub async fn of_hooks(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut checkup = Self::opened(cluster, reach).await?;
         checkup.read_releases(cluster).await?;
-        if checkup.live.values().any(is_hook) {
+        if checkup.snapshot.all_seen().any(is_hook) {
             checkup.read_workloads(cluster).await?;
             checkup.read_users(cluster).await?;
         }
@@ -90,13 +72,10 @@ impl Checkup {
     /// Enough for every rule.
     pub async fn of_all(cluster: &Cluster, reach: Reach) -> Result<Self> {
         let mut checkup = Self { is_examined: true, ..Self::opened(cluster, reach).await? };
-        let (scopes, manifests) = (checkup.body_scopes(), Vec::from_iter(checkup.examined().cloned()));
-        let (releases_read, listed) =
-            tokio::join!(checkup.read_releases(cluster), bodies::Listed::read(cluster, &scopes, &manifests));
-        releases_read?;
+        checkup.read_releases(cluster).await?;
         checkup.read_workloads(cluster).await?;
         checkup.read_users(cluster).await?;
-        checkup.read_bodies(cluster, listed).await?;
+        checkup.read_bodies(cluster).await?;
         checkup.examine(cluster).await?;
         Ok(checkup)
     }
@@ -107,14 +86,9 @@ impl Checkup {
     }
 
     async fn opened(cluster: &Cluster, reach: Reach) -> Result<Self> {
-        let mut checkup = Self {
-            reach,
-            catalog: cluster.catalog(),
-            snapshot: ClusterSnapshot::new(cluster.catalog()),
-            ..Self::default()
-        };
+        let mut checkup = Self { reach, snapshot: ClusterSnapshot::new(cluster.catalog()), ..Self::default() };
         for history in checkup.histories(cluster).await? {
-            match LoadedRelease::open(history.clone(), &checkup.catalog) {
+            match LoadedRelease::open(history.clone(), checkup.snapshot.catalog()) {
                 Ok(loaded) => checkup.add_release(loaded),
                 Err(failure) => checkup.damaged.push((history, failure)),
             }
@@ -168,7 +142,7 @@ impl Checkup {
 
     /// A hook that no latest revision lists may be an earlier one's, as when its name holds the revision.
     async fn read_earlier_revisions(&mut self, cluster: &Cluster) {
-        let unowned = self.live.values().filter(|live| is_hook(live) && self.owning_release(live).is_none());
+        let unowned = self.snapshot.all_seen().filter(|live| is_hook(live) && self.owning_release(live).is_none());
         let namespaces: HashSet<_> = unowned.filter_map(Object::namespace).collect();
         let is_partial = |loaded: &LoadedRelease| loaded.history.records.len() < loaded.version.revision() as usize;
         let is_wanted = |loaded: &LoadedRelease| {
@@ -178,7 +152,9 @@ impl Checkup {
         let read = cluster.each(wanted, async |(index, loaded)| {
             Some((
                 index,
-                LoadedRelease::open(History::load(cluster, loaded.id()).await.ok()?, &self.catalog).ok()?.ever_run,
+                LoadedRelease::open(History::load(cluster, loaded.id()).await.ok()?, self.snapshot.catalog())
+                    .ok()?
+                    .ever_run,
             ))
         });
         for (index, ever_run) in read.await.into_iter().flatten() {
@@ -193,14 +169,15 @@ impl Checkup {
 
     /// Two releases of one chart share the hooks that have fixed names.
     async fn read_neighbours(&mut self, cluster: &Cluster) -> Result<()> {
-        if self.reach.is_by_name() && self.live.values().any(|live| self.is_hook_in_reach(live)) {
+        if self.reach.is_by_name() && self.snapshot.all_seen().any(|live| self.is_hook_in_reach(live)) {
             let namespace = self.reach.namespace();
             let all = match self.snapshot.ask(cluster, |snapshot| snapshot.releases(namespace)).await? {
                 Read::Known(all) => all,
                 Read::Unknown(unknown) => return Err(Failure::refused(unknown.to_string())),
             };
             let others = all.all().iter().filter(|other| self.loaded(&other.id).is_none()).cloned();
-            self.neighbours = others.filter_map(|other| LoadedRelease::open(other, &self.catalog).ok()).collect();
+            self.neighbours =
+                others.filter_map(|other| LoadedRelease::open(other, self.snapshot.catalog()).ok()).collect();
         }
         Ok(())
     }
@@ -241,10 +218,10 @@ impl Checkup {
     fn failed_reads(&self) -> Vec<String> {
         // First those that a rule depends on.
         const TELLING: [Kind; 4] = [Kind::Pod, Kind::Event, Kind::PersistentVolume, Kind::APIService];
-        let mut failed: Vec<_> = self.failed.iter().collect();
+        let mut failed = self.snapshot.unknowns();
         failed.sort_by_key(|read| !TELLING.contains(&read.subject().kind));
         let records = self.lacks_records.then(|| "you lack permission to list the release records".to_owned());
-        records.into_iter().chain(Unknown::sentences(failed)).collect()
+        records.into_iter().chain(Unknown::sentences(&failed)).collect()
     }
 
     /// If not, there may be releases that the checkup knows nothing of.
@@ -264,7 +241,7 @@ impl Checkup {
             untraced.remove(&history.id);
         }
         if !untraced.is_empty() {
-            let hooks = self.live.values().filter(|live| self.is_hook_in_reach(live));
+            let hooks = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live));
             for owner in hooks.filter_map(|hook| self.owning_release(hook)) {
                 untraced.remove(&owner);
             }
@@ -315,7 +292,7 @@ impl Checkup {
             workload.namespace() == object.namespace()
                 && match object.kind() {
                     Kind::PersistentVolumeClaim => mounts(workload, &id),
-                    Kind::Pod => self.live.get(&workload.id()).is_some_and(|live| live.has_pod(object)),
+                    Kind::Pod => self.snapshot.seen(&workload.id()).is_some_and(|live| live.has_pod(object)),
                     _ => false,
                 }
         };
@@ -331,9 +308,9 @@ impl Checkup {
     pub(super) fn instance_of(&self, loaded: &LoadedRelease, hook: &Hook) -> Option<&Object> {
         let id = hook.object.id();
         if !hook.object.has_generated_name() {
-            return self.live.get(&id);
+            return self.snapshot.seen(&id);
         }
-        let alike = self.live.range(&id..).map(|(_, live)| live).take_while(|live| live.name().starts_with(&id.name));
+        let alike = self.snapshot.seen_onward(id.clone()).take_while(|live| live.name().starts_with(&id.name));
         let is_own =
             |live: &&Object| live.manifest_id() == id && owner_of(live).is_none_or(|owner| owner == *loaded.id());
         let made = alike.filter(is_own).filter_map(|live| Some((live.time("metadata.creationTimestamp")?, live)));
@@ -350,28 +327,11 @@ impl Checkup {
     }
 
     pub(super) fn is_missing(&self, id: &ObjectId) -> bool {
-        !self.live.contains_key(id) && !self.snapshot.is_unreadable(id)
-    }
-
-    /// Whether objects of the kind may be there unseen. With no namespace: anywhere.
-    pub(super) fn is_blind(&self, kind: Kind, namespace: Option<&str>) -> bool {
-        let hides = |place: &Place| !matches!((place, namespace), (Place::Namespace(at), Some(wanted)) if at != wanted);
-        self.failed.iter().any(|read| read.is_about(kind) && hides(&read.subject().place))
-    }
-
-    pub(super) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        let found = self.live.range(kind.global("")..).take_while(move |(id, _)| id.known_kind() == kind);
-        found.map(|(_, object)| object)
-    }
-
-    pub(super) fn around(&self, namespace: Option<&str>) -> Surroundings<'_> {
-        let area = namespace.and_then(|namespace| self.areas.get(namespace));
-        let around = area.map(|Area { pods, pvcs, events }| Surroundings { pods, pvcs, events, lacks_pods: false });
-        Surroundings { lacks_pods: self.is_blind(Kind::Pod, namespace), ..around.unwrap_or_default() }
+        self.snapshot.seen(id).is_none() && !self.snapshot.is_unreadable(id)
     }
 
     /// Nothing can be created in it, a lock included.
     pub fn is_terminating(&self, namespace: &str) -> bool {
-        self.live.get(&Kind::Namespace.global(namespace)).is_some_and(Object::is_terminating)
+        self.snapshot.seen(&Kind::Namespace.global(namespace)).is_some_and(Object::is_terminating)
     }
 }

@@ -1,8 +1,9 @@
 //! The reads: first the metadata of everything, then in full only what that shows to matter.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Checkup;
+use super::bodies::is_worth_keeping;
 use super::examine::CLUSTER_KINDS;
 use crate::cluster::{Cluster, Scope};
 use crate::health;
@@ -10,7 +11,7 @@ use crate::manifest::uses::service_accounts_of;
 use crate::manifest::{Kind, Object, needs};
 use crate::release::is_hook;
 use crate::report::Result;
-use crate::snapshot::Read;
+use crate::snapshot::Sieve;
 
 /// The kinds that run pods or are mounted by them. They are listed in full wherever there is something to judge.
 pub(in crate::doctor) const WORKLOADS: [Kind; 7] = [
@@ -37,36 +38,36 @@ impl Checkup {
             is_hook(object) || object.is_terminating() || ids.contains(&id) || own == Some(id)
         };
         // Endpoints follow their Service, and listing them draws a deprecation warning.
-        let kinds = self.catalog.listable().into_iter().filter(|resource| resource.kind != "Endpoints");
+        let kinds = self.snapshot.catalog().listable().into_iter().filter(|resource| resource.kind != "Endpoints");
         // What the rules need in full is listed so at once, which saves both the metadata and two rounds.
         let is_whole =
             |scope: &Scope| WORKLOADS.iter().chain(&CLUSTER_KINDS).any(|kind| *kind == scope.resource.known_kind());
         let (whole, brief): (Vec<_>, Vec<_>) = kinds
             .map(|kind| Scope::new(kind, self.reach.namespace()))
             .partition(|scope| self.is_examined && is_whole(scope));
-        let brief: Vec<_> = brief.into_iter().map(Scope::metadata_only).collect();
-        let (mut listed, mut scanned) = (self.snapshot.sift(cluster, &brief, &matters, &whole).await?, HashSet::new());
-        listed.extend(
-            whole.iter().map(|scope| self.snapshot.list(scope).map(|all| all.into_iter().filter(matters).collect())),
-        );
-        for (scope, listed) in brief.iter().chain(&whole).zip(listed) {
-            if let Read::Known(objects) = listed {
-                scanned.insert((scope.resource.group.as_str(), scope.resource.kind.as_str()));
-                self.live.extend(objects.into_iter().map(|object| (object.id(), object)));
-            }
-        }
-        self.note_failures();
+        let manifests: HashMap<_, _> = self.listed_manifests().map(|one| (one.id(), one.clone())).collect();
+        let has_news =
+            |live: &Object| manifests.get(&live.id()).is_some_and(|manifest| is_worth_keeping(manifest, live));
+        let mut sieves: Vec<_> =
+            brief.iter().map(|scope| Sieve { scope: scope.clone().metadata_only(), keeps: &matters }).collect();
+        sieves.extend(self.body_scopes().into_iter().map(|scope| Sieve { scope, keeps: &has_news }));
+        self.snapshot.survey(cluster, &sieves, &whole).await?;
 
+        let scanned = brief.iter().chain(&whole).filter(|scope| !self.snapshot.has_failed_to_list(scope));
+        let scanned: HashSet<_> = scanned.map(|scope| (&*scope.resource.group, &*scope.resource.kind)).collect();
         let is_unscanned = |object: &Object| {
             !scanned.contains(&(object.group(), object.kind_name()))
                 || object.namespace().is_some_and(|namespace| !self.reach.covers(namespace))
         };
         let has_status = |object: &Object| {
-            health::has_readiness(object) && !WORKLOADS.contains(&object.kind()) && self.live.contains_key(&object.id())
+            health::has_readiness(object)
+                && !WORKLOADS.contains(&object.kind())
+                && self.snapshot.seen(&object.id()).is_some()
         };
         let mut wanted: Vec<_> = recorded.into_iter().filter(|one| is_unscanned(one) || has_status(one)).collect();
         if self.is_examined && !self.lists_bodies() {
-            let lacks_body = |one: &&Object| !WORKLOADS.contains(&one.kind()) && self.live.contains_key(&one.id());
+            let lacks_body =
+                |one: &&Object| !WORKLOADS.contains(&one.kind()) && self.snapshot.seen(&one.id()).is_some();
             wanted.extend(self.examined().filter(lacks_body).cloned());
         }
         let has_telling_body = |live: &&Object| match live.kind() {
@@ -75,18 +76,19 @@ impl Checkup {
             Kind::MutatingWebhookConfiguration | Kind::ValidatingWebhookConfiguration => is_hook(live),
             _ => false,
         };
-        wanted.extend(self.live.values().filter(has_telling_body).cloned());
-        if self.is_blind(Kind::Namespace, None) {
+        wanted.extend(self.snapshot.all_seen().filter(has_telling_body).cloned());
+        if self.snapshot.is_blind(Kind::Namespace, None) {
             wanted.extend(self.reach.namespace().map(|name| Object::stub(&Kind::Namespace.global(name))));
         }
-        self.read_each(cluster, &wanted).await
+        self.snapshot.survey_each(cluster, &wanted).await
     }
 
     /// The namespaces to list workloads in: the one in reach, and others that its releases or hooks extend to.
     fn find_namespaces(&self) -> Vec<Option<String>> {
         let Some(own) = self.reach.namespace() else { return vec![None] };
-        let recorded = self.live.keys().filter_map(|id| id.namespace.clone());
-        let bindings = self.of_kind(Kind::RoleBinding).chain(self.of_kind(Kind::ClusterRoleBinding));
+        let recorded = self.snapshot.all_seen().filter_map(|live| live.id().namespace.clone());
+        let bindings =
+            self.snapshot.seen_of_kind(Kind::RoleBinding).chain(self.snapshot.seen_of_kind(Kind::ClusterRoleBinding));
         let granted = bindings.filter(|binding| self.is_hook_in_reach(binding)).flat_map(service_accounts_of);
         let all: BTreeSet<_> =
             recorded.chain(granted.filter_map(|id| id.namespace.clone())).chain([own.to_owned()]).collect();
@@ -96,21 +98,13 @@ impl Checkup {
     pub(super) async fn read_workloads(&mut self, cluster: &Cluster) -> Result<()> {
         self.namespaces = self.find_namespaces();
         let lists = self.namespaces.iter().flat_map(|namespace| WORKLOADS.map(|kind| (kind, namespace.as_deref())));
-        self.read_lists(cluster, lists.filter_map(|(kind, at)| cluster.scope(kind, at).ok()).collect()).await?;
-        self.fill_areas();
-        Ok(())
-    }
-
-    pub(in crate::doctor) fn fill_areas(&mut self) {
-        for object in self.live.values().filter(|live| matches!(live.kind(), Kind::Pod | Kind::PersistentVolumeClaim)) {
-            let area = self.areas.entry(object.namespace().unwrap_or_default().to_owned()).or_default();
-            if object.kind() == Kind::Pod { &mut area.pods } else { &mut area.pvcs }.push(object.clone());
-        }
+        let scopes: Vec<_> = lists.filter_map(|(kind, at)| cluster.scope(kind, at).ok()).collect();
+        self.snapshot.survey(cluster, &[], &scopes).await
     }
 
     /// Whatever else may use a hook of the kinds that were found.
     pub(super) async fn read_users(&mut self, cluster: &Cluster) -> Result<()> {
-        let hooks: Vec<_> = self.live.values().filter(|live| self.is_hook_in_reach(live)).collect();
+        let hooks: Vec<_> = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live)).collect();
         let has = |kind| hooks.iter().any(|hook| hook.kind() == kind);
         let mut scopes = Vec::new();
         if has(Kind::ClusterRole) {
@@ -122,58 +116,24 @@ impl Checkup {
         }
         // A script that waits for a hook may be mounted from a ConfigMap.
         let awaitable: HashSet<_> = hooks.iter().map(|hook| hook.namespace()).collect();
-        let users =
-            self.live.values().filter(|live| live.controller().is_none() && awaitable.contains(&live.namespace()));
+        let users = self
+            .snapshot
+            .all_seen()
+            .filter(|live| live.controller().is_none() && awaitable.contains(&live.namespace()));
         let mounted = users.flat_map(needs::references).map(|need| need.id);
         let scripts: Vec<_> =
             mounted.filter(|id| id.known_kind() == Kind::ConfigMap).map(|id| Object::stub(&id)).collect();
         // A Secret's type and keys tell whether it is a password, which matters only beside data.
-        let has_pvc = |hook: &&&Object| !self.around(hook.namespace()).pvcs.is_empty();
+        let has_pvc = |hook: &&&Object| !self.snapshot.around(hook).pvcs.is_empty();
         let secrets =
             hooks.iter().filter(|hook| hook.kind() == Kind::Secret).filter(has_pvc).map(|hook| (*hook).clone());
         let wanted: Vec<_> = secrets.chain(scripts).collect();
-        self.read_lists(cluster, scopes).await?;
-        self.read_each(cluster, &wanted).await?;
+        self.snapshot.survey(cluster, &[], &scopes).await?;
+        self.snapshot.survey_each(cluster, &wanted).await?;
         self.ask_about_hooks();
         while self.snapshot.load(cluster).await? {
             self.ask_about_hooks();
         }
-        self.note_failures();
         Ok(())
-    }
-
-    /// Each list replaces what was known of its kind, since that may have gone meanwhile.
-    pub(super) async fn read_lists(&mut self, cluster: &Cluster, scopes: Vec<Scope>) -> Result<()> {
-        let listed = self
-            .snapshot
-            .ask(cluster, |snapshot| Vec::from_iter(scopes.iter().map(|scope| snapshot.list(scope))))
-            .await?;
-        for (Scope { resource, namespace, .. }, listed) in scopes.iter().zip(listed) {
-            if let Read::Known(objects) = listed {
-                self.live.retain(|id, _| {
-                    (&id.kind, &id.group) != (&resource.kind, &resource.group)
-                        || namespace.is_some() && id.namespace != *namespace
-                });
-                self.live.extend(objects.into_iter().map(|object| (object.id(), object)));
-            }
-        }
-        self.note_failures();
-        Ok(())
-    }
-
-    pub(super) async fn read_each(&mut self, cluster: &Cluster, objects: &[Object]) -> Result<()> {
-        self.snapshot.read(cluster, objects).await?;
-        for id in objects.iter().map(Object::id).filter(|id| !self.snapshot.is_unreadable(id)) {
-            _ = match self.snapshot.found(&id) {
-                Some(live) => self.live.insert(id, live.clone()),
-                None => self.live.remove(&id),
-            };
-        }
-        self.note_failures();
-        Ok(())
-    }
-
-    pub(super) fn note_failures(&mut self) {
-        self.failed = self.snapshot.unknowns();
     }
 }

@@ -103,7 +103,7 @@ fn made_once(loaded: &LoadedRelease) -> Vec<ObjectId> {
 /// By an autoscaler that is in sight, or by any controller that goes through the `scale` subresource.
 fn is_autoscaled(checkup: &Checkup, live: &Object) -> bool {
     let scalers =
-        checkup.live.values().filter(|other| matches!(other.kind(), Kind::HorizontalPodAutoscaler | Kind::Other));
+        checkup.snapshot.all_seen().filter(|other| matches!(other.kind(), Kind::HorizontalPodAutoscaler | Kind::Other));
     scalers.filter_map(target_of).any(|target| target == live.id()) || Managers::is_scaled_by_controller(live)
 }
 

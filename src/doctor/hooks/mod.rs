@@ -105,7 +105,7 @@ impl HookRow {
 impl Checkup {
     /// Every hook object in reach that exists.
     pub fn leftovers(&self) -> Vec<HookRow> {
-        let hooks: Vec<_> = self.live.values().filter(|live| self.is_hook_in_reach(live)).collect();
+        let hooks: Vec<_> = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live)).collect();
         if hooks.is_empty() {
             return Vec::new();
         }
@@ -144,7 +144,7 @@ impl Checkup {
                     HookRow { state: *state, reason: reason.clone(), created: *created, live: live.clone(), ..recorded }
                 }
                 None if self.is_missing(&id) => recorded,
-                None if self.live.contains_key(&id) => HookRow { reason: "its name is taken".into(), ..recorded },
+                None if self.snapshot.seen(&id).is_some() => HookRow { reason: "its name is taken".into(), ..recorded },
                 None => HookRow { state: State::InUse, reason: "you lack permission to read it".into(), ..recorded },
             }
         };
@@ -203,7 +203,10 @@ impl Checkup {
             _ if live.namespace().is_some() => is_own(live.id()),
             Some(_) => false,
             None if live.kind() == Kind::ClusterRole => {
-                let mut bindings = self.of_kind(Kind::ClusterRoleBinding).chain(self.of_kind(Kind::RoleBinding));
+                let mut bindings = self
+                    .snapshot
+                    .seen_of_kind(Kind::ClusterRoleBinding)
+                    .chain(self.snapshot.seen_of_kind(Kind::RoleBinding));
                 bindings.any(|binding| role_of(binding) == live.id() && self.is_hook_in_reach(binding))
             }
             None => service_accounts_of(live)

@@ -49,12 +49,15 @@ impl Checkup {
     /// Has the snapshot note all the reads that the states of the hooks depend on.
     pub(in crate::doctor) fn ask_about_hooks(&self) {
         self.possibly_used().iter().for_each(|id| _ = self.snapshot.users_of(id, Certainty::Possible));
-        self.of_kind(Kind::Secret).filter(|live| self.is_hook_in_reach(live)).for_each(|hook| _ = self.opened_by(hook));
+        self.snapshot
+            .seen_of_kind(Kind::Secret)
+            .filter(|live| self.is_hook_in_reach(live))
+            .for_each(|hook| _ = self.opened_by(hook));
     }
 
     /// The hooks that others may name, and the ServiceAccounts that hooks grant permissions to.
     fn possibly_used(&self) -> BTreeSet<ObjectId> {
-        let hooks = self.live.values().filter(|live| self.is_hook_in_reach(live) && !live.kind().is_data());
+        let hooks = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live) && !live.kind().is_data());
         let is_granted = |id: &ObjectId| matches!(id.known_kind(), Kind::Role | Kind::ClusterRole);
         hooks.flat_map(|hook| service_accounts_of(hook).chain([hook.id()])).filter(|id| !is_granted(id)).collect()
     }
@@ -97,14 +100,15 @@ impl<'a> Usage<'a> {
 
     fn add_waiters(&mut self) {
         let checkup = self.checkup;
-        let all = WORKLOADS.into_iter().flat_map(|kind| checkup.of_kind(kind));
+        let all = WORKLOADS.into_iter().flat_map(|kind| checkup.snapshot.seen_of_kind(kind));
         let users: Vec<_> = all.filter(|live| live.pod_template().is_some() && result_of(live).is_none()).collect();
         // The pods of these workloads wait for nothing that their templates do not, and are many.
         let is_a_copy = |live: &Object| {
             live.kind() == Kind::Pod
                 && live.controller().is_some_and(|owner| matches!(owner.text("apiVersion"), "apps/v1" | "batch/v1"))
         };
-        let graph = WaitGraph::of(checkup.live.values().filter(|live| live.namespace().is_some() && !is_a_copy(live)));
+        let graph =
+            WaitGraph::of(checkup.snapshot.all_seen().filter(|live| live.namespace().is_some() && !is_a_copy(live)));
         for user in users {
             for wait in graph.waits_of(&user.id()).iter().filter(|wait| wait.via != Via::Reference) {
                 wait.targets.iter().for_each(|target| self.add(target.clone(), user, "waits for it"));
@@ -148,7 +152,11 @@ impl<'a> Usage<'a> {
 
     fn add_grants(&mut self) {
         let checkup = self.checkup;
-        for binding in checkup.of_kind(Kind::RoleBinding).chain(checkup.of_kind(Kind::ClusterRoleBinding)) {
+        for binding in checkup
+            .snapshot
+            .seen_of_kind(Kind::RoleBinding)
+            .chain(checkup.snapshot.seen_of_kind(Kind::ClusterRoleBinding))
+        {
             let by_service_account =
                 service_accounts_of(binding).find_map(|service_account| match self.needed.get(&service_account) {
                     Some(reason) => Some(format!("it grants permissions to {}, and {reason}", service_account.short())),
@@ -166,7 +174,8 @@ impl<'a> Usage<'a> {
 
     /// Why users in the namespace may have been missed.
     fn unseen(&self, namespace: Option<&str>) -> Option<String> {
-        let kind = WORKLOADS.into_iter().find(|kind| !kind.is_data() && self.checkup.is_blind(*kind, namespace))?;
+        let kind =
+            WORKLOADS.into_iter().find(|kind| !kind.is_data() && self.checkup.snapshot.is_blind(*kind, namespace))?;
         Some(format!("a {} may need it, and those could not be read", kind.name()))
     }
 
@@ -224,8 +233,8 @@ impl<'a> Usage<'a> {
         match hook.kind() {
             Kind::ClusterRole if is_aggregated() => Some("it is aggregated into other roles".into()),
             Kind::Role | Kind::ClusterRole
-                if checkup.is_blind(Kind::RoleBinding, hook.namespace())
-                    || hook.namespace().is_none() && checkup.is_blind(Kind::ClusterRoleBinding, None) =>
+                if checkup.snapshot.is_blind(Kind::RoleBinding, hook.namespace())
+                    || hook.namespace().is_none() && checkup.snapshot.is_blind(Kind::ClusterRoleBinding, None) =>
             {
                 Some("a binding may grant it, and those could not be read".into())
             }
@@ -235,7 +244,7 @@ impl<'a> Usage<'a> {
             Kind::Job | Kind::Pod | Kind::ConfigMap | Kind::Secret | Kind::ServiceAccount => None,
             Kind::Role | Kind::ClusterRole | Kind::RoleBinding | Kind::ClusterRoleBinding => None,
             Kind::Service if let Some(selector) = hook.pod_selector() => {
-                let mut users = WORKLOADS.into_iter().flat_map(|kind| checkup.of_kind(kind));
+                let mut users = WORKLOADS.into_iter().flat_map(|kind| checkup.snapshot.seen_of_kind(kind));
                 let served = users.find(|user| {
                     let labels = user.pod_template().map(|template| template.at("metadata.labels"));
                     user.namespace() == hook.namespace()

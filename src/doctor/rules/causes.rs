@@ -94,7 +94,7 @@ fn downstream(checkup: &Checkup, loaded: &LoadedRelease, mut broken: Vec<ObjectI
     let workloads =
         loaded.lasting().filter(|one| one.pod_template().is_some() && broken.contains(&one.id())).collect_vec();
     for service in checkup.live_of(loaded).filter(|live| live.kind() == Kind::Service) {
-        let (Some(selector), around) = (service.pod_selector(), checkup.around(service.namespace())) else { continue };
+        let (Some(selector), around) = (service.pod_selector(), checkup.snapshot.around(service)) else { continue };
         let is_selected =
             |one: &&Object| one.namespace() == service.namespace() && selector.matches_labels(labels_of(one));
         let serves = |pod: &Object| selector.matches(pod) && pod.holding("Ready").is_some() && !pod.is_terminating();

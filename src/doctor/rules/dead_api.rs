@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::checkup::{Backend, backends_of};
+use crate::doctor::checkup::{Backend, backends_of, fault_of};
 use crate::doctor::{Checkup, Diagnosis};
 use crate::explanation::Doc;
 use crate::manifest::{Kind, Object};
@@ -35,7 +35,11 @@ $ kubectl delete validatingwebhookconfiguration/policy
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let kinds = [Kind::APIService, Kind::MutatingWebhookConfiguration, Kind::ValidatingWebhookConfiguration];
-    kinds.into_iter().flat_map(|kind| checkup.of_kind(kind)).filter_map(|live| diagnose(checkup, live)).collect()
+    kinds
+        .into_iter()
+        .flat_map(|kind| checkup.snapshot.seen_of_kind(kind))
+        .filter_map(|live| diagnose(checkup, live))
+        .collect()
 }
 
 fn diagnose(checkup: &Checkup, live: &Object) -> Option<Diagnosis> {
@@ -44,7 +48,7 @@ fn diagnose(checkup: &Checkup, live: &Object) -> Option<Diagnosis> {
             let unavailable = live.condition("Available").filter(|available| !available.holds());
             unavailable.map(|condition| format!("is unavailable: {}", condition.explanation()))
         }
-        _ => checkup.dead_services.get(&backend.service).map(|fault| (*fault).to_owned()),
+        _ => fault_of(&checkup.snapshot, &backend.service).map(str::to_owned),
     };
     let dead = backends_of(live).into_iter().filter_map(|backend| Some((fault(&backend)?, backend)));
     let (fault, Backend { service, fails_closed }) = dead.max_by_key(|(_, backend)| backend.fails_closed)?;

@@ -130,7 +130,7 @@ impl Checkup {
     }
 
     fn roll_back(&self, loaded: &LoadedRelease) -> Option<Remedy> {
-        let is_serving = crate::release::is_serving(&loaded.history, |id| self.live.get(id).cloned());
+        let is_serving = crate::release::is_serving(&loaded.history, |id| self.snapshot.seen(id).cloned());
         loaded.roll_back(self.reach.is_by_name()).filter(|_| !is_serving)
     }
 

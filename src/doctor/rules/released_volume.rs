@@ -37,7 +37,7 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
             && pv.filled("spec.claimRef.uid").is_some()
             && !pv.is_terminating()
     };
-    let released: Vec<_> = checkup.of_kind(Kind::PersistentVolume).filter(is_released).collect();
+    let released: Vec<_> = checkup.snapshot.seen_of_kind(Kind::PersistentVolume).filter(is_released).collect();
     released.iter().filter_map(|pv| diagnose(checkup, pv, &released)).collect()
 }
 
@@ -62,7 +62,7 @@ fn diagnose(checkup: &Checkup, pv: &Object, released: &[&Object]) -> Option<Diag
             diagnosis.advice(format!("The PVC was last on the PV {}, so that is the one to rebind", newer.name())),
         );
     }
-    let live = checkup.live.get(&pvc);
+    let live = checkup.snapshot.seen(&pvc);
     if let Some(other) = live.and_then(|live| live.filled("spec.volumeName")).filter(|other| *other != pv.name()) {
         return Some(diagnosis.advice(format!(
             "A new PVC of that name is on the PV {other}. To go back to the old data, stop its pods, delete it, and run this again"

@@ -42,7 +42,7 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
 
 /// `None` if the object's API is served, only does not answer, or comes with a CRD that the release makes.
 pub fn move_of(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Option<ApiMove> {
-    let (catalog, kind) = (&checkup.catalog, object.kind_name());
+    let (catalog, kind) = (checkup.snapshot.catalog(), object.kind_name());
     if catalog.exact(object).is_ok() || catalog.dead.iter().any(|dead| dead == object.api_version()) {
         return None;
     }

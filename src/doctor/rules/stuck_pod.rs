@@ -29,13 +29,16 @@ $ kubectl lifecycle doctor db -n data --fix stuck-pod
 };
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
-    let stuck = |set| health::stuck_pods(set, checkup.around(Object::namespace(set)).pods);
-    let pods = checkup.of_kind(Kind::StatefulSet).flat_map(|set| stuck(set).into_iter().map(move |pod| (set, pod)));
+    let stuck = |set| health::stuck_pods(set, checkup.snapshot.around(set).pods);
+    let pods = checkup
+        .snapshot
+        .seen_of_kind(Kind::StatefulSet)
+        .flat_map(|set| stuck(set).into_iter().map(move |pod| (set, pod)));
     pods.filter_map(|(set, pod)| diagnose(checkup, set, pod)).collect()
 }
 
 fn diagnose(checkup: &Checkup, set: &Object, pod: &Object) -> Option<Diagnosis> {
-    let (health, loaded) = (health::assess(pod, &checkup.around(pod.namespace())), checkup.release_of(set));
+    let (health, loaded) = (health::assess(pod, &checkup.snapshot.around(pod)), checkup.release_of(set));
     if health::is_merely_starting(pod, health.state) || loaded.is_none() && !checkup.reach.covers(set.namespace()?) {
         return None;
     }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{Rule, since};
-use crate::doctor::checkup::held_by;
+use crate::doctor::checkup::{held_by, workloads_everywhere};
 use crate::doctor::{Checkup, Diagnosis, Remedy};
 use crate::explanation::Doc;
 use crate::health::{self, State, Surroundings};
@@ -50,7 +50,8 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
         (_, Some(namespace)) if checkup.reach.covers(namespace) => true,
         _ => checkup.reach.namespace().is_none() || checkup.release_of(live).is_some(),
     };
-    let deleted: Vec<_> = checkup.live.values().filter(|live| live.is_terminating()).filter(is_in_reach).collect();
+    let deleted: Vec<_> =
+        checkup.snapshot.all_seen().filter(|live| live.is_terminating()).filter(is_in_reach).collect();
     let diagnose = |live: &&Object| match live.kind() {
         _ if !held_by(live).is_empty() => Some(held(checkup, live)),
         Kind::Namespace => namespace(checkup, live, &deleted),
@@ -71,7 +72,8 @@ fn headline(live: &Object) -> String {
 
 fn held(checkup: &Checkup, live: &Object) -> Diagnosis {
     let finalizers = held_by(live);
-    let controllers = controllers(checkup, live, &finalizers);
+    let everywhere = workloads_everywhere(&checkup.snapshot);
+    let controllers = controllers(checkup, everywhere.as_deref(), live, &finalizers);
     let health = |workload: &Object| health::assess(workload, &Surroundings::default());
     let is_alive =
         controllers.iter().any(|one| health(one).state == State::Ready && one.int("spec.replicas") != Some(0));
@@ -85,7 +87,7 @@ fn held(checkup: &Checkup, live: &Object) -> Diagnosis {
         })
         .collect();
     if evidence.is_empty() {
-        evidence.push(match checkup.controllers {
+        evidence.push(match everywhere {
             Some(_) => "its controller seems to be gone: no workload in the cluster has its name or its release".into(),
             None => "no controller for it was found here, and you lack permission to look in other namespaces".into(),
         });
@@ -104,11 +106,16 @@ fn held(checkup: &Checkup, live: &Object) -> Diagnosis {
 }
 
 /// Nothing links a finalizer to its controller, so this goes by shared releases and by names.
-fn controllers<'a>(checkup: &'a Checkup, live: &Object, finalizers: &[String]) -> Vec<&'a Object> {
+fn controllers<'a>(
+    checkup: &'a Checkup,
+    everywhere: Option<&'a [Object]>,
+    live: &Object,
+    finalizers: &[String],
+) -> Vec<&'a Object> {
     let domains = finalizers.iter().filter_map(|finalizer| finalizer.split('/').next()).chain([live.group()]);
     let words: Vec<_> =
         domains.flat_map(|domain| domain.split('.')).filter(|word| word.len() > 2 && !COMMON.contains(word)).collect();
-    let definition = checkup.of_kind(Kind::CustomResourceDefinition).find(|crd| crd.defines(live));
+    let definition = checkup.snapshot.seen_of_kind(Kind::CustomResourceDefinition).find(|crd| crd.defines(live));
     let releases: Vec<_> = [Some(live), definition].into_iter().flatten().filter_map(owner_of).collect();
     let is_candidate = |workload: &&Object| {
         let names = || workload.containers().map(|container| container.text("image")).chain([workload.name()]);
@@ -119,9 +126,9 @@ fn controllers<'a>(checkup: &'a Checkup, live: &Object, finalizers: &[String]) -
             && workload.uid() != live.uid()
             && (is_kin || words.iter().any(|word| names().any(|name| name.contains(word))))
     };
-    match &checkup.controllers {
+    match everywhere {
         Some(everywhere) => everywhere.iter().filter(is_candidate).collect(),
-        None => checkup.live.values().filter(is_candidate).collect(),
+        None => checkup.snapshot.all_seen().filter(is_candidate).collect(),
     }
 }
 

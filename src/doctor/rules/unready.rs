@@ -41,8 +41,8 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
 
 fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Option<Diagnosis> {
     let id = object.id();
-    let live = checkup.live.get(&id).filter(|live| !live.is_terminating() && !live.skips_wait())?;
-    let (health, around) = (checkup.health.get(&id)?, checkup.around(live.namespace()));
+    let live = checkup.snapshot.seen(&id).filter(|live| !live.is_terminating() && !live.skips_wait())?;
+    let (health, around) = (checkup.health.get(&id)?, checkup.snapshot.around(live));
     let is_overdue = |pod: &Object| {
         live.has_pod(pod)
             && !pod.is_terminating()

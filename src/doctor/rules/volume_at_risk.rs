@@ -41,20 +41,20 @@ $ kubectl scale statefulset/db -n data --replicas 1
 };
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
-    let deleted = checkup.of_kind(Kind::PersistentVolumeClaim).filter(|pvc| pvc.is_terminating());
+    let deleted = checkup.snapshot.seen_of_kind(Kind::PersistentVolumeClaim).filter(|pvc| pvc.is_terminating());
     deleted.filter_map(|pvc| diagnose(checkup, pvc)).collect()
 }
 
 fn diagnose(checkup: &Checkup, pvc: &Object) -> Option<Diagnosis> {
     let (id, loaded, name) = (pvc.id(), checkup.release_of(pvc), pvc.filled("spec.volumeName")?);
-    let pods = checkup.around(pvc.namespace()).pods.iter();
+    let pods = checkup.snapshot.around(pvc).pods.iter();
     // An ephemeral PVC is its pod's, and meant to go with it.
     let users: Vec<_> =
         pods.filter(|pod| mounts(pod, &id) && !pvc.is_owned_by(pod.uid())).map(|pod| pod.id().short()).collect();
     if users.is_empty() || loaded.is_none() && !checkup.reach.covers(pvc.namespace()?) {
         return None;
     }
-    let pv = checkup.live.get(&Kind::PersistentVolume.global(name));
+    let pv = checkup.snapshot.seen(&Kind::PersistentVolume.global(name));
     let policy = pv.and_then(|pv| pv.filled("spec.persistentVolumeReclaimPolicy"));
     let (severity, fate) = match policy {
         Some("Retain") => (Severity::Warning, "its PV will outlive it"),

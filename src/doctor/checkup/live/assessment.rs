@@ -187,7 +187,7 @@ impl Checkup {
             let hooks = hooks.remove(&history.id).unwrap_or_default();
             let tree = loaded.map(|loaded| self.tree(loaded, &hooks, &findings)).unwrap_or_default();
             let not_checked = [failed_reads.clone(), self.unreadable_certificates(loaded)].concat();
-            let lacks_pods = self.is_blind(Kind::Pod, Some(&history.id.namespace));
+            let lacks_pods = self.snapshot.is_blind(Kind::Pod, Some(&history.id.namespace));
             let has_error = findings.iter().any(|one| one.severity == Severity::Error);
             let changed = loaded.filter(|loaded| has_error && loaded.is_installed() && self.reach.is_by_name());
             let changes = changed.map(|loaded| Changes::of(self, loaded));

@@ -72,8 +72,6 @@ impl CachedCheckup {
     /// Judges again what has been taken in. Only a new crash takes a request, for its log.
     pub async fn reassess(&mut self, cluster: &Cluster) {
         let before = self.crashes();
-        self.checkup.areas.values_mut().for_each(|area| (area.pods, area.pvcs) = Default::default());
-        self.checkup.fill_areas();
         self.checkup.assess();
         if self.crashes() != before {
             self.checkup.logs.clear();
@@ -106,7 +104,7 @@ impl CachedCheckup {
         let is_near = !self.homes_of(object).is_empty();
         let is_recorded = self.checkup.recorder(&id).is_some();
         if kind == Kind::Event {
-            return if is_near { self.take_in_event(object, is_gone) } else { Impact::None };
+            return if is_near { self.put(object, is_gone || !health::is_telling(object)) } else { Impact::None };
         }
         if is_bookkeeping(object) {
             return self.take_in_bookkeeping(object, is_gone);
@@ -115,16 +113,14 @@ impl CachedCheckup {
             if !is_near {
                 return Impact::None;
             }
-            _ = if is_gone { self.checkup.live.remove(&id) } else { self.checkup.live.insert(id, object.clone()) };
-            return Impact::TakenIn;
+            return self.put(object, is_gone);
         }
         let is_held = is_hook(object) || !super::super::held_by(object).is_empty();
         let is_covered = object.namespace().is_some_and(|namespace| self.checkup.reach.covers(namespace));
-        match self.checkup.live.get_mut(&id) {
+        match self.checkup.snapshot.seen(&id) {
             Some(live) if !is_gone && live.resource_version() == object.resource_version() => Impact::None,
             Some(live) if !is_gone && differs_in_status_alone(live, object) => {
-                live.set(&["status"], object.at("status").clone());
-                live.set(&["metadata", "resourceVersion"], object.resource_version());
+                self.checkup.snapshot.put_status(object);
                 Impact::TakenIn
             }
             Some(_) if is_near || is_held || object.is_terminating() || id.namespace.is_none() => Impact::Unclear,
@@ -135,10 +131,12 @@ impl CachedCheckup {
         }
     }
 
-    fn take_in_event(&mut self, event: &Object, is_gone: bool) -> Impact {
-        let area = self.checkup.areas.entry(event.namespace().unwrap_or_default().to_owned()).or_default();
-        area.events.retain(|other| other.name() != event.name());
-        area.events.extend((!is_gone && health::is_telling(event)).then(|| event.clone()));
+    fn put(&mut self, object: &Object, is_gone: bool) -> Impact {
+        if is_gone {
+            self.checkup.snapshot.put_gone(&object.id());
+        } else {
+            self.checkup.snapshot.put(object);
+        }
         Impact::TakenIn
     }
 
@@ -147,7 +145,7 @@ impl CachedCheckup {
         let held = self.checkup.loaded_releases.iter_mut().filter(|loaded| loaded.holder().is_some() && !is_gone);
         if let Some(lease) = held.filter_map(|loaded| loaded.history.lease.as_mut()).find(is_renewed) {
             *lease = object.clone();
-            return Impact::TakenIn;
+            return self.put(object, false);
         }
         let reach = &self.checkup.reach;
         let is_covered = object.namespace().is_some_and(|namespace| reach.covers(namespace));

@@ -11,6 +11,7 @@ use crate::doctor::{Checkup, LoadedRelease, Reach};
 use crate::manifest::{Object, fixture};
 use crate::plan::{Bundle, Hook};
 use crate::release::{History, ReleaseVersion, StatusCode};
+use crate::snapshot::ClusterSnapshot;
 
 pub const PASSWORD: &str = "hunter22";
 pub const WEB: &str = "apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{name: main}]}}}";
@@ -54,12 +55,14 @@ pub fn history(name: &str, code: StatusCode, revisions: &[Bundle]) -> History {
 pub(super) fn cached(histories: Vec<History>, live: &[Object]) -> CachedCheckup {
     let kinds = [("apps/v1", "Deployment"), ("batch/v1", "Job"), ("v1", "ConfigMap"), ("v1", "Secret")];
     let catalog = crate::cluster::Catalog::serving_only(kinds.map(|(api, kind)| (api, kind, true))).into();
-    let mut checkup = Checkup { reach: Reach::Namespace("ns".into()), catalog, ..Checkup::default() };
+    let mut checkup =
+        Checkup { reach: Reach::Namespace("ns".into()), snapshot: ClusterSnapshot::new(catalog), ..Checkup::default() };
     histories
         .into_iter()
-        .for_each(|history| checkup.add_release(LoadedRelease::open(history, &checkup.catalog).unwrap()));
-    checkup.live = live.iter().map(|object| (object.id(), object.clone())).collect();
-    checkup.fill_areas();
+        .for_each(|history| checkup.add_release(LoadedRelease::open(history, checkup.snapshot.catalog()).unwrap()));
+    for object in live {
+        checkup.snapshot.put(object);
+    }
     checkup.assess();
     CachedCheckup::new(checkup)
 }

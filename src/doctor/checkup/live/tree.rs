@@ -1,6 +1,6 @@
 //! A release as a tree of objects down to containers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::doctor::checkup::WORKLOADS;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::health::{self, ContainerRef, Health, Rule, State};
-use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::manifest::{Fields, Kind, Object};
 use crate::plan::ReleaseId;
 use crate::release::is_hook;
 use crate::report::{Severity, count};
@@ -97,7 +97,8 @@ impl Serialize for Node {
 impl Checkup {
     /// Each release's live hooks that run pods.
     pub(super) fn hooks_with_pods(&self) -> HashMap<ReleaseId, Vec<&Object>> {
-        let workloads = WORKLOADS.into_iter().filter(|kind| kind.has_pods()).flat_map(|kind| self.of_kind(kind));
+        let workloads =
+            WORKLOADS.into_iter().filter(|kind| kind.has_pods()).flat_map(|kind| self.snapshot.seen_of_kind(kind));
         let hooks = workloads.filter(|live| is_hook(live));
         hooks.filter_map(|live| Some((self.owning_release(live)?, live))).into_group_map()
     }
@@ -110,7 +111,7 @@ impl Checkup {
         let namespaces: HashSet<_> = loaded.ever_run.keys().map(|id| id.namespace.as_deref()).collect();
         for live in hooks.iter().filter(|live| namespaces.contains(&live.namespace())) {
             if seen.insert(live.id()) {
-                let health = health::completion(live, &self.around(live.namespace()));
+                let health = health::completion(live, &self.snapshot.around(live));
                 roots.push((live.id(), self.node(loaded, live, Role::Hook, health, 0)));
             }
         }
@@ -132,28 +133,27 @@ impl Checkup {
         {
             return bare(Health::new(State::NoStatus, "unknown").because(format!("not checked: {unknown}")));
         }
-        let Some(live) = self.live.get(&id) else {
+        let Some(live) = self.snapshot.seen(&id) else {
             let removes_itself = recorded.kind() == Kind::Job && recorded.int("spec.ttlSecondsAfterFinished").is_some();
             return bare(Health::new(State::Failed, "missing")).filter(|_| !removes_itself);
         };
         let (role, health) = match self.health.get(&id) {
             Some(health) => (Role::Judged, health.clone()),
-            None if live.is_terminating() => (Role::Judged, health::assess(live, &self.around(live.namespace()))),
+            None if live.is_terminating() => (Role::Judged, health::assess(live, &self.snapshot.around(live))),
             None => (Role::Plain, Health::new(State::Ready, "exists")),
         };
         Some(self.node(loaded, live, role, health, 0))
     }
 
     fn node(&self, loaded: &LoadedRelease, live: &Object, role: Role, health: Health, depth: usize) -> Node {
-        let around = self.around(live.namespace());
         let child = |made: &Object| {
             let health = if live.kind() == Kind::Job { health::completion } else { health::assess };
-            self.node(loaded, made, Role::Dependent, health(made, &around), depth + 1)
+            self.node(loaded, made, Role::Dependent, health(made, &self.snapshot.around(made)), depth + 1)
         };
         let mut children: Vec<_> = match live.kind() {
             Kind::Pod => containers(live, &health),
             kind if depth < MAX_DEPTH && (kind.has_pods() || kind == Kind::CronJob || live.is_custom()) => {
-                self.workloads_in(live.namespace()).filter(|made| has_made(live, made)).map(child).collect()
+                self.made_by(live).iter().map(child).collect()
             }
             _ => Vec::new(),
         };
@@ -165,20 +165,23 @@ impl Checkup {
         node
     }
 
-    fn workloads_in<'a>(&'a self, namespace: Option<&'a str>) -> impl Iterator<Item = &'a Object> {
-        WORKLOADS.into_iter().flat_map(move |kind| {
-            let is_there = move |id: &ObjectId| id.known_kind() == kind && id.namespace.as_deref() == namespace;
-            let onward = self.live.range(kind.named(namespace.unwrap_or_default(), "")..);
-            onward.take_while(move |(id, _)| is_there(id)).map(|(_, object)| object)
-        })
-    }
-}
-
-fn has_made(owner: &Object, made: &Object) -> bool {
-    match made.kind() {
-        Kind::Pod => owner.has_pod(made),
-        Kind::PersistentVolumeClaim if owner.pvc_ordinal(made.name()).is_some() => true,
-        _ => made.is_owned_by(owner.uid()),
+    /// The workloads, pods and PVCs that an object has made, in that order.
+    fn made_by(&self, owner: &Object) -> Vec<Object> {
+        let mut made = self.snapshot.seen_owned_by(owner).to_vec();
+        if owner.kind() == Kind::Deployment {
+            made.extend(self.snapshot.around(owner).pods.iter().filter(|pod| owner.has_pod(pod)).cloned());
+        }
+        // A list of PVCs that failed is reported as a gap.
+        if owner.kind() == Kind::StatefulSet
+            && let Read::Known(pvcs) = self.snapshot.pvcs_of(owner)
+        {
+            made.extend(pvcs.into_iter().filter(|pvc| owner.pvc_ordinal(pvc.name()).is_some()));
+        }
+        let ranked = made.into_iter().filter_map(|one| {
+            let rank = WORKLOADS.iter().position(|kind| *kind == one.kind())?;
+            Some(((rank, one.id()), one))
+        });
+        BTreeMap::from_iter(ranked).into_values().collect()
     }
 }
 
