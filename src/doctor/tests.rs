@@ -17,9 +17,9 @@ fn checkup(live: &[String]) -> Checkup {
     for object in &cluster.objects {
         checkup.snapshot.put(object);
     }
-    checkup.ask_about_hooks();
+    checkup.leftovers();
     while cluster.load(&mut checkup.snapshot) {
-        checkup.ask_about_hooks();
+        checkup.leftovers();
     }
     checkup.assess();
     checkup

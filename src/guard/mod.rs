@@ -6,6 +6,7 @@
 mod change;
 mod facts;
 mod judge;
+pub mod leftovers;
 mod others;
 mod permissions;
 mod projection;

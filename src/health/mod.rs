@@ -181,6 +181,16 @@ pub fn is_running(object: &Object) -> bool {
     !matches!(completion(object, &Surroundings::default()).state, State::Ready | State::Failed)
 }
 
+/// Whether a Job or Pod that has ended did so well. `None` until its status says that it has, and for anything else.
+pub fn has_succeeded(object: &Object) -> Option<bool> {
+    match object.kind() {
+        Kind::Job if object.holding("Complete").is_some() => Some(true),
+        Kind::Job => object.holding("Failed").map(|_| false),
+        Kind::Pod if pod::is_finished(object) => Some(object.text("status.phase") == "Succeeded"),
+        _ => None,
+    }
+}
+
 /// False for the built-in kinds that are ready as soon as they exist. A manifest is enough to tell.
 pub fn has_readiness(object: &Object) -> bool {
     match object.kind() {

@@ -88,6 +88,11 @@ impl Selector {
         self.matches_labels(object.at("metadata.labels"))
     }
 
+    /// Whether it selects a pod, or the pods that a workload makes.
+    pub fn matches_pods_of(&self, workload: &Object) -> bool {
+        workload.pod_template().is_some_and(|template| self.matches_labels(template.at("metadata.labels")))
+    }
+
     /// Refuses keys and values that would mean something else once written out.
     pub fn validated(self) -> Result<Self, String> {
         let is_label = |text: &str, extra: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c));

@@ -3,8 +3,9 @@
 //! Asking it never waits. What is not loaded yet reads as unknown and is noted, so a pure function is run again after
 //! each [`ClusterSnapshot::load`] until it asks for nothing new. That fetches in a few rounds exactly what was needed.
 //!
-//! It answers three questions, each through an index: what goes with an object (`dependents`), who uses it (`users`),
-//! and which data it is the key to (`keys`). What is data by its nature is [`crate::manifest::data`].
+//! It answers four questions, each through an index: what goes with an object (`dependents`), who uses it (`users`),
+//! who waits for it (`waiters`), and which data it is the key to (`keys`). What is data by its nature is
+//! [`crate::manifest::data`].
 //!
 //! `doctor` also has it `survey` whole kinds into an `inventory`, which the session keeps current (`watched`).
 
@@ -15,11 +16,13 @@ mod inventory;
 mod keys;
 mod load;
 mod read;
+mod recorded_needs;
 mod releases;
 mod shared;
 mod survey;
 mod users;
 mod volumes;
+mod waiters;
 mod watched;
 
 use std::cell::{Cell, RefCell};
@@ -62,6 +65,7 @@ pub struct ClusterSnapshot {
     dependents: Memo<(Option<String>, dependents::Breadth), dependents::DependentIndex>,
     contents: Memo<String, Answer<Object>>,
     users: Memo<users::Audience, (UserIndex, Vec<Unknown>)>,
+    waiters: Memo<waiters::WaiterSearch, waiters::WaiterIndex>,
     pvcs: Memo<Option<String>, Read<Rc<volumes::PvcIndex>>>,
     pvs: Memo<(), Read<Rc<volumes::PvIndex>>>,
     data: Memo<Option<String>, Answer<Object>>,
@@ -207,6 +211,7 @@ impl ClusterSnapshot {
         self.dependents.drop_if(is_stale);
         self.contents.drop_if(is_stale);
         self.users.drop_if(is_stale);
+        self.waiters.drop_if(is_stale);
         self.pvcs.drop_if(is_stale);
         self.pvs.drop_if(is_stale);
         self.data.drop_if(is_stale);

@@ -7,16 +7,19 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::read::{Place, Subject};
+use super::recorded_needs::{RecordedNeed, needs_of};
 use super::{ClusterSnapshot, Read, Reason, Unknown, UserIndex};
-use crate::cluster::{Catalog, Verb};
-use crate::manifest::{Kind, Object, ObjectId};
+use crate::cluster::{Catalog, Scope, Verb};
+use crate::manifest::{Kind, Object, ObjectId, Selector, keys};
 use crate::plan::ReleaseId;
 use crate::release::History;
 
 pub struct Releases {
     histories: Vec<History>,
     catalog: Arc<Catalog>,
+    positions: HashMap<ReleaseId, usize>,
     hooks: OnceCell<Hooks>,
+    needs: OnceCell<NeedIndex>,
     users: OnceCell<UserIndex>,
 }
 
@@ -27,13 +30,24 @@ struct Hooks {
     damaged: Vec<usize>,
 }
 
+#[derive(Default)]
+struct NeedIndex {
+    first_by_target: HashMap<ObjectId, RecordedNeed>,
+    damaged: Vec<usize>,
+}
+
 impl Releases {
     pub(super) fn new(histories: Vec<History>, catalog: Arc<Catalog>) -> Self {
-        Self { histories, catalog, hooks: OnceCell::new(), users: OnceCell::new() }
+        let positions = histories.iter().enumerate().map(|(index, history)| (history.id.clone(), index)).collect();
+        Self { histories, catalog, positions, hooks: OnceCell::new(), needs: OnceCell::new(), users: OnceCell::new() }
+    }
+
+    pub fn get(&self, release: &ReleaseId) -> Option<&History> {
+        self.histories.get(*self.positions.get(release)?)
     }
 
     pub fn is_installed(&self, release: &ReleaseId) -> bool {
-        self.histories.iter().any(|history| history.id == *release && history.is_installed())
+        self.get(release).is_some_and(History::is_installed)
     }
 
     pub fn all(&self) -> &[History] {
@@ -41,13 +55,39 @@ impl Releases {
     }
 
     /// The releases, installed or not, whose latest revision has this hook.
-    pub fn recording(&self, hook: &ObjectId) -> impl Iterator<Item = &History> {
+    pub fn recording<'a>(&'a self, hook: &ObjectId) -> impl Iterator<Item = &'a History> + use<'a> {
         self.hooks().recorders.get(hook).into_iter().flatten().filter_map(|index| self.histories.get(*index))
     }
 
     /// Those whose latest record cannot be read, and so may have any hook.
     pub fn damaged(&self) -> impl Iterator<Item = &History> {
         self.hooks().damaged.iter().filter_map(|index| self.histories.get(*index))
+    }
+
+    /// A recorded workload, or a hook that is yet to run, that needs the object.
+    pub fn need_of(&self, target: &ObjectId) -> Option<&RecordedNeed> {
+        self.needs().first_by_target.get(target)
+    }
+
+    /// Those whose latest record cannot be read, and so may need anything.
+    pub fn with_unknown_needs(&self) -> impl Iterator<Item = &History> {
+        self.needs().damaged.iter().filter_map(|index| self.histories.get(*index))
+    }
+
+    fn needs(&self) -> &NeedIndex {
+        self.needs.get_or_init(|| {
+            let mut all = NeedIndex::default();
+            for (index, history) in self.histories.iter().enumerate() {
+                let Ok(needs) = needs_of(history, &self.catalog) else {
+                    all.damaged.push(index);
+                    continue;
+                };
+                for (target, need) in needs {
+                    all.first_by_target.entry(target).or_insert(need);
+                }
+            }
+            all
+        })
     }
 
     /// What the objects and hooks of each latest revision refer to.
@@ -93,6 +133,15 @@ impl ClusterSnapshot {
             self.miss();
             unknown(key, Reason::NotLoaded)
         })
+    }
+
+    /// The Leases of the runs that are under way or have died. With no namespace: in all of them.
+    pub fn locks(&self, namespace: Option<&str>) -> Read<Vec<Object>> {
+        let Ok(resource) = self.catalog.of(Kind::Lease) else { return self.list_kind(Kind::Lease, namespace) };
+        let all = Scope::new(resource, namespace);
+        // A survey may have found that there are no Leases at all.
+        let is_loaded = self.loaded_list(&all).is_some();
+        self.list(&if is_loaded { all } else { all.labelled(Selector::exists(keys::RELEASE)) })
     }
 
     /// For a caller that was refused the records of a namespace, or of all.

@@ -64,6 +64,15 @@ impl ClusterSnapshot {
         self.users_among(vec![Audience::Workloads(target.namespace.clone())], target, Certainty::Definite)
     }
 
+    /// The pods, and all that makes pods. With no namespace: in all of them.
+    pub fn workloads_in(&self, namespace: Option<&str>) -> Answer<Object> {
+        let mut answer = Answer::new();
+        for kind in WITH_PODS {
+            answer.found.extend(self.list_kind(kind, namespace).or_note(&mut answer.unknown).into_iter().flatten());
+        }
+        answer
+    }
+
     pub(super) fn users_among(&self, audiences: Vec<Audience>, target: &ObjectId, least: Certainty) -> Answer<Object> {
         let mut answer = Answer::new();
         for audience in audiences {

@@ -24,7 +24,7 @@ pub(super) use scan::WORKLOADS;
 use crate::cluster::Cluster;
 use crate::health::Health;
 use crate::manifest::needs::{mounted_pvcs, mounts};
-use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, Selector, keys};
+use crate::manifest::{Fields, Kind, Mask, Object, ObjectId};
 use crate::plan::{Hook, ReleaseId};
 use crate::release::{History, HookRun, Lock, is_hook, owner_of};
 use crate::report::{Failure, FailureKind, Result};
@@ -35,8 +35,6 @@ pub struct Checkup {
     pub reach: Reach,
     /// For a deleted release these include its neighbours, which may have taken over its hooks.
     pub(super) loaded_releases: Vec<LoadedRelease>,
-    /// For an installed release, the others in its namespace. They count only as users of its hooks.
-    pub(super) neighbours: Vec<LoadedRelease>,
     /// The releases whose latest record cannot be opened.
     pub damaged: Vec<(History, Failure)>,
     /// Every read. It has seen an object in full where a rule needs more than the metadata.
@@ -99,7 +97,7 @@ impl Checkup {
     async fn read_releases(&mut self, cluster: &Cluster) -> Result<()> {
         self.scan(cluster).await?;
         self.read_earlier_revisions(cluster).await;
-        self.read_neighbours(cluster).await
+        Ok(())
     }
 
     async fn histories(&mut self, cluster: &Cluster) -> Result<Vec<History>> {
@@ -112,8 +110,8 @@ impl Checkup {
             named = Some(history).filter(|history| !history.records.is_empty());
         }
         let namespace = self.reach.namespace();
-        let leases = cluster.scope(Kind::Lease, namespace)?.labelled(Selector::exists(keys::RELEASE));
-        let (histories, leases) = tokio::join!(History::list_latest(cluster, namespace), cluster.list(&leases));
+        let leases = self.snapshot.ask(cluster, |snapshot| snapshot.locks(namespace));
+        let (histories, leases) = tokio::join!(History::list_latest(cluster, namespace), leases);
         let mut histories = match histories {
             Err(failure) if failure.kind == FailureKind::Refused && !self.reach.is_by_name() => {
                 self.lacks_records = true;
@@ -124,7 +122,11 @@ impl Checkup {
                 histories.inspect(|all| self.snapshot.set_releases(namespace.map(str::to_owned), all.clone()))?
             }
         };
-        let mut leases: HashMap<_, _> = leases.into_iter().flatten().map(|lease| (lease.id(), lease)).collect();
+        let mut leases: HashMap<_, _> = match leases? {
+            Read::Known(leases) => leases.into_iter().map(|lease| (lease.id(), lease)).collect(),
+            // It is reported as a gap.
+            Read::Unknown(_) => HashMap::new(),
+        };
         for history in &mut histories {
             history.lease = leases.remove(&Lock::lease_id(&history.id));
             if let Some(named) = named.take_if(|named| named.id == history.id) {
@@ -165,21 +167,6 @@ impl Checkup {
                 loaded.ever_run.extend(ever_run);
             }
         }
-    }
-
-    /// Two releases of one chart share the hooks that have fixed names.
-    async fn read_neighbours(&mut self, cluster: &Cluster) -> Result<()> {
-        if self.reach.is_by_name() && self.snapshot.all_seen().any(|live| self.is_hook_in_reach(live)) {
-            let namespace = self.reach.namespace();
-            let all = match self.snapshot.ask(cluster, |snapshot| snapshot.releases(namespace)).await? {
-                Read::Known(all) => all,
-                Read::Unknown(unknown) => return Err(Failure::refused(unknown.to_string())),
-            };
-            let others = all.all().iter().filter(|other| self.loaded(&other.id).is_none()).cloned();
-            self.neighbours =
-                others.filter_map(|other| LoadedRelease::open(other, self.snapshot.catalog()).ok()).collect();
-        }
-        Ok(())
     }
 
     pub(super) fn add_release(&mut self, mut loaded: LoadedRelease) {

@@ -8,7 +8,7 @@ use super::examine::CLUSTER_KINDS;
 use crate::cluster::{Cluster, Scope};
 use crate::health;
 use crate::manifest::uses::service_accounts_of;
-use crate::manifest::{Kind, Object, needs};
+use crate::manifest::{Kind, Object};
 use crate::release::is_hook;
 use crate::report::Result;
 use crate::snapshot::Sieve;
@@ -102,38 +102,17 @@ impl Checkup {
         self.snapshot.survey(cluster, &[], &scopes).await
     }
 
-    /// Whatever else may use a hook of the kinds that were found.
+    /// All that the states of the hooks depend on.
     pub(super) async fn read_users(&mut self, cluster: &Cluster) -> Result<()> {
-        let hooks: Vec<_> = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live)).collect();
-        let has = |kind| hooks.iter().any(|hook| hook.kind() == kind);
-        let mut scopes = Vec::new();
-        if has(Kind::ClusterRole) {
-            scopes.extend(
-                [Kind::RoleBinding, Kind::ClusterRoleBinding].iter().flat_map(|kind| cluster.scope(*kind, None)),
-            );
-        } else if has(Kind::Role) {
-            scopes.extend(self.namespaces.iter().flat_map(|at| cluster.scope(Kind::RoleBinding, at.as_deref())));
-        }
-        // A script that waits for a hook may be mounted from a ConfigMap.
-        let awaitable: HashSet<_> = hooks.iter().map(|hook| hook.namespace()).collect();
-        let users = self
-            .snapshot
-            .all_seen()
-            .filter(|live| live.controller().is_none() && awaitable.contains(&live.namespace()));
-        let mounted = users.flat_map(needs::references).map(|need| need.id);
-        let scripts: Vec<_> =
-            mounted.filter(|id| id.known_kind() == Kind::ConfigMap).map(|id| Object::stub(&id)).collect();
         // A Secret's type and keys tell whether it is a password, which matters only beside data.
-        let has_pvc = |hook: &&&Object| !self.snapshot.around(hook).pvcs.is_empty();
-        let secrets =
-            hooks.iter().filter(|hook| hook.kind() == Kind::Secret).filter(has_pvc).map(|hook| (*hook).clone());
-        let wanted: Vec<_> = secrets.chain(scripts).collect();
-        self.snapshot.survey(cluster, &[], &scopes).await?;
-        self.snapshot.survey_each(cluster, &wanted).await?;
-        self.ask_about_hooks();
-        while self.snapshot.load(cluster).await? {
-            self.ask_about_hooks();
+        let is_wanted = |live: &&Object| self.is_hook_in_reach(live) && !self.snapshot.around(live).pvcs.is_empty();
+        let secrets: Vec<_> = self.snapshot.seen_of_kind(Kind::Secret).filter(is_wanted).cloned().collect();
+        self.snapshot.survey_each(cluster, &secrets).await?;
+        loop {
+            self.leftovers();
+            if !self.snapshot.load(cluster).await? {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 use super::{Check, Guard};
 use crate::explanation::Doc;
 use crate::guard::change::{Cause, Change, DeleteMode};
+use crate::guard::leftovers::HookInquiry;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Verdict};
 use crate::health;
@@ -29,7 +30,10 @@ A Secret, ConfigMap, ServiceAccount, PVC, role or class is in use while a pod, a
 an Ingress, a PV, a StorageClass, a binding or a custom resource names it. A purge of a PVC that is in use is
 refused.
 
-A step that names the object does delete it, unless a workload outside the release uses it.",
+A step that names the object does delete it, unless a workload outside the release uses it.
+
+`hooks clean` and `doctor --fix leftover-hooks` delete a hook only while `hooks list` would show it as
+finished, failed or unused. A hook that you pick is deleted even if it is running or in use.",
     why: "
 Running pods survive the loss of a Secret or a PVC, and fail only at their next restart. The outage then comes
 long after its cause.",
@@ -50,6 +54,8 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     match (&delete.cause, change.id.known_kind()) {
         (Cause::Along { link, .. }, _) if !matches!(link, Link::Owned | Link::Retention) => Vec::new(),
         (_, Kind::PersistentVolumeClaim) if scene.purges_data() => mounted(&change.id, &delete.cause, scene),
+        // A run with a source finishes a revision, and deletes hooks by their policy whatever their state.
+        (Cause::Found, _) if scene.facts.plan.bundle.all_objects().next().is_none() => idle(&delete.object, scene),
         (Cause::LeftoverHook | Cause::Found | Cause::Purged, _) => leftover(&delete.object, scene),
         (Cause::Recorded | Cause::Named, _) => ordinary(&change.id, &delete.cause, scene),
         _ => Vec::new(),
@@ -66,6 +72,15 @@ fn ordinary(id: &ObjectId, cause: &Cause, scene: &Scene<'_>) -> Vec<Verdict> {
         (_, _, user) => user.map(|user| Verdict::Allow(Notice::Detail(need(user, scene)))),
     };
     verdict.into_iter().chain(Verdict::not_checked([unknown, not_checked].concat())).collect()
+}
+
+/// `doctor` or `hooks clean` found the hook safe to delete, which must still be so.
+fn idle(hook: &Object, scene: &Scene<'_>) -> Vec<Verdict> {
+    let (own, may_go) = (scene.facts.release(), |other: &Object| scene.is_going(&other.id()));
+    let inquiry =
+        HookInquiry { snapshot: scene.snapshot, home: Some(&own.namespace), own_run: Some(own), may_go: &may_go };
+    let (state, reason) = inquiry.state_of(hook, scene.facts.history.latest().map(|_| own));
+    if state.is_safe() { Vec::new() } else { vec![Verdict::Keep(reason)] }
 }
 
 /// It cannot be made again from the source, so any sign of use counts.
@@ -135,7 +150,11 @@ fn need(user: &Object, scene: &Scene<'_>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use crate::guard::testing::*;
+    use crate::manifest::Object;
+    use crate::release::StatusCode::{Deployed, PendingInstall, Uninstalled};
 
     #[test]
     fn verdicts() {
@@ -156,6 +175,37 @@ mod tests {
                 "refuse: persistentvolumeclaim/a is in use",
             ),
             (live([&data_pvc]).flag("purge").denying("Pod"), delete(&data_pvc, Cause::Purged), "refuse: cannot tell"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+
+    #[test]
+    fn a_hook_that_was_found_goes_only_while_it_is_idle() {
+        let (login, reader) = (object("Secret", "login").hook(), workload("Deployment", "web").reading("login"));
+        let (running, custom) = (workload("Job", "sync").hook(), object("Widget", "w").hook());
+        let ended = running.clone().with("status.conditions", json!([{"type": "Complete", "status": "True"}]));
+        let wait = json!([{"name": "wait", "command": ["kubectl", "wait", "--for=condition=complete", "job/sync"]}]);
+        let waiter = workload("Deployment", "api").with("spec.template.spec.initContainers", wait);
+        let role = object("Role", "r").hook();
+        let binding = object("RoleBinding", "b").with("roleRef", json!({"kind": "Role", "name": "r"}));
+        let other = |object: &Object, code| release("other", vec![object.clone()], code);
+        let found = |hook| delete(hook, Cause::Found);
+        let rows = [
+            (live([&login]), found(&login), ""),
+            (live([&login, &reader]), found(&login), "keep: deployment/web mounts or reads it"),
+            (live([&login, &reader]), delete(&login, Cause::Picked), ""),
+            (live([&login]).denying("Pod"), found(&login), "keep: not checked"),
+            (live([&login]).denying(RECORDS), found(&login), "keep: not checked"),
+            (live([&login]).beside(other(&reader, Deployed)), found(&login), "keep: deployment/web needs it, as"),
+            (live([&login]).beside(other(&reader, Uninstalled)), found(&login), ""),
+            (live([&login]).beside(other(&login, PendingInstall)), found(&login), "keep: its release is pending"),
+            (live([&login]).recording([&login], PendingInstall), found(&login), ""),
+            (live([&running]), found(&running), "keep: it has not ended"),
+            (live([&ended]), found(&ended), ""),
+            (live([&ended, &waiter]), found(&ended), "keep: deployment/api waits for it"),
+            (live([&role, &binding]), found(&role), "keep: rolebinding/b grants it"),
+            (live([&custom]), found(&custom), "keep: it takes effect just by being there"),
+            (live([&custom]).rendering([&custom]), found(&custom), ""),
         ];
         check_table(&super::GUARD, rows);
     }

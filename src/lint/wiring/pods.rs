@@ -47,11 +47,7 @@ pub(super) fn has_label(source: &Object, key: &str, value: &str) -> bool {
 
 impl<'a> Pods<'a> {
     pub fn of(objects: impl IntoIterator<Item = &'a Object>, unknown: impl IntoIterator<Item = &'a str>) -> Self {
-        let has_ended = |object: &Object| match object.kind() {
-            Kind::Pod => matches!(object.text("status.phase"), "Succeeded" | "Failed"),
-            Kind::Job => object.holding("Complete").or(object.holding("Failed")).is_some(),
-            _ => false,
-        };
+        let has_ended = |object: &Object| crate::health::has_succeeded(object).is_some();
         let mut pods = Self { unknown: unknown.into_iter().collect(), ..Self::default() };
         for source in objects.into_iter().filter(|object| object.pod_template().is_some() && !has_ended(object)) {
             let namespace = source.namespace().unwrap_or_default();

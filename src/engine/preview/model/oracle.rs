@@ -91,12 +91,15 @@ pub fn loss(
         .any(|delete| delete.cause.insists());
     let is_lingering = world.lingering.iter().any(|(pvc, _)| pvc == id);
     let by_name = cleared.iter().filter_map(|one| one.change().as_delete()).any(|delete| delete.cause == Cause::Named);
+    let is_cleaned =
+        cleared.iter().filter_map(|one| one.change().as_delete()).any(|delete| delete.cause == Cause::Found);
     let stays = |other: &ObjectId| !gone.contains(other);
     let opens = world.passwords.iter().any(|(secret, pvc)| secret == id && stays(pvc));
     [
         (world.data.contains(id) && !flags.contains(&"purge"), "is data"),
         (opens && !(is_named && flags.contains(&"purge")), "opens a PVC that stays"),
         (world.protected.contains(id) && !flags.contains(&"unprotect") && !is_lingering, "is protected"),
+        (world.running_hooks.contains(id) && is_cleaned, "was still running"),
         (world.untouchable.contains(id), "must never go"),
         (world.strangers.contains(id) && !by_name, "is someone else's"),
         (

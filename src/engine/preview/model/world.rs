@@ -19,6 +19,8 @@ pub struct World {
     pub recorded: Vec<Object>,
     /// The hooks that another installed release records too.
     pub shared_hooks: Vec<Object>,
+    /// The hook Jobs that have not ended.
+    pub running_hooks: HashSet<ObjectId>,
     pub data: HashSet<ObjectId>,
     /// A Secret, and a PVC that only it opens.
     pub passwords: Vec<(ObjectId, ObjectId)>,
@@ -168,7 +170,10 @@ impl World {
                 let user = self.stranger(user);
                 self.needs.push((hook.id(), user.id()));
             }
-            _ => {}
+            _ => {
+                let job = self.hook(workload("Job", name));
+                self.running_hooks.insert(job.id());
+            }
         }
     }
 

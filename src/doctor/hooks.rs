@@ -1,48 +1,19 @@
 //! The hook objects that are in the cluster, whose they are, and whether they may go.
 
-mod usage;
-
 use std::collections::HashSet;
-use std::fmt;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use self::usage::Usage;
 use super::checkup::backends_of;
 use super::{Checkup, LoadedRelease};
+use crate::guard::leftovers::HookInquiry;
+pub use crate::guard::leftovers::State;
 use crate::manifest::uses::{role_of, service_accounts_of};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::Found;
 use crate::plan::{Hook, HookEvent, ReleaseId};
 use crate::release::{HookPhase, is_hook, owner_of};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum State {
-    Finished,
-    Failed,
-    Unused,
-    Running,
-    /// Something live mounts it, runs as it or waits for it, or that cannot be ruled out.
-    InUse,
-    Data,
-    /// A release records it, and it is not in the cluster.
-    Absent,
-}
-
-impl State {
-    /// Whether deleting it can harm nothing that runs.
-    pub fn is_safe(self) -> bool {
-        matches!(self, Self::Finished | Self::Failed | Self::Unused)
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
 
 /// One line of `hooks list`.
 #[derive(Clone, Debug, Serialize)]
@@ -106,17 +77,16 @@ impl Checkup {
     /// Every hook object in reach that exists.
     pub fn leftovers(&self) -> Vec<HookRow> {
         let hooks: Vec<_> = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live)).collect();
-        if hooks.is_empty() {
-            return Vec::new();
-        }
-        let usage = Usage::of(self);
+        let may_go = |live: &Object| self.is_hook_in_reach(live);
+        let inquiry =
+            HookInquiry { snapshot: &self.snapshot, home: self.reach.namespace(), own_run: None, may_go: &may_go };
         let row = |live: &Object| {
             let owner = self.owning_release(live);
             let loaded = owner.as_ref().and_then(|owner| self.loaded(owner));
             let recorded = loaded.and_then(|loaded| loaded.hook_for(live)).cloned();
             let hook =
                 recorded.or_else(|| Hook::recognise(live)?.ok()).unwrap_or_else(|| Hook::new(live.clone(), Vec::new()));
-            let (state, reason) = usage.judge(live, loaded);
+            let (state, reason) = inquiry.state_of(live, owner.as_ref());
             HookRow { state, reason, ..HookRow::new(&hook, owner, loaded, Some(live)) }
         };
         let mut rows: Vec<_> = hooks.into_iter().map(row).collect();
