@@ -42,7 +42,7 @@ pub fn gather_effects(checkup: &Checkup, found: &mut Vec<Diagnosis>) {
 /// The objects that do not work because of it.
 fn broken_by(one: &Diagnosis) -> Vec<ObjectId> {
     let whole = [missing_object::RULE.id, unready::RULE.id, stuck_pod::RULE.id, hook_deadlock::RULE.id];
-    let first = [super::no_endpoints::RULE.id, super::certificate_expiry::RULE.id];
+    let first = [super::wiring::NO_ENDPOINTS.id, super::wiring::CERTIFICATE_EXPIRY.id];
     let count = if whole.contains(&one.rule) { one.objects.len() } else { usize::from(first.contains(&one.rule)) };
     one.objects.iter().take(count).cloned().collect()
 }

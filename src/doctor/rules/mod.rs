@@ -1,9 +1,6 @@
 //! The rules, one to a file with its explanation. Their ids are stable: `--fix` and scripts name them.
 
-mod autoscaler;
-mod blocked_eviction;
 mod causes;
-mod certificate_expiry;
 mod damaged_record;
 mod dead_api;
 mod drift;
@@ -11,9 +8,7 @@ mod failed_hook;
 mod failed_revision;
 mod hook_deadlock;
 mod leftover_hooks;
-mod missing_backend;
 mod missing_object;
-mod no_endpoints;
 mod released_volume;
 mod removed_api;
 mod stuck_pending;
@@ -23,7 +18,6 @@ mod stuck_uninstalling;
 mod unready;
 mod volume_at_risk;
 mod wiring;
-mod wrong_port;
 
 use std::collections::HashSet;
 
@@ -62,12 +56,12 @@ pub const RULES: &[Rule] = &[
     drift::RULE,
     stuck_pod::RULE,
     unready::RULE,
-    no_endpoints::RULE,
-    wrong_port::RULE,
-    missing_backend::RULE,
-    certificate_expiry::RULE,
-    blocked_eviction::RULE,
-    autoscaler::RULE,
+    wiring::NO_ENDPOINTS,
+    wiring::WRONG_PORT,
+    wiring::MISSING_BACKEND,
+    wiring::CERTIFICATE_EXPIRY,
+    wiring::BLOCKED_EVICTION,
+    wiring::AUTOSCALER,
     failed_revision::RULE,
     leftover_hooks::RULE,
 ];

@@ -2,20 +2,39 @@
 
 use itertools::Itertools;
 
+use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
-use crate::lint::wiring::{Check, Flaw, Pods, Presence, World, labels_of};
+use crate::explanation::Doc;
+use crate::lint::wiring::{Check, Flaw, Pods, Presence, WiringRule, World, labels_of};
+use crate::lint::wiring::{autoscaler, backends, certificate, eviction, ports, selection};
 use crate::manifest::{Object, ObjectId};
 use crate::release::StatusCode;
 
-pub(super) fn among_pods(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
+pub const NO_ENDPOINTS: Rule = rule(selection::RULE, |checkup| among_pods(checkup, selection::check));
+pub const WRONG_PORT: Rule = rule(ports::RULE, |checkup| among_pods(checkup, ports::check));
+pub const MISSING_BACKEND: Rule = rule(backends::RULE, |checkup| alone(checkup, backends::check));
+pub const CERTIFICATE_EXPIRY: Rule = rule(certificate::RULE, |checkup| of_secrets(checkup, certificate::check));
+pub const BLOCKED_EVICTION: Rule = rule(eviction::RULE, |checkup| alone(checkup, eviction::check));
+pub const AUTOSCALER: Rule = rule(autoscaler::RULE, |checkup| alone(checkup, autoscaler::check));
+
+const fn rule(shared: WiringRule, check: fn(&Checkup) -> Vec<Diagnosis>) -> Rule {
+    let doc = Doc { details: shared.doctor_details, why: shared.why, example: shared.doctor_example };
+    Rule { id: shared.id, summary: shared.summary, doc, remedies: &[], check }
+}
+
+fn of_secrets(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
+    diagnose(checkup, &Pods::default(), check, |loaded| checkup.secrets_of(loaded))
+}
+
+fn among_pods(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
     diagnose(checkup, &checkup.pod_sources(), check, |loaded| checkup.live_of(loaded).cloned().collect())
 }
 
-pub(super) fn alone(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
+fn alone(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
     diagnose(checkup, &Pods::default(), check, |loaded| checkup.live_of(loaded).cloned().collect())
 }
 
-pub(super) fn diagnose(
+fn diagnose(
     checkup: &Checkup,
     pods: &Pods<'_>,
     check: Check,

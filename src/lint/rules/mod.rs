@@ -1,10 +1,7 @@
 //! The rules, one to a file with its explanation. Their ids are stable: annotations and scripts name them.
 
 mod argo_only_hook;
-mod autoscaler;
 mod awaited_job_deleted;
-mod blocked_eviction;
-mod certificate_expiry;
 mod duplicate_object;
 mod hook_data;
 mod hook_not_retryable;
@@ -13,9 +10,7 @@ mod hook_rbac;
 mod hook_weight;
 mod hook_workload;
 mod late_dependency;
-mod missing_backend;
 mod missing_dependency;
-mod no_endpoints;
 mod removed_api;
 mod removes_data;
 mod restart_without_wait;
@@ -26,7 +21,6 @@ mod unused_manifest;
 mod wait_cycle;
 mod wait_deadlock;
 mod wiring;
-mod wrong_port;
 
 use super::Scene;
 use super::fault::Fault;
@@ -61,10 +55,10 @@ pub const RULES: &[Rule] = &[
     removes_data::RULE,
     restart_without_wait::RULE,
     unused_manifest::RULE,
-    no_endpoints::RULE,
-    wrong_port::RULE,
-    missing_backend::RULE,
-    certificate_expiry::RULE,
-    blocked_eviction::RULE,
-    autoscaler::RULE,
+    wiring::NO_ENDPOINTS,
+    wiring::WRONG_PORT,
+    wiring::MISSING_BACKEND,
+    wiring::CERTIFICATE_EXPIRY,
+    wiring::BLOCKED_EVICTION,
+    wiring::AUTOSCALER,
 ];

@@ -2,13 +2,27 @@
 
 use foldhash::HashSet;
 
-use super::{Fault, Scene};
-use crate::lint::wiring::{Check, Flaw, Presence, World};
+use super::{Fault, Rule, Scene};
+use crate::explanation::Doc;
+use crate::lint::wiring::{Check, Flaw, Presence, WiringRule, World};
+use crate::lint::wiring::{autoscaler, backends, certificate, eviction, ports, selection};
 use crate::manifest::{Object, ObjectId};
 use crate::report::Severity;
 
+pub const NO_ENDPOINTS: Rule = rule(selection::RULE, |scene| faults(scene, selection::check));
+pub const WRONG_PORT: Rule = rule(ports::RULE, |scene| faults(scene, ports::check));
+pub const MISSING_BACKEND: Rule = rule(backends::RULE, |scene| faults(scene, backends::check));
+pub const CERTIFICATE_EXPIRY: Rule = rule(certificate::RULE, |scene| faults(scene, certificate::check));
+pub const BLOCKED_EVICTION: Rule = rule(eviction::RULE, |scene| faults(scene, eviction::check));
+pub const AUTOSCALER: Rule = rule(autoscaler::RULE, |scene| faults(scene, autoscaler::check));
+
+const fn rule(shared: WiringRule, check: fn(&Scene<'_>) -> Vec<Fault>) -> Rule {
+    let doc = Doc { details: shared.lint_details, why: shared.why, example: shared.lint_example };
+    Rule { id: shared.id, summary: shared.summary, doc, check }
+}
+
 /// Before a run they are left out: they stop no step, and the cluster may have what the manifests lack.
-pub(super) fn faults(scene: &Scene<'_>, check: Check) -> Vec<Fault> {
+fn faults(scene: &Scene<'_>, check: Check) -> Vec<Fault> {
     if scene.live.is_some() {
         return Vec::new();
     }

@@ -2,9 +2,52 @@
 
 use serde_json::Value;
 
-use super::{Flaw, World, is};
+use super::{Flaw, WiringRule, World, is};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::report::Severity;
+
+pub const RULE: WiringRule = WiringRule {
+    id: "autoscaler",
+    summary: "An autoscaler has no target, or cannot get the metrics or requests that it needs",
+    why: "
+Utilization is a percentage of the request. Without a request, a target or metrics, the workload keeps its
+current number of replicas, which you may first notice under load.",
+    lint_details: "
+The rule checks that the target of each HorizontalPodAutoscaler or KEDA ScaledObject is in the release. For a
+utilization metric, it also checks that every container requests that resource. This is a warning.",
+    lint_example: "
+The autoscaler uses CPU by default, and the container requests none.
+
+```yaml
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: web}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+  maxReplicas: 5
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  template:
+    spec:
+      containers: [{name: web}]
+```
+
+Give every container a `resources.requests.cpu`.",
+    doctor_details: "
+The rule finds a HorizontalPodAutoscaler or KEDA ScaledObject whose target is absent, and a
+HorizontalPodAutoscaler that reports it cannot get its metrics. It names a container that lacks the resource
+request. The finding is a warning.",
+    doctor_example: "
+`kubectl get hpa` shows `<unknown>` as the current value. Find the cause, and check that metrics are served:
+
+```text
+$ kubectl lifecycle doctor shop -n shop
+$ kubectl top pods -n shop
+```",
+};
 
 /// Where `autoscaling/v1` keeps them.
 const CONDITIONS: &str = "autoscaling.alpha.kubernetes.io/conditions";

@@ -4,10 +4,46 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{Flaw, World, is};
+use super::{Flaw, WiringRule, World, is};
 use crate::manifest::waits::made_for;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::report::Severity;
+
+pub const RULE: WiringRule = WiringRule {
+    id: "missing-backend",
+    summary: "An Ingress, Gateway or route names a Service, class, Gateway or TLS Secret that is absent",
+    why: "
+Kubernetes accepts an Ingress whose backend does not exist. The application is healthy inside the cluster, but
+visitors get an error page or the wrong certificate.",
+    lint_details: "
+The rule looks for each Service and TLS Secret among the release's own objects. A missing Service is a
+warning. A missing Secret is info, because it is often created separately.",
+    lint_example: "
+The release has no Service named `web`.
+
+```yaml
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: web}
+spec:
+  defaultBackend:
+    service: {name: web, port: {number: 80}}
+```
+
+Correct the name, or add the Service.",
+    doctor_details: "
+The finding is an error, and `status` then reports `healthy: false`.
+
+For the first 15 minutes it does not report a Secret that cert-manager or another operator of the release is
+to create. It does not report the class of an Ingress that already has an address.",
+    doctor_example: "
+The Ingress names the TLS Secret `shop-tls`, which nobody created in this namespace:
+
+```text
+$ kubectl lifecycle doctor shop -n shop
+$ kubectl create secret tls shop-tls -n shop --cert tls.crt --key tls.key
+```",
+};
 
 const NETWORKING: &str = "networking.k8s.io";
 const GATEWAYS: &str = "gateway.networking.k8s.io";

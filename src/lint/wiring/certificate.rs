@@ -3,9 +3,46 @@
 use jiff::{SignedDuration, Timestamp};
 use x509_parser::pem::Pem;
 
-use super::{Flaw, World};
+use super::{Flaw, WiringRule, World};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::report::{Severity, short_duration};
+
+pub const RULE: WiringRule = WiringRule {
+    id: "certificate-expiry",
+    summary: "A TLS Secret has expired, or soon will",
+    why: "
+Clients refuse the connection from the moment of expiry, although nothing was deployed and every pod is ready.
+A certificate that is committed with the manifests is not renewed by anything.",
+    lint_details: "
+The rule reads `tls.crt` in the Secrets of the release. It warns of a certificate that has expired or has
+under 30 days left.",
+    lint_example: "
+This Secret holds a certificate whose end date has passed.
+
+```yaml
+apiVersion: v1
+kind: Secret
+metadata: {name: web-tls}
+type: kubernetes.io/tls
+data:
+  tls.crt: EXPIRED_CERTIFICATE_IN_BASE64
+```
+
+Replace the certificate, or have cert-manager issue and renew it.",
+    doctor_details: "
+The rule reads `tls.crt` in each Secret that the release has, mounts or serves. An expired certificate is an
+error, and `status` then reports `healthy: false`.
+
+A certificate with under 30 days left is a warning, and so is an expired issuer in the chain. A certificate
+that cert-manager renews is reported only when a tenth of its life is left.",
+    doctor_example: "
+Check every namespace on a schedule. The command exits 1 if a certificate has expired, or if it finds any
+other error:
+
+```text
+$ kubectl lifecycle doctor -A
+```",
+};
 
 const KEY: &str = "tls.crt";
 const SOON: SignedDuration = SignedDuration::from_hours(30 * 24);

@@ -2,9 +2,52 @@
 
 use serde_json::Value;
 
-use super::{Flaw, World, is, target_of};
+use super::{Flaw, WiringRule, World, is, target_of};
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::{Severity, count};
+
+pub const RULE: WiringRule = WiringRule {
+    id: "blocked-eviction",
+    summary: "A PodDisruptionBudget allows no eviction even with all its pods ready",
+    why: "
+`kubectl drain` retries the eviction forever, so node upgrades and scale-downs hang.",
+    lint_details: "
+The rule compares `minAvailable` or `maxUnavailable` with the replicas of the workloads that the budget
+selects. This is a warning.",
+    lint_example: "
+The budget requires the only replica to stay available.
+
+```yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: web}
+spec:
+  minAvailable: 1
+  selector: {matchLabels: {app: web}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 1
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers: [{name: web}]
+```
+
+Add a replica, or set `maxUnavailable: 1` instead.",
+    doctor_details: "
+The rule reads the budget's live status. The finding is a warning, and gives the budget's limit and its number
+of pods.",
+    doctor_example: "
+A drain hangs on a budget with `minAvailable: 1` and one pod. Find the budget, then add a replica or allow one
+pod to be unavailable:
+
+```text
+$ kubectl lifecycle doctor -A
+```",
+};
 
 pub fn check(budget: &Object, world: &World<'_>) -> Vec<Flaw> {
     if !is(budget, "policy", "PodDisruptionBudget") {

@@ -2,27 +2,36 @@
 //!
 //! `lint` runs these checks on manifests, and `doctor` on live objects. They differ only in the [`World`] they give.
 
-mod autoscaler;
-mod backends;
-mod certificate;
-mod eviction;
+pub mod autoscaler;
+pub mod backends;
+pub mod certificate;
+pub mod eviction;
 mod pods;
-mod ports;
-mod selection;
+pub mod ports;
+pub mod selection;
 #[cfg(test)]
 mod tests;
 
 use jiff::Timestamp;
 
-pub use self::autoscaler::{check as autoscaler, target_of};
-pub use self::backends::{check as missing_backend, links_of};
-pub use self::certificate::{check as certificate_expiry, is_unreadable_certificate, mounted_secrets};
-pub use self::eviction::check as blocked_eviction;
+pub use self::autoscaler::target_of;
+pub use self::backends::links_of;
+pub use self::certificate::is_unreadable_certificate;
 pub use self::pods::{Pods, labels_of};
-pub use self::ports::check as wrong_port;
-pub use self::selection::check as no_endpoints;
+use crate::manifest::waits::made_for;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::Severity;
+
+/// What a check says of itself, as a rule of `lint` and as one of `doctor`.
+pub struct WiringRule {
+    pub id: &'static str,
+    pub summary: &'static str,
+    pub why: &'static str,
+    pub lint_details: &'static str,
+    pub lint_example: &'static str,
+    pub doctor_details: &'static str,
+    pub doctor_example: &'static str,
+}
 
 pub type Check = fn(&Object, &World<'_>) -> Vec<Flaw>;
 
@@ -97,15 +106,11 @@ pub fn is_checked(object: &Object) -> bool {
         || is(object, "policy", "PodDisruptionBudget")
         || target_of(object).is_some()
         || backends::is_router(object)
-        || crate::manifest::waits::made_for(object).is_some()
+        || made_for(object).is_some()
 }
 
 /// The other objects that the checks of this one look for.
 pub fn needs_of(object: &Object) -> Vec<ObjectId> {
     let links = links_of(object).into_iter().map(|link| link.target);
-    links
-        .chain(target_of(object))
-        .chain(mounted_secrets(object))
-        .chain(crate::manifest::waits::made_for(object))
-        .collect()
+    links.chain(target_of(object)).chain(certificate::mounted_secrets(object)).chain(made_for(object)).collect()
 }

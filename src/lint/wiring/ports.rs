@@ -5,9 +5,58 @@ use serde_json::Value;
 
 use super::backends::{Link, links_of};
 use super::selection::selects;
-use super::{Flaw, World};
+use super::{Flaw, WiringRule, World};
 use crate::manifest::{Fields, Object};
 use crate::report::Severity;
+
+pub const RULE: WiringRule = WiringRule {
+    id: "wrong-port",
+    summary: "A Service, Ingress or route names a port that nothing offers",
+    why: "
+Kubernetes does not check that these ports agree. Readiness probes go straight to the pod, so they pass while
+traffic through the Service fails.",
+    lint_details: "
+The rule compares a Service's `targetPort` with the ports of its pods, and the port of an Ingress or a Gateway
+API route with the ports of its Service. This is a warning.",
+    lint_example: "
+The Service targets the port `http`, which the container calls `web`.
+
+```yaml
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec:
+  selector: {app: web}
+  ports: [{port: 80, targetPort: http}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - name: web
+          ports: [{name: web, containerPort: 8080}]
+```
+
+Use the same port name in both.",
+    doctor_details: "
+A named `targetPort` that no pod declares is an error. So is a port of an Ingress or a Gateway API route that
+its Service lacks. `status` then reports `healthy: false`.
+
+A numeric `targetPort` that the pods do not declare is a warning, because pods need not declare their ports.
+It is not reported if the pods declare and probe no port at all.",
+    doctor_example: "
+The Service targets the port `http`, and the container calls it `web`. `doctor` lists the ports that the pods
+offer. Correct the name in the source, then update:
+
+```text
+$ kubectl lifecycle doctor shop -n shop
+$ kubectl lifecycle run update -f ./shop -n shop
+```",
+};
 
 pub fn check(object: &Object, world: &World<'_>) -> Vec<Flaw> {
     if selects(object) {

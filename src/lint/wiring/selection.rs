@@ -3,10 +3,57 @@
 use itertools::Itertools;
 
 use super::pods::{has_label, labels_of, pairs};
-use super::{Flaw, World};
+use super::{Flaw, WiringRule, World};
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::Severity;
+
+pub const RULE: WiringRule = WiringRule {
+    id: "no-endpoints",
+    summary: "A Service's selector matches no pod and no workload",
+    why: "
+Kubernetes accepts a selector that matches nothing. The rollout succeeds and every pod is ready, yet each
+request to the Service fails.",
+    lint_details: "
+The rule compares each Service's selector with the pod templates of the release. It is a warning if a workload
+has nearly those labels, and otherwise info. It is never an error, because another release may supply the
+pods.",
+    lint_example: "
+The selector has a typo.
+
+```yaml
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec:
+  selector: {app: wbe}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers: [{name: web}]
+```
+
+Make the selector match the labels of the pod template.",
+    doctor_details: "
+The finding names the workload with the nearest labels. It does not report ExternalName Services, Services
+with no selector, workloads that are scaled to zero, or pods that an operator has yet to start.
+
+It is an error, and `status` then reports `healthy: false`. It is a warning if the pods may set that label on
+themselves, or if the operator of a ready custom resource may start such pods.",
+    doctor_example: "
+The Service selects `app=wbe`, and the pods have `app=web`. `doctor` names both. Correct the selector in the
+source, then update:
+
+```text
+$ kubectl lifecycle doctor shop -n shop
+$ kubectl lifecycle run update -f ./shop -n shop
+```",
+};
 
 /// How many workloads and pods are searched for the nearest labels.
 const SEARCHED: usize = 300;

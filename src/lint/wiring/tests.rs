@@ -60,9 +60,9 @@ fn a_selector_must_match_something() {
         ("selector: {app: other}, type: ExternalName", String::new(), ""),
         ("ports: []", String::new(), ""),
     ] {
-        expect(true, no_endpoints, &[service(selector), web("", ""), other], expected);
+        expect(true, selection::check, &[service(selector), web("", ""), other], expected);
     }
-    expect(true, no_endpoints, &[service("selector: {app: web, role: primary}"), web("replicas: 0", "")], "");
+    expect(true, selection::check, &[service("selector: {app: web, role: primary}"), web("replicas: 0", "")], "");
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_target_port_must_be_offered() {
         ("targetPort: 9090", "", ""),
     ] {
         let service = service(&format!("selector: {{app: web}}, ports: [{{port: 80, {port}}}]"));
-        expect(true, wrong_port, &[service, web("", container)], expected);
+        expect(true, ports::check, &[service, web("", container)], expected);
     }
 }
 
@@ -94,11 +94,11 @@ fn a_route_needs_its_service_and_its_port() {
         )
     };
     let with = |backend| [route(backend), service("ports: [{port: 80}]")];
-    expect(true, missing_backend, &with("name: web, namespace: other"), "Error service/web (in other)");
-    expect(true, wrong_port, &with("name: web, port: 81"), "Error offers 80");
+    expect(true, backends::check, &with("name: web, namespace: other"), "Error service/web (in other)");
+    expect(true, ports::check, &with("name: web, port: 81"), "Error offers 80");
     for sound in ["name: web, port: 80", "name: old, weight: 0", "name: b, group: a.io, kind: Bucket"] {
-        expect(true, missing_backend, &with(sound), "");
-        expect(true, wrong_port, &with(sound), "");
+        expect(true, backends::check, &with(sound), "");
+        expect(true, ports::check, &with(sound), "");
     }
 }
 
@@ -110,9 +110,9 @@ fn cert_manager_gets_some_time_to_issue() {
     let issued = |time| {
         ingress(&format!("annotations: {{cert-manager.io/issuer: a}}, creationTimestamp: '2020-01-01T{time}:00Z'"))
     };
-    expect(true, missing_backend, &[ingress("")], "Error secret/tls");
-    expect(true, missing_backend, &[issued("00:59")], "");
-    expect(true, missing_backend, &[issued("00:00")], "Error should have made it");
+    expect(true, backends::check, &[ingress("")], "Error secret/tls");
+    expect(true, backends::check, &[issued("00:59")], "");
+    expect(true, backends::check, &[issued("00:00")], "Error should have made it");
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_certificate_is_reported_sooner_if_nothing_renews_it() {
     let severity = |now: &str, metadata: &str| {
         let secret =
             object("v1", "Secret", &format!("s, {metadata}"), &format!("stringData: {{tls.crt: {EXPIRED:?}}}"));
-        let found = flaws_at(&format!("2020-{now}T00:00:00Z"), true, certificate_expiry, &[secret]).concat();
+        let found = flaws_at(&format!("2020-{now}T00:00:00Z"), true, certificate::check, &[secret]).concat();
         found.split(' ').next().unwrap().to_owned()
     };
     let dates = ["02-01", "03-10", "03-30", "04-02"];
@@ -146,7 +146,7 @@ fn a_budget_must_leave_room_for_one_eviction() {
             "b",
             &format!("spec: {{{limit}, selector: {{matchLabels: {{app: web}}}}}}"),
         );
-        expect(false, blocked_eviction, &[budget, web(&format!("replicas: {replicas}"), "")], expected);
+        expect(false, eviction::check, &[budget, web(&format!("replicas: {replicas}"), "")], expected);
     }
 }
 
@@ -158,9 +158,14 @@ fn an_autoscaler_needs_its_target_and_its_metrics() {
             format!("spec: {{scaleTargetRef: {{apiVersion: apps/v1, kind: StatefulSet, name: {name}}}}}, {status}");
         object("autoscaling/v2", "HorizontalPodAutoscaler", "h", &spec)
     };
-    expect(true, autoscaler, &[scaler("gone", "FailedGetScale"), web("", "")], "Warning statefulset/gone");
-    expect(true, autoscaler, &[scaler("web", "FailedGetResourceMetric"), web("", "")], "Warning requests no cpu");
-    expect(true, autoscaler, &[scaler("web", "ScalingDisabled"), web("", "")], "");
-    expect(false, autoscaler, &[scaler("web", "x"), web("", "")], "Warning requests no cpu");
-    expect(false, autoscaler, &[scaler("web", "x"), web("", "resources: {limits: {cpu: 1}}")], "");
+    expect(true, autoscaler::check, &[scaler("gone", "FailedGetScale"), web("", "")], "Warning statefulset/gone");
+    expect(
+        true,
+        autoscaler::check,
+        &[scaler("web", "FailedGetResourceMetric"), web("", "")],
+        "Warning requests no cpu",
+    );
+    expect(true, autoscaler::check, &[scaler("web", "ScalingDisabled"), web("", "")], "");
+    expect(false, autoscaler::check, &[scaler("web", "x"), web("", "")], "Warning requests no cpu");
+    expect(false, autoscaler::check, &[scaler("web", "x"), web("", "resources: {limits: {cpu: 1}}")], "");
 }
