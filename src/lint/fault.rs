@@ -48,16 +48,17 @@ impl Fault {
 
     /// The annotation counts on the subject. A step has none, so there it counts on what the step names.
     fn is_ignored(&self, rule: &str, release: &Release<'_>) -> bool {
-        let ignores = |object: &Object| ignored_rules(object).any(|listed| listed == rule || listed == "all");
+        let is_ignored_on = |id| release.index.get(id).is_some_and(|object| ignores(object, rule));
         match &self.subject {
-            Some(subject) => ignores(subject),
-            None => !self.others.is_empty() && self.others.iter().all(|id| release.index.get(id).is_some_and(ignores)),
+            Some(subject) => ignores(subject, rule),
+            None => !self.others.is_empty() && self.others.iter().all(is_ignored_on),
         }
     }
 }
 
-pub fn ignored_rules(object: &Object) -> impl Iterator<Item = &str> {
-    object.annotation(keys::LINT_IGNORE).unwrap_or_default().split(',').map(str::trim).filter(|rule| !rule.is_empty())
+/// Whether the object's annotation turns the rule off.
+pub fn ignores(object: &Object, rule: &str) -> bool {
+    object.listed(keys::LINT_IGNORE).any(|listed| listed == rule || listed == "all")
 }
 
 pub fn findings(rule: &'static str, faults: Vec<Fault>, release: &Release<'_>) -> Vec<Finding> {

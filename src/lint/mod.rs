@@ -14,6 +14,7 @@ pub mod wiring;
 
 use std::collections::BTreeSet;
 
+pub use fault::ignores;
 use foldhash::HashSet;
 pub use rules::{RULES, Rule};
 

@@ -2,7 +2,7 @@
 
 use super::release::Release;
 use crate::manifest::Object;
-use crate::manifest::waits::{Command, Kubectl, Operand, Resource, is_known};
+use crate::manifest::waits::{Command, Kubectl, Operand, Repeat, Resource, is_known};
 
 #[derive(Clone, Debug)]
 pub struct Request<'a> {
@@ -62,7 +62,8 @@ fn of_command<'a>(command: &'a Command, home: &'a str, release: &'a Release<'_>)
             name: target.name.filter(|name| is_known(name)),
             reach,
             awaits_deletion,
-            is_essential: command.is_essential && !awaits_deletion && command.repeat.needs_success(),
+            // A loop that waits for something to go takes a failure for its answer.
+            is_essential: command.is_essential && !awaits_deletion && command.repeat != Repeat::UntilGone,
         };
         requests.extend(verbs(&call, target.name.is_some()).into_iter().map(|verb| request(verb, false)));
         if call.verb == "delete" && call.flag(&["--wait"]) != Some("false") {

@@ -21,6 +21,11 @@ pub trait Fields {
         Some(self.text(path)).filter(|text| !text.is_empty())
     }
 
+    /// Text without its quotes, and anything else as JSON.
+    fn unquoted(&self) -> String {
+        self.json().as_str().map_or_else(|| self.json().to_string(), str::to_owned)
+    }
+
     fn int(&self, path: &str) -> Option<i64> {
         self.at(path).as_i64()
     }

@@ -160,6 +160,11 @@ impl Object {
         self.at("metadata.annotations")[key].as_str()
     }
 
+    /// The entries of an annotation that is a comma list, without the empty ones.
+    pub fn listed(&self, key: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.annotation(key).unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty())
+    }
+
     /// Whether `helm.sh/resource-policy` asks that the object is never deleted.
     pub fn is_kept(&self) -> bool {
         self.annotation(keys::HELM_RESOURCE_POLICY).is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))

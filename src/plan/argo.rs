@@ -25,22 +25,18 @@ impl SourceKind {
     }
 }
 
-fn listed<'a>(object: &'a Object, key: &str) -> impl Iterator<Item = &'a str> {
-    object.annotation(key).into_iter().flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty())
-}
-
 pub fn wave(object: &Object) -> i64 {
     object.annotation(SYNC_WAVE).and_then(|wave| wave.trim().parse().ok()).unwrap_or(0)
 }
 
 /// `option` is such as `Prune=false`.
 pub fn has_sync_option(object: &Object, option: &str) -> bool {
-    listed(object, SYNC_OPTIONS).contains(option)
+    object.listed(SYNC_OPTIONS).contains(option)
 }
 
 /// Takes Argo CD's hooks out of `objects`, and sorts the rest as Helm would.
 pub fn sort(objects: Vec<Object>) -> Sorted {
-    let (own, rest): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| listed(object, HOOK).next().is_some());
+    let (own, rest): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.listed(HOOK).next().is_some());
     let mut sorted = Sorted::of(rest);
     for object in own {
         match as_hook(&object) {
@@ -69,7 +65,7 @@ pub fn sort(objects: Vec<Object>) -> Sorted {
 /// `None` for one that is to be skipped.
 fn as_hook(object: &Object) -> Result<Option<Hook>, String> {
     let mut events = Vec::new();
-    for name in listed(object, HOOK) {
+    for name in object.listed(HOOK) {
         match name {
             "PreSync" => events.extend(Operation::ALL.map(|operation| operation.events()[0])),
             "PostSync" => events.extend(Operation::ALL.map(|operation| operation.events()[1])),
@@ -87,7 +83,7 @@ fn as_hook(object: &Object) -> Result<Option<Hook>, String> {
         _ => None,
     };
     // In Helm's words, which are those that a record keeps.
-    let (policies, mut object) = (listed(object, DELETE_POLICY).filter_map(helms).join(","), object.clone());
+    let (policies, mut object) = (object.listed(DELETE_POLICY).filter_map(helms).join(","), object.clone());
     if !policies.is_empty() {
         object.set_annotation(keys::HELM_HOOK_POLICY, &policies);
     }
@@ -98,7 +94,7 @@ fn as_hook(object: &Object) -> Result<Option<Hook>, String> {
 /// In the order that they run.
 pub fn hooks_at(bundle: &Bundle, moment: Moment) -> Vec<Hook> {
     let name = if let Moment::Sync = moment { "Sync" } else { "SyncFail" };
-    let is_meant = |hook: &&Hook| bundle.source.kind.follows_argo() && listed(&hook.object, HOOK).contains(name);
+    let is_meant = |hook: &&Hook| bundle.source.kind.follows_argo() && hook.object.listed(HOOK).contains(name);
     super::in_run_order(bundle.hooks.iter().filter(is_meant))
 }
 

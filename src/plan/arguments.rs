@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Phase;
 use super::values::Values;
-use crate::manifest::Mask;
+use crate::manifest::{Fields, Mask};
 use crate::report::{Failure, Result};
 
 /// An argument that a phase declares.
@@ -118,10 +118,8 @@ impl Arguments {
 pub fn mask_of(parameters: &[Parameter], arguments: &Values) -> Mask {
     let mut mask = Mask::default();
     let secret = parameters.iter().filter(|one| one.is_secret).filter_map(|one| arguments.get(&one.name));
-    secret.map(text_of).filter(|text| !text.is_empty()).for_each(|text| mask.add(&text));
+    for text in secret.map(Fields::unquoted).filter(|text| !text.is_empty()) {
+        mask.add(&text);
+    }
     mask
-}
-
-pub(super) fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -1,5 +1,6 @@
 //! Everything that a source holds, in one shape for all sources.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -165,8 +166,20 @@ impl Bundle {
         filled.flat_map(|filled| filled.secrets.keys())
     }
 
+    /// What a plan file applies in its steps with `skip_if_exists`, or else in those without.
+    pub fn applied_by_steps(&self, skip_if_exists: bool) -> HashSet<ObjectId> {
+        let steps =
+            self.written_phases().flat_map(Phase::in_order).filter(|step| step.skip_if_exists == skip_if_exists);
+        let applies = steps.flat_map(|step| &step.action.effects).filter(|effect| matches!(effect, Effect::Apply(_)));
+        applies.flat_map(Effect::manifests).map(Object::id).collect()
+    }
+
+    fn written_phases(&self) -> impl Iterator<Item = &Phase> {
+        self.written.iter().flat_map(|written| written.phases.values())
+    }
+
     fn written_effects(&self) -> impl Iterator<Item = &Effect> {
-        self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::possible_effects)
+        self.written_phases().flat_map(Phase::possible_effects)
     }
 
     /// Ordinary objects, then hooks.

@@ -1,32 +1,23 @@
 //! The phases of a source that has no plan file: Helm's operations, as steps.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use super::Hook;
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::argo::{self, Moment};
-use super::{Awaited, Bundle, Deletion, Effect, HookEvent, Hooks, Operation, Phase, Step, Wait};
+use super::{Awaited, Bundle, Deletion, Effect, Hook, HookEvent, Hooks, Operation, Phase, Step, Wait};
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::{abridge, count};
-use std::collections::BTreeMap;
 
 /// How much of the reasons for a changed order is told.
 const MAX_REMARKS: usize = 12;
 const MAX_LINKS: usize = 6;
 
 /// When the ordinary objects are awaited, relative to the post hooks.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    clap::ValueEnum,
-    serde::Serialize,
-    serde::Deserialize,
-    schemars::JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum WaitMode {
     /// Before the post hooks, except for objects that wait for one of those hooks
@@ -40,18 +31,7 @@ pub enum WaitMode {
     None,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    clap::ValueEnum,
-    serde::Serialize,
-    serde::Deserialize,
-    schemars::JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum CrdMode {
     /// Create those that are missing, and name those that are outdated
@@ -97,20 +77,11 @@ pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
 
 /// `objects` are those that the version recorded.
 pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
-    let Some(written) = &bundle.written else {
+    if bundle.written.is_none() {
         return deploy(Operation::Rollback, bundle, how);
-    };
-    let applied = |if_absent: bool| -> HashSet<_> {
-        let steps = written.phases.values().flat_map(Phase::in_order).filter(|step| step.skip_if_exists == if_absent);
-        let applying = steps.filter(|step| step.has_effect(|effect| matches!(effect, Effect::Apply(_))));
-        applying
-            .filter_map(|step| step.action.targets())
-            .flat_map(|targets| targets.objects)
-            .map(|object| object.id())
-            .collect()
-    };
+    }
     // What one phase skips and another changes has to be changed back.
-    let once_only = &applied(true) - &applied(false);
+    let once_only = &bundle.applied_by_steps(true) - &bundle.applied_by_steps(false);
     let revertible = objects.iter().filter(|object| !object.kind().is_data() && object.kind() != Kind::Job).cloned();
     let (if_absent, objects): (Vec<_>, Vec<_>) = revertible.partition(|object| once_only.contains(&object.id()));
     let apply = |objects: &[Object]| Step::apply(objects, subject(objects));
@@ -181,15 +152,12 @@ fn deploy(operation: Operation, bundle: &Bundle, how: Derivation) -> Phase {
 fn in_waves(bundle: &Bundle, how: Derivation, late: &[Object]) -> (Vec<Step>, HashSet<ObjectId>) {
     let mut waves = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
     for object in &bundle.objects {
-        waves
-            .entry(if bundle.source.kind.follows_argo() { argo::wave(object) } else { 0 })
-            .or_default()
-            .0
-            .push(object.clone());
+        let wave = if bundle.source.kind.follows_argo() { argo::wave(object) } else { 0 };
+        waves.entry(wave).or_default().0.push(object.clone());
     }
-    argo::hooks_at(bundle, Moment::Sync)
-        .into_iter()
-        .for_each(|hook| waves.entry(hook.weight).or_default().1.push(hook));
+    for hook in argo::hooks_at(bundle, Moment::Sync) {
+        waves.entry(hook.weight).or_default().1.push(hook);
+    }
     let late: HashSet<_> = late.iter().filter(|_| how.wait != WaitMode::AfterHooks).map(Object::id).collect();
     let (mut steps, mut awaited) = (Vec::new(), HashSet::new());
     while let Some((_, (mut objects, hooks))) = waves.pop_first() {

@@ -136,6 +136,12 @@ impl Hook {
             && self.events.iter().any(|event| matches!(event, HookEvent::PreInstall | HookEvent::PostInstall))
     }
 
+    /// Whether it is marked to be kept, or is data, or is a CRD, which Helm never deletes.
+    pub fn is_meant_to_last(&self) -> bool {
+        let kind = self.object.kind();
+        self.object.is_kept() || kind.is_data() || kind == Kind::CustomResourceDefinition
+    }
+
     /// Takes the weight and the policy from the object's annotations.
     pub fn new(object: Object, events: Vec<HookEvent>) -> Self {
         let weight = match &object.at("metadata.annotations")[keys::HELM_HOOK_WEIGHT] {

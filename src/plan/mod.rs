@@ -16,7 +16,6 @@ mod repair;
 mod step;
 mod target;
 mod touched;
-mod until;
 pub mod values;
 
 pub use arguments::{Arguments, Parameter, RunInput, mask_of};
@@ -31,8 +30,8 @@ pub use operation::Operation;
 pub use repair::{Amendment, ApiMove, Repair};
 pub use step::{Action, Intent, Phase, Step, StepId};
 pub use target::{Query, ResourceRef, Targets};
-pub use until::Until;
 
+pub use crate::health::Until;
 use crate::report::Result;
 
 #[derive(Clone, Debug)]

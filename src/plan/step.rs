@@ -12,7 +12,7 @@ use crate::manifest::waits::Resources;
 use crate::report::{Failure, Location, Result};
 
 /// What a phase does to its release. This alone drives status and revisions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Intent {
     /// Changes what should be deployed, and so adds a version.
@@ -20,10 +20,11 @@ pub enum Intent {
     /// Uninstalls the release.
     Remove,
     /// Leaves the versions as they are.
+    #[default]
     Operate,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Phase {
     pub name: String,
     pub intent: Intent,
@@ -38,7 +39,7 @@ pub struct Phase {
     pub on_failure: Vec<Step>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Step {
     pub id: StepId,
     pub action: Action,
@@ -64,11 +65,11 @@ pub struct Step {
 /// Names a step within its phase, whatever its title and whichever other steps the flags add or drop.
 ///
 /// For a plan file it is the step's path, such as `init[2].post[0]`. A derived step has its action's name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct StepId(Arc<str>);
 
 /// The name that a step goes by, and what it declares that it does, in order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Action {
     name: String,
     pub effects: Vec<Effect>,
@@ -136,16 +137,7 @@ impl Phase {
 
     /// Takes the intent from the name, or for a custom phase from whether it changes manifests.
     pub fn new(name: &str, steps: Vec<Step>) -> Self {
-        let mut phase = Self {
-            name: name.to_owned(),
-            intent: Intent::Operate,
-            steps,
-            remarks: Vec::new(),
-            lacks: None,
-            description: None,
-            parameters: Vec::new(),
-            on_failure: Vec::new(),
-        };
+        let mut phase = Self { name: name.to_owned(), steps, ..Self::default() };
         phase.intent = match name {
             Self::INIT | Self::UPDATE | Self::ROLLBACK => Intent::Deploy,
             Self::DELETE => Intent::Remove,
@@ -220,25 +212,7 @@ impl Step {
     }
 
     pub fn new(action: Action, subject: impl Into<String>) -> Self {
-        let (delay, timeout, skip_if_exists, pre, post, origin) = Default::default();
-        let id = action.name().into();
-        let (name, is_ruled_out, retries, confirm, on_failure) = Default::default();
-        Self {
-            id,
-            action,
-            subject: subject.into(),
-            delay,
-            timeout,
-            skip_if_exists,
-            pre,
-            post,
-            origin,
-            name,
-            is_ruled_out,
-            retries,
-            confirm,
-            on_failure,
-        }
+        Self { id: action.name().into(), action, subject: subject.into(), ..Self::default() }
     }
 
     /// A step that no plan file spells out.

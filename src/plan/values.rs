@@ -71,7 +71,8 @@ fn check_json(text: &str, file: &Location) -> Result<()> {
 pub fn document(text: &str, file: &Location) -> Result<serde_yaml::Value> {
     let located = |line: Option<usize>| line.map_or_else(|| file.clone(), |line| file.at(line));
     check_json(text, file)?;
-    yaml::check_limits(text, file)?;
+    // This refuses a text that is malformed, too deep or too large, before serde expands it.
+    yaml::load(text, file)?;
     let mut value = serde_json::from_str(text)
         .or_else(|_| serde_yaml::from_str::<serde_yaml::Value>(text))
         .map_err(|error| Failure::input(&located(error.location().map(|at| at.line())), without_position(&error)))?;

@@ -1,9 +1,9 @@
 //! What one release puts in its cluster, as far as other releases are concerned.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use crate::manifest::{Kind, Object, ObjectId};
-use crate::plan::{Bundle, Effect, Phase};
+use crate::plan::Bundle;
 
 #[derive(Clone, Debug)]
 pub struct Contents {
@@ -20,21 +20,9 @@ pub struct Contents {
 
 impl Contents {
     pub fn of(bundle: &Bundle, cluster: &str) -> Self {
-        let steps = || bundle.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::in_order);
-        let applied = |if_absent: bool| -> HashSet<_> {
-            let effects = steps().filter(|step| step.skip_if_exists == if_absent).flat_map(|step| &step.action.effects);
-            effects
-                .filter(|effect| matches!(effect, Effect::Apply(_)))
-                .flat_map(Effect::manifests)
-                .map(Object::id)
-                .collect()
-        };
-        let (always, if_absent) = (applied(false), applied(true));
-        let (objects, others): (Vec<_>, Vec<_>) = bundle
-            .objects
-            .iter()
-            .cloned()
-            .partition(|object| bundle.written.is_none() || always.contains(&object.id()));
+        let (always, if_absent) = (bundle.applied_by_steps(false), bundle.applied_by_steps(true));
+        let is_owned = |object: &Object| bundle.written.is_none() || always.contains(&object.id());
+        let (objects, others): (Vec<_>, Vec<_>) = bundle.objects.iter().cloned().partition(is_owned);
         let shared = others.into_iter().filter(|object| if_absent.contains(&object.id()));
         Self {
             cluster: cluster.to_owned(),

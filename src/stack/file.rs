@@ -78,7 +78,7 @@ impl Entry<'_> {
 
 impl Reader<'_> {
     fn at(&self, path: &str) -> Location {
-        self.outline.line(path).map_or_else(|| self.file.clone(), |line| self.file.at(line))
+        self.outline.locate(&self.file, path)
     }
 
     /// The two slips for which serde's words would not help.
@@ -181,6 +181,7 @@ impl Reader<'_> {
             name: name.clone(),
             location: self.at(&listing.path(&format!("needs[{index}]"))),
         };
+        let needs = listing.format.needs.iter().flatten().enumerate().map(need);
         let (below, above) = (own.format.clone(), over.format.clone());
         let timeout = above.timeout.or(below.timeout).map(|span| span.0);
         Ok(Member {
@@ -189,15 +190,7 @@ impl Reader<'_> {
             context: above.context.or(below.context),
             namespace: above.namespace.or(below.namespace),
             creates_namespace: above.create_namespace.or(below.create_namespace).unwrap_or(false),
-            needs: listing
-                .format
-                .needs
-                .iter()
-                .flatten()
-                .enumerate()
-                .map(need)
-                .unique_by(|it| it.name.clone())
-                .collect(),
+            needs: needs.unique_by(|need| need.name.clone()).collect(),
             values,
             is_enabled: above.enabled.or(below.enabled).unwrap_or(true),
             crds: above.crds.or(below.crds),

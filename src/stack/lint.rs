@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::rules::{MISSING_NEED, NEEDS_CYCLE, SHARED_OBJECT, UNKNOWN_NEED};
 use super::{Contents, Link, Member, Order, Stack, links};
-use crate::manifest::{Kind, Object, keys};
+use crate::lint::ignores;
+use crate::manifest::Kind;
 use crate::report::{Failure, Finding, Location, Severity, abridge};
 
 fn error(rule: &'static str, location: &Location, message: String, fix: String) -> Finding {
@@ -85,7 +86,7 @@ fn missing_needs(stack: &Stack, order: &Order, contents: &[Option<Contents>]) ->
     let is_mutual =
         |link: &Link| link.wanted.known_kind() == Kind::Service && order.is_before(link.user, link.provider);
     all.retain(|link| {
-        !met.contains(&(link.user, link.wanted.clone())) && !is_mutual(link) && !is_ignored(&link.object)
+        !met.contains(&(link.user, link.wanted.clone())) && !is_mutual(link) && !ignores(&link.object, MISSING_NEED.id)
     });
 
     let mut findings = Vec::new();
@@ -114,9 +115,4 @@ fn missing_needs(stack: &Stack, order: &Order, contents: &[Option<Contents>]) ->
         }
     }
     findings
-}
-
-fn is_ignored(object: &Object) -> bool {
-    let mut ignored = object.annotation(keys::LINT_IGNORE).unwrap_or_default().split(',');
-    ignored.any(|rule| [MISSING_NEED.id, "all"].contains(&rule.trim()))
 }

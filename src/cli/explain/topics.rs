@@ -56,11 +56,8 @@ impl Category {
         match self {
             Self::LintRule => {
                 let of_stacks = stack::RULES.map(|rule| topic(&[rule.id], rule.summary, rule.doc, Vec::new()));
-                lint::RULES
-                    .iter()
-                    .map(|rule| topic(&[rule.id], rule.summary, rule.doc, Vec::new()))
-                    .chain(of_stacks)
-                    .collect()
+                let of_releases = lint::RULES.iter().map(|rule| topic(&[rule.id], rule.summary, rule.doc, Vec::new()));
+                of_releases.chain(of_stacks).collect()
             }
             Self::DoctorRule => {
                 doctor::RULES.iter().map(|rule| topic(&[rule.id], rule.summary, rule.doc, fixes(rule))).collect()

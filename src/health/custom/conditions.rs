@@ -85,7 +85,7 @@ impl<'a> Condition<'a> {
     fn sign(&self, meaning: Meaning, path: &str) -> Health {
         let (kind, status) = (self.fields.text("type"), &self.fields["status"]);
         let said = self.fields.filled("message").or(self.fields.filled("reason"));
-        let stated = format!("{path}{kind}={}", status.as_str().map_or_else(|| status.to_string(), str::to_owned));
+        let stated = format!("{path}{kind}={}", status.unquoted());
         let cause = match said {
             Some(said) if self.is_overall() && path.is_empty() => said.to_owned(),
             Some(said) => format!("{stated}: {said}"),

@@ -129,12 +129,8 @@ impl Timeline {
     fn add<'a>(&mut self, change: Change, objects: impl IntoIterator<Item = &'a Object>, stage: &Stage) {
         let objects: Vec<_> = objects.into_iter().cloned().collect();
         if !objects.is_empty() {
-            self.0.push(Moment {
-                change,
-                ids: objects.iter().map(Object::id).collect(),
-                objects,
-                stage: stage.clone(),
-            });
+            let ids = objects.iter().map(Object::id).collect();
+            self.0.push(Moment { change, ids, objects, stage: stage.clone() });
         }
     }
 

@@ -1,6 +1,6 @@
 use super::{Fault, Rule, Scene};
 use crate::explanation::Doc;
-use crate::manifest::{Fields, Kind, keys};
+use crate::manifest::{Fields, keys};
 use crate::plan::Hook;
 
 pub const RULE: Rule =
@@ -43,10 +43,8 @@ fn fault(hook: &Hook) -> Option<Fault> {
     let is_out_of_the_way = policy.before_creation
         || object.has_generated_name()
         || object.int("spec.ttlSecondsAfterFinished") == Some(0)
-        // What is meant to last must not be told to delete itself, and Helm never deletes a CRD.
-        || object.kind().is_data()
-        || object.is_kept()
-        || object.kind() == Kind::CustomResourceDefinition;
+        // What is meant to last must not be told to delete itself.
+        || hook.is_meant_to_last();
     let predicate = match (policy.on_success, policy.on_failure || !object.kind().runs_once()) {
         _ if is_out_of_the_way => return None,
         (true, true) => return None,

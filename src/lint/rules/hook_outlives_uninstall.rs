@@ -1,6 +1,6 @@
 use super::{Fault, Rule, Scene};
 use crate::explanation::Doc;
-use crate::manifest::{Fields, Kind, keys};
+use crate::manifest::{Fields, keys};
 use crate::plan::{Hook, HookEvent};
 use crate::report::Severity;
 
@@ -37,34 +37,28 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
 }
 
 fn stays(hook: &Hook) -> bool {
-    let (object, kind) = (&hook.object, hook.object.kind());
-    let is_meant_to = object.is_kept() || kind.is_data() || kind == Kind::CustomResourceDefinition;
+    let object = &hook.object;
     let goes = hook.policy.on_success || object.int("spec.ttlSecondsAfterFinished").is_some();
-    !is_meant_to && !goes && hook.events != [HookEvent::Test]
+    !hook.is_meant_to_last() && !goes && hook.events != [HookEvent::Test]
 }
 
 fn fault(hook: &Hook, is_needed: bool) -> Fault {
-    let (object, policy) = (&hook.object, keys::HELM_HOOK_POLICY);
-    match object.kind() {
-        kind if kind.is_workload() => {
-            let fix = format!("remove {}, and let `--wait auto` or an init container keep the order", keys::HELM_HOOK);
-            Fault::of(object, "is a hook, so it outlives `helm uninstall` and keeps running", fix)
-        }
-        kind if kind.runs_once() => {
-            let fix =
-                format!("add hook-succeeded to {policy}, unless pods wait for it; `run delete` removes it anyway");
-            Fault::of(object, "is a hook, so it outlives `helm uninstall`", fix).severity(Severity::Info)
-        }
-        _ if is_needed => {
-            let fix = format!(
-                "workloads use it, so no delete policy fits: remove {}, unless a pre hook needs it too; `run delete` removes it anyway",
-                keys::HELM_HOOK
-            );
-            Fault::of(object, "is a hook, so it outlives `helm uninstall`", fix)
-        }
-        _ => {
-            let fix = format!("if only hooks use it, set {policy}: before-hook-creation,hook-succeeded");
-            Fault::of(object, "is a hook, so it outlives `helm uninstall`", fix)
-        }
+    let (object, kind) = (&hook.object, hook.object.kind());
+    let (annotation, policy) = (keys::HELM_HOOK, keys::HELM_HOOK_POLICY);
+    let predicate = "is a hook, so it outlives `helm uninstall`";
+    if kind.is_workload() {
+        let fix = format!("remove {annotation}, and let `--wait auto` or an init container keep the order");
+        Fault::of(object, format!("{predicate} and keeps running"), fix)
+    } else if kind.runs_once() {
+        let fix = format!("add hook-succeeded to {policy}, unless pods wait for it; `run delete` removes it anyway");
+        Fault::of(object, predicate, fix).severity(Severity::Info)
+    } else if is_needed {
+        let fix = format!(
+            "workloads use it, so no delete policy fits: remove {annotation}, unless a pre hook needs it too; `run delete` removes it anyway"
+        );
+        Fault::of(object, predicate, fix)
+    } else {
+        let fix = format!("if only hooks use it, set {policy}: before-hook-creation,hook-succeeded");
+        Fault::of(object, predicate, fix)
     }
 }

@@ -1,7 +1,6 @@
 use super::{Fault, RULES, Rule, Scene};
 use crate::explanation::Doc;
 use crate::health;
-use crate::lint::fault::ignored_rules;
 use crate::manifest::{Fields, Object, keys, waits};
 use crate::report::closest;
 
@@ -46,7 +45,7 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
         }
         faults.extend(among_helms(object));
         let ids = || RULES.iter().map(|rule| rule.id).chain(["all"]);
-        for entry in ignored_rules(object).filter(|entry| !ids().any(|id| id == *entry)) {
+        for entry in object.listed(keys::LINT_IGNORE).filter(|entry| !ids().any(|id| id == *entry)) {
             let fix =
                 closest(entry, ids()).map_or_else(|| "name a rule, or \"all\"".into(), |id| format!("write {id:?}"));
             faults.push(Fault::of(object, format!("has {entry:?} in {}, which is not a rule", keys::LINT_IGNORE), fix));

@@ -70,15 +70,15 @@ fn protocol(port: &Value) -> &str {
     port.filled("protocol").unwrap_or("TCP")
 }
 
-fn plain(port: &Value) -> String {
-    port.as_str().map_or_else(|| port.to_string(), str::to_owned)
-}
-
 /// `8080 (http)`, or `53/UDP`.
 fn described(port: &Value, number: &str) -> String {
     let protocol = Some(protocol(port)).filter(|protocol| *protocol != "TCP").map(|protocol| format!("/{protocol}"));
     let name = port.filled("name").map(|name| format!(" ({name})"));
     format!("{}{}{}", port[number], protocol.unwrap_or_default(), name.unwrap_or_default())
+}
+
+fn offering(name: &str, ports: &[String]) -> String {
+    format!("{name} offers {}", if ports.is_empty() { "no port".to_owned() } else { ports.join(", ") })
 }
 
 fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &World<'_>) -> Option<Flaw> {
@@ -105,9 +105,8 @@ fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &World<
         Some(_) => (Severity::Warning, "and perhaps none listens on"),
     };
     let source = world.name(&sources.first()?.id(), service);
-    let (from, to) = (&port["port"], plain(target));
+    let (from, to) = (&port["port"], target.unquoted());
     let predicate = format!("sends port {from} to the targetPort {to}, which none of its pods declares, {effect}");
-    let offers = if offers.is_empty() { "no port".to_owned() } else { offers.join(", ") };
     let advice = match world.is_live {
         true => format!(
             "Set targetPort to a port that the pods listen on. To see the Service: kubectl get {} -n {} -o yaml",
@@ -116,7 +115,7 @@ fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &World<
         ),
         false => "set targetPort to a port that the pods listen on, or declare that port".to_owned(),
     };
-    Some(Flaw::new(severity, predicate, advice).evidence([format!("{source} offers {offers}")]))
+    Some(Flaw::new(severity, predicate, advice).evidence([offering(&source, &offers)]))
 }
 
 fn of_backend(router: &Object, link: &Link, world: &World<'_>) -> Option<Flaw> {
@@ -126,11 +125,7 @@ fn of_backend(router: &Object, link: &Link, world: &World<'_>) -> Option<Flaw> {
         return None;
     }
     let name = world.name(&link.target, router);
-    let offers = if ports.is_empty() {
-        "no port".to_owned()
-    } else {
-        ports.iter().map(|port| described(port, "port")).join(", ")
-    };
+    let offers = ports.iter().map(|port| described(port, "port")).collect_vec();
     let advice = match world.is_live {
         true => format!(
             "Name one of the Service's own ports, not its targetPort. To see them: kubectl get {} -n {}",
@@ -139,6 +134,6 @@ fn of_backend(router: &Object, link: &Link, world: &World<'_>) -> Option<Flaw> {
         ),
         false => "name one of the Service's own ports, not its targetPort".to_owned(),
     };
-    let predicate = format!("sends requests to port {} of {name}, which has no such port", plain(wanted));
-    Some(Flaw::new(Severity::Error, predicate, advice).evidence([format!("{name} offers {offers}")]))
+    let predicate = format!("sends requests to port {} of {name}, which has no such port", wanted.unquoted());
+    Some(Flaw::new(Severity::Error, predicate, advice).evidence([offering(&name, &offers)]))
 }

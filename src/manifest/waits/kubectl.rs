@@ -1,5 +1,6 @@
 //! A kubectl command line, taken apart.
 
+use super::detect::is_in;
 use super::shell::{Command, is_known};
 
 /// Flags whose value may be the next word.
@@ -34,12 +35,11 @@ impl<'a> Kubectl<'a> {
         let (mut operands, mut flags) = (Vec::new(), Vec::new());
         let mut words = command.words().take_while(|word| *word != "--");
         while let Some(word) = words.next() {
-            let is_valued = |flag: &str| VALUED.split_whitespace().any(|valued| valued == flag);
             if !word.starts_with('-') {
                 operands.push(word);
-            } else if is_valued(word) {
+            } else if is_in(VALUED, word) {
                 flags.push((word, words.next().unwrap_or_default()));
-            } else if let Some((flag, value)) = word.split_at_checked(2).filter(|(flag, _)| is_valued(flag)) {
+            } else if let Some((flag, value)) = word.split_at_checked(2).filter(|(flag, _)| is_in(VALUED, flag)) {
                 flags.push((flag, value.trim_start_matches('=')));
             } else {
                 flags.push(word.split_once('=').unwrap_or((word, "true")));

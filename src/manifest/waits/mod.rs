@@ -12,13 +12,12 @@ mod wait;
 
 use std::collections::VecDeque;
 
-pub use detect::made_for;
-pub use detect::{names_a_service, unreadable_annotation};
+pub use detect::{made_for, names_a_service, unreadable_annotation};
 use foldhash::HashMap;
 pub use index::Index;
 pub use kubectl::{Kubectl, Operand};
 pub use resources::{Resource, Resources};
-pub use shell::{Command, is_known};
+pub use shell::{Command, Repeat, is_known};
 pub use wait::{Awaited, Hold, Via, Wait};
 
 use self::container::Container;

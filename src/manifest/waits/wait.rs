@@ -1,7 +1,5 @@
 //! One edge of the graph.
 
-use std::fmt;
-
 use crate::manifest::{Object, ObjectId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,20 +50,5 @@ impl Wait {
     pub(super) fn on_any<'a>(objects: impl IntoIterator<Item = &'a Object>, until: Awaited, via: Via) -> Option<Self> {
         let targets: Vec<_> = objects.into_iter().map(Object::id).collect();
         (!targets.is_empty()).then_some(Self { targets, until, hold: Hold::Certain, via })
-    }
-}
-
-impl fmt::Display for Via {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Reference => "pod spec",
-            Self::Annotation => "waits-for annotation",
-            Self::Entrypoint => "kubernetes-entrypoint",
-            Self::WaitFor => "k8s-wait-for",
-            Self::Kubectl => "kubectl",
-            Self::Network => "network probe",
-            Self::Selector => "selector",
-            Self::Maker => "kubectl create",
-        })
     }
 }

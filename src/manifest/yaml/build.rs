@@ -31,7 +31,8 @@ impl Part {
 
 /// The inner error is one of syntax.
 pub fn build(text: &str, file: &Location, part: Part) -> Result<Result<Loaded, ScanError>> {
-    let mut builder = Builder::new(file, part.of);
+    let (stack, anchors, loaded) = Default::default();
+    let mut builder = Builder { file, sharers: part.of, stack, anchors, cost: 0, alias_cost: 0, loaded };
     for parsed in super::parser(text) {
         let (event, line) = match parsed {
             Ok((event, span)) => (event, part.lines_before + span.start.line()),
@@ -75,19 +76,7 @@ struct Builder<'a> {
     loaded: Loaded,
 }
 
-impl<'a> Builder<'a> {
-    fn new(file: &'a Location, sharers: usize) -> Self {
-        Self {
-            file,
-            sharers,
-            stack: Vec::new(),
-            anchors: HashMap::new(),
-            cost: 0,
-            alias_cost: 0,
-            loaded: Loaded::default(),
-        }
-    }
-
+impl Builder<'_> {
     fn accept(&mut self, event: Event<'_>, line: usize) -> Result<(), String> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {

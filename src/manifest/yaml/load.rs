@@ -88,12 +88,6 @@ fn in_halves(text: &str, file: &Location) -> Option<Loaded> {
     })
 }
 
-/// Refuses a text that is malformed, too deep or too large, before a serde reader expands it.
-/// Returns the warnings about it.
-pub fn check_limits(text: &str, file: &Location) -> Result<Vec<String>> {
-    load(text, file).map(|loaded| loaded.warnings)
-}
-
 /// Whether parsing this JSON would take more memory than one file may.
 pub fn has_too_many_values(json: &[u8]) -> bool {
     let (mut is_quoted, mut is_escaped) = (false, false);

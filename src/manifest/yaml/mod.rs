@@ -8,7 +8,7 @@ mod scalar;
 
 pub use build::MAX_COST;
 pub use emit::{to_stream, to_string};
-pub use load::{check_limits, has_too_many_values, load};
+pub use load::{has_too_many_values, load};
 pub use outline::Outline;
 
 /// Comments are not wanted, and with them on the parser limits how many may stand in a row.

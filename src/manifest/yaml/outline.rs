@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use granit_parser::Event;
 
+use crate::report::Location;
+
 /// Lines by path, where a path reads `manifest_plan.init[0].action`.
 #[derive(Debug, Default)]
 pub struct Outline(HashMap<String, usize>);
@@ -49,8 +51,12 @@ impl Outline {
         self.0.contains_key(path)
     }
 
+    pub fn locate(&self, file: &Location, path: &str) -> Location {
+        self.line(path).map_or_else(|| file.clone(), |line| file.at(line))
+    }
+
     /// The line of `path`, or of its nearest ancestor that the text has.
-    pub fn line(&self, path: &str) -> Option<usize> {
+    fn line(&self, path: &str) -> Option<usize> {
         let ancestors = std::iter::successors(Some(path), |path| path.rfind(['.', '[']).map(|end| &path[..end]));
         ancestors.chain([""]).find_map(|path| self.0.get(path).copied())
     }

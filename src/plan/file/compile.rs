@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::PlanFile;
 use super::folder::Program;
@@ -11,23 +12,17 @@ use super::inherit::infer_targets;
 use super::inline;
 use super::library::{CustomAction, Library};
 use super::params::TimeoutParams;
-use super::steps::Call;
-use super::steps::{Declared, StepKind};
-use super::template::Scope;
-use super::template::Strictness;
+use super::steps::{Call, Declared, StepKind};
+use super::template::{Scope, Strictness};
 use super::written::WrittenStep;
-use crate::manifest::Object;
-use crate::plan::arguments::text_of;
+use crate::manifest::{Fields, Object};
 use crate::plan::{Action, Effect, Executable, Hook, Hooks, Phase, Step, in_run_order};
 use crate::plan::{Arguments, Parameter, RunInput, mask_of};
 use crate::report::{Failure, Result, abridge};
-use itertools::Itertools;
 
 pub struct Compiler<'a, 'b> {
     plan: &'a PlanFile<'a>,
     library: &'a mut Library<'b>,
-    namespace: &'a str,
-    strictness: Strictness,
     warnings: Vec<String>,
     run: Option<&'a RunInput<'a>>,
     /// The values of the arguments that the user gave.
@@ -42,14 +37,8 @@ const MAX_STEPS_CALLED: usize = 20_000;
 const MAX_CALL_DEPTH: usize = 32;
 
 impl<'a, 'b> Compiler<'a, 'b> {
-    pub fn new(
-        plan: &'a PlanFile<'a>,
-        library: &'a mut Library<'b>,
-        namespace: &'a str,
-        run: Option<&'a RunInput<'a>>,
-    ) -> Self {
-        let (strictness, (warnings, given, calls, steps_called)) = (library.context.strictness, Default::default());
-        Self { plan, library, namespace, strictness, warnings, run, given, calls, steps_called }
+    pub fn new(plan: &'a PlanFile<'a>, library: &'a mut Library<'b>, run: Option<&'a RunInput<'a>>) -> Self {
+        Self { plan, library, warnings: Vec::new(), run, given: Vec::new(), calls: Vec::new(), steps_called: 0 }
     }
 
     /// The phases, and the warnings about them.
@@ -75,15 +64,13 @@ impl<'a, 'b> Compiler<'a, 'b> {
         }
         let mut phases = IndexMap::new();
         for (name, steps) in written {
-            let (described, parameters) =
-                (self.plan.format.phases.as_ref().and_then(|all| all.get(name)), self.plan.parameters(name));
-            (self.library.lack, self.library.scope, self.calls) =
-                (None, self.scope_of(name, &parameters), vec![name.as_str()]);
+            self.library.lack = None;
+            self.library.scope = self.scope_of(name, &self.plan.parameters(name));
+            self.calls = vec![name.as_str()];
             let steps = self.steps(steps.as_deref(), &format!("manifest_plan.{name}"), "");
             let lacks = self.library.lack.take();
             let steps = if lacks.is_some() { Vec::new() } else { steps? };
-            let description = described.and_then(|described| described.description.clone());
-            let mut phase = Phase { lacks, description, parameters, ..Phase::new(name, steps) };
+            let mut phase = Phase { lacks, ..self.plan.phase(name, steps) };
             let is_ordinary = |object: &&Object| object.kind().is_workload() && Hook::recognise(object).is_none();
             let workloads: Vec<_> = self.library.named_objects().filter(is_ordinary).cloned().collect();
             infer_targets(&mut phase, workloads.into())?;
@@ -123,8 +110,11 @@ impl<'a, 'b> Compiler<'a, 'b> {
             return Scope { arguments, mask: mask_of(parameters, &defaults), is_rehearsal: true };
         };
         let is_typed = |one: &&Parameter| one.default.as_ref() != arguments.get(&one.name);
-        self.given =
-            parameters.iter().filter(is_typed).filter_map(|one| arguments.get(&one.name).map(text_of)).collect();
+        self.given = parameters
+            .iter()
+            .filter(is_typed)
+            .filter_map(|one| arguments.get(&one.name).map(Fields::unquoted))
+            .collect();
         Scope { arguments: arguments.clone(), mask: mask_of(parameters, arguments), is_rehearsal: false }
     }
 
@@ -209,9 +199,10 @@ impl<'a, 'b> Compiler<'a, 'b> {
             return Err(Failure::input(&at("action"), "`run-phase` brings in too many steps")
                 .hint(format!("the limits are {MAX_STEPS_CALLED} steps and {MAX_CALL_DEPTH} levels")));
         }
-        let (callee, mut given) =
-            (Phase { parameters: self.plan.parameters(name), ..Phase::new(name, Vec::new()) }, Arguments::default());
-        call.args.iter().for_each(|(name, value)| given.give(name, text_of(value).into()));
+        let (callee, mut given) = (self.plan.phase(name, Vec::new()), Arguments::default());
+        for (name, value) in &call.args {
+            given.give(name, value.unquoted().into());
+        }
         let outer = self.library.scope.clone();
         let arguments = given.resolve_with(&callee, outer.is_rehearsal).map_err(|failure| {
             Failure::input(&at("params"), failure.message).hint("`params.args` gives a phase its arguments")
@@ -226,12 +217,11 @@ impl<'a, 'b> Compiler<'a, 'b> {
     }
 
     fn written<'s>(&'s mut self, step: &'s StepFormat, path: &'s str) -> WrittenStep<'s, 'b> {
-        let Self { plan, namespace, strictness, .. } = *self;
         WrittenStep {
-            plan,
+            plan: self.plan,
+            namespace: self.library.namespace,
+            strictness: self.library.context.strictness,
             library: self.library,
-            namespace,
-            strictness,
             step,
             path,
             action: canonical(&step.action),

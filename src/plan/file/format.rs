@@ -8,6 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 
+use crate::manifest::Fields;
 use crate::plan::values::Values;
 use crate::report::{Failure, Location, Result};
 
@@ -130,8 +131,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = serde_json::Value::deserialize(deserializer)?;
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = serde_json::Value::deserialize(deserializer)?.unquoted();
         parse_duration(&text).map(Self).map_err(D::Error::custom)
     }
 }

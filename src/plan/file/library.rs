@@ -18,7 +18,7 @@ const MAX_DEPTH: usize = 8;
 pub struct Library<'a> {
     pub folder: &'a dyn Folder,
     pub context: &'a Context,
-    namespace: &'a str,
+    pub namespace: &'a str,
     /// The annotations that the plan's `readiness` gives each kind.
     pub readiness: Vec<(String, &'static str, String)>,
     /// That of the steps being compiled.
@@ -244,15 +244,13 @@ impl<'a> Library<'a> {
         let scopes = Scopes::of(self.definitions.iter().chain(&manifest.objects));
         manifest.objects.iter_mut().for_each(|object| scopes.place(object, self.namespace));
         for (kind, key, rule) in &self.readiness {
-            let is_meant = |object: &&mut Object| {
-                kind == object.kind_name() || *kind == format!("{}.{}", object.kind_name(), object.group())
-            };
-            manifest
-                .objects
-                .iter_mut()
-                .filter(is_meant)
-                .filter(|object| object.annotation(key).is_none())
-                .for_each(|object| object.set_annotation(key, rule));
+            for object in &mut manifest.objects {
+                let is_meant =
+                    kind == object.kind_name() || *kind == format!("{}.{}", object.kind_name(), object.group());
+                if is_meant && object.annotation(key).is_none() {
+                    object.set_annotation(key, rule);
+                }
+            }
         }
         Ok(manifest.objects)
     }

@@ -27,10 +27,8 @@ use self::compile::Compiler;
 use self::format::PlanFormat;
 use self::library::Library;
 use self::template::{Context, Strictness};
-use super::Phase;
 use super::values::{self, Reading, Values};
-use super::{Bundle, ReleaseId, Source, SourceKind, Written};
-use super::{Parameter, RunInput, Until};
+use super::{Bundle, Parameter, Phase, ReleaseId, RunInput, Source, SourceKind, Step, Until, Written};
 use crate::manifest::yaml::{self, Outline};
 use crate::manifest::{Object, keys};
 use crate::report::{Failure, Location, Result};
@@ -59,7 +57,7 @@ impl<'a> PlanFile<'a> {
                 .hint("check the path given to -f, or write a first plan with `kubectl lifecycle new DIR`")
         })?;
         let outline = Outline::of(&text);
-        let format = format::typed(values::document(&text, &file)?, "", |path| locate(&file, &outline, path))?;
+        let format = format::typed(values::document(&text, &file)?, "", |path| outline.locate(&file, path))?;
         let document = yaml::load(&text, &file)?.documents.into_iter().next();
         let defaults = document.and_then(|document| document.value.get("values")?.as_object().cloned());
         Ok(Self { folder, path: path.to_owned(), text, format, defaults: defaults.unwrap_or_default(), file, outline })
@@ -79,13 +77,13 @@ impl<'a> PlanFile<'a> {
 
     /// Each phase with its description and its arguments, and without its steps.
     pub fn outline(&self) -> Vec<Phase> {
-        let description = |name| self.format.phases.as_ref()?.get(name)?.description.clone();
-        let phase = |name| Phase {
-            description: description(name),
-            parameters: self.parameters(name),
-            ..Phase::new(name, Vec::new())
-        };
-        self.phase_names().map(phase).collect()
+        self.phase_names().map(|name| self.phase(name, Vec::new())).collect()
+    }
+
+    /// A phase of these steps, with the description and the arguments that the plan gives its name.
+    fn phase(&self, name: &str, steps: Vec<Step>) -> Phase {
+        let description = self.format.phases.as_ref().and_then(|all| all.get(name)?.description.clone());
+        Phase { description, parameters: self.parameters(name), ..Phase::new(name, steps) }
     }
 
     pub fn phase_names(&self) -> impl Iterator<Item = &str> {
@@ -125,7 +123,7 @@ impl<'a> PlanFile<'a> {
         let context = Context::new(merged, &release, run, strictness);
         let mut library = Library::new(self.folder, &self.path, &self.text, &context, &release.namespace);
         library.readiness = self.readiness()?;
-        let (phases, mut warnings) = Compiler::new(self, &mut library, &release.namespace, run).phases()?;
+        let (phases, mut warnings) = Compiler::new(self, &mut library, run).phases()?;
         let notes =
             context.render(self.format.notes.as_deref().unwrap_or_default(), None, &self.at("notes"), false)??;
         let unrendered = library.applied_lack.take();
@@ -183,7 +181,7 @@ impl<'a> PlanFile<'a> {
     }
 
     fn at(&self, path: &str) -> Location {
-        locate(&self.file, &self.outline, path)
+        self.outline.locate(&self.file, path)
     }
 }
 
@@ -207,8 +205,4 @@ impl Bundle {
         }
         Ok(Some(bundle))
     }
-}
-
-fn locate(file: &Location, outline: &Outline, path: &str) -> Location {
-    outline.line(path).map_or_else(|| file.clone(), |line| file.at(line))
 }

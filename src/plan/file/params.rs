@@ -33,15 +33,6 @@ pub enum Labels {
     Pairs(BTreeMap<String, String>),
 }
 
-/// How a step names its targets without a file.
-#[derive(Debug, Default)]
-pub struct Naming {
-    pub resources: Option<Names>,
-    pub selector: Option<Labels>,
-    pub namespace: Option<String>,
-    pub timeout: Option<Span>,
-}
-
 /// serde cannot flatten a struct and still refuse unknown fields, so the shared ones are pasted in.
 macro_rules! targeting_params {
     ($name:ident { $($(#[$meta:meta])* $field:ident: $type:ty,)* }) => {
@@ -49,27 +40,28 @@ macro_rules! targeting_params {
         #[serde(deny_unknown_fields)]
         pub struct $name {
             /// Each is `kind/name` or `kind`.
-            resources: Option<$crate::plan::file::params::Names>,
+            pub resources: Option<$crate::plan::file::params::Names>,
             /// Narrows the targets by their labels.
-            selector: Option<$crate::plan::file::params::Labels>,
+            pub selector: Option<$crate::plan::file::params::Labels>,
             /// Where to look for `resources`. The default is the release's namespace.
-            namespace: Option<String>,
+            pub namespace: Option<String>,
             /// The limit on this step's wait.
-            timeout: Option<$crate::plan::file::format::Span>,
+            pub timeout: Option<$crate::plan::file::format::Span>,
             $($(#[$meta])* pub $field: $type,)*
         }
 
         impl $name {
-            pub fn naming(&self) -> $crate::plan::file::params::Naming {
+            pub fn naming(&self) -> $crate::plan::file::params::TargetParams {
                 let Self { resources, selector, namespace, timeout, .. } = self;
                 let (resources, selector, namespace) = (resources.clone(), selector.clone(), namespace.clone());
-                $crate::plan::file::params::Naming { resources, selector, namespace, timeout: *timeout }
+                $crate::plan::file::params::TargetParams { resources, selector, namespace, timeout: *timeout }
             }
         }
     };
 }
 pub(super) use targeting_params;
 
+// How a step names its targets without a file.
 targeting_params!(TargetParams {});
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -3,18 +3,16 @@
 use std::io;
 
 use base64::prelude::*;
+use jiff::Timestamp;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use serde_json::json;
 
-use crate::manifest::MAX_FILE_BYTES;
-use crate::manifest::Mask;
-use crate::plan::ReleaseId;
-use crate::plan::RunInput;
+use crate::manifest::{MAX_FILE_BYTES, Mask};
 use crate::plan::values::Values;
+use crate::plan::{ReleaseId, RunInput};
 use crate::report::{Failure, Location, Result};
-use jiff::Timestamp;
 
 /// Instructions that one template may run, with 64 bytes of memory counting as one: enough for thousands of objects.
 const FUEL: u64 = 5_000_000;
@@ -169,12 +167,11 @@ fn explain(error: &Error, source: &str, location: &Location) -> Failure {
     }
     if error.kind() == ErrorKind::UndefinedError {
         let name = error.range().and_then(|range| source.get(range)).unwrap_or("a name");
-        if name.starts_with("args") {
-            return Failure::input(location, format!("`{name}` is undefined"))
-                .hint("declare it in the phase's `args`, under the plan's `phases`");
-        }
-        return Failure::input(location, format!("`{name}` is undefined"))
-            .hint("give it in the plan's `values`, or with --set or --values; templates see `values` and `release`");
+        let hint = match name.starts_with("args") {
+            true => "declare it in the phase's `args`, under the plan's `phases`",
+            false => "give it in the plan's `values`, or with --set or --values; templates see `values` and `release`",
+        };
+        return Failure::input(location, format!("`{name}` is undefined")).hint(hint);
     }
     if error.kind() == ErrorKind::OutOfFuel {
         return Failure::input(location, "the template takes too many steps or too much memory")

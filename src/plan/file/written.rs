@@ -1,22 +1,21 @@
 //! A step as the plan file has it, with the ways to read its file, params and targets.
 
+use std::cell::RefCell;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::PlanFile;
-use super::format::Condition;
-use super::format::{StepFormat, typed};
+use super::format::{Condition, StepFormat, typed};
 use super::inherit::no_targets;
 use super::inline;
 use super::library::Library;
-use super::params::{Labels, Names, Naming};
+use super::params::{Labels, Names, TargetParams};
 use super::template::Strictness;
 use crate::manifest::{Kind, Object, Selector};
-use crate::plan::LocalFile;
 use crate::plan::values::Values;
-use crate::plan::{Hook, Query, Targets};
+use crate::plan::{Hook, LocalFile, Query, Targets};
 use crate::report::{Failure, Location, Result};
-use std::cell::RefCell;
 
 pub struct WrittenStep<'a, 'b> {
     pub plan: &'a PlanFile<'a>,
@@ -137,7 +136,7 @@ impl WrittenStep<'_, '_> {
     }
 
     /// `kinds` are what a selector alone selects.
-    pub fn targets(&mut self, naming: &Naming, kinds: &[&str]) -> Result<Targets> {
+    pub fn targets(&mut self, naming: &TargetParams, kinds: &[&str]) -> Result<Targets> {
         let selector = naming.selector.as_ref().map(|labels| match labels {
             Labels::Text(text) => text.parse(),
             Labels::Pairs(pairs) => Selector::from_labels(&Value::from_iter(pairs.clone()))
@@ -163,7 +162,7 @@ impl WrittenStep<'_, '_> {
         Ok(Targets { objects, queries: resources.iter().map(query).collect::<Result<_>>()? })
     }
 
-    pub fn required_targets(&mut self, naming: &Naming, kinds: &[&str]) -> Result<Targets> {
+    pub fn required_targets(&mut self, naming: &TargetParams, kinds: &[&str]) -> Result<Targets> {
         let targets = self.targets(naming, kinds)?;
         if targets.is_empty() && self.file_name().is_none() {
             return Err(no_targets(&self.action, &self.at("action")));

@@ -4,17 +4,13 @@ use crate::manifest::waits::{Awaited, Index, Via, Wait};
 use crate::manifest::{Object, ObjectId, keys};
 
 pub fn detect(object: &Object, index: &Index<'_>) -> Vec<Wait> {
-    let targets = entries(object).filter_map(|entry| target(entry, object, index));
+    let targets = object.listed(keys::WAITS_FOR).filter_map(|entry| target(entry, object, index));
     targets.map(|target| Wait::on(target, Awaited::Ready, Via::Annotation)).collect()
 }
 
 /// The entries of the object's annotation that are not a known `Kind/name`.
 pub fn unreadable<'a>(object: &'a Object, index: &Index<'_>) -> Vec<&'a str> {
-    entries(object).filter(|entry| target(entry, object, index).is_none()).collect()
-}
-
-fn entries(object: &Object) -> impl Iterator<Item = &str> {
-    object.annotation(keys::WAITS_FOR).unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty())
+    object.listed(keys::WAITS_FOR).filter(|entry| target(entry, object, index).is_none()).collect()
 }
 
 fn target(entry: &str, object: &Object, index: &Index<'_>) -> Option<ObjectId> {

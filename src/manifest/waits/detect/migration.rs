@@ -47,7 +47,7 @@ pub fn migrates(object: &Object) -> bool {
 
 /// Whether the Job runs only once the release's objects are applied, on an install or else on an upgrade.
 pub fn runs_late(job: &Object) -> bool {
-    let events: Vec<_> = job.annotation(keys::HELM_HOOK).unwrap_or_default().split(',').map(str::trim).collect();
+    let events: Vec<_> = job.listed(keys::HELM_HOOK).collect();
     let is_late = |pre, post| events.contains(&post) && !events.contains(&pre);
     is_late("pre-install", "post-install") || is_late("pre-upgrade", "post-upgrade")
 }

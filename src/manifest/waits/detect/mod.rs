@@ -11,6 +11,7 @@ mod references;
 mod service;
 mod wait_for;
 
+pub use address::is_in;
 pub use annotation::unreadable as unreadable_annotation;
 pub use kubectl::made_by;
 pub use network::names_a_service;

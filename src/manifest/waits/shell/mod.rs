@@ -29,13 +29,6 @@ pub enum Repeat {
     InLoop,
 }
 
-impl Repeat {
-    /// A loop that waits for something to go takes a failure for its answer.
-    pub fn needs_success(self) -> bool {
-        self != Self::UntilGone
-    }
-}
-
 impl Command {
     pub fn is_polled(&self) -> bool {
         matches!(self.repeat, Repeat::UntilFound | Repeat::InLoop)

@@ -1,26 +1,21 @@
 use std::collections::{BTreeMap, HashSet};
 
-use schemars::{JsonSchema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::manifest::{Kind, Object, ObjectId, needs};
 use crate::plan::bundle::is_object_name;
 use crate::plan::file::params::Names;
 use crate::plan::file::template::Strictness;
-use crate::plan::file::written::WrittenStep;
 use crate::plan::{Credentials, Effect, EnvFile};
 use crate::report::{Failure, Location, Result, abridge};
 
 pub const STEP: StepKind = StepKind {
     names: &["create-credentials"],
     summary: "Fills the keys of Secrets, and generates the values that you do not supply",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<CredentialParams>,
-    requires: None,
     may_be_overridden: true,
-    declare,
+    ..StepKind::with_params::<CredentialParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

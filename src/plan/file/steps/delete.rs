@@ -1,20 +1,12 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::file::params::TargetParams;
-use crate::plan::file::written::WrittenStep;
 use crate::plan::{Deletion, Effect};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["delete"],
     summary: "Deletes its targets, and waits until they and their pods are gone",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<TargetParams>,
-    requires: None,
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<TargetParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

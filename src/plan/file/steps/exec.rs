@@ -1,21 +1,13 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
-use crate::plan::Input;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::file::params::{Names, targeting_params};
-use crate::plan::file::written::WrittenStep;
-use crate::plan::{Effect, Exec};
+use crate::plan::{Effect, Exec, Input};
 use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
     names: &["exec"],
     summary: "Runs a command in one ready pod of a workload or Service",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<ExecParams>,
     requires: Some("params"),
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<ExecParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

@@ -1,20 +1,13 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::file::params::TimeoutParams;
-use crate::plan::file::written::WrittenStep;
 use crate::plan::{Effect, HookEvent, Hooks};
 use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
     names: &HookEvent::NAMES,
     summary: "Runs the Helm hooks of that event among the plan's manifests, if there are any",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<TimeoutParams>,
-    requires: None,
     may_be_overridden: true,
-    declare,
+    ..StepKind::with_params::<TimeoutParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

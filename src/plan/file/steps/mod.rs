@@ -16,7 +16,7 @@ mod scale;
 mod wait_deleted;
 mod wait_ready;
 
-use schemars::{Schema, SchemaGenerator};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::format::Span;
 use super::written::WrittenStep;
@@ -57,8 +57,10 @@ pub struct StepKind {
     pub requires: Option<&'static str>,
     /// Whether a file of its name in `actions/` takes its place.
     pub may_be_overridden: bool,
-    pub declare: fn(&mut WrittenStep<'_, '_>) -> Result<Declared>,
+    pub declare: Declare,
 }
+
+type Declare = fn(&mut WrittenStep<'_, '_>) -> Result<Declared>;
 
 /// A key of a step's `params`.
 pub struct Param {
@@ -79,6 +81,12 @@ pub struct Declared {
 }
 
 impl StepKind {
+    /// What a kind has unless it says otherwise. Each gives its own `names` and `summary`.
+    const fn with_params<P: JsonSchema>(doc: Doc, declare: Declare) -> Self {
+        let params = SchemaGenerator::subschema_for::<P>;
+        Self { names: &[], summary: "", doc, params, requires: None, may_be_overridden: false, declare }
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
         STEPS.iter().find(|kind| kind.names.contains(&name))
     }

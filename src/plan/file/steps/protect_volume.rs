@@ -1,24 +1,18 @@
-use schemars::{JsonSchema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::manifest::{Kind, Object};
 use crate::plan::Effect;
 use crate::plan::file::format::Span;
 use crate::plan::file::params::Names;
 use crate::plan::file::template::Strictness;
-use crate::plan::file::written::WrittenStep;
 use crate::report::{Failure, Result, abridge};
 
 pub const STEP: StepKind = StepKind {
     names: &["protect-volume"],
     summary: "Sets the reclaim policy of a PVC's PV to `Retain`, and marks both as protected",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<VolumeParams>,
-    requires: None,
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<VolumeParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

@@ -1,20 +1,13 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::file::params::TimeoutParams;
-use crate::plan::file::written::WrittenStep;
 use crate::plan::{Deletion, Effect};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["recreate"],
     summary: "Deletes the objects of `file`, then applies them again",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<TimeoutParams>,
     requires: Some("file"),
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<TimeoutParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

@@ -1,21 +1,13 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::file::format::Span;
 use crate::plan::file::params::targeting_params;
-use crate::plan::file::written::WrittenStep;
 use crate::plan::{Effect, Targets};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["require-absent"],
     summary: "Fails if any of its targets exists, and lists them",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<AbsenceParams>,
-    requires: None,
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<AbsenceParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

@@ -1,21 +1,13 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::manifest::Kind;
 use crate::plan::Effect;
 use crate::plan::file::params::TargetParams;
-use crate::plan::file::written::WrittenStep;
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["rollout-restart"],
     summary: "Restarts workloads, as `kubectl rollout restart` does",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<TargetParams>,
-    requires: None,
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<TargetParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

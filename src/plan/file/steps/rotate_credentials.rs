@@ -1,22 +1,16 @@
-use schemars::SchemaGenerator;
-
 use super::create_credentials::{check_key, check_name};
-use super::{Declared, StepKind, exec};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep, exec};
 use crate::manifest::Kind;
 use crate::plan::file::params::{Names, targeting_params};
-use crate::plan::file::written::WrittenStep;
 use crate::plan::{Effect, Exec, Input, Rotation};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["rotate-credentials"],
     summary: "Gives a key of a Secret a new value, which a command in a pod reads from its standard input",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<RotationParams>,
     requires: Some("params"),
     may_be_overridden: true,
-    declare,
+    ..StepKind::with_params::<RotationParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

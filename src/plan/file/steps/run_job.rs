@@ -1,21 +1,14 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::manifest::Kind;
 use crate::plan::file::params::TimeoutParams;
-use crate::plan::file::written::WrittenStep;
 use crate::plan::{Effect, Hooks};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["run-job"],
     summary: "Runs the Jobs and Pods of `file` to completion, and shows their logs",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<TimeoutParams>,
     requires: Some("file"),
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<TimeoutParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

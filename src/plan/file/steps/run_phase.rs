@@ -1,21 +1,17 @@
-use schemars::{JsonSchema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::Step;
-use crate::plan::file::written::WrittenStep;
 use crate::plan::values::Values;
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &[Step::RUN_PHASE],
     summary: "Runs the steps of another phase in its own place",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<Call>,
     requires: Some("params"),
     may_be_overridden: true,
-    declare,
+    ..StepKind::with_params::<Call>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

@@ -1,21 +1,14 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::manifest::Kind;
 use crate::plan::Effect;
 use crate::plan::file::params::targeting_params;
-use crate::plan::file::written::WrittenStep;
 use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
     names: &["scale"],
     summary: "Sets the number of replicas, as `kubectl scale` does",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<ScaleParams>,
     requires: Some("params"),
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<ScaleParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

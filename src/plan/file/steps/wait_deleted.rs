@@ -1,20 +1,12 @@
-use schemars::SchemaGenerator;
-
 use super::require_absent::{AbsenceParams, absent_targets};
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
-use crate::plan::file::written::WrittenStep;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::{Awaited, Effect, Wait};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
     names: &["wait-deleted"],
     summary: "Waits until none of its targets exists",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<AbsenceParams>,
-    requires: None,
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<AbsenceParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {

@@ -1,20 +1,12 @@
-use schemars::SchemaGenerator;
-
-use super::{Declared, StepKind};
-use crate::explanation::Doc;
+use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::file::params::targeting_params;
-use crate::plan::file::written::WrittenStep;
 use crate::plan::{Awaited, Effect, Wait};
 use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
     names: &["wait-ready"],
     summary: "Waits until its targets are ready, or meet the condition in `params.for`",
-    doc: DOC,
-    params: SchemaGenerator::subschema_for::<WaitParams>,
-    requires: None,
-    may_be_overridden: false,
-    declare,
+    ..StepKind::with_params::<WaitParams>(DOC, declare)
 };
 
 const DOC: Doc = Doc {
