@@ -7,7 +7,7 @@ use crate::health::State;
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::plan::{
-    Amendment, Awaited, Bundle, Deletion, Effect, Found, Hook, HookEvent, Operation, Repair, Step, Until,
+    Amendment, Awaited, Bundle, Deletion, Effect, FoundObject, Hook, HookEvent, Operation, Repair, Step, Until,
 };
 use crate::release::{HookPhase, StatusCode};
 use crate::report::count;
@@ -106,7 +106,7 @@ impl Rest {
         let wait = |id, objects: &[Object], until| {
             (!objects.is_empty()).then(|| Step::wait(objects, until, count(objects.len(), "object")).with_id(id))
         };
-        let found = |live: &Object| Found {
+        let found = |live: &Object| FoundObject {
             live: live.clone(),
             reason: "its policy is hook-succeeded".into(),
             is_picked: false,

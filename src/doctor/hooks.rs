@@ -11,7 +11,7 @@ use crate::guard::leftovers::HookInquiry;
 pub use crate::guard::leftovers::State;
 use crate::manifest::uses::{role_of, service_accounts_of};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
-use crate::plan::Found;
+use crate::plan::FoundObject;
 use crate::plan::{Hook, HookEvent, ReleaseId};
 use crate::release::{HookPhase, is_hook, owner_of};
 
@@ -66,10 +66,10 @@ impl HookRow {
     }
 
     /// The object with the reason to show beside it, as a deletion takes them.
-    pub fn to_discard(&self) -> Option<Found> {
+    pub fn to_discard(&self) -> Option<FoundObject> {
         let why =
             if self.state.is_safe() { self.state.to_string() } else { format!("{}: {}", self.state, self.reason) };
-        Some(Found { live: self.live.clone()?, reason: why, is_picked: !self.state.is_safe() })
+        Some(FoundObject { live: self.live.clone()?, reason: why, is_picked: !self.state.is_safe() })
     }
 }
 

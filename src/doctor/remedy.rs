@@ -8,7 +8,7 @@ use crate::engine::{Options, Request};
 use crate::guard::flags;
 use crate::manifest::{Object, ObjectId};
 use crate::plan::{
-    Amendment, ApiMove, Awaited, Bundle, Deletion, Derivation, Effect, Found, HookEvent, Phase, Repair, Source,
+    Amendment, ApiMove, Awaited, Bundle, Deletion, Derivation, Effect, FoundObject, HookEvent, Phase, Repair, Source,
     SourceKind, Step,
 };
 use crate::release::{History, StatusCode};
@@ -25,7 +25,7 @@ pub enum Remedy {
     RollBack,
     DeletePod(Object),
     /// The leftovers that are safe to delete, each with the reason.
-    CleanHooks(Vec<Found>),
+    CleanHooks(Vec<FoundObject>),
     DropFinalizers {
         object: Object,
         finalizers: Vec<String>,
@@ -203,7 +203,7 @@ impl Remedy {
             Self::Reinstate => Repair::Record(Amendment::Reinstate),
             Self::RewriteRecord(moves) => Repair::Record(Amendment::MoveApis(moves)),
             Self::DeletePod(live) => {
-                let pod = Found { live, reason: "broken on an outdated revision".into(), is_picked: true };
+                let pod = FoundObject { live, reason: "broken on an outdated revision".into(), is_picked: true };
                 return repair(name, discard(vec![pod]), history, options);
             }
             Self::CleanHooks(hooks) => return repair(name, discard(hooks), history, options),

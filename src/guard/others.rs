@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::ReleaseId;
-use crate::stack::{Contents, Link};
+use crate::stack::{Contents, ReleaseLink};
 
 /// What the releases before this one will have done by the time that it starts. A preview that counts on that shows
 /// what is to come, and is made again before it is run.
@@ -25,7 +25,7 @@ pub struct Peers {
     pub all: Vec<Peer>,
     /// For each of them, if its source could be read.
     pub contents: Vec<Option<Contents>>,
-    pub links: Vec<Link>,
+    pub links: Vec<ReleaseLink>,
 }
 
 pub struct Peer {

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use foldhash::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
-use super::release::Release;
+use super::release::Inventory;
 use crate::manifest::{Object, ObjectId, keys};
 use crate::report::{Finding, Location, Severity, abridge};
 
@@ -47,7 +47,7 @@ impl Fault {
     }
 
     /// The annotation counts on the subject. A step has none, so there it counts on what the step names.
-    fn is_ignored(&self, rule: &str, release: &Release<'_>) -> bool {
+    fn is_ignored(&self, rule: &str, release: &Inventory<'_>) -> bool {
         let is_ignored_on = |id| release.index.get(id).is_some_and(|object| ignores(object, rule));
         match &self.subject {
             Some(subject) => ignores(subject, rule),
@@ -61,7 +61,7 @@ pub fn ignores(object: &Object, rule: &str) -> bool {
     object.listed(keys::LINT_IGNORE).any(|listed| listed == rule || listed == "all")
 }
 
-pub fn findings(rule: &'static str, faults: Vec<Fault>, release: &Release<'_>) -> Vec<Finding> {
+pub fn findings(rule: &'static str, faults: Vec<Fault>, release: &Inventory<'_>) -> Vec<Finding> {
     let (mut groups, mut seen) = (IndexMap::<_, Vec<&Fault>>::new(), HashSet::default());
     for fault in faults.iter().filter(|fault| !fault.is_ignored(rule, release) && seen.insert(&fault.message)) {
         groups.entry((discriminant(&fault.severity), &fault.fix)).or_default().push(fault);

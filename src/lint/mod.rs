@@ -16,17 +16,17 @@ use std::collections::BTreeSet;
 
 pub use fault::ignores;
 use foldhash::HashSet;
-pub use rules::{RULES, Rule};
+pub use rules::{LintRule, RULES};
 
 use self::order::Stall;
-use self::release::Release;
+use self::release::Inventory;
 use crate::manifest::ObjectId;
 use crate::plan::{Effect, Hook, Phase, Plan, Step};
 use crate::report::Finding;
 
 /// What a run knows of its cluster, to rule out false alarms.
 #[derive(Debug, Default)]
-pub struct Live {
+pub struct ClusterFacts {
     /// Those of the plan's objects and hooks that exist now.
     pub existing: BTreeSet<ObjectId>,
 }
@@ -34,32 +34,32 @@ pub struct Live {
 /// Checks every phase and the rollback, with no cluster. The most severe findings come first.
 pub fn check(plan: &Plan) -> Vec<Finding> {
     let derived = (!plan.phases.contains_key(Phase::ROLLBACK)).then(|| plan.rollback(&plan.bundle.objects));
-    Scene::new(plan, plan.phases.values().chain(&derived).collect(), None).findings()
+    LintScene::new(plan, plan.phases.values().chain(&derived).collect(), None).findings()
 }
 
 /// Checks one phase just before it runs. What concerns only other phases, or only Helm, is left out.
-pub fn check_phase(plan: &Plan, phase: &Phase, live: &Live) -> Vec<Finding> {
-    Scene::new(plan, vec![phase], Some(live)).findings()
+pub fn check_phase(plan: &Plan, phase: &Phase, live: &ClusterFacts) -> Vec<Finding> {
+    LintScene::new(plan, vec![phase], Some(live)).findings()
 }
 
 /// What the rules look at.
-struct Scene<'a> {
+struct LintScene<'a> {
     plan: &'a Plan,
     phases: Vec<&'a Phase>,
-    live: Option<&'a Live>,
-    release: Release<'a>,
+    live: Option<&'a ClusterFacts>,
+    release: Inventory<'a>,
     stalls: Vec<Stall>,
 }
 
-impl<'a> Scene<'a> {
-    fn new(plan: &'a Plan, phases: Vec<&'a Phase>, live: Option<&'a Live>) -> Self {
-        let release = Release::of(plan, &phases);
+impl<'a> LintScene<'a> {
+    fn new(plan: &'a Plan, phases: Vec<&'a Phase>, live: Option<&'a ClusterFacts>) -> Self {
+        let release = Inventory::of(plan, &phases);
         let stalls = order::stalls(plan, &phases, &release, live);
         Self { plan, phases, live, release, stalls }
     }
 
     fn findings(&self) -> Vec<Finding> {
-        let of_rule = |rule: &Rule| fault::findings(rule.id, (rule.check)(self), &self.release);
+        let of_rule = |rule: &LintRule| fault::findings(rule.id, (rule.check)(self), &self.release);
         let mut findings: Vec<_> = RULES.iter().flat_map(of_rule).collect();
         findings.sort_by_key(|finding| finding.severity);
         findings

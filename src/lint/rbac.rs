@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::requests::{Reach, Request};
+use super::requests::{KubectlRequest, RequestScope};
 use crate::manifest::waits::Index;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 
@@ -49,12 +49,12 @@ impl<'a> RbacPermissions<'a> {
 
 impl Grant<'_> {
     /// What cannot be known is taken to be allowed.
-    pub fn allows(&self, request: &Request<'_>) -> bool {
+    pub fn allows(&self, request: &KubectlRequest<'_>) -> bool {
         let reaches = self.binding.namespace.as_deref().is_none_or(|own| match request.reach {
-            Reach::Namespace(namespace) => namespace == own,
-            Reach::UnknownNamespace => true,
+            RequestScope::Namespace(namespace) => namespace == own,
+            RequestScope::UnknownNamespace => true,
             // A Namespace counts as being inside itself.
-            Reach::Cluster => request.resource.known_kind() == Kind::Namespace && request.name == Some(own),
+            RequestScope::Cluster => request.resource.known_kind() == Kind::Namespace && request.name == Some(own),
         });
         let only_reads = matches!(request.verb, "get" | "list" | "watch") && request.resource.plural != "secrets";
         reaches
@@ -65,7 +65,7 @@ impl Grant<'_> {
     }
 }
 
-fn rule_allows(rule: &Value, request: &Request<'_>) -> bool {
+fn rule_allows(rule: &Value, request: &KubectlRequest<'_>) -> bool {
     let lists = |field: &str, wanted: &str| rule.texts(field).iter().any(|listed| ["*", wanted].contains(listed));
     let names = rule.texts("resourceNames");
     lists("verbs", request.verb)

@@ -8,7 +8,7 @@ use crate::manifest::waits::{Index, WaitGraph};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::{Effect, Phase, Plan, Query, Targets};
 
-pub struct Release<'a> {
+pub struct Inventory<'a> {
     pub namespace: &'a str,
     /// Each version of each object, once.
     pub objects: Vec<&'a Object>,
@@ -22,7 +22,7 @@ pub struct Release<'a> {
     namespaces: HashMap<&'a str, ObjectId>,
 }
 
-impl<'a> Release<'a> {
+impl<'a> Inventory<'a> {
     pub fn of(plan: &'a Plan, phases: &[&'a Phase]) -> Self {
         let bundle = &plan.bundle;
         // The phases in hand go first, so that their versions of ConfigMaps and Roles are the ones read.

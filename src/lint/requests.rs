@@ -1,18 +1,18 @@
 //! The API requests behind a pod's kubectl commands.
 
-use super::release::Release;
+use super::release::Inventory;
 use crate::manifest::Object;
-use crate::manifest::waits::{Command, Kubectl, Operand, Repeat, Resource, is_known};
+use crate::manifest::waits::{Kubectl, NamedKind, Operand, Repeat, ShellCommand, is_known};
 
 #[derive(Clone, Debug)]
-pub struct Request<'a> {
+pub struct KubectlRequest<'a> {
     /// The kubectl verb that sends it.
     pub action: String,
     pub verb: &'static str,
-    pub resource: &'a Resource,
+    pub resource: &'a NamedKind,
     pub subresource: Option<&'static str>,
     pub name: Option<&'a str>,
-    pub reach: Reach<'a>,
+    pub reach: RequestScope<'a>,
     /// It is part of the wait that follows `kubectl delete`.
     pub awaits_deletion: bool,
     /// The pod cannot succeed if it is refused.
@@ -20,13 +20,13 @@ pub struct Request<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach<'a> {
+pub enum RequestScope<'a> {
     Cluster,
     Namespace(&'a str),
     UnknownNamespace,
 }
 
-impl Request<'_> {
+impl KubectlRequest<'_> {
     /// `deployments/scale`, as a Role lists it.
     pub fn path(&self) -> String {
         [self.resource.plural.as_str()].into_iter().chain(self.subresource).collect::<Vec<_>>().join("/")
@@ -34,12 +34,12 @@ impl Request<'_> {
 }
 
 /// Only requests on kinds that are known are listed.
-pub fn of<'a>(object: &'a Object, release: &'a Release<'_>) -> Vec<Request<'a>> {
+pub fn of<'a>(object: &'a Object, release: &'a Inventory<'_>) -> Vec<KubectlRequest<'a>> {
     let commands = &release.graph.conduct_of(object).kubectl;
     commands.iter().flat_map(|command| of_command(command, object.namespace().unwrap_or_default(), release)).collect()
 }
 
-fn of_command<'a>(command: &'a Command, home: &'a str, release: &'a Release<'_>) -> Vec<Request<'a>> {
+fn of_command<'a>(command: &'a ShellCommand, home: &'a str, release: &'a Inventory<'_>) -> Vec<KubectlRequest<'a>> {
     let is_local = |call: &Kubectl<'_>| call.flag(&["--dry-run", "--local"]).is_some_and(|mode| mode != "none");
     let Some(call) = Kubectl::parse(command).filter(|call| !is_local(call)) else { return Vec::new() };
     let targets = match call.verb.as_str() {
@@ -50,11 +50,11 @@ fn of_command<'a>(command: &'a Command, home: &'a str, release: &'a Release<'_>)
     for target in targets {
         let Some(resource) = release.index.resources.named(target.kind) else { continue };
         let reach = match call.namespace(home) {
-            _ if !resource.is_namespaced || call.spans_namespaces() => Reach::Cluster,
-            Some(namespace) => Reach::Namespace(namespace),
-            None => Reach::UnknownNamespace,
+            _ if !resource.is_namespaced || call.spans_namespaces() => RequestScope::Cluster,
+            Some(namespace) => RequestScope::Namespace(namespace),
+            None => RequestScope::UnknownNamespace,
         };
-        let request = |(verb, subresource), awaits_deletion: bool| Request {
+        let request = |(verb, subresource), awaits_deletion: bool| KubectlRequest {
             action: call.verb.clone(),
             verb,
             resource,

@@ -12,7 +12,7 @@ const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 
 /// The hooks that have no Helm event to stand for them.
 #[derive(Clone, Copy, Debug)]
-pub enum Moment {
+pub enum SyncMoment {
     /// With the objects of its wave.
     Sync,
     /// After a deployment has failed.
@@ -92,8 +92,8 @@ fn as_hook(object: &Object) -> Result<Option<Hook>, String> {
 }
 
 /// In the order that they run.
-pub fn hooks_at(bundle: &Bundle, moment: Moment) -> Vec<Hook> {
-    let name = if let Moment::Sync = moment { "Sync" } else { "SyncFail" };
+pub fn hooks_at(bundle: &Bundle, moment: SyncMoment) -> Vec<Hook> {
+    let name = if let SyncMoment::Sync = moment { "Sync" } else { "SyncFail" };
     let is_meant = |hook: &&Hook| bundle.source.kind.follows_argo() && hook.object.listed(HOOK).contains(name);
     super::in_run_order(bundle.hooks.iter().filter(is_meant))
 }

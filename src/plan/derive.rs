@@ -6,8 +6,8 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::argo::{self, Moment};
-use super::{Awaited, Bundle, Deletion, Effect, Hook, HookEvent, Hooks, Operation, Phase, Step, Wait};
+use super::argo::{self, SyncMoment};
+use super::{Awaited, Bundle, Deletion, Effect, Hook, HookEvent, HookSource, Operation, Phase, Step, Wait};
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::{abridge, count};
@@ -107,7 +107,7 @@ pub fn adjust(phase: &mut Phase, bundle: &Bundle, how: Derivation) {
         }
     }
     drop_steps(&mut phase.steps, &|effect| match effect {
-        Effect::RunHooks(Hooks::OfEvent(_)) => how.no_hooks,
+        Effect::RunHooks(HookSource::OfEvent(_)) => how.no_hooks,
         Effect::Wait(Wait { until: Awaited::Ready, .. }) => how.wait == WaitMode::None,
         _ => false,
     });
@@ -143,7 +143,7 @@ fn deploy(operation: Operation, bundle: &Bundle, how: Derivation) -> Phase {
         .chain(wait(early))
         .chain(hooks(bundle, post))
         .chain(wait(late).map(|step| step.with_id("wait-ready-after-hooks")));
-    let on_failure = argo_hooks("sync-fail", argo::hooks_at(bundle, Moment::SyncFail), how).into_iter().collect();
+    let on_failure = argo_hooks("sync-fail", argo::hooks_at(bundle, SyncMoment::SyncFail), how).into_iter().collect();
     Phase { remarks, on_failure, ..Phase::new(operation.phase(), steps.collect()) }
 }
 
@@ -155,7 +155,7 @@ fn in_waves(bundle: &Bundle, how: Derivation, late: &[Object]) -> (Vec<Step>, Ha
         let wave = if bundle.source.kind.follows_argo() { argo::wave(object) } else { 0 };
         waves.entry(wave).or_default().0.push(object.clone());
     }
-    for hook in argo::hooks_at(bundle, Moment::Sync) {
+    for hook in argo::hooks_at(bundle, SyncMoment::Sync) {
         waves.entry(hook.weight).or_default().1.push(hook);
     }
     let late: HashSet<_> = late.iter().filter(|_| how.wait != WaitMode::AfterHooks).map(Object::id).collect();
@@ -175,7 +175,7 @@ fn in_waves(bundle: &Bundle, how: Derivation, late: &[Object]) -> (Vec<Step>, Ha
 
 fn argo_hooks(name: &str, hooks: Vec<Hook>, how: Derivation) -> Option<Step> {
     let (subject, is_due) = (count(hooks.len(), "hook"), !hooks.is_empty() && !how.no_hooks);
-    is_due.then(|| Step::of(name, Effect::RunHooks(Hooks::Custom { name: name.to_owned(), hooks }), subject))
+    is_due.then(|| Step::of(name, Effect::RunHooks(HookSource::Custom { name: name.to_owned(), hooks }), subject))
 }
 
 /// The objects to await before the hooks of `event`, those to await after them, and why.

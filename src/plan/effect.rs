@@ -23,7 +23,7 @@ pub enum Effect {
     Wait(Wait),
     /// Fails if any of the targets exists.
     RequireAbsent(Targets),
-    RunHooks(Hooks),
+    RunHooks(HookSource),
     Exec(Exec),
     RunProgram(Executable),
     FillCredentials(Credentials),
@@ -47,11 +47,11 @@ pub enum Deletion {
     /// The release's data, after which its history goes too.
     Data,
     /// Live objects that `doctor` or `hooks clean` found.
-    Found(Vec<Found>),
+    Found(Vec<FoundObject>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct FoundObject {
     pub live: Object,
     pub reason: String,
     /// The user was shown that it is running or in use, and picked it all the same.
@@ -75,7 +75,7 @@ pub enum Awaited {
 
 /// Objects that run as Helm runs hooks.
 #[derive(Clone, Debug)]
-pub enum Hooks {
+pub enum HookSource {
     OfEvent(HookEvent),
     /// The Jobs run afresh. What else their file holds is put in place first, and left there.
     Jobs(Vec<Object>),
@@ -92,12 +92,12 @@ pub struct Exec {
     pub targets: Targets,
     pub command: Vec<String>,
     pub container: Option<String>,
-    pub stdin: Option<Input>,
+    pub stdin: Option<ExecInput>,
     pub stdout: Option<LocalFile>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Input {
+pub enum ExecInput {
     File(LocalFile),
     NewValue(Rotation),
 }
@@ -163,8 +163,8 @@ impl Effect {
     /// The manifests that the effect itself holds and sends. An event's hooks are the bundle's.
     pub fn manifests(&self) -> Vec<&Object> {
         match self {
-            Self::Apply(objects) | Self::RunHooks(Hooks::Jobs(objects)) => objects.iter().collect(),
-            Self::RunHooks(Hooks::Custom { hooks, .. }) => hooks.iter().map(|hook| &hook.object).collect(),
+            Self::Apply(objects) | Self::RunHooks(HookSource::Jobs(objects)) => objects.iter().collect(),
+            Self::RunHooks(HookSource::Custom { hooks, .. }) => hooks.iter().map(|hook| &hook.object).collect(),
             _ => Vec::new(),
         }
     }
@@ -175,7 +175,7 @@ impl Effect {
             Self::Apply(objects)
             | Self::InstallCrds(objects)
             | Self::Delete(Deletion::ToRecreate(objects))
-            | Self::RunHooks(Hooks::Jobs(objects)) => Some(objects.clone().into()),
+            | Self::RunHooks(HookSource::Jobs(objects)) => Some(objects.clone().into()),
             Self::Delete(Deletion::Named(targets))
             | Self::Restart(targets)
             | Self::Scale { targets, .. }
@@ -223,7 +223,7 @@ impl Wait {
     }
 }
 
-impl Hooks {
+impl HookSource {
     pub fn event(&self) -> Option<HookEvent> {
         if let Self::OfEvent(event) = self { Some(*event) } else { None }
     }

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Effect, Hook, Hooks, Phase, Plan};
-use crate::manifest::waits::{Hold, Via, WaitGraph};
+use super::{Effect, Hook, HookSource, Phase, Plan};
+use crate::manifest::waits::{Firmness, Via, WaitGraph};
 use crate::manifest::{Object, ObjectId};
 
 /// A Mermaid flowchart, with a box for each phase.
@@ -18,9 +18,9 @@ pub fn mermaid(plan: &Plan, phases: &[&Phase]) -> String {
         }
         for (from, link, to) in &drawing.links {
             let arrow = match link {
-                Link::Then => "-->".to_owned(),
-                Link::Starts => "---".to_owned(),
-                Link::Waits(via) => format!("-. \"{}\" .->", verb(*via)),
+                Arrow::Then => "-->".to_owned(),
+                Arrow::Starts => "---".to_owned(),
+                Arrow::Waits(via) => format!("-. \"{}\" .->", verb(*via)),
             };
             lines.push(format!("    {id}n{from} {arrow} {id}n{to}"));
         }
@@ -42,9 +42,9 @@ pub fn dot(plan: &Plan, phases: &[&Phase]) -> String {
         }
         for (from, link, to) in &drawing.links {
             let style = match link {
-                Link::Then => String::new(),
-                Link::Starts => " [arrowhead=none]".to_owned(),
-                Link::Waits(via) => format!(" [style=dashed, constraint=false, label=\"{}\"]", verb(*via)),
+                Arrow::Then => String::new(),
+                Arrow::Starts => " [arrowhead=none]".to_owned(),
+                Arrow::Waits(via) => format!(" [style=dashed, constraint=false, label=\"{}\"]", verb(*via)),
             };
             lines.push(format!("    {id}n{from} -> {id}n{to}{style};"));
         }
@@ -60,7 +60,7 @@ enum Shape {
 }
 
 #[derive(Clone, Copy)]
-enum Link {
+enum Arrow {
     Then,
     /// From a step to an object that it applies.
     Starts,
@@ -73,7 +73,7 @@ struct Drawing {
     prefix: String,
     title: String,
     nodes: Vec<(Shape, String)>,
-    links: Vec<(usize, Link, usize)>,
+    links: Vec<(usize, Arrow, usize)>,
     /// The last node in the running order.
     last: Option<usize>,
     drawn: HashMap<ObjectId, usize>,
@@ -84,7 +84,7 @@ struct Drawing {
 fn drawings(plan: &Plan, phases: &[&Phase]) -> Vec<Drawing> {
     let bundle = &plan.bundle;
     let runs = phases.iter().flat_map(|phase| phase.effects());
-    let custom = runs.filter(|effect| matches!(effect, Effect::RunHooks(Hooks::Custom { .. })));
+    let custom = runs.filter(|effect| matches!(effect, Effect::RunHooks(HookSource::Custom { .. })));
     let graph = WaitGraph::of(bundle.all_objects().chain(&bundle.crds).chain(custom.flat_map(Effect::manifests)));
     let draw = |(index, phase): (usize, &&Phase)| {
         let mut drawing = Drawing { prefix: format!("p{index}"), title: phase.name.clone(), ..Drawing::default() };
@@ -103,7 +103,7 @@ impl Drawing {
             let node = self.add_next(Shape::Step, step.title());
             for effect in &step.action.effects {
                 match effect {
-                    Effect::Apply(objects) | Effect::RunHooks(Hooks::Jobs(objects)) => {
+                    Effect::Apply(objects) | Effect::RunHooks(HookSource::Jobs(objects)) => {
                         self.applied.extend(objects.iter().map(|object| (object.id(), node)));
                         started.extend(objects.iter().filter(|object| object.kind().has_pods()).map(Object::id));
                     }
@@ -135,10 +135,10 @@ impl Drawing {
             if !seen.insert(id.clone()) {
                 continue;
             }
-            for wait in graph.waits_of(&id).iter().filter(|wait| wait.hold != Hold::Never) {
+            for wait in graph.waits_of(&id).iter().filter(|wait| wait.hold != Firmness::Never) {
                 for target in wait.targets.iter().filter(|target| graph.versions_of(target) > 0) {
                     if wait.via != Via::Reference || hooks.contains(target) {
-                        let link = (self.node_of(&id), Link::Waits(wait.via), self.node_of(target));
+                        let link = (self.node_of(&id), Arrow::Waits(wait.via), self.node_of(target));
                         self.links.push(link);
                         queue.push_back(target.clone());
                     }
@@ -150,7 +150,7 @@ impl Drawing {
     fn add_next(&mut self, shape: Shape, label: String) -> usize {
         let node = self.nodes.len();
         self.nodes.push((shape, label));
-        self.links.extend(self.last.replace(node).map(|last| (last, Link::Then, node)));
+        self.links.extend(self.last.replace(node).map(|last| (last, Arrow::Then, node)));
         node
     }
 
@@ -158,7 +158,7 @@ impl Drawing {
         *self.drawn.entry(id.clone()).or_insert_with(|| {
             let node = self.nodes.len();
             self.nodes.push((Shape::Object, id.to_string()));
-            self.links.extend(self.applied.get(id).map(|step| (*step, Link::Starts, node)));
+            self.links.extend(self.applied.get(id).map(|step| (*step, Arrow::Starts, node)));
             node
         })
     }

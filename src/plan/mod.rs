@@ -22,13 +22,14 @@ pub use arguments::{Arguments, Parameter, RunInput, mask_of};
 pub use bundle::{Bundle, ReleaseId, Source, SourceKind, Written};
 pub use derive::{CrdMode, Derivation, WaitMode};
 pub use effect::{
-    Awaited, Credentials, Deletion, Effect, EnvFile, Exec, Executable, Found, Hooks, Input, LocalFile, Rotation, Wait,
+    Awaited, Credentials, Deletion, Effect, EnvFile, Exec, ExecInput, Executable, FoundObject, HookSource, LocalFile,
+    Rotation, Wait,
 };
 pub use hook::{DeletePolicy, Hook, HookEvent, Sorted, batches, in_run_order};
 use indexmap::IndexMap;
 pub use operation::Operation;
 pub use repair::{Amendment, ApiMove, Repair};
-pub use step::{Action, Intent, Phase, Step, StepId};
+pub use step::{Intent, Phase, Step, StepAction, StepId};
 pub use target::{Query, ResourceRef, Targets};
 
 pub use crate::health::Until;

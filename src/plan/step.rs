@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Parameter;
-use super::{Awaited, Deletion, Effect, HookEvent, Hooks, Query, Repair, Targets, Wait};
+use super::{Awaited, Deletion, Effect, HookEvent, HookSource, Query, Repair, Targets, Wait};
 use crate::manifest::Object;
 use crate::manifest::waits::Resources;
 use crate::report::{Failure, Location, Result};
@@ -42,7 +42,7 @@ pub struct Phase {
 #[derive(Clone, Debug, Default)]
 pub struct Step {
     pub id: StepId,
-    pub action: Action,
+    pub action: StepAction,
     /// What it acts on, as the plan names it.
     pub subject: String,
     pub delay: Duration,
@@ -70,7 +70,7 @@ pub struct StepId(Arc<str>);
 
 /// The name that a step goes by, and what it declares that it does, in order.
 #[derive(Clone, Debug, Default)]
-pub struct Action {
+pub struct StepAction {
     name: String,
     pub effects: Vec<Effect>,
 }
@@ -89,7 +89,7 @@ impl StepId {
     }
 }
 
-impl Action {
+impl StepAction {
     pub fn new(name: &str, effects: Vec<Effect>) -> Self {
         Self { name: name.to_owned(), effects }
     }
@@ -211,13 +211,13 @@ impl Step {
         order
     }
 
-    pub fn new(action: Action, subject: impl Into<String>) -> Self {
+    pub fn new(action: StepAction, subject: impl Into<String>) -> Self {
         Self { id: action.name().into(), action, subject: subject.into(), ..Self::default() }
     }
 
     /// A step that no plan file spells out.
     pub fn of(name: &str, effect: Effect, subject: impl Into<String>) -> Self {
-        Self::new(Action::new(name, vec![effect]), subject)
+        Self::new(StepAction::new(name, vec![effect]), subject)
     }
 
     pub fn apply(objects: &[Object], subject: impl Into<String>) -> Self {
@@ -233,7 +233,7 @@ impl Step {
     }
 
     pub fn hooks(event: HookEvent, subject: impl Into<String>) -> Self {
-        Self::of(event.name(), Effect::RunHooks(Hooks::OfEvent(event)), subject)
+        Self::of(event.name(), Effect::RunHooks(HookSource::OfEvent(event)), subject)
     }
 
     pub fn wait(objects: &[Object], until: Awaited, subject: impl Into<String>) -> Self {

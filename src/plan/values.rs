@@ -117,7 +117,7 @@ pub enum Typing {
 /// One step on the way to a value.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(untagged)]
-pub enum Segment {
+pub enum ValueSegment {
     Key(String),
     Index(usize),
 }
@@ -125,7 +125,7 @@ pub enum Segment {
 /// One `KEY=VALUE` of a `--set` argument.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assignment {
-    pub path: Vec<Segment>,
+    pub path: Vec<ValueSegment>,
     pub value: Value,
 }
 
@@ -147,7 +147,7 @@ pub fn json_assignments(text: &str) -> Result<Vec<Assignment>> {
     };
     if text.trim_start().starts_with('{') {
         let assignment = |(keys, value): (Vec<String>, &Value)| Assignment {
-            path: keys.into_iter().map(Segment::Key).collect(),
+            path: keys.into_iter().map(ValueSegment::Key).collect(),
             value: value.clone(),
         };
         return Ok(leaves(&serde_json::from_str(text).map_err(invalid)?).into_iter().map(assignment).collect());
@@ -177,7 +177,7 @@ pub fn literal_assignment(text: &str) -> Result<Assignment> {
     key_and_rest(text).map(|(path, rest)| Assignment { path, value: rest.into() })
 }
 
-fn key_and_rest(text: &str) -> Result<(Vec<Segment>, String)> {
+fn key_and_rest(text: &str) -> Result<(Vec<ValueSegment>, String)> {
     let mut scanner = Scanner(text.chars().peekable());
     Ok((scanner.path().map_err(unreadable)?, scanner.0.collect()))
 }
@@ -199,15 +199,15 @@ pub fn assign(values: Values, assignments: &[Assignment]) -> Result<Values> {
     Ok(if let Value::Object(values) = root { values } else { Values::new() })
 }
 
-fn enter<'v>(slot: &'v mut Value, segment: &Segment, padding: &mut usize) -> Result<&'v mut Value> {
+fn enter<'v>(slot: &'v mut Value, segment: &ValueSegment, padding: &mut usize) -> Result<&'v mut Value> {
     match segment {
-        Segment::Key(key) => {
+        ValueSegment::Key(key) => {
             if !slot.is_object() {
                 *slot = Value::Object(Map::new());
             }
             Ok(&mut slot[key])
         }
-        &Segment::Index(index) => {
+        &ValueSegment::Index(index) => {
             let mut items = if let Value::Array(items) = slot.take() { items } else { Vec::new() };
             *padding += index.saturating_sub(items.len());
             if index > items.len() && *padding > MAX_PADDING {
@@ -244,7 +244,7 @@ impl Scanner<'_> {
         (text, None)
     }
 
-    fn path(&mut self) -> Result<Vec<Segment>, &'static str> {
+    fn path(&mut self) -> Result<Vec<ValueSegment>, &'static str> {
         let (mut path, mut opener) = (Vec::new(), Some('.'));
         for _ in 0..MAX_NESTING {
             match opener {
@@ -255,11 +255,11 @@ impl Scanner<'_> {
                     if key.is_empty() {
                         return Err("a key is empty");
                     }
-                    path.push(Segment::Key(key));
+                    path.push(ValueSegment::Key(key));
                 }
                 Some('[') => {
                     let index = self.until(&[']']).0.parse().ok().filter(|index| *index < MAX_INDEX);
-                    path.push(Segment::Index(index.ok_or("a list index is not a number below 65536")?));
+                    path.push(ValueSegment::Index(index.ok_or("a list index is not a number below 65536")?));
                     opener = self.0.next();
                 }
                 _ => return Err("a key has no value"),

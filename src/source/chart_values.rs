@@ -13,7 +13,7 @@ use super::given::is_replaced;
 use super::tool::Tool;
 use super::{GivenValues, Scratch};
 use crate::manifest::{self, Mask, is_secret_key, yaml};
-use crate::plan::values::{self, Assignment, Reading, Segment, Values};
+use crate::plan::values::{self, Assignment, Reading, ValueSegment, Values};
 use crate::release::ReleaseVersion;
 use crate::report::{Failure, Location, Result};
 
@@ -26,7 +26,7 @@ const SMALLEST_SECRET: u64 = 1000;
 /// Helm 4.2 drops a last line with no line end whose length is a multiple of this.
 const HELM_BUFFER: usize = 4096;
 
-type ValuePath = Vec<Segment>;
+type ValuePath = Vec<ValueSegment>;
 
 pub struct ChartValues {
     pub arguments: Vec<OsString>,
@@ -80,7 +80,7 @@ impl ChartValues {
 
         // A list in a file replaces the one below it, so a list with an assigned item goes whole.
         let whole = |assignment: &Assignment| {
-            let path: ValuePath = keys(&assignment.path).into_iter().map(Segment::Key).collect();
+            let path: ValuePath = keys(&assignment.path).into_iter().map(ValueSegment::Key).collect();
             Some(Assignment { value: value_at(&all, &path)?.clone(), path })
         };
         let top: Vec<_> = assignments.iter().chain(&as_text).filter_map(whole).collect();
@@ -161,7 +161,7 @@ fn recorded_integers(version: &ReleaseVersion) -> Vec<ValuePath> {
         let found = integers_in(&version.spec.values.clone().into(), &[]).into_iter();
         let found =
             found.filter(|(_, number)| number.unsigned_abs() >= EXPONENT_FROM && !was_printed(&as_float(*number)));
-        found.map(|(path, _)| path).filter(|path| !path.contains(&Segment::Key(String::new()))).collect()
+        found.map(|(path, _)| path).filter(|path| !path.contains(&ValueSegment::Key(String::new()))).collect()
     })
 }
 
@@ -171,36 +171,38 @@ fn as_float(number: i64) -> String {
     text.split_once('e').map_or_else(|| text.clone(), |(digits, exponent)| format!("{digits}e+{exponent:0>2}"))
 }
 
-fn integers_in(value: &Value, path: &[Segment]) -> Vec<(ValuePath, i64)> {
+fn integers_in(value: &Value, path: &[ValueSegment]) -> Vec<(ValuePath, i64)> {
     let below = |segment, inner| integers_in(inner, &[path, &[segment]].concat());
     match value {
         Value::Object(fields) => {
-            fields.iter().flat_map(|(key, field)| below(Segment::Key(key.clone()), field)).collect()
+            fields.iter().flat_map(|(key, field)| below(ValueSegment::Key(key.clone()), field)).collect()
         }
         Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(at, item)| below(Segment::Index(at), item)).collect()
+            items.iter().enumerate().flat_map(|(at, item)| below(ValueSegment::Index(at), item)).collect()
         }
         other => other.as_i64().map(|number| (path.to_vec(), number)).into_iter().collect(),
     }
 }
 
-fn value_at<'a>(root: &'a Value, path: &[Segment]) -> Option<&'a Value> {
+fn value_at<'a>(root: &'a Value, path: &[ValueSegment]) -> Option<&'a Value> {
     path.iter().try_fold(root, |value, segment| match segment {
-        Segment::Key(key) => value.get(key),
-        Segment::Index(index) => value.get(index),
+        ValueSegment::Key(key) => value.get(key),
+        ValueSegment::Index(index) => value.get(index),
     })
 }
 
 /// The keys before the first list.
-fn keys(path: &[Segment]) -> Vec<String> {
-    path.iter().map_while(|segment| if let Segment::Key(key) = segment { Some(key.clone()) } else { None }).collect()
+fn keys(path: &[ValueSegment]) -> Vec<String> {
+    path.iter()
+        .map_while(|segment| if let ValueSegment::Key(key) = segment { Some(key.clone()) } else { None })
+        .collect()
 }
 
-fn in_set_syntax(path: &[Segment]) -> String {
+fn in_set_syntax(path: &[ValueSegment]) -> String {
     let escaped = |c: char| "\\.,=[".contains(c).then_some('\\').into_iter().chain([c]);
     let text = path.iter().map(|segment| match segment {
-        Segment::Key(key) => format!(".{}", key.chars().flat_map(escaped).collect::<String>()),
-        Segment::Index(index) => format!("[{index}]"),
+        ValueSegment::Key(key) => format!(".{}", key.chars().flat_map(escaped).collect::<String>()),
+        ValueSegment::Index(index) => format!("[{index}]"),
     });
     text.collect::<String>().chars().skip(1).collect()
 }
@@ -220,7 +222,7 @@ mod tests {
     proptest! {
         #[test]
         fn a_path_reads_back_the_same(first in r"[a.,=\[\]\\{ é]{1,6}", index in 0..9_usize, last in r"[b.,=\[\\]{1,6}") {
-            let path = vec![Segment::Key(first), Segment::Index(index), Segment::Key(last)];
+            let path = vec![ValueSegment::Key(first), ValueSegment::Index(index), ValueSegment::Key(last)];
             let read = values::assignments(&format!("{}=1", in_set_syntax(&path)), Typing::Guess).unwrap();
             prop_assert_eq!(read, [Assignment { path, value: 1.into() }]);
         }

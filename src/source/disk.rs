@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::sops;
 use crate::cluster::locked;
 use crate::manifest::{self, MAX_FILE_BYTES};
-use crate::plan::file::{Folder, Listing, Program};
+use crate::plan::file::{Folder, FolderListing, Program};
 use crate::plan::values::Reading;
 use crate::report::{Failure, Location, Result};
 
@@ -102,7 +102,7 @@ impl Disk {
         has_object.then(|| format!("{} is not read, because {reason}", self.locate(path)))
     }
 
-    fn walk(&self, directory: &str, depth: usize, is_shallow: bool, listing: &mut Listing) {
+    fn walk(&self, directory: &str, depth: usize, is_shallow: bool, listing: &mut FolderListing) {
         let fault = |path: &str, error: &std::io::Error| unreadable(&self.path(path), &self.locate(path), error);
         let names = std::fs::read_dir(self.path(directory))
             .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>());
@@ -176,8 +176,8 @@ impl Folder for Disk {
         self.is_file(path).then(|| read_verbatim(&self.path(path))).transpose()
     }
 
-    fn list(&self, directory: &str, depth: usize) -> Listing {
-        let (mut listing, path) = (Listing::default(), self.path(directory));
+    fn list(&self, directory: &str, depth: usize) -> FolderListing {
+        let (mut listing, path) = (FolderListing::default(), self.path(directory));
         if path.is_dir() || path.is_symlink() && !path.exists() {
             self.walk(directory, depth, depth == 1, &mut listing);
         }

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::format::{EnvironmentFormat, ReleaseFormat, StackFormat, ValuesFormat};
-use super::{Layer, Member, Need, Origin, Stack};
-use crate::manifest::yaml::{self, Outline};
+use super::{Layer, Member, MemberNeed, Origin, Stack};
+use crate::manifest::yaml::{self, YamlOutline};
 use crate::plan::file::typed;
 use crate::plan::{ReleaseId, values};
 use crate::report::{Failure, Location, Result};
@@ -17,19 +17,19 @@ use crate::report::{Failure, Location, Result};
 pub fn is_stack(text: &str) -> bool {
     // A large file of manifests is not worth parsing twice.
     let is_candidate = text.contains("releases") && !text.lines().any(|line| line.starts_with("apiVersion:"));
-    is_candidate && Some(Outline::of(text)).is_some_and(|outline| outline.has("releases") && !outline.has("kind"))
+    is_candidate && Some(YamlOutline::of(text)).is_some_and(|outline| outline.has("releases") && !outline.has("kind"))
 }
 
 struct Reader<'a> {
     file: Location,
     folder: &'a Path,
-    outline: Outline,
+    outline: YamlOutline,
     /// The document as Helm would read it, for the values in it.
     as_helm_reads: Value,
 }
 
 /// One release's entry under `releases`, or in an environment.
-struct Entry<'a> {
+struct ReleaseEntry<'a> {
     keys: Vec<&'a str>,
     format: ReleaseFormat,
 }
@@ -38,7 +38,7 @@ impl Stack {
     /// The names in `needs` are checked later, by [`Self::order`]. `unnamed` is the name of a stack that has none.
     pub fn read(text: &str, path: &Path, unnamed: &str, environment: Option<&str>) -> Result<Self> {
         let file = Location::file(path.display().to_string());
-        let (outline, document) = (Outline::of(text), values::document(text, &file)?);
+        let (outline, document) = (YamlOutline::of(text), values::document(text, &file)?);
         let as_helm_reads = yaml::load(text, &file)?.documents.into_iter().next().map(|first| first.value);
         let folder = path.parent().unwrap_or(Path::new(""));
         let reader = Reader { file, folder, outline, as_helm_reads: as_helm_reads.unwrap_or_default() };
@@ -49,10 +49,10 @@ impl Stack {
         let environments: Vec<_> = format.environments.iter().flatten().map(|(name, _)| name.clone()).collect();
         let chosen = reader.environment(&format, environment, &environments)?;
         let member = |(name, own): (&String, &Option<ReleaseFormat>)| {
-            let own = Entry { keys: vec!["releases", name], format: own.clone().unwrap_or_default() };
+            let own = ReleaseEntry { keys: vec!["releases", name], format: own.clone().unwrap_or_default() };
             let over = chosen.releases.as_ref().and_then(|all| all.get(name)?.clone()).unwrap_or_default();
             let keys = vec!["environments", environment.unwrap_or_default(), "releases", name];
-            reader.member(name, &own, &Entry { keys, format: over })
+            reader.member(name, &own, &ReleaseEntry { keys, format: over })
         };
         let members: Vec<_> = format.releases.iter().map(member).try_collect()?;
         let name = format.name.clone().unwrap_or_else(|| ReleaseId::name_from(unnamed));
@@ -70,7 +70,7 @@ impl Stack {
     }
 }
 
-impl Entry<'_> {
+impl ReleaseEntry<'_> {
     fn path(&self, key: &str) -> String {
         format!("{}.{key}", self.keys.join(".")).trim_end_matches('.').to_owned()
     }
@@ -164,7 +164,7 @@ impl Reader<'_> {
         Ok(found?.clone().unwrap_or_default())
     }
 
-    fn member(&self, name: &str, own: &Entry<'_>, over: &Entry<'_>) -> Result<Member> {
+    fn member(&self, name: &str, own: &ReleaseEntry<'_>, over: &ReleaseEntry<'_>) -> Result<Member> {
         let mut values = Vec::new();
         for entry in [own, over] {
             let ReleaseFormat { path, chart, version, repo, context, namespace, .. } = &entry.format;
@@ -177,7 +177,7 @@ impl Reader<'_> {
             }
         }
         let listing = if over.format.needs.is_some() { over } else { own };
-        let need = |(index, name): (usize, &String)| Need {
+        let need = |(index, name): (usize, &String)| MemberNeed {
             name: name.clone(),
             location: self.at(&listing.path(&format!("needs[{index}]"))),
         };
@@ -203,8 +203,8 @@ impl Reader<'_> {
     }
 
     /// An environment's `path` replaces a `chart` with its `version`, and its `chart` replaces a `path`.
-    fn origin(&self, name: &str, own: &Entry<'_>, over: &Entry<'_>) -> Result<Origin> {
-        let has_origin = |entry: &Entry<'_>| entry.format.path.is_some() || entry.format.chart.is_some();
+    fn origin(&self, name: &str, own: &ReleaseEntry<'_>, over: &ReleaseEntry<'_>) -> Result<Origin> {
+        let has_origin = |entry: &ReleaseEntry<'_>| entry.format.path.is_some() || entry.format.chart.is_some();
         let entry = if has_origin(over) { over } else { own };
         let fault = |key, message: &str| Failure::input(&self.at(&entry.path(key)), format!("{name} {message}"));
         match (&entry.format.path, &entry.format.chart) {
@@ -226,7 +226,7 @@ impl Reader<'_> {
         }
     }
 
-    fn layer(&self, entry: &Entry<'_>, index: usize, layer: &ValuesFormat) -> Result<Layer> {
+    fn layer(&self, entry: &ReleaseEntry<'_>, index: usize, layer: &ValuesFormat) -> Result<Layer> {
         let path = entry.path(&format!("values[{index}]"));
         match layer {
             ValuesFormat::File(file) if file.contains("://") => Ok(Layer::File(file.into())),

@@ -13,7 +13,7 @@ use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
 const NOT_HOSTS: [&str; 9] = ["NAME", "USER", "PASSWORD", "DB", "DATABASE", "ROLE", "MODE", "TYPE", "APP"];
 
 #[derive(Clone, Debug)]
-pub struct Link {
+pub struct ReleaseLink {
     /// An index into the releases, as is `provider`.
     pub user: usize,
     pub provider: usize,
@@ -22,7 +22,7 @@ pub struct Link {
 }
 
 /// A link for each object of one release and each thing that it needs and only another release has.
-pub fn links(all: &[Option<Contents>]) -> Vec<Link> {
+pub fn links(all: &[Option<Contents>]) -> Vec<ReleaseLink> {
     let known = all.iter().enumerate().filter_map(|(index, contents)| Some((index, contents.as_ref()?)));
     let by_cluster = known.into_group_map_by(|(_, contents)| &contents.cluster);
     let mut links: Vec<_> = by_cluster.values().filter(|all| all.len() > 1).flat_map(|all| within(all)).collect();
@@ -30,7 +30,7 @@ pub fn links(all: &[Option<Contents>]) -> Vec<Link> {
     links
 }
 
-fn within(releases: &[(usize, &Contents)]) -> Vec<Link> {
+fn within(releases: &[(usize, &Contents)]) -> Vec<ReleaseLink> {
     let objects = || releases.iter().flat_map(|(index, contents)| contents.all().map(move |object| (*index, object)));
     let graph = WaitGraph::of(objects().map(|(_, object)| object));
     let provided = objects().flat_map(|(index, object)| {
@@ -50,8 +50,12 @@ fn within(releases: &[(usize, &Contents)]) -> Vec<Link> {
         let wanted = definition.into_iter().chain(named_by(object)).chain(awaited).chain(services_in(object));
         for wanted in wanted.unique() {
             let others = providers.get(&wanted).filter(|providers| !providers.contains(&user));
-            let link =
-                |provider: &usize| Link { user, provider: *provider, object: object.clone(), wanted: wanted.clone() };
+            let link = |provider: &usize| ReleaseLink {
+                user,
+                provider: *provider,
+                object: object.clone(),
+                wanted: wanted.clone(),
+            };
             links.extend(others.into_iter().flatten().unique().map(link));
         }
     }

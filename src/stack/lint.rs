@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::rules::{MISSING_NEED, NEEDS_CYCLE, SHARED_OBJECT, UNKNOWN_NEED};
-use super::{Contents, Link, Member, Order, Stack, links};
+use super::{Contents, Member, Order, ReleaseLink, Stack, links};
 use crate::lint::ignores;
 use crate::manifest::Kind;
 use crate::report::{Failure, Finding, Location, Severity, abridge};
@@ -84,7 +84,7 @@ fn missing_needs(stack: &Stack, order: &Order, contents: &[Option<Contents>]) ->
         .collect();
     // Two releases may well know each other's address.
     let is_mutual =
-        |link: &Link| link.wanted.known_kind() == Kind::Service && order.is_before(link.user, link.provider);
+        |link: &ReleaseLink| link.wanted.known_kind() == Kind::Service && order.is_before(link.user, link.provider);
     all.retain(|link| {
         !met.contains(&(link.user, link.wanted.clone())) && !is_mutual(link) && !ignores(&link.object, MISSING_NEED.id)
     });
@@ -92,7 +92,7 @@ fn missing_needs(stack: &Stack, order: &Order, contents: &[Option<Contents>]) ->
     let mut findings = Vec::new();
     for of_user in all.chunk_by(|a, b| a.user == b.user) {
         let member = &stack.members[of_user[0].user];
-        let is_possible = |link: &&Link| !order.is_before(link.user, link.provider);
+        let is_possible = |link: &&ReleaseLink| !order.is_before(link.user, link.provider);
         let added = of_user.iter().filter(is_possible).map(|link| &stack.members[link.provider].name);
         let line = format!("needs: [{}]", member.needs.iter().map(|need| &need.name).chain(added).unique().join(", "));
         for group in of_user.chunk_by(|a, b| a.provider == b.provider) {

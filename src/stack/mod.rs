@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use contents::Contents;
 pub use file::is_stack;
-pub use links::{Link, links};
+pub use links::{ReleaseLink, links};
 pub use order::Order;
 pub use rules::RULES;
 use schemars::generate::SchemaSettings;
@@ -47,7 +47,7 @@ pub struct Member {
     pub context: Option<String>,
     pub namespace: Option<String>,
     pub creates_namespace: bool,
-    pub needs: Vec<Need>,
+    pub needs: Vec<MemberNeed>,
     pub values: Vec<Layer>,
     pub is_enabled: bool,
     pub crds: Option<CrdMode>,
@@ -72,7 +72,7 @@ pub enum Origin {
 }
 
 #[derive(Debug)]
-pub struct Need {
+pub struct MemberNeed {
     pub name: String,
     pub location: Location,
 }

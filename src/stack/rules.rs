@@ -2,15 +2,15 @@
 
 use crate::explanation::Doc;
 
-pub struct Rule {
+pub struct StackRule {
     pub id: &'static str,
     pub summary: &'static str,
     pub doc: Doc,
 }
 
-pub const RULES: [Rule; 4] = [UNKNOWN_NEED, NEEDS_CYCLE, SHARED_OBJECT, MISSING_NEED];
+pub const RULES: [StackRule; 4] = [UNKNOWN_NEED, NEEDS_CYCLE, SHARED_OBJECT, MISSING_NEED];
 
-pub const UNKNOWN_NEED: Rule = Rule {
+pub const UNKNOWN_NEED: StackRule = StackRule {
     id: "unknown-need",
     summary: "A release of a stack needs one that the stack does not have",
     doc: Doc {
@@ -25,7 +25,7 @@ releases:
     },
 };
 
-pub const NEEDS_CYCLE: Rule = Rule {
+pub const NEEDS_CYCLE: StackRule = StackRule {
     id: "needs-cycle",
     summary: "Releases of a stack need each other",
     doc: Doc {
@@ -40,7 +40,7 @@ releases:
     },
 };
 
-pub const SHARED_OBJECT: Rule = Rule {
+pub const SHARED_OBJECT: StackRule = StackRule {
     id: "shared-object",
     summary: "Two releases of a stack define the same object",
     doc: Doc {
@@ -59,7 +59,7 @@ releases:
     },
 };
 
-pub const MISSING_NEED: Rule = Rule {
+pub const MISSING_NEED: StackRule = StackRule {
     id: "missing-need",
     summary: "A release of a stack uses what another provides, and has no `needs` for it",
     doc: Doc {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::style::{Style, clean};
 use crate::plan::Parameter;
-use crate::plan::{Effect, Hook, Hooks, Intent, Phase, Plan, Step, StepId};
+use crate::plan::{Effect, Hook, HookSource, Intent, Phase, Plan, Step, StepId};
 use crate::report::short_duration;
 
 /// Steps with more objects than this give only their number.
@@ -79,7 +79,7 @@ impl StepView {
     fn of(plan: &Plan, step: &Step) -> Self {
         // A step that deletes in order to create again is shown by what it creates.
         let (hooks, targets) = match step.action.effects.last() {
-            Some(Effect::RunHooks(Hooks::Jobs(objects))) => (Vec::new(), objects.clone().into()),
+            Some(Effect::RunHooks(HookSource::Jobs(objects))) => (Vec::new(), objects.clone().into()),
             Some(Effect::RunHooks(hooks)) => (hooks.in_run_order(&plan.bundle), Default::default()),
             Some(Effect::Delete(deletion)) => (Vec::new(), deletion.foreseen(&plan.bundle)),
             Some(Effect::Wait(wait)) => (Vec::new(), wait.all_targets()),

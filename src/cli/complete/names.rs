@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::Candidate;
 use super::line::Line;
 use crate::cli::Cli;
-use crate::cli::explain::topics::{self, Topic};
+use crate::cli::explain::topics::{self, ExplainTopic};
 use crate::cluster::{self, Cluster, ConnectOptions, DEFAULT_CONCURRENCY, Settings};
 use crate::doctor::RULES;
 use crate::manifest::Kind;
@@ -34,8 +34,9 @@ pub async fn of(arg: &Arg, line: &Line<'_>) -> Vec<Candidate> {
             parameters.map(|one| Candidate::new(format!("{}=", one.name), one.description)).collect()
         }
         "name" if line.command.get_name() == "explain" => {
-            let named =
-                |topic: Topic| topic.names.into_iter().map(move |name| Candidate::new(name, Some(topic.summary)));
+            let named = |topic: ExplainTopic| {
+                topic.names.into_iter().map(move |name| Candidate::new(name, Some(topic.summary)))
+            };
             topics::all().flat_map(named).unique_by(|one| one.value.clone()).collect()
         }
         other => names(other, line).await.into_iter().map(Candidate::bare).collect(),

@@ -6,7 +6,7 @@ pub(super) mod topics;
 
 use itertools::Itertools;
 
-use self::topics::{Category, Topic};
+use self::topics::{Category, ExplainTopic};
 use super::context::Context;
 use crate::report::{Failure, Result, closest};
 use crate::ui::explain::{index, page};
@@ -45,7 +45,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
 }
 
 /// Several categories may have one of that name.
-fn named(name: &str) -> Result<Vec<Topic>> {
+fn named(name: &str) -> Result<Vec<ExplainTopic>> {
     let (found, others): (Vec<_>, Vec<_>) = topics::all().partition(|topic| topic.names.contains(&name));
     if !found.is_empty() {
         return Ok(found);

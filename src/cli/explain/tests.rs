@@ -29,11 +29,11 @@ fn introduction(category: Category) -> &'static str {
 
 fn reference(category: Category) -> String {
     let topics = category.topics();
-    let title = |topic: &Topic| match topic.names[..] {
+    let title = |topic: &ExplainTopic| match topic.names[..] {
         [name] => name,
         _ => "Hook events",
     };
-    let row = |topic: &Topic| {
+    let row = |topic: &ExplainTopic| {
         let anchor = title(topic).to_lowercase().replace(' ', "-");
         format!(
             "| {} | {} |\n",
@@ -41,7 +41,7 @@ fn reference(category: Category) -> String {
             topic.summary
         )
     };
-    let entry = |topic: &Topic| {
+    let entry = |topic: &ExplainTopic| {
         let sections = topic.sections().into_iter().map(|(heading, text)| format!("\n### {heading}\n\n{text}\n"));
         format!("\n## {}\n{}", title(topic), String::from_iter(sections))
     };

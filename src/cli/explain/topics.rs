@@ -15,7 +15,7 @@ pub enum Category {
     Step,
 }
 
-pub struct Topic {
+pub struct ExplainTopic {
     pub category: Category,
     /// Only the step that runs hooks has more than one.
     pub names: Vec<&'static str>,
@@ -25,7 +25,7 @@ pub struct Topic {
     facts: Vec<(&'static str, String)>,
 }
 
-pub fn all() -> impl Iterator<Item = Topic> {
+pub fn all() -> impl Iterator<Item = ExplainTopic> {
     Category::ALL.into_iter().flat_map(Category::topics)
 }
 
@@ -50,9 +50,14 @@ impl Category {
         }
     }
 
-    pub fn topics(self) -> Vec<Topic> {
-        let topic =
-            |names: &[_], summary, doc, facts| Topic { category: self, names: names.to_vec(), summary, doc, facts };
+    pub fn topics(self) -> Vec<ExplainTopic> {
+        let topic = |names: &[_], summary, doc, facts| ExplainTopic {
+            category: self,
+            names: names.to_vec(),
+            summary,
+            doc,
+            facts,
+        };
         match self {
             Self::LintRule => {
                 let of_stacks = stack::RULES.map(|rule| topic(&[rule.id], rule.summary, rule.doc, Vec::new()));
@@ -70,7 +75,7 @@ impl Category {
     }
 }
 
-impl Topic {
+impl ExplainTopic {
     /// Each heading with its Markdown.
     pub fn sections(&self) -> Vec<(&'static str, String)> {
         let Doc { details, why, example } = self.doc;

@@ -6,7 +6,7 @@ use super::{Checkup, LoadedRelease, Reach, WORKLOADS};
 use crate::cluster::{Cluster, Scope};
 use crate::doctor::edits::{is_compared, may_be_edited};
 use crate::health::has_readiness;
-use crate::lint::wiring::{self, Pods, Presence};
+use crate::lint::wiring::{self, Pods, ObjectPresence};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
 use crate::release::History;
 use crate::report::Result;
@@ -80,19 +80,19 @@ impl Checkup {
         ids.filter(|id| !self.snapshot.is_unreadable(id)).filter_map(|id| self.snapshot.seen(&id))
     }
 
-    pub(in crate::doctor) fn presence(&self, id: &ObjectId) -> Presence {
+    pub(in crate::doctor) fn presence(&self, id: &ObjectId) -> ObjectPresence {
         // Of a recorded object, all that the checks read is at hand.
         let is_read = self.recorder(id).is_some_and(|loaded| loaded.is_installed() && self.reach.includes(loaded.id()));
         match self.snapshot.seen(id) {
-            _ if self.snapshot.is_unreadable(id) => Presence::Unknown,
-            Some(live) if is_read => Presence::Found(live.clone()),
-            None if is_read => Presence::Absent,
+            _ if self.snapshot.is_unreadable(id) => ObjectPresence::Unknown,
+            Some(live) if is_read => ObjectPresence::Found(live.clone()),
+            None if is_read => ObjectPresence::Absent,
             // Without its CRD, something else is meant to serve it, if anything is.
-            _ if id.kind.starts_with("Gateway") && self.snapshot.catalog().serving(id).is_err() => Presence::Unknown,
+            _ if id.kind.starts_with("Gateway") && self.snapshot.catalog().serving(id).is_err() => ObjectPresence::Unknown,
             _ => match self.snapshot.get(id) {
-                Read::Known(Some(live)) => Presence::Found(live),
-                Read::Known(None) => Presence::Absent,
-                Read::Unknown(_) => Presence::Unknown,
+                Read::Known(Some(live)) => ObjectPresence::Found(live),
+                Read::Known(None) => ObjectPresence::Absent,
+                Read::Unknown(_) => ObjectPresence::Unknown,
             },
         }
     }
@@ -101,7 +101,9 @@ impl Checkup {
     pub(in crate::doctor) fn secrets_of(&self, loaded: &LoadedRelease) -> Vec<Object> {
         let ids = self.live_of(loaded).flat_map(|live| [live.id()].into_iter().chain(wiring::needs_of(live)));
         let found = ids.filter(|id| id.known_kind() == Kind::Secret).unique().map(|id| self.presence(&id));
-        found.filter_map(|presence| if let Presence::Found(secret) = presence { Some(secret) } else { None }).collect()
+        found
+            .filter_map(|presence| if let ObjectPresence::Found(secret) = presence { Some(secret) } else { None })
+            .collect()
     }
 
     /// A sentence for each certificate that cannot be judged.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::explanation::Doc;
-use crate::lint::wiring::{Check, Flaw, Pods, Presence, WiringRule, World, labels_of};
+use crate::lint::wiring::{Flaw, ObjectPresence, Pods, WiringCheck, WiringRule, WiringWorld, labels_of};
 use crate::lint::wiring::{autoscaler, backends, certificate, eviction, ports, selection};
 use crate::manifest::{Object, ObjectId};
 use crate::release::StatusCode;
@@ -22,25 +22,25 @@ const fn rule(shared: WiringRule, check: fn(&Checkup) -> Vec<Diagnosis>) -> Rule
     Rule { id: shared.id, summary: shared.summary, doc, remedies: &[], check }
 }
 
-fn of_secrets(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
+fn of_secrets(checkup: &Checkup, check: WiringCheck) -> Vec<Diagnosis> {
     diagnose(checkup, &Pods::default(), check, |loaded| checkup.secrets_of(loaded))
 }
 
-fn among_pods(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
+fn among_pods(checkup: &Checkup, check: WiringCheck) -> Vec<Diagnosis> {
     diagnose(checkup, &checkup.pod_sources(), check, |loaded| checkup.live_of(loaded).cloned().collect())
 }
 
-fn alone(checkup: &Checkup, check: Check) -> Vec<Diagnosis> {
+fn alone(checkup: &Checkup, check: WiringCheck) -> Vec<Diagnosis> {
     diagnose(checkup, &Pods::default(), check, |loaded| checkup.live_of(loaded).cloned().collect())
 }
 
 fn diagnose(
     checkup: &Checkup,
     pods: &Pods<'_>,
-    check: Check,
+    check: WiringCheck,
     subjects: impl Fn(&LoadedRelease) -> Vec<Object>,
 ) -> Vec<Diagnosis> {
-    let (find, now) = (|id: &ObjectId| -> Presence { checkup.presence(id) }, jiff::Timestamp::now());
+    let (find, now) = (|id: &ObjectId| -> ObjectPresence { checkup.presence(id) }, jiff::Timestamp::now());
     let mut found = Vec::new();
     // What is being taken apart is not expected to fit together.
     let is_meant_to_serve = |loaded: &&LoadedRelease| {
@@ -48,7 +48,7 @@ fn diagnose(
     };
     for loaded in checkup.settled().filter(is_meant_to_serve) {
         let release = checkup.live_of(loaded).collect_vec();
-        let world = World { release: &release, pods, find: &find, is_live: true, now };
+        let world = WiringWorld { release: &release, pods, find: &find, is_live: true, now };
         for subject in subjects(loaded).iter().filter(|subject| !subject.is_terminating()) {
             let flaws = check(subject, &world).into_iter().filter(|flaw| !is_a_symptom(checkup, loaded, subject, flaw));
             found.extend(flaws.map(|flaw| {

@@ -6,7 +6,7 @@ use crate::cluster::ApiError;
 use crate::engine::context::StepContext;
 use crate::engine::queries::find_all;
 use crate::manifest::{Fields, Kind, Object};
-use crate::plan::{Exec, Input, LocalFile};
+use crate::plan::{Exec, ExecInput, LocalFile};
 use crate::report::{Failure, Result};
 use indicatif::HumanBytes;
 use std::fs::File;
@@ -24,7 +24,7 @@ pub async fn run(run: &StepContext<'_>, exec: &Exec) -> Result<()> {
                 .hint("check the file that `params.stdin` names, then run again with --resume")
         })
     };
-    let input = if let Some(Input::File(file)) = &exec.stdin { Some(open(file)?) } else { None };
+    let input = if let Some(ExecInput::File(file)) = &exec.stdin { Some(open(file)?) } else { None };
     with_input(run, exec, input.map(|file| Box::new(file) as _)).await
 }
 

@@ -9,7 +9,7 @@ use crate::cluster::Verb;
 use crate::engine::work::{Course, Work, delete_mode_of};
 use crate::guard::{self, Cause, Change, Cleared, DeleteMode, Safeguard, flags};
 use crate::manifest::{Kind, Object, ObjectId, keys};
-use crate::plan::{Deletion, Found};
+use crate::plan::{Deletion, FoundObject};
 use crate::report::{Failure, Result, count};
 use crate::snapshot::{Read, Unknown};
 
@@ -160,7 +160,7 @@ async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
     settle(cx, proposal, HashMap::new()).await
 }
 
-async fn discard(cx: &mut Previewer<'_>, found: &[Found]) -> Result<Vec<Cleared>> {
+async fn discard(cx: &mut Previewer<'_>, found: &[FoundObject]) -> Result<Vec<Cleared>> {
     cx.read(&found.iter().map(|one| one.live.clone()).collect::<Vec<_>>()).await?;
     let mut changes = Vec::new();
     for one in found {

@@ -8,7 +8,7 @@ use crate::cluster::Verb;
 use crate::engine::work::{Course, Work};
 use crate::guard::{Change, Cleared, Operation};
 use crate::manifest::{Fields, Kind, Object};
-use crate::plan::{Exec, Input, LocalFile, Rotation};
+use crate::plan::{Exec, ExecInput, LocalFile, Rotation};
 use crate::report::{Failure, Result};
 
 pub async fn resolve(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Course> {
@@ -34,13 +34,13 @@ pub async fn resolve(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Course> {
     cx.report.refusals.extend(exec.stdout.as_ref().and_then(|file| check_destination(file, is_settled).err()));
     let exec = Exec { targets, ..exec.clone() };
     match &exec.stdin {
-        Some(Input::NewValue(rotation)) => {
+        Some(ExecInput::NewValue(rotation)) => {
             let cleared = clear_rotation(cx, rotation).await?;
             return Ok(Course::Run(Vec::from_iter(
                 cleared.map(|cleared| Work::Rotate(cleared, rotation.clone(), exec.clone())),
             )));
         }
-        Some(Input::File(file)) => cx.report.refusals.extend(check_source(file, is_settled).err()),
+        Some(ExecInput::File(file)) => cx.report.refusals.extend(check_source(file, is_settled).err()),
         None => {}
     }
     Ok(Work::Exec(exec).into())

@@ -10,11 +10,11 @@ use crate::health;
 use crate::manifest::apply::sendable;
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Kind, Object};
-use crate::plan::{DeletePolicy, Hook, Hooks, WaitMode};
+use crate::plan::{DeletePolicy, Hook, HookSource, WaitMode};
 use crate::release;
 use crate::report::{Failure, Result, abridge, count};
 
-pub async fn resolve(cx: &mut Previewer<'_>, set: &Hooks, skip_if_exists: bool) -> Result<Course> {
+pub async fn resolve(cx: &mut Previewer<'_>, set: &HookSource, skip_if_exists: bool) -> Result<Course> {
     let (event, hooks) = (set.event(), set.in_run_order(&cx.request.plan.bundle));
     match event {
         Some(event) if hooks.is_empty() => return Ok(Course::Skip(format!("no {event} hooks"))),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::parts::{Part, is_stale};
+use super::parts::{StatusPart, is_stale};
 use super::sign::{sign, stale};
 use super::words::{Meaning, Words};
 use crate::health::{Health, Rule};
@@ -19,14 +19,14 @@ const FINAL: &str =
 const INTERMEDIATE: &str = "adopted advertised bound configured connected created discoverable generated initialized \
     provisioned reachable registered resolved running scheduled validated verified";
 
-struct Condition<'a> {
+struct WordedCondition<'a> {
     fields: &'a Value,
     kind: Words,
     /// `None` for `Unknown`, and for any other word.
     holds: Option<bool>,
 }
 
-impl<'a> Condition<'a> {
+impl<'a> WordedCondition<'a> {
     fn read(fields: &'a Value) -> Option<Self> {
         let status = &fields["status"];
         let holds = status.as_bool().or_else(|| status.as_str()?.to_lowercase().parse().ok());
@@ -100,19 +100,19 @@ impl<'a> Condition<'a> {
     }
 }
 
-pub fn signs(object: &Object, part: &Part<'_>) -> Vec<Health> {
-    let mut all: Vec<_> = part.fields.items("conditions").iter().filter_map(Condition::read).collect();
+pub fn signs(object: &Object, part: &StatusPart<'_>) -> Vec<Health> {
+    let mut all: Vec<_> = part.fields.items("conditions").iter().filter_map(WordedCondition::read).collect();
     // Some operators append, and leave the earlier entries of a type as a log.
     all.sort_by_key(|one| one.fields.time("lastTransitionTime"));
     let latest: std::collections::HashMap<_, _> = all.iter().map(|one| (one.fields.text("type"), one.fields)).collect();
     all.retain(|one| latest.get(one.fields.text("type")).is_some_and(|last| std::ptr::eq(*last, one.fields)));
     all.sort_by_key(|one| !one.is_overall());
 
-    let is_current = |one: &Condition<'_>| !is_stale(object, one.fields);
+    let is_current = |one: &WordedCondition<'_>| !is_stale(object, one.fields);
     let has_current_overall = all.iter().any(|one| one.is_overall() && is_current(one));
     let is_vouched = all.iter().any(|one| one.is_overall() && one.holds == Some(true));
     let is_at_rest = all.iter().any(|one| one.kind.is_at_rest() && one.holds == Some(true));
-    let sign_of = |one: &Condition<'_>| {
+    let sign_of = |one: &WordedCondition<'_>| {
         let meaning = one.meaning(is_vouched).filter(|_| !is_at_rest || one.holds.is_some())?;
         match is_current(one) {
             true => Some(one.sign(meaning, &part.path)),

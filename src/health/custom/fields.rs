@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::parts::{Part, is_aside};
+use super::parts::{StatusPart, is_aside};
 use super::sign::sign;
 use super::words::{Meaning, Words};
 use crate::health::{Health, Rule, State};
@@ -14,7 +14,7 @@ const ERRORS: &str = "error errors errormessage errorreason failuremessage failu
 /// The endings of kinds that run to an end, and so are not ready while they run.
 const TASKS: &str = "run backup restore migration";
 
-pub fn signs(object: &Object, part: &Part<'_>) -> Vec<Health> {
+pub fn signs(object: &Object, part: &StatusPart<'_>) -> Vec<Health> {
     let fields = part.fields.as_object().into_iter().flatten();
     let sign_of = |(key, value): (&String, &Value)| {
         let (words, path) = (Words::of(key), format!("{}{key}", part.path));
@@ -36,7 +36,7 @@ pub fn signs(object: &Object, part: &Part<'_>) -> Vec<Health> {
     fields.filter_map(sign_of).filter(|sign| part.is_top() || sign.state != State::Ready).collect()
 }
 
-fn by_phase(object: &Object, part: &Part<'_>, key: &Words, path: &str, phase: &str) -> Option<Health> {
+fn by_phase(object: &Object, part: &StatusPart<'_>, key: &Words, path: &str, phase: &str) -> Option<Health> {
     let words = Words::of(phase);
     let is_main = part.is_top() && (key.is(PHASES) || PHASES.split(' ').all(|main| part.fields[main].is_null()));
     let meaning = match is_main {

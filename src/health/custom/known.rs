@@ -9,7 +9,7 @@ use super::words::Meaning;
 use crate::health::{Health, Rule, State};
 use crate::manifest::{Fields, Object};
 
-pub struct Entry {
+pub struct KnownKind {
     group: &'static str,
     kinds: &'static [&'static str],
     ready: Test,
@@ -31,15 +31,15 @@ enum Test {
     Always,
 }
 
-const fn also(group: &'static str, kinds: &'static [&'static str], ready: Test) -> Entry {
-    Entry { group, kinds, ready, stands_alone: false }
+const fn also(group: &'static str, kinds: &'static [&'static str], ready: Test) -> KnownKind {
+    KnownKind { group, kinds, ready, stands_alone: false }
 }
 
-const fn only(group: &'static str, kinds: &'static [&'static str], ready: Test) -> Entry {
-    Entry { group, kinds, ready, stands_alone: true }
+const fn only(group: &'static str, kinds: &'static [&'static str], ready: Test) -> KnownKind {
+    KnownKind { group, kinds, ready, stands_alone: true }
 }
 
-const TABLE: &[Entry] = &[
+const TABLE: &[KnownKind] = &[
     also("apps.kruise.io", &["BroadcastJob"], Test::Is("phase", &["completed"])),
     only("apps.kruise.io", &["CloneSet"], Test::Counts),
     only("argoproj.io", &["Application"], Test::Is("health.status", &["Healthy", "Suspended"])),
@@ -59,15 +59,15 @@ const TABLE: &[Entry] = &[
 ];
 
 /// Crossplane has thousands of kinds of managed resource. Each is `Synced` long before it is `Ready`.
-const MANAGED_RESOURCE: Entry = also("", &[], Test::Holds("Ready"));
+const MANAGED_RESOURCE: KnownKind = also("", &[], Test::Holds("Ready"));
 
-pub fn entry_for(object: &Object) -> Option<&'static Entry> {
+pub fn entry_for(object: &Object) -> Option<&'static KnownKind> {
     let is_managed = object.at("spec.forProvider").is_object() || object.at("status.atProvider").is_object();
     let listed = TABLE.iter().find(|entry| entry.group == object.group() && entry.kinds.contains(&object.kind_name()));
     listed.or(is_managed.then_some(&MANAGED_RESOURCE))
 }
 
-impl Entry {
+impl KnownKind {
     pub fn sign(&self, object: &Object) -> Health {
         let status = object.at("status");
         let lack = match self.ready {

@@ -14,7 +14,7 @@ mod words;
 
 use std::cmp::Reverse;
 
-use self::parts::Part;
+use self::parts::StatusPart;
 use self::words::Words;
 use super::{Health, Rule, State, Surroundings, events};
 use crate::manifest::{Fields, Object};
@@ -75,7 +75,7 @@ fn verdict(object: &Object) -> Health {
 }
 
 /// Among equally bad ones, the first gives the verdict its words.
-fn signs(object: &Object, parts: &[Part<'_>]) -> Vec<Health> {
+fn signs(object: &Object, parts: &[StatusPart<'_>]) -> Vec<Health> {
     // What has ended well may have had failed attempts on the way.
     let has_ended = Words::of(object.text("status.phase")).has_ended();
     let has_own_conditions = !object.items("status.conditions").is_empty();

@@ -8,13 +8,13 @@ use crate::manifest::{Fields, Object};
 /// Deeper than this, a status describes other things than the object.
 const DEPTH: usize = 2;
 
-pub struct Part<'a> {
+pub struct StatusPart<'a> {
     /// Below `status`, with a dot at its end unless it is empty.
     pub path: String,
     pub fields: &'a Value,
 }
 
-impl Part<'_> {
+impl StatusPart<'_> {
     pub fn is_top(&self) -> bool {
         self.path.is_empty()
     }
@@ -28,18 +28,18 @@ pub fn is_aside(key: &Words) -> bool {
 }
 
 /// The status itself comes first.
-pub fn of(object: &Object) -> Vec<Part<'_>> {
+pub fn of(object: &Object) -> Vec<StatusPart<'_>> {
     let mut parts = Vec::new();
     collect(object, object.at("status"), String::new(), 0, &mut parts);
     parts
 }
 
-fn collect<'a>(object: &Object, value: &'a Value, path: String, depth: usize, parts: &mut Vec<Part<'a>>) {
+fn collect<'a>(object: &Object, value: &'a Value, path: String, depth: usize, parts: &mut Vec<StatusPart<'a>>) {
     match value {
         _ if depth > DEPTH => {}
         Value::Object(fields) => {
             let path = if path.is_empty() { path } else { path + "." };
-            parts.push(Part { path: path.clone(), fields: value });
+            parts.push(StatusPart { path: path.clone(), fields: value });
             let inner = fields.iter().filter(|(_, inner)| inner.is_object() || inner.is_array());
             for (key, inner) in inner.filter(|(key, _)| !is_aside(&Words::of(key))) {
                 collect(object, inner, format!("{path}{key}"), depth + 1, parts);

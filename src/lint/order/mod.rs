@@ -8,18 +8,18 @@ mod timeline;
 mod walk;
 
 use foldhash::{HashMap, HashSet};
-pub use stall::{Cause, Stall};
+pub use stall::{Stall, StallCause};
 
-use self::stall::Verdict;
+use self::stall::StallVerdict;
 use self::timeline::{Present, Runner, Timeline};
 use self::walk::walk;
-use super::Live;
-use super::release::Release;
+use super::ClusterFacts;
+use super::release::Inventory;
 use crate::manifest::Object;
 use crate::plan::{Phase, Plan, WaitMode};
 
 /// Each stall once, with its most severe verdict and its fix.
-pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Option<&Live>) -> Vec<Stall> {
+pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Inventory<'_>, live: Option<&ClusterFacts>) -> Vec<Stall> {
     let nothing = Present::default();
     let leaves = |phase| Timeline::of(phase, plan, release, &nothing).leaves();
     let left: Vec<_> = plan.phases.values().map(|phase| (phase.name.as_str(), leaves(phase))).collect();
@@ -28,18 +28,18 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Optio
         let assumed = assumed_before(&phase.name, plan, &left);
         let found = live.map_or_else(|| assumed.clone(), |live| found_in(live, plan));
         let timeline = Timeline::of(phase, plan, release, &found);
-        let likely = stalls_of(&timeline, &found, release, &phase.name, Verdict::Likely);
+        let likely = stalls_of(&timeline, &found, release, &phase.name, StallVerdict::Likely);
         // What is sure to stop the phase is among what may.
         if !likely.is_empty() {
             // Where the cluster lacks what an install should have left, the phase is not to blame.
             let created: HashSet<_> = timeline.created().collect();
             let excused = found.iter().chain(assumed.iter().filter(|id| !created.contains(id))).cloned().collect();
-            stalls.extend(stalls_of(&timeline, &excused, release, &phase.name, Verdict::Certain));
+            stalls.extend(stalls_of(&timeline, &excused, release, &phase.name, StallVerdict::Certain));
         }
         stalls.extend(likely);
         if live.is_none() && differs_under_helm(plan) {
             let timeline = Timeline::of_helm(&phase.name, &plan.bundle, Runner::Helm);
-            stalls.extend(stalls_of(&timeline, &found, release, &phase.name, Verdict::HelmOnly));
+            stalls.extend(stalls_of(&timeline, &found, release, &phase.name, StallVerdict::HelmOnly));
         }
     }
     stalls.sort_by_key(|stall| stall.verdict);
@@ -47,10 +47,11 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Release<'_>, live: Optio
     stalls
         .retain(|stall| seen.insert((stall.waiter_id(), stall.blocker.clone(), std::mem::discriminant(&stall.cause))));
     // What one phase deletes too soon is absent from the next, which is the same fault.
-    let deleted = stalls.iter().filter(|stall| matches!(stall.cause, Cause::Deleted(_)));
+    let deleted = stalls.iter().filter(|stall| matches!(stall.cause, StallCause::Deleted(_)));
     let deleted: HashSet<_> = deleted.map(|stall| (stall.waiter_id(), stall.blocker.clone())).collect();
-    stalls
-        .retain(|stall| stall.cause != Cause::Absent || !deleted.contains(&(stall.waiter_id(), stall.blocker.clone())));
+    stalls.retain(|stall| {
+        stall.cause != StallCause::Absent || !deleted.contains(&(stall.waiter_id(), stall.blocker.clone()))
+    });
     advice::fill_in(&mut stalls, plan, release, live);
     stalls
 }
@@ -62,7 +63,7 @@ fn differs_under_helm(plan: &Plan) -> bool {
 }
 
 /// A chart's `crds/` are no part of the release, so the cluster is not asked for them.
-fn found_in(live: &Live, plan: &Plan) -> Present {
+fn found_in(live: &ClusterFacts, plan: &Plan) -> Present {
     live.existing.iter().cloned().chain(plan.bundle.crds.iter().map(Object::id)).collect()
 }
 
@@ -82,18 +83,18 @@ fn assumed_before(phase: &str, plan: &Plan, left: &[(&str, Present)]) -> Present
 fn stalls_of(
     timeline: &Timeline,
     present: &Present,
-    release: &Release<'_>,
+    release: &Inventory<'_>,
     phase: &str,
-    verdict: Verdict,
+    verdict: StallVerdict,
 ) -> Vec<Stall> {
     let stalls = walk(timeline, present, release, phase, verdict);
-    let is_late = |stall: &Stall| stall.is_wait && matches!(stall.cause, Cause::Late(_));
+    let is_late = |stall: &Stall| stall.is_wait && matches!(stall.cause, StallCause::Late(_));
     if !stalls.iter().any(is_late) {
         return stalls;
     }
     let cycles = walk(&timeline.all_at_once(), present, release, phase, verdict).into_iter();
     let cycles: HashMap<_, _> =
-        cycles.filter(|stall| stall.cause == Cause::Cycle).map(|stall| (stall.waiter_id(), stall)).collect();
+        cycles.filter(|stall| stall.cause == StallCause::Cycle).map(|stall| (stall.waiter_id(), stall)).collect();
     let or_cycle = |stall: Stall| cycles.get(&stall.waiter_id()).filter(|_| is_late(&stall)).cloned().unwrap_or(stall);
     stalls.into_iter().map(or_cycle).collect()
 }

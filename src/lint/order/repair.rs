@@ -7,11 +7,11 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::stall::{Cause, Stall, Verdict};
-use super::timeline::{Present, Runner, Stage, Timeline};
+use super::stall::{Stall, StallCause, StallVerdict};
+use super::timeline::{PhaseStage, Present, Runner, Timeline};
 use super::walk::walk;
-use crate::lint::Live;
-use crate::lint::release::Release;
+use crate::lint::ClusterFacts;
+use crate::lint::release::Inventory;
 use crate::manifest::waits::names_a_service;
 use crate::manifest::{Kind, ObjectId, keys};
 use crate::plan::{Bundle, DeletePolicy, Hook, HookEvent, Phase};
@@ -31,28 +31,28 @@ enum Approach {
 
 /// An object's hook annotations. An ordinary object has no events.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Slot {
+struct HookSettings {
     events: Vec<HookEvent>,
     weight: i64,
     policy: DeletePolicy,
 }
 
-type Edits = IndexMap<ObjectId, Slot>;
-type Key = (Option<ObjectId>, ObjectId, String);
+type Edits = IndexMap<ObjectId, HookSettings>;
+type StallKey = (Option<ObjectId>, ObjectId, String);
 
 pub struct Repairer<'a> {
     bundle: &'a Bundle,
-    release: &'a Release<'a>,
-    live: Option<&'a Live>,
+    release: &'a Inventory<'a>,
+    live: Option<&'a ClusterFacts>,
     hooks: HashMap<ObjectId, &'a Hook>,
     needed_for_good: HashSet<&'a ObjectId>,
     /// The stalls of the unchanged release.
-    known: Option<HashSet<Key>>,
+    known: Option<HashSet<StallKey>>,
     budget: usize,
 }
 
 impl<'a> Repairer<'a> {
-    pub fn new(bundle: &'a Bundle, release: &'a Release<'a>, live: Option<&'a Live>) -> Self {
+    pub fn new(bundle: &'a Bundle, release: &'a Inventory<'a>, live: Option<&'a ClusterFacts>) -> Self {
         let hooks = bundle.hooks.iter().map(|hook| (hook.object.id(), hook)).collect();
         Self { bundle, release, live, hooks, needed_for_good: release.needed_for_good(), known: None, budget: BUDGET }
     }
@@ -102,16 +102,18 @@ impl<'a> Repairer<'a> {
         let can_be_hook = !other.events.is_empty() || !(kind.is_workload() || kind.is_data() || kind == Kind::Service);
         let advances = can_be_hook && (approach == Approach::Advance || !stall.is_wait);
         match (&stall.stage, &stall.cause) {
-            (_, Cause::Cycle) | (Stage::Step { .. }, _) => return None,
-            (Stage::Hooks(HookEvent::PostDelete), Cause::Deleted(Stage::Main)) => shift(&mut own, true, true),
-            (_, Cause::Deleted(_)) => other.policy = DeletePolicy::from_names([]),
-            (Stage::Main, Cause::Late(_)) if approach == Approach::Advance => {
+            (_, StallCause::Cycle) | (PhaseStage::Step { .. }, _) => return None,
+            (PhaseStage::Hooks(HookEvent::PostDelete), StallCause::Deleted(PhaseStage::Main)) => {
+                shift(&mut own, true, true)
+            }
+            (_, StallCause::Deleted(_)) => other.policy = DeletePolicy::from_names([]),
+            (PhaseStage::Main, StallCause::Late(_)) if approach == Approach::Advance => {
                 // A migration that is moved ahead of its database fails, though it shows no wait.
                 (!names_a_service(self.release.index.get(blocker)?, &self.release.index)).then_some(())?;
                 shift(&mut other, true, false);
             }
-            (Stage::Main, _) => other.events.clear(),
-            (Stage::Hooks(event), _) if advances => {
+            (PhaseStage::Main, _) => other.events.clear(),
+            (PhaseStage::Hooks(event), _) if advances => {
                 if other.events.is_empty() {
                     other.events.extend(own.events.iter().filter(|event| is_pre(**event) && !event.is_delete()));
                     // As a hook of the install alone, it would be pruned by the next upgrade.
@@ -122,10 +124,10 @@ impl<'a> Repairer<'a> {
                 other.events.extend((!other.events.contains(event)).then_some(*event));
                 other.weight = other.weight.min(own.weight.saturating_sub(1));
             }
-            (Stage::Hooks(event), _) if other.events.contains(event) => {
+            (PhaseStage::Hooks(event), _) if other.events.contains(event) => {
                 own.weight = own.weight.max(other.weight.saturating_add(1));
             }
-            (Stage::Hooks(_), _) => shift(&mut own, false, false),
+            (PhaseStage::Hooks(_), _) => shift(&mut own, false, false),
         }
         for (id, slot) in [(waiter, own), (blocker.clone(), other)] {
             if slot != self.slot(edits, &id) {
@@ -135,10 +137,10 @@ impl<'a> Repairer<'a> {
         Some(())
     }
 
-    fn slot(&self, edits: &Edits, id: &ObjectId) -> Slot {
+    fn slot(&self, edits: &Edits, id: &ObjectId) -> HookSettings {
         edits.get(id).cloned().unwrap_or_else(|| match self.hooks.get(id) {
-            Some(hook) => Slot { events: hook.events.clone(), weight: hook.weight, policy: hook.policy },
-            None => Slot { events: Vec::new(), weight: 0, policy: DeletePolicy::from_names([]) },
+            Some(hook) => HookSettings { events: hook.events.clone(), weight: hook.weight, policy: hook.policy },
+            None => HookSettings { events: Vec::new(), weight: 0, policy: DeletePolicy::from_names([]) },
         })
     }
 
@@ -148,7 +150,7 @@ impl<'a> Repairer<'a> {
         let mut bundle = self.bundle.clone();
         bundle.objects.retain(|object| !edits.contains_key(&object.id()));
         bundle.hooks.retain(|hook| !edits.contains_key(&hook.object.id()));
-        for (id, Slot { events, weight, policy }) in edits.clone() {
+        for (id, HookSettings { events, weight, policy }) in edits.clone() {
             match self.release.index.get(&id)?.clone() {
                 object if events.is_empty() => bundle.objects.push(object),
                 object => bundle.hooks.push(Hook { object, events, weight, policy }),
@@ -160,7 +162,7 @@ impl<'a> Repairer<'a> {
         let stalls = timelines.iter().flat_map(|(phase, timeline)| {
             let assumed = if *phase == Phase::INIT { &nothing } else { &installed };
             let present = found.as_ref().filter(|_| *phase == current).unwrap_or(assumed);
-            walk(timeline, present, self.release, phase, Verdict::HelmOnly)
+            walk(timeline, present, self.release, phase, StallVerdict::HelmOnly)
         });
         Some(stalls.collect())
     }
@@ -178,7 +180,7 @@ impl<'a> Repairer<'a> {
     }
 }
 
-fn change(old: &Slot, new: &Slot) -> String {
+fn change(old: &HookSettings, new: &HookSettings) -> String {
     if new.events.is_empty() {
         return format!("remove {}", keys::HELM_HOOK);
     }
@@ -193,7 +195,7 @@ fn change(old: &Slot, new: &Slot) -> String {
 }
 
 /// Moves a hook to the pre or the post side: of the delete events, or of all the others.
-fn shift(slot: &mut Slot, to_pre: bool, of_delete: bool) {
+fn shift(slot: &mut HookSettings, to_pre: bool, of_delete: bool) {
     let shifted = |event: &HookEvent| {
         let pair = event.pair().filter(|_| event.is_delete() == of_delete);
         pair.map_or(*event, |[pre, post]| if to_pre { pre } else { post })
@@ -205,6 +207,6 @@ fn is_pre(event: HookEvent) -> bool {
     event.pair().is_some_and(|[pre, _]| pre == event)
 }
 
-fn key(stall: &Stall) -> Key {
+fn key(stall: &Stall) -> StallKey {
     (stall.waiter_id(), stall.blocker.clone(), stall.phase.clone())
 }

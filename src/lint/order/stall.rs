@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::timeline::Stage;
+use super::timeline::PhaseStage;
 use crate::lint::fault::Fault;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::Severity;
@@ -11,25 +11,25 @@ use crate::report::Severity;
 pub struct Stall {
     /// `None` if it is a step that needs something.
     pub waiter: Option<Object>,
-    pub stage: Stage,
+    pub stage: PhaseStage,
     /// The objects between the waiter and the blocker. A long chain keeps only its first few.
     pub through: Vec<ObjectId>,
     pub blocker: ObjectId,
     /// What else the last in the chain lacks for the same kind of cause.
     pub also: Vec<ObjectId>,
-    pub cause: Cause,
+    pub cause: StallCause,
     /// The last link is a wait in a script or an annotation, and not a reference.
     pub is_wait: bool,
-    pub verdict: Verdict,
+    pub verdict: StallVerdict,
     pub phase: String,
     pub fix: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum StallCause {
     /// The blocker is created at a later stage.
-    Late(Stage),
-    Deleted(Stage),
+    Late(PhaseStage),
+    Deleted(PhaseStage),
     /// The release defines the blocker, but this phase neither finds nor creates it.
     Absent,
     /// The blocker waits, in the end, for itself.
@@ -38,7 +38,7 @@ pub enum Cause {
 
 /// Ordered from the most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum StallVerdict {
     Certain,
     /// It rests on a wait that may give up, or on pods that may not be replaced.
     Likely,
@@ -56,8 +56,8 @@ impl Stall {
     }
 
     pub fn fault(&self) -> Fault {
-        let severity = if self.verdict == Verdict::Certain { Severity::Error } else { Severity::Warning };
-        let step = if let Stage::Step { origin, .. } = &self.stage { origin.clone() } else { None };
+        let severity = if self.verdict == StallVerdict::Certain { Severity::Error } else { Severity::Warning };
+        let step = if let PhaseStage::Step { origin, .. } = &self.stage { origin.clone() } else { None };
         let location = self.waiter.as_ref().and_then(|waiter| waiter.origin.clone()).or(step);
         Fault { subject: self.waiter.clone(), ..Fault::at(location, self.to_string(), &self.fix) }
             .severity(severity)
@@ -76,29 +76,31 @@ impl fmt::Display for Stall {
             _ => "is ready",
         };
         match &self.cause {
-            Cause::Late(_) if self.is_wait => write!(f, ", which starts only after {waiter} {end}"),
-            Cause::Late(stage) if *stage == self.stage => write!(f, ", which comes later in {stage}"),
-            Cause::Late(stage) => write!(f, ", which is created only later, by {stage}"),
-            Cause::Deleted(Stage::Hooks(event)) => write!(f, ", which its policy deletes after the {event} hooks"),
-            Cause::Deleted(Stage::Main) => write!(f, ", which has already been deleted with the release"),
-            Cause::Deleted(stage) => write!(f, ", which {stage} has already deleted"),
-            Cause::Absent => write!(f, ", which is not there and which this phase does not create"),
-            Cause::Cycle => write!(f, ", closing a cycle"),
+            StallCause::Late(_) if self.is_wait => write!(f, ", which starts only after {waiter} {end}"),
+            StallCause::Late(stage) if *stage == self.stage => write!(f, ", which comes later in {stage}"),
+            StallCause::Late(stage) => write!(f, ", which is created only later, by {stage}"),
+            StallCause::Deleted(PhaseStage::Hooks(event)) => {
+                write!(f, ", which its policy deletes after the {event} hooks")
+            }
+            StallCause::Deleted(PhaseStage::Main) => write!(f, ", which has already been deleted with the release"),
+            StallCause::Deleted(stage) => write!(f, ", which {stage} has already deleted"),
+            StallCause::Absent => write!(f, ", which is not there and which this phase does not create"),
+            StallCause::Cycle => write!(f, ", closing a cycle"),
         }?;
         match self.verdict {
-            Verdict::Certain => write!(f, ", so `{}` cannot finish", self.phase),
-            Verdict::Likely => write!(f, ", so `{}` may not finish", self.phase),
-            Verdict::HelmOnly if self.stage == Stage::Main => {
+            StallVerdict::Certain => write!(f, ", so `{}` cannot finish", self.phase),
+            StallVerdict::Likely => write!(f, ", so `{}` may not finish", self.phase),
+            StallVerdict::HelmOnly if self.stage == PhaseStage::Main => {
                 let is_job = self.waiter.as_ref().is_some_and(|waiter| waiter.kind() == Kind::Job);
                 let flag = if is_job { "--wait --wait-for-jobs" } else { "--wait" };
                 write!(f, ". `--wait auto` gets past this, but `helm {flag}` hangs")
             }
-            Verdict::HelmOnly => write!(f, " when Helm runs `{}`", self.phase),
+            StallVerdict::HelmOnly => write!(f, " when Helm runs `{}`", self.phase),
         }
     }
 }
 
-impl fmt::Display for Stage {
+impl fmt::Display for PhaseStage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Hooks(event) => write!(f, "the {event} hooks"),

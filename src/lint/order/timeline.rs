@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use crate::lint::release::Release;
+use crate::lint::release::Inventory;
 use crate::manifest::{Kind, Object, ObjectId, keys};
 use crate::plan::{
     Awaited, Bundle, Deletion, Effect, Hook, HookEvent, Operation, Phase, Plan, Step, Targets, WaitMode, batches,
@@ -16,15 +16,15 @@ pub struct Timeline(pub Vec<Moment>);
 
 #[derive(Debug)]
 pub struct Moment {
-    pub change: Change,
+    pub change: Transition,
     pub ids: Vec<ObjectId>,
     /// The objects behind `ids`, for the changes that start or await them.
     pub objects: Vec<Object>,
-    pub stage: Stage,
+    pub stage: PhaseStage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum Transition {
     /// Creates what is missing. What exists may or may not get new pods.
     Apply,
     /// Creates afresh, or replaces the pods.
@@ -41,7 +41,7 @@ pub enum Change {
 
 /// The part of a phase that a moment belongs to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum PhaseStage {
     Hooks(HookEvent),
     /// The release's ordinary objects, in a derived phase.
     Main,
@@ -62,7 +62,7 @@ pub enum Runner {
 
 impl Timeline {
     /// The phase as our engine runs it, when `present` exists at its start.
-    pub fn of(phase: &Phase, plan: &Plan, release: &Release<'_>, present: &Present) -> Self {
+    pub fn of(phase: &Phase, plan: &Plan, release: &Inventory<'_>, present: &Present) -> Self {
         let mut player = Player { plan, release, present, timeline: Self::default(), created: Present::default() };
         phase.steps.iter().for_each(|step| player.step(step));
         player.timeline
@@ -72,7 +72,7 @@ impl Timeline {
     pub fn of_helm(phase: &str, bundle: &Bundle, runner: Runner) -> Self {
         let mut timeline = Self::default();
         let hooks = |timeline: &mut Self, event| {
-            timeline.hooks(&bundle.hooks_of(event), &Stage::Hooks(event), runner == Runner::Either);
+            timeline.hooks(&bundle.hooks_of(event), &PhaseStage::Hooks(event), runner == Runner::Either);
         };
         let [pre, post] = match Operation::ALL.into_iter().find(|operation| operation.phase() == phase) {
             Some(operation) => operation.events(),
@@ -84,14 +84,14 @@ impl Timeline {
                 return timeline;
             }
         };
-        timeline.add(Change::Provide, &bundle.crds, &Stage::Main);
+        timeline.add(Transition::Provide, &bundle.crds, &PhaseStage::Main);
         hooks(&mut timeline, pre);
         if phase == Phase::DELETE {
             let is_deleted = |object: &&Object| object.annotation(keys::HELM_RESOURCE_POLICY).is_none();
-            timeline.add(Change::Delete, bundle.objects.iter().filter(is_deleted), &Stage::Main);
+            timeline.add(Transition::Delete, bundle.objects.iter().filter(is_deleted), &PhaseStage::Main);
         } else {
-            timeline.add(Change::Apply, &bundle.objects, &Stage::Main);
-            timeline.add(Change::Await, &bundle.objects, &Stage::Main);
+            timeline.add(Transition::Apply, &bundle.objects, &PhaseStage::Main);
+            timeline.add(Transition::Await, &bundle.objects, &PhaseStage::Main);
         }
         hooks(&mut timeline, post);
         timeline
@@ -104,7 +104,7 @@ impl Timeline {
         for moment in &self.0 {
             for id in &moment.ids {
                 match moment.change {
-                    Change::Delete if id.known_kind() != Kind::Job => _ = present.remove(id),
+                    Transition::Delete if id.known_kind() != Kind::Job => _ = present.remove(id),
                     change if change.creates() => _ = present.insert(id.clone()),
                     _ => {}
                 }
@@ -121,12 +121,12 @@ impl Timeline {
     pub fn all_at_once(&self) -> Self {
         let started = || self.0.iter().filter(|moment| moment.change.creates()).flat_map(|moment| &moment.objects);
         let mut timeline = Self::default();
-        timeline.add(Change::Apply, started(), &Stage::Main);
-        timeline.add(Change::Await, started(), &Stage::Main);
+        timeline.add(Transition::Apply, started(), &PhaseStage::Main);
+        timeline.add(Transition::Await, started(), &PhaseStage::Main);
         timeline
     }
 
-    fn add<'a>(&mut self, change: Change, objects: impl IntoIterator<Item = &'a Object>, stage: &Stage) {
+    fn add<'a>(&mut self, change: Transition, objects: impl IntoIterator<Item = &'a Object>, stage: &PhaseStage) {
         let objects: Vec<_> = objects.into_iter().cloned().collect();
         if !objects.is_empty() {
             let ids = objects.iter().map(Object::id).collect();
@@ -134,19 +134,19 @@ impl Timeline {
         }
     }
 
-    fn hooks(&mut self, hooks: &[Hook], stage: &Stage, awaits_workloads: bool) {
+    fn hooks(&mut self, hooks: &[Hook], stage: &PhaseStage, awaits_workloads: bool) {
         let objects = || hooks.iter().map(|hook| &hook.object);
         for batch in batches(hooks, |hook| &hook.object) {
             let batch = || batch.iter().map(|hook| &hook.object);
-            self.add(Change::Start, batch(), stage);
-            self.add(Change::Await, batch().filter(|object| object.kind().runs_once()), stage);
+            self.add(Transition::Start, batch(), stage);
+            self.add(Transition::Await, batch().filter(|object| object.kind().runs_once()), stage);
         }
-        self.add(Change::Await, objects().filter(|object| awaits_workloads && object.kind().is_workload()), stage);
+        self.add(Transition::Await, objects().filter(|object| awaits_workloads && object.kind().is_workload()), stage);
         let is_deleted = |hook: &&Hook| hook.policy.on_success && hook.object.kind() != Kind::CustomResourceDefinition;
-        self.add(Change::Delete, hooks.iter().filter(is_deleted).map(|hook| &hook.object), stage);
+        self.add(Transition::Delete, hooks.iter().filter(is_deleted).map(|hook| &hook.object), stage);
     }
 
-    fn add_ids(&mut self, change: Change, ids: Vec<ObjectId>, stage: &Stage) {
+    fn add_ids(&mut self, change: Transition, ids: Vec<ObjectId>, stage: &PhaseStage) {
         self.0.push(Moment { change, ids, objects: Vec::new(), stage: stage.clone() });
     }
 }
@@ -154,7 +154,7 @@ impl Timeline {
 /// Turns the effects of a phase's steps into moments.
 struct Player<'a> {
     plan: &'a Plan,
-    release: &'a Release<'a>,
+    release: &'a Inventory<'a>,
     present: &'a Present,
     timeline: Timeline,
     created: Present,
@@ -168,8 +168,8 @@ impl Player<'_> {
         }
         step.pre.iter().for_each(|step| self.step(step));
         let stage = match self.plan.bundle.written {
-            Some(_) => Stage::Step { title: step.title(), origin: step.origin.clone() },
-            None => Stage::Main,
+            Some(_) => PhaseStage::Step { title: step.title(), origin: step.origin.clone() },
+            None => PhaseStage::Main,
         };
         for effect in &step.action.effects {
             let start = self.timeline.0.len();
@@ -180,7 +180,7 @@ impl Player<'_> {
         step.post.iter().for_each(|step| self.step(step));
     }
 
-    fn effect(&mut self, effect: &Effect, skip_if_exists: bool, stage: &Stage) {
+    fn effect(&mut self, effect: &Effect, skip_if_exists: bool, stage: &PhaseStage) {
         let Self { plan, release, present, timeline, created } = self;
         let is_due = |object: &Object| !(skip_if_exists && present.contains(&object.id()));
         let due = |targets: &Targets| release.resolve(targets).into_iter().filter(is_due).collect::<Vec<_>>();
@@ -189,48 +189,48 @@ impl Player<'_> {
             targets.objects.iter().map(Object::id).chain(by_name).collect()
         };
         match effect {
-            Effect::Apply(objects) => timeline.add(Change::Apply, objects.iter().filter(|one| is_due(one)), stage),
-            Effect::InstallCrds(crds) => timeline.add(Change::Provide, crds, stage),
+            Effect::Apply(objects) => timeline.add(Transition::Apply, objects.iter().filter(|one| is_due(one)), stage),
+            Effect::InstallCrds(crds) => timeline.add(Transition::Provide, crds, stage),
             // The apply that follows starts them afresh, and nothing runs in between.
             Effect::Delete(Deletion::ToRecreate(objects)) => {
-                timeline.add(Change::Start, objects.iter().filter(|one| is_due(one)), stage);
+                timeline.add(Transition::Start, objects.iter().filter(|one| is_due(one)), stage);
             }
             Effect::Delete(deletion) => {
                 let going = due(&deletion.foreseen(&plan.bundle));
-                timeline.add(Change::Delete, going.iter().filter(|object| !object.is_kept()), stage);
+                timeline.add(Transition::Delete, going.iter().filter(|object| !object.is_kept()), stage);
             }
             Effect::Restart(targets) => {
-                timeline.add_ids(Change::Use, required(targets), stage);
+                timeline.add_ids(Transition::Use, required(targets), stage);
                 let is_there = |object: &&Object| present.contains(&object.id()) || created.contains(&object.id());
-                timeline.add(Change::Start, due(targets).iter().filter(is_there), stage);
+                timeline.add(Transition::Start, due(targets).iter().filter(is_there), stage);
             }
             Effect::Scale { targets, replicas } => {
-                timeline.add_ids(Change::Use, required(targets), stage);
-                timeline.add(Change::Provide, due(targets).iter().filter(|_| *replicas == 0), stage);
+                timeline.add_ids(Transition::Use, required(targets), stage);
+                timeline.add(Transition::Provide, due(targets).iter().filter(|_| *replicas == 0), stage);
             }
             Effect::Wait(wait) if wait.until != Awaited::Gone => {
                 let targets = wait.new_targets();
-                timeline.add_ids(Change::Use, required(&targets), stage);
-                timeline.add(Change::Await, due(&targets).iter().filter(|_| wait.until == Awaited::Ready), stage);
+                timeline.add_ids(Transition::Use, required(&targets), stage);
+                timeline.add(Transition::Await, due(&targets).iter().filter(|_| wait.until == Awaited::Ready), stage);
             }
             Effect::RunHooks(hooks) => {
                 let mut launched = hooks.in_run_order(&plan.bundle);
                 launched.retain(|hook| hooks.event().is_some() || is_due(&hook.object));
-                let stage = hooks.event().map_or_else(|| stage.clone(), Stage::Hooks);
+                let stage = hooks.event().map_or_else(|| stage.clone(), PhaseStage::Hooks);
                 timeline.hooks(&launched, &stage, plan.derivation.wait != WaitMode::None);
             }
-            Effect::Exec(exec) => timeline.add_ids(Change::Use, required(&exec.targets), stage),
-            Effect::RunProgram(_) => timeline.add_ids(Change::Unknown, Vec::new(), stage),
+            Effect::Exec(exec) => timeline.add_ids(Transition::Use, required(&exec.targets), stage),
+            Effect::RunProgram(_) => timeline.add_ids(Transition::Unknown, Vec::new(), stage),
             Effect::FillCredentials(filled) => {
-                timeline.add_ids(Change::Provide, filled.secrets.keys().cloned().collect(), stage);
+                timeline.add_ids(Transition::Provide, filled.secrets.keys().cloned().collect(), stage);
             }
-            Effect::ProtectVolumes(pvcs) => timeline.add_ids(Change::Use, pvcs.clone(), stage),
+            Effect::ProtectVolumes(pvcs) => timeline.add_ids(Transition::Use, pvcs.clone(), stage),
             Effect::Wait(_) | Effect::RequireAbsent(_) | Effect::Repair(_) => {}
         }
     }
 }
 
-impl Change {
+impl Transition {
     pub fn creates(self) -> bool {
         matches!(self, Self::Apply | Self::Start | Self::Provide)
     }

@@ -4,27 +4,27 @@ use std::mem::discriminant;
 
 use foldhash::HashMap;
 
-use super::stall::{Cause, Stall, Verdict};
-use super::state::State;
-use super::timeline::{Change, Moment, Present, Timeline};
-use crate::lint::release::Release;
+use super::stall::{Stall, StallCause, StallVerdict};
+use super::state::WalkState;
+use super::timeline::{Moment, Present, Timeline, Transition};
+use crate::lint::release::Inventory;
 use crate::lint::{rbac, requests};
-use crate::manifest::waits::{Hold, Via, Wait};
+use crate::manifest::waits::{Firmness, Via, WaitEdge};
 use crate::manifest::{Kind, Object, ObjectId};
 
 /// The links of a chain that a finding spells out.
 const MAX_LINKS: usize = 8;
 
-/// With [`Verdict::Certain`] only what is sure to stop the phase is followed; otherwise all that may.
+/// With [`StallVerdict::Certain`] only what is sure to stop the phase is followed; otherwise all that may.
 pub fn walk(
     timeline: &Timeline,
     present: &Present,
-    release: &Release<'_>,
+    release: &Inventory<'_>,
     phase: &str,
-    verdict: Verdict,
+    verdict: StallVerdict,
 ) -> Vec<Stall> {
-    let state = State::new(release, timeline, present);
-    let mut walk = Walk { release, state, phase, verdict, stalls: Vec::new() };
+    let state = WalkState::new(release, timeline, present);
+    let mut walk = TimelineWalk { release, state, phase, verdict, stalls: Vec::new() };
     for (index, moment) in timeline.0.iter().enumerate().filter(|(_, moment)| moment.change.creates()) {
         let made = walk.made_by(moment);
         moment.ids.iter().chain(made).for_each(|id| walk.state.expect(id, index));
@@ -32,23 +32,23 @@ pub fn walk(
     for (index, moment) in timeline.0.iter().enumerate() {
         walk.state.now = index;
         match moment.change {
-            Change::Apply | Change::Start => walk.start(moment),
-            Change::Provide => walk.state.create(moment.ids.iter().map(|id| (id, Vec::new())).collect()),
-            Change::Use => walk.need(None, moment.ids.iter().cloned(), moment),
-            Change::Await => walk.wait(moment),
-            Change::Delete => moment.ids.iter().for_each(|id| walk.state.delete(id, &moment.stage)),
-            Change::Unknown if walk.is_strict() => break,
-            Change::Unknown => {}
+            Transition::Apply | Transition::Start => walk.start(moment),
+            Transition::Provide => walk.state.create(moment.ids.iter().map(|id| (id, Vec::new())).collect()),
+            Transition::Use => walk.need(None, moment.ids.iter().cloned(), moment),
+            Transition::Await => walk.wait(moment),
+            Transition::Delete => moment.ids.iter().for_each(|id| walk.state.delete(id, &moment.stage)),
+            Transition::Unknown if walk.is_strict() => break,
+            Transition::Unknown => {}
         }
     }
     walk.stalls
 }
 
-struct Walk<'a> {
-    release: &'a Release<'a>,
-    state: State<'a>,
+struct TimelineWalk<'a> {
+    release: &'a Inventory<'a>,
+    state: WalkState<'a>,
     phase: &'a str,
-    verdict: Verdict,
+    verdict: StallVerdict,
     stalls: Vec<Stall>,
 }
 
@@ -60,9 +60,9 @@ enum End<'a> {
     Cycle,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> TimelineWalk<'a> {
     fn is_strict(&self) -> bool {
-        self.verdict == Verdict::Certain
+        self.verdict == StallVerdict::Certain
     }
 
     /// What scripts create matters only at the first install, and is never sure.
@@ -72,11 +72,11 @@ impl<'a> Walk<'a> {
     }
 
     fn start(&mut self, moment: &'a Moment) {
-        let weakest = if self.is_strict() { Hold::Certain } else { Hold::Likely };
+        let weakest = if self.is_strict() { Firmness::Certain } else { Firmness::Likely };
         let mut started: Vec<_> = self.made_by(moment).into_iter().map(|id| (id, Vec::new())).collect();
         for (id, object) in moment.ids.iter().zip(&moment.objects) {
             // An apply that changes nothing replaces no pod, and never reruns a Job.
-            let may_be_unchanged = moment.change == Change::Apply && self.state.exists(id);
+            let may_be_unchanged = moment.change == Transition::Apply && self.state.exists(id);
             if !(may_be_unchanged && (self.is_strict() || object.kind().runs_once())) {
                 let waits = self.release.graph.conduct_of(object).waits.iter();
                 started.push((id, waits.filter(|wait| wait.hold <= weakest).collect()));
@@ -92,11 +92,11 @@ impl<'a> Walk<'a> {
     fn need(&mut self, waiter: Option<&Object>, needed: impl IntoIterator<Item = ObjectId>, moment: &Moment) {
         let lacking = needed.into_iter().filter_map(|id| Some((self.state.absence(&id)?, id)));
         // A step may well name an object that something else looks after.
-        let lacking = lacking.filter(|(cause, _)| waiter.is_some() || *cause != Cause::Absent);
+        let lacking = lacking.filter(|(cause, _)| waiter.is_some() || *cause != StallCause::Absent);
         self.stalls.extend(self.stall(waiter, lacking.collect(), moment));
     }
 
-    fn stall(&self, waiter: Option<&Object>, lacking: Vec<(Cause, ObjectId)>, moment: &Moment) -> Option<Stall> {
+    fn stall(&self, waiter: Option<&Object>, lacking: Vec<(StallCause, ObjectId)>, moment: &Moment) -> Option<Stall> {
         let mut lacking = lacking.into_iter();
         let (cause, blocker) = lacking.next()?;
         let alike = lacking.filter(|(other, id)| discriminant(other) == discriminant(&cause) && *id != blocker);
@@ -147,7 +147,7 @@ impl<'a> Walk<'a> {
             }
         }
         let (lacking, is_wait) = match self.end_of(id, ends) {
-            End::Cycle => (vec![(Cause::Cycle, through.pop()?.clone())], true),
+            End::Cycle => (vec![(StallCause::Cycle, through.pop()?.clone())], true),
             End::Lacking(last) => {
                 let lacks: Vec<_> = self.lacks(last).collect();
                 let is_wait = lacks.first()?.0.via != Via::Reference;
@@ -173,16 +173,16 @@ impl<'a> Walk<'a> {
     }
 
     /// The waits of an object whose targets are not there at all.
-    fn lacks(&self, id: &ObjectId) -> impl Iterator<Item = (&'a Wait, Cause, &'a ObjectId)> {
-        self.state.holding(id).iter().filter_map(|wait: &&'a Wait| {
+    fn lacks(&self, id: &ObjectId) -> impl Iterator<Item = (&'a WaitEdge, StallCause, &'a ObjectId)> {
+        self.state.holding(id).iter().filter_map(|wait: &&'a WaitEdge| {
             let absences = wait.targets.iter().filter_map(|target| Some((*wait, self.state.absence(target)?, target)));
-            absences.min_by_key(|(_, cause, _)| !matches!(cause, Cause::Late(_)))
+            absences.min_by_key(|(_, cause, _)| !matches!(cause, StallCause::Late(_)))
         })
     }
 
     /// The object that holds this one up by not being ready, unless something is missing outright.
     fn next_link(&self, id: &ObjectId) -> Option<&'a ObjectId> {
-        let wait: &'a Wait = self.state.holding(id).first().filter(|_| self.lacks(id).next().is_none())?;
+        let wait: &'a WaitEdge = self.state.holding(id).first().filter(|_| self.lacks(id).next().is_none())?;
         wait.targets.first()
     }
 

@@ -1,10 +1,14 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::{Object, keys};
 use crate::plan::{SourceKind, argo};
 
-pub const RULE: Rule =
-    Rule { id: "argo-only-hook", summary: "Only Argo CD would treat an object of a chart as a hook", doc: DOC, check };
+pub const RULE: LintRule = LintRule {
+    id: "argo-only-hook",
+    summary: "Only Argo CD would treat an object of a chart as a hook",
+    doc: DOC,
+    check,
+};
 
 const DOC: Doc = Doc {
     details: "
@@ -31,7 +35,7 @@ spec:
 Add `helm.sh/hook: pre-install,pre-upgrade`.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let bundle = &scene.plan.bundle;
     let fault = |object: &Object| {
         let hook = object.annotation(argo::HOOK).filter(|_| bundle.source.kind == SourceKind::Chart)?;

@@ -1,12 +1,12 @@
 use foldhash::HashSet;
 
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::waits::Via;
 use crate::manifest::{Fields, Kind, ObjectId, keys};
 use crate::plan::Intent;
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "awaited-job-deleted",
     summary: "A Job that pods wait for is deleted by its policy or its TTL",
     doc: DOC,
@@ -48,7 +48,7 @@ spec:
 Remove `ttlSecondsAfterFinished` from the Job.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     if scene.phases.iter().all(|phase| phase.intent != Intent::Deploy) {
         return Vec::new();
     }

@@ -1,12 +1,13 @@
 use foldhash::HashMap;
 
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::Object;
-use crate::plan::{Effect, Hook, HookEvent, Hooks, Phase};
+use crate::plan::{Effect, Hook, HookEvent, HookSource, Phase};
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "duplicate-object", summary: "Two objects have one identity", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "duplicate-object", summary: "Two objects have one identity", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -36,13 +37,13 @@ data: {mode: replica}
 Rename one of them, or remove it.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for phase in &scene.phases {
         // Only what brings the fault in is stopped. A release that has it must still roll back and go.
         let brings_it_in = [Phase::INIT, Phase::UPDATE].contains(&phase.name.as_str());
         for effect in phase.effects() {
-            if let Effect::Apply(objects) | Effect::RunHooks(Hooks::Jobs(objects)) = effect {
+            if let Effect::Apply(objects) | Effect::RunHooks(HookSource::Jobs(objects)) = effect {
                 faults.extend(among_objects(objects, brings_it_in, scene));
             }
         }
@@ -54,7 +55,7 @@ fn check(scene: &Scene<'_>) -> Vec<Fault> {
     faults
 }
 
-fn among_objects(objects: &[Object], may_stop: bool, scene: &Scene<'_>) -> Vec<Fault> {
+fn among_objects(objects: &[Object], may_stop: bool, scene: &LintScene<'_>) -> Vec<Fault> {
     let mut firsts = HashMap::default();
     let repeat = |object| {
         let first: &Object = firsts.insert(Object::id(object), object)?;
@@ -64,7 +65,7 @@ fn among_objects(objects: &[Object], may_stop: bool, scene: &Scene<'_>) -> Vec<F
     objects.iter().filter(|object| !object.has_generated_name()).filter_map(repeat).collect()
 }
 
-fn among_hooks(scene: &Scene<'_>) -> Vec<Fault> {
+fn among_hooks(scene: &LintScene<'_>) -> Vec<Fault> {
     let bundle = &scene.plan.bundle;
     let ordinary: HashMap<_, _> = bundle.objects.iter().map(|object| (object.id(), object)).collect();
     let (mut firsts, mut faults) = (HashMap::<_, &Hook>::default(), Vec::new());

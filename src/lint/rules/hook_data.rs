@@ -1,11 +1,11 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::data::DataRisk;
 use crate::manifest::keys;
 use crate::plan::{Hook, HookEvent};
 
-pub const RULE: Rule =
-    Rule { id: "hook-data", summary: "A hook is data, which its delete policy destroys", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "hook-data", summary: "A hook is data, which its delete policy destroys", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -28,7 +28,7 @@ metadata:
 Remove `helm.sh/hook`, so that the PVC is an ordinary object."#,
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let is_data = |hook: &&Hook| DataRisk::of(&hook.object).is_some() && hook.events != [HookEvent::Test];
     let fault = |hook: &Hook| {
         let policy = hook.policy.names().into_iter().next()?;

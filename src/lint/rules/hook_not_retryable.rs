@@ -1,10 +1,10 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::{Fields, keys};
 use crate::plan::Hook;
 
-pub const RULE: Rule =
-    Rule { id: "hook-not-retryable", summary: "A hook is left in the way of its own next run", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "hook-not-retryable", summary: "A hook is left in the way of its own next run", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -34,7 +34,7 @@ spec:
 Set the policy to `before-hook-creation,hook-succeeded`.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     scene.helm_hooks().filter_map(fault).collect()
 }
 

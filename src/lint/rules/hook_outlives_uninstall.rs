@@ -1,11 +1,11 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::{Fields, keys};
 use crate::plan::{Hook, HookEvent};
 use crate::report::Severity;
 
-pub const RULE: Rule =
-    Rule { id: "hook-outlives-uninstall", summary: "A hook is left behind by `helm uninstall`", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "hook-outlives-uninstall", summary: "A hook is left behind by `helm uninstall`", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -31,7 +31,7 @@ metadata:
 If only hooks use it, add `helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded`.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let needed = scene.release.needed_for_good();
     scene.helm_hooks().filter(|hook| stays(hook)).map(|hook| fault(hook, needed.contains(&hook.object.id()))).collect()
 }

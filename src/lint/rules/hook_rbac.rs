@@ -1,14 +1,14 @@
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::lint::rbac::service_account_of;
-use crate::lint::requests::{self, Reach, Request};
+use crate::lint::requests::{self, KubectlRequest, RequestScope};
 use crate::manifest::Object;
 use crate::plan::Effect;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "hook-rbac",
     summary: "A hook's kubectl commands need verbs that its ServiceAccount is not granted",
     doc: DOC,
@@ -54,23 +54,23 @@ spec:
 Bind the ServiceAccount to a Role with the verbs that the finding lists.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let of_steps = scene.effects().filter(|effect| matches!(effect, Effect::RunHooks(_))).flat_map(Effect::manifests);
     scene.hooks().map(|hook| &hook.object).chain(of_steps).flat_map(|job| check_job(job, scene)).collect()
 }
 
-fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {
+fn check_job(job: &Object, scene: &LintScene<'_>) -> Vec<Fault> {
     let (service_account, release) = (service_account_of(job), &scene.release);
     if service_account.name != "default" && release.index.get(&service_account).is_none() {
         return Vec::new();
     }
-    let mut refused = IndexMap::<_, Vec<Request<'_>>>::new();
+    let mut refused = IndexMap::<_, Vec<KubectlRequest<'_>>>::new();
     for request in requests::of(job, release) {
         if !release.rbac.grants(&service_account).any(|grant| grant.allows(&request)) {
             refused.entry((request.action.clone(), request.resource, request.path())).or_default().push(request);
         }
     }
-    let fault = |requests: &Vec<Request<'_>>| {
+    let fault = |requests: &Vec<KubectlRequest<'_>>| {
         let first = requests.first()?;
         let verbs: Vec<_> = requests.iter().map(|request| request.verb).collect::<IndexSet<_>>().into_iter().collect();
         let (path, group) = (first.path(), &first.resource.group);
@@ -85,9 +85,9 @@ fn check_job(job: &Object, scene: &Scene<'_>) -> Vec<Fault> {
             (false, _) => (Severity::Warning, ""),
         };
         let role = match first.reach {
-            Reach::Cluster => "a ClusterRole".to_owned(),
-            Reach::Namespace(namespace) => format!("a Role in {namespace}"),
-            Reach::UnknownNamespace => "a Role".to_owned(),
+            RequestScope::Cluster => "a ClusterRole".to_owned(),
+            RequestScope::Namespace(namespace) => format!("a Role in {namespace}"),
+            RequestScope::UnknownNamespace => "a Role".to_owned(),
         };
         let fix = match severity {
             Severity::Info => {

@@ -1,12 +1,16 @@
 use serde_json::Value;
 
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::{Fields, keys};
 use crate::plan::Hook;
 
-pub const RULE: Rule =
-    Rule { id: "hook-weight", summary: "A weight is not the quoted whole number that Helm expects", doc: DOC, check };
+pub const RULE: LintRule = LintRule {
+    id: "hook-weight",
+    summary: "A weight is not the quoted whole number that Helm expects",
+    doc: DOC,
+    check,
+};
 
 const DOC: Doc = Doc {
     details: "
@@ -30,7 +34,7 @@ metadata:
 Write a whole number in quotes, such as `"2"`."#,
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     scene.hooks().filter_map(fault).collect()
 }
 

@@ -1,9 +1,9 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::keys;
 use crate::plan::{Hook, HookEvent};
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "hook-workload",
     summary: "A workload is a hook, so each upgrade deletes and recreates it",
     doc: DOC,
@@ -35,7 +35,7 @@ spec:
 Remove `helm.sh/hook`, so that the Deployment gets a rolling update."#,
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let is_recreated = |hook: &&Hook| {
         let on_upgrade =
             hook.events.iter().any(|event| matches!(event, HookEvent::PreUpgrade | HookEvent::PostUpgrade));

@@ -1,8 +1,8 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
-use crate::lint::order::{Cause, Stall};
+use crate::lint::order::{Stall, StallCause};
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "late-dependency",
     summary: "A hook or step needs an object that the phase creates only later",
     doc: DOC,
@@ -44,7 +44,7 @@ spec:
 Make the ServiceAccount a pre-install hook too, with a lower `helm.sh/hook-weight` than the Job's.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
-    let stalls = scene.stalls.iter().filter(|stall| !stall.is_wait && matches!(stall.cause, Cause::Late(_)));
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
+    let stalls = scene.stalls.iter().filter(|stall| !stall.is_wait && matches!(stall.cause, StallCause::Late(_)));
     stalls.map(Stall::fault).collect()
 }

@@ -1,8 +1,8 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
-use crate::lint::order::{Cause, Stall};
+use crate::lint::order::{Stall, StallCause};
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "missing-dependency",
     summary: "A hook or step needs an object that is already deleted, or that only another phase creates",
     doc: DOC,
@@ -42,7 +42,7 @@ spec:
 Make the Job a pre-delete hook, so that it runs while the Secret still exists.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
-    let stalls = scene.stalls.iter().filter(|stall| matches!(stall.cause, Cause::Deleted(_) | Cause::Absent));
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
+    let stalls = scene.stalls.iter().filter(|stall| matches!(stall.cause, StallCause::Deleted(_) | StallCause::Absent));
     stalls.map(Stall::fault).collect()
 }

@@ -22,19 +22,19 @@ mod wait_cycle;
 mod wait_deadlock;
 mod wiring;
 
-use super::Scene;
+use super::LintScene;
 use super::fault::Fault;
 use crate::explanation::Doc;
 
-pub struct Rule {
+pub struct LintRule {
     pub id: &'static str,
     /// One line, for the docs and for SARIF.
     pub summary: &'static str,
     pub doc: Doc,
-    pub(super) check: fn(&Scene<'_>) -> Vec<Fault>,
+    pub(super) check: fn(&LintScene<'_>) -> Vec<Fault>,
 }
 
-pub const RULES: &[Rule] = &[
+pub const RULES: &[LintRule] = &[
     wait_deadlock::RULE,
     wait_cycle::RULE,
     late_dependency::RULE,

@@ -1,9 +1,10 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::Object;
 use crate::report::Severity;
 
-pub const RULE: Rule = Rule { id: "removed-api", summary: "An API version is no longer served", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "removed-api", summary: "An API version is no longer served", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -64,7 +65,7 @@ const REMOVED: &[(&str, &[&str], u32, Option<&str>)] = &[
 const WEBHOOKS: &[&str] = &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 const STORAGE: &[&str] = &["CSIDriver", "CSINode", "StorageClass", "VolumeAttachment"];
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     // A run asks its cluster what is served, which is better than any table.
     if scene.live.is_some() {
         return Vec::new();

@@ -1,11 +1,11 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::{Deletion, Effect, Query, Step};
 use crate::report::abridge;
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "removes-data",
     summary: "A step deletes or recreates data, such as a PVC, a snapshot or a Namespace",
     doc: DOC,
@@ -39,11 +39,11 @@ metadata: {name: data}
 Take the PVC out of the step. `run delete --purge` deletes the release's data when you ask for it.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     scene.steps().filter(|_| scene.live.is_none()).filter_map(|step| fault(step, scene)).collect()
 }
 
-fn fault(step: &Step, scene: &Scene<'_>) -> Option<Fault> {
+fn fault(step: &Step, scene: &LintScene<'_>) -> Option<Fault> {
     let release = &scene.release;
     let (targets, when) = step.action.effects.iter().find_map(|effect| match effect {
         Effect::Delete(deletion @ (Deletion::Named(_) | Deletion::ToRecreate(_))) => {

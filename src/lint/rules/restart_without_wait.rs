@@ -1,12 +1,13 @@
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::Object;
 use crate::plan::{Awaited, Effect, Query, Targets, WaitMode};
 
-pub const RULE: Rule = Rule { id: "restart-without-wait", summary: "A restart has no wait after it", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "restart-without-wait", summary: "A restart has no wait after it", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -29,7 +30,7 @@ manifest_plan:
 Add `post: [{action: wait-ready}]` to the step.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for phase in scene.phases.iter().filter(|_| scene.plan.derivation.wait != WaitMode::None) {
         let (mut awaited, mut queries) = (HashSet::default(), Vec::new());

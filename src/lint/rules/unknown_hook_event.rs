@@ -1,10 +1,10 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::{Object, keys};
 use crate::plan::HookEvent;
 use crate::report::closest;
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "unknown-hook-event",
     summary: "An unknown hook event keeps an object from ever being created",
     doc: DOC,
@@ -31,7 +31,7 @@ metadata:
 Write `pre-install`.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     // A run has already warned of these, as it read the source.
     scene.plan.bundle.ignored.iter().filter(|_| scene.live.is_none()).filter_map(fault).collect()
 }

@@ -1,11 +1,11 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 use crate::manifest::keys;
 use crate::plan::{DeletePolicy, Hook};
 use crate::report::closest;
 
-pub const RULE: Rule =
-    Rule { id: "unknown-hook-policy", summary: "A delete policy is unknown, and does nothing", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "unknown-hook-policy", summary: "A delete policy is unknown, and does nothing", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -30,7 +30,7 @@ metadata:
 Write `before-hook-creation,hook-succeeded`.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     scene.hooks().filter_map(fault).collect()
 }
 

@@ -1,10 +1,10 @@
-use super::{Fault, RULES, Rule, Scene};
+use super::{Fault, LintRule, LintScene, RULES};
 use crate::explanation::Doc;
 use crate::health;
 use crate::manifest::{Fields, Object, keys, waits};
 use crate::report::closest;
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "unreadable-annotation",
     summary: "An annotation is misspelt or misplaced, or has an entry that means nothing",
     doc: DOC,
@@ -32,7 +32,7 @@ metadata:
 Write `helm.sh/hook`.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for object in scene.release.objects.iter().filter(|_| scene.live.is_none()) {
         for entry in waits::unreadable_annotation(object, &scene.release.index) {

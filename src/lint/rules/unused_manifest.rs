@@ -1,8 +1,8 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
 
-pub const RULE: Rule =
-    Rule { id: "unused-manifest", summary: "No step uses a manifest in the folder of the plan", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "unused-manifest", summary: "No step uses a manifest in the folder of the plan", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -36,7 +36,7 @@ metadata: {name: settings}
 Name the file in a step, or remove it.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
     let unused = scene.plan.bundle.written.iter().filter(|_| scene.live.is_none()).flat_map(|written| &written.unused);
     let fix = "name it in the `file` of a step, or remove it";
     unused.map(|file| Fault::at(Some(file.clone()), format!("no step uses {file}"), fix)).collect()

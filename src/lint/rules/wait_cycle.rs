@@ -1,9 +1,9 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
-use crate::lint::order::{Cause, Stall};
+use crate::lint::order::{Stall, StallCause};
 
-pub const RULE: Rule =
-    Rule { id: "wait-cycle", summary: "Objects wait for each other, so no order can start them", doc: DOC, check };
+pub const RULE: LintRule =
+    LintRule { id: "wait-cycle", summary: "Objects wait for each other, so no order can start them", doc: DOC, check };
 
 const DOC: Doc = Doc {
     details: "
@@ -44,6 +44,6 @@ spec:
 Remove one of the two waits.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
-    scene.stalls.iter().filter(|stall| stall.cause == Cause::Cycle).map(Stall::fault).collect()
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
+    scene.stalls.iter().filter(|stall| stall.cause == StallCause::Cycle).map(Stall::fault).collect()
 }

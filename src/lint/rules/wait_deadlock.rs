@@ -1,11 +1,11 @@
-use super::{Fault, Rule, Scene};
+use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
-use crate::lint::order::{Cause, Stall};
+use crate::lint::order::{Stall, StallCause};
 use crate::manifest::waits::MigrationWait;
 use crate::manifest::{ObjectId, keys};
 use crate::plan::WaitMode;
 
-pub const RULE: Rule = Rule {
+pub const RULE: LintRule = LintRule {
     id: "wait-deadlock",
     summary: "A workload or Job waits for something that starts only after it",
     doc: DOC,
@@ -52,13 +52,13 @@ spec:
 Remove `helm.sh/hook` from the Job, so that it is created together with the Deployment.",
 };
 
-fn check(scene: &Scene<'_>) -> Vec<Fault> {
-    let stalls = scene.stalls.iter().filter(|stall| stall.is_wait && matches!(stall.cause, Cause::Late(_)));
+fn check(scene: &LintScene<'_>) -> Vec<Fault> {
+    let stalls = scene.stalls.iter().filter(|stall| stall.is_wait && matches!(stall.cause, StallCause::Late(_)));
     stalls.map(Stall::fault).chain(on_migrations(scene)).collect()
 }
 
 /// A wait that names no Job is only ever likely. Before a run it matters only if that waits as Helm does.
-fn on_migrations(scene: &Scene<'_>) -> Vec<Fault> {
+fn on_migrations(scene: &LintScene<'_>) -> Vec<Fault> {
     let how = scene.plan.derivation;
     if scene.plan.bundle.written.is_some() || scene.live.is_some() && how.wait != WaitMode::BeforeHooks {
         return Vec::new();

@@ -9,7 +9,7 @@ use crate::plan::{ReleaseId, Source, SourceKind};
 const EXPIRED: &str = include_str!("../../../tests/e2e/outages/expired.pem");
 
 /// Blocks that start with a file's name in a comment are a plan. Any other is a chart's rendering.
-fn bundle(rule: &Rule) -> Bundle {
+fn bundle(rule: &LintRule) -> Bundle {
     let release = ReleaseId::new("app", "ns").unwrap();
     let named = |block: &str| Some((block.lines().next()?.strip_prefix("# ")?.to_owned(), block.to_owned()));
     if let Some(files) = rule.doc.blocks("yaml").map(named).collect() {
@@ -24,6 +24,6 @@ fn bundle(rule: &Rule) -> Bundle {
 #[test]
 fn each_example_triggers_its_rule() {
     let is_silent =
-        |rule: &&Rule| of_rules(&Plan::new(bundle(rule), Derivation::default()), |id| id == rule.id).is_empty();
+        |rule: &&LintRule| of_rules(&Plan::new(bundle(rule), Derivation::default()), |id| id == rule.id).is_empty();
     assert_eq!(Vec::from_iter(RULES.iter().filter(is_silent).map(|rule| rule.id)), NONE);
 }

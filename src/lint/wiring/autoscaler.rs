@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Flaw, WiringRule, World, is};
+use super::{Flaw, WiringRule, WiringWorld, is};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::report::Severity;
 
@@ -65,7 +65,7 @@ pub fn target_of(scaler: &Object) -> Option<ObjectId> {
     ))
 }
 
-pub fn check(scaler: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(scaler: &Object, world: &WiringWorld<'_>) -> Vec<Flaw> {
     let Some(target) = target_of(scaler) else { return Vec::new() };
     let (name, namespace) = (world.name(&target, scaler), scaler.namespace().unwrap_or_default());
     if world.lacks(&target) {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{Flaw, WiringRule, World, is};
+use super::{Flaw, WiringRule, WiringWorld, is};
 use crate::manifest::waits::made_for;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::report::Severity;
@@ -53,7 +53,7 @@ const ISSUERS: [&str; 3] = ["cert-manager.io/issuer", "cert-manager.io/cluster-i
 const TIME_TO_ISSUE: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Link {
+pub struct RouteLink {
     pub target: ObjectId,
     /// Of a Service: a number or a name.
     pub port: Option<Value>,
@@ -65,7 +65,7 @@ pub(super) fn is_router(object: &Object) -> bool {
 }
 
 /// What the object cannot route without.
-pub fn links_of(object: &Object) -> Vec<Link> {
+pub fn links_of(object: &Object) -> Vec<RouteLink> {
     let links = match object.kind_name() {
         _ if !is_router(object) => return Vec::new(),
         "Ingress" => of_ingress(object),
@@ -74,23 +74,23 @@ pub fn links_of(object: &Object) -> Vec<Link> {
     links.into_iter().unique().collect()
 }
 
-fn of_ingress(ingress: &Object) -> Vec<Link> {
+fn of_ingress(ingress: &Object) -> Vec<RouteLink> {
     let namespace = ingress.namespace().unwrap_or_default();
     let paths = ingress.items("spec.rules").iter().flat_map(|rule| rule.items("http.paths"));
     let backends = paths.map(|path| path.at("backend.service")).chain([ingress.at("spec.defaultBackend.service")]);
     // With this port name, AWS's controller reads the backend from an annotation.
     let services = backends.filter(|backend| backend.text("port.name") != "use-annotation").filter_map(|backend| {
         let port = [backend.at("port.number"), backend.at("port.name")].into_iter().find(|port| !port.is_null());
-        Some(Link { target: Kind::Service.named(namespace, backend.filled("name")?), port: port.cloned() })
+        Some(RouteLink { target: Kind::Service.named(namespace, backend.filled("name")?), port: port.cloned() })
     });
     let secrets = ingress.items("spec.tls").iter().filter_map(|tls| tls.filled("secretName"));
     let class =
         ingress.filled("spec.ingressClassName").map(|name| ObjectId::new(NETWORKING, "IngressClass", None, name));
     let others = secrets.map(|name| Kind::Secret.named(namespace, name)).chain(class);
-    services.chain(others.map(|target| Link { target, port: None })).collect()
+    services.chain(others.map(|target| RouteLink { target, port: None })).collect()
 }
 
-fn of_gateway_api(object: &Object) -> Vec<Link> {
+fn of_gateway_api(object: &Object) -> Vec<RouteLink> {
     // A reference to anything but the default kind is an implementation's own affair.
     let link = |reference: &Value, group: &str, kind: &str| {
         let is_default = reference.filled("kind").is_none_or(|given| given == kind)
@@ -98,7 +98,7 @@ fn of_gateway_api(object: &Object) -> Vec<Link> {
         let target =
             ObjectId::new(group, kind, reference.filled("namespace").or(object.namespace()), reference.filled("name")?);
         let port = reference.get("port").filter(|_| kind == "Service").cloned();
-        (is_default && reference["weight"] != 0).then_some(Link { target, port })
+        (is_default && reference["weight"] != 0).then_some(RouteLink { target, port })
     };
     let backends = object.items("spec.rules").iter().flat_map(|rule| rule.items("backendRefs"));
     let certificates = object.items("spec.listeners").iter().flat_map(|listener| listener.items("tls.certificateRefs"));
@@ -106,16 +106,16 @@ fn of_gateway_api(object: &Object) -> Vec<Link> {
     (backends.filter_map(|backend| link(backend, "", "Service")))
         .chain(certificates.filter_map(|certificate| link(certificate, "", "Secret")))
         .chain(object.items("spec.parentRefs").iter().filter_map(|parent| link(parent, GATEWAYS, "Gateway")))
-        .chain(class.map(|target| Link { target, port: None }))
+        .chain(class.map(|target| RouteLink { target, port: None }))
         .collect()
 }
 
-pub fn check(router: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(router: &Object, world: &WiringWorld<'_>) -> Vec<Flaw> {
     let targets = links_of(router).into_iter().map(|link| link.target).unique();
     targets.filter(|target| world.lacks(target)).filter_map(|target| flaw(router, target, world)).collect()
 }
 
-fn flaw(router: &Object, target: ObjectId, world: &World<'_>) -> Option<Flaw> {
+fn flaw(router: &Object, target: ObjectId, world: &WiringWorld<'_>) -> Option<Flaw> {
     let (mut evidence, kind) = (None, target.known_kind());
     let use_of_it = match kind {
         Kind::Service => "sends requests to",

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use x509_parser::pem::Pem;
 
-use super::{Flaw, WiringRule, World};
+use super::{Flaw, WiringRule, WiringWorld};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::report::{Severity, short_duration};
 
@@ -101,13 +101,13 @@ pub fn is_unreadable_certificate(secret: &Object) -> bool {
     pem_of(secret).is_some_and(|pem| chain(&pem).is_empty())
 }
 
-pub fn check(secret: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(secret: &Object, world: &WiringWorld<'_>) -> Vec<Flaw> {
     let chain = pem_of(secret).map(|pem| chain(&pem)).unwrap_or_default();
     let flaw = |(index, certificate): (usize, &Certificate)| flaw(secret, certificate, index == 0, world);
     Vec::from_iter(chain.iter().enumerate().find_map(flaw))
 }
 
-fn flaw(secret: &Object, certificate: &Certificate, is_leaf: bool, world: &World<'_>) -> Option<Flaw> {
+fn flaw(secret: &Object, certificate: &Certificate, is_leaf: bool, world: &WiringWorld<'_>) -> Option<Flaw> {
     let (Certificate { subject, start, end }, renewer) = (certificate, secret.annotation(RENEWED_BY));
     let left = end.duration_since(world.now);
     // cert-manager renews with a third of the life left, so an end that is near is its routine.

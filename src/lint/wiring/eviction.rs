@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Flaw, WiringRule, World, is, target_of};
+use super::{Flaw, WiringRule, WiringWorld, is, target_of};
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::{Severity, count};
 
@@ -49,7 +49,7 @@ $ kubectl lifecycle doctor -A
 ```",
 };
 
-pub fn check(budget: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(budget: &Object, world: &WiringWorld<'_>) -> Vec<Flaw> {
     if !is(budget, "policy", "PodDisruptionBudget") {
         return Vec::new();
     }
@@ -82,7 +82,7 @@ fn blocked_now(budget: &Object) -> Option<i64> {
 }
 
 /// The same from the manifests, for the fewest replicas that they allow.
-fn blocked_by_spec(budget: &Object, world: &World<'_>) -> Option<i64> {
+fn blocked_by_spec(budget: &Object, world: &WiringWorld<'_>) -> Option<i64> {
     let replicas = |workload: &Object| {
         let scaler = world.release.iter().find(|other| target_of(other) == Some(workload.id()));
         let fewest = scaler.map(|scaler| scaler.int("spec.minReplicas").or(scaler.int("spec.minReplicaCount")));

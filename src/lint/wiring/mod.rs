@@ -1,6 +1,6 @@
 //! Whether objects fit together: a Service and its pods, a route and its Service, a certificate and the date.
 //!
-//! `lint` runs these checks on manifests, and `doctor` on live objects. They differ only in the [`World`] they give.
+//! `lint` runs these checks on manifests, and `doctor` on live objects. They differ only in the [`WiringWorld`] they give.
 
 pub mod autoscaler;
 pub mod backends;
@@ -33,19 +33,19 @@ pub struct WiringRule {
     pub doctor_example: &'static str,
 }
 
-pub type Check = fn(&Object, &World<'_>) -> Vec<Flaw>;
+pub type WiringCheck = fn(&Object, &WiringWorld<'_>) -> Vec<Flaw>;
 
-pub enum Presence {
+pub enum ObjectPresence {
     Found(Object),
     Absent,
     Unknown,
 }
 
-pub struct World<'a> {
+pub struct WiringWorld<'a> {
     /// The objects of the release.
     pub release: &'a [&'a Object],
     pub pods: &'a Pods<'a>,
-    pub find: &'a dyn Fn(&ObjectId) -> Presence,
+    pub find: &'a dyn Fn(&ObjectId) -> ObjectPresence,
     /// If not, it is made of manifests, and others may supply what it lacks.
     pub is_live: bool,
     pub now: Timestamp,
@@ -75,13 +75,13 @@ impl Flaw {
     }
 }
 
-impl World<'_> {
+impl WiringWorld<'_> {
     fn found(&self, id: &ObjectId) -> Option<Object> {
-        if let Presence::Found(object) = (self.find)(id) { Some(object) } else { None }
+        if let ObjectPresence::Found(object) = (self.find)(id) { Some(object) } else { None }
     }
 
     fn lacks(&self, id: &ObjectId) -> bool {
-        matches!((self.find)(id), Presence::Absent)
+        matches!((self.find)(id), ObjectPresence::Absent)
     }
 
     /// How a sentence says that something is absent.

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::backends::{Link, links_of};
+use super::backends::{RouteLink, links_of};
 use super::selection::selects;
-use super::{Flaw, WiringRule, World};
+use super::{Flaw, WiringRule, WiringWorld};
 use crate::manifest::{Fields, Object};
 use crate::report::Severity;
 
@@ -58,7 +58,7 @@ $ kubectl lifecycle run update -f ./shop -n shop
 ```",
 };
 
-pub fn check(object: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(object: &Object, world: &WiringWorld<'_>) -> Vec<Flaw> {
     if selects(object) {
         let sources = world.pods.selected_by(object);
         return object.items("spec.ports").iter().filter_map(|port| of_target(object, port, &sources, world)).collect();
@@ -81,7 +81,7 @@ fn offering(name: &str, ports: &[String]) -> String {
     format!("{name} offers {}", if ports.is_empty() { "no port".to_owned() } else { ports.join(", ") })
 }
 
-fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &World<'_>) -> Option<Flaw> {
+fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &WiringWorld<'_>) -> Option<Flaw> {
     let target = Some(&port["targetPort"]).filter(|target| !target.is_null() && **target != "" && **target != 0);
     let target = target.unwrap_or(&port["port"]);
     let containers = || sources.iter().flat_map(|source| source.containers());
@@ -118,7 +118,7 @@ fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &World<
     Some(Flaw::new(severity, predicate, advice).evidence([offering(&source, &offers)]))
 }
 
-fn of_backend(router: &Object, link: &Link, world: &World<'_>) -> Option<Flaw> {
+fn of_backend(router: &Object, link: &RouteLink, world: &WiringWorld<'_>) -> Option<Flaw> {
     let (wanted, service) = (link.port.as_ref()?, world.found(&link.target)?);
     let (ports, key) = (service.items("spec.ports"), if wanted.is_string() { "name" } else { "port" });
     if service.text("spec.type") == "ExternalName" || ports.iter().any(|port| port[key] == *wanted) {

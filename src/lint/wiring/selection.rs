@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::pods::{has_label, labels_of, pairs};
-use super::{Flaw, WiringRule, World};
+use super::{Flaw, WiringRule, WiringWorld};
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::Severity;
@@ -82,13 +82,13 @@ pub(super) fn selects(service: &Object) -> bool {
     service.kind() == Kind::Service && service.text("spec.type") != "ExternalName" && service.pod_selector().is_some()
 }
 
-pub fn check(service: &Object, world: &World<'_>) -> Vec<Flaw> {
+pub fn check(service: &Object, world: &WiringWorld<'_>) -> Vec<Flaw> {
     let namespace = service.namespace().unwrap_or_default();
     let is_empty = selects(service) && world.pods.is_known(namespace) && world.pods.selected_by(service).is_empty();
     Vec::from_iter(is_empty.then(|| flaw(service, world)).flatten())
 }
 
-fn flaw(service: &Object, world: &World<'_>) -> Option<Flaw> {
+fn flaw(service: &Object, world: &WiringWorld<'_>) -> Option<Flaw> {
     let (selector, namespace) = (service.at("spec.selector"), service.namespace().unwrap_or_default());
     let near = nearest(service, world);
     let unmet = |source: &Object| pairs(selector).filter(|(key, value)| !has_label(source, key, value)).collect_vec();
@@ -136,7 +136,7 @@ fn flaw(service: &Object, world: &World<'_>) -> Option<Flaw> {
 }
 
 /// The workload or pod whose labels are most like the selector, if any has one of its keys or values.
-fn nearest<'w>(service: &Object, world: &'w World<'_>) -> Option<&'w Object> {
+fn nearest<'w>(service: &Object, world: &'w WiringWorld<'_>) -> Option<&'w Object> {
     let likeness = |source: &Object| {
         let labels = labels_of(source);
         let of_label = |(key, wanted): (&str, &str)| match labels[key].as_str() {
@@ -157,7 +157,7 @@ fn nearest<'w>(service: &Object, world: &'w World<'_>) -> Option<&'w Object> {
 }
 
 /// The custom resource of the release whose operator may start the pods.
-fn operated<'w>(service: &Object, near: Option<&Object>, world: &'w World<'_>) -> Option<&'w Object> {
+fn operated<'w>(service: &Object, near: Option<&Object>, world: &'w WiringWorld<'_>) -> Option<&'w Object> {
     let may_have_pods = |resource: &&Object| {
         resource.is_custom()
             && resource.pod_template().is_none()

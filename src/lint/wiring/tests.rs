@@ -5,19 +5,20 @@ use crate::manifest::fixtures;
 
 const EXPIRED: &str = include_str!("../../../tests/e2e/outages/expired.pem");
 
-fn flaws_at(now: &str, is_live: bool, check: Check, documents: &[String]) -> Vec<String> {
+fn flaws_at(now: &str, is_live: bool, check: WiringCheck, documents: &[String]) -> Vec<String> {
     let objects = fixtures(&documents.join("\n---\n"));
-    let find =
-        |id: &ObjectId| objects.iter().find(|one| one.id() == *id).cloned().map_or(Presence::Absent, Presence::Found);
+    let find = |id: &ObjectId| {
+        objects.iter().find(|one| one.id() == *id).cloned().map_or(ObjectPresence::Absent, ObjectPresence::Found)
+    };
     let (release, pods) = (Vec::from_iter(&objects), Pods::of(&objects, []));
-    let world = World { release: &release, pods: &pods, find: &find, is_live, now: now.parse().unwrap() };
+    let world = WiringWorld { release: &release, pods: &pods, find: &find, is_live, now: now.parse().unwrap() };
     let line = |flaw: Flaw| format!("{:?} {} {}", flaw.severity, flaw.predicate, flaw.evidence.join("; "));
     objects.iter().flat_map(|object| check(object, &world)).map(line).collect()
 }
 
 /// `expected` is the start and a part of the one flaw, or empty for none.
 #[track_caller]
-fn expect(is_live: bool, check: Check, documents: &[String], expected: &str) {
+fn expect(is_live: bool, check: WiringCheck, documents: &[String], expected: &str) {
     let found = flaws_at("2020-01-01T01:00:00Z", is_live, check, documents);
     match expected.split_once(' ') {
         None => assert_eq!(found, [""; 0]),

@@ -2,22 +2,22 @@
 
 use serde_json::Value;
 
-use super::shell::{Command, Shell, Surroundings};
-use super::{Hold, Index};
+use super::shell::{ScriptContext, ScriptReader, ShellCommand};
+use super::{Firmness, Index};
 use crate::manifest::{Fields, Kind, Object};
 
 /// Images whose entrypoint is a known program, by a part of their name.
 const ENTRYPOINTS: [(&str, &str); 4] =
     [("k8s-wait-for", "wait_for.sh"), ("kubectl", "kubectl"), ("dockerize", "dockerize"), ("wait4x", "wait4x")];
 
-pub struct Container<'a> {
+pub struct PodContainer<'a> {
     pub owner: &'a Object,
     pub index: &'a Index<'a>,
     spec: &'a Value,
     is_init: bool,
 }
 
-impl<'a> Container<'a> {
+impl<'a> PodContainer<'a> {
     pub fn all_of(owner: &'a Object, index: &'a Index<'a>) -> impl Iterator<Item = Self> {
         let inits = owner.pod_template().map_or(0, |pod| pod.items("spec.initContainers").len());
         owner.containers().enumerate().map(move |(place, spec)| Self { owner, index, spec, is_init: place < inits })
@@ -28,20 +28,20 @@ impl<'a> Container<'a> {
     }
 
     /// Whether the pod is held up while this container waits. With no probe, one that has started is ready.
-    pub fn hold(&self) -> Hold {
+    pub fn hold(&self) -> Firmness {
         let runs_to_an_end = match self.is_init {
             true => self.spec.text("restartPolicy") != "Always",
             false => !is_long_running(self.owner),
         };
         let is_probed = ["readinessProbe", "startupProbe"].iter().any(|probe| self.spec[probe].is_object());
         match (runs_to_an_end, is_probed) {
-            (true, _) => Hold::Certain,
-            (false, true) => Hold::Likely,
-            (false, false) => Hold::Never,
+            (true, _) => Firmness::Certain,
+            (false, true) => Firmness::Likely,
+            (false, false) => Firmness::Never,
         }
     }
 
-    pub fn commands(&self, shell: &mut Shell) -> Vec<Command> {
+    pub fn commands(&self, shell: &mut ScriptReader) -> Vec<ShellCommand> {
         let (command, arguments) = (self.spec.texts("command"), self.spec.texts("args"));
         let image = self.spec.text("image").rsplit('/').next().unwrap_or_default();
         let entrypoint = ENTRYPOINTS.iter().find(|(name, _)| command.is_empty() && image.contains(name));
@@ -76,7 +76,7 @@ impl<'a> Container<'a> {
     }
 }
 
-impl Surroundings for Container<'_> {
+impl ScriptContext for PodContainer<'_> {
     fn variable(&self, name: &str) -> Option<&str> {
         let Some(variable) = self.spec.items("env").iter().rfind(|variable| variable.text("name") == name) else {
             return self.spec.items("envFrom").iter().rev().find_map(|source| {

@@ -1,7 +1,7 @@
 //! A kubectl command line, taken apart.
 
 use super::detect::is_in;
-use super::shell::{Command, is_known};
+use super::shell::{ShellCommand, is_known};
 
 /// Flags whose value may be the next word.
 const VALUED: &str = "-n --namespace -l --selector -o --output -f --filename -k --kustomize -p --patch -c --container \
@@ -28,7 +28,7 @@ pub struct Operand<'a> {
 
 impl<'a> Kubectl<'a> {
     /// `None` for another program, and for a call that may be meant for another cluster or user.
-    pub fn parse(command: &'a Command) -> Option<Self> {
+    pub fn parse(command: &'a ShellCommand) -> Option<Self> {
         if !matches!(command.program.as_str(), "kubectl" | "oc") {
             return None;
         }

@@ -16,19 +16,19 @@ pub use detect::{made_for, names_a_service, unreadable_annotation};
 use foldhash::HashMap;
 pub use index::Index;
 pub use kubectl::{Kubectl, Operand};
-pub use resources::{Resource, Resources};
-pub use shell::{Command, Repeat, is_known};
-pub use wait::{Awaited, Hold, Via, Wait};
+pub use resources::{NamedKind, Resources};
+pub use shell::{Repeat, ShellCommand, is_known};
+pub use wait::{Firmness, Via, WaitEdge, WaitGoal};
 
-use self::container::Container;
+use self::container::PodContainer;
 use self::detect::migration;
-use self::shell::Shell;
+use self::shell::ScriptReader;
 use super::{Object, ObjectId, keys};
 
 /// Edges lead from an object to those it cannot become ready, or finish, without.
 #[derive(Debug, Default)]
 pub struct WaitGraph {
-    nodes: HashMap<ObjectId, Node>,
+    nodes: HashMap<ObjectId, WaitNode>,
     migration_waits: Vec<MigrationWait>,
 }
 
@@ -60,8 +60,8 @@ impl MigrationWait {
 }
 
 #[derive(Debug, Default)]
-struct Node {
-    waits: Vec<Wait>,
+struct WaitNode {
+    waits: Vec<WaitEdge>,
     /// Hooks of different events, and a plan's phases, may each have their own version of an object.
     versions: Vec<(Object, Conduct)>,
 }
@@ -69,9 +69,9 @@ struct Node {
 /// What one version of an object does, as far as its manifest shows.
 #[derive(Debug, Default)]
 pub struct Conduct {
-    pub waits: Vec<Wait>,
+    pub waits: Vec<WaitEdge>,
     /// The calls of kubectl in its containers, and in the scripts that they mount.
-    pub kubectl: Vec<Command>,
+    pub kubectl: Vec<ShellCommand>,
     /// What those calls, or its operator, create that no manifest defines.
     pub makes: Vec<ObjectId>,
 }
@@ -79,10 +79,10 @@ pub struct Conduct {
 impl Conduct {
     const NONE: &Self = &Self { waits: Vec::new(), kubectl: Vec::new(), makes: Vec::new() };
 
-    fn of(object: &Object, index: &Index<'_>, shell: &mut Shell) -> Self {
+    fn of(object: &Object, index: &Index<'_>, shell: &mut ScriptReader) -> Self {
         let mut conduct = Self { waits: detect::in_object(object, index), ..Self::default() };
         conduct.makes.extend(detect::made_for(object).filter(|made| index.get(made).is_none()));
-        for container in Container::all_of(object, index) {
+        for container in PodContainer::all_of(object, index) {
             let commands = container.commands(shell);
             conduct.waits.extend(detect::in_container(&container, &commands));
             let made = commands.iter().filter_map(|command| detect::made_by(command, &container));
@@ -100,7 +100,7 @@ impl WaitGraph {
     /// The objects must have been placed in their namespaces. They may be live ones.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let objects: Vec<_> = objects.into_iter().collect();
-        let (index, mut shell, mut graph) = (Index::of(&objects), Shell::default(), Self::default());
+        let (index, mut shell, mut graph) = (Index::of(&objects), ScriptReader::default(), Self::default());
         graph.migration_waits = MigrationWait::among(&objects);
         for object in objects {
             let conduct = Conduct::of(object, &index, &mut shell);
@@ -118,12 +118,14 @@ impl WaitGraph {
         match waits.first_mut() {
             Some(wait) if wait.targets.last() == Some(&maker) => {}
             Some(wait) => wait.targets.push(maker),
-            None => waits.push(Wait { hold: Hold::Likely, ..Wait::on(maker, Awaited::Exists, Via::Maker) }),
+            None => {
+                waits.push(WaitEdge { hold: Firmness::Likely, ..WaitEdge::on(maker, WaitGoal::Exists, Via::Maker) })
+            }
         }
     }
 
     /// What the object itself waits for. A target that is named need not be among the graph's objects.
-    pub fn waits_of(&self, id: &ObjectId) -> &[Wait] {
+    pub fn waits_of(&self, id: &ObjectId) -> &[WaitEdge] {
         self.nodes.get(id).map_or(&[], |node| &node.waits)
     }
 
@@ -153,7 +155,7 @@ impl WaitGraph {
         let mut reached_from = HashMap::from_iter([(start, None)]);
         let mut queue = VecDeque::from([start]);
         while let Some(current) = queue.pop_front() {
-            for wait in self.waits_of(current).iter().filter(|wait| wait.hold != Hold::Never) {
+            for wait in self.waits_of(current).iter().filter(|wait| wait.hold != Firmness::Never) {
                 for next in wait.targets.iter().filter(|next| *next != start) {
                     if is_goal(next) {
                         let back = std::iter::successors(Some(current), |id| reached_from.get(id).copied().flatten());
@@ -177,7 +179,7 @@ impl WaitGraph {
     pub fn next_links(&self, is_goal: impl Fn(&ObjectId) -> bool) -> HashMap<&ObjectId, &ObjectId> {
         let (mut waiters, mut queue) = (HashMap::<_, Vec<_>>::default(), VecDeque::new());
         for (id, node) in &self.nodes {
-            for wait in node.waits.iter().filter(|wait| wait.hold != Hold::Never) {
+            for wait in node.waits.iter().filter(|wait| wait.hold != Firmness::Never) {
                 for target in &wait.targets {
                     if is_goal(target) {
                         queue.push_back((id, target));
@@ -203,12 +205,12 @@ impl WaitGraph {
     }
 
     /// Whether whoever has this wait also waits for all that its `target` waits for.
-    fn passes_through(&self, wait: &Wait, target: &ObjectId) -> bool {
-        wait.until == Awaited::Ready || self.waits_of(target).first().is_some_and(|first| first.via == Via::Maker)
+    fn passes_through(&self, wait: &WaitEdge, target: &ObjectId) -> bool {
+        wait.until == WaitGoal::Ready || self.waits_of(target).first().is_some_and(|first| first.via == Via::Maker)
     }
 }
 
-fn keep_firmest(waits: &mut Vec<Wait>) {
+fn keep_firmest(waits: &mut Vec<WaitEdge>) {
     waits.sort();
     waits.dedup_by(|weaker, kept| weaker.targets == kept.targets && weaker.until == kept.until);
 }

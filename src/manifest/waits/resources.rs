@@ -45,14 +45,14 @@ const BUILT_IN: &[(&str, &str, &str, bool)] = &[
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Resource {
+pub struct NamedKind {
     pub group: String,
     pub kind: String,
     pub plural: String,
     pub is_namespaced: bool,
 }
 
-impl Resource {
+impl NamedKind {
     pub fn known_kind(&self) -> Kind {
         Kind::of(&self.group, &self.kind)
     }
@@ -65,7 +65,7 @@ impl Resource {
 /// The built-in kinds, then those that some CRDs define, then those of the other objects.
 #[derive(Debug, Default)]
 pub struct Resources {
-    by_name: HashMap<String, Vec<Resource>>,
+    by_name: HashMap<String, Vec<NamedKind>>,
 }
 
 impl Resources {
@@ -87,12 +87,12 @@ impl Resources {
     }
 
     /// Takes `sts`, `Deployment`, `jobs.batch` and `jobs.v1.batch`.
-    pub fn named(&self, name: &str) -> Option<&Resource> {
+    pub fn named(&self, name: &str) -> Option<&NamedKind> {
         let name = name.to_lowercase();
         let (name, qualifier) = name.split_once('.').unwrap_or((&name, ""));
         let after_version = qualifier.split_once('.').map(|(_, group)| group);
         let fits =
-            |resource: &&Resource| resource.group.starts_with(qualifier) || after_version == Some(&resource.group);
+            |resource: &&NamedKind| resource.group.starts_with(qualifier) || after_version == Some(&resource.group);
         self.by_name.get(name)?.iter().find(fits)
     }
 
@@ -107,7 +107,7 @@ impl Resources {
         for name in aliases.into_iter().chain([kind, plural]) {
             let known = self.by_name.entry(name.to_lowercase()).or_default();
             if !known.iter().any(|resource| resource.group == group) {
-                known.push(Resource { group: group.into(), kind: kind.into(), plural: plural.into(), is_namespaced });
+                known.push(NamedKind { group: group.into(), kind: kind.into(), plural: plural.into(), is_namespaced });
             }
         }
     }

@@ -45,7 +45,7 @@ fn app() -> ObjectId {
 }
 
 fn waits(graph: &WaitGraph) -> String {
-    let describe = |wait: &Wait| {
+    let describe = |wait: &WaitEdge| {
         let targets: Vec<_> = wait.targets.iter().map(|target| target.seen_from("ns")).collect();
         format!("{} {:?} {:?}", targets.join("|"), wait.until, wait.hold)
     };

@@ -3,16 +3,16 @@
 use crate::manifest::{Object, ObjectId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Wait {
+pub struct WaitEdge {
     /// Any one of these will do. There are several only where labels pick them, and never none.
     pub targets: Vec<ObjectId>,
-    pub until: Awaited,
-    pub hold: Hold,
+    pub until: WaitGoal,
+    pub hold: Firmness,
     pub via: Via,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Awaited {
+pub enum WaitGoal {
     Exists,
     /// Ready, or for a Job complete.
     Ready,
@@ -20,7 +20,7 @@ pub enum Awaited {
 
 /// Whether the wait keeps its object from becoming ready, or finishing. Ordered from the firmest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hold {
+pub enum Firmness {
     Certain,
     /// The script may take another path, or give up and carry on.
     Likely,
@@ -42,13 +42,13 @@ pub enum Via {
     Maker,
 }
 
-impl Wait {
-    pub(super) fn on(target: ObjectId, until: Awaited, via: Via) -> Self {
-        Self { targets: vec![target], until, hold: Hold::Certain, via }
+impl WaitEdge {
+    pub(super) fn on(target: ObjectId, until: WaitGoal, via: Via) -> Self {
+        Self { targets: vec![target], until, hold: Firmness::Certain, via }
     }
 
-    pub(super) fn on_any<'a>(objects: impl IntoIterator<Item = &'a Object>, until: Awaited, via: Via) -> Option<Self> {
+    pub(super) fn on_any<'a>(objects: impl IntoIterator<Item = &'a Object>, until: WaitGoal, via: Via) -> Option<Self> {
         let targets: Vec<_> = objects.into_iter().map(Object::id).collect();
-        (!targets.is_empty()).then_some(Self { targets, until, hold: Hold::Certain, via })
+        (!targets.is_empty()).then_some(Self { targets, until, hold: Firmness::Certain, via })
     }
 }

@@ -6,7 +6,7 @@ use base64::prelude::*;
 use granit_parser::{Event, ScalarStyle, ScanError, Tag};
 use serde_json::{Map, Value};
 
-use super::load::{Document, Loaded};
+use super::load::{Document, YamlStream};
 use super::scalar;
 use crate::report::{Failure, Location, Result};
 
@@ -19,18 +19,18 @@ pub const MAPPING_COST: usize = 640;
 
 /// Which part of a file a text is.
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct FilePart {
     pub lines_before: usize,
     /// How many parts there are.
     pub of: usize,
 }
 
-impl Part {
+impl FilePart {
     pub const WHOLE: Self = Self { lines_before: 0, of: 1 };
 }
 
 /// The inner error is one of syntax.
-pub fn build(text: &str, file: &Location, part: Part) -> Result<Result<Loaded, ScanError>> {
+pub fn build(text: &str, file: &Location, part: FilePart) -> Result<Result<YamlStream, ScanError>> {
     let (stack, anchors, loaded) = Default::default();
     let mut builder = Builder { file, sharers: part.of, stack, anchors, cost: 0, alias_cost: 0, loaded };
     for parsed in super::parser(text) {
@@ -44,23 +44,23 @@ pub fn build(text: &str, file: &Location, part: Part) -> Result<Result<Loaded, S
 }
 
 #[derive(Clone)]
-struct Node {
+struct SizedValue {
     value: Value,
     cost: usize,
     depth: usize,
 }
 
-enum Key {
+enum MappingKey {
     Merge,
     Named(String),
 }
 
 /// A collection whose end has not been read.
 struct Open {
-    node: Node,
+    node: SizedValue,
     anchor: usize,
     line: usize,
-    key: Option<Key>,
+    key: Option<MappingKey>,
     /// Keys that a merge brought, which may be overridden without a warning.
     merged: BTreeSet<String>,
 }
@@ -70,10 +70,10 @@ struct Builder<'a> {
     /// How many builders share the limits on memory.
     sharers: usize,
     stack: Vec<Open>,
-    anchors: HashMap<usize, Node>,
+    anchors: HashMap<usize, SizedValue>,
     cost: usize,
     alias_cost: usize,
-    loaded: Loaded,
+    loaded: YamlStream,
 }
 
 impl Builder<'_> {
@@ -83,12 +83,12 @@ impl Builder<'_> {
                 if let Some(open) = self.stack.last_mut().filter(|open| open.wants_key())
                     && (text.as_ref(), style) == ("<<", ScalarStyle::Plain)
                 {
-                    open.key = Some(Key::Merge);
+                    open.key = Some(MappingKey::Merge);
                     return Ok(());
                 }
                 let cost = self.spend(VALUE_COST + text.len())?;
                 let value = scalar_value(text.into_owned(), style, tag.as_deref())?;
-                self.finish(Node { value, cost, depth: 0 }, anchor, line)
+                self.finish(SizedValue { value, cost, depth: 0 }, anchor, line)
             }
             Event::Alias(anchor) => {
                 let cost = self.anchors.get(&anchor).ok_or("an alias refers to the value that holds it")?.cost;
@@ -120,20 +120,20 @@ impl Builder<'_> {
     }
 
     fn open(&mut self, value: Value, cost: usize, anchor: usize, line: usize) -> Result<(), String> {
-        let node = Node { value, cost: self.spend(cost)?, depth: 1 };
+        let node = SizedValue { value, cost: self.spend(cost)?, depth: 1 };
         self.check_depth(&node)?;
         self.stack.push(Open { node, anchor, line, key: None, merged: BTreeSet::new() });
         Ok(())
     }
 
-    fn check_depth(&self, node: &Node) -> Result<(), String> {
+    fn check_depth(&self, node: &SizedValue) -> Result<(), String> {
         if self.stack.len() + node.depth > MAX_DEPTH {
             return Err(too_deep());
         }
         Ok(())
     }
 
-    fn finish(&mut self, node: Node, anchor: usize, line: usize) -> Result<(), String> {
+    fn finish(&mut self, node: SizedValue, anchor: usize, line: usize) -> Result<(), String> {
         self.check_depth(&node)?;
         if anchor != 0 {
             self.spend(node.cost)?;
@@ -159,17 +159,17 @@ impl Open {
     }
 
     /// Returns the key if it was there already.
-    fn add(&mut self, child: Node) -> Result<Option<String>, String> {
+    fn add(&mut self, child: SizedValue) -> Result<Option<String>, String> {
         self.node.cost += child.cost;
         self.node.depth = self.node.depth.max(child.depth + 1);
         match (&mut self.node.value, self.key.take()) {
             (Value::Array(items), _) => items.push(child.value),
-            (Value::Object(entries), Some(Key::Named(key))) => {
+            (Value::Object(entries), Some(MappingKey::Named(key))) => {
                 let repeated = (entries.contains_key(&key) && !self.merged.remove(&key)).then(|| key.clone());
                 entries.insert(key, child.value);
                 return Ok(repeated);
             }
-            (Value::Object(entries), Some(Key::Merge)) => {
+            (Value::Object(entries), Some(MappingKey::Merge)) => {
                 let sources = match child.value {
                     Value::Array(sources) => sources,
                     source => vec![source],
@@ -181,7 +181,7 @@ impl Open {
                     entries.extend(source);
                 }
             }
-            _ => self.key = Some(Key::Named(key_text(child.value)?)),
+            _ => self.key = Some(MappingKey::Named(key_text(child.value)?)),
         }
         Ok(None)
     }

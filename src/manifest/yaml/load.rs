@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use granit_parser::ErrorKind;
 use serde_json::Value;
 
-use super::build::{MAPPING_COST, MAX_COST, Part, VALUE_COST, build, too_deep};
+use super::build::{FilePart, MAPPING_COST, MAX_COST, VALUE_COST, build, too_deep};
 use crate::report::{Failure, Location, Result};
 
 /// The bytes that may be parsed again after repairing a comment.
@@ -20,7 +20,7 @@ pub struct Document {
 }
 
 #[derive(Debug, Default)]
-pub struct Loaded {
+pub struct YamlStream {
     /// Without the empty ones.
     pub documents: Vec<Document>,
     pub warnings: Vec<String>,
@@ -40,16 +40,16 @@ fn syntax_hint(text: &str, line: usize) -> String {
 }
 
 /// Reads a stream of YAML documents, or of JSON objects.
-pub fn load(text: &str, file: &Location) -> Result<Loaded> {
+pub fn load(text: &str, file: &Location) -> Result<YamlStream> {
     if let Some(documents) = json_stream(text) {
-        return Ok(Loaded { documents, warnings: Vec::new() });
+        return Ok(YamlStream { documents, warnings: Vec::new() });
     }
     if let Some(loaded) = in_halves(text, file) {
         return Ok(loaded);
     }
     let (mut text, mut reread) = (Cow::Borrowed(text), 0);
     loop {
-        let error = match build(&text, file, Part::WHOLE)? {
+        let error = match build(&text, file, FilePart::WHOLE)? {
             Ok(loaded) => return Ok(loaded),
             Err(error) => error,
         };
@@ -73,10 +73,10 @@ pub fn load(text: &str, file: &Location) -> Result<Loaded> {
 
 /// Parsing is half of the work on a large rendering, and its documents do not depend on each other. `None` on any
 /// trouble, which a pass over the whole then explains.
-fn in_halves(text: &str, file: &Location) -> Option<Loaded> {
+fn in_halves(text: &str, file: &Location) -> Option<YamlStream> {
     let middle = Some(text.floor_char_boundary(text.len() / 2)).filter(|_| text.len() > LARGE)?;
     let (first, second) = text.split_at_checked(middle + text.get(middle..)?.find("\n---\n")? + 1)?;
-    let half = |text, lines_before| build(text, file, Part { lines_before, of: 2 }).ok()?.ok();
+    let half = |text, lines_before| build(text, file, FilePart { lines_before, of: 2 }).ok()?.ok();
     std::thread::scope(|scope| {
         let second =
             std::thread::Builder::new().spawn_scoped(scope, || half(second, first.matches('\n').count())).ok()?;
@@ -128,7 +128,7 @@ mod tests {
 
     use super::*;
 
-    fn loaded(text: &str) -> Result<Loaded> {
+    fn loaded(text: &str) -> Result<YamlStream> {
         load(text, &Location::file("f"))
     }
 
@@ -178,7 +178,8 @@ mod tests {
     #[test]
     fn a_large_stream_reads_the_same_in_halves() {
         let text = format!("{}a: 1\na: 2\n", format!("a: {}\n---\n", "x".repeat(1000)).repeat(600));
-        let (halves, whole) = (in_halves(&text, &Location::file("f")), build(&text, &Location::file("f"), Part::WHOLE));
+        let (halves, whole) =
+            (in_halves(&text, &Location::file("f")), build(&text, &Location::file("f"), FilePart::WHOLE));
         assert_eq!(format!("{:?}", halves.unwrap()), format!("{:?}", whole.unwrap().unwrap()));
         assert!(loaded(&format!("{text} b: 1")).unwrap_err().message.starts_with("f:1203: invalid YAML"));
     }

@@ -9,7 +9,7 @@ mod scalar;
 pub use build::MAX_COST;
 pub use emit::{to_stream, to_string};
 pub use load::{has_too_many_values, load};
-pub use outline::Outline;
+pub use outline::YamlOutline;
 
 /// Comments are not wanted, and with them on the parser limits how many may stand in a row.
 fn parser(text: &str) -> granit_parser::Parser<'_, granit_parser::StrInput<'_>> {

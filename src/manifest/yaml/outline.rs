@@ -8,14 +8,14 @@ use crate::report::Location;
 
 /// Lines by path, where a path reads `manifest_plan.init[0].action`.
 #[derive(Debug, Default)]
-pub struct Outline(HashMap<String, usize>);
+pub struct YamlOutline(HashMap<String, usize>);
 
 enum Parent {
     Sequence { path: String, next: usize },
     Mapping { path: String, value_path: Option<String> },
 }
 
-impl Outline {
+impl YamlOutline {
     /// Covers as much of the text as parses.
     pub fn of(text: &str) -> Self {
         let (mut lines, mut parents) = (HashMap::new(), Vec::new());
@@ -68,7 +68,7 @@ mod tests {
 
     #[test]
     fn finds_keys_items_and_the_nearest_ancestor() {
-        let outline = Outline::of("a:\n  - x: 1\n  - x: 2\n    z:\n      - 3\n");
+        let outline = YamlOutline::of("a:\n  - x: 1\n  - x: 2\n    z:\n      - 3\n");
         let lines = ["a", "a[1]", "a[1].z", "a[1].z[0]", "a[1].missing"].map(|path| outline.line(path));
         assert_eq!(lines, [1, 3, 4, 5, 3].map(Some));
     }

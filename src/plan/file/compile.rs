@@ -13,11 +13,11 @@ use super::inline;
 use super::library::{CustomAction, Library};
 use super::params::TimeoutParams;
 use super::steps::{Call, Declared, StepKind};
-use super::template::{Scope, Strictness};
+use super::template::{ArgumentScope, Strictness};
 use super::written::WrittenStep;
 use crate::manifest::{Fields, Object};
-use crate::plan::{Action, Effect, Executable, Hook, Hooks, Phase, Step, in_run_order};
 use crate::plan::{Arguments, Parameter, RunInput, mask_of};
+use crate::plan::{Effect, Executable, Hook, HookSource, Phase, Step, StepAction, in_run_order};
 use crate::report::{Failure, Result, abridge};
 
 pub struct Compiler<'a, 'b> {
@@ -97,7 +97,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
         Ok(())
     }
 
-    fn scope_of(&mut self, phase: &str, parameters: &[Parameter]) -> Scope {
+    fn scope_of(&mut self, phase: &str, parameters: &[Parameter]) -> ArgumentScope {
         let Some(RunInput { arguments, .. }) = self.run.filter(|run| run.phase == phase) else {
             let stand_in = |one: &Parameter| {
                 (
@@ -107,7 +107,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
             };
             let arguments = parameters.iter().map(stand_in).collect();
             let defaults = parameters.iter().filter_map(|one| Some((one.name.clone(), one.default.clone()?))).collect();
-            return Scope { arguments, mask: mask_of(parameters, &defaults), is_rehearsal: true };
+            return ArgumentScope { arguments, mask: mask_of(parameters, &defaults), is_rehearsal: true };
         };
         let is_typed = |one: &&Parameter| one.default.as_ref() != arguments.get(&one.name);
         self.given = parameters
@@ -115,7 +115,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
             .filter(is_typed)
             .filter_map(|one| arguments.get(&one.name).map(Fields::unquoted))
             .collect();
-        Scope { arguments: arguments.clone(), mask: mask_of(parameters, arguments), is_rehearsal: false }
+        ArgumentScope { arguments: arguments.clone(), mask: mask_of(parameters, arguments), is_rehearsal: false }
     }
 
     /// `caller` starts the ids of steps that a `run-phase` brings in.
@@ -142,7 +142,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
             }
             declared => declared?,
         };
-        let action = Action::new(&name, effects);
+        let action = StepAction::new(&name, effects);
         let subject = (subject.or(written.file_name().map(str::to_owned)))
             .unwrap_or_else(|| abridge(&action.targets().unwrap_or_default().queries, 3));
         let subject = written.library.scope.mask.applied(subject);
@@ -166,7 +166,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
             _ = [("pre", &step.pre), ("post", &step.post), ("on_failure", &step.on_failure)]
                 .map(|(field, steps)| self.steps(steps.as_deref(), &format!("{path}.{field}"), caller));
             self.library.lack = lack;
-            return Ok(Step { action: Action::new(&name, Vec::new()), is_ruled_out: true, ..made });
+            return Ok(Step { action: StepAction::new(&name, Vec::new()), is_ruled_out: true, ..made });
         }
         made.pre = self.steps(step.pre.as_deref(), &format!("{path}.pre"), caller)?;
         made.post = call.map(|call| self.call(&call, step, path, &id)).transpose()?.unwrap_or_default();
@@ -259,7 +259,7 @@ fn declare_custom(written: &mut WrittenStep<'_, '_>, name: &str, custom: CustomA
     let path = match custom {
         CustomAction::Objects(objects) => {
             let hooks: Vec<_> = objects.into_iter().map(|object| Hook::new(object, Vec::new())).collect();
-            let hooks = Hooks::Custom { name: name.into(), hooks: in_run_order(&hooks) };
+            let hooks = HookSource::Custom { name: name.into(), hooks: in_run_order(&hooks) };
             return Ok(Declared::new(Effect::RunHooks(hooks), written.params::<TimeoutParams>()?.timeout));
         }
         CustomAction::Program(Program::Runnable(path)) => Some(path),

@@ -14,7 +14,7 @@ pub(super) const HELM_READING: &str = ".values-as-helm";
 
 /// What is in a folder.
 #[derive(Debug, Default)]
-pub struct Listing {
+pub struct FolderListing {
     /// In order.
     pub files: Vec<String>,
     /// What could not be looked into, and so may hold manifests.
@@ -23,7 +23,7 @@ pub struct Listing {
     pub passed_over: Vec<String>,
 }
 
-impl Listing {
+impl FolderListing {
     /// For a folder that is applied as a whole, where a manifest that is skipped is an object that is pruned.
     pub fn whole(self) -> Result<Self> {
         self.faults.first().cloned().map_or(Ok(self), Err)
@@ -44,7 +44,7 @@ pub trait Folder {
 
     /// The files in `directory` (`""` is the plan's own), down to `depth` levels. Anything deeper is a fault, unless
     /// only one level is asked for.
-    fn list(&self, directory: &str, depth: usize) -> Listing;
+    fn list(&self, directory: &str, depth: usize) -> FolderListing;
 
     /// How the plan's own `values` are read.
     fn reading(&self) -> Reading;
@@ -85,11 +85,11 @@ impl Folder for StoredPlan {
         Ok(self.files.get(path).cloned())
     }
 
-    fn list(&self, directory: &str, depth: usize) -> Listing {
+    fn list(&self, directory: &str, depth: usize) -> FolderListing {
         let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
         let is_inside = |rest: &str| !rest.starts_with(['.', '/']) && rest.matches('/').count() < depth;
         let files = self.files.keys().filter(|path| path.strip_prefix(&prefix).is_some_and(is_inside));
-        Listing { files: files.cloned().collect(), ..Listing::default() }
+        FolderListing { files: files.cloned().collect(), ..FolderListing::default() }
     }
 
     fn reading(&self) -> Reading {

@@ -69,7 +69,7 @@ pub struct StepFormat {
     /// The title to show, in place of the generated one.
     pub name: Option<String>,
     /// A Jinja expression. The step is skipped if it is false.
-    pub when: Option<Condition>,
+    pub when: Option<WhenFormat>,
     /// How many more times to try, with a growing pause.
     pub retries: Option<u32>,
     /// A sentence that the user has to agree to before the run starts.
@@ -80,7 +80,8 @@ pub struct StepFormat {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected an expression such as `values.replicas > 1`")]
-pub enum Condition {
+#[schemars(rename = "Condition")]
+pub enum WhenFormat {
     Fixed(bool),
     Expression(String),
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
-use super::folder::{Folder, Listing, Program, StoredPlan};
+use super::folder::{Folder, FolderListing, Program, StoredPlan};
 use crate::plan::values::Reading;
 use crate::report::{Location, Result};
 
@@ -37,7 +37,7 @@ impl Folder for Reopened<'_> {
         self.0.read(path)
     }
 
-    fn list(&self, directory: &str, depth: usize) -> Listing {
+    fn list(&self, directory: &str, depth: usize) -> FolderListing {
         self.0.list(directory, depth)
     }
 

@@ -10,14 +10,14 @@ use crate::report::{Failure, Location, Result, abridge};
 /// Gives steps that name no targets their parent's. Failing that, `wait-ready` takes what the phase
 /// has touched so far, and then the plan's `workloads`.
 pub fn infer_targets(phase: &mut Phase, workloads: Targets) -> Result<()> {
-    Walk::through(&mut phase.steps, None, (describe(&workloads), Touched::whole(workloads)))
+    TargetInference::through(&mut phase.steps, None, (describe(&workloads), Touched::whole(workloads)))
 }
 
 pub fn no_targets(action: &str, at: &Location) -> Failure {
     Failure::input(at, format!("`{action}` has no targets")).hint("add `file`, or `params.resources`")
 }
 
-struct Walk {
+struct TargetInference {
     log: Arc<[Touch]>,
     position: usize,
     /// How much of the log the waits for readiness, and those for a condition, have covered.
@@ -27,7 +27,7 @@ struct Walk {
     workloads: (String, Touched),
 }
 
-impl Walk {
+impl TargetInference {
     fn through(steps: &mut [Step], parent: Option<&Targets>, workloads: (String, Touched)) -> Result<()> {
         let log =
             Step::in_order(steps).into_iter().flat_map(|step| &step.action.effects).filter_map(Touch::of).collect();

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::folder::{Folder, Listing, Program, StoredPlan};
-use super::template::{Context, Scope, Strictness};
+use super::folder::{Folder, FolderListing, Program, StoredPlan};
+use super::template::{ArgumentScope, Renderer, Strictness};
 use crate::manifest::{self, Kind, Object, Scopes, keys};
 use crate::plan::Hook;
 use crate::report::{Failure, Location, Result};
@@ -17,12 +17,12 @@ const MAX_DEPTH: usize = 8;
 
 pub struct Library<'a> {
     pub folder: &'a dyn Folder,
-    pub context: &'a Context,
+    pub context: &'a Renderer,
     pub namespace: &'a str,
     /// The annotations that the plan's `readiness` gives each kind.
     pub readiness: Vec<(String, &'static str, String)>,
     /// That of the steps being compiled.
-    pub scope: Scope,
+    pub scope: ArgumentScope,
     /// The templates that use `args` or `run`. They are rendered for each step, and are no part of the release.
     per_run: HashSet<String>,
     /// The manifests that steps name, by path.
@@ -40,7 +40,7 @@ pub struct Library<'a> {
 }
 
 /// What the plan's folder turned out to hold.
-pub struct Found {
+pub struct FolderContents {
     pub objects: Vec<Object>,
     pub unused: Vec<Location>,
     pub stored: StoredPlan,
@@ -54,7 +54,7 @@ pub enum CustomAction {
 }
 
 impl<'a> Library<'a> {
-    pub fn new(folder: &'a dyn Folder, path: &str, text: &str, context: &'a Context, namespace: &'a str) -> Self {
+    pub fn new(folder: &'a dyn Folder, path: &str, text: &str, context: &'a Renderer, namespace: &'a str) -> Self {
         let files = [(path.to_owned(), text.to_owned())].into();
         let stored = StoredPlan { path: path.to_owned(), files, ..StoredPlan::default() };
         let (named, definitions, unrendered, lack, warnings) = Default::default();
@@ -129,7 +129,7 @@ impl<'a> Library<'a> {
     }
 
     /// Adds the hooks of manifests that no step names, since only an event runs them.
-    pub fn finish(mut self) -> Result<Found> {
+    pub fn finish(mut self) -> Result<FolderContents> {
         let mut first_files = HashMap::new();
         let mut objects = Vec::new();
         // Phases may each have their own version of an object. Repeats within a file are for lint to see.
@@ -138,7 +138,7 @@ impl<'a> Library<'a> {
                 .extend(read.iter().filter(|object| *first_files.entry(object.id()).or_insert(path) == path).cloned());
         }
         let mut unused = Vec::new();
-        let Listing { files, mut faults, .. } = self.manifests_in_reach();
+        let FolderListing { files, mut faults, .. } = self.manifests_in_reach();
         for path in files {
             if self.named.contains_key(&path) {
                 continue;
@@ -158,7 +158,12 @@ impl<'a> Library<'a> {
             objects.extend(hooks);
         }
         self.warnings.extend(faults.iter().map(|fault| format!("{fault}. If it holds a hook, that hook will not run")));
-        Ok(Found { objects, unused, stored: self.stored, warnings: self.warnings.into_iter().unique().collect() })
+        Ok(FolderContents {
+            objects,
+            unused,
+            stored: self.stored,
+            warnings: self.warnings.into_iter().unique().collect(),
+        })
     }
 
     fn resolve(&mut self, name: &str, named_at: &Location) -> Result<Vec<String>> {
@@ -192,7 +197,7 @@ impl<'a> Library<'a> {
             .hint("create that file, or correct the step's `file`"))
     }
 
-    fn manifests_in(&self, directory: &str, depth: usize) -> Listing {
+    fn manifests_in(&self, directory: &str, depth: usize) -> FolderListing {
         let mut listing = self.folder.list(directory, depth);
         listing.files.retain(|path| {
             stem(path) != path && *path != self.stored.path && (!directory.is_empty() || !path.starts_with("actions/"))
@@ -200,8 +205,8 @@ impl<'a> Library<'a> {
         listing
     }
 
-    fn manifests_in_reach(&self) -> Listing {
-        let mut all = Listing::default();
+    fn manifests_in_reach(&self) -> FolderListing {
+        let mut all = FolderListing::default();
         for directory in DIRECTORIES {
             let listing = self.manifests_in(directory, if directory.is_empty() { 1 } else { MAX_DEPTH });
             all.files.extend(listing.files);

@@ -17,7 +17,7 @@ mod written;
 
 use std::collections::BTreeSet;
 
-pub use folder::{Folder, Listing, Program, StoredPlan};
+pub use folder::{Folder, FolderListing, Program, StoredPlan};
 pub use format::{Span, parse_duration, typed};
 pub use home::Home;
 pub use schema::schema;
@@ -26,10 +26,10 @@ pub use steps::{STEPS, StepKind};
 use self::compile::Compiler;
 use self::format::PlanFormat;
 use self::library::Library;
-use self::template::{Context, Strictness};
+use self::template::{Renderer, Strictness};
 use super::values::{self, Reading, Values};
 use super::{Bundle, Parameter, Phase, ReleaseId, RunInput, Source, SourceKind, Step, Until, Written};
-use crate::manifest::yaml::{self, Outline};
+use crate::manifest::yaml::{self, YamlOutline};
 use crate::manifest::{Object, keys};
 use crate::report::{Failure, Location, Result};
 
@@ -46,7 +46,7 @@ pub struct PlanFile<'a> {
     /// Its `values` as Helm would read them. Those of `format` have the former reading.
     defaults: Values,
     file: Location,
-    outline: Outline,
+    outline: YamlOutline,
 }
 
 impl<'a> PlanFile<'a> {
@@ -56,7 +56,7 @@ impl<'a> PlanFile<'a> {
             Failure::input(&file, "there is no such plan file")
                 .hint("check the path given to -f, or write a first plan with `kubectl lifecycle new DIR`")
         })?;
-        let outline = Outline::of(&text);
+        let outline = YamlOutline::of(&text);
         let format = format::typed(values::document(&text, &file)?, "", |path| outline.locate(&file, path))?;
         let document = yaml::load(&text, &file)?.documents.into_iter().next();
         let defaults = document.and_then(|document| document.value.get("values")?.as_object().cloned());
@@ -120,7 +120,7 @@ impl<'a> PlanFile<'a> {
         let mut merged = self.defaults(self.folder.reading());
         let is_read_differently = merged != self.defaults(Reading::Former);
         values::merge(&mut merged, given.clone());
-        let context = Context::new(merged, &release, run, strictness);
+        let context = Renderer::new(merged, &release, run, strictness);
         let mut library = Library::new(self.folder, &self.path, &self.text, &context, &release.namespace);
         library.readiness = self.readiness()?;
         let (phases, mut warnings) = Compiler::new(self, &mut library, run).phases()?;

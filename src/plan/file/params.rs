@@ -10,12 +10,13 @@ use super::format::Span;
 /// One name, or a list of them.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected text or a list of text, with quotes around any number")]
-pub enum Names {
+#[schemars(rename = "Names")]
+pub enum OneOrMany {
     One(String),
     Many(Vec<String>),
 }
 
-impl Names {
+impl OneOrMany {
     pub fn list(names: Option<Self>) -> Vec<String> {
         match names {
             None => Vec::new(),
@@ -40,7 +41,7 @@ macro_rules! targeting_params {
         #[serde(deny_unknown_fields)]
         pub struct $name {
             /// Each is `kind/name` or `kind`.
-            pub resources: Option<$crate::plan::file::params::Names>,
+            pub resources: Option<$crate::plan::file::params::OneOrMany>,
             /// Narrows the targets by their labels.
             pub selector: Option<$crate::plan::file::params::Labels>,
             /// Where to look for `resources`. The default is the release's namespace.

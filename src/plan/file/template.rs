@@ -27,7 +27,7 @@ pub enum Strictness {
 /// The text, or which value it lacks.
 pub type Rendered = Result<String>;
 
-pub struct Context {
+pub struct Renderer {
     environment: Environment<'static>,
     names: Value,
     run: Value,
@@ -36,7 +36,7 @@ pub struct Context {
 
 /// The arguments of the phase that a step is in.
 #[derive(Clone, Default)]
-pub struct Scope {
+pub struct ArgumentScope {
     pub arguments: Values,
     /// Hides the secret ones, those of a calling phase too.
     pub mask: Mask,
@@ -44,7 +44,7 @@ pub struct Scope {
     pub is_rehearsal: bool,
 }
 
-impl Context {
+impl Renderer {
     pub fn new(values: Values, release: &ReleaseId, run: Option<&RunInput<'_>>, strictness: Strictness) -> Self {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(match strictness {
@@ -89,7 +89,7 @@ impl Context {
     }
 
     /// Whether a step's `when` holds, or which value it lacks. In a rehearsal, one that depends on the run does.
-    pub fn holds(&self, condition: &str, scope: &Scope, location: &Location) -> Result<Result<bool>> {
+    pub fn holds(&self, condition: &str, scope: &ArgumentScope, location: &Location) -> Result<Result<bool>> {
         let bare = condition.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or(condition);
         if let Err(error) = self.environment.compile_expression(bare) {
             return Err(Failure::input(
@@ -108,7 +108,7 @@ impl Context {
     pub fn render(
         &self,
         source: &str,
-        scope: Option<&Scope>,
+        scope: Option<&ArgumentScope>,
         location: &Location,
         is_whole_file: bool,
     ) -> Result<Rendered> {

@@ -6,11 +6,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::PlanFile;
-use super::format::{Condition, StepFormat, typed};
+use super::format::{StepFormat, WhenFormat, typed};
 use super::inherit::no_targets;
 use super::inline;
 use super::library::Library;
-use super::params::{Labels, Names, TargetParams};
+use super::params::{Labels, OneOrMany, TargetParams};
 use super::template::Strictness;
 use crate::manifest::{Kind, Object, Selector};
 use crate::plan::values::Values;
@@ -76,11 +76,11 @@ impl WrittenStep<'_, '_> {
     /// Whether its `when` lets it run.
     pub fn is_due(&mut self) -> Result<bool> {
         match &self.step.when {
-            Some(Condition::Expression(text)) => {
+            Some(WhenFormat::Expression(text)) => {
                 let holds = self.library.context.holds(text, &self.library.scope, &self.at("when"))?;
                 holds.inspect_err(|lack| self.library.lack = Some(lack.clone()))
             }
-            Some(Condition::Fixed(is_due)) => Ok(*is_due),
+            Some(WhenFormat::Fixed(is_due)) => Ok(*is_due),
             None => Ok(true),
         }
     }
@@ -146,7 +146,7 @@ impl WrittenStep<'_, '_> {
             Failure::input(&self.at("params.selector"), reason).hint("write it as kubectl's -l takes it: app=db,tier")
         })?;
         let file = self.file()?;
-        let mut resources = Names::list(naming.resources.clone());
+        let mut resources = OneOrMany::list(naming.resources.clone());
         if file.is_none() && resources.is_empty() && selector.is_some() {
             resources.extend(kinds.iter().map(|kind| (*kind).to_owned()));
         }

@@ -1,11 +1,11 @@
 //! The `waits-for` annotation, for waits that the manifests do not show.
 
-use crate::manifest::waits::{Awaited, Index, Via, Wait};
+use crate::manifest::waits::{Index, Via, WaitEdge, WaitGoal};
 use crate::manifest::{Object, ObjectId, keys};
 
-pub fn detect(object: &Object, index: &Index<'_>) -> Vec<Wait> {
+pub fn detect(object: &Object, index: &Index<'_>) -> Vec<WaitEdge> {
     let targets = object.listed(keys::WAITS_FOR).filter_map(|entry| target(entry, object, index));
-    targets.map(|target| Wait::on(target, Awaited::Ready, Via::Annotation)).collect()
+    targets.map(|target| WaitEdge::on(target, WaitGoal::Ready, Via::Annotation)).collect()
 }
 
 /// The entries of the object's annotation that are not a known `Kind/name`.

@@ -2,19 +2,19 @@
 
 use serde_json::Value;
 
-use crate::manifest::waits::container::Container;
-use crate::manifest::waits::shell::{Surroundings, is_known};
-use crate::manifest::waits::{Awaited, Via, Wait};
+use crate::manifest::waits::container::PodContainer;
+use crate::manifest::waits::shell::{ScriptContext, is_known};
+use crate::manifest::waits::{Via, WaitEdge, WaitGoal};
 use crate::manifest::{Fields, Kind, Selector};
 
 /// Each is a comma list of `[namespace:]name`.
 const LISTS: [(&str, Kind); 3] =
     [("DEPENDENCY_JOBS", Kind::Job), ("DEPENDENCY_SERVICE", Kind::Service), ("DEPENDENCY_DAEMONSET", Kind::DaemonSet)];
 
-pub fn detect(container: &Container<'_>) -> Vec<Wait> {
+pub fn detect(container: &PodContainer<'_>) -> Vec<WaitEdge> {
     let value = |name: &str| container.substitute(container.variable(name).unwrap_or_default());
     let entries = |name: &str| serde_json::from_str::<Vec<Value>>(&value(name)).unwrap_or_default();
-    let ready = |id| Wait::on(id, Awaited::Ready, Via::Entrypoint);
+    let ready = |id| WaitEdge::on(id, WaitGoal::Ready, Via::Entrypoint);
     let mut waits = Vec::new();
     for (variable, kind) in LISTS {
         for entry in value(variable).split(',').map(str::trim).filter(|entry| !entry.is_empty() && is_known(entry)) {
@@ -28,7 +28,7 @@ pub fn detect(container: &Container<'_>) -> Vec<Wait> {
             waits.extend(entry.filled("name").map(|name| ready(kind.named(namespace, name))));
             if let Some(selector) = Selector::from_labels(&entry["labels"]) {
                 let selected = container.index.select(kind.name(), namespace, &selector);
-                waits.extend(Wait::on_any(selected, Awaited::Ready, Via::Entrypoint));
+                waits.extend(WaitEdge::on_any(selected, WaitGoal::Ready, Via::Entrypoint));
             }
         }
     }

@@ -17,13 +17,13 @@ pub use kubectl::made_by;
 pub use network::names_a_service;
 pub use operator::made_for;
 
-use super::container::Container;
-use super::shell::Command;
-use super::{Hold, Index, Wait};
+use super::container::PodContainer;
+use super::shell::ShellCommand;
+use super::{Firmness, Index, WaitEdge};
 use crate::manifest::{Fields, Kind, Object};
 
 /// The waits that an object's own fields declare.
-pub fn in_object(object: &Object, index: &Index<'_>) -> Vec<Wait> {
+pub fn in_object(object: &Object, index: &Index<'_>) -> Vec<WaitEdge> {
     let mut waits = references::detect(object);
     if !waits.is_empty() {
         waits = weakened(waits, pods_hold(object));
@@ -34,7 +34,7 @@ pub fn in_object(object: &Object, index: &Index<'_>) -> Vec<Wait> {
 }
 
 /// The waits in a container's variables and in the commands that it runs.
-pub fn in_container(container: &Container<'_>, commands: &[Command]) -> Vec<Wait> {
+pub fn in_container(container: &PodContainer<'_>, commands: &[ShellCommand]) -> Vec<WaitEdge> {
     let mut waits = entrypoint::detect(container);
     waits.extend(network::in_variables(container));
     for command in commands {
@@ -46,19 +46,19 @@ pub fn in_container(container: &Container<'_>, commands: &[Command]) -> Vec<Wait
 }
 
 /// Whether the object's readiness depends on its pods at all.
-fn pods_hold(object: &Object) -> Hold {
+fn pods_hold(object: &Object) -> Firmness {
     let is_idle = object.int("spec.replicas") == Some(0) || object.flag("spec.suspend") || object.flag("spec.paused");
     match object.kind() {
-        kind if is_idle || kind == Kind::CronJob => Hold::Never,
-        kind if kind.has_pods() => Hold::Certain,
-        _ => Hold::Likely,
+        kind if is_idle || kind == Kind::CronJob => Firmness::Never,
+        kind if kind.has_pods() => Firmness::Certain,
+        _ => Firmness::Likely,
     }
 }
 
-fn hold_of(command: &Command) -> Hold {
-    if command.is_essential { Hold::Certain } else { Hold::Likely }
+fn hold_of(command: &ShellCommand) -> Firmness {
+    if command.is_essential { Firmness::Certain } else { Firmness::Likely }
 }
 
-fn weakened(waits: impl IntoIterator<Item = Wait>, hold: Hold) -> Vec<Wait> {
-    waits.into_iter().map(|wait| Wait { hold: wait.hold.max(hold), ..wait }).collect()
+fn weakened(waits: impl IntoIterator<Item = WaitEdge>, hold: Firmness) -> Vec<WaitEdge> {
+    waits.into_iter().map(|wait| WaitEdge { hold: wait.hold.max(hold), ..wait }).collect()
 }

@@ -2,9 +2,9 @@
 
 use super::address::{hosts_of, is_in};
 use super::{hold_of, weakened};
-use crate::manifest::waits::container::Container;
-use crate::manifest::waits::shell::{Command, Repeat, Surroundings};
-use crate::manifest::waits::{Awaited, Hold, Index, Via, Wait};
+use crate::manifest::waits::container::PodContainer;
+use crate::manifest::waits::shell::{Repeat, ScriptContext, ShellCommand};
+use crate::manifest::waits::{Firmness, Index, Via, WaitEdge, WaitGoal};
 use crate::manifest::{Fields, Kind, Object};
 
 const CLIENTS: &str = "nc ncat netcat telnet curl wget pg_isready psql mysql mysqladmin mariadb mariadb-admin \
@@ -12,7 +12,7 @@ const CLIENTS: &str = "nc ncat netcat telnet curl wget pg_isready psql mysql mys
 const RESOLVERS: &str = "nslookup dig getent host ping";
 const WAITERS: &str = "wait-for-it wait-for-it.sh wait-for wait-for.sh wait-for-port wait4x dockerize";
 
-pub fn detect(command: &Command, container: &Container<'_>) -> Vec<Wait> {
+pub fn detect(command: &ShellCommand, container: &PodContainer<'_>) -> Vec<WaitEdge> {
     let Some(hold) = firmness(command) else { return Vec::new() };
     let mut hosts =
         hosts_of(&command.program, &command.words().map(|word| container.substitute(word)).collect::<Vec<_>>());
@@ -22,22 +22,22 @@ pub fn detect(command: &Command, container: &Container<'_>) -> Vec<Wait> {
     let wait = |service: &Object| {
         // A name resolves as soon as its Service exists, unless that is headless.
         let is_enough = is_in(RESOLVERS, &command.program) && service.text("spec.clusterIP") != "None";
-        Wait::on(service.id(), if is_enough { Awaited::Exists } else { Awaited::Ready }, Via::Network)
+        WaitEdge::on(service.id(), if is_enough { WaitGoal::Exists } else { WaitGoal::Ready }, Via::Network)
     };
     let services = hosts.iter().filter_map(|host| service_at(host, container.namespace(), container.index));
     weakened(services.map(wait), hold.max(hold_of(command)))
 }
 
 /// docker-compose-wait's comma list of `host:port`. Only likely, since the image may never call that program.
-pub fn in_variables(container: &Container<'_>) -> Vec<Wait> {
+pub fn in_variables(container: &PodContainer<'_>) -> Vec<WaitEdge> {
     let addresses = container.substitute(container.variable("WAIT_HOSTS").unwrap_or_default());
     let hosts = addresses.split(',').filter_map(|address| Some(address.trim().split_once(':')?.0));
     let services = hosts.filter_map(|host| service_at(host, container.namespace(), container.index));
-    weakened(services.map(|service| Wait::on(service.id(), Awaited::Ready, Via::Network)), Hold::Likely)
+    weakened(services.map(|service| WaitEdge::on(service.id(), WaitGoal::Ready, Via::Network)), Firmness::Likely)
 }
 
 /// How surely the command holds its container up until its host answers. `None` if it does not.
-fn firmness(command: &Command) -> Option<Hold> {
+fn firmness(command: &ShellCommand) -> Option<Firmness> {
     let (program, has) = (command.program.as_str(), |flags: &str| command.words().any(|word| is_in(flags, word)));
     let is_client = is_in(CLIENTS, program) || is_in(RESOLVERS, program);
     Some(match program {
@@ -45,14 +45,14 @@ fn firmness(command: &Command) -> Option<Hold> {
         "wait4x" if has("--invert-check -v") => return None,
         "nc" | "ncat" | "netcat" if command.words().any(|word| word.starts_with("-l")) => return None,
         // It runs its command after a timeout all the same.
-        "wait-for-it" | "wait-for-it.sh" if has("--") && !has("--strict -s --timeout=0 0") => Hold::Likely,
-        _ if is_in(WAITERS, program) => Hold::Certain,
+        "wait-for-it" | "wait-for-it.sh" if has("--") && !has("--strict -s --timeout=0 0") => Firmness::Likely,
+        _ if is_in(WAITERS, program) => Firmness::Certain,
         // It succeeds even when there is no such name.
-        "dig" if command.is_polled() => Hold::Likely,
-        "curl" if command.words().any(|word| word.starts_with("--retry")) => Hold::Certain,
-        _ if is_client && command.is_polled() => Hold::Certain,
+        "dig" if command.is_polled() => Firmness::Likely,
+        "curl" if command.words().any(|word| word.starts_with("--retry")) => Firmness::Certain,
+        _ if is_client && command.is_polled() => Firmness::Certain,
         // The container fails and starts again, which is a wait of sorts.
-        _ if is_client && command.is_essential => Hold::Likely,
+        _ if is_client && command.is_essential => Firmness::Likely,
         _ => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! What a loop is waiting for, judged by its shape.
 
-use super::syntax::{Item, List, Node, literal};
+use super::syntax::{CommandList, Item, ShellNode, literal};
 
 /// Whether a test such as `[ -z "$(...)" ]` holds when the command inside it finds nothing.
 pub fn is_inverted_test(words: &[String]) -> bool {
@@ -20,7 +20,7 @@ pub fn is_inverted_test(words: &[String]) -> bool {
 /// Whether a pipeline, such as `get | grep -v Running`, succeeds on something other than a find.
 pub fn obscures(pipeline: &[Item]) -> bool {
     let is_plain_match = |item: &Item| match &item.node {
-        Node::Simple(words) => {
+        ShellNode::Simple(words) => {
             let inverts = |word: String| word.starts_with('-') && word.contains('v');
             words.first().is_some_and(|word| literal(word).ends_with("grep")) && !words.iter().map(literal).any(inverts)
         }
@@ -34,16 +34,17 @@ pub fn seeks_absence(pipeline: &[Item]) -> bool {
     let says_so = |word: String| {
         ["notfound", "noresources"].iter().any(|sign| word.to_lowercase().replace(' ', "").contains(sign))
     };
-    let is_filter = |item: &Item| matches!(&item.node, Node::Simple(words) if words.iter().map(literal).any(says_so));
+    let is_filter =
+        |item: &Item| matches!(&item.node, ShellNode::Simple(words) if words.iter().map(literal).any(says_so));
     !obscures(pipeline) && pipeline.iter().skip(1).any(is_filter)
 }
 
-pub fn sleeps(list: &List) -> bool {
+pub fn sleeps(list: &CommandList) -> bool {
     has_command(list, &|program, _| program.ends_with("sleep"))
 }
 
 /// Whether the loop can end, and the script go on or succeed, while its condition is unmet.
-pub fn gives_up(body: &List) -> bool {
+pub fn gives_up(body: &CommandList) -> bool {
     has_command(body, &|program, argument| program == "break" || leaves_well(program, argument))
 }
 
@@ -53,7 +54,7 @@ pub fn leaves_well(program: &str, argument: Option<&str>) -> bool {
 }
 
 /// Whether a function can end the whole script, and not as a failure.
-pub fn exits_well(body: &List) -> bool {
+pub fn exits_well(body: &CommandList) -> bool {
     has_command(body, &|program, argument| program == "exec" || program == "exit" && leaves_well(program, argument))
 }
 
@@ -64,11 +65,13 @@ pub fn aborts(item: &Item) -> bool {
 
 fn has_command(list: &[Item], is_wanted: &impl Fn(&str, Option<&str>) -> bool) -> bool {
     list.iter().any(|item| match &item.node {
-        Node::Simple(words) => {
+        ShellNode::Simple(words) => {
             words.first().is_some_and(|first| is_wanted(&literal(first), words.get(1).map(literal).as_deref()))
         }
-        Node::Group(body) | Node::Loop { body, .. } | Node::For { body, .. } => has_command(body, is_wanted),
-        Node::Branches(parts) => parts.iter().any(|part| has_command(part, is_wanted)),
-        Node::Function { .. } => false,
+        ShellNode::Group(body) | ShellNode::Loop { body, .. } | ShellNode::For { body, .. } => {
+            has_command(body, is_wanted)
+        }
+        ShellNode::Branches(parts) => parts.iter().any(|part| has_command(part, is_wanted)),
+        ShellNode::Function { .. } => false,
     })
 }

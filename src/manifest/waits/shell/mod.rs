@@ -4,11 +4,11 @@ mod loops;
 mod syntax;
 mod walk;
 
-pub use walk::Shell;
+pub use walk::ScriptReader;
 
 /// One program call, with the variables that are known filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Command {
+pub struct ShellCommand {
     /// Without its folder.
     pub program: String,
     /// A part whose value cannot be known reads as `$`.
@@ -29,7 +29,7 @@ pub enum Repeat {
     InLoop,
 }
 
-impl Command {
+impl ShellCommand {
     pub fn is_polled(&self) -> bool {
         matches!(self.repeat, Repeat::UntilFound | Repeat::InLoop)
     }
@@ -45,7 +45,7 @@ pub fn is_known(word: &str) -> bool {
 }
 
 /// What a script can see of its container.
-pub trait Surroundings {
+pub trait ScriptContext {
     fn variable(&self, name: &str) -> Option<&str>;
     fn file(&self, path: &str) -> Option<&str>;
 }

@@ -3,19 +3,19 @@
 /// Nesting deeper than this is skipped, which bounds the recursion.
 const MAX_DEPTH: usize = 24;
 
-pub type List = Vec<Item>;
-pub type Word = Vec<Part>;
+pub type CommandList = Vec<Item>;
+pub type Word = Vec<WordPart>;
 
 #[derive(Debug)]
 pub struct Item {
-    pub node: Node,
+    pub node: ShellNode,
     pub negated: bool,
-    pub then: Link,
+    pub then: Connector,
 }
 
 /// What joins an item to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Link {
+pub enum Connector {
     Next,
     And,
     Or,
@@ -24,29 +24,29 @@ pub enum Link {
 }
 
 #[derive(Debug)]
-pub enum Node {
+pub enum ShellNode {
     Simple(Vec<Word>),
-    Group(List),
+    Group(CommandList),
     /// An `if` or a `case`: its tests and its arms.
-    Branches(Vec<List>),
+    Branches(Vec<CommandList>),
     Loop {
         until: bool,
-        condition: List,
-        body: List,
+        condition: CommandList,
+        body: CommandList,
     },
     For {
         name: String,
         values: Vec<Word>,
-        body: List,
+        body: CommandList,
     },
     Function {
         name: String,
-        body: std::rc::Rc<List>,
+        body: std::rc::Rc<CommandList>,
     },
 }
 
 #[derive(Debug)]
-pub enum Part {
+pub enum WordPart {
     Text(String),
     Variable {
         name: String,
@@ -54,10 +54,10 @@ pub enum Part {
         quoted: bool,
     },
     /// `$(...)`.
-    Output(List),
+    Output(CommandList),
 }
 
-pub fn parse(text: &str) -> List {
+pub fn parse(text: &str) -> CommandList {
     Parser { rest: text, depth: 0, heredocs: Vec::new() }.script()
 }
 
@@ -69,7 +69,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn script(&mut self) -> List {
+    fn script(&mut self) -> CommandList {
         let mut list = self.list(&[]);
         while self.next().is_some() {
             list.extend(self.list(&[]));
@@ -78,7 +78,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads up to a `)`, a `;;` or one of the keywords `ends`, and leaves it unread.
-    fn list(&mut self, ends: &[&str]) -> List {
+    fn list(&mut self, ends: &[&str]) -> CommandList {
         let mut list = Vec::new();
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -102,8 +102,8 @@ impl<'a> Parser<'a> {
         list
     }
 
-    fn link(&mut self) -> Link {
-        use Link::{And, Background, Next, Or, Pipe};
+    fn link(&mut self) -> Connector {
+        use Connector::{And, Background, Next, Or, Pipe};
         let links = [("&&", And), ("||", Or), ("|&", Pipe), ("|", Pipe), ("&", Background), (";", Next)];
         if self.rest.starts_with(";;") {
             return Next;
@@ -111,56 +111,56 @@ impl<'a> Parser<'a> {
         links.into_iter().find(|(sign, _)| self.eat(sign)).map_or(Next, |(_, link)| link)
     }
 
-    fn node(&mut self) -> Node {
+    fn node(&mut self) -> ShellNode {
         if self.keyword("if") {
             let mut parts = vec![self.list(&["then"])];
             while ["then", "elif", "else"].iter().any(|word| self.keyword(word)) {
                 parts.push(self.list(&["then", "elif", "else", "fi"]));
             }
             self.keyword("fi");
-            Node::Branches(parts)
+            ShellNode::Branches(parts)
         } else if let Some(word) = ["until", "while"].into_iter().find(|word| self.keyword(word)) {
-            Node::Loop { until: word == "until", condition: self.list(&["do"]), body: self.block("do", "done") }
+            ShellNode::Loop { until: word == "until", condition: self.list(&["do"]), body: self.block("do", "done") }
         } else if self.keyword("for") {
             let name = if self.arithmetic() { String::new() } else { literal(&self.word()) };
             let values = if self.keyword("in") { self.words() } else { Vec::new() };
             self.eat(";");
-            Node::For { name, values, body: self.block("do", "done") }
+            ShellNode::For { name, values, body: self.block("do", "done") }
         } else if self.keyword("case") {
             self.case()
         } else if self.peek_word() == "{" {
-            Node::Group(self.block("{", "}"))
+            ShellNode::Group(self.block("{", "}"))
         } else if self.arithmetic() {
-            Node::Simple(Vec::new())
+            ShellNode::Simple(Vec::new())
         } else if self.eat("(") {
-            Node::Group(self.parenthesised())
+            ShellNode::Group(self.parenthesised())
         } else {
             let declared = self.keyword("function");
             let words = if declared { vec![self.word()] } else { self.words() };
             self.skip_blanks();
             match words.as_slice() {
                 [name] if self.eat("()") || declared => {
-                    Node::Function { name: literal(name), body: self.block("{", "}").into() }
+                    ShellNode::Function { name: literal(name), body: self.block("{", "}").into() }
                 }
-                _ => Node::Simple(words),
+                _ => ShellNode::Simple(words),
             }
         }
     }
 
-    fn block(&mut self, open: &str, close: &str) -> List {
+    fn block(&mut self, open: &str, close: &str) -> CommandList {
         self.skip_lines();
         let list = if self.keyword(open) { self.list(&[close]) } else { Vec::new() };
         self.keyword(close);
         list
     }
 
-    fn parenthesised(&mut self) -> List {
+    fn parenthesised(&mut self) -> CommandList {
         let list = self.list(&[]);
         self.eat(")");
         list
     }
 
-    fn case(&mut self) -> Node {
+    fn case(&mut self) -> ShellNode {
         self.word();
         self.keyword("in");
         let mut arms = Vec::new();
@@ -171,7 +171,7 @@ impl<'a> Parser<'a> {
             self.eat(";;");
             self.skip_lines();
         }
-        Node::Branches(arms)
+        ShellNode::Branches(arms)
     }
 
     /// A command that is redirected to bash's `/dev/tcp` reads as the `nc` that it stands for.
@@ -183,7 +183,7 @@ impl<'a> Parser<'a> {
             }
             match self.word() {
                 word if !word.is_empty() => words.push(word),
-                _ => return socket.map_or(words, |socket| vec![vec![Part::Text("nc".into())], socket]),
+                _ => return socket.map_or(words, |socket| vec![vec![WordPart::Text("nc".into())], socket]),
             }
         }
     }
@@ -221,7 +221,7 @@ impl<'a> Parser<'a> {
                 Some('\'') if !quoted => push_text(&mut word, self.through('\'')),
                 Some('`') => {
                     let mut inner = Parser { rest: self.through('`'), depth: self.depth, heredocs: Vec::new() };
-                    word.push(Part::Output(inner.script()));
+                    word.push(WordPart::Output(inner.script()));
                 }
                 Some('$') => word.push(self.expansion(quoted)),
                 Some('\\') if self.eat("\n") => {}
@@ -233,17 +233,17 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows a `$`.
-    fn expansion(&mut self, quoted: bool) -> Part {
-        let variable = |name: &str, default: Option<&str>| Part::Variable {
+    fn expansion(&mut self, quoted: bool) -> WordPart {
+        let variable = |name: &str, default: Option<&str>| WordPart::Variable {
             name: name.to_owned(),
             default: default.map(|default| default.trim_matches(['"', '\'']).to_owned()),
             quoted,
         };
         if self.rest.starts_with("((") && self.arithmetic() {
-            return Part::Output(Vec::new());
+            return WordPart::Output(Vec::new());
         }
         if self.eat("(") {
-            return Part::Output(self.parenthesised());
+            return WordPart::Output(self.parenthesised());
         }
         if self.eat("{") {
             let inner = self.through('}');
@@ -325,12 +325,12 @@ fn ends_word(c: char) -> bool {
 
 fn push_text(word: &mut Word, text: &str) {
     match word.last_mut() {
-        Some(Part::Text(last)) => last.push_str(text),
-        _ => word.push(Part::Text(text.to_owned())),
+        Some(WordPart::Text(last)) => last.push_str(text),
+        _ => word.push(WordPart::Text(text.to_owned())),
     }
 }
 
 /// The word as written, with `$` in place of each expansion.
 pub fn literal(word: &Word) -> String {
-    word.iter().map(|part| if let Part::Text(text) = part { text.as_str() } else { "$" }).collect()
+    word.iter().map(|part| if let WordPart::Text(text) = part { text.as_str() } else { "$" }).collect()
 }

@@ -2,9 +2,9 @@ use proptest::prelude::*;
 
 use super::*;
 
-struct Container;
+struct FakeContainer;
 
-impl Surroundings for Container {
+impl ScriptContext for FakeContainer {
     fn variable(&self, name: &str) -> Option<&str> {
         (name == "HOST").then_some("db")
     }
@@ -18,8 +18,8 @@ impl Surroundings for Container {
 
 /// Each call of `probe`, as its arguments, its repetition, and `!` if it is essential.
 fn probes(script: &str) -> String {
-    let commands = Shell::default().commands(&["sh", "-c", script].map(String::from), &Container);
-    let describe = |command: &Command| {
+    let commands = ScriptReader::default().commands(&["sh", "-c", script].map(String::from), &FakeContainer);
+    let describe = |command: &ShellCommand| {
         format!("{} {:?}{}", command.arguments.join(" "), command.repeat, if command.is_essential { "!" } else { "" })
     };
     commands.iter().filter(|command| command.program == "probe").map(describe).collect::<Vec<_>>().join(", ")

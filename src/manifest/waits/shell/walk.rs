@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::syntax::{self, Item, Link, List, Node, Part, Word};
-use super::{Command, Repeat, Surroundings, is_known, loops};
+use super::syntax::{self, CommandList, Connector, Item, ShellNode, Word, WordPart};
+use super::{Repeat, ScriptContext, ShellCommand, is_known, loops};
 
 /// Limits for one container. They keep recursive or self-multiplying scripts cheap.
 const MAX_STEPS: usize = 4000;
@@ -18,15 +18,15 @@ const WRAPPERS: [&str; 11] =
 
 /// Remembers the scripts it has parsed, since many pods share one.
 #[derive(Debug, Default)]
-pub struct Shell {
-    parsed: HashMap<String, Rc<List>>,
+pub struct ScriptReader {
+    parsed: HashMap<String, Rc<CommandList>>,
 }
 
-impl Shell {
+impl ScriptReader {
     /// What running `argv` would run.
-    pub fn commands(&mut self, argv: &[String], surroundings: &dyn Surroundings) -> Vec<Command> {
+    pub fn commands(&mut self, argv: &[String], surroundings: &dyn ScriptContext) -> Vec<ShellCommand> {
         let (variables, functions, found) = Default::default();
-        let mut walk = Walk {
+        let mut walk = ScriptWalk {
             shell: self,
             surroundings,
             variables,
@@ -36,21 +36,21 @@ impl Shell {
             errexit: false,
             may_have_left: false,
         };
-        walk.call(argv, Place { repeat: Repeat::Once, is_reached: true, must_succeed: true, depth: 0 });
+        walk.call(argv, ScriptPlace { repeat: Repeat::Once, is_reached: true, must_succeed: true, depth: 0 });
         walk.found
     }
 }
 
 /// Where in a script a command stands.
 #[derive(Clone, Copy)]
-struct Place {
+struct ScriptPlace {
     repeat: Repeat,
     is_reached: bool,
     must_succeed: bool,
     depth: usize,
 }
 
-impl Place {
+impl ScriptPlace {
     fn inverted(self, invert: bool) -> Self {
         match self.repeat {
             _ if !invert => self,
@@ -69,33 +69,34 @@ impl Place {
     }
 }
 
-struct Walk<'a> {
-    shell: &'a mut Shell,
-    surroundings: &'a dyn Surroundings,
+struct ScriptWalk<'a> {
+    shell: &'a mut ScriptReader,
+    surroundings: &'a dyn ScriptContext,
     variables: HashMap<String, String>,
-    functions: HashMap<String, Rc<List>>,
-    found: Vec<Command>,
+    functions: HashMap<String, Rc<CommandList>>,
+    found: Vec<ShellCommand>,
     steps: usize,
     errexit: bool,
     /// An `exit 0` has been passed, so nothing later is sure to run.
     may_have_left: bool,
 }
 
-impl Walk<'_> {
-    fn list(&mut self, list: &[Item], place: Place) {
-        let place = Place { depth: place.depth + 1, ..place };
-        let mut chains = list.split_inclusive(|item| matches!(item.then, Link::Next | Link::Background)).peekable();
+impl ScriptWalk<'_> {
+    fn list(&mut self, list: &[Item], place: ScriptPlace) {
+        let place = ScriptPlace { depth: place.depth + 1, ..place };
+        let mut chains =
+            list.split_inclusive(|item| matches!(item.then, Connector::Next | Connector::Background)).peekable();
         while let Some(chain) = chains.next() {
             let is_last = chains.peek().is_none();
-            let pipelines: Vec<_> = chain.split_inclusive(|item| item.then != Link::Pipe).collect();
+            let pipelines: Vec<_> = chain.split_inclusive(|item| item.then != Connector::Pipe).collect();
             // `set -e` overlooks a failure to the left of `&&`.
             let stops_script = self.errexit && pipelines.len() == 1 && !place.is_loop_condition();
-            let has_way_out = chain.windows(2).any(|pair| pair[0].then == Link::Or && !loops::aborts(&pair[1]));
-            let is_detached = chain.last().is_some_and(|item| item.then == Link::Background);
+            let has_way_out = chain.windows(2).any(|pair| pair[0].then == Connector::Or && !loops::aborts(&pair[1]));
+            let is_detached = chain.last().is_some_and(|item| item.then == Connector::Background);
             let must_succeed = place.must_succeed && is_last || stops_script || chain.last().is_some_and(loops::aborts);
             // `while a && b` ends as soon as either one fails.
             let is_compound = place.repeat == Repeat::UntilGone && pipelines.len() > 1;
-            let place = Place { must_succeed, ..place }.doubtful(has_way_out || is_detached || is_compound);
+            let place = ScriptPlace { must_succeed, ..place }.doubtful(has_way_out || is_detached || is_compound);
             for (index, pipeline) in pipelines.into_iter().enumerate() {
                 let place = place.inverted(pipeline.first().is_some_and(|item| item.negated));
                 let place = place.inverted(loops::seeks_absence(pipeline));
@@ -105,23 +106,23 @@ impl Walk<'_> {
         }
     }
 
-    fn node(&mut self, node: &Node, place: Place) {
+    fn node(&mut self, node: &ShellNode, place: ScriptPlace) {
         self.steps += 1;
         if self.steps > MAX_STEPS || place.depth > MAX_DEPTH {
             return;
         }
-        let in_body = |body: &List| if loops::sleeps(body) { Repeat::InLoop } else { place.repeat };
+        let in_body = |body: &CommandList| if loops::sleeps(body) { Repeat::InLoop } else { place.repeat };
         match node {
-            Node::Simple(words) => self.simple(words, place),
-            Node::Group(list) => self.list(list, place),
-            Node::Branches(parts) => parts.iter().for_each(|part| self.list(part, place.doubtful(true))),
-            Node::Loop { until, condition, body } => {
-                let polled = Place { repeat: Repeat::UntilFound, must_succeed: true, ..place };
+            ShellNode::Simple(words) => self.simple(words, place),
+            ShellNode::Group(list) => self.list(list, place),
+            ShellNode::Branches(parts) => parts.iter().for_each(|part| self.list(part, place.doubtful(true))),
+            ShellNode::Loop { until, condition, body } => {
+                let polled = ScriptPlace { repeat: Repeat::UntilFound, must_succeed: true, ..place };
                 self.list(condition, polled.inverted(!until).doubtful(loops::gives_up(body)));
                 let repeat = if loops::sleeps(condition) { Repeat::InLoop } else { in_body(body) };
-                self.list(body, Place { repeat, ..place.doubtful(true) });
+                self.list(body, ScriptPlace { repeat, ..place.doubtful(true) });
             }
-            Node::For { name, values, body } => {
+            ShellNode::For { name, values, body } => {
                 let mut values = self.expand(values, place);
                 let is_sure =
                     !values.is_empty() && values.iter().all(|value| is_known(value)) && !loops::gives_up(body);
@@ -129,14 +130,14 @@ impl Walk<'_> {
                 values.resize(values.len().max(1), "$".into());
                 for value in values {
                     self.variables.insert(name.clone(), value);
-                    self.list(body, Place { repeat, ..place.doubtful(!is_sure) });
+                    self.list(body, ScriptPlace { repeat, ..place.doubtful(!is_sure) });
                 }
             }
-            Node::Function { name, body } => _ = self.functions.insert(name.clone(), body.clone()),
+            ShellNode::Function { name, body } => _ = self.functions.insert(name.clone(), body.clone()),
         }
     }
 
-    fn simple(&mut self, words: &[Word], place: Place) {
+    fn simple(&mut self, words: &[Word], place: ScriptPlace) {
         let written: Vec<_> = words.iter().map(syntax::literal).collect();
         let is_declaration = |word: &str| ["export", "local", "readonly", "declare"].contains(&word);
         let prefix = written.iter().take_while(|word| is_declaration(word) || assignment(word).is_some()).count();
@@ -149,13 +150,14 @@ impl Walk<'_> {
                 self.variables.insert(name.to_owned(), value.to_owned());
             }
         }
-        let inner = Place { must_succeed: place.is_loop_condition(), ..place };
+        let inner = ScriptPlace { must_succeed: place.is_loop_condition(), ..place };
         let argv = self.expand(call, inner.inverted(loops::is_inverted_test(&written)));
         self.call(&argv, place);
     }
 
-    fn expand(&mut self, words: &[Word], place: Place) -> Vec<String> {
-        let splits = |part: &Part| matches!(part, Part::Variable { name, quoted, .. } if !quoted || name == "@");
+    fn expand(&mut self, words: &[Word], place: ScriptPlace) -> Vec<String> {
+        let splits =
+            |part: &WordPart| matches!(part, WordPart::Variable { name, quoted, .. } if !quoted || name == "@");
         let mut argv = Vec::new();
         for word in words {
             match self.text(word, place) {
@@ -166,17 +168,17 @@ impl Walk<'_> {
         argv
     }
 
-    fn text(&mut self, word: &Word, place: Place) -> String {
+    fn text(&mut self, word: &Word, place: ScriptPlace) -> String {
         let mut text = String::new();
         for part in word {
             match part {
-                Part::Text(literal) => text.push_str(literal),
-                Part::Variable { name, default, .. } => {
+                WordPart::Text(literal) => text.push_str(literal),
+                WordPart::Variable { name, default, .. } => {
                     let value = self.variable(name).filter(|value| !value.is_empty() || default.is_none());
                     let value = value.or(default.as_deref());
                     text.push_str(value.filter(|value| text.len() + value.len() <= MAX_VALUE_BYTES).unwrap_or("$"));
                 }
-                Part::Output(list) => {
+                WordPart::Output(list) => {
                     self.list(list, place);
                     text.push('$');
                 }
@@ -189,10 +191,10 @@ impl Walk<'_> {
         self.variables.get(name).map(String::as_str).or_else(|| self.surroundings.variable(name))
     }
 
-    fn call(&mut self, argv: &[String], place: Place) {
+    fn call(&mut self, argv: &[String], place: ScriptPlace) {
         let Some((path, arguments)) = argv.split_first().filter(|_| place.depth <= MAX_DEPTH) else { return };
         let program = path.rsplit('/').next().unwrap_or_default();
-        let (surroundings, deeper) = (self.surroundings, Place { depth: place.depth + 1, ..place });
+        let (surroundings, deeper) = (self.surroundings, ScriptPlace { depth: place.depth + 1, ..place });
         if let Some(body) = self.functions.get(path).cloned() {
             let outer = self.may_have_left;
             self.run(&body, arguments, place);
@@ -218,7 +220,7 @@ impl Walk<'_> {
         } else if loops::leaves_well(program, arguments.first().map(String::as_str)) {
             self.may_have_left = true;
         } else {
-            self.found.push(Command {
+            self.found.push(ShellCommand {
                 program: program.to_owned(),
                 arguments: arguments.to_vec(),
                 repeat: place.repeat,
@@ -228,7 +230,7 @@ impl Walk<'_> {
     }
 
     /// `sh -ec SCRIPT NAME ARGUMENTS` or `sh FILE ARGUMENTS`.
-    fn shell_call(&mut self, arguments: &[String], place: Place) {
+    fn shell_call(&mut self, arguments: &[String], place: ScriptPlace) {
         let is_option =
             |word: &&String| word.starts_with('-') || ["pipefail", "errexit", "nounset"].contains(&word.as_str());
         let (options, operands) = arguments.split_at(arguments.iter().take_while(is_option).count());
@@ -240,12 +242,12 @@ impl Walk<'_> {
         } else if let Some(script) = surroundings.file(first) {
             self.script(script, rest, place);
         } else {
-            self.call(operands, Place { depth: place.depth + 1, ..place });
+            self.call(operands, ScriptPlace { depth: place.depth + 1, ..place });
         }
         self.errexit = outer;
     }
 
-    fn script(&mut self, text: &str, arguments: &[String], place: Place) {
+    fn script(&mut self, text: &str, arguments: &[String], place: ScriptPlace) {
         let list = self.shell.parsed.get(text).cloned().unwrap_or_else(|| {
             let list = Rc::new(syntax::parse(text));
             self.shell.parsed.insert(text.to_owned(), list.clone());
@@ -255,7 +257,7 @@ impl Walk<'_> {
     }
 
     /// Walks a script or function, with `arguments` as its `$1`, `$2` and so on.
-    fn run(&mut self, list: &List, arguments: &[String], place: Place) {
+    fn run(&mut self, list: &CommandList, arguments: &[String], place: ScriptPlace) {
         let numbered = (0..9).map(|index| ((index + 1).to_string(), arguments.get(index).cloned()));
         let given = numbered.chain([("@".to_owned(), Some(arguments.join(" ")))]).collect();
         let outer = self.exchange(given);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::manifest::{Kind, Object, ObjectId, needs};
 use crate::plan::bundle::is_object_name;
-use crate::plan::file::params::Names;
+use crate::plan::file::params::OneOrMany;
 use crate::plan::file::template::Strictness;
 use crate::plan::{Credentials, Effect, EnvFile};
 use crate::report::{Failure, Location, Result, abridge};
@@ -52,7 +52,7 @@ struct CredentialParams {
     /// The Secret to fill. The default is every one that the plan's pods require and no manifest defines.
     secret: Option<String>,
     /// The keys to fill. The default is those that the plan's pods require.
-    keys: Option<Names>,
+    keys: Option<OneOrMany>,
     /// The environment variable to read, by key.
     from_env: Option<Variables>,
     /// A file of `KEY=value` lines, relative to the plan.
@@ -106,7 +106,7 @@ fn resolve(
             secrets.insert(Kind::Secret.named(namespace, name), Vec::new());
         }
     }
-    let keys = Names::list(params.keys);
+    let keys = OneOrMany::list(params.keys);
     keys.iter().try_for_each(|key| check_key(key, at))?;
     if !keys.is_empty() {
         if params.secret.is_none() && secrets.len() != 1 {

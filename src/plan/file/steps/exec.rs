@@ -1,6 +1,6 @@
 use super::{Declared, Doc, StepKind, WrittenStep};
-use crate::plan::file::params::{Names, targeting_params};
-use crate::plan::{Effect, Exec, Input};
+use crate::plan::file::params::{OneOrMany, targeting_params};
+use crate::plan::{Effect, Exec, ExecInput};
 use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
@@ -40,7 +40,7 @@ manifest_plan:
 
 targeting_params!(ExecParams {
     /// The program and its arguments. A string is split into words, which no shell interprets.
-    command: Names,
+    command: OneOrMany,
     /// The default is the pod's default container.
     container: Option<String>,
     /// A local file to stream to the command.
@@ -54,17 +54,17 @@ fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
     let naming = params.naming();
     let targets = step.targets(&naming, &["pods"])?;
     let (stdin, stdout) = (
-        step.local_file("params.stdin", params.stdin)?.map(Input::File),
+        step.local_file("params.stdin", params.stdin)?.map(ExecInput::File),
         step.local_file("params.stdout", params.stdout)?,
     );
     let exec = Exec { targets, command: command(step, params.command)?, container: params.container, stdin, stdout };
     Ok(Declared::new(Effect::Exec(exec), naming.timeout))
 }
 
-pub fn command(step: &WrittenStep<'_, '_>, written: Names) -> Result<Vec<String>> {
+pub fn command(step: &WrittenStep<'_, '_>, written: OneOrMany) -> Result<Vec<String>> {
     let words = match written {
-        Names::One(line) => shlex::split(&line),
-        Names::Many(words) => Some(words),
+        OneOrMany::One(line) => shlex::split(&line),
+        OneOrMany::Many(words) => Some(words),
     };
     words.filter(|words| !words.is_empty()).ok_or_else(|| {
         Failure::input(&step.at("params.command"), "the command is empty or has an unclosed quote")

@@ -1,6 +1,6 @@
 use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::plan::file::params::TimeoutParams;
-use crate::plan::{Effect, HookEvent, Hooks};
+use crate::plan::{Effect, HookEvent, HookSource};
 use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
@@ -30,5 +30,5 @@ manifest_plan:
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
     let TimeoutParams { timeout } = step.params()?;
     let event = step.action.parse().map_err(|reason| Failure::input(&step.at("action"), reason))?;
-    Ok(Declared::new(Effect::RunHooks(Hooks::OfEvent(event)), timeout))
+    Ok(Declared::new(Effect::RunHooks(HookSource::OfEvent(event)), timeout))
 }

@@ -5,7 +5,7 @@ use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::manifest::{Kind, Object};
 use crate::plan::Effect;
 use crate::plan::file::format::Span;
-use crate::plan::file::params::Names;
+use crate::plan::file::params::OneOrMany;
 use crate::plan::file::template::Strictness;
 use crate::report::{Failure, Result, abridge};
 
@@ -41,7 +41,7 @@ manifest_plan:
 #[serde(deny_unknown_fields)]
 struct VolumeParams {
     /// The PVCs whose PVs to protect. The default is the PVCs in `file`.
-    pvc: Option<Names>,
+    pvc: Option<OneOrMany>,
     /// The limit on the wait for a PVC to be bound.
     timeout: Option<Span>,
 }
@@ -54,7 +54,7 @@ fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
         let defined = step.library.named_objects().filter(is_pvc).find(|pvc| pvc.name() == name);
         defined.map_or_else(|| Kind::PersistentVolumeClaim.named(step.namespace, name), Object::id)
     };
-    let pvcs = if pvc.is_some() { Names::list(pvc).iter().map(identify).collect() } else { in_file };
+    let pvcs = if pvc.is_some() { OneOrMany::list(pvc).iter().map(identify).collect() } else { in_file };
     if pvcs.is_empty() && step.strictness == Strictness::Final {
         return Err(Failure::input(&step.at("action"), "`protect-volume` names no PVC").hint("add `params.pvc`"));
     }

@@ -1,8 +1,8 @@
 use super::create_credentials::{check_key, check_name};
 use super::{Declared, Doc, StepKind, WrittenStep, exec};
 use crate::manifest::Kind;
-use crate::plan::file::params::{Names, targeting_params};
-use crate::plan::{Effect, Exec, Input, Rotation};
+use crate::plan::file::params::{OneOrMany, targeting_params};
+use crate::plan::{Effect, Exec, ExecInput, Rotation};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
@@ -46,7 +46,7 @@ targeting_params!(RotationParams {
     /// Its key in that Secret.
     key: String,
     /// The program that sets the new value, and its arguments. It must be safe to run twice.
-    command: Names,
+    command: OneOrMany,
     /// The default is the pod's default container.
     container: Option<String>,
 });
@@ -58,7 +58,7 @@ fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
     let naming = params.naming();
     let (targets, command) = (step.targets(&naming, &["pods"])?, exec::command(step, params.command)?);
     let secret = Kind::Secret.named(naming.namespace.as_deref().unwrap_or(step.namespace), &params.secret);
-    let stdin = Some(Input::NewValue(Rotation { secret, key: params.key }));
+    let stdin = Some(ExecInput::NewValue(Rotation { secret, key: params.key }));
     Ok(Declared::new(
         Effect::Exec(Exec { targets, command, container: params.container, stdin, stdout: None }),
         naming.timeout,

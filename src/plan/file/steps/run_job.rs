@@ -1,7 +1,7 @@
 use super::{Declared, Doc, StepKind, WrittenStep};
 use crate::manifest::Kind;
 use crate::plan::file::params::TimeoutParams;
-use crate::plan::{Effect, Hooks};
+use crate::plan::{Effect, HookSource};
 use crate::report::Result;
 
 pub const STEP: StepKind = StepKind {
@@ -34,5 +34,5 @@ fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
     let TimeoutParams { timeout } = step.params()?;
     let objects = step.required_file()?;
     step.only(objects.clone().into(), "Job", Kind::runs_once)?;
-    Ok(Declared::new(Effect::RunHooks(Hooks::Jobs(objects)), timeout))
+    Ok(Declared::new(Effect::RunHooks(HookSource::Jobs(objects)), timeout))
 }
