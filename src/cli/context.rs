@@ -12,7 +12,7 @@ use crate::engine::Events;
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
 use crate::report::{Failure, FailureKind, Result};
-use crate::source::{Loaded, Located, helm_variables, hide_live_decrypted};
+use crate::source::{Loaded, Located, helm_variables, hide_live_decrypted, stack};
 use crate::stack::Stack;
 use crate::ui::{self, Ui};
 use crate::workflow::{self, Workflow};
@@ -134,6 +134,9 @@ impl Context {
     }
 
     pub async fn locate(&self, source: &SourceFlags) -> Result<Located> {
+        if source.release.is_some() && source.paths.iter().any(|path| stack::file_at(path).is_some()) {
+            return Err(Failure::usage("a stack names its own releases").hint("choose among them with --only"));
+        }
         let default_namespace = &self.namespace().await;
         let located = Located::find(&source.options(), self.connection.namespace.as_deref(), default_namespace).await?;
         if source.paths.iter().any(|path| path == Path::new("-")) {
