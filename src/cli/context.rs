@@ -62,7 +62,7 @@ impl Context {
 
     pub async fn settings(&self) -> Result<Settings> {
         self.connection.namespace.as_deref().map(ReleaseId::check_namespace).transpose()?;
-        let (mut settings, ui) = (Settings::load(&self.connection.options()).await?, self.ui.clone());
+        let (mut settings, ui) = (Settings::load(&self.connection).await?, self.ui.clone());
         if self.connection.logs_requests() {
             settings.on_request = Some(Arc::new(move |line| ui.tell(&[ui::clean(line)])));
         }
@@ -138,7 +138,7 @@ impl Context {
             return Err(Failure::usage("a stack names its own releases").hint("choose among them with --only"));
         }
         let default_namespace = &self.namespace().await;
-        let located = Located::find(&source.options(), self.connection.namespace.as_deref(), default_namespace).await?;
+        let located = Located::find(source, self.connection.namespace.as_deref(), default_namespace).await?;
         if source.paths.iter().any(|path| path == Path::new("-")) {
             self.ui.reclaim_keyboard();
         }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use super::Verdict;
 use super::address::Naming;
 use super::context::Context;
-use super::flags::{GuardFlags, PhaseFlags, SourceFlags, StepFlags};
+use super::flags::{GuardFlags, PhaseFlags, SourceFlags};
 use super::stack::StackFlags;
 use super::subject::RunSubject;
 use crate::doctor::revisions;
 use crate::engine::{Diff, DryRun, Options};
+use crate::plan::Derivation;
 use crate::report::{FailureKind, Result};
 use crate::ui::preview::json::DiffDocument;
 use crate::ui::{self, Format, preview};
@@ -44,7 +45,7 @@ pub struct Args {
     #[command(flatten)]
     pub source: SourceFlags,
     #[command(flatten)]
-    steps: StepFlags,
+    steps: Derivation,
     #[command(flatten)]
     phase_flags: PhaseFlags,
     #[command(flatten)]
@@ -105,7 +106,7 @@ async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
         return Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found });
     }
     let subject = RunSubject::find(cx, &args.source, &args.stack.only, "diff", None).await?;
-    let run = subject.run(args.phase.as_deref(), args.steps.derivation(), args.options()?).await?;
+    let run = subject.run(args.phase.as_deref(), args.steps, args.options()?).await?;
     let Comparison { outline, saved } = cx.workflow().compare(run, args.save.is_some()).await?;
     cx.ui.result(args.format(), &DiffDocument::of(&outline), |style| match args.is_markdown() {
         true => vec![preview::markdown(&outline)],

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::Verdict;
 use super::context::Context;
-use super::flags::{SourceFlags, StepFlags};
+use super::flags::SourceFlags;
 use super::stack::{StackFlags, files};
 use crate::lint;
-use crate::plan::Phase;
 use crate::plan::file::FILE_NAMES;
+use crate::plan::{Derivation, Phase};
 use crate::report::{Finding, Location, Result, Severity, count};
 use crate::ui::{self, Format};
 
@@ -34,7 +34,7 @@ pub struct Args {
     #[command(flatten)]
     pub source: SourceFlags,
     #[command(flatten)]
-    steps: StepFlags,
+    steps: Derivation,
     #[command(flatten)]
     pub stack: StackFlags,
 }
@@ -49,13 +49,13 @@ enum Output {
 pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     let Args { strict, output, mut source, steps, stack } = args;
     let findings = match super::stack::of(cx, &source)? {
-        Some(found) => files::findings(cx, found, &stack, steps.derivation()).await?,
+        Some(found) => files::findings(cx, found, &stack, steps).await?,
         None => {
             if source.paths.first().is_some_and(|path| !has_own_name(path)) {
                 source.release.get_or_insert_with(|| UNNAMED.to_owned());
             }
             // The process is about to end, and freeing a large plan would take a tenth of its time.
-            let plan = std::mem::ManuallyDrop::new(cx.plan(&source, steps.derivation()).await?);
+            let plan = std::mem::ManuallyDrop::new(cx.plan(&source, steps).await?);
             plan.phases.values().try_for_each(Phase::check)?;
             lint::check(&plan)
         }

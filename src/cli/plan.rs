@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::context::Context;
-use super::flags::{SourceFlags, StepFlags};
+use super::flags::SourceFlags;
 use super::stack::{StackFlags, files};
-use crate::plan::{Phase, graph};
+use crate::plan::{Derivation, Phase, graph};
 use crate::report::Result;
 use crate::stack::{Stack, draw};
 use crate::ui::{self, Format, PhaseView};
@@ -26,7 +26,7 @@ pub struct Args {
     #[command(flatten)]
     pub source: SourceFlags,
     #[command(flatten)]
-    steps: StepFlags,
+    steps: Derivation,
     #[command(flatten)]
     pub stack: StackFlags,
 }
@@ -43,7 +43,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     if let Some(stack) = super::stack::of(cx, &args.source)? {
         return of_stack(cx, stack, &args).await;
     }
-    let plan = cx.plan(&args.source, args.steps.derivation()).await?;
+    let plan = cx.plan(&args.source, args.steps).await?;
 
     let phases = match &args.phase {
         Some(name) => vec![plan.phase(name)?],
@@ -67,7 +67,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
 async fn of_stack(cx: &Context, stack: &Stack, args: &Args) -> Result<()> {
     let (phase, is_reversed) = (args.phase.as_deref(), args.phase.as_deref() == Some(Phase::DELETE));
     let stages = files::stages(stack, &args.stack, phase)?;
-    let view = files::view(cx, stack, &stages, phase, args.steps.derivation());
+    let view = files::view(cx, stack, &stages, phase, args.steps);
     match args.output {
         Some(Output::Json) => cx.ui.data(Format::Json, &view.await?),
         Some(Output::Yaml) => cx.ui.data(Format::Yaml, &view.await?),

@@ -1,9 +1,9 @@
 //! `rollback RELEASE [REVISION]`.
 
 use super::context::Context;
-use super::flags::{RunFlags, StepFlags};
+use super::flags::RunFlags;
 use super::offer;
-use crate::plan::Phase;
+use crate::plan::{Derivation, Phase};
 use crate::report::Result;
 use crate::workflow::{Job, Part, Run};
 
@@ -19,7 +19,7 @@ pub struct Args {
     /// The revision [default: the last successful one before the latest]
     revision: Option<u32>,
     #[command(flatten)]
-    steps: StepFlags,
+    steps: Derivation,
     #[command(flatten)]
     pub flags: RunFlags,
 }
@@ -29,7 +29,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let cluster = cx.connect_for(Phase::ROLLBACK, &release).await?;
     // As in Helm, revision 0 means the default.
     let revision = args.revision.filter(|revision| *revision != 0);
-    let job = Job::roll_back(revision, args.steps.derivation());
+    let job = Job::roll_back(revision, args.steps);
     let build = async |options| Ok(Run::alone(Phase::ROLLBACK, Part::new(&cluster, &release, job.clone(), options)));
     offer::run(cx, args.flags.options(), args.flags.may_ask(), build).await?.outcome()
 }

@@ -6,14 +6,14 @@ use itertools::Itertools;
 
 use super::address::for_stacks_only;
 use super::context::Context;
-use super::flags::{PhaseFlags, RunFlags, SourceFlags, StepFlags};
+use super::flags::{PhaseFlags, RunFlags, SourceFlags};
 use super::offer;
 use super::sites::Sites;
 use super::stack::StackFlags;
 use super::subject::RunSubject;
 use crate::engine::Options;
 use crate::guard::{GUARDS, flags};
-use crate::plan::Phase;
+use crate::plan::{Derivation, Phase};
 use crate::report::{Failure, Result};
 use crate::workflow::{self, OnFailure, SavedRun};
 
@@ -33,7 +33,7 @@ pub struct Args {
     #[command(flatten)]
     pub source: SourceFlags,
     #[command(flatten)]
-    pub steps: StepFlags,
+    pub steps: Derivation,
     #[command(flatten)]
     pub phase_flags: PhaseFlags,
     /// Run exactly the preview that `diff --save` wrote, if it still holds. It needs no source files
@@ -70,7 +70,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
         }
     };
     let build = async |options| {
-        let mut run = subject.run(Some(&args.phase), args.steps.derivation(), options).await?;
+        let mut run = subject.run(Some(&args.phase), args.steps, options).await?;
         run.parallel = args.parallel.map(usize::from);
         run.on_failure = match (args.rollback_on_failure, args.undoes_install) {
             (false, _) => OnFailure::Stop,

@@ -80,6 +80,6 @@ impl Host for Sites {
     }
 
     fn contexts(&self) -> Vec<String> {
-        cluster::contexts(&self.home.connection.options()).unwrap_or_default()
+        cluster::contexts(&self.home.connection).unwrap_or_default()
     }
 }

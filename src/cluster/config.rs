@@ -5,39 +5,13 @@ use std::time::Duration;
 
 use http::Uri;
 use indexmap::IndexMap;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use serde::Serialize;
 
 use super::kubeconfig::{self, ClusterEntry, Kubeconfig, UserEntry};
 use super::pod::Pod;
-use super::{Notices, login};
+use super::{ConnectionFlags, Notices, login};
 use crate::report::{Failure, Result};
-
-/// kubectl's connection flags. None of them is empty.
-#[derive(Clone, Debug, Default)]
-pub struct ConnectOptions {
-    pub kubeconfig: Option<PathBuf>,
-    pub context: Option<String>,
-    pub cluster: Option<String>,
-    pub user: Option<String>,
-    pub namespace: Option<String>,
-    pub server: Option<String>,
-    pub token: Option<SecretString>,
-    pub username: Option<String>,
-    pub password: Option<SecretString>,
-    pub certificate_authority: Option<String>,
-    pub client_certificate: Option<String>,
-    pub client_key: Option<String>,
-    pub insecure_skip_tls_verify: bool,
-    pub tls_server_name: Option<String>,
-    pub disable_compression: bool,
-    pub impersonate: Option<String>,
-    pub impersonate_groups: Vec<String>,
-    pub impersonate_uid: Option<String>,
-    pub impersonate_extra: Vec<(String, String)>,
-    /// Zero is no limit.
-    pub request_timeout: Option<Duration>,
-}
 
 /// Where a run points, for the user to check.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -77,11 +51,11 @@ struct Chosen {
 
 impl Settings {
     /// Reads files only: nothing is contacted and no credential helper runs.
-    pub async fn load(options: &ConnectOptions) -> Result<Self> {
-        let pod = Pod::detect();
-        let Chosen { context, mut cluster, mut user, namespace } = choose(options, pod.as_ref())?;
-        override_cluster(&mut cluster, options);
-        override_user(&mut user, options);
+    pub async fn load(flags: &ConnectionFlags) -> Result<Self> {
+        let (flags, pod) = (&flags.clone().without_empty(), Pod::detect());
+        let Chosen { context, mut cluster, mut user, namespace } = choose(flags, pod.as_ref())?;
+        override_cluster(&mut cluster, flags);
+        override_user(&mut user, flags);
         check_user(&user)?;
         let url = server_url(&cluster.server)?;
         cluster.server = url.to_string().trim_end_matches('/').to_owned();
@@ -91,17 +65,17 @@ impl Settings {
             user = UserEntry { exec, ..user.impersonation() };
             (cluster.certificate_authority, cluster.certificate_authority_data) = Default::default();
         }
-        let named = options.namespace.clone().or(Some(namespace).filter(|name| !name.is_empty()));
+        let named = flags.namespace.clone().or(Some(namespace).filter(|name| !name.is_empty()));
         let namespace = named.or(pod.map(|pod| pod.namespace)).unwrap_or_else(|| "default".to_owned());
         Ok(Self {
             endpoint: Endpoint { context, server: cluster.server.clone(), namespace },
-            is_redirected: options.server.is_some() || options.cluster.is_some(),
+            is_redirected: flags.server.is_some() || flags.cluster.is_some(),
             on_request: None,
             on_warning: None,
             url,
             cluster,
             user,
-            request_timeout: options.request_timeout,
+            request_timeout: flags.request_timeout.and_then(|limit| limit.0),
             retries: true,
         })
     }
@@ -114,43 +88,43 @@ impl Settings {
 }
 
 /// The names of the contexts in the kubeconfig files.
-pub fn contexts(options: &ConnectOptions) -> Result<Vec<String>> {
-    Ok(read_files(options)?.contexts.into_keys().collect())
+pub fn contexts(flags: &ConnectionFlags) -> Result<Vec<String>> {
+    Ok(read_files(flags)?.contexts.into_keys().collect())
 }
 
-fn search_path(options: &ConnectOptions) -> Vec<PathBuf> {
+fn search_path(flags: &ConnectionFlags) -> Vec<PathBuf> {
     let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-    match (&options.kubeconfig, listed) {
+    match (&flags.kubeconfig, listed) {
         (Some(path), _) => vec![path.clone()],
         (None, Some(list)) => std::env::split_paths(&list).collect(),
         (None, None) => std::env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
     }
 }
 
-fn read_files(options: &ConnectOptions) -> Result<Kubeconfig> {
+fn read_files(flags: &ConnectionFlags) -> Result<Kubeconfig> {
     // A file that cannot be looked at is not one that is absent.
-    let is_wanted = |path: &&PathBuf| options.kubeconfig.is_some() || !matches!(path.try_exists(), Ok(false));
-    Kubeconfig::load(search_path(options).iter().filter(is_wanted))
+    let is_wanted = |path: &&PathBuf| flags.kubeconfig.is_some() || !matches!(path.try_exists(), Ok(false));
+    Kubeconfig::load(search_path(flags).iter().filter(is_wanted))
 }
 
-fn choose(options: &ConnectOptions, pod: Option<&Pod>) -> Result<Chosen> {
-    let files = read_files(options)?;
-    let name = options.context.as_ref().unwrap_or(&files.current_context);
+fn choose(flags: &ConnectionFlags, pod: Option<&Pod>) -> Result<Chosen> {
+    let files = read_files(flags)?;
+    let name = flags.context.as_ref().unwrap_or(&files.current_context);
     let context = entry("context", &files.contexts, Some(name).filter(|name| !name.is_empty()), "")?;
-    let cluster = entry("cluster", &files.clusters, options.cluster.as_ref(), &context.cluster)?;
-    let user = entry("user", &files.users, options.user.as_ref(), &context.user)?;
-    if !cluster.server.is_empty() || options.server.is_some() {
+    let cluster = entry("cluster", &files.clusters, flags.cluster.as_ref(), &context.cluster)?;
+    let user = entry("user", &files.users, flags.user.as_ref(), &context.user)?;
+    if !cluster.server.is_empty() || flags.server.is_some() {
         let name = if name.is_empty() { "(none)" } else { name };
         return Ok(Chosen { context: name.to_owned(), cluster, user, namespace: context.namespace });
     }
     // A context that names a cluster is not meant for the pod's, however little is known of that cluster.
-    let wanted = options.cluster.as_ref().unwrap_or(&context.cluster);
+    let wanted = flags.cluster.as_ref().unwrap_or(&context.cluster);
     if !wanted.is_empty() {
         entry("cluster", &files.clusters, Some(wanted), "")?;
         return Err(Failure::usage(format!("the kubeconfig's cluster `{wanted}` has no server"))
             .hint("set one with `kubectl config set-cluster`, or pass --server URL"));
     }
-    let paths = search_path(options);
+    let paths = search_path(flags);
     let looked = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
     match pod.filter(|_| !paths.iter().any(|path| is_empty_pipe(path))) {
         Some(Pod { cluster, user, .. }) => Ok(Chosen {
@@ -196,38 +170,39 @@ fn server_url(server: &str) -> Result<Uri> {
         .ok_or_else(|| Failure::usage(format!("the server `{server}` is not a URL")).hint("write https://HOST:PORT"))
 }
 
-fn override_cluster(cluster: &mut ClusterEntry, options: &ConnectOptions) {
-    if options.server.is_some() || options.tls_server_name.is_some() {
-        cluster.tls_server_name = options.tls_server_name.clone().unwrap_or_default();
+fn override_cluster(cluster: &mut ClusterEntry, flags: &ConnectionFlags) {
+    if flags.server.is_some() || flags.tls_server_name.is_some() {
+        cluster.tls_server_name = flags.tls_server_name.clone().unwrap_or_default();
     }
-    set(&mut cluster.server, options.server.as_deref());
-    cluster.disable_compression |= options.disable_compression;
-    if options.certificate_authority.is_some() || options.insecure_skip_tls_verify {
-        cluster.certificate_authority = options.certificate_authority.as_deref().map(absolute).unwrap_or_default();
+    set(&mut cluster.server, flags.server.as_deref());
+    cluster.disable_compression |= flags.disable_compression == Some(true);
+    let is_insecure = flags.insecure_skip_tls_verify == Some(true);
+    if flags.certificate_authority.is_some() || is_insecure {
+        cluster.certificate_authority = flags.certificate_authority.as_deref().map(absolute).unwrap_or_default();
         cluster.certificate_authority_data.clear();
-        cluster.insecure_skip_tls_verify = options.insecure_skip_tls_verify;
+        cluster.insecure_skip_tls_verify = is_insecure;
     }
 }
 
-fn override_user(user: &mut UserEntry, options: &ConnectOptions) {
-    if let Some(token) = &options.token {
+fn override_user(user: &mut UserEntry, flags: &ConnectionFlags) {
+    if let Some(token) = &flags.token {
         (user.token, user.token_file) = (token.expose_secret().to_owned(), String::new());
     }
-    if let Some(path) = &options.client_certificate {
+    if let Some(path) = &flags.client_certificate {
         (user.client_certificate, user.client_certificate_data) = (absolute(path), String::new());
     }
-    if let Some(path) = &options.client_key {
+    if let Some(path) = &flags.client_key {
         (user.client_key, user.client_key_data) = (absolute(path), String::new());
     }
-    set(&mut user.username, options.username.as_deref());
-    set(&mut user.password, options.password.as_ref().map(ExposeSecret::expose_secret));
-    set(&mut user.as_user, options.impersonate.as_deref());
-    set(&mut user.as_uid, options.impersonate_uid.as_deref());
-    if !options.impersonate_groups.is_empty() {
-        user.as_groups.clone_from(&options.impersonate_groups);
+    set(&mut user.username, flags.username.as_deref());
+    set(&mut user.password, flags.password.as_ref().map(ExposeSecret::expose_secret));
+    set(&mut user.as_user, flags.impersonate.as_deref());
+    set(&mut user.as_uid, flags.impersonate_uid.as_deref());
+    if !flags.impersonate_groups.is_empty() {
+        user.as_groups.clone_from(&flags.impersonate_groups);
     }
-    user.as_user_extra.retain(|key, _| options.impersonate_extra.iter().all(|(given, _)| given != key));
-    for (key, value) in &options.impersonate_extra {
+    user.as_user_extra.retain(|key, _| flags.impersonate_extra.iter().all(|(given, _)| given != key));
+    for (key, value) in &flags.impersonate_extra {
         user.as_user_extra.entry(key.clone()).or_default().push(value.clone());
     }
 }

@@ -44,11 +44,17 @@ pub enum CrdMode {
 }
 
 /// The options that shape a plan's phases.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Steps")]
 pub struct Derivation {
+    /// When to wait for readiness, relative to the post hooks
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub wait: WaitMode,
+    /// Run no hooks
+    #[arg(long)]
     pub no_hooks: bool,
-    /// Restart the pods after an update or a rollback.
+    /// Restart the pods after an update or a rollback
+    #[arg(long)]
     pub recreate: bool,
 }
 

@@ -8,15 +8,29 @@ use super::disk::{read_input, read_verbatim};
 use crate::plan::values::{self, Assignment, Reading, Typing, Values};
 use crate::report::{Location, Result};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Values")]
 pub struct GivenValues {
+    /// A file of values; may be repeated
+    #[arg(id = "values", long, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// Values in Helm's syntax; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    /// Like --set, and every value is text
+    #[arg(long, value_name = "KEY=VALUE")]
     pub set_string: Vec<String>,
+    /// Like --set, and every value is the text of a file
+    #[arg(long, value_name = "KEY=PATH")]
     pub set_file: Vec<String>,
+    /// Like --set, and every value is JSON
+    #[arg(long, value_name = "KEY=JSON")]
     pub set_json: Vec<String>,
+    /// One value, which is all the text after the first =
+    #[arg(long, value_name = "KEY=TEXT")]
     pub set_literal: Vec<String>,
-    /// Forget the values of earlier runs.
+    /// Forget the values of earlier runs
+    #[arg(long = "reset-values")]
     pub reset: bool,
 }
 

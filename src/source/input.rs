@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::SourceOptions;
+use super::SourceFlags;
 use super::chart::Chart;
 use super::disk::{Disk, is_manifest, read_input};
 use super::tool::Tool;
@@ -38,15 +38,15 @@ pub fn written_phases(path: &Path) -> Option<Vec<Phase>> {
 }
 
 impl Input {
-    pub async fn find(options: &SourceOptions) -> Result<Self> {
-        if let Some(reference) = &options.chart {
+    pub async fn find(flags: &SourceFlags) -> Result<Self> {
+        if let Some(reference) = &flags.chart {
             return Ok(Self::Chart(
-                Chart::fetch(reference, options.chart_version.as_deref(), &options.helm.pull).await?,
+                Chart::fetch(reference, flags.chart_version.as_deref(), &flags.helm_arguments().pull).await?,
             ));
         }
-        match &options.paths[..] {
+        match &flags.paths[..] {
             // Beside a stack, a release that is named is an ordinary one.
-            [] if options.release.is_some() && stack::file_at(Path::new(".")).is_some() => Ok(Self::Stored),
+            [] if flags.release.is_some() && stack::file_at(Path::new(".")).is_some() => Ok(Self::Stored),
             [] => Ok(Self::plan_or_chart(Path::new(".")).await?.unwrap_or(Self::Stored)),
             [path] => Self::at(path).await,
             several => Self::joined(several).await,

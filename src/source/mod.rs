@@ -3,6 +3,7 @@
 mod chart;
 mod chart_values;
 mod disk;
+mod flags;
 mod given;
 mod helm;
 pub mod helm_variables;
@@ -14,11 +15,10 @@ mod sops;
 pub mod stack;
 mod tool;
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
 pub use disk::read_input;
+pub use flags::{HelmArguments, SourceFlags};
 pub use given::GivenValues;
 pub use input::{Input, written_phases};
 pub use post_renderer::PostRenderer;
@@ -35,28 +35,6 @@ use crate::release::{History, Record, ReleaseVersion};
 use crate::report::{Failure, Result, abridge};
 
 const MAX_KEPT_SHOWN: usize = 50;
-
-/// The flags that say what to run.
-#[derive(Clone, Debug, Default)]
-pub struct SourceOptions {
-    /// Only manifests can be several.
-    pub paths: Vec<PathBuf>,
-    pub chart: Option<String>,
-    pub chart_version: Option<String>,
-    pub release: Option<String>,
-    pub values: GivenValues,
-    pub helm: HelmArguments,
-}
-
-/// What to tell the Helm that fetches a chart, and the one that renders it.
-#[derive(Clone, Debug, Default)]
-pub struct HelmArguments {
-    pub pull: Vec<String>,
-    pub render: Vec<String>,
-    pub post_renderer: Option<PostRenderer>,
-    /// The chart is known to render the same on any cluster.
-    pub needs_no_cluster: bool,
-}
 
 #[derive(Clone, Debug)]
 pub struct Loaded {
@@ -92,22 +70,22 @@ pub struct Located {
 
 impl Located {
     /// Reads and checks all that can be without a cluster. `flag_namespace` is `-n`.
-    pub async fn find(options: &SourceOptions, flag_namespace: Option<&str>, default_namespace: &str) -> Result<Self> {
-        Self::of(Input::find(options).await?, options, flag_namespace, default_namespace)
+    pub async fn find(flags: &SourceFlags, flag_namespace: Option<&str>, default_namespace: &str) -> Result<Self> {
+        Self::of(Input::find(flags).await?, flags, flag_namespace, default_namespace)
     }
 
     fn of(
         mut input: Input,
-        options: &SourceOptions,
+        flags: &SourceFlags,
         flag_namespace: Option<&str>,
         default_namespace: &str,
     ) -> Result<Self> {
-        if options.helm.post_renderer.is_some() && !matches!(input, Input::Chart(_)) {
+        if flags.post_renderer.is_some() && !matches!(input, Input::Chart(_)) {
             return Err(Failure::usage("--post-renderer works only on a chart").hint("point at one with -f or --chart"));
         }
-        let given = options.values.clone();
+        let given = flags.values.clone();
         let named = |default: Option<String>| {
-            options.release.clone().or(default).ok_or_else(|| match input {
+            flags.release.clone().or(default).ok_or_else(|| match input {
                 Input::Stored => Failure::usage("there is no plan file or Chart.yaml in this folder")
                     .hint("point at one with -f PATH, or name a stored release with --release NAME")
                     .hint("`kubectl lifecycle new DIR` writes a plan to start from"),
@@ -139,7 +117,7 @@ impl Located {
             // Done while nothing shares them, as an edit would otherwise copy each.
             place_all(&mut manifest.objects, namespace);
         }
-        Ok(Self { release: ReleaseId::new(&name, namespace)?, input, given, helm: options.helm.clone() })
+        Ok(Self { release: ReleaseId::new(&name, namespace)?, input, given, helm: flags.helm_arguments() })
     }
 
     /// Whether there are no files, so that only a cluster can say what the release is.

@@ -12,7 +12,7 @@ use super::Candidate;
 use super::line::Line;
 use crate::cli::Cli;
 use crate::cli::explain::topics::{self, ExplainTopic};
-use crate::cluster::{self, Cluster, ConnectOptions, DEFAULT_CONCURRENCY, Settings};
+use crate::cluster::{self, Cluster, ConnectionFlags, DEFAULT_CONCURRENCY, Settings};
 use crate::doctor::RULES;
 use crate::manifest::Kind;
 use crate::plan::{HookEvent, Phase, ReleaseId};
@@ -91,8 +91,8 @@ async fn ask<T>(line: &Line<'_>, question: impl AsyncFnOnce(&Cluster) -> Option<
 }
 
 /// Where the line's own flags point.
-fn connection(line: &Line<'_>) -> Option<ConnectOptions> {
+fn connection(line: &Line<'_>) -> Option<ConnectionFlags> {
     let global = line.given.iter().filter(|(arg, _)| arg.is_global_set());
     let flags = global.filter_map(|(arg, value)| Some(format!("--{}={value}", arg.get_long()?)));
-    Some(Cli::try_parse_from([String::new()].into_iter().chain(flags)).ok()?.connection.options())
+    Some(Cli::try_parse_from([String::new()].into_iter().chain(flags)).ok()?.connection.without_empty())
 }

@@ -1,19 +1,17 @@
 //! The flags that several commands share.
 
-mod connection;
 pub mod fix;
 mod permissions;
 mod phase;
 mod run;
-mod source;
 
 use clap::Args;
-pub use connection::ConnectionFlags;
 pub use permissions::GuardFlags;
 pub use phase::PhaseFlags;
 pub use run::{RunFlags, parse_timeout};
-pub use source::{SourceFlags, StepFlags};
 
+pub use crate::cluster::ConnectionFlags;
+pub use crate::source::SourceFlags;
 use crate::ui::Format;
 
 #[derive(Clone, Copy, Debug, Default, Args)]

@@ -62,7 +62,7 @@ async fn connect(cx: &Context, notify: UnboundedSender<String>) -> (Place, Resul
         context: cx.connection.context.clone().unwrap_or_default(),
         flags: cx.connection.to_repeat(),
         // If the kubeconfig cannot be read, connecting says so.
-        contexts: cluster::contexts(&cx.connection.options()).unwrap_or_default(),
+        contexts: cluster::contexts(&cx.connection).unwrap_or_default(),
         ..Place::default()
     };
     let connection = async {

@@ -25,7 +25,7 @@ pub async fn run(cx: &Context) -> Result<()> {
         let choice = match &connection {
             Ok(cluster) => releases(&cx, cluster, is_everywhere).await?,
             // Another context may well answer, unless there is none.
-            Err(failure) if cluster::contexts(&cx.connection.options()).unwrap_or_default().len() < 2 => {
+            Err(failure) if cluster::contexts(&cx.connection).unwrap_or_default().len() < 2 => {
                 return Err(failure.clone());
             }
             Err(failure) => {
@@ -97,7 +97,7 @@ async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Resul
 }
 
 async fn choose_context(cx: &Context) -> Result<Option<String>> {
-    let contexts = cluster::contexts(&cx.connection.options())?;
+    let contexts = cluster::contexts(&cx.connection)?;
     let menu = contexts.into_iter().fold(Menu::with_back("Context"), |menu, name| menu.add(name.clone(), name));
     cx.ui.choose(menu).await
 }

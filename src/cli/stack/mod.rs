@@ -29,8 +29,8 @@ impl StackFlags {
 
 /// The stack that the command is about, which takes none of the flags of a single source.
 pub fn of<'a>(cx: &'a Context, source: &SourceFlags) -> Result<Option<&'a std::rc::Rc<Stack>>> {
-    let (Some(stack), options) = (&cx.stack, source.options()) else { return Ok(None) };
-    if !options.values.is_empty() || options.helm.post_renderer.is_some() {
+    let Some(stack) = &cx.stack else { return Ok(None) };
+    if !source.values.is_empty() || source.post_renderer.is_some() {
         return Err(Failure::usage("a stack takes its values from its file, and not from flags")
             .hint(format!("put them under a release's `values` in {}", stack.file)));
     }

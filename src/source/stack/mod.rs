@@ -12,7 +12,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::chart::Chart;
 use super::disk::{Disk, hold_input, read_input, read_verbatim};
-use super::{GivenValues, Input, Located, SourceOptions};
+use super::{GivenValues, Input, Located, SourceFlags};
 use crate::plan::file::FILE_NAMES;
 use crate::report::{Failure, Location, Result};
 use crate::stack::{Layer, Member, Origin, Stack, is_stack};
@@ -89,8 +89,8 @@ impl Sources {
                 true => (self.input(&member.origin).await?, values_of(member)),
                 false => (Input::Stored, GivenValues::default()),
             };
-            let options = SourceOptions { release: Some(member.name.clone()), values, ..SourceOptions::default() };
-            let located = Located::of(input, &options, None, wanted.unwrap_or(default_namespace))?;
+            let flags = SourceFlags { release: Some(member.name.clone()), values, ..SourceFlags::default() };
+            let located = Located::of(input, &flags, None, wanted.unwrap_or(default_namespace))?;
             match (&located.release.namespace, wanted) {
                 (pinned, Some(wanted)) if pinned != wanted => {
                     Err(Failure::usage(format!("its plan runs in the namespace {pinned}, and not in {wanted}"))
@@ -116,7 +116,7 @@ impl Sources {
                 return self.chart((reference.clone(), version.clone(), repo.clone()), fetch).await;
             }
         };
-        self.in_turn(Input::find(&SourceOptions { paths: vec![path.clone()], ..SourceOptions::default() })).await
+        self.in_turn(Input::find(&SourceFlags { paths: vec![path.clone()], ..SourceFlags::default() })).await
     }
 
     async fn chart(&self, key: ChartKey, fetch: impl Future<Output = Result<Chart>>) -> Result<Input> {

@@ -7,7 +7,7 @@ use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::cluster::{ConnectOptions, DEFAULT_CONCURRENCY};
+use super::DEFAULT_CONCURRENCY;
 use crate::plan::file::parse_duration;
 
 #[derive(Clone, Debug, Args)]
@@ -107,7 +107,7 @@ struct UnusedFlags {
 
 /// `None` if the flag is empty.
 #[derive(Clone, Copy, Debug)]
-pub struct Limit(Option<Duration>);
+pub struct Limit(pub(super) Option<Duration>);
 
 fn parse_limit(text: &str) -> Result<Limit, String> {
     (!text.is_empty()).then(|| parse_duration(text)).transpose().map(Limit)
@@ -136,7 +136,9 @@ impl ConnectionFlags {
             &mut self.impersonate,
             &mut self.impersonate_uid,
         ];
-        texts.into_iter().for_each(|text| _ = text.take_if(|text| text.is_empty()));
+        for text in texts {
+            text.take_if(|text| text.is_empty());
+        }
         for secret in [&mut self.token, &mut self.password] {
             secret.take_if(|secret| secret.expose_secret().is_empty());
         }
@@ -186,32 +188,6 @@ impl ConnectionFlags {
             insecure_skip_tls_verify: None,
             tls_server_name: None,
             ..self.clone()
-        }
-    }
-
-    pub fn options(&self) -> ConnectOptions {
-        let flags = self.clone().without_empty();
-        ConnectOptions {
-            kubeconfig: flags.kubeconfig,
-            context: flags.context,
-            cluster: flags.cluster,
-            user: flags.user,
-            namespace: flags.namespace,
-            server: flags.server,
-            token: flags.token,
-            username: flags.username,
-            password: flags.password,
-            certificate_authority: flags.certificate_authority,
-            client_certificate: flags.client_certificate,
-            client_key: flags.client_key,
-            insecure_skip_tls_verify: flags.insecure_skip_tls_verify.unwrap_or(false),
-            tls_server_name: flags.tls_server_name,
-            impersonate: flags.impersonate,
-            impersonate_groups: flags.impersonate_groups,
-            impersonate_uid: flags.impersonate_uid,
-            impersonate_extra: flags.impersonate_extra,
-            disable_compression: flags.disable_compression.unwrap_or(false),
-            request_timeout: flags.request_timeout.and_then(|limit| limit.0),
         }
     }
 }
