@@ -89,10 +89,6 @@ impl ApiError {
         self.status().map(|status| status.code)
     }
 
-    pub fn says(&self, words: &str) -> bool {
-        self.status().is_some_and(|status| status.message.contains(words))
-    }
-
     /// The object, its namespace or its whole kind does not exist.
     pub fn is_not_found(&self) -> bool {
         self.code() == Some(404) || matches!(self, Self::UnknownKind(_))
@@ -108,16 +104,6 @@ impl ApiError {
 
     pub fn is_already_exists(&self) -> bool {
         self.status().is_some_and(|status| status.reason == "AlreadyExists")
-    }
-
-    /// A webhook could not be reached, which is not a denial.
-    pub fn is_webhook_down(&self) -> bool {
-        self.code() == Some(500) && self.says("failed calling webhook")
-    }
-
-    /// The object does not fit its schema well enough to be applied: an unknown field, a wrong type, a repeated key.
-    pub fn is_untypable(&self) -> bool {
-        self.says("failed to create typed patch object")
     }
 
     /// A failure that starts with what was being done.
@@ -142,9 +128,7 @@ impl From<ApiError> for Failure {
             _ if error.code() == Some(401) => {
                 Self::failed("the server refused the login (Unauthorized)").hint("it may have expired: log in again")
             }
-            _ if error.says("HTTP request to an HTTPS server") => {
-                Self::failed(message).hint("start the server's address with https://")
-            }
+            _ if error.wants_https() => Self::failed(message).hint("start the server's address with https://"),
             _ if error.is_forbidden() => Self::refused(message)
                 .hint("ask for that RBAC permission, or choose another user with --context or --as"),
             ApiError::Malformed(_) => Self::failed(message)

@@ -5,6 +5,7 @@ mod config;
 mod dial;
 mod discovery;
 mod error;
+mod error_texts;
 mod exec;
 mod flags;
 mod kubeconfig;

@@ -173,7 +173,7 @@ impl<A: Authority> Writer<'_, A> {
             Ok(reply) if reply.is_terminating() => Ok(Deletion::Pending),
             Ok(_) => Ok(Deletion::Gone),
             Err(error) if error.is_not_found() => Ok(Deletion::Gone),
-            Err(error) if error.is_conflict() && error.says("recondition") => Ok(Deletion::Replaced),
+            Err(error) if error.is_failed_precondition() => Ok(Deletion::Replaced),
             // A Namespace that is already terminating answers with a conflict.
             Err(error) if error.is_conflict() && id.known_kind() == Kind::Namespace => Ok(Deletion::Pending),
             Err(error) => Err(error),

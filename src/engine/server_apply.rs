@@ -32,7 +32,7 @@ pub async fn apply_over_own(
             Err(error) => error,
             applied => return applied,
         };
-        let conflicts = conflicts(&error);
+        let conflicts = error.conflicts();
         if !force && !conflicts.is_empty() && conflicts.iter().all(|(_, manager)| is_own(manager, installers)) {
             force = true;
         } else {
@@ -55,48 +55,24 @@ fn without_refused_nulls(object: &Object, error: &ApiError) -> Option<Object> {
         (fewer != *object).then_some(fewer)
     };
     let is_named = |path: &str| causes.iter().any(|(field, _)| field.trim_start_matches('.') == path);
-    without(&is_named).or_else(|| without(&|_| error.is_untypable() || error.says("null")))
-}
-
-/// Each contested field, and the manager that has it.
-pub fn conflicts(error: &ApiError) -> Vec<(&str, &str)> {
-    let causes = error.status().filter(|_| error.is_conflict()).into_iter().flat_map(|status| &status.causes);
-    causes.filter_map(|(field, message)| Some((field.as_str(), message.split('"').nth(1)?))).collect()
+    without(&is_named).or_else(|| without(&|_| error.is_untypable() || error.is_about_null()))
 }
 
 /// The fields that the server will not change in `live`.
 pub fn immutable_fields(error: &ApiError, wanted: &Object, live: &Object) -> Vec<String> {
-    let marks =
-        ["immutable", "may not change", "may not be changed", "cannot change", "updates to", "pod updates may not"];
-    let causes = error.status().filter(|status| status.code == 422).into_iter().flat_map(|status| &status.causes);
     let mut fields = Vec::new();
-    for (field, _) in causes.filter(|(_, message)| marks.iter().any(|mark| message.contains(mark))) {
+    for field in error.immutable_fields() {
         let is_fixed = |name: &str| wanted.kind() != Kind::StatefulSet || !MUTABLE_IN_STATEFUL_SET.contains(&name);
         let parts = wanted.at("spec").as_object().filter(|_| field == "spec").into_iter().flatten();
         let differing: Vec<_> =
             parts.filter(|(name, value)| is_fixed(name) && !is_within(value, &live.at("spec")[name])).collect();
         fields.extend(differing.iter().map(|(name, _)| format!("spec.{name}")));
-        fields.extend(differing.is_empty().then(|| field.clone()));
+        if differing.is_empty() {
+            fields.push(field.to_owned());
+        }
     }
     fields.dedup();
     fields
-}
-
-/// Whether a dry run failed only for want of something that the run itself may bring first.
-pub fn is_premature(error: &ApiError) -> bool {
-    let is_missing_reference =
-        error.is_forbidden() && (error.says("not found") || error.says("was found") || error.says("being terminated"));
-    error.is_not_found() || is_missing_reference || error.is_webhook_down() || error.says("does not support dry run")
-}
-
-/// The server's reason, without the preamble that repeats which object it is.
-pub fn reason(error: &ApiError) -> String {
-    let text = error.to_string();
-    let text =
-        if error.is_untypable() { text.split_once("): ").map_or(text.as_str(), |(_, reason)| reason) } else { &text };
-    // Go prints a wrongly typed value with its internals.
-    let text = text.replace("&value.valueUnstructured{Value:", "{").replace("errors:\n", "").replace('\n', ";");
-    if text.len() > 600 { text.chars().take(600).chain("…".chars()).collect() } else { text }
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::{delete, stuck_pods, volumes};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Writer};
 use crate::engine::context::StepContext;
 use crate::engine::event::Done;
-use crate::engine::server_apply::{self as check, apply_over_own};
+use crate::engine::server_apply::apply_over_own;
 use crate::engine::wait;
 use crate::engine::work::{Goal, Mode, Preparation, Sending, Write, Writes};
 use crate::guard::Cleared;
@@ -88,8 +88,7 @@ async fn write_one(run: &StepContext<'_>, write: &Write) -> Result<Option<Object
     let mut write = write.clone();
     run.cluster.catalog().place(&mut write.sending.object, &run.release().namespace);
     let id = write.sending.object.id();
-    let failed =
-        |error: ApiError| Failure::failed(format!("cannot apply {}: {}", run.shown(&id), check::reason(&error)));
+    let failed = |error: ApiError| Failure::failed(format!("cannot apply {}: {}", run.shown(&id), error.explanation()));
     let before = run.preview.previewed.get(&id).filter(|_| write.replaces.is_none());
     let is_there = write.sending.mode == Mode::ApplyIfAbsent
         && run.cluster.get(&id).await.map_err(failed)?.is_some_and(|live| !live.is_terminating());

@@ -150,8 +150,8 @@ async fn validate(cx: &mut Previewer<'_>, launches: &[Launch]) {
     for (launch, answer) in launches.iter().zip(answers) {
         let Err(error) = answer else { continue };
         let is_redefined = cx.projection.new_definitions.iter().any(|crd| crd.defines(&launch.object));
-        let meets_its_leftover = launch.cleared.change().live.is_some() && error.says("already allocated");
-        let may_pass = is_redefined || meets_its_leftover || error.says("denied") || error.says("dry run");
+        let meets_its_leftover = launch.cleared.change().live.is_some() && error.is_already_allocated();
+        let may_pass = is_redefined || meets_its_leftover || error.is_denied() || error.is_about_dry_run();
         if matches!(error.code(), Some(400 | 422)) && !may_pass {
             let failure =
                 Failure::usage(format!("the hook {} is invalid: {error}", cx.facts.described(&launch.object)));

@@ -3,7 +3,6 @@
 use crate::cluster::{ApplyOptions, Verb};
 use crate::engine::options::{CrdMode, DryRun};
 use crate::engine::preview::previewer::Previewer;
-use crate::engine::server_apply::reason;
 use crate::engine::summary::{ChangeKind, Changed};
 use crate::engine::work::{Course, Mode, Sending, Work, Write, Writes};
 use crate::guard::{Apply, Change, Operation};
@@ -83,9 +82,9 @@ async fn updated(cx: &mut Previewer<'_>, crd: &Object, live: &Object) -> Option<
         Ok(after) => (after.at("spec") != live.at("spec")).then(|| (after.essence(), true)),
         Err(error) => {
             // A guard names a stored version that would be dropped, and a missing permission is reported with the others.
-            if cx.request.options.crds == CrdMode::Update && !error.is_forbidden() && !error.says("storedVersions") {
+            if cx.request.options.crds == CrdMode::Update && !error.is_forbidden() && !error.drops_stored_version() {
                 cx.report.refuse(
-                    Failure::refused(format!("cannot update {}: {}", crd.id().short(), reason(&error)))
+                    Failure::refused(format!("cannot update {}: {}", crd.id().short(), error.explanation()))
                         .hint("correct the CRD, or leave the live one unchanged with --crds create"),
                 );
             }

@@ -20,12 +20,11 @@ pub async fn explain(
     is_stale: bool,
 ) -> Result<Option<Obstacle>> {
     let Candidate { manifest, live, sending, .. } = candidate;
-    let (what, reason) = (cx.facts.described(manifest), check::reason(&error));
-    let conflicts = check::conflicts(&error);
+    let (what, reason) = (cx.facts.described(manifest), error.explanation());
+    let conflicts = error.conflicts();
     let immutable =
         live.as_ref().map(|live| check::immutable_fields(&error, &sending.object, live)).unwrap_or_default();
-    let lacks_permission = error.is_forbidden() && error.says("cannot ") && error.says(" resource ");
-    let namespace = manifest.namespace().filter(|_| error.is_not_found() && error.says("namespaces \""));
+    let namespace = manifest.namespace().filter(|_| error.lacks_namespace());
     let is_coming = |namespace: &str| {
         let id = Kind::Namespace.global(namespace);
         namespace == cx.facts.release().namespace
@@ -39,8 +38,8 @@ pub async fn explain(
             Failure::refused(format!("the namespace {namespace} does not exist"))
                 .hint("create it, or apply it in an earlier step"),
         );
-    } else if check::is_premature(&error)
-        || lacks_permission
+    } else if error.is_premature()
+        || error.lacks_permission()
         || cx.projection.new_definitions.iter().chain(peers).any(|crd| crd.defines(manifest))
     {
         // Shown as not validated. A missing permission is reported with the others.
@@ -49,13 +48,13 @@ pub async fn explain(
             .warn(format!("{what} cannot be applied server-side ({reason}), so it is sent as Helm 3 would send it"));
         sending.mode = Mode::ClientSide(cx.facts.recorded.get(&manifest.id()).map(sendable).transpose()?);
     } else if error.is_untypable() {
-        let hint = if reason.contains("expected string") {
+        let hint = if error.wants_text() {
             "put quotes around the value: YAML reads no, on and 010 as other things"
         } else {
             "correct that field; `kubectl explain` lists the right ones"
         };
         cx.report.refuse(Failure::usage(format!("{what} is invalid: {reason}")).hint(hint));
-    } else if manifest.kind() == Kind::Service && error.says("port is already allocated") && !is_stale {
+    } else if manifest.kind() == Kind::Service && error.is_node_port_taken() && !is_stale {
         return Ok(Some(Obstacle::NodePortTaken));
     } else if is_stale {
     } else if !conflicts.is_empty() {
@@ -66,7 +65,7 @@ pub async fn explain(
     } else if let Some(live) = live.as_ref().filter(|_| !immutable.is_empty()) {
         let leaves_pods = live.kind() == Kind::StatefulSet && would_adopt_pods(cx, manifest, live).await?;
         return Ok(Some(Obstacle::Immutable { fields: immutable, leaves_pods }));
-    } else if error.says("denied") || error.is_forbidden() {
+    } else if error.is_denied() || error.is_forbidden() {
         if !cx.projection.has_run_code {
             cx.report.refuse(
                 Failure::refused(format!("the cluster's admission control rejects {what}: {reason}"))
