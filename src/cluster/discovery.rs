@@ -1,10 +1,10 @@
 //! Which kinds the server serves, and where.
 
 use std::collections::HashSet;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,6 +12,7 @@ use super::request::Request;
 use super::{ApiError, Cluster, locked};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 
+const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
@@ -68,13 +69,7 @@ impl Resource {
 }
 
 pub(super) fn escaped(segment: &str) -> String {
-    segment.bytes().fold(String::new(), |mut out, byte| {
-        match byte {
-            b'-' | b'.' | b'_' | b':' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => out.push(char::from(byte)),
-            _ => _ = write!(out, "%{byte:02X}"),
-        }
-        out
-    })
+    utf8_percent_encode(segment, NOT_IN_SEGMENT).to_string()
 }
 
 fn api_version(group: &str, version: &str) -> String {

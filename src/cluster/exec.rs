@@ -12,6 +12,7 @@ use kube::api::AttachParams;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
+use super::dial::Versions;
 use super::{ApiError, Cluster, Status};
 use crate::manifest::{Fields, Object};
 
@@ -47,7 +48,7 @@ impl Cluster {
             other => ApiError::from_transport(&other),
         };
         // A WebSocket needs HTTP/1.1, so this cannot share the usual connection.
-        let client = kube::Client::try_from(self.shared.link.session().await?.config.clone()).map_err(convert)?;
+        let client = self.shared.link.session().await?.route.client(Versions::Http1);
         let params = AttachParams::default().container(container).stdin(input.is_some());
         let request = kube::core::Request::new(Pod::url_path(&(), pod.namespace())).exec(pod.name(), command, &params);
         let connection =

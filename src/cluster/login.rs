@@ -21,6 +21,12 @@ pub struct Credential {
     pub expires: Option<Timestamp>,
 }
 
+impl Credential {
+    pub fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|expires| expires <= Timestamp::now())
+    }
+}
+
 /// The helper, unless another credential makes it needless.
 pub fn helper(user: &UserEntry) -> Option<&Helper> {
     user.exec.as_ref().filter(|_| !user.has_token() && user.username.is_empty() && !user.has_certificate())

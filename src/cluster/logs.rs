@@ -1,6 +1,6 @@
 //! Containers' logs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -15,6 +15,12 @@ const MAX_TAIL_BYTES: usize = 4 << 20;
 /// The kubelet reports a log that it has lost as the log's text.
 const LOST: &str = "unable to retrieve container logs";
 const RECONNECT: Duration = Duration::from_millis(250);
+
+pub struct LogEnd {
+    pub lines: Vec<String>,
+    /// How many of the lines that were asked for are left out, at the start.
+    pub left_out: usize,
+}
 
 fn request(source: &ContainerRef, previous: bool) -> Request {
     let path = format!("/api/v1/namespaces/{}/pods/{}/log", escaped(&source.namespace), escaped(&source.pod));
@@ -31,6 +37,27 @@ impl Cluster {
     pub async fn log_tail(&self, source: &ContainerRef, lines: Option<usize>) -> Result<Vec<String>, ApiError> {
         let (log, mask) = tokio::join!(self.read_log(source, lines), self.mask_for(source));
         Ok(mask.applied(log?).lines().map(str::to_owned).collect())
+    }
+
+    /// The last `lines` lines, or all. Past a few megabytes it keeps the end, which tells how a container failed. The
+    /// server can limit the bytes only from the start.
+    pub async fn log_end(&self, source: &ContainerRef, lines: Option<usize>) -> Result<LogEnd, ApiError> {
+        let (mut reader, mut kept, mut bytes, mut left_out) = (self.log_reader(), VecDeque::new(), 0, 0);
+        reader.tail = lines;
+        let keep = |line: String| {
+            bytes += line.len() + 1;
+            kept.push_back(line);
+            while bytes > MAX_TAIL_BYTES && kept.len() > 1 {
+                bytes -= kept.pop_front().map_or(0, |line| line.len() + 1);
+                left_out += 1;
+            }
+        };
+        reader.read(source, &Mask::default(), keep).await?;
+        Ok(LogEnd { lines: kept.into(), left_out })
+    }
+
+    pub fn log_reader(&self) -> LogReader {
+        LogReader { cluster: self.clone(), since: None, tail: None, follows: false, position: Position::default() }
     }
 
     async fn mask_for(&self, source: &ContainerRef) -> Mask {
@@ -106,12 +133,6 @@ impl Position {
             _ => self.0 = None,
         }
         self.0.is_some()
-    }
-}
-
-impl Cluster {
-    pub fn log_reader(&self) -> LogReader {
-        LogReader { cluster: self.clone(), since: None, tail: None, follows: false, position: Position::default() }
     }
 }
 

@@ -9,7 +9,6 @@ mod error_texts;
 mod exec;
 mod flags;
 mod kubeconfig;
-mod log_end;
 mod login;
 mod logs;
 mod oidc;
@@ -170,4 +169,9 @@ impl Cluster {
 /// Our locks guard plain values, which a panic elsewhere cannot leave half-changed.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An environment variable. As in Go, an empty one is not set.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
 }

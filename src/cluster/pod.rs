@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::kubeconfig::{ClusterEntry, UserEntry};
+use super::variable;
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -16,7 +17,6 @@ pub struct Pod {
 impl Pod {
     /// `None` outside a pod, or in one with no ServiceAccount token.
     pub fn detect() -> Option<Self> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
         let file = |name| Some(format!("{SERVICE_ACCOUNT}/{name}")).filter(|path| Path::new(path).is_file());
         let user = UserEntry { token_file: file("token")?, ..UserEntry::default() };

@@ -50,11 +50,7 @@ pub fn basic(user: &str, password: &str) -> String {
 }
 
 pub fn from_environment(target: &Uri) -> Result<Option<Proxy>, String> {
-    let variable = |name: &str| {
-        [name.to_owned(), name.to_lowercase()]
-            .iter()
-            .find_map(|name| std::env::var(name).ok().filter(|it| !it.is_empty()))
-    };
+    let variable = |name: &str| super::variable(name).or_else(|| super::variable(&name.to_lowercase()));
     let name = if target.scheme_str() == Some("https") { "HTTPS_PROXY" } else { "HTTP_PROXY" };
     let url = variable(name).filter(|_| !is_exempt(target, &variable("NO_PROXY").unwrap_or_default()));
     url.map(|url| Proxy::parse(url.trim()).map_err(|reason| format!("cannot use {name}: {reason}"))).transpose()

@@ -26,7 +26,7 @@ pub struct Scope {
     pub namespace: Option<String>,
     labels: Option<Selector>,
     fields: Vec<String>,
-    metadata_only: bool,
+    pub(super) metadata_only: bool,
     fails_fast: bool,
 }
 
@@ -168,7 +168,7 @@ impl Cluster {
         }
     }
 
-    async fn page(&self, scope: &Scope, limit: usize, next: Option<String>) -> Result<Page, ApiError> {
+    pub(super) async fn page(&self, scope: &Scope, limit: usize, next: Option<String>) -> Result<Page, ApiError> {
         let request = scope.request().param("limit", limit).param_if("continue", next);
         let request = if scope.fails_fast { request.fail_fast() } else { request };
         self.send(&if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
@@ -213,12 +213,8 @@ impl Cluster {
                 Err(error) => _ = found.insert(id, Err(error)),
             }
         }
-        found.extend(
-            self.each(groups.into_values(), |(scope, ids)| self.get_group(scope, ids, readers, first_page))
-                .await
-                .into_iter()
-                .flatten(),
-        );
+        let read = self.each(groups.into_values(), |(scope, ids)| self.get_group(scope, ids, readers, first_page));
+        found.extend(read.await.into_iter().flatten());
         found
     }
 

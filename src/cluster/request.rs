@@ -58,7 +58,7 @@ impl Request {
     }
 
     pub fn param_if(self, name: &'static str, value: Option<impl ToString>) -> Self {
-        value.into_iter().fold(self, |request, value| request.param(name, value))
+        if let Some(value) = value { self.param(name, value) } else { self }
     }
 
     pub fn accept(self, accept: &'static str) -> Self {
@@ -135,54 +135,47 @@ impl Cluster {
     pub(super) async fn send_noting_repeats(&self, request: &Request) -> Result<Reply, (ApiError, bool)> {
         // The slot is held through pauses too, so a server that asks for less load gets less.
         let _slot = if self.is_urgent { None } else { self.shared.permits.acquire().await.ok() };
-        let (outcome, was_repeated) = self.persist(request, self.lane, |response, _| self.read_whole(response)).await;
-        outcome.map(|body| Reply { body }).map_err(|error| (error, was_repeated))
+        let mut retries = 0;
+        let outcome = self.persist(request, self.lane, &mut retries, |response, _| self.read_whole(response)).await;
+        outcome.map(|body| Reply { body }).map_err(|error| (error, retries > 0))
     }
 
     pub(super) async fn stream(&self, request: &Request) -> Result<Lines, ApiError> {
         let open = |response: http::Response<Body>, connection| async {
             Ok(Lines { body: response.into_body(), pending: Vec::new(), _connection: connection })
         };
-        self.persist(request, Lane::Stream, open).await.0
+        self.persist(request, Lane::Stream, &mut 0, open).await
     }
 
     async fn persist<T, F: Future<Output = Result<T, ApiError>>>(
         &self,
         request: &Request,
         lane: Lane,
+        retries: &mut u32,
         finish: impl Fn(http::Response<Body>, Arc<kube::Client>) -> F,
-    ) -> (Result<T, ApiError>, bool) {
-        let (started, mut attempts, mut logins) = (Instant::now(), 0, 0);
+    ) -> Result<T, ApiError> {
+        let (started, mut logins) = (Instant::now(), 0);
         loop {
-            let prepared = async { self.pass_fence(request).await.and(self.shared.link.session().await) };
-            let session = match prepared.await {
-                Ok(session) => session,
-                Err(error) => return (Err(error), attempts > 0),
-            };
-            let attempt = async {
-                let client = session.client_for(lane);
-                finish(self.exchange(&client, request, lane).await?, client).await
-            };
+            self.pass_fence(request).await?;
+            let session = self.shared.link.session().await?;
+            let client = session.client_for(lane);
+            let attempt = async { finish(self.exchange(&client, request, lane).await?, client).await };
             let error = match attempt.await {
-                Ok(reply) => return (Ok(reply), attempts > 0),
+                Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
             if error.code() == Some(401) && logins < 2 {
                 logins += 1;
-                match self.shared.link.renew(&session).await {
-                    Ok(true) => continue,
-                    Ok(false) => {}
-                    Err(error) => return (Err(error), attempts > 0),
+                if self.shared.link.renew(&session).await? {
+                    continue;
                 }
             }
-            let pause = retry::pause(&error, self.retry_state(&error, request, attempts, started));
-            let Some(pause) = pause.filter(|_| self.shared.settings.retries) else {
-                return (Err(error), attempts > 0);
-            };
+            let pause = retry::pause(&error, self.retry_state(&error, request, *retries, started));
+            let Some(pause) = pause.filter(|_| self.shared.settings.retries) else { return Err(error) };
             if started.elapsed() > Duration::from_secs(2) {
                 self.notice(&format!("retrying: {error}"));
             }
-            attempts += 1;
+            *retries += 1;
             tokio::time::sleep(pause).await;
         }
     }

@@ -57,15 +57,6 @@ impl Route {
     }
 }
 
-/// A client that can open a WebSocket.
-impl TryFrom<Route> for kube::Client {
-    type Error = kube::Error;
-
-    fn try_from(route: Route) -> kube::Result<Self> {
-        Ok(route.client(Versions::Http1))
-    }
-}
-
 fn headers(user: &UserEntry) -> Result<HeaderMap, String> {
     let login = match (user.token.as_str(), user.username.as_str()) {
         ("", "") => String::new(),

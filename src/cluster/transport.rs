@@ -31,7 +31,7 @@ pub struct Link {
 pub struct Session {
     pub client: kube::Client,
     /// What further clients are made from.
-    pub config: Route,
+    pub route: Route,
     pub credential: Credential,
     /// For the lock's heartbeat alone, so that no other request can hold it up.
     heartbeat: std::sync::Mutex<Option<kube::Client>>,
@@ -65,7 +65,7 @@ impl Link {
 
     pub async fn session(&self) -> Result<Arc<Session>, ApiError> {
         let session = self.latest();
-        if session.credential.expires.is_some_and(|expires| expires <= Timestamp::now()) {
+        if session.credential.has_expired() {
             self.replace(&session, &mut *self.user.lock().await).await?;
         }
         Ok(self.latest())
@@ -74,8 +74,7 @@ impl Link {
     /// For a credential that the server refused. False if logging in again cannot help.
     pub async fn renew(&self, stale: &Arc<Session>) -> Result<bool, ApiError> {
         let mut user = self.user.lock().await;
-        let has_expired = stale.credential.expires.is_some_and(|expires| expires <= Timestamp::now());
-        if !login::is_renewable(&user) && !has_expired {
+        if !login::is_renewable(&user) && !stale.credential.has_expired() {
             return Ok(false);
         }
         self.replace(stale, &mut user).await.map(|()| true)
@@ -105,15 +104,15 @@ impl Session {
         }
         // A credential that is stale on arrival is left to the server to refuse, or it would be renewed for ever.
         credential.expires.take_if(|expires| *expires <= Timestamp::now());
-        let config = Route::new(url, cluster, &credential.user).map_err(unusable)?;
-        let client = config.client(Versions::Any);
+        let route = Route::new(url, cluster, &credential.user).map_err(unusable)?;
+        let client = route.client(Versions::Any);
         let (heartbeat, streaming) = (None.into(), vec![Arc::new(client.clone())].into());
-        Ok(Self { client, config, credential, heartbeat, streaming })
+        Ok(Self { client, route, credential, heartbeat, streaming })
     }
 
     /// A stream must keep the result for as long as it is open.
     pub fn client_for(&self, lane: Lane) -> Arc<kube::Client> {
-        let connect = || self.config.client(Versions::Any);
+        let connect = || self.route.client(Versions::Any);
         match lane {
             Lane::Main => Arc::new(self.client.clone()),
             Lane::Heartbeat => Arc::new(locked(&self.heartbeat).get_or_insert_with(connect).clone()),

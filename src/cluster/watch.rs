@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::read::{Page, slim};
+use super::read::slim;
 use super::request::Lines;
 use super::{ApiError, Cluster, Scope, Status};
 use crate::manifest::{Fields, Object, ObjectId};
@@ -19,7 +19,6 @@ const TERM: Duration = Duration::from_secs(25);
 /// The server ends a watch after its term, so one that is silent for this much longer has stalled.
 const OVERDUE: Duration = Duration::from_secs(10);
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// How often to list when watching is forbidden or keeps failing.
 const POLL: Duration = Duration::from_secs(1);
 
@@ -114,8 +113,7 @@ pub struct Seen {
 impl Cluster {
     /// The version from which a watch tells of every change that is yet to come.
     pub async fn present_version(&self, scope: &Scope) -> Result<String, ApiError> {
-        let page: Page =
-            self.send(&scope.request().param("limit", 1).accept(METADATA_LIST).fail_fast()).await?.parse()?;
+        let page = self.page(&scope.clone().metadata_only().fail_fast(), 1, None).await?;
         Ok(page.metadata.text("resourceVersion").to_owned())
     }
 
@@ -123,7 +121,7 @@ impl Cluster {
     pub async fn watch(&self, scope: &Scope, version: &str, term: Duration) -> Result<Watch, ApiError> {
         let request = scope.request().param("watch", true).param("allowWatchBookmarks", true);
         let request = request.param("timeoutSeconds", term.as_secs()).param("resourceVersion", version);
-        let request = if *scope == scope.clone().in_full() { request } else { request.accept(METADATA) };
+        let request = if scope.metadata_only { request.accept(METADATA) } else { request };
         Ok(Watch { scope: scope.clone(), lines: self.stream(&request).await?, term })
     }
 }
@@ -170,13 +168,9 @@ impl Watcher {
     /// `Ok` when the connection ends and the watch can go on from `version`.
     async fn watch(&self, version: &mut String) -> Result<(), ApiError> {
         let mut watch = self.cluster.watch(&self.scope, version, TERM).await?;
-        loop {
-            match watch.next(version).await {
-                Ok(Some(seen)) if !(self.wanted)(&seen.object) => {}
-                Ok(Some(Seen { object, is_gone: true })) => self.report(Change::Gone(object.id())).await,
-                Ok(Some(Seen { object, .. })) => self.report(Change::Put(object)).await,
-                Ok(None) => break,
-                Err(error) => return Err(error),
+        while let Some(Seen { object, is_gone }) = watch.next(version).await? {
+            if (self.wanted)(&object) {
+                self.report(if is_gone { Change::Gone(object.id()) } else { Change::Put(object) }).await;
             }
         }
         // Keeps a proxy that closes every stream at once from causing a busy loop.

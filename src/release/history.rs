@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::owner::OwnRecords;
+use super::owner::{OwnRecords, delete_all};
 use super::{Journal, Lock, MANAGER, Outcome, ReleaseVersion, StatusCode, StoreKind};
-use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Propagation};
+use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Scope};
 use crate::manifest::apply::is_within;
 use crate::manifest::{Fields, Object, ObjectId};
 use crate::plan::ReleaseId;
@@ -131,8 +131,9 @@ impl History {
     }
 
     async fn with_superseded(cluster: &Cluster, namespace: Option<&str>) -> BTreeSet<ReleaseId> {
-        let listed = cluster.each(StoreKind::ALL.map(StoreKind::store), async |store| {
-            let scope = cluster.scope(store.holder(), namespace).ok()?.labelled(store.superseded()).metadata_only();
+        let listed = cluster.each(StoreKind::ALL, async |kind| {
+            let store = kind.store();
+            let scope = kind.scope(cluster, namespace, store.superseded()).ok()?.metadata_only();
             let records = cluster.list(&scope).await.ok()?;
             Some(records.iter().filter_map(|record| Some(store.label(record)?.release)).collect::<Vec<_>>())
         });
@@ -140,26 +141,28 @@ impl History {
     }
 
     async fn find(cluster: &Cluster, namespace: Option<&str>, name: Option<&str>) -> Result<Vec<Self>> {
-        let listed = cluster.try_each(StoreKind::ALL, async |kind| {
-            let selector = kind.store().selector(name);
-            match cluster.list(&cluster.scope(kind.store().holder(), namespace)?.labelled(selector)).await {
-                Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
-                listed => listed.map(|objects| Self::group(kind, objects)),
-            }
-        });
-        let mut found: Vec<Self> =
-            listed.await.map_err(|error| error.during("cannot read the release records"))?.concat();
+        let records = |kind: StoreKind| kind.scope(cluster, namespace, kind.store().selector(name));
+        let mut found = Self::list(cluster, &StoreKind::ALL, records).await.map_err(unreadable)?;
         // Should two stores know a name, ours wins, and then the one that Helm would use.
-        let rank = |history: &Self| {
-            (
-                history.store.is_none(),
-                history.store != Some(StoreKind::Own),
-                history.store != Some(StoreKind::helm_default()),
-            )
+        let rank = |store: Option<_>| {
+            (store.is_none(), store != Some(StoreKind::Own), store != Some(StoreKind::helm_default()))
         };
-        found.sort_by_key(|history| (history.id.clone(), rank(history)));
+        found.sort_by_key(|history| (history.id.clone(), rank(history.store)));
         found.dedup_by(|later, first| later.id == first.id);
         Ok(found)
+    }
+
+    /// The releases in each store's `scope`.
+    pub(super) async fn list(
+        cluster: &Cluster,
+        kinds: &[StoreKind],
+        scope: impl Fn(StoreKind) -> Result<Scope, ApiError>,
+    ) -> Result<Vec<Self>, ApiError> {
+        let listed = cluster.try_each(kinds, async |&kind| match cluster.list(&scope(kind)?).await {
+            Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
+            listed => listed.map(|objects| Self::group(kind, objects)),
+        });
+        Ok(listed.await?.concat())
     }
 
     /// A release with this one revision.
@@ -207,15 +210,11 @@ impl History {
 
     /// What someone has done to the latest revision since this history was read. Helm knows nothing of our lock.
     pub async fn change_elsewhere(&self, cluster: &Cluster) -> Result<Option<String>> {
-        let kinds = StoreKind::ALL.into_iter().filter(|kind| self.store.is_none_or(|own| own == *kind));
-        let listed = cluster.try_each(kinds, async |kind| {
-            let scope = cluster.scope(kind.store().holder(), Some(&self.id.namespace))?;
-            match cluster.list(&scope.labelled(kind.store().selector(Some(&self.id.name))).metadata_only()).await {
-                Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
-                listed => listed.map(|heads| Self::group(kind, heads)),
-            }
-        });
-        let found = listed.await.map_err(|error| error.during("cannot read the release records"))?.concat();
+        let kinds = if self.store.is_some() { self.store.as_slice() } else { &StoreKind::ALL };
+        let ReleaseId { name, namespace } = &self.id;
+        let records = |kind: StoreKind| kind.scope(cluster, Some(namespace), kind.store().selector(Some(name)));
+        let found =
+            Self::list(cluster, kinds, |kind| records(kind).map(Scope::metadata_only)).await.map_err(unreadable)?;
         Ok(match (self.latest(), found.iter().find_map(Self::latest)) {
             (_, Some(now)) if now.revision >= self.next_revision() => Some(format!("added revision {}", now.revision)),
             (Some(then), Some(now)) if now.head.uid() == then.head.uid() => {
@@ -233,11 +232,8 @@ impl History {
 
     /// All that is kept about the release: its records, its journal and its lock.
     pub fn bookkeeping(&self) -> impl Iterator<Item = ObjectId> {
-        let records = self.records.iter().flat_map(|record| record.parts.iter().chain([&record.head]));
-        records
-            .map(Object::id)
-            .chain([Journal::secret_id(&self.id), Lock::lease_id(&self.id)])
-            .chain(super::resources::ids(self))
+        let records = self.records.iter().flat_map(|record| record.parts.iter().chain([&record.head])).map(Object::id);
+        records.chain([Journal::secret_id(&self.id), Lock::lease_id(&self.id)]).chain(super::resources::ids(self))
     }
 
     /// The latest runs, oldest first.
@@ -347,12 +343,11 @@ impl History {
         let doing = format!("cannot record revision {} of {}", version.revision(), self.id.name);
         let Some(head) = parts.pop() else { return Ok(()) };
         let strays = std::mem::take(&mut self.strays);
+        let create = |object| cluster.writer(&OwnRecords).create(object, ApplyOptions::by(MANAGER));
         let write = async {
             delete_all(cluster, &strays).await?;
-            let parts = cluster
-                .try_each(&parts, |part| cluster.writer(&OwnRecords).create(part, ApplyOptions::by(MANAGER)))
-                .await?;
-            Ok::<_, ApiError>((cluster.writer(&OwnRecords).create(&head, ApplyOptions::by(MANAGER)).await?, parts))
+            let parts = cluster.try_each(&parts, create).await?;
+            Ok::<_, ApiError>((create(&head).await?, parts))
         };
         let (head, parts) = write.await.map_err(|error| match error.is_already_exists() {
             true => Failure::refused(format!("{doing}: another client has just recorded it"))
@@ -409,9 +404,6 @@ impl History {
     }
 }
 
-async fn delete_all(cluster: &Cluster, objects: &[Object]) -> Result<(), ApiError> {
-    let delete = async |object: &Object| {
-        cluster.writer(&OwnRecords).delete(&object.id(), object.uid(), Propagation::Background).await
-    };
-    cluster.try_each(objects, delete).await.map(drop)
+fn unreadable(error: ApiError) -> Failure {
+    error.during("cannot read the release records")
 }

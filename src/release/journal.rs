@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::owner::OwnRecords;
 use super::runs::{MAX_RUNS, RunEntry};
 use super::{MANAGER, owner};
-use crate::cluster::{ApiError, ApplyOptions, Cluster, Propagation};
+use crate::cluster::{ApiError, ApplyOptions, Cluster};
 use crate::manifest::{Kind, Object, ObjectId, keys};
 use crate::plan::ReleaseId;
 use crate::report::{Failure, FailureKind, Result};
@@ -95,26 +95,24 @@ impl Journal {
         Kind::Secret.named(&release.namespace, &owner::bookkeeping_name(release, ".journal"))
     }
 
-    /// A journal that cannot be read counts as none: the worst that follows is a run that starts over.
     pub(super) async fn load(cluster: &Cluster, release: &ReleaseId) -> Result<(Option<Self>, Vec<RunEntry>)> {
-        let secret = cluster
-            .get(&Self::secret_id(release))
-            .await
-            .map_err(|error| error.during(format!("cannot read the journal of the release {}", release.name)))?;
-        let stored = |key| secret.as_ref().and_then(|secret| secret.secret_value(key));
+        let failed = |error: ApiError| error.during(format!("cannot read the journal of the release {}", release.name));
+        Ok(Self::stored_in(cluster.get(&Self::secret_id(release)).await.map_err(failed)?.as_ref()))
+    }
+
+    /// A journal that cannot be read counts as none: the worst that follows is a run that starts over.
+    pub(super) fn stored_in(secret: Option<&Object>) -> (Option<Self>, Vec<RunEntry>) {
+        let stored = |key| secret.and_then(|secret| secret.secret_value(key));
         let journal = stored("journal").and_then(|json| serde_json::from_slice::<Self>(&json).ok());
         let journal = journal.filter(|journal| journal.format == Self::FORMAT);
         // An earlier version of this plugin wrote no entries, so its last run is known only by the journal.
         let last = || Vec::from_iter(journal.iter().map(|journal| RunEntry::of(journal, journal.is_unfinished())));
         let runs = stored("runs").and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_else(last);
-        Ok((journal, runs))
+        (journal, runs)
     }
 
     pub async fn delete(cluster: &Cluster, release: &ReleaseId) -> Result<(), ApiError> {
-        if let Some(secret) = cluster.get(&Self::secret_id(release)).await? {
-            cluster.writer(&OwnRecords).delete(&secret.id(), secret.uid(), Propagation::Background).await?;
-        }
-        Ok(())
+        owner::delete_all(cluster, cluster.get(&Self::secret_id(release)).await?.as_slice()).await
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -160,10 +158,8 @@ impl JournalWriter {
                     let own = RunEntry::of(&latest.0, adds_revision);
                     (latest.0.to_secret(&release, &Vec::from_iter(earlier.iter().chain([&own]))), latest.1)
                 };
-                report.send_replace((
-                    edit,
-                    cluster.writer(&OwnRecords).apply(&secret, ApplyOptions::forced(MANAGER)).await.err(),
-                ));
+                let stored = cluster.writer(&OwnRecords).apply(&secret, ApplyOptions::forced(MANAGER)).await;
+                report.send_replace((edit, stored.err()));
                 if edits.changed().await.is_err() {
                     return;
                 }

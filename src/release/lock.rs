@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::owner::OwnRecords;
 use super::{MANAGER, owner};
-use crate::cluster::{ApiError, ApplyOptions, Cluster, Deletion, Fence, Patch, Propagation};
+use crate::cluster::{ApiError, ApplyOptions, Cluster, Deletion, Fence, Patch};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::ReleaseId;
 use crate::report::{Failure, Result, age, short_duration};
@@ -139,14 +139,14 @@ impl Lock {
         if fence.borrow().elapsed() > DURATION {
             return Ok(());
         }
-        cluster.urgent().writer(&OwnRecords).delete(&lease.id(), lease.uid(), Propagation::Background).await.map(drop)
+        owner::delete_all(&cluster.urgent(), &[lease]).await
     }
 }
 
 /// A server that cannot be reached does not end the heartbeat: it only lets the fence pass, until a
 /// renewal shows that the Lease is still ours.
 async fn beat(cluster: Cluster, lease: Object, renewed: watch::Sender<Instant>) {
-    let mut asked = Instant::now();
+    let (id, writer, mut asked) = (lease.id(), cluster.writer(&OwnRecords), Instant::now());
     loop {
         tokio::time::sleep_until(asked + HEARTBEAT).await;
         asked = Instant::now();
@@ -155,12 +155,7 @@ async fn beat(cluster: Cluster, lease: Object, renewed: watch::Sender<Instant>) 
             {"op": "test", "path": "/spec/holderIdentity", "value": Lock::holder(&lease)},
             {"op": "replace", "path": "/spec/renewTime", "value": now()},
         ]));
-        match tokio::time::timeout(
-            DURATION / 2,
-            cluster.writer(&OwnRecords).patch(&lease.id(), renewal, ApplyOptions::by(MANAGER)),
-        )
-        .await
-        {
+        match tokio::time::timeout(DURATION / 2, writer.patch(&id, renewal, ApplyOptions::by(MANAGER))).await {
             Ok(Ok(_)) => _ = renewed.send_replace(asked + DURATION - MARGIN),
             Ok(Err(error)) if matches!(error.code(), Some(401 | 404 | 409 | 422)) => {
                 renewed.send_replace(asked);
@@ -190,11 +185,7 @@ fn lease(release: &ReleaseId, holder: &Holder) -> Object {
 
 fn held(release: &ReleaseId, lease: &Object) -> Failure {
     let since = lease.time("spec.acquireTime").map(|moment| format!(", for {}", short_duration(age(moment))));
-    Failure::refused(format!(
-        "the release {} is locked by {}{}",
-        release.name,
-        Lock::holder(lease),
-        since.unwrap_or_default()
-    ))
-    .hint(format!("run again once that run has ended; `{}` shows its steps", release.command("status")))
+    let (holder, since) = (Lock::holder(lease), since.unwrap_or_default());
+    Failure::refused(format!("the release {} is locked by {holder}{since}", release.name))
+        .hint(format!("run again once that run has ended; `{}` shows its steps", release.command("status")))
 }

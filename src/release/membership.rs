@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::store::labels_of;
 use super::{History, StatusCode, StoreKind, digest};
-use crate::cluster::{ApiError, Cluster};
-use crate::manifest::{Fields, Object};
+use crate::cluster::{ApiError, Cluster, Scope};
 use crate::plan::ReleaseId;
 use crate::report::Result;
 
@@ -41,13 +41,9 @@ pub struct StackRecord {
 
 impl Membership {
     pub fn of(history: &History) -> Option<Self> {
-        Self::of_record(&history.latest()?.head)
-    }
-
-    fn of_record(head: &Object) -> Option<Self> {
-        let labels = head.at("metadata.labels").as_object().into_iter().flatten();
+        let labels = labels_of(&history.latest()?.head);
         let labels: BTreeMap<_, _> =
-            labels.filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value.as_str()?.to_owned()))).collect();
+            labels.iter().filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value.clone()))).collect();
         let need = |(key, namespace): (&&str, &String)| ReleaseId::new(key.strip_prefix(NEEDS)?, namespace).ok();
         Some(Self {
             stack: labels.get("name")?.clone(),
@@ -98,22 +94,20 @@ impl Membership {
 impl StackRecord {
     /// The releases of a stack, in all its environments. With no namespace: in the whole cluster.
     pub async fn list(cluster: &Cluster, stack: &str, namespace: Option<&str>) -> Result<Vec<Self>, ApiError> {
-        let listed = cluster.try_each(StoreKind::ALL, async |kind| {
-            let store = kind.store();
-            let selector = store.selector(None).and(&format!("{PREFIX}name"), stack);
-            let record = |head: Object| {
-                let (label, membership) = (store.label(&head)?, Membership::of_record(&head)?);
-                let one = Self { release: label.release, membership, code: label.code?, uid: head.uid().to_owned() };
-                Some((label.revision, one))
-            };
-            match cluster.list(&cluster.scope(store.holder(), namespace)?.labelled(selector).metadata_only()).await {
-                Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
-                listed => listed.map(|heads| heads.into_iter().filter_map(record).collect()),
+        let heads = |kind: StoreKind| {
+            let selector = kind.store().selector(None).and(&format!("{PREFIX}name"), stack);
+            kind.scope(cluster, namespace, selector).map(Scope::metadata_only)
+        };
+        let mut histories = History::list(cluster, &StoreKind::ALL, heads).await?;
+        histories.sort_by_key(History::next_revision);
+        let mut latest = BTreeMap::new();
+        for history in histories {
+            if let Some((record, membership)) = history.latest().zip(Membership::of(&history)) {
+                let (release, uid) = (history.id.clone(), record.head.uid().to_owned());
+                latest.insert(release.clone(), Self { release, membership, code: record.code, uid });
             }
-        });
-        let mut all = listed.await?.concat();
-        all.sort_by_key(|(revision, _)| *revision);
-        Ok(BTreeMap::from_iter(all.into_iter().map(|(_, one)| (one.release.clone(), one))).into_values().collect())
+        }
+        Ok(latest.into_values().collect())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which release an object belongs to, and as what.
 
 use super::StoreKind;
-use crate::cluster::{Authority, Verb};
+use crate::cluster::{ApiError, Authority, Cluster, Propagation, Verb};
 use crate::manifest::{Object, ObjectId, keys};
 use crate::plan::ReleaseId;
 
@@ -71,6 +71,13 @@ impl Authority for OwnRecords {
     fn covers(&self, _: Verb, id: &ObjectId) -> bool {
         names_bookkeeping(id)
     }
+}
+
+/// Deletes some of our own records.
+pub(super) async fn delete_all(cluster: &Cluster, objects: &[Object]) -> Result<(), ApiError> {
+    let writer = cluster.writer(&OwnRecords);
+    let delete = async |object: &Object| writer.delete(&object.id(), object.uid(), Propagation::Background).await;
+    cluster.try_each(objects, delete).await.map(drop)
 }
 
 /// Whether Helm or a run of ours made the object as a hook. What a controller makes only inherits the annotation.

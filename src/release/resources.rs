@@ -26,46 +26,37 @@ pub(super) fn ids(history: &History) -> Vec<crate::manifest::ObjectId> {
 /// Brings the objects in line with `history`. Does nothing where the CRDs are not installed.
 pub async fn sync(cluster: &Cluster, history: &History) -> Result<()> {
     let catalog = cluster.catalog();
-    let Ok(resources) =
-        [RELEASE, VERSION].map(|kind| catalog.preferred(GROUP, kind)).into_iter().collect::<Result<Vec<_>, _>>()
-    else {
+    let [Ok(releases), Ok(versions)] = [RELEASE, VERSION].map(|kind| catalog.preferred(GROUP, kind)) else {
         return Ok(());
     };
     let scope = |resource| {
         Scope::new(resource, Some(&history.id.namespace)).labelled(Selector::equal(keys::RELEASE, &history.id.name))
     };
-    let mut stale = cluster.try_each(resources, async |resource| cluster.list(&scope(resource)).await).await?.concat();
+    let mut stale =
+        cluster.try_each([releases, versions], async |resource| cluster.list(&scope(resource)).await).await?.concat();
     let mut changes = Vec::new();
     for wanted in wanted(history)? {
         let live = stale.iter().position(|live| live.id() == wanted.id()).map(|index| stale.swap_remove(index));
         changes.push((wanted, live));
     }
     cluster.try_each(&changes, |(wanted, live)| put(cluster, wanted, live.as_ref())).await?;
-    cluster
-        .try_each(&stale, async |live| {
-            cluster.writer(&OwnRecords).delete(&live.id(), live.uid(), Propagation::Background).await
-        })
-        .await?;
-    Ok(())
+    Ok(owner::delete_all(cluster, &stale).await?)
 }
 
 async fn put(cluster: &Cluster, wanted: &Object, live: Option<&Object>) -> Result<(), ApiError> {
-    let (id, mut wanted) = (wanted.id(), wanted.clone());
+    let (id, mut wanted, writer) = (wanted.id(), wanted.clone(), cluster.writer(&OwnRecords));
     let mut status = wanted.remove(&["status"]).unwrap_or_default();
     if let Some(live) = live.filter(|live| live.at("spec") != wanted.at("spec") && id.kind == VERSION) {
         // It is from an earlier release of this name, and a version's spec cannot be changed.
-        cluster.writer(&OwnRecords).delete(&id, live.uid(), Propagation::Background).await?;
+        writer.delete(&id, live.uid(), Propagation::Background).await?;
     }
     let current = match live.filter(|live| live.at("spec") == wanted.at("spec")) {
         Some(live) => live.clone(),
-        None => cluster.writer(&OwnRecords).apply(&wanted, ApplyOptions::forced(MANAGER)).await?,
+        None => writer.apply(&wanted, ApplyOptions::forced(MANAGER)).await?,
     };
     status["observedGeneration"] = current.at("metadata.generation").clone();
     if status.as_object().into_iter().flatten().any(|(field, value)| current.at("status")[field] != *value) {
-        cluster
-            .writer(&OwnRecords)
-            .patch(&id, Patch::Status(json!({"status": status})), ApplyOptions::by(MANAGER))
-            .await?;
+        writer.patch(&id, Patch::Status(json!({"status": status})), ApplyOptions::by(MANAGER)).await?;
     }
     Ok(())
 }

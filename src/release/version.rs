@@ -158,16 +158,14 @@ pub enum HookPhase {
 
 impl fmt::Display for HookPhase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Running => "running",
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-        })
+        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 
 impl StoredHook {
     fn of(hook: &Hook) -> Self {
+        let policies =
+            hook.object.annotation(manifest::keys::HELM_HOOK_POLICY).into_iter().flat_map(|list| list.split(','));
         Self {
             name: hook.object.text("metadata.name").to_owned(),
             kind: hook.object.kind_name().to_owned(),
@@ -175,10 +173,7 @@ impl StoredHook {
             manifest: yaml::to_string(hook.object.json()),
             events: hook.events.iter().map(ToString::to_string).collect(),
             weight: hook.weight,
-            delete_policies: hook
-                .object
-                .annotation(manifest::keys::HELM_HOOK_POLICY)
-                .map_or_else(Vec::new, |list| list.split(',').map(|name| name.trim().to_lowercase()).collect()),
+            delete_policies: policies.map(|name| name.trim().to_lowercase()).collect(),
         }
     }
 

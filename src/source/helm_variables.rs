@@ -1,6 +1,6 @@
 //! Helm's environment variables, which a pipeline that used Helm may still set.
 
-use crate::cluster::Endpoint;
+use crate::cluster::{Endpoint, variable};
 use crate::report::{Failure, Result};
 
 /// Those that say how Helm connects, beside the flag that does so here.
@@ -14,10 +14,6 @@ const CONNECTION: [(&str, &str); 8] = [
     ("HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "--insecure-skip-tls-verify"),
     ("HELM_KUBETLS_SERVER_NAME", "--tls-server-name"),
 ];
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
-}
 
 /// How many revisions `HELM_MAX_HISTORY` keeps, where zero is all.
 pub fn max_history() -> Result<Option<usize>> {

@@ -37,6 +37,11 @@ pub fn written_phases(path: &Path) -> Option<Vec<Phase>> {
     Some(PlanFile::open(&folder, file.file_name()?.to_str()?).ok()?.outline())
 }
 
+/// For a file that does not have a plan's name.
+pub(super) fn reads_as_plan(text: &str) -> bool {
+    text.contains("manifest_plan") && !text.contains("apiVersion")
+}
+
 impl Input {
     pub async fn find(flags: &SourceFlags) -> Result<Self> {
         if let Some(reference) = &flags.chart {
@@ -85,8 +90,7 @@ impl Input {
             return Ok(Self::Chart(Chart::local(path).await?));
         }
         let text = read_input(path)?;
-        let is_plan =
-            FILE_NAMES.contains(&name.as_str()) || text.contains("manifest_plan") && !text.contains("apiVersion");
+        let is_plan = FILE_NAMES.contains(&name.as_str()) || reads_as_plan(&text);
         match (is_plan, path.is_file()) {
             (true, true) => Ok(Self::Plan { folder: Disk(parent.to_owned()), file: name }),
             (true, false) => Err(Failure::usage("a plan cannot be read from a pipe, as it names files beside it")

@@ -140,15 +140,11 @@ impl Located {
 
     /// Refuses a phase that the files do not have, before any cluster is contacted.
     pub fn check_phase(&self, phase: &str) -> Result<()> {
-        if self.is_stored() {
+        let known = self.phase_names()?;
+        if self.is_stored() || known.iter().any(|name| name == phase) {
             return Ok(());
         }
-        let known = self.phase_names()?;
-        known
-            .iter()
-            .any(|name| name == phase)
-            .then_some(())
-            .ok_or_else(|| Phase::unknown(phase, known.iter().map(String::as_str)))
+        Err(Phase::unknown(phase, known.iter().map(String::as_str)))
     }
 
     /// The source as a first install would see it, with no cluster.
@@ -164,8 +160,7 @@ impl Located {
         }
         let deploys = [Phase::INIT, Phase::UPDATE].contains(&phase);
         match (&self.input, current) {
-            (Input::Plan { .. }, _) => self.load_files(Some(cluster), history, phase).await,
-            (Input::Chart(_) | Input::Objects { .. }, _) if deploys => {
+            (input, _) if matches!(input, Input::Plan { .. }) || deploys && !self.is_stored() => {
                 self.load_files(Some(cluster), history, phase).await
             }
             // What is deleted, restarted or tested is what was installed, whatever the files say now.
@@ -214,17 +209,10 @@ impl Located {
                 // Helm's messages could not say where a fault is without these.
                 [&chart.name, &release.name, &release.namespace].iter().for_each(|name| values.mask.spare(name));
                 hide_live_decrypted(history);
-                let loaded = helm::Rendering {
-                    chart,
-                    history,
-                    is_upgrade,
-                    values: &values,
-                    scratch,
-                    cluster,
-                    arguments: &self.helm,
-                }
-                .render()
-                .await?;
+                let arguments = &self.helm;
+                let rendering =
+                    helm::Rendering { chart, history, is_upgrade, values: &values, scratch, cluster, arguments };
+                let loaded = rendering.render().await?;
                 let earlier = earlier.map(|version| version.spec.values.clone()).unwrap_or_default();
                 Ok(self.telling_of_kept(loaded, phase, &earlier, &values.given))
             }

@@ -57,12 +57,8 @@ impl Scratch {
         let mut options = std::fs::OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let written = options
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .open(&path)
-            .and_then(|mut file| file.write_all(text.as_bytes()));
+        options.write(true).create(true).truncate(true);
+        let written = options.open(&path).and_then(|mut file| file.write_all(text.as_bytes()));
         written.map_err(|error| {
             Failure::failed(format!("cannot write {}: {error}", path.display()))
                 .hint("point TMPDIR at a folder with free space")

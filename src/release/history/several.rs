@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::History;
 use crate::cluster::Cluster;
-use crate::manifest::{Object, Selector, keys};
-use crate::release::{Journal, RunEntry, StoreKind};
+use crate::manifest::{Selector, keys};
+use crate::release::{Journal, StoreKind};
 use crate::report::Result;
 
 /// More names than this would make a request's URL too long for some proxies.
@@ -23,12 +23,11 @@ impl History {
             for kind in StoreKind::ALL.into_iter().filter(|kind| kind.is_helm()) {
                 let held = some.iter().filter(|one| one.store == Some(kind));
                 if let Some(selector) = Selector::any_of(held.map(|one| kind.store().selector(Some(&one.id.name)))) {
-                    lists.push((kind, cluster.scope(kind.store().holder(), Some(namespace))?.labelled(selector)));
+                    lists.push((kind, kind.scope(cluster, Some(namespace), selector)?));
                 }
             }
         }
-        let listed = cluster.try_each(&lists, |(_, scope)| cluster.list(scope)).await;
-        let listed = listed.map_err(|error| error.during("cannot read the release records"))?;
+        let listed = cluster.try_each(&lists, |(_, scope)| cluster.list(scope)).await.map_err(super::unreadable)?;
 
         let (mut stored, mut whole) = (HashMap::new(), BTreeMap::new());
         for ((kind, _), objects) in lists.iter().zip(listed) {
@@ -46,18 +45,5 @@ impl History {
             }
         }
         Ok(completed)
-    }
-}
-
-impl Journal {
-    /// The journal and the latest runs. One that cannot be parsed counts as none, as in [`Self::load`].
-    pub(in crate::release) fn stored_in(secret: Option<&Object>) -> (Option<Self>, Vec<RunEntry>) {
-        let stored = |key| secret.and_then(|secret| secret.secret_value(key));
-        let journal = stored("journal").and_then(|json| serde_json::from_slice::<Self>(&json).ok());
-        let journal = journal.filter(|journal| journal.format == Self::FORMAT);
-        // An earlier version of this plugin wrote no entries, so its last run is known only by the journal.
-        let last = || Vec::from_iter(journal.iter().map(|journal| RunEntry::of(journal, journal.is_unfinished())));
-        let runs = stored("runs").and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_else(last);
-        (journal, runs)
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use base64::prelude::*;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Label, Store, StoreKind, gzip, parse, unpack};
+use super::{Label, Store, StoreKind, checked_label, gzip, labels_of, parse, unpack};
 use crate::manifest::{Fields, Kind, Object, Selector, keys};
 use crate::plan::{ReleaseId, Source, SourceKind};
 use crate::release::{HookRun, RecordedSource, ReleaseSpec, ReleaseVersion, StatusCode, StoredHook, VersionStatus};
@@ -27,6 +27,7 @@ pub fn version_from(record: Value, store: StoreKind) -> anyhow::Result<ReleaseVe
     let id = ReleaseId { name: record.text("name").to_owned(), namespace: record.text("namespace").to_owned() };
     let revision = record.int("version").and_then(|version| u32::try_from(version).ok());
     let revision = revision.filter(|_| !id.name.is_empty()).context("it is not a Helm release")?;
+    let runs = record.items("hooks").iter().filter_map(|hook| Some((stored_hook(hook).key(), last_run(hook)?)));
     let status = VersionStatus {
         code: StatusCode::from_word(record.text("info.status")),
         details: record.text("info.description").to_owned(),
@@ -35,11 +36,7 @@ pub fn version_from(record: Value, store: StoreKind) -> anyhow::Result<ReleaseVe
         deployed: moment(record.json(), "info.last_deployed"),
         first_deployed: moment(record.json(), "info.first_deployed"),
         deleted: moment(record.json(), "info.deleted"),
-        hooks: record
-            .items("hooks")
-            .iter()
-            .filter_map(|hook| Some((stored_hook(hook).key(), last_run(hook)?)))
-            .collect(),
+        hooks: runs.collect(),
         run: None,
     };
     let identity = Source {
@@ -184,22 +181,13 @@ impl Store for HelmStore {
         let packed =
             BASE64_STANDARD.decode(text.context("it has no `release` key")?).ok().context("it is not base64")?;
         let mut version = version_from(parse(&unpack(packed)?)?, self.0)?;
-        let label = self.label(head).context("its labels are damaged")?;
-        ensure!(
-            version.revision() == label.revision,
-            "it holds revision {}, not the one it is labelled with",
-            version.revision()
-        );
-        version.id = label.release;
+        version.id = checked_label(self, head, version.revision())?.release;
         version.status.run = head.annotation(keys::RUN).map(str::to_owned);
         if let Some(options) = head.annotation(OPTIONS).and_then(|options| serde_json::from_str(options).ok()) {
             Arc::make_mut(&mut version.spec).options = options;
         }
-        let labels = head.at("metadata.labels").as_object().into_iter().flatten();
-        version.labels = labels
-            .filter(|(key, _)| !SYSTEM_LABELS.contains(&key.as_str()))
-            .filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
-            .collect();
+        version.labels = labels_of(head);
+        version.labels.retain(|key, _| !SYSTEM_LABELS.contains(&key.as_str()));
         Ok(version)
     }
 

@@ -1,10 +1,11 @@
-//! How a version is laid out in Secrets or ConfigMaps. Pure: [`History`](super::History) does the reading and writing.
+//! How a version is laid out in Secrets or ConfigMaps. [`History`](super::History) does the reading and writing.
 
 mod helm;
 mod own;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use anyhow::{Context, ensure};
@@ -13,8 +14,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{ReleaseVersion, StatusCode};
+use crate::cluster::{ApiError, Cluster, Scope};
 use crate::manifest::yaml::{MAX_COST, has_too_many_values};
-use crate::manifest::{Kind, Object, Selector};
+use crate::manifest::{Fields, Kind, Object, Selector};
 use crate::plan::ReleaseId;
 use crate::report::Result;
 
@@ -41,6 +43,11 @@ impl StoreKind {
 
     pub fn is_helm(self) -> bool {
         self != Self::Own
+    }
+
+    /// Those of its records that have these labels.
+    pub(super) fn scope(self, cluster: &Cluster, namespace: Option<&str>, labels: Selector) -> Result<Scope, ApiError> {
+        Ok(cluster.scope(self.store().holder(), namespace)?.labelled(labels))
     }
 
     pub fn store(self) -> &'static dyn Store {
@@ -85,6 +92,18 @@ pub trait Store: Sync {
 
     /// Marks one of the release's ordinary objects as its own.
     fn stamp(&self, object: &mut Object, release: &ReleaseId);
+}
+
+pub(super) fn labels_of(head: &Object) -> BTreeMap<String, String> {
+    let labels = head.at("metadata.labels").as_object().into_iter().flatten();
+    labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+}
+
+/// What the labels say of a record that turned out to hold `revision`.
+fn checked_label(store: &impl Store, head: &Object, revision: u32) -> anyhow::Result<Label> {
+    let label = store.label(head).context("its labels are damaged")?;
+    ensure!(revision == label.revision, "it holds revision {revision}, not the one it is labelled with");
+    Ok(label)
 }
 
 fn gzip(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {

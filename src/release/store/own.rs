@@ -4,8 +4,8 @@ use anyhow::{Context, bail, ensure};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Label, Store, StoreKind, gzip, parse, unpack};
-use crate::manifest::{Fields, Kind, Object, Selector, keys};
+use super::{Label, Store, StoreKind, checked_label, gzip, labels_of, parse, unpack};
+use crate::manifest::{Kind, Object, Selector, keys};
 use crate::plan::ReleaseId;
 use crate::release::{MANAGER, ReleaseSpec, ReleaseVersion, StatusCode, digest, owner};
 use crate::report::{Failure, Result};
@@ -100,7 +100,6 @@ impl Store for OwnStore {
             }
             _ => bail!("it has no valid format number"),
         }
-        let label = self.label(head).context("its labels are damaged")?;
         let expected = head.annotation(DIGEST).context("it has no digest")?;
         let mut packed = head.secret_value("spec").context("it has no spec")?;
         for index in 1..number(PARTS).context("it has no count of parts")? {
@@ -110,11 +109,10 @@ impl Store for OwnStore {
         }
         ensure!(digest(&packed, 16) == expected, "its contents do not match its digest");
         let spec: ReleaseSpec = parse(&unpack(packed)?)?;
-        ensure!(spec.version == label.revision, "it holds revision {}, not the one it is labelled with", spec.version);
+        let label = checked_label(self, head, spec.version)?;
         let status = parse(&unpack(head.secret_value("status").context("it has no status")?)?)?;
-        let labels =
-            head.at("metadata.labels").as_object().into_iter().flatten().filter(|(key, _)| !owner::is_own_label(key));
-        let labels = labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect();
+        let mut labels = labels_of(head);
+        labels.retain(|key, _| !owner::is_own_label(key));
         Ok(ReleaseVersion { labels, ..ReleaseVersion::new(label.release, spec, status, StoreKind::Own) })
     }
 

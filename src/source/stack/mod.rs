@@ -12,6 +12,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::chart::Chart;
 use super::disk::{Disk, hold_input, read_input, read_verbatim};
+use super::input::reads_as_plan;
 use super::{GivenValues, Input, Located, SourceFlags};
 use crate::plan::file::FILE_NAMES;
 use crate::report::{Failure, Location, Result};
@@ -127,9 +128,8 @@ impl Sources {
 
 fn is_plan(origin: &Origin) -> bool {
     let Origin::Path(path) = origin else { return false };
-    let has_plan = |text: String| text.contains("manifest_plan") && !text.contains("apiVersion");
     FILE_NAMES.iter().any(|name| path.ends_with(name) || path.join(name).is_file())
-        || path.is_file() && read_verbatim(path).is_ok_and(has_plan)
+        || path.is_file() && read_verbatim(path).is_ok_and(|text| reads_as_plan(&text))
 }
 
 /// The file is the whole truth, so the values of earlier runs are forgotten.

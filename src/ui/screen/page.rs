@@ -74,13 +74,11 @@ impl Page {
     }
 
     pub fn take_in(&mut self, assessment: Rc<Assessment>, style: Style) {
-        let before = std::mem::replace(&mut self.assessment, assessment);
-        let records = |one: &Assessment| {
-            Vec::from_iter(one.history.iter().flat_map(|history| &history.records).map(|record| record.revision))
-        };
+        let before = self.revisions();
+        self.assessment = assessment;
         // These take long to make for a large chart, and change only with the records.
         let is_of_records = matches!(self.tab, Tab::History | Tab::Values | Tab::Manifests);
-        if !is_of_records || records(&before) != records(&self.assessment) {
+        if !is_of_records || before != self.revisions() {
             self.refresh(style);
         }
         self.aim_log();
@@ -94,6 +92,10 @@ impl Page {
     /// The one that scrolls and is searched on this tab.
     pub fn text(&mut self) -> &mut Pager {
         if self.shows_log() { &mut self.log.pager } else { &mut self.pager }
+    }
+
+    pub fn search(&self) -> &str {
+        if self.shows_log() { &self.log.pager.search } else { &self.pager.search }
     }
 
     pub fn shows_log(&self) -> bool {
@@ -146,12 +148,8 @@ impl Page {
 
     /// The newest first.
     pub fn revisions(&self) -> Vec<u32> {
-        self.assessment
-            .history
-            .iter()
-            .flat_map(|history| history.records.iter().rev())
-            .map(|one| one.revision)
-            .collect()
+        let records = self.assessment.history.iter().flat_map(|history| &history.records);
+        records.rev().map(|record| record.revision).collect()
     }
 
     pub fn revision_cursor(&self) -> usize {

@@ -112,12 +112,8 @@ impl Pager {
 
     /// Where the search begins in a line, whatever the case.
     fn matches(&self, glyphs: &[Glyph]) -> Vec<usize> {
-        let is_match = |window: &[Glyph]| {
-            window
-                .iter()
-                .zip(self.search.chars())
-                .all(|(glyph, typed)| glyph.letter.to_lowercase().eq(typed.to_lowercase()))
-        };
+        let is_same = |(glyph, typed): (&Glyph, char)| glyph.letter.to_lowercase().eq(typed.to_lowercase());
+        let is_match = |window: &[Glyph]| window.iter().zip(self.search.chars()).all(is_same);
         match self.search.chars().count() {
             0 => Vec::new(),
             length => {

@@ -58,6 +58,10 @@ pub fn line(text: &str, width: usize) -> Line<'static> {
     cut(&glyphs(text), width)
 }
 
+pub fn paragraph(text: &str, width: usize) -> Vec<Line<'static>> {
+    wrapped(&glyphs(text), width)
+}
+
 /// Breaks at a space where there is one near the edge. The indent shows that a line goes on.
 pub fn wrapped(mut glyphs: &[Glyph], width: usize) -> Vec<Line<'static>> {
     let hang = (glyphs.iter().take_while(|glyph| glyph.letter == ' ').count() + 2).min(width / 4);
@@ -96,11 +100,7 @@ fn fitting(glyphs: &[Glyph], width: usize) -> usize {
 }
 
 fn joined(glyphs: &[Glyph]) -> Line<'static> {
-    let span = |run: &[Glyph]| {
-        Span::styled(
-            String::from_iter(run.iter().map(|glyph| glyph.letter)),
-            run.first().map_or(Style::new(), |g| g.style),
-        )
-    };
+    let text = |run: &[Glyph]| String::from_iter(run.iter().map(|glyph| glyph.letter));
+    let span = |run: &[Glyph]| Span::styled(text(run), run.first().map_or(Style::new(), |glyph| glyph.style));
     glyphs.chunk_by(|a, b| a.style == b.style).map(span).collect()
 }

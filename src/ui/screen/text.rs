@@ -91,7 +91,7 @@ fn findings(assessment: &Assessment, flags: &str, style: Style) -> Vec<String> {
         lines.extend(changes.edits.iter().map(|edit| format!("  {}", clean(&edit.to_string()))));
         lines.push(String::new());
     }
-    lines.extend(assessment.not_checked.iter().map(|gap| format!("{} {}", style.caution("not checked:"), clean(gap))));
+    lines.extend(assessment.not_checked.iter().map(|gap| not_checked(gap, style)));
     lines
 }
 
@@ -99,7 +99,10 @@ fn findings(assessment: &Assessment, flags: &str, style: Style) -> Vec<String> {
 pub fn brief(assessment: &Assessment, style: Style) -> Vec<String> {
     let run = assessment.run_under_way().map(|run| format!("{} {}", style.accent("▸ under way:"), clean(&run)));
     let headlines = assessment.problems().flat_map(|one| ui::findings::headline(&one.entry("").finding, style));
-    let gaps =
-        assessment.not_checked.iter().take(1).map(|gap| format!("{} {}", style.caution("not checked:"), clean(gap)));
+    let gaps = assessment.not_checked.iter().take(1).map(|gap| not_checked(gap, style));
     run.into_iter().chain(headlines).chain(gaps).collect()
+}
+
+pub fn not_checked(gap: &str, style: Style) -> String {
+    format!("{} {}", style.caution("not checked:"), clean(gap))
 }

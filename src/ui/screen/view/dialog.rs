@@ -18,7 +18,7 @@ pub fn draw(canvas: &mut Canvas<'_>, dialog: &Dialog) {
         Dialog::Pick(picker) => pick(canvas, picker),
         Dialog::ReportFile(file) => {
             let mut inside = boxed(canvas, "Save a report as", 2);
-            inside.put(paint::wrapped(&paint::glyphs(&format!("{}▏", clean(file))), inside.width()));
+            inside.put(paint::paragraph(&format!("{}▏", clean(file)), inside.width()));
         }
     }
 }
@@ -40,7 +40,7 @@ fn pick(canvas: &mut Canvas<'_>, picker: &Picker) {
         let command = command.map(|command| style.accent(&format!("$ {command}"))).unwrap_or_default();
         let mut below = inside.bottom(COMMAND);
         below.say("");
-        below.put(paint::wrapped(&paint::glyphs(&command), below.width()));
+        below.put(paint::paragraph(&command, below.width()));
     }
     inside.choose_among(&Vec::from_iter(items.iter().map(|item| clean(&item.label))), picker.cursor);
 }

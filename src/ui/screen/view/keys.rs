@@ -90,9 +90,8 @@ pub fn footer(session: &Session, width: usize, style: Style) -> String {
             }
         },
         (.., page) if session.is_typing => {
-            let search = |page: &Page| if page.shows_log() { &page.log.pager } else { &page.pager }.search.clone();
-            let typed = page.as_ref().map_or_else(|| session.list.filter.clone(), search);
-            return format!("/{}▏  {}", clean(&typed), style.dim("Enter accepts, Esc clears"));
+            let typed = page.as_ref().map_or(session.list.filter.as_str(), Page::search);
+            return format!("/{}▏  {}", clean(typed), style.dim("Enter accepts, Esc clears"));
         }
         (.., Some(page)) => (of_page(page), &[("Esc", "back"), ("?", "keys"), ("q", "quit")]),
         _ => {
@@ -114,9 +113,8 @@ fn of_page(page: &Page) -> Vec<Key> {
     let has_fix = page.assessment.findings.iter().any(|one| !one.remedies.is_empty());
     let has_past = page.revisions().first().is_some_and(|latest| *latest > 1);
     let has_restarted = page.shows_log() && page.container().is_some_and(|one| one.source.restarts > 0);
-    let is_searching = !if page.shows_log() { &page.log.pager } else { &page.pager }.search.is_empty();
     let keys = [
-        (is_searching, ("n N", "next, previous")),
+        (!page.search().is_empty(), ("n N", "next, previous")),
         (page.tab == Tab::History, ("m", "compare with")),
         (page.tab == Tab::History && page.revision_cursor() > 0, ("b", "roll back to it")),
         (page.tab == Tab::Hooks, ("x", "clean up")),

@@ -29,7 +29,7 @@ pub fn draw(canvas: &mut Canvas<'_>, session: &Session) {
     canvas.rule(if list.all.is_some() { &title } else { "Releases" }, &place.unwrap_or_default());
 
     let Some(selected) = list.selected() else {
-        let gaps = list.not_checked.iter().map(|gap| format!("{} {}", style.caution("not checked:"), clean(gap)));
+        let gaps = list.not_checked.iter().map(|gap| text::not_checked(gap, style));
         let lines = match &list.failure {
             Some(failure) => plain::failure(failure, style),
             None if list.all.is_none() => vec![style.dim("Reading the releases…")],
@@ -39,7 +39,7 @@ pub fn draw(canvas: &mut Canvas<'_>, session: &Session) {
                 .chain(gaps)
                 .collect(),
         };
-        return canvas.put(lines.iter().flat_map(|line| paint::wrapped(&paint::glyphs(line), width)));
+        return canvas.put(lines.iter().flat_map(|line| paint::paragraph(line, width)));
     };
     // The pane takes what the rows leave, and at least a fifth.
     let pane = canvas.height().saturating_sub(rows.len() + 2).max(canvas.height() / 5);

@@ -73,11 +73,8 @@ fn objects(canvas: &mut Canvas<'_>, page: &Page) {
     let place = (branches.len() >= canvas.height()).then(|| format!("{} of {}", cursor + 1, branches.len()));
     canvas.rule("Objects", &place.unwrap_or_default());
     if branches.is_empty() {
-        canvas.say(&style.dim(if page.assessment.verdict == Verdict::Checking {
-            "Reading…"
-        } else {
-            "It has none."
-        }));
+        let is_reading = page.assessment.verdict == Verdict::Checking;
+        canvas.say(&style.dim(if is_reading { "Reading…" } else { "It has none." }));
     }
     canvas.choose_among(&tree::lines(&branches, style), cursor);
 }
@@ -89,17 +86,14 @@ fn log(canvas: &mut Canvas<'_>, page: &Page) {
     let instance = if container.previous { ", previous instance" } else { "" };
     let title =
         format!("Log of {}{}", clean(&format!("{}/{}", container.pod, container.container)), style.caution(instance));
-    let error = log.error.iter().map(|error| format!("{} {}", style.caution("not checked:"), clean(error)));
-    let error: Vec<_> = error.flat_map(|error| paint::wrapped(&paint::glyphs(&error), width)).collect();
+    let error = log.error.iter().map(|error| text::not_checked(error, style));
+    let error: Vec<_> = error.flat_map(|error| paint::paragraph(&error, width)).collect();
     let rows = log.pager.rows(width, canvas.height().saturating_sub(1 + error.len()));
     let is_following = source.is_growing && log.pager.is_following();
     canvas.rule(&title, &if is_following { "following".to_owned() } else { log.pager.position().unwrap_or_default() });
     if log.pager.is_empty() && error.is_empty() {
-        canvas.say(&style.dim(if log.is_awaited && !source.is_growing {
-            "Reading…"
-        } else {
-            "It has printed nothing."
-        }));
+        let is_reading = log.is_awaited && !source.is_growing;
+        canvas.say(&style.dim(if is_reading { "Reading…" } else { "It has printed nothing." }));
     }
     canvas.put(rows.into_iter().chain(error));
 }
@@ -119,7 +113,7 @@ fn without_log(canvas: &mut Canvas<'_>, page: &Page) {
     let why = if page.container().is_some() { "The container has not started" } else { "It has no container" };
     lines.push(style.dim(&format!("{why}, so there is no log.")));
     canvas.rule(&clean(&selected.node.name), "");
-    canvas.put(lines.iter().flat_map(|line| paint::wrapped(&paint::glyphs(line), width)));
+    canvas.put(lines.iter().flat_map(|line| paint::paragraph(line, width)));
 }
 
 fn history(canvas: &mut Canvas<'_>, page: &Page) {

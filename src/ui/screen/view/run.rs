@@ -13,7 +13,7 @@ pub fn draw(canvas: &mut Canvas<'_>, run: &Run, page: Option<&Page>) {
     }
     let screen = Screen { rows: canvas.height() * 2 / 3, columns: width };
     let below: Vec<_> = match (run.exchange(), &run.board) {
-        (Some(exchange), _) => paint::wrapped(&paint::glyphs(&style.bold(&format!("{exchange}▏"))), width),
+        (Some(exchange), _) => paint::paragraph(&style.bold(&format!("{exchange}▏")), width),
         (None, Some(board)) => board.frame(screen).iter().map(|line| paint::line(line, width)).collect(),
         (None, None) if run.is_over() => Vec::new(),
         (None, None) => vec![paint::line(&style.dim("Working…"), width)],
