@@ -9,8 +9,7 @@ use secrecy::ExposeSecret;
 use serde::Serialize;
 
 use super::kubeconfig::{self, ClusterEntry, Kubeconfig, UserEntry};
-use super::pod::Pod;
-use super::{ConnectionFlags, Notices, login};
+use super::{ConnectionFlags, Notices, login, pod};
 use crate::report::{Failure, Result};
 
 /// Where a run points, for the user to check.
@@ -42,17 +41,18 @@ pub struct Settings {
 }
 
 /// The entries that a command uses, before the flags are applied.
-struct Chosen {
-    context: String,
-    cluster: ClusterEntry,
-    user: UserEntry,
-    namespace: String,
+#[derive(Clone)]
+pub(super) struct Chosen {
+    pub context: String,
+    pub cluster: ClusterEntry,
+    pub user: UserEntry,
+    pub namespace: String,
 }
 
 impl Settings {
     /// Reads files only: nothing is contacted and no credential helper runs.
     pub async fn load(flags: &ConnectionFlags) -> Result<Self> {
-        let (flags, pod) = (&flags.clone().without_empty(), Pod::detect());
+        let (flags, pod) = (&flags.clone().without_empty(), pod::detect());
         let Chosen { context, mut cluster, mut user, namespace } = choose(flags, pod.as_ref())?;
         override_cluster(&mut cluster, flags);
         override_user(&mut user, flags);
@@ -107,7 +107,7 @@ fn read_files(flags: &ConnectionFlags) -> Result<Kubeconfig> {
     Kubeconfig::load(search_path(flags).iter().filter(is_wanted))
 }
 
-fn choose(flags: &ConnectionFlags, pod: Option<&Pod>) -> Result<Chosen> {
+fn choose(flags: &ConnectionFlags, pod: Option<&Chosen>) -> Result<Chosen> {
     let files = read_files(flags)?;
     let name = flags.context.as_ref().unwrap_or(&files.current_context);
     let context = entry("context", &files.contexts, Some(name).filter(|name| !name.is_empty()), "")?;
@@ -127,12 +127,7 @@ fn choose(flags: &ConnectionFlags, pod: Option<&Pod>) -> Result<Chosen> {
     let paths = search_path(flags);
     let looked = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
     match pod.filter(|_| !paths.iter().any(|path| is_empty_pipe(path))) {
-        Some(Pod { cluster, user, .. }) => Ok(Chosen {
-            context: "in-cluster".to_owned(),
-            cluster: cluster.clone(),
-            user: user.clone(),
-            namespace: context.namespace,
-        }),
+        Some(pod) => Ok(Chosen { namespace: context.namespace, ..pod.clone() }),
         None if !name.is_empty() => Err(Failure::usage(format!("the kubeconfig's context `{name}` has no cluster"))
             .hint("set one with `kubectl config set-context`, or choose another context with --context")),
         None if !files.contexts.is_empty() => Err(Failure::usage("the kubeconfig has no current context")
