@@ -8,6 +8,7 @@ use serde_json::json;
 use super::store::labels_of;
 use super::{History, StatusCode, StoreKind, digest};
 use crate::cluster::{ApiError, Cluster, Scope};
+use crate::manifest::Object;
 use crate::plan::ReleaseId;
 use crate::report::Result;
 
@@ -41,7 +42,11 @@ pub struct StackRecord {
 
 impl Membership {
     pub fn of(history: &History) -> Option<Self> {
-        let labels = labels_of(&history.latest()?.head);
+        Self::of_record(&history.latest()?.head)
+    }
+
+    fn of_record(head: &Object) -> Option<Self> {
+        let labels = labels_of(head);
         let labels: BTreeMap<_, _> =
             labels.iter().filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value.clone()))).collect();
         let need = |(key, namespace): (&&str, &String)| ReleaseId::new(key.strip_prefix(NEEDS)?, namespace).ok();
