@@ -31,7 +31,7 @@ pub struct Args {
     phase: Option<String>,
     /// Compare two stored revisions of --release instead: their values, objects and hooks. With no B, the latest
     #[arg(long, value_name = "A..B", requires = "release", value_parser = parse_revisions)]
-    #[arg(conflicts_with_all = ["phase", "path", "chart", "ValueFlags"])]
+    #[arg(conflicts_with_all = ["phase", "path", "chart", "GivenValues"])]
     revisions: Option<(u32, Option<u32>)>,
     /// Also write what was reviewed to this file, for `run --saved`. It holds the release's Secrets
     #[arg(long, value_name = "FILE", conflicts_with_all = ["revisions", "client"])]

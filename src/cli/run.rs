@@ -37,7 +37,7 @@ pub struct Args {
     #[command(flatten)]
     pub phase_flags: PhaseFlags,
     /// Run exactly the preview that `diff --save` wrote, if it still holds. It needs no source files
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "ValueFlags", "post_renderer", "wait", "no_hooks", "recreate", "crds", "prune"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "GivenValues", "post_renderer", "wait", "no_hooks", "recreate", "crds", "prune"])]
     pub saved: Option<PathBuf>,
     /// If the run fails, return to the last successful revision
     #[arg(long)]
