@@ -12,7 +12,7 @@ use crate::engine::Events;
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
 use crate::report::{Failure, FailureKind, Result};
-use crate::source::{Loaded, Located, helm_variables, hide_live_decrypted, stack};
+use crate::source::{LoadedSource, Located, helm_variables, hide_live_decrypted, stack};
 use crate::stack::Stack;
 use crate::ui::{self, Ui};
 use crate::workflow::{self, Workflow};
@@ -160,7 +160,7 @@ impl Context {
     /// The plan of a source, after its warnings. It takes a cluster only if the source is a stored release.
     pub async fn plan(&self, source: &SourceFlags, how: Derivation) -> Result<Plan> {
         let located = self.locate(source).await?;
-        let loaded: Loaded = if located.is_stored() {
+        let loaded: LoadedSource = if located.is_stored() {
             let (cluster, history) = self.open(&located.release).await?;
             located.load(&cluster, &history, crate::plan::Phase::UPDATE).await?
         } else {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Verdict;
+use super::ExitVerdict;
 use super::address::Naming;
 use super::context::Context;
 use super::flags::{GuardFlags, PhaseFlags, SourceFlags};
@@ -83,7 +83,7 @@ impl Args {
     }
 }
 
-pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
+pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
     // The exit code of a failure would read as "different".
     let compared = compare(cx, args).await.and_then(|verdict| ui::owed_failure().map(|()| verdict));
     compared.map_err(|failure| match failure.kind {
@@ -92,7 +92,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
     })
 }
 
-async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
+async fn compare(cx: &Context, args: Args) -> Result<ExitVerdict> {
     if let Some(((from, to), name)) = args.revisions.zip(args.source.release.as_deref()) {
         let (_, history) = cx.open(&cx.release(name).await?).await?;
         let diff = revisions::between(&history.version(Some(from))?, &history.version(to)?)?;
@@ -103,7 +103,7 @@ async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
             }
             false => ui::revisions::revision_diff(&diff, style),
         });
-        return Ok(if diff.is_empty() { Verdict::Fine } else { Verdict::Found });
+        return Ok(if diff.is_empty() { ExitVerdict::Fine } else { ExitVerdict::Found });
     }
     let subject = RunSubject::find(cx, &args.source, &args.stack.only, "diff", None).await?;
     let run = subject.run(args.phase.as_deref(), args.steps, args.options()?).await?;
@@ -120,7 +120,7 @@ async fn compare(cx: &Context, args: Args) -> Result<Verdict> {
             .note(format!("saved to {path}, which holds the {whose}'s Secrets; `run {phase} --saved FILE` applies it"));
     }
     outline.verdict()?;
-    Ok(if outline.has_work() { Verdict::Found } else { Verdict::Fine })
+    Ok(if outline.has_work() { ExitVerdict::Found } else { ExitVerdict::Fine })
 }
 
 fn parse_revisions(text: &str) -> Result<(u32, Option<u32>), String> {

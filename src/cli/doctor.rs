@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use futures::future::try_join_all;
 use itertools::Itertools;
 
-use super::Verdict;
+use super::ExitVerdict;
 use super::address::{Naming, for_stacks_only};
 use super::context::{Context, failed_to_read};
 use super::flags::OutputFlag;
@@ -99,7 +99,7 @@ impl Examination {
     }
 }
 
-pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
+pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
     let rules = args.rules()?;
     let mut examinations = examinations(cx, &args).await?;
     let only = args.picked(&examinations, &rules)?;
@@ -150,7 +150,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         cx.ui.note(format!("wrote the report to {}", path.display()));
     }
     let has_error = examinations.iter().flat_map(|one| &one.found).any(|one| one.severity == Severity::Error);
-    Ok(if has_error && !has_fixed { Verdict::Found } else { Verdict::Fine })
+    Ok(if has_error && !has_fixed { ExitVerdict::Found } else { ExitVerdict::Fine })
 }
 
 async fn examinations(cx: &Context, args: &Args) -> Result<Vec<Examination>> {

@@ -7,7 +7,7 @@ use crate::report::Result;
 use crate::ui::{Format, clean};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum Part {
+enum RecordPart {
     /// The latest spec and the release's status, with secret values masked
     Release,
     /// One revision's spec and status, with secret values masked
@@ -30,7 +30,7 @@ Examples:
   kubectl lifecycle get manifest db --revision 3")]
 pub struct Args {
     /// What to print
-    what: Part,
+    what: RecordPart,
     /// The release's name
     pub release: String,
     /// The revision [default: the latest]
@@ -46,17 +46,17 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     crate::source::reveal_decrypted();
     let (ui, format) = (&cx.ui, args.output.format.unwrap_or(Format::Yaml));
     match (args.what, args.output.format) {
-        (Part::Release, _) => {
+        (RecordPart::Release, _) => {
             history.records.retain(|record| record.revision <= version.revision());
             ui.data(format, &history.release()?);
         }
-        (Part::Version, _) => ui.data(format, &version.masked()),
-        (Part::Values, _) => ui.data(format, &version.spec.values),
-        (Part::Manifest, Some(Format::Json)) => ui.data(format, &version.objects()?),
-        (Part::Manifest, _) => ui.write_verbatim(&version.spec.manifest),
-        (Part::Hooks, Some(Format::Json)) => ui.data(format, &version.spec.hooks),
-        (Part::Hooks, _) => ui.write_verbatim(&hooks_text(&version)),
-        (Part::Notes, format) => {
+        (RecordPart::Version, _) => ui.data(format, &version.masked()),
+        (RecordPart::Values, _) => ui.data(format, &version.spec.values),
+        (RecordPart::Manifest, Some(Format::Json)) => ui.data(format, &version.objects()?),
+        (RecordPart::Manifest, _) => ui.write_verbatim(&version.spec.manifest),
+        (RecordPart::Hooks, Some(Format::Json)) => ui.data(format, &version.spec.hooks),
+        (RecordPart::Hooks, _) => ui.write_verbatim(&hooks_text(&version)),
+        (RecordPart::Notes, format) => {
             let notes = version.masked_notes();
             ui.result(format, &notes, |_| notes.lines().map(clean).collect());
         }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Verdict;
+use super::ExitVerdict;
 use super::context::Context;
 use super::flags::SourceFlags;
 use super::stack::{StackFlags, files};
@@ -46,7 +46,7 @@ enum Output {
     Sarif,
 }
 
-pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
+pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
     let Args { strict, output, mut source, steps, stack } = args;
     let findings = match super::stack::of(cx, &source)? {
         Some(found) => files::findings(cx, found, &stack, steps).await?,
@@ -78,7 +78,11 @@ pub async fn run(cx: &Context, args: Args) -> Result<Verdict> {
         }
     }
     let mildest_failure = if strict { Severity::Warning } else { Severity::Error };
-    Ok(if findings.iter().any(|finding| finding.severity <= mildest_failure) { Verdict::Found } else { Verdict::Fine })
+    Ok(if findings.iter().any(|finding| finding.severity <= mildest_failure) {
+        ExitVerdict::Found
+    } else {
+        ExitVerdict::Fine
+    })
 }
 
 /// Whether the path is a plan or a chart, which name their release and may render differently under another name.

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::context::{Context, failed_to_read};
 use crate::cluster::{ApiError, Cluster};
 use crate::doctor::Reach;
-use crate::doctor::checkup::live::{Assessment, Container, LiveCheckup};
+use crate::doctor::checkup::live::{Assessment, LiveCheckup, LoggedContainer};
 use crate::health::ContainerRef;
 use crate::manifest::Mask;
 use crate::plan::ReleaseId;
@@ -75,14 +75,15 @@ impl Logs<'_> {
         let (history, examined) = tokio::join!(History::load_existing(self.cluster, release), examined);
         let assessment = history.and_then(|it| examined?.remove(release).ok_or(it.absent())).map_err(failed_to_read)?;
         check_pods(&assessment)?;
-        let has_log = |one: &&Container| if self.args.previous { one.source.restarts > 0 } else { one.has_started };
+        let has_log =
+            |one: &&LoggedContainer| if self.args.previous { one.source.restarts > 0 } else { one.has_started };
         let containers: Vec<_> = assessment.containers().filter(has_log).collect();
         if containers.is_empty() {
             let verb = if self.args.previous { "restarted" } else { "started" };
             self.cx.ui.note(format!("no container of {} has {verb}, so there is no log", release.name));
         }
         let mask = assessment.mask();
-        let read = async |container: &Container| {
+        let read = async |container: &LoggedContainer| {
             let source = ContainerRef { previous: self.args.previous, ..container.source.clone() };
             let (mut reader, mut lines) = (self.cluster.log_reader(), Vec::new());
             (reader.since, reader.tail) = (self.args.since, self.args.tail);
@@ -139,7 +140,7 @@ impl Logs<'_> {
     }
 
     /// Follows one instance of a container after another, until its pod is gone.
-    async fn follow_one(&self, mut states: watch::Receiver<Container>, mask: Mask) -> Result<()> {
+    async fn follow_one(&self, mut states: watch::Receiver<LoggedContainer>, mask: Mask) -> Result<()> {
         let (mut reader, mut has_warned) = (self.cluster.log_reader(), false);
         (reader.since, reader.tail, reader.follows) = (self.args.since, self.args.tail, true);
         loop {

@@ -93,7 +93,7 @@ enum Command {
 
 /// How a command that did its work ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
+enum ExitVerdict {
     Fine,
     /// It found a difference or an error in what it looked at.
     Found,
@@ -101,12 +101,12 @@ enum Verdict {
 
 pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == "helm") {
-        let line = helm::Line::parse(std::env::args_os().skip(2)).unwrap_or_else(|error| error.exit());
+        let line = helm::HelmLine::parse(std::env::args_os().skip(2)).unwrap_or_else(|error| error.exit());
         return match line.check().and_then(|()| helm::native(&line.connection())) {
             Ok(cli) => {
                 let cx = Context { follows_helm: true, ..Context::new(Ui::default(), cli.connection) };
                 carry_out(&cx, async {
-                    helm::run(&cx, &line).await.map(|()| Verdict::Fine).map_err(|failure| cx.aim(failure))
+                    helm::run(&cx, &line).await.map(|()| ExitVerdict::Fine).map_err(|failure| cx.aim(failure))
                 })
             }
             Err(failure) => {
@@ -129,7 +129,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn carry_out(cx: &Context, command: impl Future<Output = Result<Verdict>>) -> ExitCode {
+fn carry_out(cx: &Context, command: impl Future<Output = Result<ExitVerdict>>) -> ExitCode {
     cx.signals.listen();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime
@@ -149,24 +149,24 @@ fn carry_out(cx: &Context, command: impl Future<Output = Result<Verdict>>) -> Ex
     ExitCode::from(exit_code(outcome.map_err(|failure| failure.kind)))
 }
 
-fn exit_code(outcome: Result<Verdict, FailureKind>) -> u8 {
+fn exit_code(outcome: Result<ExitVerdict, FailureKind>) -> u8 {
     match outcome {
-        Ok(Verdict::Fine) => 0,
-        Ok(Verdict::Found) | Err(FailureKind::Failed) => 1,
+        Ok(ExitVerdict::Fine) => 0,
+        Ok(ExitVerdict::Found) | Err(FailureKind::Failed) => 1,
         Err(FailureKind::Usage) => 2,
         Err(FailureKind::Refused) => 3,
         Err(FailureKind::Interrupted) => 130,
     }
 }
 
-async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
+async fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitVerdict> {
     let Some(command) = command else {
         match cx.ui.can_converse() {
             true => session::full_screen(cx).await?,
             false if cx.ui.is_interactive() && std::io::stdout().is_terminal() => session::plain(cx).await?,
             false => cx.ui.write(&Cli::command().render_help().to_string()),
         }
-        return Ok(Verdict::Fine);
+        return Ok(ExitVerdict::Fine);
     };
     match command {
         Command::Diff(args) => return diff::run(cx, args).await,
@@ -190,7 +190,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<Verdict> {
         Command::Completion(args) => completion::run(cx, args)?,
         Command::Complete(args) => complete::run(cx, args).await,
     }
-    Ok(Verdict::Fine)
+    Ok(ExitVerdict::Fine)
 }
 
 impl Command {

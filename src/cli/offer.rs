@@ -13,13 +13,13 @@ use crate::plan::ReleaseId;
 use crate::release::{History, StatusCode, StepState};
 use crate::report::{Failure, FailureKind, Result};
 use crate::ui::Menu;
-use crate::ui::screen::Action;
+use crate::ui::screen::SessionAction;
 use crate::workflow::{Ask, OnFailure, Report, Run};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
-enum Choice {
+enum NextMove {
     Quit,
     Logs,
     Retry,
@@ -49,13 +49,13 @@ pub async fn run(
     cx.show_failure(&failure);
     loop {
         let outcome = match cx.ui.choose(menu(cluster, release).await).await? {
-            None | Some(Choice::Quit) => {
+            None | Some(NextMove::Quit) => {
                 return Err(Failure::failed(failure.message)
                     .hint(format!("to find the cause, run: {}", release.command("doctor"))));
             }
-            Some(Choice::Logs) => logs(cx, cluster, release).await,
-            Some(Choice::Diagnose) => diagnosis(cx, cluster, release).await,
-            Some(Choice::RollBack(revision)) => match roll_back(cx, cluster, release, revision).await {
+            Some(NextMove::Logs) => logs(cx, cluster, release).await,
+            Some(NextMove::Diagnose) => diagnosis(cx, cluster, release).await,
+            Some(NextMove::RollBack(revision)) => match roll_back(cx, cluster, release, revision).await {
                 Ok(()) => {
                     return Err(
                         Failure::failed(failure.message).details([format!("rolled back to revision {revision}")])
@@ -63,7 +63,7 @@ pub async fn run(
                 }
                 failed => failed,
             },
-            Some(Choice::Retry) => {
+            Some(NextMove::Retry) => {
                 cx.ui.note("running the same command with --resume");
                 match async { cx.workflow().run(build(Options { resume: true, ..options.clone() }).await?).await }.await
                 {
@@ -84,11 +84,11 @@ async fn has_failed_step(cluster: &Cluster, release: &ReleaseId) -> bool {
     journal.is_some_and(|journal| journal.steps.iter().any(|step| step.state == StepState::Failed))
 }
 
-async fn menu(cluster: &Cluster, release: &ReleaseId) -> Menu<Choice> {
+async fn menu(cluster: &Cluster, release: &ReleaseId) -> Menu<NextMove> {
     let menu = Menu::new("What now?")
-        .add("Quit", Choice::Quit)
-        .add("Show logs", Choice::Logs)
-        .add("Retry the step", Choice::Retry);
+        .add("Quit", NextMove::Quit)
+        .add("Show logs", NextMove::Logs)
+        .add("Retry the step", NextMove::Retry);
     // Only a run that added a revision has one to go back from.
     let history = History::load(cluster, release).await.ok();
     let has_failed_it = |history: &History| {
@@ -97,9 +97,10 @@ async fn menu(cluster: &Cluster, release: &ReleaseId) -> Menu<Choice> {
     };
     let history = history.filter(has_failed_it);
     let target = history.and_then(|history| Some(history.rollback_target()?.revision));
-    let menu =
-        target.into_iter().fold(menu, |menu, to| menu.add(format!("Roll back to revision {to}"), Choice::RollBack(to)));
-    menu.add("Diagnose", Choice::Diagnose)
+    let menu = target
+        .into_iter()
+        .fold(menu, |menu, to| menu.add(format!("Roll back to revision {to}"), NextMove::RollBack(to)));
+    menu.add("Diagnose", NextMove::Diagnose)
 }
 
 async fn logs(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Result<()> {
@@ -116,7 +117,7 @@ async fn diagnosis(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Resu
 }
 
 async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32) -> Result<()> {
-    let (action, subject) = (Action::RollBack(Some(revision)), Reach::Release(release.clone()));
+    let (action, subject) = (SessionAction::RollBack(Some(revision)), Reach::Release(release.clone()));
     echo(cx, &action.command(&subject, ""));
     perform(&cx.workflow(), cluster, &action, &subject, (Options::default(), Ask::OnlyToDestroy), "").await
 }

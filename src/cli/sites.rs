@@ -15,13 +15,13 @@ use crate::stack::Stack;
 use crate::workflow::Site;
 use crate::workflow::stack::Host;
 
-type Once<K, T> = RefCell<HashMap<K, Rc<OnceCell<T>>>>;
+type OncePer<K, T> = RefCell<HashMap<K, Rc<OnceCell<T>>>>;
 
 pub struct Sites {
     /// The command's own, pointed at the stack's context and namespace.
     home: Context,
-    endpoints: Once<Option<String>, Result<Endpoint>>,
-    clusters: Once<String, Result<Cluster>>,
+    endpoints: OncePer<Option<String>, Result<Endpoint>>,
+    clusters: OncePer<String, Result<Cluster>>,
 }
 
 impl Sites {

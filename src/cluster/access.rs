@@ -7,12 +7,12 @@ use http::Method;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use serde_json::json;
 
-use super::request::Request;
-use super::{ApiError, Catalog, Cluster, Resource};
+use super::request::ApiRequest;
+use super::{ApiError, ApiResource, Catalog, Cluster};
 use crate::manifest::ObjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Verb {
+pub enum ApiVerb {
     Get,
     List,
     Create,
@@ -23,7 +23,7 @@ pub enum Verb {
 /// The permission to do one thing to objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RbacPermission {
-    verb: Verb,
+    verb: ApiVerb,
     group: String,
     plural: String,
     subresource: &'static str,
@@ -32,15 +32,15 @@ pub struct RbacPermission {
 }
 
 impl RbacPermission {
-    pub fn new(verb: Verb, resource: &Resource, namespace: Option<&str>, name: Option<&str>) -> Self {
+    pub fn new(verb: ApiVerb, resource: &ApiResource, namespace: Option<&str>, name: Option<&str>) -> Self {
         let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
         let (group, plural) = (resource.group.clone(), resource.plural.clone());
         Self { verb, group, plural, subresource: "", namespace, name: name.map(str::to_owned) }
     }
 
     /// `None` for a kind that is not served.
-    pub fn of(verb: Verb, id: &ObjectId, catalog: &Catalog) -> Option<Self> {
-        let name = Some(id.name.as_str()).filter(|name| !name.is_empty() && verb != Verb::List);
+    pub fn of(verb: ApiVerb, id: &ObjectId, catalog: &Catalog) -> Option<Self> {
+        let name = Some(id.name.as_str()).filter(|name| !name.is_empty() && verb != ApiVerb::List);
         Some(Self::new(verb, &*catalog.serving(id).ok()?, id.namespace.as_deref(), name))
     }
 
@@ -54,7 +54,7 @@ impl RbacPermission {
     }
 }
 
-impl fmt::Display for Verb {
+impl fmt::Display for ApiVerb {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
     }
@@ -105,7 +105,7 @@ impl Cluster {
         let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
         let review = json!(SelfSubjectAccessReview { spec, ..Default::default() });
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
-        match self.send(&Request::write(Method::POST, path, "application/json", &review).harmless()).await {
+        match self.send(&ApiRequest::write(Method::POST, path, "application/json", &review).harmless()).await {
             Ok(reply) => Ok(reply.parse::<SelfSubjectAccessReview>()?.status.is_some_and(|status| status.allowed)),
             // Without the permission to ask, the request itself will tell.
             Err(error) if error.is_forbidden() || error.is_not_found() => Ok(true),

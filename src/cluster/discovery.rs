@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::request::Request;
+use super::request::ApiRequest;
 use super::{ApiError, Cluster, locked};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 
@@ -18,7 +18,7 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
 
 /// One kind at one version.
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
-pub struct Resource {
+pub struct ApiResource {
     pub group: String,
     pub version: String,
     pub kind: String,
@@ -32,12 +32,12 @@ pub struct Resource {
 #[derive(Debug, Default)]
 pub struct Catalog {
     /// Groups in the server's order of priority, each with its preferred version first.
-    resources: Vec<Arc<Resource>>,
+    resources: Vec<Arc<ApiResource>>,
     /// The API versions that are registered and do not answer.
     pub dead: Vec<String>,
 }
 
-impl Resource {
+impl ApiResource {
     pub fn api_version(&self) -> String {
         api_version(&self.group, &self.version)
     }
@@ -78,22 +78,22 @@ fn api_version(group: &str, version: &str) -> String {
 
 impl Catalog {
     /// The resource at the object's own API version.
-    pub fn exact(&self, object: &Object) -> Result<Arc<Resource>, ApiError> {
+    pub fn exact(&self, object: &Object) -> Result<Arc<ApiResource>, ApiError> {
         let (api, kind) = (object.api_version(), object.kind_name());
         let found = self.find(|resource| resource.kind == kind && resource.api_version() == api);
         found.ok_or_else(|| ApiError::UnknownKind(format!("{kind} in {api}")))
     }
 
     /// The resource at the version that the server prefers.
-    pub fn serving(&self, id: &ObjectId) -> Result<Arc<Resource>, ApiError> {
+    pub fn serving(&self, id: &ObjectId) -> Result<Arc<ApiResource>, ApiError> {
         self.preferred(&id.group, &id.kind)
     }
 
-    pub fn of(&self, kind: Kind) -> Result<Arc<Resource>, ApiError> {
+    pub fn of(&self, kind: Kind) -> Result<Arc<ApiResource>, ApiError> {
         self.preferred(kind.group(), kind.name())
     }
 
-    pub fn preferred(&self, group: &str, kind: &str) -> Result<Arc<Resource>, ApiError> {
+    pub fn preferred(&self, group: &str, kind: &str) -> Result<Arc<ApiResource>, ApiError> {
         let found = self.find(|resource| resource.kind == kind && resource.group == group);
         found.ok_or_else(|| match self.dead.iter().find(|api| api.split('/').next() == Some(group)) {
             // Unlike an unknown kind, this does not mean that there are no such objects.
@@ -103,10 +103,10 @@ impl Catalog {
     }
 
     /// By any name that kubectl takes: `sts`, `Deployment`, `widgets.example.com`, `widgets.v1.example.com`.
-    pub fn named(&self, name: &str) -> Result<Arc<Resource>, ApiError> {
+    pub fn named(&self, name: &str) -> Result<Arc<ApiResource>, ApiError> {
         let lower = name.to_lowercase();
         let (kind, group) = lower.split_once('.').map_or((lower.as_str(), None), |(kind, group)| (kind, Some(group)));
-        let is_in = |resource: &Resource, group: &str| {
+        let is_in = |resource: &ApiResource, group: &str| {
             resource.group == group || group.split_once('.') == Some((&resource.version, &resource.group))
         };
         let found = self.find(|resource| resource.answers_to(kind) && group.is_none_or(|group| is_in(resource, group)));
@@ -120,15 +120,15 @@ impl Catalog {
 
     /// A served name that `name` is one slip away from.
     pub fn resembling(&self, name: &str) -> Option<String> {
-        let spellings = |resource: &Arc<Resource>| {
+        let spellings = |resource: &Arc<ApiResource>| {
             [resource.plural.clone(), resource.kind.to_lowercase(), format!("{}.{}", resource.plural, resource.group)]
         };
         self.resources.iter().flat_map(spellings).find(|served| strsim::damerau_levenshtein(name, served) == 1)
     }
 
     /// Every kind that can be listed, once, at its preferred version. Events are left out.
-    pub fn listable(&self) -> Vec<Arc<Resource>> {
-        let wanted = |resource: &&Arc<Resource>| resource.is_listable && resource.kind != "Event";
+    pub fn listable(&self) -> Vec<Arc<ApiResource>> {
+        let wanted = |resource: &&Arc<ApiResource>| resource.is_listable && resource.kind != "Event";
         self.resources.iter().filter(wanted).unique_by(|resource| (&resource.group, &resource.kind)).cloned().collect()
     }
 
@@ -152,20 +152,20 @@ impl Catalog {
         let resource = |(api, kind, is_namespaced): (&str, &str, bool)| {
             let (group, version) = api.split_once('/').unwrap_or(("", api));
             let (group, version, plural) = (group.into(), version.into(), format!("{}s", kind.to_lowercase()));
-            Resource {
+            ApiResource {
                 group,
                 version,
                 kind: kind.into(),
                 plural,
                 is_namespaced,
                 is_listable: true,
-                ..Resource::default()
+                ..ApiResource::default()
             }
         };
         Self { resources: kinds.into_iter().map(resource).map(Arc::new).collect(), dead: Vec::new() }
     }
 
-    fn find(&self, wanted: impl Fn(&Resource) -> bool) -> Option<Arc<Resource>> {
+    fn find(&self, wanted: impl Fn(&ApiResource) -> bool) -> Option<Arc<ApiResource>> {
         self.resources.iter().find(|resource| wanted(resource)).cloned()
     }
 }
@@ -193,28 +193,28 @@ struct Group {
 struct Version {
     version: String,
     freshness: String,
-    resources: Vec<Entry>,
+    resources: Vec<DiscoveryEntry>,
 }
 
 /// A resource in either form of discovery.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Entry {
+struct DiscoveryEntry {
     #[serde(alias = "name", alias = "subresource")]
     resource: String,
     kind: String,
-    response_kind: Option<Box<Entry>>,
+    response_kind: Option<Box<DiscoveryEntry>>,
     scope: String,
     namespaced: bool,
     short_names: Vec<String>,
     verbs: Option<Vec<String>>,
-    subresources: Vec<Entry>,
+    subresources: Vec<DiscoveryEntry>,
 }
 
 impl Cluster {
     /// Reads the catalog afresh. A group that does not answer is noted, and does not fail the rest.
     pub async fn discover(&self) -> Result<Arc<Catalog>, ApiError> {
-        let index = async |path| self.send(&Request::get(path).accept(AGGREGATED)).await?.parse::<Groups>();
+        let index = async |path| self.send(&ApiRequest::get(path).accept(AGGREGATED)).await?.parse::<Groups>();
         let (core, named) = tokio::try_join!(index("/api"), index("/apis"))?;
         let mut versions = Vec::new();
         for groups in [core, named] {
@@ -245,7 +245,7 @@ impl Cluster {
             core.chain(named).map(|(group, version)| (group.into(), version.into())).collect();
         self.each(wanted, async |(group, version)| {
             let path = format!("/{}/{}", if group.is_empty() { "api" } else { "apis" }, api_version(&group, &version));
-            let read = self.send(&Request::get(path).fail_fast()).await.and_then(|reply| reply.parse::<Version>());
+            let read = self.send(&ApiRequest::get(path).fail_fast()).await.and_then(|reply| reply.parse::<Version>());
             let read = read.unwrap_or_else(|_| Version { freshness: "Stale".into(), ..Version::default() });
             (group, Version { version, ..read })
         })
@@ -254,10 +254,10 @@ impl Cluster {
 }
 
 /// Of two resources with one kind, kubectl takes the one listed last, so the other is moved behind it.
-fn resources(group: &str, version: &Version) -> Vec<Resource> {
+fn resources(group: &str, version: &Version) -> Vec<ApiResource> {
     let listed = version.resources.iter().filter(|entry| !entry.resource.contains('/')).map(|entry| {
-        let is_status = |other: &Entry| other.resource.split_once('/') == Some((&entry.resource, "status"));
-        Resource {
+        let is_status = |other: &DiscoveryEntry| other.resource.split_once('/') == Some((&entry.resource, "status"));
+        ApiResource {
             group: group.to_owned(),
             version: version.version.clone(),
             kind: entry.response_kind.as_deref().unwrap_or(entry).kind.clone(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::discovery::escaped;
-use super::request::Request;
+use super::request::ApiRequest;
 use super::{ApiError, Cluster};
 use crate::health::ContainerRef;
 use crate::manifest::{Kind, Mask, needs};
@@ -22,9 +22,9 @@ pub struct LogEnd {
     pub left_out: usize,
 }
 
-fn request(source: &ContainerRef, previous: bool) -> Request {
+fn request(source: &ContainerRef, previous: bool) -> ApiRequest {
     let path = format!("/api/v1/namespaces/{}/pods/{}/log", escaped(&source.namespace), escaped(&source.pod));
-    Request::get(path).param("container", &source.container).param("previous", previous).fail_fast()
+    ApiRequest::get(path).param("container", &source.container).param("previous", previous).fail_fast()
 }
 
 fn text(line: &[u8]) -> String {

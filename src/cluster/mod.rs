@@ -28,19 +28,19 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use access::{RbacPermission, Verb};
+pub use access::{ApiVerb, RbacPermission};
 pub use config::{Endpoint, Settings, contexts};
-pub use discovery::{Catalog, Resource};
+pub use discovery::{ApiResource, Catalog};
 pub use error::{ApiError, Status};
 pub use exec::each_line;
 pub use flags::ConnectionFlags;
 use futures::StreamExt;
-pub use read::{FirstPage, Scope};
+pub use read::{FirstPage, ListScope};
 pub use retry::OUTAGE;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 pub use watch::WatchCache;
-pub use write::{ApplyOptions, Authority, Deletion, Patch, Propagation, Writer};
+pub use write::{ApplyOptions, Authority, DeleteOutcome, Patch, Propagation, Writer};
 
 use crate::report::Result;
 
@@ -65,7 +65,7 @@ pub struct Cluster {
 
 struct Shared {
     settings: Settings,
-    link: transport::Link,
+    link: transport::ServerLink,
     catalog: Mutex<Arc<Catalog>>,
     concurrency: usize,
     permits: Semaphore,
@@ -82,7 +82,7 @@ impl Cluster {
     pub async fn connect(settings: Settings, concurrency: usize, notices: Notices) -> Result<Self> {
         let concurrency = concurrency.clamp(1, 1024);
         let shared = Shared {
-            link: transport::Link::open(&settings, notices.clone()).await?,
+            link: transport::ServerLink::open(&settings, notices.clone()).await?,
             settings,
             catalog: Mutex::default(),
             concurrency,

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::request::Request;
-use super::{ApiError, Cluster, Resource};
+use super::request::ApiRequest;
+use super::{ApiError, ApiResource, Cluster};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -20,8 +20,8 @@ const OTHERS: usize = 50;
 
 /// Some objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Scope {
-    pub resource: Arc<Resource>,
+pub struct ListScope {
+    pub resource: Arc<ApiResource>,
     /// `None` is every namespace.
     pub namespace: Option<String>,
     labels: Option<Selector>,
@@ -31,7 +31,7 @@ pub struct Scope {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Page {
+pub(super) struct ListPage {
     #[serde(default)]
     pub metadata: Value,
     items: Option<Vec<Value>>,
@@ -43,8 +43,8 @@ pub struct FirstPage {
     is_whole_list: bool,
 }
 
-impl Scope {
-    pub fn new(resource: Arc<Resource>, namespace: Option<&str>) -> Self {
+impl ListScope {
+    pub fn new(resource: Arc<ApiResource>, namespace: Option<&str>) -> Self {
         let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
         Self { resource, namespace, labels: None, fields: Vec::new(), metadata_only: false, fails_fast: false }
     }
@@ -95,8 +95,8 @@ impl Scope {
             && self.labels.as_ref().is_none_or(|labels| labels.matches(object))
     }
 
-    pub(super) fn request(&self) -> Request {
-        Request::get(self.resource.collection(self.namespace.as_deref()))
+    pub(super) fn request(&self) -> ApiRequest {
+        ApiRequest::get(self.resource.collection(self.namespace.as_deref()))
             .param_if("labelSelector", self.labels.as_ref())
             .param_if("fieldSelector", (!self.fields.is_empty()).then(|| self.fields.join(",")))
     }
@@ -115,12 +115,12 @@ impl Scope {
 }
 
 impl Cluster {
-    pub fn scope(&self, kind: Kind, namespace: Option<&str>) -> Result<Scope, ApiError> {
-        Ok(Scope::new(self.catalog().of(kind)?, namespace))
+    pub fn scope(&self, kind: Kind, namespace: Option<&str>) -> Result<ListScope, ApiError> {
+        Ok(ListScope::new(self.catalog().of(kind)?, namespace))
     }
 
     /// Where the pods of a workload or a Service are. A Pod is its own.
-    pub fn pod_scope(&self, owner: &Object) -> Result<Scope, ApiError> {
+    pub fn pod_scope(&self, owner: &Object) -> Result<ListScope, ApiError> {
         let pods = self.scope(Kind::Pod, owner.namespace())?;
         Ok(if owner.kind() == Kind::Pod { pods.named(owner.name()) } else { pods.labelled(owner.pod_selector()) })
     }
@@ -138,12 +138,12 @@ impl Cluster {
         }
     }
 
-    async fn get_as(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Object>, ApiError> {
-        absent_if_not_found(self.send(&Request::get(resource.path(id))).await.and_then(|reply| reply.parse()))
+    async fn get_as(&self, resource: &ApiResource, id: &ObjectId) -> Result<Option<Object>, ApiError> {
+        absent_if_not_found(self.send(&ApiRequest::get(resource.path(id))).await.and_then(|reply| reply.parse()))
     }
 
     /// The objects, without their managed fields.
-    pub async fn list(&self, scope: &Scope) -> Result<Vec<Object>, ApiError> {
+    pub async fn list(&self, scope: &ListScope) -> Result<Vec<Object>, ApiError> {
         Ok(self.list_where(scope, &|_| true).await?.0)
     }
 
@@ -154,7 +154,7 @@ impl Cluster {
     /// Those that are `wanted`, and the list's resource version. Only one page of the rest is in memory at a time.
     pub async fn list_where(
         &self,
-        scope: &Scope,
+        scope: &ListScope,
         wanted: &(dyn Fn(&Object) -> bool + Sync),
     ) -> Result<(Vec<Object>, String), ApiError> {
         let (mut objects, mut next) = (Vec::new(), None);
@@ -168,13 +168,18 @@ impl Cluster {
         }
     }
 
-    pub(super) async fn page(&self, scope: &Scope, limit: usize, next: Option<String>) -> Result<Page, ApiError> {
+    pub(super) async fn page(
+        &self,
+        scope: &ListScope,
+        limit: usize,
+        next: Option<String>,
+    ) -> Result<ListPage, ApiError> {
         let request = scope.request().param("limit", limit).param_if("continue", next);
         let request = if scope.fails_fast { request.fail_fast() } else { request };
         self.send(&if scope.metadata_only { request.accept(METADATA_ONLY) } else { request }).await?.parse()
     }
 
-    pub async fn first_page(&self, scope: &Scope, limit: usize) -> Result<Rc<FirstPage>, ApiError> {
+    pub async fn first_page(&self, scope: &ListScope, limit: usize) -> Result<Rc<FirstPage>, ApiError> {
         let page = self.page(scope, limit, None).await?;
         let objects = page.items.into_iter().flatten().map(|item| scope.object(item));
         Ok(Rc::new(FirstPage {
@@ -189,7 +194,7 @@ impl Cluster {
         &self,
         objects: impl IntoIterator<Item = &'a Object>,
     ) -> HashMap<ObjectId, Result<Object, ApiError>> {
-        self.get_all_through(objects, 1, &async |scope: &Scope, limit| self.first_page(scope, limit).await).await
+        self.get_all_through(objects, 1, &async |scope: &ListScope, limit| self.first_page(scope, limit).await).await
     }
 
     /// Like [`Self::get_all`], where this many `readers` get their pages from `first_page`.
@@ -197,7 +202,7 @@ impl Cluster {
         &self,
         objects: impl IntoIterator<Item = &'a Object>,
         readers: usize,
-        first_page: &impl AsyncFn(&Scope, usize) -> Result<Rc<FirstPage>, ApiError>,
+        first_page: &impl AsyncFn(&ListScope, usize) -> Result<Rc<FirstPage>, ApiError>,
     ) -> HashMap<ObjectId, Result<Object, ApiError>> {
         let catalog = self.catalog();
         let (mut groups, mut found) = (BTreeMap::new(), HashMap::new());
@@ -206,7 +211,7 @@ impl Cluster {
             match catalog.exact(object).or_else(|_| catalog.serving(&id)) {
                 Ok(resource) => {
                     let key = (resource.api_version(), id.kind.clone(), id.namespace.clone());
-                    let scope = Scope::new(resource, id.namespace.as_deref());
+                    let scope = ListScope::new(resource, id.namespace.as_deref());
                     groups.entry(key).or_insert_with(|| (scope, HashSet::new())).1.insert(id);
                 }
                 Err(error) if error.is_not_found() => {}
@@ -220,10 +225,10 @@ impl Cluster {
 
     async fn get_group(
         &self,
-        mut scope: Scope,
+        mut scope: ListScope,
         mut ids: HashSet<ObjectId>,
         readers: usize,
-        first_page: &impl AsyncFn(&Scope, usize) -> Result<Rc<FirstPage>, ApiError>,
+        first_page: &impl AsyncFn(&ListScope, usize) -> Result<Rc<FirstPage>, ApiError>,
     ) -> Vec<(ObjectId, Result<Object, ApiError>)> {
         let mut found = Vec::new();
         if scope.resource.known_kind() == Kind::Secret {

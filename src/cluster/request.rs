@@ -28,7 +28,7 @@ const RENEWAL: Duration = Duration::from_secs(6);
 const MAX_LINE: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Request {
+pub(super) struct ApiRequest {
     method: Method,
     path: String,
     query: Vec<(&'static str, String)>,
@@ -42,7 +42,7 @@ pub(super) struct Reply {
     pub body: Bytes,
 }
 
-impl Request {
+impl ApiRequest {
     pub fn get(path: impl Into<String>) -> Self {
         let (method, path, accept) = (Method::GET, path.into(), "application/json, */*");
         Self { method, path, query: Vec::new(), accept, body: None, is_write: false, fails_fast: false }
@@ -127,12 +127,12 @@ impl Lines {
 }
 
 impl Cluster {
-    pub(super) async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
+    pub(super) async fn send(&self, request: &ApiRequest) -> Result<Reply, ApiError> {
         self.send_noting_repeats(request).await.map_err(|(error, _)| error)
     }
 
     /// An error comes with whether an earlier attempt may have been carried out.
-    pub(super) async fn send_noting_repeats(&self, request: &Request) -> Result<Reply, (ApiError, bool)> {
+    pub(super) async fn send_noting_repeats(&self, request: &ApiRequest) -> Result<Reply, (ApiError, bool)> {
         // The slot is held through pauses too, so a server that asks for less load gets less.
         let _slot = if self.is_urgent { None } else { self.shared.permits.acquire().await.ok() };
         let mut retries = 0;
@@ -140,7 +140,7 @@ impl Cluster {
         outcome.map(|body| Reply { body }).map_err(|error| (error, retries > 0))
     }
 
-    pub(super) async fn stream(&self, request: &Request) -> Result<Lines, ApiError> {
+    pub(super) async fn stream(&self, request: &ApiRequest) -> Result<Lines, ApiError> {
         let open = |response: http::Response<Body>, connection| async {
             Ok(Lines { body: response.into_body(), pending: Vec::new(), _connection: connection })
         };
@@ -149,7 +149,7 @@ impl Cluster {
 
     async fn persist<T, F: Future<Output = Result<T, ApiError>>>(
         &self,
-        request: &Request,
+        request: &ApiRequest,
         lane: Lane,
         retries: &mut u32,
         finish: impl Fn(http::Response<Body>, Arc<kube::Client>) -> F,
@@ -192,7 +192,7 @@ impl Cluster {
         outcome.map_err(|_| ApiError::Broken("the server did not answer in time".into()))
     }
 
-    fn retry_state(&self, error: &ApiError, request: &Request, attempts: u32, started: Instant) -> RetryState {
+    fn retry_state(&self, error: &ApiError, request: &ApiRequest, attempts: u32, started: Instant) -> RetryState {
         let mut refused_at = locked(&self.shared.refused_at);
         if matches!(error, ApiError::Unreachable(_)) {
             *refused_at = Some(Instant::now());
@@ -206,7 +206,7 @@ impl Cluster {
         }
     }
 
-    async fn pass_fence(&self, request: &Request) -> Result<(), ApiError> {
+    async fn pass_fence(&self, request: &ApiRequest) -> Result<(), ApiError> {
         let Some(mut fence) = self.fence.clone().filter(|_| request.is_write) else { return Ok(()) };
         // Counted from when the fence passed, so that the writes of a run that is giving up do not each wait anew.
         let deadline = (*fence.borrow() + retry::OUTAGE).max(Instant::now() + RENEWAL);
@@ -220,7 +220,7 @@ impl Cluster {
     async fn exchange(
         &self,
         client: &kube::Client,
-        request: &Request,
+        request: &ApiRequest,
         lane: Lane,
     ) -> Result<http::Response<Body>, ApiError> {
         let (settings, started) = (&self.shared.settings, Instant::now());

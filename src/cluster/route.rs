@@ -10,7 +10,7 @@ use tower::Layer;
 use super::dial::{Dialer, Versions};
 use super::kubeconfig::{ClusterEntry, UserEntry, embedded_or_file};
 use super::proxy::{self, Protocol, Proxy};
-use super::tls::{self, Identity, Trust};
+use super::tls::{self, ClientIdentity, Trust};
 
 const AGENT: &str = concat!("kubectl-lifecycle/", env!("CARGO_PKG_VERSION"));
 const NOT_IN_HEADER_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -41,7 +41,7 @@ impl Route {
         };
         let chain = embedded_or_file("client-certificate", &user.client_certificate_data, "")?;
         let key = embedded_or_file("client-key", &user.client_key_data, "")?;
-        let tls = tls::config(&trust, chain.zip(key).map(|(chain, key)| Identity { chain, key }))?;
+        let tls = tls::config(&trust, chain.zip(key).map(|(chain, key)| ClientIdentity { chain, key }))?;
         let dialer = Dialer::new(url, tls, &cluster.tls_server_name, proxy)?;
         Ok(Self { url: url.clone(), dialer, headers: headers(user)? })
     }

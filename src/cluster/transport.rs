@@ -18,17 +18,17 @@ use super::{ApiError, Notices, Settings, locked};
 const WATCHES_ON_MAIN: usize = 24;
 const WATCHES_ON_SPARE: usize = 90;
 
-pub struct Link {
+pub struct ServerLink {
     url: Uri,
     /// With its certificate authority embedded.
     pub cluster: ClusterEntry,
     /// Locked while logging in.
     user: Mutex<UserEntry>,
     notices: Notices,
-    current: std::sync::Mutex<Arc<Session>>,
+    current: std::sync::Mutex<Arc<LoginSession>>,
 }
 
-pub struct Session {
+pub struct LoginSession {
     pub client: kube::Client,
     /// What further clients are made from.
     pub route: Route,
@@ -48,22 +48,22 @@ pub enum Lane {
     Heartbeat,
 }
 
-impl Link {
+impl ServerLink {
     pub async fn open(settings: &Settings, notices: Notices) -> Result<Self, ApiError> {
         let (url, mut cluster, mut user) = (settings.url.clone(), settings.cluster.clone(), settings.user.clone());
         let file = std::mem::take(&mut cluster.certificate_authority);
         let authority = embedded_or_file("certificate-authority", &cluster.certificate_authority_data, &file);
         cluster.certificate_authority_data = BASE64_STANDARD.encode(authority.map_err(unusable)?.unwrap_or_default());
-        let session = Session::open(&url, &cluster, &mut user, &notices).await?;
+        let session = LoginSession::open(&url, &cluster, &mut user, &notices).await?;
         Ok(Self { url, cluster, user: user.into(), notices, current: Arc::new(session).into() })
     }
 
     /// The session in use, even if its credential has expired.
-    pub fn latest(&self) -> Arc<Session> {
+    pub fn latest(&self) -> Arc<LoginSession> {
         locked(&self.current).clone()
     }
 
-    pub async fn session(&self) -> Result<Arc<Session>, ApiError> {
+    pub async fn session(&self) -> Result<Arc<LoginSession>, ApiError> {
         let session = self.latest();
         if session.credential.has_expired() {
             self.replace(&session, &mut *self.user.lock().await).await?;
@@ -72,7 +72,7 @@ impl Link {
     }
 
     /// For a credential that the server refused. False if logging in again cannot help.
-    pub async fn renew(&self, stale: &Arc<Session>) -> Result<bool, ApiError> {
+    pub async fn renew(&self, stale: &Arc<LoginSession>) -> Result<bool, ApiError> {
         let mut user = self.user.lock().await;
         if !login::is_renewable(&user) && !stale.credential.has_expired() {
             return Ok(false);
@@ -81,16 +81,16 @@ impl Link {
     }
 
     /// Logs in again, unless another request already replaced `stale`.
-    async fn replace(&self, stale: &Arc<Session>, user: &mut UserEntry) -> Result<(), ApiError> {
+    async fn replace(&self, stale: &Arc<LoginSession>, user: &mut UserEntry) -> Result<(), ApiError> {
         if Arc::ptr_eq(&self.latest(), stale) {
-            let session = Session::open(&self.url, &self.cluster, user, &self.notices).await?;
+            let session = LoginSession::open(&self.url, &self.cluster, user, &self.notices).await?;
             *locked(&self.current) = Arc::new(session);
         }
         Ok(())
     }
 }
 
-impl Session {
+impl LoginSession {
     async fn open(
         url: &Uri,
         cluster: &ClusterEntry,

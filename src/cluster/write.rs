@@ -3,8 +3,8 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::request::Request;
-use super::{ApiError, Cluster, Verb};
+use super::request::ApiRequest;
+use super::{ApiError, ApiVerb, Cluster};
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, keys};
 
 const JSON: &str = "application/json";
@@ -18,7 +18,7 @@ pub struct ApplyOptions<'a> {
 /// Proof that a write may be made. There are two kinds: a change that the guards have cleared, and a release's own
 /// records and lock.
 pub trait Authority {
-    fn covers(&self, verb: Verb, id: &ObjectId) -> bool;
+    fn covers(&self, verb: ApiVerb, id: &ObjectId) -> bool;
 }
 
 /// The only way to change anything.
@@ -40,7 +40,7 @@ impl<A> Copy for Writer<'_, A> {}
 pub enum NoAuthority {}
 
 impl Authority for NoAuthority {
-    fn covers(&self, _: Verb, _: &ObjectId) -> bool {
+    fn covers(&self, _: ApiVerb, _: &ObjectId) -> bool {
         false
     }
 }
@@ -64,7 +64,7 @@ pub enum Propagation {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Deletion {
+pub enum DeleteOutcome {
     Gone,
     /// Accepted, and held up by finalizers or a grace period.
     Pending,
@@ -97,18 +97,19 @@ impl<A: Authority> Writer<'_, A> {
     /// Server-side apply.
     pub async fn apply(self, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
         let path = self.cluster.catalog().exact(object)?.path(&object.id());
-        let request = Request::write(Method::PATCH, path, "application/apply-patch+yaml", object.json())
+        let request = ApiRequest::write(Method::PATCH, path, "application/apply-patch+yaml", object.json())
             .param("fieldManager", options.manager)
             .param("force", options.force)
-            .dry_run(self.is_dry(Verb::Patch, &object.id())?);
+            .dry_run(self.is_dry(ApiVerb::Patch, &object.id())?);
         self.cluster.send(&request).await.map_err(|error| without_secrets(error, object))?.parse()
     }
 
     /// Fails if the object exists. One that carries our [`keys::RUN`] annotation after a lost reply is our own.
     pub async fn create(self, object: &Object, options: ApplyOptions<'_>) -> Result<Object, ApiError> {
         let path = self.cluster.catalog().exact(object)?.collection(object.namespace());
-        let request = Request::write(Method::POST, path, JSON, object.json());
-        let request = request.param("fieldManager", options.manager).dry_run(self.is_dry(Verb::Create, &object.id())?);
+        let request = ApiRequest::write(Method::POST, path, JSON, object.json());
+        let request =
+            request.param("fieldManager", options.manager).dry_run(self.is_dry(ApiVerb::Create, &object.id())?);
         match self.cluster.send_noting_repeats(&request).await {
             Ok(reply) => reply.parse(),
             Err((error, true)) if error.is_already_exists() => {
@@ -128,26 +129,27 @@ impl<A: Authority> Writer<'_, A> {
             Patch::Scale(replicas) => ("/scale", MERGE, json!({"spec": {"replicas": replicas}})),
         };
         let path = self.cluster.catalog().serving(id)?.path(id) + subresource;
-        let request = Request::write(Method::PATCH, path, content_type, &body).param("fieldManager", options.manager);
-        let sent = self.cluster.send(&request.dry_run(self.is_dry(Verb::Patch, id)?)).await;
+        let request =
+            ApiRequest::write(Method::PATCH, path, content_type, &body).param("fieldManager", options.manager);
+        let sent = self.cluster.send(&request.dry_run(self.is_dry(ApiVerb::Patch, id)?)).await;
         let mut patched = Object::from(body);
         patched.set(&["kind"], id.kind.as_str());
         sent.map_err(|error| without_secrets(error, &patched))?.parse()
     }
 
     /// Deletes the object `id` if it still has `uid`.
-    pub async fn delete(self, id: &ObjectId, uid: &str, propagation: Propagation) -> Result<Deletion, ApiError> {
+    pub async fn delete(self, id: &ObjectId, uid: &str, propagation: Propagation) -> Result<DeleteOutcome, ApiError> {
         self.delete_if(id, json!({"uid": uid}), propagation).await
     }
 
     /// Deletes the object only if nothing has changed it since it was read.
-    pub async fn delete_unchanged(self, live: &Object) -> Result<Deletion, ApiError> {
+    pub async fn delete_unchanged(self, live: &Object) -> Result<DeleteOutcome, ApiError> {
         let preconditions = json!({"uid": live.uid(), "resourceVersion": live.resource_version()});
         self.delete_if(&live.id(), preconditions, Propagation::Background).await
     }
 
     /// Fails for a write that the authority does not cover.
-    fn is_dry(self, verb: Verb, id: &ObjectId) -> Result<bool, ApiError> {
+    fn is_dry(self, verb: ApiVerb, id: &ObjectId) -> Result<bool, ApiError> {
         match self.authority {
             Some(authority) if !authority.covers(verb, id) => Err(ApiError::Unjudged(id.short())),
             authority => Ok(authority.is_none()),
@@ -159,23 +161,24 @@ impl<A: Authority> Writer<'_, A> {
         id: &ObjectId,
         preconditions: Value,
         propagation: Propagation,
-    ) -> Result<Deletion, ApiError> {
+    ) -> Result<DeleteOutcome, ApiError> {
         let policy = if propagation == Propagation::Orphan { "Orphan" } else { "Background" };
         let options = json!({"propagationPolicy": policy, "preconditions": preconditions});
-        if self.is_dry(Verb::Delete, id)? {
+        if self.is_dry(ApiVerb::Delete, id)? {
             return Err(ApiError::Unjudged(id.short()));
         }
         let send = async {
-            let request = Request::write(Method::DELETE, self.cluster.catalog().serving(id)?.path(id), JSON, &options);
+            let request =
+                ApiRequest::write(Method::DELETE, self.cluster.catalog().serving(id)?.path(id), JSON, &options);
             self.cluster.send(&request).await?.parse::<Object>()
         };
         match send.await {
-            Ok(reply) if reply.is_terminating() => Ok(Deletion::Pending),
-            Ok(_) => Ok(Deletion::Gone),
-            Err(error) if error.is_not_found() => Ok(Deletion::Gone),
-            Err(error) if error.is_failed_precondition() => Ok(Deletion::Replaced),
+            Ok(reply) if reply.is_terminating() => Ok(DeleteOutcome::Pending),
+            Ok(_) => Ok(DeleteOutcome::Gone),
+            Err(error) if error.is_not_found() => Ok(DeleteOutcome::Gone),
+            Err(error) if error.is_failed_precondition() => Ok(DeleteOutcome::Replaced),
             // A Namespace that is already terminating answers with a conflict.
-            Err(error) if error.is_conflict() && id.known_kind() == Kind::Namespace => Ok(Deletion::Pending),
+            Err(error) if error.is_conflict() && id.known_kind() == Kind::Namespace => Ok(DeleteOutcome::Pending),
             Err(error) => Err(error),
         }
     }

@@ -7,14 +7,14 @@ use crate::health::State;
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::plan::{
-    Amendment, Awaited, Bundle, Deletion, Effect, FoundObject, Hook, HookEvent, Operation, Repair, Step, Until,
+    Amendment, Awaited, Bundle, Deletion, Effect, FoundObject, Hook, HookEvent, ReleaseOperation, Repair, Step, Until,
 };
 use crate::release::{HookPhase, StatusCode};
 use crate::report::count;
 
 #[derive(Clone, Debug)]
 pub struct Rest {
-    operation: Operation,
+    operation: ReleaseOperation,
     /// The Jobs and Pods that need not run again, each for one event.
     done: HashSet<(HookEvent, ObjectId)>,
     /// Those of them that are still running, and are awaited first.
@@ -118,7 +118,7 @@ impl Rest {
             wait("wait-for-hooks", &self.running, Awaited::Ready),
             hooks(pre),
             Some(Step::apply(&bundle.objects, count(bundle.objects.len(), "object"))),
-            (self.operation != Operation::Install).then(Step::prune),
+            (self.operation != ReleaseOperation::Install).then(Step::prune),
             hooks(post),
             (!self.completed.is_empty()).then(|| Step::of("delete", deletion, count(self.completed.len(), "hook"))),
             wait("wait-for-progress", &self.overdue, Awaited::Condition(progressing)),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::checkup::backends_of;
 use super::{Checkup, LoadedRelease};
 use crate::guard::leftovers::HookInquiry;
-pub use crate::guard::leftovers::State;
+pub use crate::guard::leftovers::HookState;
 use crate::manifest::uses::{role_of, service_accounts_of};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::FoundObject;
@@ -28,7 +28,7 @@ pub struct HookRow {
     pub delete_policies: Vec<&'static str>,
     /// As the release's record has it.
     pub last_result: Option<HookPhase>,
-    pub state: State,
+    pub state: HookState,
     /// Why it is in that state.
     pub reason: String,
     pub created: Option<Timestamp>,
@@ -56,7 +56,7 @@ impl HookRow {
             weight: hook.weight,
             delete_policies: hook.policy.names(),
             last_result: loaded.and_then(|loaded| loaded.run_of(hook)).map(|run| run.phase),
-            state: State::Absent,
+            state: HookState::Absent,
             reason: String::new(),
             created: live.and_then(|live| live.time("metadata.creationTimestamp")),
             id,
@@ -115,7 +115,9 @@ impl Checkup {
                 }
                 None if self.is_missing(&id) => recorded,
                 None if self.snapshot.seen(&id).is_some() => HookRow { reason: "its name is taken".into(), ..recorded },
-                None => HookRow { state: State::InUse, reason: "you lack permission to read it".into(), ..recorded },
+                None => {
+                    HookRow { state: HookState::InUse, reason: "you lack permission to read it".into(), ..recorded }
+                }
             }
         };
         let recorded: HashSet<_> =

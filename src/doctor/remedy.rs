@@ -13,7 +13,7 @@ use crate::plan::{
 };
 use crate::release::{History, StatusCode};
 use crate::report::{Result, count};
-use crate::source::Loaded;
+use crate::source::LoadedSource;
 
 #[derive(Clone, Debug)]
 pub enum Remedy {
@@ -164,7 +164,7 @@ impl Remedy {
 
     pub fn request(&self, history: History, options: Options) -> Result<Request> {
         let (name, how) = (self.name(), Derivation::default());
-        let stored = || Loaded::stored(history.version(None)?);
+        let stored = || LoadedSource::stored(history.version(None)?);
         let subject = self.subject().map(|id| id.short()).unwrap_or_default();
         let apply = |objects: &[Object]| Step::apply(objects, count(objects.len(), "object"));
         let discard = |found| Step::of("delete", Effect::Delete(Deletion::Found(found)), subject.clone());
@@ -217,7 +217,7 @@ impl Remedy {
 /// A request for one step that needs nothing of what the release was made from.
 fn repair(name: &str, step: Step, history: History, options: Options) -> Result<Request> {
     let source = Source { kind: SourceKind::Manifests, name: name.to_owned(), version: None };
-    let mut loaded = Loaded::of(Bundle::new(history.id.clone(), source, Vec::new()));
+    let mut loaded = LoadedSource::of(Bundle::new(history.id.clone(), source, Vec::new()));
     if let Some(latest) = history.current()? {
         (loaded.bundle.source, loaded.version) = (latest.spec.source.identity.clone(), Some(latest));
     }

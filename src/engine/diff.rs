@@ -26,7 +26,7 @@ pub struct Diff {
 pub struct ObjectDiff {
     pub object: String,
     pub namespace: Option<String>,
-    pub change: Edit,
+    pub change: DiffKind,
     /// False where the server could not judge the object yet.
     pub validated: bool,
     /// Whether data is destroyed with it.
@@ -36,13 +36,13 @@ pub struct ObjectDiff {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Edit {
+pub enum DiffKind {
     Create,
     Update,
     Delete,
 }
 
-impl std::fmt::Display for Edit {
+impl std::fmt::Display for DiffKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
@@ -55,13 +55,16 @@ impl Diff {
         let sides = ["live", "planned"];
         for removal in &summary.removals {
             diff.delete += 1;
-            let gone = compare(sides, &removal.id, Edit::Delete, true, removal.live.as_ref(), None);
+            let gone = compare(sides, &removal.id, DiffKind::Delete, true, removal.live.as_ref(), None);
             diff.objects.push(ObjectDiff { data: removal.is_data, ..gone });
         }
         for change in summary.changes.iter().filter(|change| change.kind != ChangeKind::Unchanged) {
             let Some((before, after)) = &change.versions else { continue };
-            let (total, edit) =
-                if before.is_some() { (&mut diff.update, Edit::Update) } else { (&mut diff.create, Edit::Create) };
+            let (total, edit) = if before.is_some() {
+                (&mut diff.update, DiffKind::Update)
+            } else {
+                (&mut diff.create, DiffKind::Create)
+            };
             *total += 1;
             diff.objects.push(compare(sides, &change.id, edit, change.validated, before.as_ref(), Some(after)));
         }
@@ -75,9 +78,9 @@ impl Diff {
         for (id, before, after) in Self::pairs(old, new) {
             let (total, edit) = match (before, after) {
                 _ if before == after => (&mut diff.unchanged, None),
-                (None, _) => (&mut diff.create, Some(Edit::Create)),
-                (_, None) => (&mut diff.delete, Some(Edit::Delete)),
-                _ => (&mut diff.update, Some(Edit::Update)),
+                (None, _) => (&mut diff.create, Some(DiffKind::Create)),
+                (_, None) => (&mut diff.delete, Some(DiffKind::Delete)),
+                _ => (&mut diff.update, Some(DiffKind::Update)),
             };
             *total += 1;
             diff.objects.extend(edit.map(|edit| compare(sides, &id, edit, true, before, after)));
@@ -103,7 +106,7 @@ impl Diff {
 fn compare(
     [from, to]: [&str; 2],
     id: &ObjectId,
-    change: Edit,
+    change: DiffKind,
     validated: bool,
     before: Option<&Object>,
     after: Option<&Object>,
@@ -144,7 +147,7 @@ mod tests {
     fn a_secrets_diff_shows_which_key_changes_and_no_value() {
         let secret = |data| fixture(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, data: {data}}}"));
         let (before, after) = (secret("{same: c2FtZQ==, token: b2xk}"), secret("{same: c2FtZQ==, token: bmV3}"));
-        let diff = compare(["live", "planned"], &after.id(), Edit::Update, true, Some(&before), Some(&after)).diff;
+        let diff = compare(["live", "planned"], &after.id(), DiffKind::Update, true, Some(&before), Some(&after)).diff;
         assert!(diff.contains("-  token: \"*** (before)\"\n+  token: \"*** (after)\"\n"), "{diff}");
         assert!(["c2FtZQ==", "b2xk", "bmV3"].iter().all(|value| !diff.contains(value)));
     }

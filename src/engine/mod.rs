@@ -26,7 +26,7 @@ mod wait;
 mod work;
 
 pub use consent::{Approved, Consent, Leeway};
-pub use diff::{Diff, Edit, ObjectDiff};
+pub use diff::{Diff, DiffKind, ObjectDiff};
 #[cfg(test)]
 pub use event::StepRef;
 pub use event::{Done, Event, Events, ObjectStatus, StepInfo};

@@ -2,15 +2,15 @@
 
 use itertools::Itertools;
 
-use crate::cluster::{Cluster, Scope};
+use crate::cluster::{Cluster, ListScope};
 use crate::manifest::Object;
 use crate::plan::{Query, Targets};
 use crate::report::Result;
 
 /// Where a query looks. `None` if the server does not serve its kind.
-pub fn scope_of(cluster: &Cluster, query: &Query) -> Option<Scope> {
+pub fn scope_of(cluster: &Cluster, query: &Query) -> Option<ListScope> {
     let resource = cluster.catalog().named(&query.resource.kind).ok()?;
-    let scope = Scope::new(resource, query.namespace.as_deref()).labelled(query.selector.clone());
+    let scope = ListScope::new(resource, query.namespace.as_deref()).labelled(query.selector.clone());
     Some(query.resource.name.iter().fold(scope, |scope, name| scope.named(name)))
 }
 

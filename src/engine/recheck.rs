@@ -153,7 +153,7 @@ fn check_within(run: &StepContext<'_>, now: &Cleared, shown: &Cleared) -> Result
     let known: HashSet<_> = shown.taken().iter().map(|one| one.object.uid()).collect();
     let is_newcomer = |Dependent { object, link }: &&Dependent| {
         let is_expected = object.is_terminating() || Ownership::of(object, run.release()) == Ownership::Ours;
-        !known.contains(object.uid()) && !(matches!(link, Link::Content | Link::Instance) && is_expected)
+        !(known.contains(object.uid()) || matches!(link, Link::Content | Link::Instance) && is_expected)
     };
     let reason = match (now.taken().iter().find(is_newcomer), now.data()) {
         (Some(one), _) => format!("{} would go with it, and was not shown", run.shown(&one.object.id())),

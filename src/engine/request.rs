@@ -2,14 +2,14 @@
 
 use super::options::Options;
 use crate::cluster::{Catalog, Cluster};
-use crate::guard::{Others, Purpose, RunFacts, flags};
+use crate::guard::{Motive, Others, RunFacts, flags};
 use crate::manifest::Mask;
 use crate::plan::values::Values;
 use crate::plan::{Bundle, Derivation, Effect, Intent, Phase, Plan, ReleaseId, Step};
 use crate::plan::{RunInput, mask_of};
 use crate::release::{History, Holder, Journal, ReleaseVersion, digest};
 use crate::report::{Failure, Result};
-use crate::source::Loaded;
+use crate::source::LoadedSource;
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -25,7 +25,7 @@ pub struct Request {
     /// The unfinished run that this one carries on.
     pub(super) resumed: Option<Journal>,
     pub(super) keeping: Keeping,
-    pub(super) purpose: Purpose,
+    pub(super) purpose: Motive,
     /// These two stay the same in a run that is resumed.
     pub(super) run_id: String,
     pub(super) started: Timestamp,
@@ -61,7 +61,7 @@ impl Request {
             Some(journal) => (journal.run.clone(), journal.started),
             None => (Holder::this_process(&phase.name).run, Timestamp::now()),
         };
-        let (keeping, purpose, fingerprint) = (Keeping::Records, Purpose::Asked, draft.spec.fingerprint());
+        let (keeping, purpose, fingerprint) = (Keeping::Records, Motive::Asked, draft.spec.fingerprint());
         Self {
             plan,
             phase,
@@ -102,7 +102,13 @@ impl Request {
     }
 
     /// Runs the phase `name` of the source.
-    pub fn phase(name: &str, mut loaded: Loaded, history: History, how: Derivation, options: Options) -> Result<Self> {
+    pub fn phase(
+        name: &str,
+        mut loaded: LoadedSource,
+        history: History,
+        how: Derivation,
+        options: Options,
+    ) -> Result<Self> {
         let is_derived = loaded.bundle.written.is_none();
         let acts_as_update =
             is_derived && name == Phase::INIT && history.is_installed() && history.deployed().is_some();
@@ -118,7 +124,7 @@ impl Request {
         if (resumed.is_some() || is_retry && name == Phase::INIT) && draft.spec.source.chart.is_some() {
             // A chart may render differently each time, and half of the first rendering is applied.
             draft = history.version(None)?;
-            loaded = Loaded::of(Bundle { crds: loaded.bundle.crds, ..draft.bundle()? });
+            loaded = LoadedSource::of(Bundle { crds: loaded.bundle.crds, ..draft.bundle()? });
         }
         let effective =
             resumed.as_ref().map_or(if acts_as_update { Phase::UPDATE } else { name }, |journal| &journal.phase);
@@ -172,7 +178,7 @@ impl Request {
     }
 
     /// Runs steps that no source names, such as one hook event or a remedy, on the release as it is stored.
-    pub fn steps(name: &str, steps: Vec<Step>, loaded: Loaded, history: History, options: Options) -> Self {
+    pub fn steps(name: &str, steps: Vec<Step>, loaded: LoadedSource, history: History, options: Options) -> Self {
         let phase = Phase { intent: Intent::Operate, ..Phase::new(name, steps) };
         let draft = loaded.draft();
         let resumed =
@@ -182,16 +188,16 @@ impl Request {
     }
 
     /// Runs a repair, on a release in whatever state. With an empty `history` it takes no lock.
-    pub fn repair(name: &str, steps: Vec<Step>, loaded: Loaded, history: History, options: Options) -> Self {
+    pub fn repair(name: &str, steps: Vec<Step>, loaded: LoadedSource, history: History, options: Options) -> Self {
         let keeping = if history.records.is_empty() { Keeping::Nothing } else { Keeping::Lock };
         let options = Options { resume: false, ..options }.allowing(&flags::SKIP_LINT, true);
-        Self { keeping, purpose: Purpose::Repair, ..Self::steps(name, steps, loaded, history, options) }
+        Self { keeping, purpose: Motive::Repair, ..Self::steps(name, steps, loaded, history, options) }
     }
 
     /// Marks an ordinary run as one that `doctor` chose.
     #[must_use]
     pub fn into_fix(self) -> Self {
-        Self { purpose: if self.purpose == Purpose::Asked { Purpose::Fix } else { self.purpose }, ..self }
+        Self { purpose: if self.purpose == Motive::Asked { Motive::Fix } else { self.purpose }, ..self }
     }
 
     /// The version that the source would add, not yet numbered.

@@ -15,7 +15,7 @@ pub struct Change {
 pub enum Operation {
     Delete(Delete),
     Apply(Apply),
-    Rollout(Rollout),
+    Rollout(RolloutChange),
     /// Adds keys to a Secret. These are the ones whose values are generated.
     FillSecret {
         generated: Vec<String>,
@@ -110,7 +110,7 @@ pub enum Obstacle {
 }
 
 #[derive(Clone, Debug)]
-pub struct Rollout {
+pub struct RolloutChange {
     /// As the earlier changes will leave it.
     pub before: Object,
     /// `None` restarts it.
@@ -135,7 +135,7 @@ impl Apply {
     }
 }
 
-impl Rollout {
+impl RolloutChange {
     pub fn after(&self) -> Object {
         let mut after = self.before.clone();
         self.replicas.into_iter().for_each(|replicas| after.set(&["spec", "replicas"], replicas));

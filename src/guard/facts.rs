@@ -24,7 +24,7 @@ pub struct RunFacts<'a> {
     /// The objects that this run must leave, each with the reason.
     pub spared: &'a HashMap<ObjectId, String>,
     pub others: &'a Others,
-    pub purpose: Purpose,
+    pub purpose: Motive,
     pub rolled_back_to: Option<u32>,
     /// The context's name, unless a flag has pointed it at another server.
     pub context: Option<&'a str>,
@@ -36,7 +36,7 @@ pub struct RunFacts<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum Motive {
     /// The user named the phase or the revision.
     Asked,
     /// `doctor` chose this ordinary run as a remedy.

@@ -8,7 +8,7 @@ use super::change::{Cause, Change, DeleteMode, Operation};
 use super::rules::{Check, GUARDS, Guard};
 use super::scene::Scene;
 use super::verdict::{Notice, Safeguard, Verdict};
-use crate::cluster::{Authority, Verb};
+use crate::cluster::{ApiVerb, Authority};
 use crate::manifest::{Fields, Kind, ObjectId};
 use crate::report::Failure;
 use crate::snapshot::{Dependent, Link, Unknown};
@@ -51,7 +51,7 @@ pub struct Judgement {
 /// All that the guards said of one change.
 #[derive(Default)]
 struct VerdictSet {
-    kept: Option<Kept>,
+    kept: Option<KeepReason>,
     refusals: Vec<Failure>,
     notices: Vec<Notice>,
     safeguards: Vec<Safeguard>,
@@ -60,7 +60,7 @@ struct VerdictSet {
     spared: Vec<(ObjectId, String)>,
 }
 
-enum Kept {
+enum KeepReason {
     Because(String),
     Unchecked(Vec<Unknown>),
 }
@@ -93,7 +93,7 @@ fn judge_whole<'g>(guards: impl Iterator<Item = &'g Guard>, scene: &Scene<'_>) -
         }
     }
     let VerdictSet { kept, refusals, notices, safeguards, .. } = verdict_set;
-    Judgement { kept: kept.map(Kept::reason), refusals, notices, safeguards, ..Judgement::default() }
+    Judgement { kept: kept.map(KeepReason::reason), refusals, notices, safeguards, ..Judgement::default() }
 }
 
 /// Lets a test see what a guard's absence would do.
@@ -160,7 +160,7 @@ fn hear(guards: &[Guard], change: &Change, scene: &Scene<'_>, nesting: usize) ->
         if let Check::Change(check) = guard.check {
             check(change, scene).into_iter().for_each(|verdict| verdict_set.note(verdict));
         }
-        if matches!(verdict_set.kept, Some(Kept::Because(_))) {
+        if matches!(verdict_set.kept, Some(KeepReason::Because(_))) {
             return verdict_set;
         }
     }
@@ -199,10 +199,10 @@ fn hear_along(
         (cause.is_contained(), scene.deletion_of_live(&object, cause, DeleteMode::WithDependents));
     let mut theirs = hear(guards, &along, scene, nesting + 1);
     match theirs.kept.take() {
-        Some(Kept::Because(reason)) if is_contained => {
+        Some(KeepReason::Because(reason)) if is_contained => {
             verdict_set.note(Verdict::Keep(format!("{shown} would go with it, and must stay: {reason}")));
         }
-        Some(Kept::Unchecked(unknown)) if change.as_delete().is_some() => {
+        Some(KeepReason::Unchecked(unknown)) if change.as_delete().is_some() => {
             verdict_set.note(Verdict::KeepUnchecked(unknown))
         }
         Some(kept) => verdict_set.refusals.push(
@@ -226,10 +226,10 @@ impl VerdictSet {
             (Verdict::Allow(notice), _) => self.notices.push(notice),
             (Verdict::Refuse(failure), _) => self.refusals.push(failure),
             (Verdict::Amend(safeguard), _) => self.safeguards.push(safeguard),
-            (_, Some(Kept::Because(_))) => {}
-            (Verdict::Keep(reason), kept) => *kept = Some(Kept::Because(reason)),
-            (Verdict::KeepUnchecked(more), Some(Kept::Unchecked(unknown))) => unknown.extend(more),
-            (Verdict::KeepUnchecked(unknown), kept) => *kept = Some(Kept::Unchecked(unknown)),
+            (_, Some(KeepReason::Because(_))) => {}
+            (Verdict::Keep(reason), kept) => *kept = Some(KeepReason::Because(reason)),
+            (Verdict::KeepUnchecked(more), Some(KeepReason::Unchecked(unknown))) => unknown.extend(more),
+            (Verdict::KeepUnchecked(unknown), kept) => *kept = Some(KeepReason::Unchecked(unknown)),
         }
     }
 
@@ -248,7 +248,7 @@ impl VerdictSet {
     }
 }
 
-impl Kept {
+impl KeepReason {
     fn reason(self) -> String {
         match self {
             Self::Because(reason) => reason,
@@ -309,7 +309,7 @@ impl Cleared {
 }
 
 impl Authority for Cleared {
-    fn covers(&self, verb: Verb, id: &ObjectId) -> bool {
+    fn covers(&self, verb: ApiVerb, id: &ObjectId) -> bool {
         let Change { id: own, operation, live } = self.change();
         let is_generated = |object: &crate::manifest::Object| {
             let prefix: String = own.name.chars().take(crate::manifest::MAX_NAME_PREFIX).collect();
@@ -321,8 +321,10 @@ impl Authority for Cleared {
         let is_own = is_alike
             && match operation {
                 Operation::Delete(delete) => id.name == own.name || is_generated(&delete.object),
-                Operation::Apply(apply) => verb != Verb::Delete && (id.name == own.name || is_generated(&apply.wanted)),
-                _ => verb != Verb::Delete && id.name == own.name,
+                Operation::Apply(apply) => {
+                    verb != ApiVerb::Delete && (id.name == own.name || is_generated(&apply.wanted))
+                }
+                _ => verb != ApiVerb::Delete && id.name == own.name,
             };
         let is_safeguard = |safeguard: &Safeguard| match safeguard {
             Safeguard::RetainPvcs => {
@@ -336,6 +338,6 @@ impl Authority for Cleared {
             Safeguard::Rebind { pvc, pv } => id == pvc || *id == pv.id(),
             Safeguard::OrphanDependents | Safeguard::GoLast | Safeguard::AwaitGone(_) => false,
         };
-        is_own || verb == Verb::Patch && self.safeguards().iter().any(is_safeguard)
+        is_own || verb == ApiVerb::Patch && self.safeguards().iter().any(is_safeguard)
     }
 }

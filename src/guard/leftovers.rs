@@ -17,7 +17,7 @@ use crate::snapshot::{Answer, ClusterSnapshot, Releases, Unknown, UserIndex};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum HookState {
     Finished,
     Failed,
     Unused,
@@ -29,14 +29,14 @@ pub enum State {
     Absent,
 }
 
-impl State {
+impl HookState {
     /// Whether deleting it can harm nothing that runs.
     pub fn is_safe(self) -> bool {
         matches!(self, Self::Finished | Self::Failed | Self::Unused)
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for HookState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -64,7 +64,7 @@ struct NeedSearch<'a> {
 
 impl HookInquiry<'_> {
     /// With the reason for a state that is not safe. `owner` is the hook's release, if the caller has settled that.
-    pub fn state_of(&self, hook: &Object, owner: Option<&ReleaseId>) -> (State, String) {
+    pub fn state_of(&self, hook: &Object, owner: Option<&ReleaseId>) -> (HookState, String) {
         if let Some(state) = state_by_nature(hook) {
             return state;
         }
@@ -78,46 +78,47 @@ impl HookInquiry<'_> {
         let is_deleted = search.owning_history().is_some_and(|history| !history.is_installed());
         match (need, opened.found.first()) {
             // Naming a deleted release takes its hooks that are in use, and must not take a password.
-            (Some(reason), data) if !is_deleted || data.is_none() => (State::InUse, reason),
-            (_, Some(data)) => (State::Data, format!("it may hold the password of {}", data.id().short())),
-            _ if !opened.unknown.is_empty() => (State::InUse, Unknown::not_checked(&opened.unknown)),
-            _ => (result_of(hook).unwrap_or(State::Unused), String::new()),
+            (Some(reason), data) if !is_deleted || data.is_none() => (HookState::InUse, reason),
+            (_, Some(data)) => (HookState::Data, format!("it may hold the password of {}", data.id().short())),
+            _ if !opened.unknown.is_empty() => (HookState::InUse, Unknown::not_checked(&opened.unknown)),
+            _ => (result_of(hook).unwrap_or(HookState::Unused), String::new()),
         }
     }
 }
 
 /// The states that take no read to tell.
-fn state_by_nature(hook: &Object) -> Option<(State, String)> {
+fn state_by_nature(hook: &Object) -> Option<(HookState, String)> {
     let is_aggregated = || {
         let mut labels = hook.at("metadata.labels").as_object().into_iter().flatten();
         labels.any(|(key, _)| key.contains("aggregate-to"))
     };
     let (state, reason) = match hook.kind() {
-        _ if hook.is_kept() => (State::Data, "it is marked keep, so it is never deleted"),
-        Kind::CustomResourceDefinition => (State::Data, "its instances would go with it"),
-        _ if DataRisk::of(hook).is_some() => (State::Data, "deleting it takes --purge"),
-        Kind::CronJob => (State::Running, "it starts Jobs on a schedule"),
+        _ if hook.is_kept() => (HookState::Data, "it is marked keep, so it is never deleted"),
+        Kind::CustomResourceDefinition => (HookState::Data, "its instances would go with it"),
+        _ if DataRisk::of(hook).is_some() => (HookState::Data, "deleting it takes --purge"),
+        Kind::CronJob => (HookState::Running, "it starts Jobs on a schedule"),
         Kind::Job | Kind::Pod if result_of(hook).is_some() => return None,
-        Kind::Job | Kind::Pod => (State::Running, "it has not ended"),
+        Kind::Job | Kind::Pod => (HookState::Running, "it has not ended"),
         kind if kind.has_pods() => {
             let summary = health::completion(hook, &Surroundings::default()).summary;
-            return Some((State::Running, format!("a workload, {summary}")));
+            return Some((HookState::Running, format!("a workload, {summary}")));
         }
-        Kind::ClusterRole if is_aggregated() => (State::InUse, "it is aggregated into other roles"),
+        Kind::ClusterRole if is_aggregated() => (HookState::InUse, "it is aggregated into other roles"),
         Kind::RoleBinding | Kind::ClusterRoleBinding if hook.at("roleRef").is_null() => {
-            (State::InUse, "it could not be read")
+            (HookState::InUse, "it could not be read")
         }
         Kind::ConfigMap | Kind::Secret | Kind::ServiceAccount => return None,
         Kind::Role | Kind::ClusterRole | Kind::RoleBinding | Kind::ClusterRoleBinding => return None,
         Kind::Service if hook.pod_selector().is_some() => return None,
-        _ => (State::InUse, "it takes effect just by being there"),
+        _ => (HookState::InUse, "it takes effect just by being there"),
     };
     Some((state, reason.to_owned()))
 }
 
 /// `None` while a Job or Pod has not ended, and for anything else.
-fn result_of(object: &Object) -> Option<State> {
-    health::has_succeeded(object).map(|has_succeeded| if has_succeeded { State::Finished } else { State::Failed })
+fn result_of(object: &Object) -> Option<HookState> {
+    health::has_succeeded(object)
+        .map(|has_succeeded| if has_succeeded { HookState::Finished } else { HookState::Failed })
 }
 
 impl<'a> NeedSearch<'a> {

@@ -16,8 +16,8 @@ mod scene;
 pub mod testing;
 mod verdict;
 
-pub use change::{Apply, Cause, Change, Delete, DeleteMode, Obstacle, Operation, Rollout};
-pub use facts::{Purpose, RunFacts};
+pub use change::{Apply, Cause, Change, Delete, DeleteMode, Obstacle, Operation, RolloutChange};
+pub use facts::{Motive, RunFacts};
 pub use judge::{Cleared, Judgement, Ruling, judge, judge_outcome, judge_start};
 pub use others::{Fate, Others, Peer, Peers};
 pub use permissions::{Flag, Permissions};

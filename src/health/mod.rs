@@ -26,7 +26,7 @@ mod until;
 mod workload;
 
 pub use events::{is_telling, last_seen};
-pub use rule::Rule;
+pub use rule::ReadinessRule;
 use serde::Serialize;
 use serde_json::Value;
 pub use stated::unreadable as unreadable_annotations;
@@ -94,7 +94,7 @@ impl ContainerRef {
 pub struct Health {
     pub state: State,
     /// The rule that decided.
-    pub rule: Rule,
+    pub rule: ReadinessRule,
     /// "0/1 ready".
     pub summary: String,
     /// "postgresql-0: CrashLoopBackOff, exit 1".
@@ -117,7 +117,7 @@ impl Health {
     pub fn new(state: State, summary: impl Into<String>) -> Self {
         Self {
             state,
-            rule: Rule::BuiltIn,
+            rule: ReadinessRule::BuiltIn,
             summary: summary.into(),
             cause: None,
             events: Vec::new(),
@@ -128,7 +128,7 @@ impl Health {
     }
 
     #[must_use]
-    fn by(self, rule: Rule) -> Self {
+    fn by(self, rule: ReadinessRule) -> Self {
         Self { rule, ..self }
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 /// It prints as its name, which `docs/readiness.md` explains.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Rule {
+pub enum ReadinessRule {
     /// What Kubernetes defines for the kind.
     BuiltIn,
     /// The user's `ready-when` annotation.
@@ -30,7 +30,7 @@ pub enum Rule {
     NoStatus,
 }
 
-impl fmt::Display for Rule {
+impl fmt::Display for ReadinessRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

@@ -1,6 +1,6 @@
 //! Readiness as the user states it, in the annotations `ready-when` and `failed-when`.
 
-use super::{Health, Rule, State, Until};
+use super::{Health, ReadinessRule, State, Until};
 use crate::manifest::{Fields, Object, keys};
 
 pub fn is_stated(object: &Object) -> bool {
@@ -19,24 +19,24 @@ fn read(object: &Object, key: &str) -> Option<Result<Until, String>> {
 /// `usual` is the verdict that the object would get without the annotations.
 pub fn assess(object: &Object, usual: Health) -> Health {
     if let Some((key, reason)) = unreadable(object).next() {
-        let rule = if key == keys::READY_WHEN { Rule::ReadyWhen } else { Rule::FailedWhen };
+        let rule = if key == keys::READY_WHEN { ReadinessRule::ReadyWhen } else { ReadinessRule::FailedWhen };
         return Health::new(State::Failed, "unreadable annotation").because(format!("{key}: {reason}")).by(rule);
     }
     let stated = |key| read(object, key).and_then(Result::ok);
     if let Some(failure) = stated(keys::FAILED_WHEN).filter(|failure| failure.check(object).is_ok()) {
         let state = if is_current(object, &failure) { State::Failed } else { State::Failing };
         let cause = with_cause(failure.to_string(), &usual);
-        return Health { state, summary: "failed".into(), ..usual }.because(cause).by(Rule::FailedWhen);
+        return Health { state, summary: "failed".into(), ..usual }.because(cause).by(ReadinessRule::FailedWhen);
     }
     let Some(readiness) = stated(keys::READY_WHEN) else { return usual };
     match readiness.check(object) {
-        Ok(()) => Health::new(State::Ready, readiness.to_string()).by(Rule::ReadyWhen),
+        Ok(()) => Health::new(State::Ready, readiness.to_string()).by(ReadinessRule::ReadyWhen),
         // What Kubernetes says of a broken pod or a failed Job still holds. Our guess about a custom resource does not.
-        Err(_) if usual.rule == Rule::BuiltIn && usual.state > State::Progressing => usual,
+        Err(_) if usual.rule == ReadinessRule::BuiltIn && usual.state > State::Progressing => usual,
         Err(reason) => {
             let cause = with_cause(reason, &usual);
             let health = Health { state: State::Progressing, summary: format!("not yet {readiness}"), ..usual };
-            health.because(cause).by(Rule::ReadyWhen)
+            health.because(cause).by(ReadinessRule::ReadyWhen)
         }
     }
 }
@@ -62,7 +62,7 @@ mod tests {
     use super::super::fixtures::health;
     use super::*;
 
-    fn judged(annotations: &str, status: &str) -> (State, Rule) {
+    fn judged(annotations: &str, status: &str) -> (State, ReadinessRule) {
         let annotations = annotations.replace("ready-when", keys::READY_WHEN).replace("failed-when", keys::FAILED_WHEN);
         let object = format!(
             "{{apiVersion: a.io/v1, kind: B, metadata: {{name: c, generation: 2, annotations: {{{annotations}}}}}, status: {status}}}"
@@ -76,13 +76,13 @@ mod tests {
         let both = "ready-when: 'jsonpath={.status.mood}=calm', failed-when: condition=Angry";
         let angry = "conditions: [{type: Angry, status: 'True'}]";
         for (status, expected) in [
-            ("{mood: calm, phase: Failed}".into(), (State::Ready, Rule::ReadyWhen)),
-            ("{mood: calm, observedGeneration: 1}".into(), (State::Progressing, Rule::ReadyWhen)),
-            ("{mood: tense, phase: Ready}".into(), (State::Progressing, Rule::ReadyWhen)),
-            ("null".into(), (State::Progressing, Rule::ReadyWhen)),
-            (format!("{{mood: calm, observedGeneration: 2, {angry}}}"), (State::Failed, Rule::FailedWhen)),
-            (format!("{{mood: calm, {angry}}}"), (State::Failing, Rule::FailedWhen)),
-            (format!("{{observedGeneration: 1, {angry}}}"), (State::Progressing, Rule::ReadyWhen)),
+            ("{mood: calm, phase: Failed}".into(), (State::Ready, ReadinessRule::ReadyWhen)),
+            ("{mood: calm, observedGeneration: 1}".into(), (State::Progressing, ReadinessRule::ReadyWhen)),
+            ("{mood: tense, phase: Ready}".into(), (State::Progressing, ReadinessRule::ReadyWhen)),
+            ("null".into(), (State::Progressing, ReadinessRule::ReadyWhen)),
+            (format!("{{mood: calm, observedGeneration: 2, {angry}}}"), (State::Failed, ReadinessRule::FailedWhen)),
+            (format!("{{mood: calm, {angry}}}"), (State::Failing, ReadinessRule::FailedWhen)),
+            (format!("{{observedGeneration: 1, {angry}}}"), (State::Progressing, ReadinessRule::ReadyWhen)),
         ] {
             assert_eq!(judged(both, &status), expected, "{status}");
         }
@@ -90,11 +90,11 @@ mod tests {
 
     #[test]
     fn failed_when_alone_leaves_readiness_to_the_conventions() {
-        assert_eq!(judged("failed-when: condition=Angry", "{phase: Ready}"), (State::Ready, Rule::Phase));
+        assert_eq!(judged("failed-when: condition=Angry", "{phase: Ready}"), (State::Ready, ReadinessRule::Phase));
     }
 
     #[test]
     fn an_annotation_that_cannot_be_read_never_passes() {
-        assert_eq!(judged("ready-when: calm", "{phase: Ready}"), (State::Failed, Rule::ReadyWhen));
+        assert_eq!(judged("ready-when: calm", "{phase: Ready}"), (State::Failed, ReadinessRule::ReadyWhen));
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Bundle, Hook, HookEvent, Operation, Sorted, SourceKind};
+use super::{Bundle, Hook, HookEvent, ReleaseOperation, Sorted, SourceKind};
 use crate::manifest::{Fields, Object, keys};
 
 pub const HOOK: &str = "argocd.argoproj.io/hook";
@@ -67,8 +67,8 @@ fn as_hook(object: &Object) -> Result<Option<Hook>, String> {
     let mut events = Vec::new();
     for name in object.listed(HOOK) {
         match name {
-            "PreSync" => events.extend(Operation::ALL.map(|operation| operation.events()[0])),
-            "PostSync" => events.extend(Operation::ALL.map(|operation| operation.events()[1])),
+            "PreSync" => events.extend(ReleaseOperation::ALL.map(|operation| operation.events()[0])),
+            "PostSync" => events.extend(ReleaseOperation::ALL.map(|operation| operation.events()[1])),
             "PreDelete" => events.push(HookEvent::PreDelete),
             "PostDelete" => events.push(HookEvent::PostDelete),
             "Sync" | "SyncFail" => {}

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::argo::{self, SyncMoment};
-use super::{Awaited, Bundle, Deletion, Effect, Hook, HookEvent, HookSource, Operation, Phase, Step, Wait};
+use super::{Awaited, Bundle, Deletion, Effect, Hook, HookEvent, HookSource, Phase, ReleaseOperation, Step, Wait};
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Kind, Object, ObjectId};
 use crate::report::{abridge, count};
@@ -62,7 +62,7 @@ pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
     let crds = (!bundle.crds.is_empty())
         .then(|| Step::of("install-crds", Effect::InstallCrds(bundle.crds.clone()), subject(&bundle.crds)));
     let [mut init, mut update] =
-        [Operation::Install, Operation::Upgrade].map(|operation| deploy(operation, bundle, how));
+        [ReleaseOperation::Install, ReleaseOperation::Upgrade].map(|operation| deploy(operation, bundle, how));
     for phase in [&mut init, &mut update] {
         phase.steps.splice(0..0, crds.clone());
     }
@@ -84,7 +84,7 @@ pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
 /// `objects` are those that the version recorded.
 pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
     if bundle.written.is_none() {
-        return deploy(Operation::Rollback, bundle, how);
+        return deploy(ReleaseOperation::Rollback, bundle, how);
     }
     // What one phase skips and another changes has to be changed back.
     let once_only = &bundle.applied_by_steps(true) - &bundle.applied_by_steps(false);
@@ -133,7 +133,7 @@ fn drop_steps(steps: &mut Vec<Step>, unwanted: &impl Fn(&Effect) -> bool) {
     }
 }
 
-fn deploy(operation: Operation, bundle: &Bundle, how: Derivation) -> Phase {
+fn deploy(operation: ReleaseOperation, bundle: &Bundle, how: Derivation) -> Phase {
     let [pre, post] = operation.events();
     let (early, late, remarks) = match how.wait {
         WaitMode::Auto if !how.no_hooks => split_around(bundle, post),
@@ -145,7 +145,7 @@ fn deploy(operation: Operation, bundle: &Bundle, how: Derivation) -> Phase {
     let steps = hooks(bundle, pre)
         .into_iter()
         .chain(applying)
-        .chain((operation != Operation::Install).then(Step::prune))
+        .chain((operation != ReleaseOperation::Install).then(Step::prune))
         .chain(wait(early))
         .chain(hooks(bundle, post))
         .chain(wait(late).map(|step| step.with_id("wait-ready-after-hooks")));

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Operation;
+use super::ReleaseOperation;
 use crate::manifest::order::{Tier, helm_rank};
 use crate::manifest::{Fields, Kind, Object, keys};
 
@@ -63,7 +63,11 @@ impl HookEvent {
 
     /// The pre and the post event of this one's operation. `test` has no such pair.
     pub fn pair(self) -> Option<[Self; 2]> {
-        Operation::ALL.map(Operation::events).into_iter().chain([Self::AROUND_DELETE]).find(|pair| pair.contains(&self))
+        ReleaseOperation::ALL
+            .map(ReleaseOperation::events)
+            .into_iter()
+            .chain([Self::AROUND_DELETE])
+            .find(|pair| pair.contains(&self))
     }
 }
 

@@ -27,7 +27,7 @@ pub use effect::{
 };
 pub use hook::{DeletePolicy, Hook, HookEvent, Sorted, batches, in_run_order};
 use indexmap::IndexMap;
-pub use operation::Operation;
+pub use operation::ReleaseOperation;
 pub use repair::{Amendment, ApiMove, Repair};
 pub use step::{Intent, Phase, Step, StepAction, StepId};
 pub use target::{Query, ResourceRef, Targets};

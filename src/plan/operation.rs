@@ -5,13 +5,13 @@ use std::fmt;
 use super::{HookEvent, Phase};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
+pub enum ReleaseOperation {
     Install,
     Upgrade,
     Rollback,
 }
 
-impl Operation {
+impl ReleaseOperation {
     pub const ALL: [Self; 3] = [Self::Install, Self::Upgrade, Self::Rollback];
 
     /// The derived phase that carries it out.
@@ -33,7 +33,7 @@ impl Operation {
     }
 }
 
-impl fmt::Display for Operation {
+impl fmt::Display for ReleaseOperation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }

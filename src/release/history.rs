@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::owner::{OwnRecords, delete_all};
 use super::{Journal, Lock, MANAGER, Outcome, ReleaseVersion, StatusCode, StoreKind};
-use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Scope};
+use crate::cluster::{ApiError, ApplyOptions, Cluster, ListScope, Patch};
 use crate::manifest::apply::is_within;
 use crate::manifest::{Fields, Object, ObjectId};
 use crate::plan::ReleaseId;
@@ -156,7 +156,7 @@ impl History {
     pub(super) async fn list(
         cluster: &Cluster,
         kinds: &[StoreKind],
-        scope: impl Fn(StoreKind) -> Result<Scope, ApiError>,
+        scope: impl Fn(StoreKind) -> Result<ListScope, ApiError>,
     ) -> Result<Vec<Self>, ApiError> {
         let listed = cluster.try_each(kinds, async |&kind| match cluster.list(&scope(kind)?).await {
             Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
@@ -214,7 +214,7 @@ impl History {
         let ReleaseId { name, namespace } = &self.id;
         let records = |kind: StoreKind| kind.scope(cluster, Some(namespace), kind.store().selector(Some(name)));
         let found =
-            Self::list(cluster, kinds, |kind| records(kind).map(Scope::metadata_only)).await.map_err(unreadable)?;
+            Self::list(cluster, kinds, |kind| records(kind).map(ListScope::metadata_only)).await.map_err(unreadable)?;
         Ok(match (self.latest(), found.iter().find_map(Self::latest)) {
             (_, Some(now)) if now.revision >= self.next_revision() => Some(format!("added revision {}", now.revision)),
             (Some(then), Some(now)) if now.head.uid() == then.head.uid() => {

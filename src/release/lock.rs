@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::owner::OwnRecords;
 use super::{MANAGER, owner};
-use crate::cluster::{ApiError, ApplyOptions, Cluster, Deletion, Fence, Patch};
+use crate::cluster::{ApiError, ApplyOptions, Cluster, DeleteOutcome, Fence, Patch};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::ReleaseId;
 use crate::report::{Failure, Result, age, short_duration};
@@ -95,7 +95,7 @@ impl Lock {
         let failed = |error: ApiError| error.during(format!("cannot lock the release {}", release.name));
         // Deleting it gives the next Lease a new UID, by which its old holder finds out.
         if let Some(expired) = expired
-            && cluster.writer(&OwnRecords).delete_unchanged(expired).await.map_err(failed)? == Deletion::Replaced
+            && cluster.writer(&OwnRecords).delete_unchanged(expired).await.map_err(failed)? == DeleteOutcome::Replaced
         {
             return Err(held(release, cluster.get(&expired.id()).await?.as_ref().unwrap_or(expired)));
         }

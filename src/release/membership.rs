@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::store::labels_of;
 use super::{History, StatusCode, StoreKind, digest};
-use crate::cluster::{ApiError, Cluster, Scope};
+use crate::cluster::{ApiError, Cluster, ListScope};
 use crate::manifest::Object;
 use crate::plan::ReleaseId;
 use crate::report::Result;
@@ -101,7 +101,7 @@ impl StackRecord {
     pub async fn list(cluster: &Cluster, stack: &str, namespace: Option<&str>) -> Result<Vec<Self>, ApiError> {
         let heads = |kind: StoreKind| {
             let selector = kind.store().selector(None).and(&format!("{PREFIX}name"), stack);
-            kind.scope(cluster, namespace, selector).map(Scope::metadata_only)
+            kind.scope(cluster, namespace, selector).map(ListScope::metadata_only)
         };
         let mut histories = History::list(cluster, &StoreKind::ALL, heads).await?;
         histories.sort_by_key(History::next_revision);

@@ -26,7 +26,7 @@ pub use owner::{is_record_of, set_ownership_label};
 pub use runs::RunEntry;
 pub use serving::is_serving;
 pub use store::{StoreKind, helm_version};
-pub use summary::Row;
+pub use summary::RevisionRow;
 pub use version::{
     HookPhase, HookRun, RecordedSource, ReleaseSpec, ReleaseVersion, RunOptions, StatusCode, StoredHook, VersionStatus,
 };

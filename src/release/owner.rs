@@ -1,7 +1,7 @@
 //! Which release an object belongs to, and as what.
 
 use super::StoreKind;
-use crate::cluster::{ApiError, Authority, Cluster, Propagation, Verb};
+use crate::cluster::{ApiError, ApiVerb, Authority, Cluster, Propagation};
 use crate::manifest::{Object, ObjectId, keys};
 use crate::plan::ReleaseId;
 
@@ -68,7 +68,7 @@ pub fn is_record_of(object: &Object, release: &ReleaseId) -> bool {
 pub(super) struct OwnRecords;
 
 impl Authority for OwnRecords {
-    fn covers(&self, _: Verb, id: &ObjectId) -> bool {
+    fn covers(&self, _: ApiVerb, id: &ObjectId) -> bool {
         names_bookkeeping(id)
     }
 }

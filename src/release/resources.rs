@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::owner::OwnRecords;
 use super::{History, MANAGER, ReleaseVersion, StatusCode, owner};
-use crate::cluster::{ApiError, ApplyOptions, Cluster, Patch, Propagation, Scope};
+use crate::cluster::{ApiError, ApplyOptions, Cluster, ListScope, Patch, Propagation};
 use crate::manifest::{Fields, Object, Selector, keys};
 use crate::plan::{ReleaseId, values};
 use crate::report::Result;
@@ -30,7 +30,7 @@ pub async fn sync(cluster: &Cluster, history: &History) -> Result<()> {
         return Ok(());
     };
     let scope = |resource| {
-        Scope::new(resource, Some(&history.id.namespace)).labelled(Selector::equal(keys::RELEASE, &history.id.name))
+        ListScope::new(resource, Some(&history.id.namespace)).labelled(Selector::equal(keys::RELEASE, &history.id.name))
     };
     let mut stale =
         cluster.try_each([releases, versions], async |resource| cluster.list(&scope(resource)).await).await?.concat();

@@ -11,16 +11,16 @@ use crate::report::Result;
 
 /// The latest spec, and a status drawn from the whole history.
 #[derive(Clone, Debug, Serialize)]
-pub struct Release {
+pub struct ReleaseSummary {
     #[serde(flatten)]
     pub id: ReleaseId,
     pub spec: Arc<ReleaseSpec>,
-    pub status: ReleaseStatus,
+    pub status: SummaryStatus,
 }
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ReleaseStatus {
+pub struct SummaryStatus {
     pub code: StatusCode,
     pub details: String,
     pub notes: String,
@@ -31,7 +31,7 @@ pub struct ReleaseStatus {
 
 /// What `list`, `history` and `status` say of a version. It holds no values.
 #[derive(Clone, Debug, Serialize)]
-pub struct Row {
+pub struct RevisionRow {
     pub name: String,
     pub namespace: String,
     pub revision: u32,
@@ -46,10 +46,10 @@ pub struct Row {
 
 impl History {
     /// With its secret values masked.
-    pub fn release(&self) -> Result<Release> {
+    pub fn release(&self) -> Result<ReleaseSummary> {
         let latest = self.version(None)?.masked();
         let deployed = self.records.iter().rfind(|record| record.is_complete());
-        let status = ReleaseStatus {
+        let status = SummaryStatus {
             code: latest.status.code,
             details: latest.status.details,
             notes: latest.status.notes,
@@ -57,18 +57,18 @@ impl History {
             first_deployed: latest.status.first_deployed,
             last_deployed: deployed.and_then(|record| record.open().ok()?.status.deployed),
         };
-        Ok(Release { id: self.id.clone(), spec: latest.spec, status })
+        Ok(ReleaseSummary { id: self.id.clone(), spec: latest.spec, status })
     }
 
     /// One for each revision, oldest first.
-    pub fn rows(&self) -> Vec<Row> {
+    pub fn rows(&self) -> Vec<RevisionRow> {
         self.records.iter().map(|record| self.row(record)).collect()
     }
 
-    pub fn row(&self, record: &Record) -> Row {
+    pub fn row(&self, record: &Record) -> RevisionRow {
         let opened = record.open();
         let version = opened.as_ref().ok();
-        Row {
+        RevisionRow {
             name: self.id.name.clone(),
             namespace: self.id.namespace.clone(),
             revision: record.revision,

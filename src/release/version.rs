@@ -12,7 +12,7 @@ use super::StoreKind;
 use crate::manifest::{self, Fields, Object, Scopes, yaml};
 use crate::plan::file::{PlanFile, StoredPlan};
 use crate::plan::values::Values;
-use crate::plan::{Bundle, DeletePolicy, Hook, HookEvent, Operation, ReleaseId, Source};
+use crate::plan::{Bundle, DeletePolicy, Hook, HookEvent, ReleaseId, ReleaseOperation, Source};
 use crate::report::{Location, Result};
 
 /// Helm's words.
@@ -271,14 +271,14 @@ impl ReleaseVersion {
     }
 
     /// What made it. A record has no field for that: once it is no longer pending, only its description tells.
-    pub fn operation(&self) -> Operation {
+    pub fn operation(&self) -> ReleaseOperation {
         match (self.status.code, self.status.details.split(' ').next().unwrap_or_default()) {
-            (StatusCode::PendingInstall, _) => Operation::Install,
-            (StatusCode::PendingUpgrade, _) => Operation::Upgrade,
-            (StatusCode::PendingRollback, _) | (_, "Rollback") => Operation::Rollback,
-            (_, "Install") => Operation::Install,
-            _ if self.revision() == 1 => Operation::Install,
-            _ => Operation::Upgrade,
+            (StatusCode::PendingInstall, _) => ReleaseOperation::Install,
+            (StatusCode::PendingUpgrade, _) => ReleaseOperation::Upgrade,
+            (StatusCode::PendingRollback, _) | (_, "Rollback") => ReleaseOperation::Rollback,
+            (_, "Install") => ReleaseOperation::Install,
+            _ if self.revision() == 1 => ReleaseOperation::Install,
+            _ => ReleaseOperation::Upgrade,
         }
     }
 

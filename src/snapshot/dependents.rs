@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::volumes::has_pvcs;
 use super::{Answer, ClusterSnapshot, Read, Unknown};
-use crate::cluster::Scope;
+use crate::cluster::ListScope;
 use crate::manifest::data::{DataRisk, is_extension, may_hold_data};
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
@@ -132,7 +132,7 @@ impl ClusterSnapshot {
             for kind in
                 self.catalog.listable().into_iter().filter(|kind| kind.is_namespaced && kind.kind != "Endpoints")
             {
-                let listed = self.list(&Scope::new(kind, Some(namespace)).metadata_only());
+                let listed = self.list(&ListScope::new(kind, Some(namespace)).metadata_only());
                 answer.found.extend(listed.or_note(&mut answer.unknown).into_iter().flatten());
             }
             answer.found.retain(|object| {
@@ -152,7 +152,7 @@ impl ClusterSnapshot {
             (Answer::new(), definition.text("spec.group"), definition.text("spec.names.kind"));
         match self.catalog.preferred(group, kind) {
             Ok(resource) => {
-                let listed = self.list(&Scope::new(resource, None).metadata_only());
+                let listed = self.list(&ListScope::new(resource, None).metadata_only());
                 answer.found.extend(listed.or_note(&mut answer.unknown).into_iter().flatten());
             }
             Err(_) if definition.holding("Established").is_some() && !definition.is_terminating() => {
@@ -250,7 +250,8 @@ impl ClusterSnapshot {
         for kind in self.custom_kinds().filter(|kind| kind.is_namespaced || namespace.is_none()) {
             let is_likely = DataRisk::is_likely_for(&kind.group, &kind.kind);
             if is_likely || breadth == Breadth::All && may_hold_data(&kind.group, &kind.kind) {
-                let listed = self.list(&Scope::new(kind, namespace)).or_note(if is_likely { likely } else { others });
+                let listed =
+                    self.list(&ListScope::new(kind, namespace)).or_note(if is_likely { likely } else { others });
                 data.extend(listed.into_iter().flatten().filter(|object| DataRisk::of(object).is_some()));
             }
         }
@@ -260,7 +261,7 @@ impl ClusterSnapshot {
             && let Ok(secrets) = self.catalog.of(Kind::Secret)
         {
             data.extend(
-                self.list(&Scope::new(secrets, namespace).metadata_only()).or_note(likely).into_iter().flatten(),
+                self.list(&ListScope::new(secrets, namespace).metadata_only()).or_note(likely).into_iter().flatten(),
             );
         }
         let mut held = Vec::new();
@@ -316,7 +317,7 @@ impl ClusterSnapshot {
 
     /// Like [`Self::get`], from the list of its kind, since a role may allow `list` and not `get`.
     fn listed(&self, id: &ObjectId) -> Read<Option<Object>> {
-        let scope = self.catalog.serving(id).map(|resource| Scope::new(resource, id.namespace.as_deref()));
+        let scope = self.catalog.serving(id).map(|resource| ListScope::new(resource, id.namespace.as_deref()));
         match scope.as_ref().ok().and_then(|scope| self.loaded_list(scope)) {
             Some(listed) => listed.clone().map(|listed| listed.get(id).cloned()),
             None => self.list_named(&id.group, &id.kind, id.namespace.as_deref()).map(|_| None),

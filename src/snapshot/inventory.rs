@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::{ClusterSnapshot, Place};
-use crate::cluster::Scope;
+use crate::cluster::ListScope;
 use crate::health::Surroundings;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 
 #[derive(Default)]
-pub(super) struct Inventory {
+pub(super) struct SeenObjects {
     sightings: BTreeMap<ObjectId, Sighting>,
     /// By namespace. It is built again after a change.
     vicinities: OnceCell<HashMap<String, Vicinity>>,
@@ -45,7 +45,7 @@ enum Parentage {
     Uid(String),
 }
 
-impl Inventory {
+impl SeenObjects {
     pub fn get(&self, id: &ObjectId) -> Option<&Sighting> {
         self.sightings.get(id)
     }
@@ -64,7 +64,7 @@ impl Inventory {
     }
 
     /// What was seen of the kind there and is not in its list has gone meanwhile.
-    pub fn replace(&mut self, scope: &Scope, objects: Vec<Object>) {
+    pub fn replace(&mut self, scope: &ListScope, objects: Vec<Object>) {
         self.vicinities.take();
         self.sightings.retain(|id, _| !spans(scope, id));
         for object in objects {
@@ -85,7 +85,7 @@ impl Inventory {
 }
 
 /// Whether the object is of the scope's kind and in its namespace, whatever else the scope selects by.
-pub(super) fn spans(scope: &Scope, id: &ObjectId) -> bool {
+pub(super) fn spans(scope: &ListScope, id: &ObjectId) -> bool {
     (&id.kind, &id.group) == (&scope.resource.kind, &scope.resource.group)
         && (scope.namespace.is_none() || id.namespace == scope.namespace)
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::users::Audience;
 use super::volumes::{has_pvcs, template_stems};
 use super::{Answer, ClusterSnapshot, Link, Read, UserIndex};
-use crate::cluster::Scope;
+use crate::cluster::ListScope;
 use crate::manifest::data::{self, DataRisk, may_hold_data};
 use crate::manifest::references::Certainty;
 use crate::manifest::{Fields, Kind, Object, is_password_key, needs};
@@ -92,7 +92,7 @@ impl ClusterSnapshot {
                 .custom_kinds()
                 .filter(|kind| kind.is_namespaced && DataRisk::is_likely_for(&kind.group, &kind.kind))
             {
-                let listed = self.list(&Scope::new(kind, namespace)).or_note(&mut answer.not_checked);
+                let listed = self.list(&ListScope::new(kind, namespace)).or_note(&mut answer.not_checked);
                 answer.found.extend(listed.into_iter().flatten());
             }
             answer

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{ClusterSnapshot, Completeness, Listed, Read, Reason, Releases, Wanted, unknown_list};
-use crate::cluster::{ApiError, Cluster, Scope};
+use crate::cluster::{ApiError, Cluster, ListScope};
 use crate::manifest::data::is_extension;
 use crate::manifest::{Object, ObjectId};
 use crate::release::History;
@@ -27,7 +27,7 @@ impl ClusterSnapshot {
         }
         let Wanted { objects, lists, releases } = self.take_wanted();
         let stubs: Vec<_> = objects.iter().map(|id| self.stub(id)).collect();
-        let read_list = async |scope: &Scope| list(cluster, scope, &|_| true).await.map(by_id);
+        let read_list = async |scope: &ListScope| list(cluster, scope, &|_| true).await.map(by_id);
         let read_releases = async |namespace: &Option<String>| {
             let histories = History::list_latest(cluster, namespace.as_deref()).await?;
             Ok(Rc::new(Releases::new(histories, self.catalog.clone())))
@@ -79,7 +79,7 @@ impl ClusterSnapshot {
         self.wanted.take()
     }
 
-    pub(super) fn store_list(&mut self, scope: Scope, listed: Result<Listed, ApiError>) -> Result<()> {
+    pub(super) fn store_list(&mut self, scope: ListScope, listed: Result<Listed, ApiError>) -> Result<()> {
         let read = match listed {
             Ok(objects) => Read::Known(objects),
             // Its CRD has gone since discovery, or the kind keeps no objects.
@@ -121,7 +121,7 @@ pub(super) fn by_id(objects: Vec<Object>) -> Listed {
 /// A custom kind may have a conversion webhook that is down, which is not worth a minute's wait.
 pub(super) async fn list(
     cluster: &Cluster,
-    scope: &Scope,
+    scope: &ListScope,
     wanted: &(dyn Fn(&Object) -> bool + Sync),
 ) -> Result<Vec<Object>, ApiError> {
     let scope = if is_extension(&scope.resource.group) { scope.clone().fail_fast() } else { scope.clone() };

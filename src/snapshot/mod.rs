@@ -39,7 +39,7 @@ pub use releases::Releases;
 pub use survey::Sieve;
 pub use users::UserIndex;
 
-use crate::cluster::{ApiError, Catalog, Resource, Scope, Verb};
+use crate::cluster::{ApiError, ApiResource, ApiVerb, Catalog, ListScope};
 use crate::manifest::data::is_extension;
 use crate::manifest::{Kind, Object, ObjectId};
 
@@ -53,10 +53,10 @@ pub struct ClusterSnapshot {
     named: HashMap<ObjectId, Read<Option<Object>>>,
     /// Those that a question led to, such as the owner of a PVC.
     related: HashMap<ObjectId, Read<Option<Object>>>,
-    lists: HashMap<Scope, Read<Listed>>,
+    lists: HashMap<ListScope, Read<Listed>>,
     /// By namespace. `None` is all of them.
     releases: HashMap<Option<String>, Read<Rc<Releases>>>,
-    inventory: inventory::Inventory,
+    inventory: inventory::SeenObjects,
     /// The reads of objects and lists that were refused or failed.
     failed: IndexSet<Unknown>,
     wanted: RefCell<Wanted>,
@@ -74,7 +74,7 @@ pub struct ClusterSnapshot {
 #[derive(Default)]
 struct Wanted {
     objects: IndexSet<ObjectId>,
-    lists: IndexSet<Scope>,
+    lists: IndexSet<ListScope>,
     releases: IndexSet<Option<String>>,
 }
 
@@ -141,7 +141,7 @@ impl ClusterSnapshot {
             Ok(resource) => resource,
             Err(error) => return self.unserved(id, &error, None),
         };
-        if let Some(Read::Known(listed)) = self.loaded_list(&Scope::new(resource, id.namespace.as_deref())) {
+        if let Some(Read::Known(listed)) = self.loaded_list(&ListScope::new(resource, id.namespace.as_deref())) {
             return Read::Known(listed.get(id).cloned());
         }
         self.wanted.borrow_mut().objects.insert(id.clone());
@@ -171,7 +171,7 @@ impl ClusterSnapshot {
         }
     }
 
-    pub fn list(&self, scope: &Scope) -> Read<Vec<Object>> {
+    pub fn list(&self, scope: &ListScope) -> Read<Vec<Object>> {
         let Some(listed) = self.loaded_list(scope) else {
             self.wanted.borrow_mut().lists.insert(scope.clone());
             self.miss();
@@ -189,7 +189,7 @@ impl ClusterSnapshot {
 
     pub fn list_named(&self, group: &str, kind: &str, namespace: Option<&str>) -> Read<Vec<Object>> {
         match self.catalog.preferred(group, kind) {
-            Ok(resource) => self.list(&Scope::new(resource, namespace)),
+            Ok(resource) => self.list(&ListScope::new(resource, namespace)),
             Err(error) => self.unserved(&ObjectId::new(group, kind, namespace, ""), &error, Vec::new()),
         }
     }
@@ -218,13 +218,13 @@ impl ClusterSnapshot {
     }
 
     /// A list of every namespace serves for any one of them.
-    fn loaded_list(&self, scope: &Scope) -> Option<&Read<Listed>> {
+    fn loaded_list(&self, scope: &ListScope) -> Option<&Read<Listed>> {
         let everywhere = || self.lists.get(&scope.clone().everywhere()).filter(|read| matches!(read, Read::Known(_)));
         self.lists.get(scope).or_else(everywhere)
     }
 
     /// The custom kinds that can be listed.
-    fn custom_kinds(&self) -> impl Iterator<Item = Arc<Resource>> {
+    fn custom_kinds(&self) -> impl Iterator<Item = Arc<ApiResource>> {
         self.catalog.listable().into_iter().filter(|resource| is_extension(&resource.group))
     }
 
@@ -232,7 +232,7 @@ impl ClusterSnapshot {
     fn dead_apis(&self) -> impl Iterator<Item = Unknown> {
         self.catalog.dead.iter().map(|api| {
             let resource = format!("the kinds of {api}");
-            let subject = Subject { verb: Verb::List, kind: Kind::Other, resource, place: Place::Cluster };
+            let subject = Subject { verb: ApiVerb::List, kind: Kind::Other, resource, place: Place::Cluster };
             Unknown::new(subject, Reason::Failed("that API does not answer".into()))
         })
     }
@@ -245,7 +245,7 @@ impl ClusterSnapshot {
     fn unknown_object(&self, id: &ObjectId, reason: Reason) -> Unknown {
         let resource = self.catalog.serving(id).map_or_else(|_| id.kind.clone(), |resource| resource.plural.clone());
         let place = id.namespace.clone().map_or(Place::Cluster, Place::Namespace);
-        Unknown::new(Subject { verb: Verb::Get, kind: id.known_kind(), resource, place }, reason)
+        Unknown::new(Subject { verb: ApiVerb::Get, kind: id.known_kind(), resource, place }, reason)
     }
 
     fn miss(&self) {
@@ -253,12 +253,12 @@ impl ClusterSnapshot {
     }
 }
 
-fn unknown_list(scope: &Scope, reason: Reason) -> Unknown {
-    let Scope { resource, namespace, .. } = scope;
+fn unknown_list(scope: &ListScope, reason: Reason) -> Unknown {
+    let ListScope { resource, namespace, .. } = scope;
     let everywhere = if resource.is_namespaced { Place::AllNamespaces } else { Place::Cluster };
     let place = namespace.clone().map_or(everywhere, Place::Namespace);
     Unknown::new(
-        Subject { verb: Verb::List, kind: resource.known_kind(), resource: resource.plural.clone(), place },
+        Subject { verb: ApiVerb::List, kind: resource.known_kind(), resource: resource.plural.clone(), place },
         reason,
     )
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use indexmap::IndexSet;
 
-use crate::cluster::{ApiError, Verb};
+use crate::cluster::{ApiError, ApiVerb};
 use crate::manifest::Kind;
 use crate::report::abridge;
 
@@ -23,7 +23,7 @@ pub struct Unknown(Rc<(Subject, Reason)>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Subject {
-    pub verb: Verb,
+    pub verb: ApiVerb,
     pub kind: Kind,
     /// In the plural, as RBAC names it.
     pub resource: String,
@@ -113,7 +113,7 @@ impl Unknown {
             };
             groups.entry((unknown.reason(), *verb, place)).or_default().insert((*kind == Kind::Other, name));
         }
-        let sentence = |((reason, verb, place), mut names): ((&Reason, Verb, &Place), Names<'_>)| {
+        let sentence = |((reason, verb, place), mut names): ((&Reason, ApiVerb, &Place), Names<'_>)| {
             // Built-in kinds first, since a cluster may have hundreds of others.
             names.sort_by_key(|(is_other, _)| *is_other);
             let what = abridge(&names.iter().map(|(_, name)| name).collect::<Vec<_>>(), 6);

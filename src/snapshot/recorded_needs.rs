@@ -3,7 +3,7 @@
 use crate::cluster::Catalog;
 use crate::manifest::uses::{role_of, service_accounts_of};
 use crate::manifest::{Object, ObjectId, needs};
-use crate::plan::{Hook, HookEvent, Operation};
+use crate::plan::{Hook, HookEvent, ReleaseOperation};
 use crate::release::History;
 use crate::report::Result;
 
@@ -32,7 +32,7 @@ pub(super) fn needs_of(history: &History, catalog: &Catalog) -> Result<Vec<(Obje
         catalog.place(&mut hook.object, namespace);
     }
     let is_to_come = |event: &&HookEvent| match is_installed {
-        true => !Operation::Install.events().contains(event),
+        true => !ReleaseOperation::Install.events().contains(event),
         false => **event == HookEvent::PostDelete && version.owes_post_delete(),
     };
     let is_remade = |id: &ObjectId, event: HookEvent| {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::read::{Place, Subject};
 use super::recorded_needs::{RecordedNeed, needs_of};
 use super::{ClusterSnapshot, Read, Reason, Unknown, UserIndex};
-use crate::cluster::{Catalog, Scope, Verb};
+use crate::cluster::{ApiVerb, Catalog, ListScope};
 use crate::manifest::{Kind, Object, ObjectId, Selector, keys};
 use crate::plan::ReleaseId;
 use crate::release::History;
@@ -138,7 +138,7 @@ impl ClusterSnapshot {
     /// The Leases of the runs that are under way or have died. With no namespace: in all of them.
     pub fn locks(&self, namespace: Option<&str>) -> Read<Vec<Object>> {
         let Ok(resource) = self.catalog.of(Kind::Lease) else { return self.list_kind(Kind::Lease, namespace) };
-        let all = Scope::new(resource, namespace);
+        let all = ListScope::new(resource, namespace);
         // A survey may have found that there are no Leases at all.
         let is_loaded = self.loaded_list(&all).is_some();
         self.list(&if is_loaded { all } else { all.labelled(Selector::exists(keys::RELEASE)) })
@@ -153,5 +153,5 @@ impl ClusterSnapshot {
 fn unknown<T>(namespace: Option<String>, reason: Reason) -> Read<T> {
     let place = namespace.map_or(Place::AllNamespaces, Place::Namespace);
     let resource = "the Secrets that hold release records".into();
-    Read::Unknown(Unknown::new(Subject { verb: Verb::List, kind: Kind::Secret, resource, place }, reason))
+    Read::Unknown(Unknown::new(Subject { verb: ApiVerb::List, kind: Kind::Secret, resource, place }, reason))
 }

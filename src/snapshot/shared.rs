@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use tokio::sync::OnceCell;
 
 use super::{ClusterSnapshot, Listed, Releases};
-use crate::cluster::{ApiError, Cluster, FirstPage, RbacPermission, Scope};
+use crate::cluster::{ApiError, Cluster, FirstPage, ListScope, RbacPermission};
 use crate::manifest::{Object, ObjectId};
 use crate::report::Result;
 
@@ -17,9 +17,9 @@ use crate::report::Result;
 pub(super) struct Replies {
     /// How many releases read through them.
     readers: usize,
-    pub lists: Once<Scope, Result<Listed, ApiError>>,
+    pub lists: Once<ListScope, Result<Listed, ApiError>>,
     pub releases: Once<Option<String>, Result<Rc<Releases>>>,
-    pages: Once<(Scope, usize), Result<Rc<FirstPage>, ApiError>>,
+    pages: Once<(ListScope, usize), Result<Rc<FirstPage>, ApiError>>,
     reviews: Once<RbacPermission, Result<bool, ApiError>>,
 }
 
@@ -71,7 +71,7 @@ impl Replies {
         if self.readers < 2 {
             return cluster.get_all(objects).await;
         }
-        let page = async |scope: &Scope, limit: usize| {
+        let page = async |scope: &ListScope, limit: usize| {
             self.pages.get((scope.clone(), limit), cluster.first_page(scope, limit)).await
         };
         cluster.get_all_through(objects, self.readers, &page).await

@@ -4,20 +4,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::load::{by_id, list};
 use super::{ClusterSnapshot, Read};
-use crate::cluster::{Cluster, Scope};
+use crate::cluster::{Cluster, ListScope};
 use crate::manifest::Object;
 use crate::report::Result;
 
 /// A list that is too large to keep, and which of its objects matter.
 pub struct Sieve<'a> {
-    pub scope: Scope,
+    pub scope: ListScope,
     pub keeps: &'a (dyn Fn(&Object) -> bool + Sync),
 }
 
 impl ClusterSnapshot {
     /// Sees what the `sieves` keep and all of the `whole` lists, in one round. Of a sieve's list itself, only a failure
     /// or its being empty is remembered.
-    pub async fn survey(&mut self, cluster: &Cluster, sieves: &[Sieve<'_>], whole: &[Scope]) -> Result<()> {
+    pub async fn survey(&mut self, cluster: &Cluster, sieves: &[Sieve<'_>], whole: &[ListScope]) -> Result<()> {
         let sifted = cluster.each(sieves, async |Sieve { scope, keeps }| {
             let is_empty = AtomicBool::new(true);
             let is_kept = |object: &Object| {
@@ -61,7 +61,7 @@ impl ClusterSnapshot {
         Ok(())
     }
 
-    pub fn has_failed_to_list(&self, scope: &Scope) -> bool {
+    pub fn has_failed_to_list(&self, scope: &ListScope) -> bool {
         matches!(self.lists.get(&scope.clone().in_full()), Some(Read::Unknown(_)))
     }
 }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::volumes::{stem_of, template_stems};
 use super::{Answer, ClusterSnapshot, Unknown};
-use crate::cluster::Scope;
+use crate::cluster::ListScope;
 use crate::manifest::data::is_extension;
 use crate::manifest::references::{self, Certainty};
 use crate::manifest::{Kind, Object, ObjectId};
@@ -90,11 +90,11 @@ impl ClusterSnapshot {
             Audience::Kind(group, kind, namespace) => vec![self.list_named(group, kind, namespace.as_deref())],
             Audience::Custom(namespace) => (self.custom_kinds())
                 .filter(|kind| kind.is_namespaced == namespace.is_some())
-                .map(|kind| self.list(&Scope::new(kind, namespace.as_deref())))
+                .map(|kind| self.list(&ListScope::new(kind, namespace.as_deref())))
                 .collect(),
             Audience::Group(group) => {
                 let kinds = self.custom_kinds().filter(|kind| kind.group == *group);
-                kinds.map(|kind| self.list(&Scope::new(kind, None))).collect()
+                kinds.map(|kind| self.list(&ListScope::new(kind, None))).collect()
             }
         };
         let mut unknown = Vec::new();

@@ -186,7 +186,7 @@ impl ClusterSnapshot {
     pub fn protected_pvs(&self) -> Read<Vec<(ObjectId, Object)>> {
         let Ok(resource) = self.catalog.of(Kind::PersistentVolume) else { return Read::Known(Vec::new()) };
         let scope =
-            crate::cluster::Scope::new(resource, None).labelled(crate::manifest::Selector::exists(keys::PROTECTED));
+            crate::cluster::ListScope::new(resource, None).labelled(crate::manifest::Selector::exists(keys::PROTECTED));
         self.list(&scope).map(|mut pvs| {
             pvs.sort_by_key(|pv| pv.time("metadata.creationTimestamp"));
             let with_pvc = |pv: Object| {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::inventory::spans;
 use super::{ClusterSnapshot, Read};
-use crate::cluster::Scope;
+use crate::cluster::ListScope;
 use crate::manifest::{Fields, Object, ObjectId};
 
 impl ClusterSnapshot {
@@ -41,7 +41,7 @@ impl ClusterSnapshot {
         // The replies share the lists, and would keep their old objects in memory.
         self.replies = Rc::default();
         for (scope, read) in self.lists.iter_mut().filter(|(scope, _)| spans(scope, id)) {
-            let is_unfiltered = *scope == Scope::new(scope.resource.clone(), scope.namespace.as_deref());
+            let is_unfiltered = *scope == ListScope::new(scope.resource.clone(), scope.namespace.as_deref());
             if let Read::Known(listed) = read
                 && (is_unfiltered || listed.contains_key(id))
             {

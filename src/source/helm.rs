@@ -11,10 +11,10 @@ use tokio::process::Command;
 
 use super::chart::Chart;
 use super::chart_values::ChartValues;
-use super::listing::Listing;
+use super::listing::TemplateOutput;
 use super::scratch::point_at;
 use super::tool::{Tool, is_helm_3};
-use super::{HelmArguments, Loaded, Scratch, helm_variables, sops};
+use super::{HelmArguments, LoadedSource, Scratch, helm_variables, sops};
 use crate::cluster::Cluster;
 use crate::manifest::{self, Fields, Manifest, Object, Scopes};
 use crate::plan::{Bundle, Source, SourceKind};
@@ -52,7 +52,7 @@ struct Connection {
 }
 
 impl Rendering<'_> {
-    pub async fn render(&self) -> Result<Loaded> {
+    pub async fn render(&self) -> Result<LoadedSource> {
         let mut loaded = match self.cluster {
             Some(cluster) => self.online(cluster).await?,
             None => self.offline().await?,
@@ -69,7 +69,7 @@ impl Rendering<'_> {
         Tool::HELM.hiding(&self.values.mask)
     }
 
-    async fn online(&self, cluster: &Cluster) -> Result<Loaded> {
+    async fn online(&self, cluster: &Cluster) -> Result<LoadedSource> {
         helm_variables::check_driver()?;
         let connection = self.connection(cluster).await?;
         let command =
@@ -96,13 +96,13 @@ impl Rendering<'_> {
         draft.id = self.history.id.clone();
         draft.subcharts = Some(self.chart.subcharts_digest());
         draft.note_encrypted(&sops::encrypted_paths(&draft.spec.values));
-        let mut loaded = Loaded::stored(draft)?;
+        let mut loaded = LoadedSource::stored(draft)?;
         loaded.bundle.crds = crds;
         loaded.bundle.warnings.extend(output.warnings.into_iter().map(reworded));
         Ok(loaded)
     }
 
-    async fn offline(&self) -> Result<Loaded> {
+    async fn offline(&self) -> Result<LoadedSource> {
         let served = SERVED_EVERYWHERE.map(|kind| format!("--api-versions={kind}"));
         let (crds, mut rendered) = self.template(&served, None).await?;
         if self.arguments.post_renderer.is_some() {
@@ -118,7 +118,7 @@ impl Rendering<'_> {
         let mut bundle = Bundle { crds, ..Bundle::new(self.history.id.clone(), source, objects) };
         bundle.objects.iter_mut().for_each(|object| scopes.place(object, &self.history.id.namespace));
         bundle.warnings.extend(warnings);
-        Ok(Loaded::of(bundle))
+        Ok(LoadedSource::of(bundle))
     }
 
     /// The contents of `crds/`, in the chart and its enabled subcharts, which only `helm template` prints.
@@ -138,7 +138,7 @@ impl Rendering<'_> {
             let mut command = self.command(action, connection);
             command.args(flags);
             let output = self.helm().run_patiently(command, PURPOSE).await?;
-            Ok::<_, Failure>((Listing::new(&output.stdout, &self.chart.name), output.warnings))
+            Ok::<_, Failure>((TemplateOutput::new(&output.stdout, &self.chart.name), output.warnings))
         };
         let (listing, warnings) = run(&["template", "--include-crds"]).await?;
         let (crds, mut rest) = match listing.split()? {

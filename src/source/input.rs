@@ -15,7 +15,7 @@ use crate::report::{Failure, Location, Result};
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const MAX_DEPTH: usize = 8;
 
-pub enum Input {
+pub enum SourceInput {
     Plan {
         folder: Disk,
         file: String,
@@ -42,7 +42,7 @@ pub(super) fn reads_as_plan(text: &str) -> bool {
     text.contains("manifest_plan") && !text.contains("apiVersion")
 }
 
-impl Input {
+impl SourceInput {
     pub async fn find(flags: &SourceFlags) -> Result<Self> {
         if let Some(reference) = &flags.chart {
             return Ok(Self::Chart(

@@ -8,14 +8,14 @@ use crate::report::{Location, Result};
 
 const SOURCE: &str = "# Source: ";
 
-pub struct Listing {
+pub struct TemplateOutput {
     text: String,
     file: Location,
     /// The offset and the path of each `# Source:` line.
     sources: Vec<(usize, String)>,
 }
 
-impl Listing {
+impl TemplateOutput {
     pub fn new(output: &str, chart: &str) -> Self {
         // Each file of `crds/` may bring its own byte order mark.
         let text = output.replace("\n\u{feff}", "\n");
@@ -83,12 +83,13 @@ mod tests {
     fn a_source_line_inside_a_file_does_not_make_it_a_template() {
         let templates = document("app/templates/a.yaml", "ConfigMap", "a");
         let plain = document("app/crds/b.yaml", "CustomResourceDefinition", "b");
-        assert_eq!(Listing::new(&format!("{plain}{templates}"), "app").split().unwrap().unwrap().0.len(), 1);
+        assert_eq!(TemplateOutput::new(&format!("{plain}{templates}"), "app").split().unwrap().unwrap().0.len(), 1);
         for inner in ["upstream/templates/c.yaml", "app/templates/c.yaml"] {
             let copied = document(inner, "CustomResourceDefinition", "c");
-            let listing = Listing::new(&format!("{plain}---\n# Source: app/crds/c.yaml\n{copied}{templates}"), "app");
+            let listing =
+                TemplateOutput::new(&format!("{plain}---\n# Source: app/crds/c.yaml\n{copied}{templates}"), "app");
             assert!(listing.split().unwrap().is_none());
-            let (crds, rest) = listing.split_before(&Listing::new(&templates, "app")).unwrap();
+            let (crds, rest) = listing.split_before(&TemplateOutput::new(&templates, "app")).unwrap();
             assert_eq!((crds.len(), rest.objects.len()), (2, 1));
         }
     }

@@ -20,7 +20,7 @@ use serde_json::Value;
 pub use disk::read_input;
 pub use flags::{HelmArguments, SourceFlags};
 pub use given::GivenValues;
-pub use input::{Input, written_phases};
+pub use input::{SourceInput, written_phases};
 pub use post_renderer::PostRenderer;
 pub use scratch::Scratch;
 pub use sops::{has_decrypted, hide_decrypted, hide_decrypted_of, reveal_decrypted};
@@ -37,7 +37,7 @@ use crate::report::{Failure, Result, abridge};
 const MAX_KEPT_SHOWN: usize = 50;
 
 #[derive(Clone, Debug)]
-pub struct Loaded {
+pub struct LoadedSource {
     pub bundle: Bundle,
     /// The version that the bundle was read from, if it is a record's or one that Helm rendered.
     pub version: Option<ReleaseVersion>,
@@ -45,7 +45,7 @@ pub struct Loaded {
     pub kept_values: Vec<String>,
 }
 
-impl Loaded {
+impl LoadedSource {
     pub fn of(bundle: Bundle) -> Self {
         Self { bundle, version: None, kept_values: Vec::new() }
     }
@@ -63,7 +63,7 @@ impl Loaded {
 /// A source whose release is known.
 pub struct Located {
     pub release: ReleaseId,
-    input: Input,
+    input: SourceInput,
     given: GivenValues,
     helm: HelmArguments,
 }
@@ -71,22 +71,22 @@ pub struct Located {
 impl Located {
     /// Reads and checks all that can be without a cluster. `flag_namespace` is `-n`.
     pub async fn find(flags: &SourceFlags, flag_namespace: Option<&str>, default_namespace: &str) -> Result<Self> {
-        Self::of(Input::find(flags).await?, flags, flag_namespace, default_namespace)
+        Self::of(SourceInput::find(flags).await?, flags, flag_namespace, default_namespace)
     }
 
     fn of(
-        mut input: Input,
+        mut input: SourceInput,
         flags: &SourceFlags,
         flag_namespace: Option<&str>,
         default_namespace: &str,
     ) -> Result<Self> {
-        if flags.post_renderer.is_some() && !matches!(input, Input::Chart(_)) {
+        if flags.post_renderer.is_some() && !matches!(input, SourceInput::Chart(_)) {
             return Err(Failure::usage("--post-renderer works only on a chart").hint("point at one with -f or --chart"));
         }
         let given = flags.values.clone();
         let named = |default: Option<String>| {
             flags.release.clone().or(default).ok_or_else(|| match input {
-                Input::Stored => Failure::usage("there is no plan file or Chart.yaml in this folder")
+                SourceInput::Stored => Failure::usage("there is no plan file or Chart.yaml in this folder")
                     .hint("point at one with -f PATH, or name a stored release with --release NAME")
                     .hint("`kubectl lifecycle new DIR` writes a plan to start from"),
                 _ => Failure::usage("manifests and kustomizations have no name of their own, so the release needs one")
@@ -94,15 +94,15 @@ impl Located {
             })
         };
         let (name, pinned) = match &input {
-            Input::Plan { folder, file } => {
+            SourceInput::Plan { folder, file } => {
                 let plan = PlanFile::open(folder, file)?;
                 let name =
                     named(plan.name().map(str::to_owned).or_else(|| Some(ReleaseId::name_from(&folder.name()))))?;
                 let pinned = plan.pinned_namespace(&name, &given.over(Values::new())?)?;
                 (name, pinned)
             }
-            Input::Chart(chart) => (named(Some(chart.name.to_lowercase()))?, None),
-            Input::Objects { source, .. } if !given.is_empty() => {
+            SourceInput::Chart(chart) => (named(Some(chart.name.to_lowercase()))?, None),
+            SourceInput::Objects { source, .. } if !given.is_empty() => {
                 return Err(Failure::usage(format!("values have no effect on {source}"))
                     .hint("leave out --set and --values, which only plans and charts take"));
             }
@@ -113,7 +113,7 @@ impl Located {
                 .hint("drop -n, or change the namespace in the plan and its manifests"));
         }
         let namespace = pinned.as_deref().or(flag_namespace).unwrap_or(default_namespace);
-        if let Input::Objects { manifest, .. } = &mut input {
+        if let SourceInput::Objects { manifest, .. } = &mut input {
             // Done while nothing shares them, as an edit would otherwise copy each.
             place_all(&mut manifest.objects, namespace);
         }
@@ -122,18 +122,20 @@ impl Located {
 
     /// Whether there are no files, so that only a cluster can say what the release is.
     pub fn is_stored(&self) -> bool {
-        matches!(self.input, Input::Stored)
+        matches!(self.input, SourceInput::Stored)
     }
 
     /// A release that only its record tells of.
     pub fn stored(release: ReleaseId) -> Self {
-        Self { release, input: Input::Stored, given: GivenValues::default(), helm: HelmArguments::default() }
+        Self { release, input: SourceInput::Stored, given: GivenValues::default(), helm: HelmArguments::default() }
     }
 
     /// A stored plan may have others.
     pub fn phase_names(&self) -> Result<Vec<String>> {
         Ok(match &self.input {
-            Input::Plan { folder, file } => PlanFile::open(folder, file)?.phase_names().map(str::to_owned).collect(),
+            SourceInput::Plan { folder, file } => {
+                PlanFile::open(folder, file)?.phase_names().map(str::to_owned).collect()
+            }
             _ => Phase::DERIVED.map(str::to_owned).into(),
         })
     }
@@ -148,32 +150,32 @@ impl Located {
     }
 
     /// The source as a first install would see it, with no cluster.
-    pub async fn load_offline(&self) -> Result<Loaded> {
+    pub async fn load_offline(&self) -> Result<LoadedSource> {
         self.load_files(None, &History::empty(self.release.clone()), Phase::INIT).await
     }
 
     /// The source for running `phase`, given the release's history.
-    pub async fn load(&self, cluster: &Cluster, history: &History, phase: &str) -> Result<Loaded> {
+    pub async fn load(&self, cluster: &Cluster, history: &History, phase: &str) -> Result<LoadedSource> {
         let current = history.current()?;
         if let (Some(given), Some(current)) = (self.input.source(), &current) {
             check_same(&given, current)?;
         }
         let deploys = [Phase::INIT, Phase::UPDATE].contains(&phase);
         match (&self.input, current) {
-            (input, _) if matches!(input, Input::Plan { .. }) || deploys && !self.is_stored() => {
+            (input, _) if matches!(input, SourceInput::Plan { .. }) || deploys && !self.is_stored() => {
                 self.load_files(Some(cluster), history, phase).await
             }
             // What is deleted, restarted or tested is what was installed, whatever the files say now.
-            (Input::Stored, Some(current)) if current.spec.plan.is_some() => {
+            (SourceInput::Stored, Some(current)) if current.spec.plan.is_some() => {
                 self.with_values(history, phase, |values| current.bundle_with(values))
             }
-            (Input::Stored, Some(_)) if deploys && (self.given.reset || !self.given.is_empty()) => {
+            (SourceInput::Stored, Some(_)) if deploys && (self.given.reset || !self.given.is_empty()) => {
                 Err(Failure::usage("a stored chart cannot be rendered with other values")
                     .hint("point at the chart with -f or --chart"))
             }
             (_, Some(current)) => {
                 hide_live_decrypted(history);
-                let mut loaded = Loaded::stored(current)?;
+                let mut loaded = LoadedSource::stored(current)?;
                 let unused = format!("the values given have no effect: `{phase}` acts on what is installed");
                 loaded.bundle.warnings.extend((!self.given.is_empty()).then_some(unused));
                 Ok(loaded)
@@ -181,12 +183,12 @@ impl Located {
             (_, None) if deploys => Err(history.absent()),
             (input, None) => {
                 let source = Source { kind: SourceKind::Manifests, name: self.release.name.clone(), version: None };
-                Ok(Loaded::of(Bundle::new(self.release.clone(), input.source().unwrap_or(source), Vec::new())))
+                Ok(LoadedSource::of(Bundle::new(self.release.clone(), input.source().unwrap_or(source), Vec::new())))
             }
         }
     }
 
-    async fn load_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<Loaded> {
+    async fn load_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<LoadedSource> {
         let loaded = self.read_files(cluster, history, phase).await?;
         // A slip in the files must not keep a release from being deleted.
         if phase != Phase::DELETE {
@@ -195,14 +197,14 @@ impl Located {
         Ok(loaded)
     }
 
-    async fn read_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<Loaded> {
+    async fn read_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<LoadedSource> {
         let release = self.release.clone();
         match &self.input {
-            Input::Plan { folder, file } => {
+            SourceInput::Plan { folder, file } => {
                 let plan = PlanFile::open(folder, file)?;
                 self.with_values(history, phase, |values| plan.bundle(release, values))
             }
-            Input::Chart(chart) => {
+            SourceInput::Chart(chart) => {
                 let is_upgrade = history.is_installed() && (phase == Phase::UPDATE || history.deployed().is_some());
                 let (earlier, scratch) = (self.earlier(history)?, &Scratch::new()?);
                 let mut values = ChartValues::prepare(earlier.as_ref(), &self.given, scratch).await?;
@@ -216,13 +218,13 @@ impl Located {
                 let earlier = earlier.map(|version| version.spec.values.clone()).unwrap_or_default();
                 Ok(self.telling_of_kept(loaded, phase, &earlier, &values.given))
             }
-            Input::Objects { source, manifest } => {
+            SourceInput::Objects { source, manifest } => {
                 let mut bundle = Bundle::new(release, source.clone(), manifest.objects.clone());
                 bundle.warnings.extend(manifest.warnings.iter().cloned());
                 bundle.is_rendering = manifest.is_rendering;
-                Ok(Loaded::of(bundle))
+                Ok(LoadedSource::of(bundle))
             }
-            Input::Stored => Err(history.absent()),
+            SourceInput::Stored => Err(history.absent()),
         }
     }
 
@@ -239,17 +241,17 @@ impl Located {
         history: &History,
         phase: &str,
         bundle: impl FnOnce(&Values) -> Result<Bundle>,
-    ) -> Result<Loaded> {
+    ) -> Result<LoadedSource> {
         let earlier = self.earlier(history)?.map(|version| version.spec.values.clone()).unwrap_or_default();
         let values = self.given.over(earlier.clone())?;
         hide_live_decrypted(history);
-        let mut loaded = Loaded::of(bundle(&values)?);
+        let mut loaded = LoadedSource::of(bundle(&values)?);
         loaded.bundle.written.iter_mut().for_each(|plan| plan.stored.note_encrypted(&sops::encrypted_paths(&values)));
         Ok(self.telling_of_kept(loaded, phase, &earlier, &self.given.over(Values::new())?))
     }
 
     /// Where files are deployed, a value that is kept may be one that the user took out of them.
-    fn telling_of_kept(&self, mut loaded: Loaded, phase: &str, earlier: &Values, given: &Values) -> Loaded {
+    fn telling_of_kept(&self, mut loaded: LoadedSource, phase: &str, earlier: &Values, given: &Values) -> LoadedSource {
         let kept = given::kept(earlier, given);
         let is_from_record = self.is_stored() && self.given.is_empty();
         if is_from_record || ![Phase::INIT, Phase::UPDATE].contains(&phase) {

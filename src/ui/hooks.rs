@@ -3,7 +3,7 @@
 use super::style::{Style, clean};
 use super::table::{columns, table};
 use crate::doctor::Reach;
-use crate::doctor::hooks::{HookRow, State};
+use crate::doctor::hooks::{HookRow, HookState};
 use crate::report::{age, short_duration};
 
 fn or_dash(text: Option<String>) -> String {
@@ -24,10 +24,10 @@ fn state_text(row: &HookRow) -> String {
 
 pub fn hooks(rows: &[HookRow], reach: &Reach, style: Style) -> Vec<String> {
     let state = |row: &HookRow| match row.state {
-        State::Failed => style.bad(&state_text(row)),
-        State::Absent => style.dim(&state_text(row)),
-        State::Finished | State::Unused => state_text(row),
-        State::Running | State::InUse | State::Data => style.caution(&state_text(row)),
+        HookState::Failed => style.bad(&state_text(row)),
+        HookState::Absent => style.dim(&state_text(row)),
+        HookState::Finished | HookState::Unused => state_text(row),
+        HookState::Running | HookState::InUse | HookState::Data => style.caution(&state_text(row)),
     };
     let events = |row: &HookRow| or_dash(Some(row.events.join(",")));
     if reach.release().is_none() {

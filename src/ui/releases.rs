@@ -6,10 +6,10 @@ use serde::Serialize;
 use super::style::{Style, clean};
 use super::table::{columns, table};
 use crate::doctor::Entry;
-use crate::doctor::checkup::live::{Assessment, Node, Verdict};
+use crate::doctor::checkup::live::{Assessment, HealthVerdict, Node};
 use crate::engine::ObjectStatus;
-use crate::health::Rule;
-use crate::release::{Journal, Outcome, Row, RunEntry};
+use crate::health::ReadinessRule;
+use crate::release::{Journal, Outcome, RevisionRow, RunEntry};
 use crate::report::{Failure, Result, age, short_duration};
 
 const EARLIER_RUNS_SHOWN: usize = 5;
@@ -18,11 +18,11 @@ const EARLIER_RUNS_SHOWN: usize = 5;
 #[serde(rename_all = "camelCase")]
 pub struct StatusView {
     #[serde(flatten)]
-    pub row: Row,
+    pub row: RevisionRow,
     /// Whether the application can serve, as far as could be read.
     pub healthy: bool,
     #[serde(skip)]
-    pub verdict: Verdict,
+    pub verdict: HealthVerdict,
     /// The objects that have a readiness of their own, or are missing or unknown.
     health: Vec<Readiness>,
     pub tree: Vec<Node>,
@@ -41,7 +41,7 @@ struct Readiness {
     #[serde(flatten)]
     pub status: ObjectStatus,
     /// The readiness rule that decided.
-    pub rule: Option<Rule>,
+    pub rule: Option<ReadinessRule>,
 }
 
 impl StatusView {
@@ -74,13 +74,13 @@ pub(super) fn since(moment: Option<Timestamp>) -> String {
     moment.map_or_else(|| "<unknown>".to_owned(), |moment| short_duration(age(moment)))
 }
 
-fn source(row: &Row) -> String {
+fn source(row: &RevisionRow) -> String {
     row.source.as_ref().map_or_else(|| "<unreadable>".to_owned(), |source| clean(&source.to_string()))
 }
 
-pub fn releases(rows: &[Row], with_namespace: bool, style: Style) -> Vec<String> {
+pub fn releases(rows: &[RevisionRow], with_namespace: bool, style: Style) -> Vec<String> {
     let skipped = usize::from(!with_namespace);
-    let cells = |row: &Row| {
+    let cells = |row: &RevisionRow| {
         let all = [
             row.namespace.clone(),
             row.name.clone(),
@@ -94,8 +94,8 @@ pub fn releases(rows: &[Row], with_namespace: bool, style: Style) -> Vec<String>
     table(&["NAMESPACE", "NAME", "REVISION", "STATUS", "SOURCE", "UPDATED"][skipped..], rows.iter().map(cells))
 }
 
-pub fn history(rows: &[Row], style: Style) -> Vec<String> {
-    let cells = |row: &Row| {
+pub fn history(rows: &[RevisionRow], style: Style) -> Vec<String> {
+    let cells = |row: &RevisionRow| {
         vec![row.revision.to_string(), style.status(row.status), since(row.updated), source(row), clean(&row.details)]
     };
     table(&["REVISION", "STATUS", "AGE", "SOURCE", "DETAILS"], rows.iter().map(cells))

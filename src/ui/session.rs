@@ -8,7 +8,7 @@ use crate::doctor::{Checkup, Diagnosis, Reach};
 use crate::health::Health;
 use crate::manifest::{Fields, Object};
 use crate::plan::ReleaseId;
-use crate::release::Row;
+use crate::release::RevisionRow;
 use crate::report::{Severity, age, short_duration};
 
 fn mark(most_severe: Option<&Diagnosis>) -> &'static str {
@@ -50,9 +50,10 @@ pub fn unowned_choice(found: &[&Diagnosis], reach: &Reach) -> String {
     }
 }
 
-pub fn revision_choices(rows: &[Row]) -> Vec<String> {
-    let cells =
-        |row: &Row| vec![row.revision.to_string(), row.status.to_string(), since(row.updated), clean(&row.details)];
+pub fn revision_choices(rows: &[RevisionRow]) -> Vec<String> {
+    let cells = |row: &RevisionRow| {
+        vec![row.revision.to_string(), row.status.to_string(), since(row.updated), clean(&row.details)]
+    };
     columns(&rows.iter().map(cells).collect::<Vec<_>>(), 2)
 }
 

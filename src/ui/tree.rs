@@ -8,7 +8,7 @@ use crossterm::{cursor, queue, terminal};
 use super::style::{Style, clean};
 use super::table::shortened;
 use super::{Format, Ui};
-use crate::doctor::checkup::live::{Node, Role, Verdict};
+use crate::doctor::checkup::live::{HealthVerdict, Node, Role};
 use crate::health::{ContainerRef, State};
 use crate::manifest::yaml;
 use crate::report::Severity;
@@ -93,17 +93,17 @@ fn mark(node: &Node, style: Style) -> String {
 }
 
 /// A mark and a word, so that colour is never the only sign.
-pub fn verdict(verdict: Verdict, style: Style) -> String {
+pub fn verdict(verdict: HealthVerdict, style: Style) -> String {
     match verdict {
-        Verdict::Unhealthy => style.bad("✗ unhealthy"),
-        Verdict::Stuck => style.bad("✗ stuck"),
-        Verdict::NotReady => style.caution("… not ready"),
-        Verdict::Changing => style.accent("▸ changing"),
-        Verdict::Warning => style.caution("! warning"),
-        Verdict::Unverified => style.caution("? unverified"),
-        Verdict::Checking => style.dim("· checking"),
-        Verdict::Healthy => style.good("✓ healthy"),
-        Verdict::Uninstalled => style.dim("- removed"),
+        HealthVerdict::Unhealthy => style.bad("✗ unhealthy"),
+        HealthVerdict::Stuck => style.bad("✗ stuck"),
+        HealthVerdict::NotReady => style.caution("… not ready"),
+        HealthVerdict::Changing => style.accent("▸ changing"),
+        HealthVerdict::Warning => style.caution("! warning"),
+        HealthVerdict::Unverified => style.caution("? unverified"),
+        HealthVerdict::Checking => style.dim("· checking"),
+        HealthVerdict::Healthy => style.good("✓ healthy"),
+        HealthVerdict::Uninstalled => style.dim("- removed"),
     }
 }
 

@@ -15,14 +15,14 @@ use crate::plan::Phase;
 use crate::release::{History, Membership, StatusCode, shipped_crds};
 use crate::report::{Failure, Result};
 use crate::snapshot::ClusterSnapshot;
-use crate::source::{Loaded, hide_live_decrypted};
+use crate::source::{LoadedSource, hide_live_decrypted};
 use crate::stack::Contents;
 
 pub struct Examined {
     pub part: Part,
     pub history: History,
     pub phase: String,
-    pub loaded: Option<Loaded>,
+    pub loaded: Option<LoadedSource>,
     pub outlook: Outlook,
     /// The releases that have to run before its preview can be relied on.
     pub awaits: Vec<String>,
@@ -116,7 +116,7 @@ impl Examined {
 
     async fn first_look(&mut self, common: &Common<'_>) -> Result<Outlook> {
         if let Some(recorded) = self.recorded_rendering() {
-            self.loaded = Some(with_crds(Loaded::stored(recorded)?));
+            self.loaded = Some(with_crds(LoadedSource::stored(recorded)?));
             if let unchanged @ Outlook::Unchanged(_) = self.look(common, Others::default()).await {
                 return Ok(unchanged);
             }
@@ -291,7 +291,7 @@ fn is_deployed(history: &History) -> bool {
 }
 
 /// A record's bundle lacks the CRDs that tell which kinds the release defines.
-pub fn with_crds(mut loaded: Loaded) -> Loaded {
+pub fn with_crds(mut loaded: LoadedSource) -> LoadedSource {
     if let Some(version) = loaded.version.as_ref().filter(|it| it.subcharts.is_none() && loaded.bundle.crds.is_empty())
     {
         loaded.bundle.crds = shipped_crds(version).collect();

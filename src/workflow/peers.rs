@@ -7,7 +7,7 @@ use crate::manifest::Kind;
 use crate::plan::ReleaseId;
 use crate::release::{History, Membership};
 use crate::report::Result;
-use crate::source::Loaded;
+use crate::source::LoadedSource;
 use crate::stack::{Contents, links};
 
 /// A release that is no part of the run, and may need one that the run deletes.
@@ -56,7 +56,7 @@ pub fn of(all: &[Examined], bystanders: &[Bystander]) -> Result<Peers> {
 fn add_bystander(peers: &mut Peers, history: &History, server: &str, needs: Option<Vec<ReleaseId>>) -> Result<()> {
     let (mut fate, mut contents) = (Fate::Absent, None);
     if history.is_installed() {
-        let bundle = with_crds(Loaded::stored(history.version(None)?)?).bundle;
+        let bundle = with_crds(LoadedSource::stored(history.version(None)?)?).bundle;
         (fate, contents) = (Fate::Stays, Some(Contents::of(&bundle, server)));
     }
     let (release, recorded_needs) = (history.id.clone(), recorded_needs(history));

@@ -2,7 +2,7 @@
 
 use clap::{Arg, Command};
 
-pub struct Line<'a> {
+pub struct TypedLine<'a> {
     /// The innermost command that the line names.
     pub command: &'a Command,
     /// The flags and arguments that have their values.
@@ -13,7 +13,7 @@ pub struct Line<'a> {
     pub partial: &'a str,
 }
 
-impl<'a> Line<'a> {
+impl<'a> TypedLine<'a> {
     /// `root` must be built, so that every command has the global flags.
     pub fn read(root: &'a Command, words: &'a [String]) -> Self {
         let (last, earlier) = words.split_last().map_or(("", words), |(last, earlier)| (last, earlier));
@@ -94,7 +94,7 @@ mod tests {
             ("hooks run test ", "run", Some("release"), "", None),
         ] {
             let words: Vec<_> = text.split(' ').map(str::to_owned).collect();
-            let line = Line::read(&root, &words);
+            let line = TypedLine::read(&root, &words);
             let read = (line.command.get_name(), line.awaited.map(|arg| arg.get_id().as_str()), line.partial);
             assert_eq!((read, line.value("namespace")), ((command, awaited, partial), namespace), "{text}");
         }

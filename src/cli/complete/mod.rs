@@ -8,7 +8,7 @@ mod names;
 
 use clap::{Arg, CommandFactory, ValueHint};
 
-use self::line::Line;
+use self::line::TypedLine;
 use super::Cli;
 use super::context::Context;
 use crate::ui::clean;
@@ -24,12 +24,12 @@ pub struct Args {
     words: Vec<String>,
 }
 
-struct Candidate {
+struct Suggestion {
     value: String,
     help: String,
 }
 
-impl Candidate {
+impl Suggestion {
     fn new(value: impl Into<String>, help: Option<impl ToString>) -> Self {
         Self { value: value.into(), help: help.map(|help| help.to_string()).unwrap_or_default() }
     }
@@ -42,7 +42,7 @@ impl Candidate {
 pub async fn run(cx: &Context, args: Args) {
     let mut root = Cli::command();
     root.build();
-    let line = Line::read(&root, &args.words);
+    let line = TypedLine::read(&root, &args.words);
     let (candidates, directive) = match line.awaited {
         Some(arg) if takes_path(arg) => (Vec::new(), OFFER_FILES),
         Some(arg) if arg.get_long() == Some("arg") && !line.partial.contains('=') => {
@@ -53,8 +53,8 @@ pub async fn run(cx: &Context, args: Args) {
         None => (flags(&line), NO_FILES),
     };
     // A name that could not be printed as it is would not be the name.
-    let fits = |one: &Candidate| one.value.starts_with(line.partial) && clean(&one.value) == one.value;
-    let shown = |one: Candidate| format!("{}\t{}", one.value, clean(&one.help)).trim_end().to_owned();
+    let fits = |one: &Suggestion| one.value.starts_with(line.partial) && clean(&one.value) == one.value;
+    let shown = |one: Suggestion| format!("{}\t{}", one.value, clean(&one.help)).trim_end().to_owned();
     let lines: Vec<_> = candidates.into_iter().filter(fits).map(shown).chain([directive.to_owned()]).collect();
     cx.ui.print(&lines);
 }
@@ -64,21 +64,21 @@ fn takes_path(arg: &Arg) -> bool {
     is_named_so || matches!(arg.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath)
 }
 
-fn commands(line: &Line<'_>) -> Vec<Candidate> {
+fn commands(line: &TypedLine<'_>) -> Vec<Suggestion> {
     let visible = line.command.get_subcommands().filter(|command| !command.is_hide_set());
-    visible.map(|command| Candidate::new(command.get_name(), command.get_about())).collect()
+    visible.map(|command| Suggestion::new(command.get_name(), command.get_about())).collect()
 }
 
-fn flags(line: &Line<'_>) -> Vec<Candidate> {
+fn flags(line: &TypedLine<'_>) -> Vec<Suggestion> {
     let visible = line.command.get_arguments().filter(|arg| !arg.is_hide_set());
-    visible.filter_map(|arg| Some(Candidate::new(format!("--{}", arg.get_long()?), arg.get_help()))).collect()
+    visible.filter_map(|arg| Some(Suggestion::new(format!("--{}", arg.get_long()?), arg.get_help()))).collect()
 }
 
-async fn values(arg: &Arg, line: &Line<'_>) -> Vec<Candidate> {
+async fn values(arg: &Arg, line: &TypedLine<'_>) -> Vec<Suggestion> {
     let fixed = arg.get_possible_values();
     if fixed.is_empty() {
         return names::of(arg, line).await;
     }
     let visible = fixed.iter().filter(|value| !value.is_hide_set());
-    visible.map(|value| Candidate::new(value.get_name(), value.get_help())).collect()
+    visible.map(|value| Suggestion::new(value.get_name(), value.get_help())).collect()
 }

@@ -9,7 +9,7 @@ use super::flags::{Arity, FLAGS, HelmFlag, Treatment};
 use crate::report::{Failure, Result};
 use crate::source::HelmArguments;
 
-pub struct Line {
+pub struct HelmLine {
     pub verb: Verb,
     /// The release, and then the chart or the revision. For `uninstall`, all are releases.
     pub operands: Vec<String>,
@@ -57,7 +57,7 @@ fn command() -> Command {
         .subcommands(Verb::ALL.map(subcommand))
 }
 
-impl Line {
+impl HelmLine {
     pub fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
         let (name, matches) = command()
             .no_binary_name(true)

@@ -5,7 +5,7 @@ mod line;
 
 use clap::Parser;
 
-pub use line::Line;
+pub use line::HelmLine;
 
 use super::context::Context;
 use super::{Cli, Command, rollback, run};
@@ -48,13 +48,13 @@ impl Verb {
     }
 }
 
-/// The command is read by [`Line`] when it comes first, so here something came before it.
+/// The command is read by [`HelmLine`] when it comes first, so here something came before it.
 pub fn misplaced() -> Failure {
     Failure::usage("no flag may come before `helm`, since only Helm's own set the connection there")
         .hint("put them after it, by Helm's names: --kube-context, --kubeconfig, -n")
 }
 
-/// Parses words that [`Line`] has made.
+/// Parses words that [`HelmLine`] has made.
 pub fn native(words: &[String]) -> Result<Cli> {
     Cli::try_parse_from([&String::new()].into_iter().chain(words)).map_err(|error| {
         let text = error.render().to_string();
@@ -62,7 +62,7 @@ pub fn native(words: &[String]) -> Result<Cli> {
     })
 }
 
-pub async fn run(cx: &Context, line: &Line) -> Result<()> {
+pub async fn run(cx: &Context, line: &HelmLine) -> Result<()> {
     helm_variables::check_driver()?;
     let names =
         if line.verb == Verb::Uninstall { &line.operands[..] } else { line.operands.get(..1).unwrap_or_default() };
@@ -79,7 +79,7 @@ pub async fn run(cx: &Context, line: &Line) -> Result<()> {
 }
 
 /// The native command, less the flags that do not depend on the release. `None` if there is nothing to do.
-fn translate(line: &Line, history: &History) -> Result<Option<Vec<String>>> {
+fn translate(line: &HelmLine, history: &History) -> Result<Option<Vec<String>>> {
     let (name, code) = (&history.id.name, history.latest().map(|latest| latest.code));
     let phase = |phase: &str| vec!["run".to_owned(), phase.to_owned(), format!("--release={name}")];
     let absent = || history.absent().with_kind(FailureKind::Failed);
@@ -113,7 +113,7 @@ fn translate(line: &Line, history: &History) -> Result<Option<Vec<String>>> {
     Ok(Some(words))
 }
 
-async fn carry_out(cx: &Context, line: &Line, words: Vec<String>) -> Result<()> {
+async fn carry_out(cx: &Context, line: &HelmLine, words: Vec<String>) -> Result<()> {
     let shown = [&words[..], &line.connection()].concat().iter().map(|word| shown(word)).collect::<Vec<_>>().join(" ");
     cx.ui.echo(&format!("kubectl lifecycle {shown}"));
     match native(&words)?.command {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::cli::context::Context;
 use crate::cli::flags::OutputFlag;
 use crate::cli::flags::fix::{self, FixFlags};
-use crate::doctor::hooks::{HookRow, State};
+use crate::doctor::hooks::{HookRow, HookState};
 use crate::doctor::{Checkup, LoadedRelease};
 use crate::plan::ResourceRef;
 use crate::plan::file::parse_duration;
@@ -62,7 +62,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let loaded = checkup.reach.release().and_then(|_| checkup.loaded_releases().next());
     let is_deleted = checkup.reach.release().is_some() && !loaded.is_some_and(LoadedRelease::is_installed);
     let is_chosen = |row: &HookRow| {
-        !only.is_empty() || row.state.is_safe() || is_deleted && (row.state != State::Data || args.flags.purge)
+        !only.is_empty() || row.state.is_safe() || is_deleted && (row.state != HookState::Data || args.flags.purge)
     };
     let has_decided =
         args.flags.yes || args.flags.dry_run.is_some() || args.output.format.is_some() || !only.is_empty();

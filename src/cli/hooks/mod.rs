@@ -19,11 +19,11 @@ Examples:
   kubectl lifecycle hooks run post-upgrade db")]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: HooksCommand,
 }
 
 #[derive(Debug, clap::Subcommand)]
-enum Command {
+enum HooksCommand {
     List(list::Args),
     Run(run::Args),
     Logs(logs::Args),
@@ -33,27 +33,29 @@ enum Command {
 impl Args {
     pub fn release(&self) -> Option<&str> {
         match &self.command {
-            Command::List(list::Args { release, .. }) | Command::Clean(clean::Args { release, .. }) => {
+            HooksCommand::List(list::Args { release, .. }) | HooksCommand::Clean(clean::Args { release, .. }) => {
                 release.as_deref()
             }
-            Command::Run(run::Args { release, .. }) | Command::Logs(logs::Args { release, .. }) => Some(release),
+            HooksCommand::Run(run::Args { release, .. }) | HooksCommand::Logs(logs::Args { release, .. }) => {
+                Some(release)
+            }
         }
     }
 
     pub fn event_format(&self) -> Option<Format> {
         match &self.command {
-            Command::Run(args) => args.flags.output.format,
-            Command::Clean(args) => args.output.format,
-            Command::List(_) | Command::Logs(_) => None,
+            HooksCommand::Run(args) => args.flags.output.format,
+            HooksCommand::Clean(args) => args.output.format,
+            HooksCommand::List(_) | HooksCommand::Logs(_) => None,
         }
     }
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     match args.command {
-        Command::List(args) => list::run(cx, args).await,
-        Command::Clean(args) => clean::run(cx, args).await,
-        Command::Run(args) => run::run(cx, args).await,
-        Command::Logs(args) => logs::run(cx, args).await,
+        HooksCommand::List(args) => list::run(cx, args).await,
+        HooksCommand::Clean(args) => clean::run(cx, args).await,
+        HooksCommand::Run(args) => run::run(cx, args).await,
+        HooksCommand::Logs(args) => logs::run(cx, args).await,
     }
 }

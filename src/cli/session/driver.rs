@@ -12,26 +12,26 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::feeds::{self, Feed, Job};
+use super::feeds::{self, ChosenAction, MessageFeed};
 use crate::cli::context::Context;
 use crate::cluster::{self, Cluster};
 use crate::doctor::Reach;
 use crate::plan::ReleaseId;
 use crate::report::{Failure, FailureKind, Result};
-use crate::ui::screen::{Command, LogSource, Message, Place, RunUpdate, Screen, Session};
+use crate::ui::screen::{FullScreen, LogSource, Message, RunUpdate, SessionCommand, SessionState, SessionTarget};
 
 /// The least time between two frames, and that between those of a spinner.
 const FRAME: Duration = Duration::from_millis(25);
 const ANIMATION: Duration = Duration::from_millis(100);
 
-enum Ending {
+enum SessionEnding {
     Quit,
     /// With the context, if it is another.
     Reconnect(Option<String>),
 }
 
 pub async fn run(cx: &Context) -> Result<()> {
-    let (mut cx, mut before) = (cx.clone(), None::<Place>);
+    let (mut cx, mut before) = (cx.clone(), None::<SessionTarget>);
     give_back_on_signals(&cx.signals.0.token);
     loop {
         // On the ordinary screen, where a credential helper can ask its questions.
@@ -41,15 +41,15 @@ pub async fn run(cx: &Context) -> Result<()> {
             return Err(failure.clone());
         }
         let place = before.take().filter(|before| before.context == place.context).unwrap_or(place);
-        let mut driver = Driver::new(&cx, Session::new(place, cx.ui.style), connection.as_ref().ok().cloned());
+        let mut driver = Driver::new(&cx, SessionState::new(place, cx.ui.style), connection.as_ref().ok().cloned());
         driver.others.push(notices.map(Message::Notice).boxed_local());
         connection.clone().err().into_iter().for_each(|failure| _ = driver.session.update(Message::Failed(failure)));
         let ending = driver.drive().await?;
         before = Some(driver.session.place().clone());
         match ending {
-            Ending::Quit => return connection.map(drop),
-            Ending::Reconnect(None) => {}
-            Ending::Reconnect(Some(context)) => {
+            SessionEnding::Quit => return connection.map(drop),
+            SessionEnding::Reconnect(None) => {}
+            SessionEnding::Reconnect(Some(context)) => {
                 cx.ui.note(format!("connecting to the context {context}"));
                 cx.connection = cx.connection.switched_to(context);
             }
@@ -57,13 +57,13 @@ pub async fn run(cx: &Context) -> Result<()> {
     }
 }
 
-async fn connect(cx: &Context, notify: UnboundedSender<String>) -> (Place, Result<Cluster>) {
-    let mut place = Place {
+async fn connect(cx: &Context, notify: UnboundedSender<String>) -> (SessionTarget, Result<Cluster>) {
+    let mut place = SessionTarget {
         context: cx.connection.context.clone().unwrap_or_default(),
         flags: cx.connection.to_repeat(),
         // If the kubeconfig cannot be read, connecting says so.
         contexts: cluster::contexts(&cx.connection).unwrap_or_default(),
-        ..Place::default()
+        ..SessionTarget::default()
     };
     let connection = async {
         let mut settings = cx.settings().await?;
@@ -85,34 +85,34 @@ fn give_back_on_signals(token: &CancellationToken) {
     let interrupted = token.clone();
     std::thread::spawn(move || {
         futures::executor::block_on(interrupted.cancelled());
-        Screen::give_back();
+        FullScreen::give_back();
     });
 }
 
 /// A feed, and what it is of.
-struct Slot<K>(Option<(K, Feed)>);
+struct Slot<K>(Option<(K, MessageFeed)>);
 
 impl<K: PartialEq> Slot<K> {
     /// Replaces the feed if something else is wanted. What the old one has not delivered goes with it.
-    fn keep(&mut self, wanted: Option<K>, start: impl FnOnce(&K) -> Feed) {
+    fn keep(&mut self, wanted: Option<K>, start: impl FnOnce(&K) -> MessageFeed) {
         if self.0.as_ref().map(|(key, _)| key) != wanted.as_ref() {
             self.0 = wanted.map(|key| (start(&key).fuse().boxed_local(), key)).map(|(feed, key)| (key, feed));
         }
     }
 
-    fn feed(&mut self) -> Option<&mut Feed> {
+    fn feed(&mut self) -> Option<&mut MessageFeed> {
         self.0.as_mut().map(|(_, feed)| feed)
     }
 }
 
 struct Driver<'a> {
     cx: &'a Context,
-    session: Session,
+    session: SessionState,
     cluster: Option<Cluster>,
     releases: Slot<Reach>,
     release: Slot<ReleaseId>,
     log: Slot<LogSource>,
-    others: futures::stream::SelectAll<Feed>,
+    others: futures::stream::SelectAll<MessageFeed>,
     wants_events: watch::Sender<bool>,
     /// What stops the action under way, and what answers it.
     run: Option<(CancellationToken, UnboundedSender<SecretString>)>,
@@ -120,18 +120,18 @@ struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    fn new(cx: &'a Context, session: Session, cluster: Option<Cluster>) -> Self {
+    fn new(cx: &'a Context, session: SessionState, cluster: Option<Cluster>) -> Self {
         let (releases, release, log) = (Slot(None), Slot(None), Slot(None));
         let (others, wants_events, run, turn) = Default::default();
         Self { cx, session, cluster, releases, release, log, others, wants_events, run, turn }
     }
 
-    async fn drive(&mut self) -> Result<Ending> {
+    async fn drive(&mut self) -> Result<SessionEnding> {
         let unusable = |error| {
             Failure::failed(format!("cannot use this terminal: {error}"))
                 .hint("set TERM=dumb to get plain menus, or use the commands in `kubectl lifecycle --help`")
         };
-        let mut screen = Screen::take().map_err(unusable)?;
+        let mut screen = FullScreen::take().map_err(unusable)?;
         let (mut input, signalled) = (pin!(screen.input()), self.cx.signals.0.token.clone());
         let (mut drawn, mut is_dirty) = (Instant::now(), true);
         loop {
@@ -196,29 +196,37 @@ impl<'a> Driver<'a> {
         });
     }
 
-    fn obey(&mut self, command: Command) -> Option<Result<Ending>> {
+    fn obey(&mut self, command: SessionCommand) -> Option<Result<SessionEnding>> {
         match command {
-            Command::Quit => return Some(Ok(Ending::Quit)),
-            Command::SwitchContext(context) if context != self.session.place().context => {
-                return Some(Ok(Ending::Reconnect(Some(context))));
+            SessionCommand::Quit => return Some(Ok(SessionEnding::Quit)),
+            SessionCommand::SwitchContext(context) if context != self.session.place().context => {
+                return Some(Ok(SessionEnding::Reconnect(Some(context))));
             }
-            Command::SwitchContext(_) | Command::Reload if self.cluster.is_none() => {
-                return Some(Ok(Ending::Reconnect(None)));
+            SessionCommand::SwitchContext(_) | SessionCommand::Reload if self.cluster.is_none() => {
+                return Some(Ok(SessionEnding::Reconnect(None)));
             }
-            Command::SwitchContext(_) | Command::Reload => (self.releases, self.release) = (Slot(None), Slot(None)),
-            Command::Interrupt => match self.run.as_ref().filter(|(token, _)| !token.is_cancelled()) {
+            SessionCommand::SwitchContext(_) | SessionCommand::Reload => {
+                (self.releases, self.release) = (Slot(None), Slot(None))
+            }
+            SessionCommand::Interrupt => match self.run.as_ref().filter(|(token, _)| !token.is_cancelled()) {
                 Some((token, _)) => token.cancel(),
                 None => return Some(Err(interrupted())),
             },
-            Command::Answer(answer) => _ = self.run.as_ref()?.1.unbounded_send(answer),
-            Command::ListNamespaces => self.others.push(feeds::namespaces(self.cluster.clone()?)),
-            Command::Perform { action, subject, resumes } => {
+            SessionCommand::Answer(answer) => _ = self.run.as_ref()?.1.unbounded_send(answer),
+            SessionCommand::ListNamespaces => self.others.push(feeds::namespaces(self.cluster.clone()?)),
+            SessionCommand::Perform { action, subject, resumes } => {
                 // A signal stops the run too, but Ctrl-C stops the run alone.
                 let (mut interrupt, (answer, answers)) = (self.cx.signals.0.clone(), mpsc::unbounded());
                 interrupt.token = interrupt.token.child_token();
                 self.run = Some((interrupt.token.clone(), answer));
-                let job =
-                    Job { action, subject, resumes, flags: self.session.place().flags.clone(), interrupt, answers };
+                let job = ChosenAction {
+                    action,
+                    subject,
+                    resumes,
+                    flags: self.session.place().flags.clone(),
+                    interrupt,
+                    answers,
+                };
                 self.others.push(feeds::run(self.cluster.clone()?, job, self.cx.ui.style));
             }
         }
@@ -226,8 +234,8 @@ impl<'a> Driver<'a> {
     }
 
     /// The screen is gone. A run under way still gets to record where it stood, and to release its lock.
-    async fn wind_down(&mut self, reason: Failure) -> Result<Ending> {
-        Screen::give_back();
+    async fn wind_down(&mut self, reason: Failure) -> Result<SessionEnding> {
+        FullScreen::give_back();
         let Some((token, _answers)) = self.run.take() else { return Err(reason) };
         token.cancel();
         loop {

@@ -17,14 +17,14 @@ use crate::manifest::{Kind, Mask};
 use crate::plan::ReleaseId;
 use crate::release::History;
 use crate::ui::Style;
-use crate::ui::screen::{Action, LogSource, LogUpdate, Message, Relay, RunUpdate};
+use crate::ui::screen::{LogSource, LogUpdate, Message, Relay, RunUpdate, SessionAction};
 use crate::workflow::{Interrupt, Workflow};
 
 /// How much of a log is read when it is opened.
 const LOG_LINES: usize = 2000;
 const LOG_RETRY: std::time::Duration = std::time::Duration::from_secs(2);
 
-pub type Feed = LocalBoxStream<'static, Message>;
+pub type MessageFeed = LocalBoxStream<'static, Message>;
 
 /// What `work` sends, for as long as it runs.
 fn sent_by<T: 'static, F: Future<Output = ()> + 'static>(
@@ -34,7 +34,7 @@ fn sent_by<T: 'static, F: Future<Output = ()> + 'static>(
     stream::select(receiver, work(sender).into_stream().filter_map(async |()| None)).boxed_local()
 }
 
-pub fn releases(cluster: Cluster, reach: Reach) -> Feed {
+pub fn releases(cluster: Cluster, reach: Reach) -> MessageFeed {
     sent_by(async move |out| {
         let send = |message| _ = out.unbounded_send(message);
         let mut live = LiveCheckup::new(&cluster, reach.clone());
@@ -66,7 +66,7 @@ pub fn releases(cluster: Cluster, reach: Reach) -> Feed {
 }
 
 /// The events take a list each time, and so are read only while they are wanted.
-pub fn release(cluster: Cluster, id: ReleaseId, mut wants_events: watch::Receiver<bool>) -> Feed {
+pub fn release(cluster: Cluster, id: ReleaseId, mut wants_events: watch::Receiver<bool>) -> MessageFeed {
     sent_by(async move |out| {
         let send = |message| _ = out.unbounded_send(message);
         let mut live = LiveCheckup::new(&cluster, Reach::Release(id.clone()));
@@ -95,7 +95,7 @@ pub fn release(cluster: Cluster, id: ReleaseId, mut wants_events: watch::Receive
     })
 }
 
-pub fn log(cluster: Cluster, source: LogSource, mask: Mask) -> Feed {
+pub fn log(cluster: Cluster, source: LogSource, mask: Mask) -> MessageFeed {
     let updates =
         sent_by(async move |out| {
             let send = |update| _ = out.unbounded_send(update);
@@ -122,7 +122,7 @@ pub fn log(cluster: Cluster, source: LogSource, mask: Mask) -> Feed {
     updates.map(Message::Log).boxed_local()
 }
 
-pub fn namespaces(cluster: Cluster) -> Feed {
+pub fn namespaces(cluster: Cluster) -> MessageFeed {
     let names = async move {
         let listed = cluster.list(&cluster.scope(Kind::Namespace, None)?.metadata_only()).await?;
         Ok(listed.iter().map(|namespace| namespace.name().to_owned()).collect())
@@ -130,8 +130,8 @@ pub fn namespaces(cluster: Cluster) -> Feed {
     names.map(Message::Namespaces).into_stream().boxed_local()
 }
 
-pub struct Job {
-    pub action: Action,
+pub struct ChosenAction {
+    pub action: SessionAction,
     pub subject: Reach,
     pub resumes: bool,
     pub flags: String,
@@ -139,9 +139,9 @@ pub struct Job {
     pub answers: mpsc::UnboundedReceiver<SecretString>,
 }
 
-pub fn run(cluster: Cluster, job: Job, style: Style) -> Feed {
+pub fn run(cluster: Cluster, job: ChosenAction, style: Style) -> MessageFeed {
     let updates = sent_by(async move |out| {
-        let Job { action, subject, resumes, flags, interrupt, answers } = job;
+        let ChosenAction { action, subject, resumes, flags, interrupt, answers } = job;
         let relay = Relay::new(out.clone(), answers, style);
         let workflow = Workflow { progress: relay.progress(), user: &relay, interrupt: &interrupt };
         // Kinds may have come and gone since the session began, and a command would see that.

@@ -11,7 +11,7 @@ use crate::engine::Options;
 use crate::plan::{Derivation, Phase};
 use crate::report::{Failure, Result};
 use crate::source::Located;
-use crate::ui::screen::Action;
+use crate::ui::screen::SessionAction;
 use crate::workflow::{Ask, Job, Part, Run, Workflow, target};
 
 /// A key is easier to hit by mistake than a command is to type, so even a change that destroys nothing is asked about.
@@ -22,7 +22,7 @@ pub fn by_key(resume: bool) -> (Options, Ask) {
 pub async fn perform(
     workflow: &Workflow<'_>,
     cluster: &Cluster,
-    action: &Action,
+    action: &SessionAction,
     subject: &Reach,
     (options, ask): (Options, Ask),
     flags: &str,
@@ -35,19 +35,19 @@ pub async fn perform(
         Ok::<_, Failure>(release)
     };
     let (phase, release, job) = match action {
-        Action::Fix(offer) => return fix(workflow, cluster, subject, (&offer.0, &offer.1)).await,
-        Action::CleanHooks => return clean_hooks(workflow, cluster, subject).await,
-        Action::Report(file) => return save_report(workflow, cluster, subject, file, flags).await,
-        Action::Unlock => {
+        SessionAction::Fix(offer) => return fix(workflow, cluster, subject, (&offer.0, &offer.1)).await,
+        SessionAction::CleanHooks => return clean_hooks(workflow, cluster, subject).await,
+        SessionAction::Report(file) => return save_report(workflow, cluster, subject, file, flags).await,
+        SessionAction::Unlock => {
             if let Some(history) = workflow.unlock(cluster, announced(Remedy::Unlock.name())?, options, ask).await? {
                 workflow.events().note(format!("{} is not locked. Nothing was changed.", history.id.name));
             }
             return Ok(());
         }
-        Action::RollBack(revision) => {
+        SessionAction::RollBack(revision) => {
             (Phase::ROLLBACK, announced(Phase::ROLLBACK)?, Job::roll_back(*revision, Derivation::default()))
         }
-        Action::Phase(phase) => {
+        SessionAction::Phase(phase) => {
             let release = announced(phase)?;
             let located = Rc::new(Located::stored(release.clone()));
             (phase.as_str(), release, Job::Source { located, phase: Some(phase.clone()) })

@@ -10,7 +10,7 @@ use crate::report::Result;
 use crate::ui::{self, Menu};
 
 #[derive(Clone)]
-enum Choice {
+enum ListChoice {
     Context,
     Namespace,
     Open(Reach),
@@ -30,20 +30,21 @@ pub async fn run(cx: &Context) -> Result<()> {
             }
             Err(failure) => {
                 cx.show_failure(failure);
-                let menu = Menu::new("Not connected").add("Quit", Choice::Quit).add("Try again", Choice::Refresh);
-                cx.ui.choose(menu.add("Switch context", Choice::Context)).await?
+                let menu =
+                    Menu::new("Not connected").add("Quit", ListChoice::Quit).add("Try again", ListChoice::Refresh);
+                cx.ui.choose(menu.add("Switch context", ListChoice::Context)).await?
             }
         };
         match (choice, &connection) {
-            (None | Some(Choice::Quit), _) => return connection.map(drop),
-            (Some(Choice::Open(reach)), Ok(cluster)) => shown(&cx, release::visit(&cx, cluster, reach).await)?,
-            (Some(Choice::Context), _) => {
+            (None | Some(ListChoice::Quit), _) => return connection.map(drop),
+            (Some(ListChoice::Open(reach)), Ok(cluster)) => shown(&cx, release::visit(&cx, cluster, reach).await)?,
+            (Some(ListChoice::Context), _) => {
                 if let Some(context) = choose_context(&cx).await? {
                     cx.connection = cx.connection.switched_to(context);
                     connection = cx.connect().await;
                 }
             }
-            (Some(Choice::Namespace), Ok(cluster)) => {
+            (Some(ListChoice::Namespace), Ok(cluster)) => {
                 if let Some(namespace) = choose_namespace(&cx, cluster).await? {
                     is_everywhere = namespace.is_none();
                     cx.connection.namespace = namespace.or(cx.connection.namespace);
@@ -54,7 +55,7 @@ pub async fn run(cx: &Context) -> Result<()> {
     }
 }
 
-async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Result<Option<Choice>> {
+async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Result<Option<ListChoice>> {
     let endpoint = cluster.endpoint();
     let namespace = cx.connection.namespace.as_ref().unwrap_or(&endpoint.namespace);
     let reach = if is_everywhere { Reach::Cluster } else { Reach::Namespace(namespace.clone()) };
@@ -78,22 +79,22 @@ async fn releases(cx: &Context, cluster: &Cluster, is_everywhere: bool) -> Resul
     }
 
     let mut menu = Menu::new("Release")
-        .add(format!("  Switch context ({})", endpoint.context), Choice::Context)
-        .add(format!("  Switch namespace ({place})"), Choice::Namespace);
+        .add(format!("  Switch context ({})", endpoint.context), ListChoice::Context)
+        .add(format!("  Switch namespace ({place})"), ListChoice::Namespace);
     let unowned: Vec<_> = found.iter().filter(|one| one.release.is_none()).collect();
-    let others = (ui::unowned_choice(&unowned, &reach), Choice::Open(reach.clone()));
+    let others = (ui::unowned_choice(&unowned, &reach), ListChoice::Open(reach.clone()));
     let rows = ui::release_choices(&checkup, &releases, is_everywhere);
     let mut entries: Vec<_> = rows
         .into_iter()
         .zip(&releases)
-        .map(|(row, (id, _))| (row, Choice::Open(Reach::Release((*id).clone()))))
+        .map(|(row, (id, _))| (row, ListChoice::Open(Reach::Release((*id).clone()))))
         .collect();
     let with_problems = releases.iter().take_while(|(_, most_severe)| most_severe.is_some()).count();
     entries.insert(if unowned.is_empty() { entries.len() } else { with_problems }, others);
     for (row, choice) in entries {
         menu = menu.add(row, choice);
     }
-    cx.ui.choose(menu.add("  Refresh", Choice::Refresh).add("  Quit", Choice::Quit)).await
+    cx.ui.choose(menu.add("  Refresh", ListChoice::Refresh).add("  Quit", ListChoice::Quit)).await
 }
 
 async fn choose_context(cx: &Context) -> Result<Option<String>> {

@@ -8,12 +8,12 @@ use crate::cli::{doctor, hooks, status};
 use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Reach, diagnose};
 use crate::report::{Failure, Result};
-use crate::ui::screen::Action;
+use crate::ui::screen::SessionAction;
 use crate::ui::{self, Menu};
 
 #[derive(Clone)]
-enum Choice<'a> {
-    Do(Action),
+enum ReleaseChoice<'a> {
+    Do(SessionAction),
     Findings,
     Hooks,
     Status(&'a LoadedRelease),
@@ -40,12 +40,12 @@ pub async fn visit(cx: &Context, cluster: &Cluster, reach: Reach) -> Result<()> 
         let Some(choice) = cx.ui.choose(menu(&checkup, &found)).await? else { return Ok(()) };
         let outcome = act(cx, cluster, &checkup, choice.clone()).await;
         // After a failure its message is what should stay in view.
-        tells_findings = outcome.is_ok() && matches!(choice, Choice::Do(_) | Choice::Findings);
+        tells_findings = outcome.is_ok() && matches!(choice, ReleaseChoice::Do(_) | ReleaseChoice::Findings);
         shown(cx, outcome)?;
     }
 }
 
-fn menu<'a>(checkup: &'a Checkup, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
+fn menu<'a>(checkup: &'a Checkup, found: &'a [Diagnosis]) -> Menu<ReleaseChoice<'a>> {
     let loaded = checkup.reach.release().and_then(|_| checkup.loaded_releases().next());
     let title = loaded.map_or_else(
         || checkup.reach.to_string(),
@@ -59,57 +59,59 @@ fn menu<'a>(checkup: &'a Checkup, found: &'a [Diagnosis]) -> Menu<Choice<'a>> {
             )
         },
     );
-    let fixes = Action::fixes(found).into_iter();
-    let mut menu = fixes.fold(Menu::with_back(title), |menu, fix| menu.add(fix.title(), Choice::Do(fix)));
-    menu = menu.add("Findings", Choice::Findings);
+    let fixes = SessionAction::fixes(found).into_iter();
+    let mut menu = fixes.fold(Menu::with_back(title), |menu, fix| menu.add(fix.title(), ReleaseChoice::Do(fix)));
+    menu = menu.add("Findings", ReleaseChoice::Findings);
     if let Some(loaded) = loaded {
-        menu = menu.add("Status", Choice::Status(loaded)).add("History", Choice::History(loaded));
-        menu = menu.add("Logs", Choice::Logs(loaded)).add("Events", Choice::Events(loaded));
+        menu = menu.add("Status", ReleaseChoice::Status(loaded)).add("History", ReleaseChoice::History(loaded));
+        menu = menu.add("Logs", ReleaseChoice::Logs(loaded)).add("Events", ReleaseChoice::Events(loaded));
     }
-    menu = menu.add("Hooks", Choice::Hooks).add("Clean up hooks", Choice::Do(Action::CleanHooks));
+    menu = menu.add("Hooks", ReleaseChoice::Hooks).add("Clean up hooks", ReleaseChoice::Do(SessionAction::CleanHooks));
     match loaded {
-        Some(loaded) => {
-            menu.add("Run a phase", Choice::Phases(loaded)).add("Roll back to a revision", Choice::RollBack(loaded))
-        }
+        Some(loaded) => menu
+            .add("Run a phase", ReleaseChoice::Phases(loaded))
+            .add("Roll back to a revision", ReleaseChoice::RollBack(loaded)),
         None => menu,
     }
 }
 
-async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Choice<'_>) -> Result<()> {
+async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: ReleaseChoice<'_>) -> Result<()> {
     match choice {
-        Choice::Findings => {}
-        Choice::Do(action) => carry_out(cx, cluster, &checkup.reach, Some(action)).await?,
-        Choice::Hooks => {
+        ReleaseChoice::Findings => {}
+        ReleaseChoice::Do(action) => carry_out(cx, cluster, &checkup.reach, Some(action)).await?,
+        ReleaseChoice::Hooks => {
             echo(cx, &checkup.reach.command("hooks list"));
             hooks::list::show(cx, checkup, OutputFlag::default());
         }
-        Choice::Status(loaded) => {
+        ReleaseChoice::Status(loaded) => {
             echo(cx, &loaded.id().command("status"));
             status::show(cx, cluster, loaded.id(), OutputFlag::default(), false).await?;
         }
-        Choice::History(loaded) => {
+        ReleaseChoice::History(loaded) => {
             echo(cx, &loaded.id().command("history"));
             cx.ui.print(&ui::history(&loaded.history.rows(), cx.ui.style));
         }
-        Choice::Logs(loaded) => inspect::logs(cx, cluster, checkup, loaded).await?,
-        Choice::Events(loaded) => inspect::events(cx, cluster, checkup, loaded).await?,
-        Choice::Phases(loaded) => {
-            let phases = Action::phases(&loaded.history).into_iter();
+        ReleaseChoice::Logs(loaded) => inspect::logs(cx, cluster, checkup, loaded).await?,
+        ReleaseChoice::Events(loaded) => inspect::events(cx, cluster, checkup, loaded).await?,
+        ReleaseChoice::Phases(loaded) => {
+            let phases = SessionAction::phases(&loaded.history).into_iter();
             let menu = phases.fold(Menu::with_back("Phase"), |menu, phase| menu.add(phase.title(), phase));
             carry_out(cx, cluster, &checkup.reach, cx.ui.choose(menu).await?).await?;
         }
-        Choice::RollBack(loaded) => carry_out(cx, cluster, &checkup.reach, choose_rollback(cx, loaded).await?).await?,
+        ReleaseChoice::RollBack(loaded) => {
+            carry_out(cx, cluster, &checkup.reach, choose_rollback(cx, loaded).await?).await?
+        }
     }
     Ok(())
 }
 
-async fn carry_out(cx: &Context, cluster: &Cluster, subject: &Reach, chosen: Option<Action>) -> Result<()> {
+async fn carry_out(cx: &Context, cluster: &Cluster, subject: &Reach, chosen: Option<SessionAction>) -> Result<()> {
     let (Some(action), flags) = (chosen, cx.connection.to_repeat()) else { return Ok(()) };
     cx.ui.echo(&action.command(subject, &flags));
     perform(&cx.workflow(), cluster, &action, subject, by_key(false), &flags).await
 }
 
-async fn choose_rollback(cx: &Context, loaded: &LoadedRelease) -> Result<Option<Action>> {
+async fn choose_rollback(cx: &Context, loaded: &LoadedRelease) -> Result<Option<SessionAction>> {
     let (release, history) = (loaded.id(), &loaded.history);
     let rows: Vec<_> = history.rows().into_iter().rev().skip(usize::from(loaded.is_installed())).collect();
     if rows.is_empty() {
@@ -118,5 +120,5 @@ async fn choose_rollback(cx: &Context, loaded: &LoadedRelease) -> Result<Option<
     }
     let choices = ui::revision_choices(&rows).into_iter().zip(&rows);
     let menu = choices.fold(Menu::with_back("Revision"), |menu, (text, row)| menu.add(text, row.revision));
-    Ok(cx.ui.choose(menu).await?.map(|revision| Action::RollBack(Some(revision))))
+    Ok(cx.ui.choose(menu).await?.map(|revision| SessionAction::RollBack(Some(revision))))
 }

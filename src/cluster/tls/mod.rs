@@ -22,12 +22,12 @@ pub enum Trust {
 }
 
 /// A client certificate and its key, as PEM.
-pub struct Identity {
+pub struct ClientIdentity {
     pub chain: Vec<u8>,
     pub key: Vec<u8>,
 }
 
-pub fn config(trust: &Trust, identity: Option<Identity>) -> Result<ClientConfig, String> {
+pub fn config(trust: &Trust, identity: Option<ClientIdentity>) -> Result<ClientConfig, String> {
     #[expect(deprecated, reason = "it lacks post-quantum key exchange, which no API server requires")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let roots = match trust {
@@ -51,7 +51,7 @@ fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, 
     if found.is_empty() { Err(format!("the {what} holds no certificate in PEM form")) } else { Ok(found) }
 }
 
-impl Identity {
+impl ClientIdentity {
     /// rustls's own check that the two belong together cannot read a version 1 certificate.
     fn resolver(&self, provider: &CryptoProvider) -> Result<SingleCertAndKey, String> {
         let chain = certificates(&self.chain, "client certificate")?;

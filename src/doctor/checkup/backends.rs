@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::Checkup;
-use crate::cluster::{Cluster, Scope};
+use crate::cluster::{Cluster, ListScope};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector};
 use crate::report::Result;
 use crate::snapshot::{ClusterSnapshot, Read};
@@ -49,9 +49,11 @@ impl Checkup {
 
 /// `None` if it answers, or if that is not known. The failed reads are reported with the others.
 pub fn fault_of(snapshot: &ClusterSnapshot, id: &ObjectId) -> Option<&'static str> {
-    let slices =
-        Scope::new(snapshot.catalog().preferred("discovery.k8s.io", "EndpointSlice").ok()?, id.namespace.as_deref())
-            .labelled(Selector::equal("kubernetes.io/service-name", &id.name).validated().ok());
+    let slices = ListScope::new(
+        snapshot.catalog().preferred("discovery.k8s.io", "EndpointSlice").ok()?,
+        id.namespace.as_deref(),
+    )
+    .labelled(Selector::equal("kubernetes.io/service-name", &id.name).validated().ok());
     let (Read::Known(service), Read::Known(slices)) = (snapshot.get(id), snapshot.list(&slices)) else { return None };
     let mut endpoints = slices.iter().flat_map(|slice| slice.items("endpoints"));
     match service {

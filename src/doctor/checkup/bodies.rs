@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::{Checkup, LoadedRelease, Reach, WORKLOADS};
-use crate::cluster::{Cluster, Scope};
+use crate::cluster::{Cluster, ListScope};
 use crate::doctor::edits::{is_compared, may_be_edited};
 use crate::health::has_readiness;
-use crate::lint::wiring::{self, Pods, ObjectPresence};
+use crate::lint::wiring::{self, ObjectPresence, Pods};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
 use crate::release::History;
 use crate::report::Result;
@@ -32,18 +32,19 @@ impl Checkup {
     }
 
     /// One list for each recorded kind and store.
-    pub(super) fn body_scopes(&self) -> Vec<Scope> {
+    pub(super) fn body_scopes(&self) -> Vec<ListScope> {
         let installed = self.loaded_releases().filter(|loaded| loaded.is_installed());
         let scopes = installed.flat_map(|loaded| loaded.objects.iter().filter_map(|one| self.body_scope(loaded, one)));
         scopes.unique().collect()
     }
 
     /// Workloads are listed whole, and what else has a status is read by name in any case.
-    fn body_scope(&self, loaded: &LoadedRelease, manifest: &Object) -> Option<Scope> {
+    fn body_scope(&self, loaded: &LoadedRelease, manifest: &Object) -> Option<ListScope> {
         if !self.lists_bodies() || WORKLOADS.contains(&manifest.kind()) || has_readiness(manifest) {
             return None;
         }
-        let scope = Scope::new(self.snapshot.catalog().exact(manifest).ok()?, None).labelled(ownership_label(loaded));
+        let scope =
+            ListScope::new(self.snapshot.catalog().exact(manifest).ok()?, None).labelled(ownership_label(loaded));
         Some(if manifest.kind() == Kind::Secret { scope.field("type", "!=", keys::RECORD_TYPE) } else { scope })
     }
 
@@ -88,7 +89,9 @@ impl Checkup {
             Some(live) if is_read => ObjectPresence::Found(live.clone()),
             None if is_read => ObjectPresence::Absent,
             // Without its CRD, something else is meant to serve it, if anything is.
-            _ if id.kind.starts_with("Gateway") && self.snapshot.catalog().serving(id).is_err() => ObjectPresence::Unknown,
+            _ if id.kind.starts_with("Gateway") && self.snapshot.catalog().serving(id).is_err() => {
+                ObjectPresence::Unknown
+            }
             _ => match self.snapshot.get(id) {
                 Read::Known(Some(live)) => ObjectPresence::Found(live),
                 Read::Known(None) => ObjectPresence::Absent,

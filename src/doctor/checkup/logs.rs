@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{Checkup, LoadedRelease};
+use crate::cluster::ApiVerb;
 use crate::cluster::Cluster;
-use crate::cluster::Verb;
 use crate::health::{ContainerRef, State};
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, needs};
 use crate::snapshot::{Place, Reason, Subject, Unknown};
@@ -48,7 +48,7 @@ impl Checkup {
                 Ok(lines) => _ = self.logs.insert(id, lines),
                 Err(error) if error.is_forbidden() => {
                     let subject = Subject {
-                        verb: Verb::Get,
+                        verb: ApiVerb::Get,
                         kind: Kind::Other,
                         resource: "pods/log".into(),
                         place: Place::Namespace(source.namespace),

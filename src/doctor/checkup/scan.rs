@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Checkup;
 use super::bodies::is_worth_keeping;
 use super::examine::CLUSTER_KINDS;
-use crate::cluster::{Cluster, Scope};
+use crate::cluster::{Cluster, ListScope};
 use crate::health;
 use crate::manifest::uses::service_accounts_of;
 use crate::manifest::{Kind, Object};
@@ -41,9 +41,9 @@ impl Checkup {
         let kinds = self.snapshot.catalog().listable().into_iter().filter(|resource| resource.kind != "Endpoints");
         // What the rules need in full is listed so at once, which saves both the metadata and two rounds.
         let is_whole =
-            |scope: &Scope| WORKLOADS.iter().chain(&CLUSTER_KINDS).any(|kind| *kind == scope.resource.known_kind());
+            |scope: &ListScope| WORKLOADS.iter().chain(&CLUSTER_KINDS).any(|kind| *kind == scope.resource.known_kind());
         let (whole, brief): (Vec<_>, Vec<_>) = kinds
-            .map(|kind| Scope::new(kind, self.reach.namespace()))
+            .map(|kind| ListScope::new(kind, self.reach.namespace()))
             .partition(|scope| self.is_examined && is_whole(scope));
         let manifests: HashMap<_, _> = self.listed_manifests().map(|one| (one.id(), one.clone())).collect();
         let has_news =

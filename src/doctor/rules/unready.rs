@@ -54,7 +54,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Optio
         State::Failing | State::Failed => Severity::Error,
         State::Blocked if live.kind().has_pods() && !live.flag("spec.suspend") => Severity::Error,
         // Its operator reports a fault.
-        State::Blocked if health.rule != health::Rule::BuiltIn => Severity::Error,
+        State::Blocked if health.rule != health::ReadinessRule::BuiltIn => Severity::Error,
         _ if live.kind().is_workload() && around.pods.iter().any(is_overdue) => Severity::Error,
         _ => Severity::Warning,
     };

@@ -1,7 +1,7 @@
 //! Deletes in reverse tiers, each awaited with its pods before the next.
 
 use super::volumes;
-use crate::cluster::{ApiError, Deletion, Propagation};
+use crate::cluster::{ApiError, DeleteOutcome, Propagation};
 use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::recheck::{self, PlannedDeletion};
@@ -66,7 +66,7 @@ async fn locate(run: &StepContext<'_>, cleared: &Cleared) -> Result<Option<Plann
 /// Deletes the objects at once, and waits until they and their pods are gone.
 async fn remove(run: &StepContext<'_>, planned: &[PlannedDeletion]) -> Result<()> {
     let outcomes = run.cluster.try_each(planned, |one| delete_one(run, one)).await?;
-    let pending = planned.iter().zip(outcomes).filter(|(_, outcome)| *outcome == Deletion::Pending);
+    let pending = planned.iter().zip(outcomes).filter(|(_, outcome)| *outcome == DeleteOutcome::Pending);
     let pending: Vec<_> = pending.map(|(one, _)| one.live.clone()).collect();
     let may_have_pods = |live: &Object| {
         let is_idle = live.int("spec.replicas") == Some(0) && live.int("status.replicas").unwrap_or(0) == 0;
@@ -84,10 +84,10 @@ async fn remove(run: &StepContext<'_>, planned: &[PlannedDeletion]) -> Result<()
 async fn delete_one(
     run: &StepContext<'_>,
     PlannedDeletion { cleared, live, .. }: &PlannedDeletion,
-) -> Result<Deletion> {
+) -> Result<DeleteOutcome> {
     let deleted = run.cluster.writer(cleared).delete(&live.id(), live.uid(), propagation_of(cleared)).await;
     match deleted.map_err(|error| failure(run, cleared, error))? {
-        Deletion::Replaced => Err(Failure::failed(format!(
+        DeleteOutcome::Replaced => Err(Failure::failed(format!(
             "{} was replaced since the preview, so it was not deleted",
             run.shown(&live.id())
         ))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use secrecy::SecretString;
 
 use super::previewer::Previewer;
-use crate::cluster::Verb;
+use crate::cluster::ApiVerb;
 use crate::engine::summary::{ChangeKind, Changed};
 use crate::engine::work::{Course, Fill, Work};
 use crate::guard::{Change, Operation};
@@ -32,10 +32,10 @@ pub async fn resolve(cx: &mut Previewer<'_>, wanted: &Credentials) -> Result<Cou
             .clear(Change { id: secret.clone(), live: live.clone(), operation: Operation::FillSecret { generated } })
             .await?;
         if cx.snapshot.is_unreadable(secret) {
-            cx.need(Verb::Get, secret);
+            cx.need(ApiVerb::Get, secret);
         }
         if !values.is_empty() {
-            cx.need(if live.is_some() { Verb::Patch } else { Verb::Create }, secret);
+            cx.need(if live.is_some() { ApiVerb::Patch } else { ApiVerb::Create }, secret);
             let mut after = live.clone().unwrap_or_else(|| Object::stub(secret));
             values.keys().for_each(|key| after.set(&["data", key], ""));
             let kind = if live.is_some() { ChangeKind::Update } else { ChangeKind::Create };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::previewer::Previewer;
 use super::proposals::{self, Proposal};
 use super::{release_data, repair, targets};
-use crate::cluster::Verb;
+use crate::cluster::ApiVerb;
 use crate::engine::work::{Course, Work, delete_mode_of};
 use crate::guard::{self, Cause, Change, Cleared, DeleteMode, Safeguard, flags};
 use crate::manifest::{Kind, Object, ObjectId, keys};
@@ -76,7 +76,7 @@ async fn settle(
     let is_missed = |change: &&Change| {
         change.as_delete().is_some_and(|delete| delete.unread.is_some() && delete.cause != Cause::LeftoverHook)
     };
-    proposal.changes.iter().filter(is_missed).for_each(|change| cx.need(Verb::Get, &change.id));
+    proposal.changes.iter().filter(is_missed).for_each(|change| cx.need(ApiVerb::Get, &change.id));
 
     let mut going: Vec<_> = cx.clear_all(&proposal.changes).await?.into_iter().flatten().collect();
     going.iter().for_each(|deletion| cx.list_removal(deletion, reasons.remove(deletion.id())));
@@ -95,13 +95,13 @@ async fn settle(
 pub fn note_needs(cx: &mut Previewer<'_>, deletion: &Cleared) {
     let only_patches =
         matches!(delete_mode_of(deletion), Some(DeleteMode::Reclaiming | DeleteMode::DroppingFinalizers(_)));
-    cx.need(if only_patches { Verb::Patch } else { Verb::Delete }, deletion.id());
+    cx.need(if only_patches { ApiVerb::Patch } else { ApiVerb::Delete }, deletion.id());
     if deletion.has(&Safeguard::RetainPvcs) {
-        cx.need(Verb::Patch, deletion.id());
+        cx.need(ApiVerb::Patch, deletion.id());
     }
     for pv in deletion.unprotected_pvs().filter(|_| deletion.id().known_kind() == Kind::PersistentVolumeClaim) {
         if matches!(cx.snapshot.get(pv), Read::Known(Some(live)) if live.annotation(keys::RECLAIM_POLICY).is_some()) {
-            cx.need(Verb::Patch, pv);
+            cx.need(ApiVerb::Patch, pv);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::previewer::Previewer;
 use super::{apply, credentials, delete, exec, hooks, repair, rollout, targets, wait};
-use crate::cluster::Verb;
+use crate::cluster::ApiVerb;
 use crate::engine::work::{Course, Work};
 use crate::guard::{Change, Operation, Safeguard};
 use crate::manifest::{Kind, Object, ObjectId};
@@ -64,7 +64,7 @@ fn program(cx: &mut Previewer<'_>, program: &Executable) -> Work {
 async fn protect(cx: &mut Previewer<'_>, pvcs: &[ObjectId]) -> Result<Work> {
     cx.read(&pvcs.iter().map(Object::stub).collect::<Vec<_>>()).await?;
     for pvc in pvcs {
-        [Verb::Patch, Verb::List].into_iter().for_each(|verb| cx.need(verb, pvc));
+        [ApiVerb::Patch, ApiVerb::List].into_iter().for_each(|verb| cx.need(verb, pvc));
         let may_make_it = |object: &Object| object.pvc_ordinal(&pvc.name).is_some() || object.is_custom();
         let may_come = || cx.projection.has_run_code || cx.projection.applied().values().any(may_make_it);
         if !cx.will_exist(pvc) && !may_come() && !cx.snapshot.is_unreadable(pvc) {
@@ -82,7 +82,7 @@ async fn protect(cx: &mut Previewer<'_>, pvcs: &[ObjectId]) -> Result<Work> {
     let changes: Vec<_> = pvcs.iter().map(change).collect();
     let cleared: Vec<_> = cx.clear_all(&changes).await?.into_iter().flatten().collect();
     if cleared.iter().any(|pvc| pvc.has(&Safeguard::RetainPv)) {
-        [Verb::Get, Verb::Patch].into_iter().for_each(|verb| cx.need(verb, &Kind::PersistentVolume.global("")));
+        [ApiVerb::Get, ApiVerb::Patch].into_iter().for_each(|verb| cx.need(verb, &Kind::PersistentVolume.global("")));
     }
     Ok(Work::Protect(cleared))
 }

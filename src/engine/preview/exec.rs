@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::previewer::Previewer;
 use super::targets;
-use crate::cluster::Verb;
+use crate::cluster::ApiVerb;
 use crate::engine::work::{Course, Work};
 use crate::guard::{Change, Cleared, Operation};
 use crate::manifest::{Fields, Kind, Object};
@@ -23,9 +23,9 @@ pub async fn resolve(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Course> {
     }
     let named = targets.objects.iter().filter_map(Object::namespace);
     for namespace in named.chain(targets.queries.iter().filter_map(|query| query.namespace.as_deref())) {
-        cx.need(Verb::List, &Kind::Pod.named(namespace, ""));
+        cx.need(ApiVerb::List, &Kind::Pod.named(namespace, ""));
         // A WebSocket opens with a GET, and newer servers ask for `create` as well.
-        for verb in [Verb::Get, Verb::Create] {
+        for verb in [ApiVerb::Get, ApiVerb::Create] {
             cx.need_on(verb, &Kind::Pod.named(namespace, ""), "exec");
         }
     }
@@ -49,7 +49,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Course> {
 async fn clear_rotation(cx: &mut Previewer<'_>, rotation: &Rotation) -> Result<Option<Cleared>> {
     let Rotation { secret, key } = rotation;
     cx.read(&[Object::stub(secret)]).await?;
-    [Verb::Get, Verb::Patch].into_iter().for_each(|verb| cx.need(verb, secret));
+    [ApiVerb::Get, ApiVerb::Patch].into_iter().for_each(|verb| cx.need(verb, secret));
     let (live, shown) = (cx.live(secret).cloned(), cx.shown(secret));
     let may_come = cx.projection.has_run_code
         || cx.snapshot.is_unreadable(secret)

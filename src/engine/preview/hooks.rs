@@ -2,7 +2,7 @@
 
 use super::delete::note_needs;
 use super::previewer::Previewer;
-use crate::cluster::{ApplyOptions, Verb};
+use crate::cluster::{ApiVerb, ApplyOptions};
 use crate::engine::options::DryRun;
 use crate::engine::work::{Course, HookSet, Launch, Work};
 use crate::guard::{Apply, Cause, Change, Cleared, Delete, DeleteMode, Operation, Ruling};
@@ -78,9 +78,9 @@ async fn launch(cx: &mut Previewer<'_>, hook: Hook) -> Result<Option<Launch>> {
         warn_of_interruption(cx, live);
     }
     cx.list_along(&cleared);
-    cx.need(Verb::Create, &id);
+    cx.need(ApiVerb::Create, &id);
     if kind.has_pods() {
-        cx.need(Verb::List, &id);
+        cx.need(ApiVerb::List, &id);
     }
     if !manifest.has_generated_name() {
         cx.projection.leave_hook(manifest);

@@ -37,7 +37,7 @@ use super::event::Events;
 use super::request::{Keeping, Request};
 use super::summary::Summary;
 use super::work::{Namespace, Rollout, Sending, Task, Write};
-use crate::cluster::{Cluster, Verb};
+use crate::cluster::{ApiVerb, Cluster};
 use crate::guard::{self, Change, Cleared, Judgement, Operation, Safeguard};
 use crate::manifest::{Kind, Mask, Object, ObjectId};
 use crate::plan::{Intent, Targets};
@@ -263,7 +263,7 @@ async fn settle_namespace(cx: &mut Previewer<'_>, exists: bool) -> Result<Namesp
             // A missing namespace may well be the cause of the other refusals, so it is told first.
             cx.report.refusals.extend(earlier);
             cleared.map_or(Namespace::Absent, |cleared| {
-                cx.need(Verb::Patch, cleared.id());
+                cx.need(ApiVerb::Patch, cleared.id());
                 Namespace::ToCreate(Box::new(Write::new(cleared, Sending::new(made, cx.manager()))))
             })
         }

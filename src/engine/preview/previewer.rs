@@ -1,7 +1,7 @@
 //! The state of a preview as it goes through the steps, and its one way to the guards.
 
-use super::report::Report;
-use crate::cluster::{Cluster, RbacPermission, Verb};
+use super::report::Gathering;
+use crate::cluster::{ApiVerb, Cluster, RbacPermission};
 use crate::engine::event::Events;
 use crate::engine::request::Request;
 use crate::engine::summary::Removal;
@@ -18,7 +18,7 @@ pub struct Previewer<'a> {
     pub events: &'a Events,
     pub snapshot: ClusterSnapshot,
     pub projection: Projection,
-    pub report: Report,
+    pub report: Gathering,
     /// The write that creates the release's namespace, which has to come first.
     pub own_namespace: Option<Write>,
     /// The deletion of the release's namespace, which has to come last.
@@ -132,11 +132,11 @@ impl<'a> Previewer<'a> {
     }
 
     /// Notes an RBAC permission that a step needs. A kind that is not served yet cannot be asked about.
-    pub fn need(&mut self, verb: Verb, id: &ObjectId) {
+    pub fn need(&mut self, verb: ApiVerb, id: &ObjectId) {
         self.need_on(verb, id, "");
     }
 
-    pub fn need_on(&mut self, verb: Verb, id: &ObjectId, subresource: &'static str) {
+    pub fn need_on(&mut self, verb: ApiVerb, id: &ObjectId, subresource: &'static str) {
         self.report.needed.extend(RbacPermission::of(verb, id, self.facts.catalog).map(|one| one.on(subresource)));
     }
 }

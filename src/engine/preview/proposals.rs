@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::release_data;
-use crate::cluster::Scope;
+use crate::cluster::ListScope;
 use crate::guard::{self, Cause, Change, DeleteMode, Scene};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys, needs};
 use crate::plan::argo;
@@ -89,7 +89,8 @@ pub fn leftover_hooks(scene: &Scene<'_>) -> Proposal {
     let (release, mut unknown) = (scene.facts.release(), Vec::new());
     let has_jobs = scene.facts.plan.bundle.written.is_some() && hooks.iter().any(|hook| hook.kind() == Kind::Job);
     for jobs in scene.facts.catalog.of(Kind::Job).into_iter().filter(|_| has_jobs) {
-        let scope = Scope::new(jobs, Some(&release.namespace)).labelled(Selector::equal(keys::RELEASE, &release.name));
+        let scope =
+            ListScope::new(jobs, Some(&release.namespace)).labelled(Selector::equal(keys::RELEASE, &release.name));
         hooks.extend(
             scene
                 .snapshot
@@ -142,7 +143,7 @@ fn leftovers_among(hooks: Vec<Object>, scene: &Scene<'_>) -> Proposal {
     for prefix in prefixes.iter().map(Object::id) {
         let Ok(resource) = scene.facts.catalog.serving(&prefix) else { continue };
         let listed =
-            scene.snapshot.list(&Scope::new(resource, prefix.namespace.as_deref())).or_note(&mut proposal.unknown);
+            scene.snapshot.list(&ListScope::new(resource, prefix.namespace.as_deref())).or_note(&mut proposal.unknown);
         let made =
             listed.into_iter().flatten().filter(|live| live.manifest_id() == prefix && !scene.is_going(&live.id()));
         proposal

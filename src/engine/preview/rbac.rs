@@ -2,7 +2,7 @@
 
 use super::previewer::Previewer;
 use crate::cluster::Cluster;
-use crate::cluster::{RbacPermission, Verb};
+use crate::cluster::{ApiVerb, RbacPermission};
 use crate::engine::options::DryRun;
 use crate::engine::request::Request;
 use crate::engine::work::Namespace;
@@ -26,7 +26,7 @@ pub async fn missing_for_records(
             [Kind::Secret, request.draft.store.store().holder()].map(|kind| kind.named(&release.namespace, ""));
         for id in records.iter().chain([&Lock::lease_id(release)]) {
             needed.extend(
-                [Verb::Create, Verb::Patch, Verb::Delete]
+                [ApiVerb::Create, ApiVerb::Patch, ApiVerb::Delete]
                     .into_iter()
                     .filter_map(|verb| RbacPermission::of(verb, id, &catalog)),
             );

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
 
-use crate::cluster::Scope;
+use crate::cluster::ListScope;
 use crate::guard::Scene;
 use crate::manifest::data::DataRisk;
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
@@ -95,7 +95,7 @@ fn manifests<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Object> {
 /// The PVCs and the generated credentials of a namespace, whoever's they are.
 fn labelled_candidates(namespace: &str, scene: &Scene<'_>, unknown: &mut Vec<Unknown>) -> Vec<Object> {
     let pvcs = scene.snapshot.list_kind(Kind::PersistentVolumeClaim, Some(namespace)).or_note(unknown);
-    let scope = |secrets| Scope::new(secrets, Some(namespace)).labelled(Selector::exists(keys::CREDENTIALS));
+    let scope = |secrets| ListScope::new(secrets, Some(namespace)).labelled(Selector::exists(keys::CREDENTIALS));
     let credentials = scene
         .facts
         .catalog

@@ -2,7 +2,7 @@
 
 use super::delete::note_needs;
 use super::previewer::Previewer;
-use crate::cluster::Verb;
+use crate::cluster::ApiVerb;
 use crate::engine::amend::amended;
 use crate::engine::work::{Course, ObjectRepair, Work};
 use crate::guard::{Cause, Change, DeleteMode, Operation, Ruling};
@@ -36,7 +36,7 @@ pub async fn still_there(cx: &mut Previewer<'_>, examined: &Object) -> Result<Op
     cx.read(std::slice::from_ref(examined)).await?;
     match cx.live(&examined.id()).cloned() {
         Some(live) if live.uid() != examined.uid() => refuse_changed(cx, &live),
-        None if cx.snapshot.is_unreadable(&examined.id()) => cx.need(Verb::Get, &examined.id()),
+        None if cx.snapshot.is_unreadable(&examined.id()) => cx.need(ApiVerb::Get, &examined.id()),
         live => return Ok(live),
     }
     Ok(None)
@@ -61,7 +61,7 @@ async fn pv_change(
     if live.at("spec.claimRef") != pv.at("spec.claimRef") {
         refuse_changed(cx, &live);
     }
-    cx.need(Verb::Patch, &pv.id());
+    cx.need(ApiVerb::Patch, &pv.id());
     cx.report.remark(format!("the PV {} {what} {}", pv.name(), cx.shown(pvc)));
     Ok(Change { id: pv.id(), live: Some(live), operation })
 }

@@ -14,7 +14,7 @@ use crate::report::Failure;
 use crate::snapshot::Unknown;
 
 #[derive(Default)]
-pub struct Report {
+pub struct Gathering {
     /// Without what is kept, remarked or warned of, and the reads that failed, which [`Self::finish`] adds.
     pub summary: Summary,
     pub refusals: Vec<Failure>,
@@ -26,7 +26,7 @@ pub struct Report {
     warnings: IndexSet<String>,
 }
 
-impl Report {
+impl Gathering {
     pub fn refuse(&mut self, failure: Failure) {
         self.refusals.push(failure);
     }

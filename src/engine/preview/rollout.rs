@@ -2,7 +2,7 @@
 
 use super::previewer::Previewer;
 use super::{stuck_pods, targets};
-use crate::cluster::Verb;
+use crate::cluster::ApiVerb;
 use crate::engine::work::{Course, RolledOut, Rollout, Work};
 use crate::guard::{self, Change, Operation};
 use crate::manifest::{Fields, Object};
@@ -25,18 +25,18 @@ pub async fn resolve(cx: &mut Previewer<'_>, targets: &Targets, replicas: Option
     let must_exist = !cx.projection.has_run_code && replicas != Some(0);
     let (selected, mut changes) = (targets::select(cx, targets).await?, Vec::new());
     for (index, id) in selected.iter().map(Object::id).enumerate() {
-        cx.need_on(Verb::Patch, &id, if replicas.is_some() { "scale" } else { "" });
+        cx.need_on(ApiVerb::Patch, &id, if replicas.is_some() { "scale" } else { "" });
         let live = cx.live(&id).cloned();
         match cx.projection.foresee(&id, live.as_ref()) {
             Some(before) => {
                 check_kind(cx, &before, replicas);
-                let rollout = guard::Rollout { before, replicas, is_from_file: index < targets.objects.len() };
+                let rollout = guard::RolloutChange { before, replicas, is_from_file: index < targets.objects.len() };
                 changes.push(Change { id, live, operation: Operation::Rollout(rollout) });
             }
             None if cx.snapshot.is_unreadable(&id) => {
                 let failure =
                     Failure::refused(format!("cannot {verb} {}: you lack permission to read it", cx.shown(&id)));
-                cx.need(Verb::Get, &id);
+                cx.need(ApiVerb::Get, &id);
                 cx.report.refuse(
                     failure.hint("ask for that RBAC permission, or choose another user with --context or --as"),
                 );

@@ -1,7 +1,7 @@
 //! A StatefulSet never replaces a pod that is broken on an outdated revision, so a fix must delete it.
 
 use super::previewer::Previewer;
-use crate::cluster::Verb;
+use crate::cluster::ApiVerb;
 use crate::guard::{Cause, Change, Cleared, DeleteMode};
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Fields, Kind, Object};
@@ -40,7 +40,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, set: &Object, changes_template: boo
     let cleared: Vec<_> = cx.clear_all(&changes).await?.into_iter().flatten().collect();
     for pod in &cleared {
         cx.list_along(pod);
-        cx.need(Verb::Delete, pod.id());
+        cx.need(ApiVerb::Delete, pod.id());
         cx.list_removal(
             pod,
             Some(format!("broken on an outdated revision, so {} would never replace it", set.id().short())),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::previewer::Previewer;
-use crate::cluster::Verb;
+use crate::cluster::ApiVerb;
 use crate::engine::queries::find;
 use crate::manifest::{Fields, Object};
 use crate::plan::{Query, Targets};
@@ -32,11 +32,11 @@ pub async fn select(cx: &mut Previewer<'_>, targets: &Targets) -> Result<Vec<Obj
 /// The targets, placed, with the permissions to watch them noted.
 pub fn watchable(cx: &mut Previewer<'_>, targets: &Targets) -> Result<Targets> {
     let objects = cx.facts.placed(&targets.objects);
-    objects.iter().for_each(|object| cx.need(Verb::List, &object.id()));
+    objects.iter().for_each(|object| cx.need(ApiVerb::List, &object.id()));
     for query in &targets.queries {
         check_kind(cx, query)?;
         if let Ok(resource) = cx.facts.catalog.named(&query.resource.kind) {
-            cx.need(Verb::List, &resource.id(query.namespace.as_deref(), ""));
+            cx.need(ApiVerb::List, &resource.id(query.namespace.as_deref(), ""));
         }
     }
     Ok(Targets { objects, queries: targets.queries.clone() })

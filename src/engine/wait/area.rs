@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::subject::{Seen, among};
-use crate::cluster::{Cluster, Scope, WatchCache};
+use crate::cluster::{Cluster, ListScope, WatchCache};
 use crate::engine::work::Goal;
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Kind, Object};
@@ -12,7 +12,7 @@ pub struct Areas {
     cluster: Cluster,
     mirror: WatchCache,
     /// The scopes of pods, PVCs and events, by namespace.
-    scopes: HashMap<String, Vec<Scope>>,
+    scopes: HashMap<String, Vec<ListScope>>,
 }
 
 impl Areas {

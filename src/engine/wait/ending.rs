@@ -11,14 +11,14 @@ use crate::manifest::keys;
 use crate::report::{Failure, abridge, short_duration};
 
 #[derive(Clone, Copy)]
-pub enum Ending {
+pub enum WaitEnding {
     Failed,
     /// Something kept failing, with no progress anywhere for this long.
     Stalled(Duration),
     TimedOut,
 }
 
-impl Ending {
+impl WaitEnding {
     pub fn failure(self, culprits: &[&ObjectStatus], run: &StepContext<'_>, goal: &Goal) -> Failure {
         let names = abridge(&culprits.iter().map(|one| &one.object).collect::<Vec<_>>(), 3);
         let mut failure = match (self, goal) {

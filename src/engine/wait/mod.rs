@@ -13,10 +13,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use self::area::Areas;
-use self::ending::Ending;
+use self::ending::WaitEnding;
 use self::follow::Followers;
 use self::readiness_delay::ReadinessDelay;
-use self::subject::{Seen, Subject, Subjects};
+use self::subject::{Seen, Subjects, WaitSubject};
 use super::context::{StepContext, TAIL_LINES};
 use super::event::{Event, ObjectStatus};
 use super::work::Goal;
@@ -34,23 +34,28 @@ const STATUS_GRACE: Duration = Duration::from_secs(10);
 const FEW: usize = 10;
 
 pub async fn for_targets(run: &StepContext<'_>, targets: &Targets, goal: &Goal) -> Result<()> {
-    let named = targets.objects.iter().map(|object| Subject::One { id: object.id(), uid: None });
-    Wait::until(run, named.chain(targets.queries.iter().cloned().map(Subject::All)).collect(), goal).await
+    let named = targets.objects.iter().map(|object| WaitSubject::One { id: object.id(), uid: None });
+    Waiter::until(run, named.chain(targets.queries.iter().cloned().map(WaitSubject::All)).collect(), goal).await
 }
 
 /// Shows the logs as they are written.
 pub async fn for_completion(run: &StepContext<'_>, live: &Object) -> Result<()> {
-    Wait::until(run, vec![Subject::One { id: live.id(), uid: Some(live.uid().to_owned()) }], &Goal::Completed).await
+    Waiter::until(run, vec![WaitSubject::One { id: live.id(), uid: Some(live.uid().to_owned()) }], &Goal::Completed)
+        .await
 }
 
 /// Until the `pending` objects are gone, and the pods of the `owners`.
 pub async fn for_deletion(run: &StepContext<'_>, pending: &[Object], owners: &[Object]) -> Result<()> {
-    let one = |live: &Object| Subject::One { id: live.id(), uid: Some(live.uid().to_owned()) };
-    Wait::until(run, pending.iter().map(one).chain(owners.iter().cloned().map(Subject::PodsOf)).collect(), &Goal::Gone)
-        .await
+    let one = |live: &Object| WaitSubject::One { id: live.id(), uid: Some(live.uid().to_owned()) };
+    Waiter::until(
+        run,
+        pending.iter().map(one).chain(owners.iter().cloned().map(WaitSubject::PodsOf)).collect(),
+        &Goal::Gone,
+    )
+    .await
 }
 
-struct Wait<'a> {
+struct Waiter<'a> {
     run: &'a StepContext<'a>,
     goal: &'a Goal,
     subjects: Subjects,
@@ -67,8 +72,8 @@ struct Wait<'a> {
     has_named_hooks: bool,
 }
 
-impl<'a> Wait<'a> {
-    async fn until(run: &'a StepContext<'a>, subjects: Vec<Subject>, goal: &'a Goal) -> Result<()> {
+impl<'a> Waiter<'a> {
+    async fn until(run: &'a StepContext<'a>, subjects: Vec<WaitSubject>, goal: &'a Goal) -> Result<()> {
         if subjects.is_empty() {
             return Ok(());
         }
@@ -143,12 +148,12 @@ impl<'a> Wait<'a> {
         let has_stalled =
             self.run.options().fail_after.zip(self.failing_since).filter(|(limit, since)| since.elapsed() >= *limit);
         let (ending, blamed) = match has_stalled {
-            _ if has(State::Failed) => (Ending::Failed, Some(State::Failed)),
-            Some((limit, _)) if has(State::Failing) => (Ending::Stalled(limit), Some(State::Failing)),
-            _ if is_late => (Ending::TimedOut, None),
+            _ if has(State::Failed) => (WaitEnding::Failed, Some(State::Failed)),
+            Some((limit, _)) if has(State::Failing) => (WaitEnding::Stalled(limit), Some(State::Failing)),
+            _ if is_late => (WaitEnding::TimedOut, None),
             _ => return Ok(false),
         };
-        if !matches!(ending, Ending::Failed) {
+        if !matches!(ending, WaitEnding::Failed) {
             self.suspect_hooks(&seen, None);
         }
         self.followers.blame(seen.iter().find_map(|one| one.health.crashed.clone()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::cluster::{Scope, WatchCache};
+use crate::cluster::{ListScope, WatchCache};
 use crate::engine::context::StepContext;
 use crate::engine::queries::scope_of;
 use crate::engine::work::Goal;
@@ -17,7 +17,7 @@ use crate::report::Result;
 const REDISCOVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub enum Subject {
+pub enum WaitSubject {
     /// With a `uid`, another object of the same name does not count.
     One {
         id: ObjectId,
@@ -39,13 +39,13 @@ pub struct Seen {
 
 pub struct Subjects {
     /// Each with where it is watched. `None` while the server does not serve its kind.
-    list: Vec<(Subject, Option<Scope>)>,
+    list: Vec<(WaitSubject, Option<ListScope>)>,
     mirror: WatchCache,
     discovered: Instant,
 }
 
 impl Subjects {
-    pub async fn follow(run: &StepContext<'_>, subjects: Vec<Subject>) -> Result<Self> {
+    pub async fn follow(run: &StepContext<'_>, subjects: Vec<WaitSubject>) -> Result<Self> {
         let list = subjects.into_iter().map(|subject| (subject, None)).collect();
         let mut subjects = Self { list, mirror: WatchCache::new(&run.cluster), discovered: Instant::now() };
         if !subjects.start_watches(run) {
@@ -61,15 +61,15 @@ impl Subjects {
 
     /// False if some kind is not served.
     fn start_watches(&mut self, run: &StepContext<'_>) -> bool {
-        let (catalog, mut groups) = (run.cluster.catalog(), HashMap::<Scope, Vec<usize>>::new());
+        let (catalog, mut groups) = (run.cluster.catalog(), HashMap::<ListScope, Vec<usize>>::new());
         for (index, (subject, _)) in self.list.iter_mut().enumerate().filter(|(_, (_, scope))| scope.is_none()) {
             let scope = match subject {
-                Subject::One { id, .. } => catalog.serving(id).ok().map(|resource| {
+                WaitSubject::One { id, .. } => catalog.serving(id).ok().map(|resource| {
                     *id = resource.id(id.namespace.as_deref(), &id.name);
-                    Scope::new(resource, id.namespace.as_deref())
+                    ListScope::new(resource, id.namespace.as_deref())
                 }),
-                Subject::All(query) => scope_of(&run.cluster, query),
-                Subject::PodsOf(owner) => run.cluster.scope(Kind::Pod, owner.namespace()).ok(),
+                WaitSubject::All(query) => scope_of(&run.cluster, query),
+                WaitSubject::PodsOf(owner) => run.cluster.scope(Kind::Pod, owner.namespace()).ok(),
             };
             scope.into_iter().for_each(|scope| groups.entry(scope).or_default().push(index));
         }
@@ -77,8 +77,8 @@ impl Subjects {
             let subjects: Vec<_> = members.iter().filter_map(|index| Some(self.list.get(*index)?.0.clone())).collect();
             // The server does the narrowing where it can, which matters in a crowded namespace.
             let scope = match subjects.as_slice() {
-                [Subject::One { id, .. }] => scope.named(&id.name),
-                [Subject::PodsOf(owner)] => scope.labelled(owner.pod_selector()),
+                [WaitSubject::One { id, .. }] => scope.named(&id.name),
+                [WaitSubject::PodsOf(owner)] => scope.labelled(owner.pod_selector()),
                 _ => scope,
             };
             self.mirror.follow(&scope, concerns(subjects));
@@ -99,7 +99,7 @@ impl Subjects {
             let view = match scope.as_ref().map(|scope| self.mirror.view(scope)) {
                 Some(None) => return Ok(None),
                 Some(Some(Ok(view))) => Some(view),
-                Some(Some(Err(_))) if matches!(subject, Subject::PodsOf(_)) => {
+                Some(Some(Err(_))) if matches!(subject, WaitSubject::PodsOf(_)) => {
                     run.events.warn("you lack permission to list pods, so they are not waited for");
                     None
                 }
@@ -108,18 +108,18 @@ impl Subjects {
             };
             let all = view.into_iter().flat_map(|view| view.values());
             let (found, label): (Vec<_>, _) = match subject {
-                Subject::One { id, uid } => {
+                WaitSubject::One { id, uid } => {
                     let live = view
                         .and_then(|view| view.get(id))
                         .filter(|live| uid.as_ref().is_none_or(|uid| uid == live.uid()));
                     (Vec::from_iter(live), run.shown(id))
                 }
                 // How a pod ends when it is replaced says nothing of its successor.
-                Subject::All(query) => (
+                WaitSubject::All(query) => (
                     all.filter(|live| matches!(goal, Goal::Gone) || !live.is_terminating()).collect(),
                     query.to_string(),
                 ),
-                Subject::PodsOf(owner) => (all.filter(|pod| owner.has_pod(pod)).collect(), String::new()),
+                WaitSubject::PodsOf(owner) => (all.filter(|pod| owner.has_pod(pod)).collect(), String::new()),
             };
             let one = |label, object: Option<&Object>| Seen {
                 label,
@@ -134,13 +134,13 @@ impl Subjects {
     }
 }
 
-fn concerns(subjects: Vec<Subject>) -> impl Fn(&Object) -> bool + Send + Sync + 'static {
+fn concerns(subjects: Vec<WaitSubject>) -> impl Fn(&Object) -> bool + Send + Sync + 'static {
     let (mut names, mut owners, mut takes_all) = (HashSet::new(), Vec::new(), false);
     for subject in subjects {
         match subject {
-            Subject::One { id, .. } => _ = names.insert(id.name.clone()),
-            Subject::PodsOf(owner) => owners.push(owner),
-            Subject::All(_) => takes_all = true,
+            WaitSubject::One { id, .. } => _ = names.insert(id.name.clone()),
+            WaitSubject::PodsOf(owner) => owners.push(owner),
+            WaitSubject::All(_) => takes_all = true,
         }
     }
     move |object| takes_all || names.contains(object.name()) || owners.iter().any(|owner| owner.has_pod(object))

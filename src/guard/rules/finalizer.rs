@@ -2,7 +2,7 @@ use itertools::Itertools;
 
 use super::needed::{ESCAPE, IGNORE_NEEDS, is_due};
 use super::{Check, Guard};
-use crate::cluster::Scope;
+use crate::cluster::ListScope;
 use crate::explanation::Doc;
 use crate::guard::others::Peers;
 use crate::guard::scene::Scene;
@@ -99,8 +99,9 @@ fn held(contents: &Contents, peers: &Peers, scene: &Scene<'_>, unknown: &mut Vec
     for crd in contents.definitions().filter(|crd| !scene.is_going(&crd.id())) {
         let served = scene.facts.catalog.preferred(crd.text("spec.group"), crd.text("spec.names.kind"));
         let Ok(resource) = served else { continue };
-        let mut list =
-            |namespace| scene.snapshot.list(&Scope::new(resource.clone(), namespace).metadata_only()).or_note(unknown);
+        let mut list = |namespace| {
+            scene.snapshot.list(&ListScope::new(resource.clone(), namespace).metadata_only()).or_note(unknown)
+        };
         let namespaces = match contents.reach() {
             Some(reach) => reach,
             None if let Some(everywhere) = list(None) => {

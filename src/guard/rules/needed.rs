@@ -1,6 +1,6 @@
 use super::{Check, Guard};
 use crate::explanation::Doc;
-use crate::guard::facts::Purpose;
+use crate::guard::facts::Motive;
 use crate::guard::others::{Fate, Peers};
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
@@ -43,7 +43,7 @@ pub const ESCAPE: &str = "or go ahead all the same with --ignore-needs";
 pub fn is_due(scene: &Scene<'_>) -> bool {
     let facts = scene.facts;
     facts.phase.intent == Intent::Remove
-        && facts.purpose == Purpose::Asked
+        && facts.purpose == Motive::Asked
         && facts.history.is_installed()
         && !scene.allows(&IGNORE_NEEDS)
 }

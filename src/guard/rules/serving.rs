@@ -1,6 +1,6 @@
 use super::{Check, Guard};
 use crate::explanation::Doc;
-use crate::guard::facts::Purpose;
+use crate::guard::facts::Motive;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
 use crate::manifest::ObjectId;
@@ -32,7 +32,7 @@ $ kubectl lifecycle rollback shop -n shop
 
 fn check(scene: &Scene<'_>) -> Vec<Verdict> {
     let facts = scene.facts;
-    if facts.purpose != Purpose::Fix || facts.rolled_back_to.is_none() {
+    if facts.purpose != Motive::Fix || facts.rolled_back_to.is_none() {
         return Vec::new();
     }
     let unknown = std::cell::RefCell::new(Vec::new());
@@ -64,10 +64,10 @@ mod tests {
             ..live([web]).recording([&down], StatusCode::Deployed)
         };
         let rows = [
-            (rollback(&down, Purpose::Fix), None, ""),
-            (rollback(&up, Purpose::Fix), None, "refuse: the latest revision is serving"),
-            (rollback(&up, Purpose::Asked), None, ""),
-            (rollback(&down, Purpose::Fix).denying("Deployment"), None, "refuse: cannot tell"),
+            (rollback(&down, Motive::Fix), None, ""),
+            (rollback(&up, Motive::Fix), None, "refuse: the latest revision is serving"),
+            (rollback(&up, Motive::Asked), None, ""),
+            (rollback(&down, Motive::Fix).denying("Deployment"), None, "refuse: cannot tell"),
         ];
         check_table(&super::GUARD, rows);
     }

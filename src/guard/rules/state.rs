@@ -1,7 +1,7 @@
 use super::data::PURGE;
 use super::{Check, Guard};
 use crate::explanation::Doc;
-use crate::guard::facts::Purpose;
+use crate::guard::facts::Motive;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
 use crate::plan::{Intent, Phase};
@@ -36,7 +36,7 @@ $ kubectl lifecycle run update -f ./db -n data
 };
 
 fn check(scene: &Scene<'_>) -> Vec<Verdict> {
-    Vec::from_iter(fits(scene).err().filter(|_| scene.facts.purpose != Purpose::Repair).map(Verdict::Refuse))
+    Vec::from_iter(fits(scene).err().filter(|_| scene.facts.purpose != Motive::Repair).map(Verdict::Refuse))
 }
 
 fn fits(scene: &Scene<'_>) -> Result<()> {
@@ -93,7 +93,7 @@ mod tests {
             (live([]), None, "refuse"),
             (in_state(StatusCode::Failed), None, ""),
             (in_state(StatusCode::PendingUpgrade), None, "refuse: revision 1 of app has been pending-upgrade"),
-            (Trial { purpose: Purpose::Repair, ..in_state(StatusCode::PendingUpgrade) }, None, ""),
+            (Trial { purpose: Motive::Repair, ..in_state(StatusCode::PendingUpgrade) }, None, ""),
             (in_state(StatusCode::Uninstalled), None, "refuse: the release app is uninstalled"),
         ];
         check_table(&super::GUARD, rows);

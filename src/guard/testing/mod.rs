@@ -9,7 +9,7 @@ pub use objects::*;
 pub use super::judge::{judge_whole_without, judge_without};
 use super::rules::{Check, Guard};
 use super::verdict::Verdict;
-pub use super::{Apply, Cause, Change, DeleteMode, Obstacle, Operation, Purpose, Rollout};
+pub use super::{Apply, Cause, Change, DeleteMode, Motive, Obstacle, Operation, RolloutChange};
 use super::{GUARDS, Permissions, Projection, RunFacts, Scene};
 use crate::manifest::Object;
 use crate::plan::{Bundle, Derivation, Phase, Plan, ReleaseId, Source, SourceKind};
@@ -26,7 +26,7 @@ pub struct Trial {
     pub phase: &'static str,
     pub permissions: Permissions,
     pub others: super::Others,
-    pub purpose: Purpose,
+    pub purpose: Motive,
     pub rolled_back_to: Option<u32>,
 }
 
@@ -59,7 +59,7 @@ pub fn live<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Trial {
         phase: Phase::UPDATE,
         permissions,
         others: Default::default(),
-        purpose: Purpose::Asked,
+        purpose: Motive::Asked,
         rolled_back_to: None,
     }
 }
@@ -81,7 +81,7 @@ pub fn update(live: &Object, wanted: &Object, obstacle: Option<Obstacle>) -> Opt
 
 /// With no count it restarts.
 pub fn roll_out(live: &Object, replicas: Option<u32>) -> Option<Change> {
-    change(live, true, Operation::Rollout(Rollout { before: live.clone(), replicas, is_from_file: true }))
+    change(live, true, Operation::Rollout(RolloutChange { before: live.clone(), replicas, is_from_file: true }))
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "a row with no change is for the whole run")]

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::parts::{StatusPart, is_stale};
 use super::sign::{sign, stale};
 use super::words::{Meaning, Words};
-use crate::health::{Health, Rule};
+use crate::health::{Health, ReadinessRule};
 use crate::manifest::{Fields, Object};
 
 /// These speak for the whole object.
@@ -96,7 +96,7 @@ impl<'a> WordedCondition<'a> {
             _ if self.kind.is("stalled reconciling degraded failed invalid") => kind.to_lowercase(),
             _ => "not ready".to_owned(),
         };
-        sign(meaning, Rule::Conditions, summary, cause)
+        sign(meaning, ReadinessRule::Conditions, summary, cause)
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::parts::{StatusPart, is_aside};
 use super::sign::sign;
 use super::words::{Meaning, Words};
-use crate::health::{Health, Rule, State};
+use crate::health::{Health, ReadinessRule, State};
 use crate::manifest::{Fields, Object};
 
 const PHASES: &str = "phase state status health compliant";
@@ -22,13 +22,16 @@ pub fn signs(object: &Object, part: &StatusPart<'_>) -> Vec<Health> {
             // A field that repeats the spec is what the user asked for.
             _ if is_aside(&words) || part.is_top() && object.at("spec")[key] == *value => None,
             Value::String(phase) if words.ends_with(PHASES) => by_phase(object, part, &words, &path, phase),
-            Value::Bool(true) if words.is(FLAGS) => Some(sign(Meaning::Good, Rule::Flag, "ready", "")),
+            Value::Bool(true) if words.is(FLAGS) => Some(sign(Meaning::Good, ReadinessRule::Flag, "ready", "")),
             Value::Bool(false) if words.is(FLAGS) => {
-                Some(sign(Meaning::Unfinished, Rule::Flag, "not ready", format!("{path} is false")))
+                Some(sign(Meaning::Unfinished, ReadinessRule::Flag, "not ready", format!("{path} is false")))
             }
-            _ if words.is(ERRORS) && part.is_top() => {
-                Some(sign(Meaning::Impaired, Rule::ErrorField, "not ready", format!("{path}: {}", message(value)?)))
-            }
+            _ if words.is(ERRORS) && part.is_top() => Some(sign(
+                Meaning::Impaired,
+                ReadinessRule::ErrorField,
+                "not ready",
+                format!("{path}: {}", message(value)?),
+            )),
             _ => None,
         }
     };
@@ -52,7 +55,7 @@ fn by_phase(object: &Object, part: &StatusPart<'_>, key: &Words, path: &str, pha
         (false, Some(said)) => ("not ready".to_owned(), format!("{path} is {phase}: {said}")),
         (false, None) => ("not ready".to_owned(), format!("{path} is {phase}")),
     };
-    Some(sign(meaning, Rule::Phase, summary, cause))
+    Some(sign(meaning, ReadinessRule::Phase, summary, cause))
 }
 
 fn message(error: &Value) -> Option<&str> {
@@ -96,7 +99,7 @@ pub fn by_counts(object: &Object) -> Option<Health> {
         updated.map_or(0, |updated| status["replicas"].as_u64().unwrap_or(0).max(desired).saturating_sub(updated));
     let meaning = if ready >= desired && outdated == 0 { Meaning::Good } else { Meaning::Unfinished };
     let rest = if outdated > 0 && ready >= desired { format!(", {outdated} not yet updated") } else { String::new() };
-    let health = sign(meaning, Rule::Replicas, format!("{}/{desired} ready{rest}", ready.min(desired)), "");
+    let health = sign(meaning, ReadinessRule::Replicas, format!("{}/{desired} ready{rest}", ready.min(desired)), "");
     Some(Health { progress: ready.saturating_add(updated.unwrap_or(ready)), ..health })
 }
 

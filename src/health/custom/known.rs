@@ -6,7 +6,7 @@ use super::fields::by_counts;
 use super::parts::is_stale;
 use super::sign::{sign, stale};
 use super::words::Meaning;
-use crate::health::{Health, Rule, State};
+use crate::health::{Health, ReadinessRule, State};
 use crate::manifest::{Fields, Object};
 
 pub struct KnownKind {
@@ -90,12 +90,12 @@ impl KnownKind {
             }
             Test::Counts => {
                 let counted = by_counts(object).unwrap_or_else(|| Health::new(State::Progressing, "not ready"));
-                return counted.by(Rule::KnownKind);
+                return counted.by(ReadinessRule::KnownKind);
             }
         };
         match lack {
-            Some(lack) => sign(Meaning::Unfinished, Rule::KnownKind, "not ready", lack),
-            None => sign(Meaning::Good, Rule::KnownKind, "ready", ""),
+            Some(lack) => sign(Meaning::Unfinished, ReadinessRule::KnownKind, "not ready", lack),
+            None => sign(Meaning::Good, ReadinessRule::KnownKind, "ready", ""),
         }
     }
 }

@@ -16,7 +16,7 @@ use std::cmp::Reverse;
 
 use self::parts::StatusPart;
 use self::words::Words;
-use super::{Health, Rule, State, Surroundings, events};
+use super::{Health, ReadinessRule, State, Surroundings, events};
 use crate::manifest::{Fields, Object};
 
 /// The API server's own groups that end in `.k8s.io`. Others with that ending come from CRDs.
@@ -54,7 +54,7 @@ pub fn assess(object: &Object, around: &Surroundings<'_>) -> Health {
 fn verdict(object: &Object) -> Health {
     let status = object.at("status");
     if status.as_object().is_none_or(serde_json::Map::is_empty) {
-        return Health::new(State::NoStatus, "no status").by(Rule::NoStatus);
+        return Health::new(State::NoStatus, "no status").by(ReadinessRule::NoStatus);
     }
     // Even a failure is old news then.
     if parts::is_stale(object, status) {
@@ -68,9 +68,9 @@ fn verdict(object: &Object) -> Health {
     match signs.into_iter().min_by_key(|sign| Reverse(sign.state)) {
         Some(worst) => Health { progress, cause: worst.cause.or(cause), ..worst },
         None if parts.iter().any(|part| part.fields["conditions"].as_array().is_some_and(Vec::is_empty)) => {
-            Health::new(State::Progressing, "waiting for its controller").by(Rule::Conditions)
+            Health::new(State::Progressing, "waiting for its controller").by(ReadinessRule::Conditions)
         }
-        None => Health::new(State::NoStatus, "reports no readiness").by(Rule::NoStatus),
+        None => Health::new(State::NoStatus, "reports no readiness").by(ReadinessRule::NoStatus),
     }
 }
 

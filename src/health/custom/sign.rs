@@ -1,10 +1,10 @@
 //! One thing in a status that speaks for or against readiness.
 
 use super::words::Meaning;
-use crate::health::{Health, Rule, State};
+use crate::health::{Health, ReadinessRule, State};
 
 /// A failure that may pass is left to the timeout, since operators report many while they start.
-pub fn sign(meaning: Meaning, rule: Rule, summary: impl Into<String>, cause: impl AsRef<str>) -> Health {
+pub fn sign(meaning: Meaning, rule: ReadinessRule, summary: impl Into<String>, cause: impl AsRef<str>) -> Health {
     let state = match meaning {
         Meaning::Good => return Health::new(State::Ready, summary).by(rule),
         Meaning::Unfinished => State::Progressing,
@@ -16,5 +16,5 @@ pub fn sign(meaning: Meaning, rule: Rule, summary: impl Into<String>, cause: imp
 }
 
 pub fn stale() -> Health {
-    sign(Meaning::Unfinished, Rule::ObservedGeneration, "waiting for its controller", "")
+    sign(Meaning::Unfinished, ReadinessRule::ObservedGeneration, "waiting for its controller", "")
 }

@@ -58,22 +58,30 @@ fn judged(kind: &str, status: &str) -> Health {
 #[test]
 fn any_sign_of_trouble_outweighs_a_sign_of_success() {
     for (status, state, rule) in [
-        ("phase: Degraded, conditions: [ Available=True ]", State::Blocked, Rule::Phase),
-        ("phase: Failed, replicas: 1, readyReplicas: 1", State::Failing, Rule::Phase),
-        ("phase: Ready, health: yellow", State::Progressing, Rule::Phase),
-        ("phase: Ready, shards: [{state: FAILED}]", State::Blocked, Rule::Phase),
-        ("phase: Ready, healthy: false", State::Progressing, Rule::Flag),
-        ("ready: true, failureMessage: no quota", State::Blocked, Rule::ErrorField),
-        ("ready: true, replicas: 3, readyReplicas: 3, updatedReplicas: 2", State::Progressing, Rule::Replicas),
-        ("conditions: [ Ready=True Synced=False:ReconcileError ]", State::Blocked, Rule::Conditions),
-        ("conditions: [ Ready=True DiskFailure=True ]", State::Blocked, Rule::Conditions),
-        ("conditions: [ Ready=True RollingOut=True ]", State::Progressing, Rule::Conditions),
-        ("conditions: [ Available=True Progressing=False:DeadlineExceeded ]", State::Blocked, Rule::Conditions),
-        ("phase: Running, replicas: 1, updatedReplicas: 1", State::Progressing, Rule::Replicas),
-        ("conditions: [ NotReady=True ]", State::Progressing, Rule::Conditions),
-        ("conditions: []", State::Progressing, Rule::Conditions),
-        ("conditions: [ Ready=True ], ports: [{conditions: [ Accepted=False ]}]", State::Progressing, Rule::Conditions),
-        ("phase: Failed, observedGeneration: 1", State::Progressing, Rule::ObservedGeneration),
+        ("phase: Degraded, conditions: [ Available=True ]", State::Blocked, ReadinessRule::Phase),
+        ("phase: Failed, replicas: 1, readyReplicas: 1", State::Failing, ReadinessRule::Phase),
+        ("phase: Ready, health: yellow", State::Progressing, ReadinessRule::Phase),
+        ("phase: Ready, shards: [{state: FAILED}]", State::Blocked, ReadinessRule::Phase),
+        ("phase: Ready, healthy: false", State::Progressing, ReadinessRule::Flag),
+        ("ready: true, failureMessage: no quota", State::Blocked, ReadinessRule::ErrorField),
+        ("ready: true, replicas: 3, readyReplicas: 3, updatedReplicas: 2", State::Progressing, ReadinessRule::Replicas),
+        ("conditions: [ Ready=True Synced=False:ReconcileError ]", State::Blocked, ReadinessRule::Conditions),
+        ("conditions: [ Ready=True DiskFailure=True ]", State::Blocked, ReadinessRule::Conditions),
+        ("conditions: [ Ready=True RollingOut=True ]", State::Progressing, ReadinessRule::Conditions),
+        (
+            "conditions: [ Available=True Progressing=False:DeadlineExceeded ]",
+            State::Blocked,
+            ReadinessRule::Conditions,
+        ),
+        ("phase: Running, replicas: 1, updatedReplicas: 1", State::Progressing, ReadinessRule::Replicas),
+        ("conditions: [ NotReady=True ]", State::Progressing, ReadinessRule::Conditions),
+        ("conditions: []", State::Progressing, ReadinessRule::Conditions),
+        (
+            "conditions: [ Ready=True ], ports: [{conditions: [ Accepted=False ]}]",
+            State::Progressing,
+            ReadinessRule::Conditions,
+        ),
+        ("phase: Failed, observedGeneration: 1", State::Progressing, ReadinessRule::ObservedGeneration),
     ] {
         let found = judged("a.io/Widget", status);
         assert_eq!((found.state, found.rule), (state, rule), "{status}");
@@ -120,6 +128,6 @@ fn the_table_corrects_the_conventions() {
         ("minio.min.io/Tenant", "currentState: Initialized", State::Ready),
     ] {
         let found = judged(kind, status);
-        assert_eq!((found.state, found.rule), (state, Rule::KnownKind), "{kind}");
+        assert_eq!((found.state, found.rule), (state, ReadinessRule::KnownKind), "{kind}");
     }
 }

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use crate::lint::release::Inventory;
 use crate::manifest::{Kind, Object, ObjectId, keys};
 use crate::plan::{
-    Awaited, Bundle, Deletion, Effect, Hook, HookEvent, Operation, Phase, Plan, Step, Targets, WaitMode, batches,
+    Awaited, Bundle, Deletion, Effect, Hook, HookEvent, Phase, Plan, ReleaseOperation, Step, Targets, WaitMode, batches,
 };
 use crate::report::Location;
 
@@ -74,7 +74,7 @@ impl Timeline {
         let hooks = |timeline: &mut Self, event| {
             timeline.hooks(&bundle.hooks_of(event), &PhaseStage::Hooks(event), runner == Runner::Either);
         };
-        let [pre, post] = match Operation::ALL.into_iter().find(|operation| operation.phase() == phase) {
+        let [pre, post] = match ReleaseOperation::ALL.into_iter().find(|operation| operation.phase() == phase) {
             Some(operation) => operation.events(),
             None if phase == Phase::DELETE => HookEvent::AROUND_DELETE,
             None => {

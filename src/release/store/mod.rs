@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{ReleaseVersion, StatusCode};
-use crate::cluster::{ApiError, Cluster, Scope};
+use crate::cluster::{ApiError, Cluster, ListScope};
 use crate::manifest::yaml::{MAX_COST, has_too_many_values};
 use crate::manifest::{Fields, Kind, Object, Selector};
 use crate::plan::ReleaseId;
@@ -46,7 +46,12 @@ impl StoreKind {
     }
 
     /// Those of its records that have these labels.
-    pub(super) fn scope(self, cluster: &Cluster, namespace: Option<&str>, labels: Selector) -> Result<Scope, ApiError> {
+    pub(super) fn scope(
+        self,
+        cluster: &Cluster,
+        namespace: Option<&str>,
+        labels: Selector,
+    ) -> Result<ListScope, ApiError> {
         Ok(cluster.scope(self.store().holder(), namespace)?.labelled(labels))
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::values::Values;
 use crate::release::digest;
-use crate::source::{Input, Located};
+use crate::source::{Located, SourceInput};
 
 const MAX_DEPTH: usize = 16;
 const MAX_UNPACKED: u64 = 64 << 20;
@@ -35,12 +35,12 @@ impl Located {
     /// A chart that turns out to ask nothing of the cluster is from then on rendered without it.
     pub fn read_chart(&mut self) -> ChartInput {
         let chart = match &self.input {
-            Input::Chart(chart) => chart,
-            Input::Plan { folder, .. } => return programs_in(&folder.0.join("actions")),
+            SourceInput::Chart(chart) => chart,
+            SourceInput::Plan { folder, .. } => return programs_in(&folder.0.join("actions")),
             _ => return ChartInput::default(),
         };
         let values = self.given.over(Values::new()).map(|all| serde_json::Value::from(all).to_string());
-        let mut seen = Seen::default();
+        let mut seen = ChartScan::default();
         let input = match (values, seen.visit(&chart.path, Path::new(""))) {
             (Ok(values), Ok(())) => ChartInput {
                 asks: seen.asks.max(asks_of(values.as_bytes())),
@@ -60,7 +60,7 @@ fn programs_in(actions: &Path) -> ChartInput {
     if !std::fs::read_dir(actions).into_iter().flatten().flatten().any(|entry| is_program(&entry.path())) {
         return ChartInput::default();
     }
-    let mut seen = Seen::default();
+    let mut seen = ChartScan::default();
     // What cannot be read is never taken to be the same.
     let digests =
         seen.visit(actions, Path::new("")).map_or_else(|_| jiff::Timestamp::now().to_string(), |()| seen.digests);
@@ -68,14 +68,14 @@ fn programs_in(actions: &Path) -> ChartInput {
 }
 
 #[derive(Default)]
-struct Seen {
+struct ChartScan {
     digests: String,
     asks: Asks,
     /// Whether it names the versions of Kubernetes that it works on.
     limits_version: bool,
 }
 
-impl Seen {
+impl ChartScan {
     /// `inside` is its path within the chart.
     fn visit(&mut self, path: &Path, inside: &Path) -> io::Result<()> {
         if path.is_dir() && inside.components().count() < MAX_DEPTH {

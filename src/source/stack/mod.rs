@@ -13,7 +13,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::chart::Chart;
 use super::disk::{Disk, hold_input, read_input, read_verbatim};
 use super::input::reads_as_plan;
-use super::{GivenValues, Input, Located, SourceFlags};
+use super::{GivenValues, Located, SourceFlags, SourceInput};
 use crate::plan::file::FILE_NAMES;
 use crate::report::{Failure, Location, Result};
 use crate::stack::{Layer, Member, Origin, Stack, is_stack};
@@ -88,7 +88,7 @@ impl Sources {
         let locate = async {
             let (input, values) = match deploys || is_plan(&member.origin) {
                 true => (self.input(&member.origin).await?, values_of(member)),
-                false => (Input::Stored, GivenValues::default()),
+                false => (SourceInput::Stored, GivenValues::default()),
             };
             let flags = SourceFlags { release: Some(member.name.clone()), values, ..SourceFlags::default() };
             let located = Located::of(input, &flags, None, wanted.unwrap_or(default_namespace))?;
@@ -103,7 +103,7 @@ impl Sources {
         locate.await.map_err(|failure| member.blame(failure))
     }
 
-    async fn input(&self, origin: &Origin) -> Result<Input> {
+    async fn input(&self, origin: &Origin) -> Result<SourceInput> {
         let path = match origin {
             Origin::Path(path) => path,
             Origin::Chart { local, repo: None, reference, .. }
@@ -117,12 +117,12 @@ impl Sources {
                 return self.chart((reference.clone(), version.clone(), repo.clone()), fetch).await;
             }
         };
-        self.in_turn(Input::find(&SourceFlags { paths: vec![path.clone()], ..SourceFlags::default() })).await
+        self.in_turn(SourceInput::find(&SourceFlags { paths: vec![path.clone()], ..SourceFlags::default() })).await
     }
 
-    async fn chart(&self, key: ChartKey, fetch: impl Future<Output = Result<Chart>>) -> Result<Input> {
+    async fn chart(&self, key: ChartKey, fetch: impl Future<Output = Result<Chart>>) -> Result<SourceInput> {
         let cell = self.charts.borrow_mut().entry(key).or_default().clone();
-        cell.get_or_init(|| self.in_turn(fetch)).await.clone().map(Input::Chart)
+        cell.get_or_init(|| self.in_turn(fetch)).await.clone().map(SourceInput::Chart)
     }
 }
 

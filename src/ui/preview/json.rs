@@ -9,13 +9,13 @@ use crate::workflow::{Heading, Outline, Planned};
 #[derive(Serialize)]
 pub struct DiffDocument<'a> {
     #[serde(flatten)]
-    body: Body<'a>,
+    body: DiffBody<'a>,
     refusal: Option<&'a Failure>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Body<'a> {
+enum DiffBody<'a> {
     Alone(ReleaseDiff<'a>),
     Stack {
         #[serde(flatten)]
@@ -54,13 +54,13 @@ impl<'a> DiffDocument<'a> {
             Some(one) => {
                 let mut own = ReleaseDiff { planned: None, ..ReleaseDiff::of(one) };
                 own.warnings.extend(&outline.warnings);
-                Body::Alone(own)
+                DiffBody::Alone(own)
             }
             None => {
                 let (Diff { create, update, delete, unchanged, .. }, Outline { heading, warnings, findings, .. }) =
                     (outline.diff(), outline);
                 let releases = outline.releases.iter().map(ReleaseDiff::of).collect();
-                Body::Stack { heading, create, update, delete, unchanged, warnings, findings, releases }
+                DiffBody::Stack { heading, create, update, delete, unchanged, warnings, findings, releases }
             }
         };
         Self { body, refusal: outline.refusal.as_ref() }

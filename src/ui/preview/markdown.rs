@@ -1,7 +1,7 @@
 //! A diff as a pull request comment. All text from manifests goes in fenced blocks that it cannot close.
 
 use super::{Findings, releases};
-use crate::engine::{Diff, Edit, ObjectDiff};
+use crate::engine::{Diff, DiffKind, ObjectDiff};
 use crate::ui::style::{Style, clean};
 use crate::ui::table::fence;
 use crate::workflow::Outline;
@@ -41,7 +41,7 @@ pub fn markdown(outline: &Outline) -> String {
 }
 
 pub fn markdown_of_revisions(heading: &str, diff: &Diff) -> String {
-    let deleted = diff.objects.iter().filter(|object| object.change == Edit::Delete);
+    let deleted = diff.objects.iter().filter(|object| object.change == DiffKind::Delete);
     page(heading, diff, vec![("Deletes", deleted.map(|object| object.object.clone()).collect())])
 }
 
@@ -62,7 +62,7 @@ fn page(heading: &str, diff: &Diff, mut lists: Vec<(&str, Vec<String>)>) -> Stri
         page.push_str(&format!("**{title}**\n\n{}\n", fenced("text", &lines.join("\n"), room)));
     }
 
-    let (deleted, others): (Vec<_>, Vec<_>) = diff.objects.iter().partition(|object| object.change == Edit::Delete);
+    let (deleted, others): (Vec<_>, Vec<_>) = diff.objects.iter().partition(|object| object.change == DiffKind::Delete);
     let objects = deleted.into_iter().chain(others).map(|object| (object, ""));
     let mut left_out = 0;
     for (object, kind) in objects.chain(diff.hooks.iter().map(|hook| (hook, " the hook"))) {
@@ -106,21 +106,22 @@ fn fenced(language: &str, text: &str, most: usize) -> String {
 mod tests {
     use super::*;
 
-    fn object(name: &str, change: Edit, diff: &str) -> ObjectDiff {
+    fn object(name: &str, change: DiffKind, diff: &str) -> ObjectDiff {
         ObjectDiff { object: name.into(), namespace: None, change, validated: true, data: false, diff: diff.into() }
     }
 
     #[test]
     fn a_manifest_cannot_close_its_block() {
-        let diff = Diff { objects: vec![object("</code>`a`", Edit::Create, " ````\n</details>")], ..Diff::default() };
+        let diff =
+            Diff { objects: vec![object("</code>`a`", DiffKind::Create, " ````\n</details>")], ..Diff::default() };
         let page = markdown_of_revisions("update app", &diff);
         assert!(page.contains("`````diff\n ````\n</details>\n`````\n") && !page.contains("</code>`a`"), "{page}");
     }
 
     #[test]
     fn a_large_diff_is_cut_to_fit_and_its_deletions_come_first() {
-        let mut objects = vec![object("ConfigMap/new", Edit::Create, &"+é\n".repeat(20_000)); 20];
-        objects.push(object("Service/old", Edit::Delete, "-gone"));
+        let mut objects = vec![object("ConfigMap/new", DiffKind::Create, &"+é\n".repeat(20_000)); 20];
+        objects.push(object("Service/old", DiffKind::Delete, "-gone"));
         let page = markdown_of_revisions("update app", &Diff { objects, ..Diff::default() });
         assert!(page.len() < 65_000 && page.contains("more objects do not fit"));
         assert!(page.find("-gone") < page.find("ConfigMap/new") && page.contains("-gone"));

@@ -8,7 +8,7 @@ use crate::plan::{Derivation, Phase, Plan};
 use crate::release::History;
 
 #[derive(Clone, Debug)]
-pub enum Action {
+pub enum SessionAction {
     Fix(Box<(Diagnosis, Remedy)>),
     /// `None` is the last successful revision.
     RollBack(Option<u32>),
@@ -19,7 +19,7 @@ pub enum Action {
     Report(String),
 }
 
-impl Action {
+impl SessionAction {
     /// The remedies of the findings, each once.
     pub fn fixes(findings: &[Diagnosis]) -> Vec<Self> {
         let mut seen = HashSet::new();

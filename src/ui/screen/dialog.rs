@@ -1,6 +1,6 @@
 //! What opens over a screen: the keys, a list to pick from, or the name of a file.
 
-use super::action::Action;
+use super::action::SessionAction;
 use super::pager::Pager;
 use crate::doctor::Reach;
 use crate::plan::ReleaseId;
@@ -13,7 +13,7 @@ pub enum Dialog {
 
 #[derive(Clone)]
 pub enum Pick {
-    Do(Action),
+    Do(SessionAction),
     Report,
     /// `None` is all of them.
     Namespace(Option<String>),
@@ -29,7 +29,7 @@ pub struct Item {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Topic {
+pub enum PickerTopic {
     Fixes,
     Actions,
     Contexts,
@@ -37,7 +37,7 @@ pub enum Topic {
 }
 
 pub struct Picker {
-    pub topic: Topic,
+    pub topic: PickerTopic,
     pub items: Vec<Item>,
     pub filter: String,
     pub cursor: usize,
@@ -49,19 +49,19 @@ impl Item {
         Self { label: label.into(), command: None, pick }
     }
 
-    pub fn of(action: Action, subject: &Reach, flags: &str) -> Self {
+    pub fn of(action: SessionAction, subject: &Reach, flags: &str) -> Self {
         Self { label: action.title(), command: Some(action.command(subject, flags)), pick: Pick::Do(action) }
     }
 }
 
 impl Picker {
-    pub fn new(topic: Topic, items: Vec<Item>) -> Self {
+    pub fn new(topic: PickerTopic, items: Vec<Item>) -> Self {
         Self { topic, items, filter: String::new(), cursor: 0, remark: None }
     }
 
     /// Whether letters filter it. Elsewhere they are keys.
     pub fn is_typed(&self) -> bool {
-        matches!(self.topic, Topic::Contexts | Topic::Namespaces)
+        matches!(self.topic, PickerTopic::Contexts | PickerTopic::Namespaces)
     }
 
     pub fn shown(&self) -> Vec<Item> {
@@ -71,7 +71,7 @@ impl Picker {
         shown.sort_by_key(|item| item.label != self.filter);
         // A user who may not list namespaces can still name one.
         let is_listed = shown.first().is_some_and(|item| item.label == self.filter);
-        if self.topic == Topic::Namespaces && !is_listed && ReleaseId::check_namespace(&self.filter).is_ok() {
+        if self.topic == PickerTopic::Namespaces && !is_listed && ReleaseId::check_namespace(&self.filter).is_ok() {
             shown.push(Item::new(format!("{} (as typed)", self.filter), Pick::Namespace(Some(self.filter.clone()))));
         }
         shown

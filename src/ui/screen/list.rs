@@ -8,7 +8,7 @@ use crate::doctor::checkup::live::Assessment;
 use crate::report::Failure;
 
 #[derive(Default)]
-pub struct List {
+pub struct ReleaseList {
     /// The unhealthy first. `None` until the records have been read.
     pub all: Option<Vec<Rc<Assessment>>>,
     pub not_checked: Vec<String>,
@@ -19,7 +19,7 @@ pub struct List {
     chosen: Option<Reach>,
 }
 
-impl List {
+impl ReleaseList {
     pub fn set(&mut self, mut all: Vec<Rc<Assessment>>) {
         all.sort_by_cached_key(|one| (one.verdict, one.release().map(|id| (id.namespace.clone(), id.name.clone()))));
         crate::ui::stack::session::group(&mut all);

@@ -1,7 +1,7 @@
 //! The full-screen session: its state, how a message changes that, and how it is drawn. None of it calls the cluster.
 //!
 //! ```text
-//! keys, watches, logs, a run ──► Message ──► Session::update ──► Command and Needs ──► cli::session
+//! keys, watches, logs, a run ──► Message ──► SessionState::update ──► SessionCommand ──► cli::session
 //!                                                   └──► view
 //! ```
 
@@ -22,8 +22,8 @@ mod text;
 mod update;
 mod view;
 
-pub use action::Action;
+pub use action::SessionAction;
 pub use log::{LogSource, LogUpdate};
 pub use run::{Relay, RunUpdate};
-pub use state::{Command, Message, Place, Session};
-pub use terminal::Screen;
+pub use state::{Message, SessionCommand, SessionState, SessionTarget};
+pub use terminal::FullScreen;

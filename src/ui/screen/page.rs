@@ -8,7 +8,7 @@ use super::keys::Motion;
 use super::log::{Log, LogSource};
 use super::pager::Pager;
 use super::text;
-use crate::doctor::checkup::live::{Assessment, Container, Node};
+use crate::doctor::checkup::live::{Assessment, LoggedContainer, Node};
 use crate::doctor::hooks::HookRow;
 use crate::health::{ContainerRef, State};
 use crate::manifest::Object;
@@ -31,7 +31,7 @@ pub enum Tab {
 /// Oldest first, each with when it was last seen.
 pub type RecentEvents = Result<Vec<(Option<Timestamp>, Object)>>;
 
-pub struct Page {
+pub struct ReleasePage {
     pub assessment: Rc<Assessment>,
     /// `None` while the page has only what the list knew, which lacks the earlier revisions too.
     pub hooks: Option<Vec<HookRow>>,
@@ -50,7 +50,7 @@ pub struct Page {
     pub marked: Option<u32>,
 }
 
-impl Page {
+impl ReleasePage {
     pub fn open(assessment: Rc<Assessment>, flags: String, style: Style) -> Self {
         let tab = if assessment.release().is_some() { Tab::Overview } else { Tab::Findings };
         let (hooks, events, chosen, revision, marked) = Default::default();
@@ -124,7 +124,7 @@ impl Page {
     }
 
     /// The selected container, or the one that tells most about the selected object.
-    pub fn container(&self) -> Option<&Container> {
+    pub fn container(&self) -> Option<&LoggedContainer> {
         most_telling(self.branches().get(self.cursor())?.node.all())?.container.as_ref()
     }
 
@@ -182,7 +182,7 @@ impl Page {
 
 /// The first container that fails, else the first that runs and is not ready, else the first that runs.
 fn most_telling<'a>(nodes: impl Iterator<Item = &'a Node>) -> Option<&'a Node> {
-    let rank = |node: &Node, one: &Container| {
+    let rank = |node: &Node, one: &LoggedContainer| {
         (node.health.state < State::Failing, !one.has_started, !node.is_unready(), !one.is_running)
     };
     let ranked = nodes.filter_map(|node| Some((rank(node, node.container.as_ref()?), node)));

@@ -7,7 +7,7 @@ use futures::lock::Mutex;
 use futures::{FutureExt, StreamExt};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::action::Action;
+use super::action::SessionAction;
 use super::keys;
 use super::pager::Pager;
 use crate::doctor::Reach;
@@ -81,7 +81,7 @@ impl User for Relay {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum ActionStage {
     Working,
     /// It has been interrupted, and is recording where it stood.
     Stopping,
@@ -90,10 +90,10 @@ pub enum Stage {
     },
 }
 
-pub struct Run {
-    pub action: Action,
+pub struct ActionRun {
+    pub action: SessionAction,
     pub subject: Reach,
-    pub stage: Stage,
+    pub stage: ActionStage,
     pub output: Pager,
     pub board: Option<Board>,
     pub question: Option<Prompt>,
@@ -101,16 +101,16 @@ pub struct Run {
     has_started: bool,
 }
 
-impl Run {
-    pub fn new(action: Action, subject: Reach, command: &str, style: Style) -> Self {
+impl ActionRun {
+    pub fn new(action: SessionAction, subject: Reach, command: &str, style: Style) -> Self {
         let mut output = Pager::stream();
         output.extend([style.accent(&format!("$ {command}"))]);
         let (board, question, typed, has_started) = Default::default();
-        Self { action, subject, stage: Stage::Working, output, board, question, typed, has_started }
+        Self { action, subject, stage: ActionStage::Working, output, board, question, typed, has_started }
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(self.stage, Stage::Ended { .. })
+        matches!(self.stage, ActionStage::Ended { .. })
     }
 
     pub fn take_in(&mut self, update: RunUpdate, screen: Screen, style: Style) {
@@ -136,7 +136,7 @@ impl Run {
                     self.has_started && outcome.as_ref().is_err_and(|failure| was_cut_short(failure.kind));
                 self.output.extend(outcome.err().iter().flat_map(|failure| plain::failure(failure, style)));
                 (self.board, self.question) = (None, None);
-                self.stage = Stage::Ended { can_resume: has_stopped && self.action.can_resume() };
+                self.stage = ActionStage::Ended { can_resume: has_stopped && self.action.can_resume() };
             }
         }
     }

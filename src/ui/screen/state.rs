@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use crossterm::event::KeyEvent;
 
-use super::action::Action;
+use super::action::SessionAction;
 use super::dialog::Dialog;
-use super::list::List;
+use super::list::ReleaseList;
 use super::log::{LogSource, LogUpdate};
-use super::page::{Page, RecentEvents, Tab};
-use super::run::{Run, RunUpdate};
+use super::page::{RecentEvents, ReleasePage, Tab};
+use super::run::{ActionRun, RunUpdate};
 use crate::doctor::Reach;
 use crate::doctor::checkup::live::Assessment;
 use crate::doctor::hooks::HookRow;
@@ -18,7 +18,7 @@ use crate::ui::Style;
 
 /// Where a session points.
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub struct SessionTarget {
     pub context: String,
     pub server: String,
     pub namespace: String,
@@ -58,12 +58,12 @@ pub enum Message {
 }
 
 #[derive(Debug)]
-pub enum Command {
+pub enum SessionCommand {
     Quit,
     /// Ctrl-C: stop the run if there is one to stop, and else the session.
     Interrupt,
     Perform {
-        action: Action,
+        action: SessionAction,
         subject: Reach,
         resumes: bool,
     },
@@ -74,14 +74,14 @@ pub enum Command {
     Reload,
 }
 
-pub struct Session {
-    pub(super) place: Place,
+pub struct SessionState {
+    pub(super) place: SessionTarget,
     pub(super) style: Style,
     pub(super) rows: usize,
     pub(super) caveat: Option<String>,
-    pub(super) list: List,
-    pub(super) page: Option<Page>,
-    pub(super) run: Option<Run>,
+    pub(super) list: ReleaseList,
+    pub(super) page: Option<ReleasePage>,
+    pub(super) run: Option<ActionRun>,
     pub(super) dialog: Option<Dialog>,
     /// Whether letters go to the filter or the search.
     pub(super) is_typing: bool,
@@ -89,13 +89,13 @@ pub struct Session {
     pub(super) notice: Option<String>,
 }
 
-impl Session {
-    pub fn new(place: Place, style: Style) -> Self {
+impl SessionState {
+    pub fn new(place: SessionTarget, style: Style) -> Self {
         let (rows, caveat, list, page, run, dialog, is_typing, notice) = Default::default();
         Self { place, style, rows, caveat, list, page, run, dialog, is_typing, notice }
     }
 
-    pub fn place(&self) -> &Place {
+    pub fn place(&self) -> &SessionTarget {
         &self.place
     }
 

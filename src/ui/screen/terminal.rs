@@ -11,16 +11,16 @@ use futures::{Stream, StreamExt};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
-use super::state::{Message, Session};
+use super::state::{Message, SessionState};
 use super::view;
 
-/// A panic or a signal may come on any thread, so this cannot live in the [`Screen`].
+/// A panic or a signal may come on any thread, so this cannot live in the [`FullScreen`].
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Puts the terminal back when dropped. ratatui's own `drop` is kept out, since it panics if the terminal is gone.
-pub struct Screen(ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>);
+pub struct FullScreen(ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>);
 
-impl Screen {
+impl FullScreen {
     pub fn take() -> io::Result<Self> {
         static HOOK: Once = Once::new();
         HOOK.call_once(|| {
@@ -57,7 +57,7 @@ impl Screen {
         })
     }
 
-    pub fn draw(&mut self, session: &Session) -> io::Result<()> {
+    pub fn draw(&mut self, session: &SessionState) -> io::Result<()> {
         let _alone = io::stdout().lock();
         if !IS_TAKEN.load(Ordering::SeqCst) {
             return Err(io::Error::other("the screen has been closed"));
@@ -66,7 +66,7 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for FullScreen {
     fn drop(&mut self) {
         Self::give_back();
     }

@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 
 use super::keys::Motion;
 use super::pager::Pager;
-use super::{Action, Command, LogUpdate, Message, Place, RunUpdate, Session, view};
+use super::{LogUpdate, Message, RunUpdate, SessionAction, SessionCommand, SessionState, SessionTarget, view};
 use crate::doctor::checkup::live::samples;
 use crate::engine::{Event, StepInfo, StepRef};
 use crate::manifest::fixture;
@@ -18,21 +18,21 @@ use crate::ui::Style;
 use crate::ui::prompt::Wording;
 use crate::workflow::Question;
 
-fn session((columns, rows): (u16, u16)) -> Session {
-    let place = Place {
+fn session((columns, rows): (u16, u16)) -> SessionState {
+    let place = SessionTarget {
         context: "prod".into(),
         server: "https://k8s.example.com".into(),
         namespace: "ns".into(),
         contexts: vec!["staging".into(), "prod".into()],
-        ..Place::default()
+        ..SessionTarget::default()
     };
-    let mut session = Session::new(place, Style::default());
+    let mut session = SessionState::new(place, Style::default());
     session.update(Message::Resized { columns, rows });
     session.update(Message::Releases { assessments: samples::assessments(), not_checked: Vec::new() });
     session
 }
 
-fn press(session: &mut Session, keys: &str) -> Option<Command> {
+fn press(session: &mut SessionState, keys: &str) -> Option<SessionCommand> {
     let code = |letter| match letter {
         '\r' => KeyCode::Enter,
         '\t' => KeyCode::Tab,
@@ -43,7 +43,7 @@ fn press(session: &mut Session, keys: &str) -> Option<Command> {
 }
 
 /// Opens the broken release, and answers what the session then asks for.
-fn opened(size: (u16, u16)) -> Session {
+fn opened(size: (u16, u16)) -> SessionState {
     let mut session = session(size);
     press(&mut session, "\r");
     let assessment = Rc::clone(session.open_release().unwrap());
@@ -56,18 +56,18 @@ fn opened(size: (u16, u16)) -> Session {
     session
 }
 
-fn picture(session: &Session, (columns, rows): (u16, u16)) -> String {
+fn picture(session: &SessionState, (columns, rows): (u16, u16)) -> String {
     let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
     view::draw(session, buffer.area, &mut buffer);
     let row = |y| String::from_iter((0..columns).map(|x| buffer[(x, y)].symbol())).trim_end().to_owned();
     Vec::from_iter((0..rows).map(row)).join("\n")
 }
 
-fn tell(session: &mut Session, event: Event) {
+fn tell(session: &mut SessionState, event: Event) {
     session.update(Message::Run(RunUpdate::Event(Box::new(event))));
 }
 
-fn ask(session: &mut Session) {
+fn ask(session: &mut SessionState) {
     press(session, "b");
     let [context, server, namespace, release, phase] =
         ["prod", "https://k8s.example.com", "ns", "shop", "rollback"].map(str::to_owned);
@@ -75,7 +75,7 @@ fn ask(session: &mut Session) {
     session.update(Message::Run(RunUpdate::Asked(Wording::of(&Question::Proceed, Style::default()).into())));
 }
 
-fn run(session: &mut Session) {
+fn run(session: &mut SessionState) {
     ask(session);
     press(session, "y\r");
     let step = |title: &str| StepInfo { step_id: "apply".into(), title: title.into(), depth: 0 };
@@ -87,8 +87,8 @@ fn run(session: &mut Session) {
 
 #[test]
 fn every_screen_at_two_sizes() {
-    type Steps = fn(&mut Session);
-    let screens: [(&str, Steps); 20] = [
+    type SetUp = fn(&mut SessionState);
+    let screens: [(&str, SetUp); 20] = [
         ("releases", |session| _ = press(session, "\x1b")),
         ("filter", |session| _ = press(session, "\x1b/healthy")),
         ("stale", |session| {
@@ -138,8 +138,9 @@ fn every_screen_at_two_sizes() {
 fn enter_selects_the_container_that_crashed_and_asks_for_its_previous_log() {
     let mut session = session((80, 24));
     press(&mut session, "\r");
-    let wanted =
-        |session: &Session| session.wanted_log().map(|log| (log.container.container.clone(), log.container.previous));
+    let wanted = |session: &SessionState| {
+        session.wanted_log().map(|log| (log.container.container.clone(), log.container.previous))
+    };
     assert_eq!(wanted(&session), Some(("main".into(), true)));
     press(&mut session, "p");
     assert_eq!(wanted(&session), Some(("main".into(), false)));
@@ -165,7 +166,7 @@ fn only_a_typed_yes_goes_ahead() {
     for (keys, expected) in [("\r", false), ("y\x1b", false), ("q\r", false), ("yy\r", false), ("y\r", true)] {
         let mut session = opened((80, 24));
         ask(&mut session);
-        let Some(Command::Answer(answer)) = press(&mut session, keys) else { panic!("{keys:?} is no answer") };
+        let Some(SessionCommand::Answer(answer)) = press(&mut session, keys) else { panic!("{keys:?} is no answer") };
         let wording = Wording::of(&Question::Proceed, Style::default());
         assert_eq!(wording.is_accepted_by(secrecy::ExposeSecret::expose_secret(&answer)), expected, "{keys:?}");
     }
@@ -174,7 +175,10 @@ fn only_a_typed_yes_goes_ahead() {
 #[test]
 fn a_rollback_from_the_history_goes_to_the_selected_revision() {
     let command = press(&mut opened((80, 24)), "6jb");
-    assert!(matches!(command, Some(Command::Perform { action: Action::RollBack(Some(1)), .. })), "{command:?}");
+    assert!(
+        matches!(command, Some(SessionCommand::Perform { action: SessionAction::RollBack(Some(1)), .. })),
+        "{command:?}"
+    );
 }
 
 #[test]

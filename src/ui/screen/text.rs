@@ -1,6 +1,6 @@
 //! What the tabs say. It is what the commands print, from the same code.
 
-use super::page::{Page, Tab};
+use super::page::{ReleasePage, Tab};
 use crate::doctor::Entry;
 use crate::doctor::checkup::live::Assessment;
 use crate::doctor::hooks::HookRow;
@@ -11,7 +11,7 @@ use crate::report::{Failure, Result};
 use crate::ui::revisions::revision_diff;
 use crate::ui::{self, Style, clean, plain};
 
-pub fn of_tab(page: &Page, style: Style) -> Vec<String> {
+pub fn of_tab(page: &ReleasePage, style: Style) -> Vec<String> {
     let said = |words: &str| vec![style.dim(words)];
     let text = || match page.tab {
         Tab::Overview | Tab::Log => Ok(Vec::new()),
@@ -46,7 +46,7 @@ pub fn of_tab(page: &Page, style: Style) -> Vec<String> {
     text().unwrap_or_else(|failure: Failure| plain::failure(&failure, style))
 }
 
-fn version(page: &Page, revision: Option<u32>) -> Result<ReleaseVersion> {
+fn version(page: &ReleasePage, revision: Option<u32>) -> Result<ReleaseVersion> {
     page.assessment.history.as_ref().ok_or_else(|| Failure::failed("there is no record"))?.version(revision)
 }
 
@@ -57,7 +57,7 @@ fn document(text: &str, style: Style) -> Vec<String> {
 }
 
 /// The table of `hooks list`, or two lines a hook where that would not fit.
-fn hooks(page: &Page, rows: &[HookRow], style: Style) -> Vec<String> {
+fn hooks(page: &ReleasePage, rows: &[HookRow], style: Style) -> Vec<String> {
     let table = ui::hooks(rows, &page.assessment.subject, style);
     if style.columns.is_none_or(|columns| table.iter().all(|line| console::measure_text_width(line) <= columns)) {
         return table;

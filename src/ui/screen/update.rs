@@ -2,28 +2,28 @@
 
 use crossterm::event::{KeyCode, KeyEventKind};
 
-use super::action::Action;
-use super::dialog::{Dialog, Item, Pick, Picker, Topic};
+use super::action::SessionAction;
+use super::dialog::{Dialog, Item, Pick, Picker, PickerTopic};
 use super::keys::{self, Motion};
-use super::list::List;
-use super::page::{Page, Tab};
+use super::list::ReleaseList;
+use super::page::{ReleasePage, Tab};
 use super::pager::Pager;
-use super::run::{Run, Stage};
-use super::state::{Command, Message, Session};
+use super::run::{ActionRun, ActionStage};
+use super::state::{Message, SessionCommand, SessionState};
 use super::view;
 use crate::doctor::Reach;
 use crate::plan::Phase;
 use crate::ui::live::board::Screen;
 
-impl Session {
-    pub fn update(&mut self, message: Message) -> Option<Command> {
+impl SessionState {
+    pub fn update(&mut self, message: Message) -> Option<SessionCommand> {
         let style = self.style;
         match (message, &mut self.page) {
             (Message::Key(key), _) if key.kind == KeyEventKind::Release => {}
             (Message::Key(key), _) if keys::is_interrupt(key) => {
                 let run = self.run.as_mut().filter(|run| !run.is_over());
-                run.into_iter().for_each(|run| (run.stage, run.question) = (Stage::Stopping, None));
-                return Some(Command::Interrupt);
+                run.into_iter().for_each(|run| (run.stage, run.question) = (ActionStage::Stopping, None));
+                return Some(SessionCommand::Interrupt);
             }
             (Message::Key(key), _) => return keys::meant(key).into_iter().find_map(|key| self.press(key)),
             (Message::Resized { columns, rows }, page) => {
@@ -61,7 +61,7 @@ impl Session {
             }
             (Message::Log(update), Some(page)) => page.log.take_in(update),
             (Message::Namespaces(listed), _) => {
-                if let Some(Dialog::Pick(picker @ Picker { topic: Topic::Namespaces, .. })) = &mut self.dialog {
+                if let Some(Dialog::Pick(picker @ Picker { topic: PickerTopic::Namespaces, .. })) = &mut self.dialog {
                     picker.remark = listed.as_ref().err().map(|_| "They cannot be listed. Type a name.".to_owned());
                     let item = |name: String| Item::new(name.clone(), Pick::Namespace(Some(name)));
                     picker.items.truncate(1);
@@ -78,14 +78,14 @@ impl Session {
         None
     }
 
-    fn press(&mut self, key: KeyCode) -> Option<Command> {
+    fn press(&mut self, key: KeyCode) -> Option<SessionCommand> {
         self.notice = None;
         match key {
             _ if self.dialog.is_some() => self.press_in_dialog(key),
             _ if self.run.is_some() => self.press_in_run(key),
             _ if self.is_typing => self.type_in(key),
-            KeyCode::Char('q') => Some(Command::Quit),
-            KeyCode::Char('R') => Some(Command::Reload),
+            KeyCode::Char('q') => Some(SessionCommand::Quit),
+            KeyCode::Char('R') => Some(SessionCommand::Reload),
             KeyCode::Char('?') => self.open(Dialog::Help(Pager::document(view::help(self.style)))),
             KeyCode::Char('/') => {
                 self.page.as_mut().map_or(&mut self.list.filter, |page| &mut page.text().search).clear();
@@ -97,12 +97,12 @@ impl Session {
         }
     }
 
-    fn open(&mut self, dialog: Dialog) -> Option<Command> {
+    fn open(&mut self, dialog: Dialog) -> Option<SessionCommand> {
         self.dialog = Some(dialog);
         None
     }
 
-    fn type_in(&mut self, key: KeyCode) -> Option<Command> {
+    fn type_in(&mut self, key: KeyCode) -> Option<SessionCommand> {
         let text = self.page.as_mut().map_or(&mut self.list.filter, |page| &mut page.text().search);
         match key {
             KeyCode::Esc => text.clear(),
@@ -119,20 +119,23 @@ impl Session {
         None
     }
 
-    fn press_on_list(&mut self, key: KeyCode) -> Option<Command> {
+    fn press_on_list(&mut self, key: KeyCode) -> Option<SessionCommand> {
         match key {
-            KeyCode::Enter => self.page = Some(Page::open(self.list.selected()?, self.place.flags.clone(), self.style)),
+            KeyCode::Enter => {
+                self.page = Some(ReleasePage::open(self.list.selected()?, self.place.flags.clone(), self.style))
+            }
             KeyCode::Esc => self.list.filter.clear(),
             KeyCode::Char('A') => self.go_to(self.place.is_everywhere.then(|| self.place.namespace.clone())),
             KeyCode::Char('n') => {
-                let picker = Picker::new(Topic::Namespaces, vec![Item::new("All namespaces", Pick::Namespace(None))]);
+                let picker =
+                    Picker::new(PickerTopic::Namespaces, vec![Item::new("All namespaces", Pick::Namespace(None))]);
                 self.open(Dialog::Pick(Picker { remark: Some("Reading…".into()), ..picker }));
-                return Some(Command::ListNamespaces);
+                return Some(SessionCommand::ListNamespaces);
             }
             KeyCode::Char('c') => {
                 let items = self.place.contexts.iter().map(|name| Item::new(name, Pick::Context(name.clone())));
                 let cursor = self.place.contexts.iter().position(|name| *name == self.place.context).unwrap_or(0);
-                self.open(Dialog::Pick(Picker { cursor, ..Picker::new(Topic::Contexts, items.collect()) }));
+                self.open(Dialog::Pick(Picker { cursor, ..Picker::new(PickerTopic::Contexts, items.collect()) }));
             }
             key => self.list.step(Motion::of(key)?, self.rows / 2),
         }
@@ -145,11 +148,11 @@ impl Session {
         self.place.is_everywhere = namespace.is_none();
         self.place.namespace = namespace.unwrap_or_else(|| self.place.namespace.clone());
         if self.reach() != before {
-            (self.list, self.caveat) = (List::default(), None);
+            (self.list, self.caveat) = (ReleaseList::default(), None);
         }
     }
 
-    fn press_on_page(&mut self, key: KeyCode) -> Option<Command> {
+    fn press_on_page(&mut self, key: KeyCode) -> Option<SessionCommand> {
         let (style, page) = (self.style, self.page.as_mut()?);
         let (tabs, tab) = (page.tabs(), page.tab);
         let beside = |steps| tabs[(tabs.iter().position(|one| *one == tab).unwrap_or(0) + steps) % tabs.len()];
@@ -181,44 +184,45 @@ impl Session {
         None
     }
 
-    fn press_to_act(&mut self, key: KeyCode) -> Option<Command> {
+    fn press_to_act(&mut self, key: KeyCode) -> Option<SessionCommand> {
         let page = self.page.as_ref()?;
         let (assessment, flags) = (page.assessment.clone(), &self.place.flags);
-        let items =
-            |actions: Vec<Action>| actions.into_iter().map(|action| Item::of(action, &assessment.subject, flags));
+        let items = |actions: Vec<SessionAction>| {
+            actions.into_iter().map(|action| Item::of(action, &assessment.subject, flags))
+        };
         let action = match key {
             KeyCode::Char('a') => {
-                let all = items(Action::offered(&assessment)).chain([Item::new("Save a report", Pick::Report)]);
-                return self.open(Dialog::Pick(Picker::new(Topic::Actions, all.collect())));
+                let all = items(SessionAction::offered(&assessment)).chain([Item::new("Save a report", Pick::Report)]);
+                return self.open(Dialog::Pick(Picker::new(PickerTopic::Actions, all.collect())));
             }
             KeyCode::Char('f') => {
-                let fixes: Vec<_> = items(Action::fixes(&assessment.findings)).collect();
+                let fixes: Vec<_> = items(SessionAction::fixes(&assessment.findings)).collect();
                 if fixes.is_empty() {
                     self.notice = Some("no finding has a fix that can be applied for you".into());
                     return None;
                 }
-                return self.open(Dialog::Pick(Picker::new(Topic::Fixes, fixes)));
+                return self.open(Dialog::Pick(Picker::new(PickerTopic::Fixes, fixes)));
             }
             KeyCode::Char('s') => return self.pick(Pick::Report),
-            KeyCode::Char('x') => Action::CleanHooks,
+            KeyCode::Char('x') => SessionAction::CleanHooks,
             _ if assessment.release().is_none() => return None,
-            KeyCode::Char('b') => {
-                Action::RollBack(page.revision().filter(|_| page.tab == Tab::History && page.revision_cursor() > 0))
-            }
-            KeyCode::Char('r') => Action::Phase(Phase::RESTART.into()),
-            KeyCode::Char('t') => Action::Phase(Phase::TEST.into()),
-            KeyCode::Char('u') => Action::Unlock,
+            KeyCode::Char('b') => SessionAction::RollBack(
+                page.revision().filter(|_| page.tab == Tab::History && page.revision_cursor() > 0),
+            ),
+            KeyCode::Char('r') => SessionAction::Phase(Phase::RESTART.into()),
+            KeyCode::Char('t') => SessionAction::Phase(Phase::TEST.into()),
+            KeyCode::Char('u') => SessionAction::Unlock,
             _ => return None,
         };
         self.pick(Pick::Do(action))
     }
 
-    fn press_in_dialog(&mut self, key: KeyCode) -> Option<Command> {
+    fn press_in_dialog(&mut self, key: KeyCode) -> Option<SessionCommand> {
         match (self.dialog.as_mut()?, key) {
             (_, KeyCode::Esc) | (Dialog::Help(_), KeyCode::Enter | KeyCode::Char('?')) => self.dialog = None,
             (Dialog::ReportFile(file), KeyCode::Enter) => {
                 let file = Some(file.trim().to_owned()).filter(|file| !file.is_empty())?;
-                return self.pick(Pick::Do(Action::Report(file)));
+                return self.pick(Pick::Do(SessionAction::Report(file)));
             }
             (Dialog::ReportFile(file), key) => keys::edit(file, key),
             (Dialog::Pick(picker), KeyCode::Enter) => {
@@ -229,7 +233,7 @@ impl Session {
                 keys::edit(&mut picker.filter, key);
                 picker.cursor = 0;
             }
-            (_, KeyCode::Char('q')) => return Some(Command::Quit),
+            (_, KeyCode::Char('q')) => return Some(SessionCommand::Quit),
             (Dialog::Pick(picker), key) => {
                 picker.cursor = Motion::of(key)?.applied(picker.cursor, picker.shown().len(), self.rows / 2);
             }
@@ -238,10 +242,10 @@ impl Session {
         None
     }
 
-    fn pick(&mut self, pick: Pick) -> Option<Command> {
+    fn pick(&mut self, pick: Pick) -> Option<SessionCommand> {
         self.dialog = None;
         match pick {
-            Pick::Context(context) => return Some(Command::SwitchContext(context)),
+            Pick::Context(context) => return Some(SessionCommand::SwitchContext(context)),
             Pick::Namespace(namespace) => self.go_to(namespace),
             Pick::Do(action) => return Some(self.start(action, self.page.as_ref()?.assessment.subject.clone(), false)),
             Pick::Report => {
@@ -253,21 +257,21 @@ impl Session {
         None
     }
 
-    fn start(&mut self, action: Action, subject: Reach, resumes: bool) -> Command {
+    fn start(&mut self, action: SessionAction, subject: Reach, resumes: bool) -> SessionCommand {
         let command = action.command(&subject, &self.place.flags) + if resumes { " --resume" } else { "" };
-        self.run = Some(Run::new(action.clone(), subject.clone(), &command, self.style));
-        Command::Perform { action, subject, resumes }
+        self.run = Some(ActionRun::new(action.clone(), subject.clone(), &command, self.style));
+        SessionCommand::Perform { action, subject, resumes }
     }
 
-    fn press_in_run(&mut self, key: KeyCode) -> Option<Command> {
+    fn press_in_run(&mut self, key: KeyCode) -> Option<SessionCommand> {
         let run = self.run.as_mut()?;
         match (key, run.stage) {
             _ if run.question.is_some() && Motion::while_typing(key).is_none() => {
-                return run.answer(key).map(Command::Answer);
+                return run.answer(key).map(SessionCommand::Answer);
             }
-            (KeyCode::Enter | KeyCode::Esc, Stage::Ended { .. }) => self.run = None,
-            (KeyCode::Char('q'), Stage::Ended { .. }) => return Some(Command::Quit),
-            (KeyCode::Char('r'), Stage::Ended { can_resume: true }) => {
+            (KeyCode::Enter | KeyCode::Esc, ActionStage::Ended { .. }) => self.run = None,
+            (KeyCode::Char('q'), ActionStage::Ended { .. }) => return Some(SessionCommand::Quit),
+            (KeyCode::Char('r'), ActionStage::Ended { can_resume: true }) => {
                 let (action, subject) = (run.action.clone(), run.subject.clone());
                 return Some(self.start(action, subject, true));
             }

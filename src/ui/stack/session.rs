@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use crate::doctor::checkup::live::{Assessment, Verdict};
+use crate::doctor::checkup::live::{Assessment, HealthVerdict};
 use crate::release::Membership;
 use crate::report::count;
 use crate::ui::style::{Style, clean};
@@ -32,8 +32,9 @@ pub fn group(all: &mut Vec<Rc<Assessment>>) {
 /// How the release's stack stands among `all`, and where the release is in it.
 pub fn summary(one: &Assessment, all: &[Rc<Assessment>], style: Style) -> Option<String> {
     let (own, release, stack) = (membership(one)?, one.release()?, title(one));
-    let members: Vec<_> = all.iter().filter(|it| it.verdict != Verdict::Uninstalled && title(it) == stack).collect();
-    let health = match members.iter().filter(|member| member.verdict <= Verdict::NotReady).count() {
+    let members: Vec<_> =
+        all.iter().filter(|it| it.verdict != HealthVerdict::Uninstalled && title(it) == stack).collect();
+    let health = match members.iter().filter(|member| member.verdict <= HealthVerdict::NotReady).count() {
         0 => String::new(),
         unwell => format!(", {}", style.bad(&format!("{unwell} in trouble"))),
     };

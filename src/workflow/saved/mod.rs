@@ -24,7 +24,7 @@ use crate::plan::{Derivation, Intent, Phase};
 use crate::release::{History, Journal};
 use crate::report::{Failure, Result};
 use crate::source::stack::Asks;
-use crate::source::{Loaded, hide_decrypted_of};
+use crate::source::{LoadedSource, hide_decrypted_of};
 use crate::stack::Order;
 
 /// How far a saved preview has been run.
@@ -141,7 +141,7 @@ impl SavedRelease {
         Derivation { wait, no_hooks, recreate }
     }
 
-    pub(super) fn loaded(&self) -> Result<Loaded> {
+    pub(super) fn loaded(&self) -> Result<LoadedSource> {
         let objects = |json: &[Value]| Vec::from_iter(json.iter().cloned().map(Object::from));
         let mut parts = objects(&self.input.record);
         let head = parts.pop().ok_or_else(|| Reviewed::stale("the saved preview holds no source"))?;
@@ -149,7 +149,7 @@ impl SavedRelease {
         let version =
             version.map_err(|error| Reviewed::stale(&format!("the saved source cannot be read: {error:#}")))?;
         hide_decrypted_of(&version);
-        let mut loaded = Loaded::stored(version)?;
+        let mut loaded = LoadedSource::stored(version)?;
         (loaded.bundle.crds, loaded.bundle.ignored) = (objects(&self.input.crds), objects(&self.input.ignored));
         Ok(loaded)
     }
@@ -222,7 +222,7 @@ impl SavedRelease {
     }
 }
 
-fn input(loaded: &Loaded, how: Derivation, options: &Options) -> Result<SavedInput> {
+fn input(loaded: &LoadedSource, how: Derivation, options: &Options) -> Result<SavedInput> {
     let mut draft = loaded.draft();
     std::sync::Arc::make_mut(&mut draft.spec).version = draft.spec.version.max(1);
     draft.labels.extend(options.labels.clone());

@@ -24,7 +24,7 @@ pub struct Selected {
 
 /// A release whose records name the stack.
 #[derive(Clone)]
-pub struct Listed {
+pub struct ListedRelease {
     pub site: Site,
     pub record: StackRecord,
     /// Whether it is of this environment, and of this copy of it.
@@ -36,9 +36,9 @@ pub struct Gathered {
     /// For each member of the file, selected or not.
     pub ids: Vec<ReleaseId>,
     /// Those of this environment that the file no longer has, deleted or not.
-    pub departed: Vec<Listed>,
+    pub departed: Vec<ListedRelease>,
     /// Those of other environments.
-    pub elsewhere: Vec<Listed>,
+    pub elsewhere: Vec<ListedRelease>,
     /// Every context in which the stack may have releases, as its records name them.
     pub contexts: BTreeSet<String>,
     /// Whether some records may have been missed, for lack of permission to list them everywhere.
@@ -46,7 +46,7 @@ pub struct Gathered {
     pub warnings: Vec<String>,
 }
 
-impl Listed {
+impl ListedRelease {
     pub fn is_installed(&self) -> bool {
         self.record.code != StatusCode::Uninstalled
     }
@@ -96,7 +96,7 @@ impl dyn Host + '_ {
     }
 
     /// Looks in the clusters of the selected members. If it `is_whole`, also in all that the stack has ever had a release in.
-    async fn list_records(&self, stack: &Stack, gathered: &mut Gathered, is_whole: bool) -> Result<Vec<Listed>> {
+    async fn list_records(&self, stack: &Stack, gathered: &mut Gathered, is_whole: bool) -> Result<Vec<ListedRelease>> {
         let mut due: Vec<_> = gathered.selected.iter().map(|chosen| chosen.site.clone()).collect();
         // Where every member names its context, there need not be a current one.
         if is_whole && (stack.context.is_some() || due.is_empty()) {
@@ -119,7 +119,7 @@ impl dyn Host + '_ {
                     let Membership { environment, home, .. } = &record.membership;
                     let is_here = *home == site.cluster.endpoint().namespace
                         || is_placed && namespaces.contains(&record.release.namespace);
-                    Listed { is_own: *environment == stack.environment && is_here, site: site.clone(), record }
+                    ListedRelease { is_own: *environment == stack.environment && is_here, site: site.clone(), record }
                 }));
             }
             let recorded = listed.iter().filter(|one| one.is_own).flat_map(|one| &one.record.membership.contexts);
@@ -159,7 +159,7 @@ pub async fn records_of(
 
 impl Gathered {
     /// A release that moved leaves one of the same name behind.
-    pub fn shown_name(&self, stack: &Stack, one: &Listed) -> String {
+    pub fn shown_name(&self, stack: &Stack, one: &ListedRelease) -> String {
         let release = &one.record.release;
         let namesakes = self.departed.iter().filter(|other| other.record.release.name == release.name);
         match stack.index_of(&release.name).is_some() || namesakes.count() > 1 {
@@ -174,7 +174,7 @@ impl Gathered {
     }
 
     /// Tells the members from those that have left, and from those of other environments.
-    async fn sort(&mut self, stack: &Stack, mut listed: Vec<Listed>) -> Result<()> {
+    async fn sort(&mut self, stack: &Stack, mut listed: Vec<ListedRelease>) -> Result<()> {
         // Two contexts may lead to one cluster.
         listed.sort_by_key(|one| !one.is_own);
         for one in listed.into_iter().unique_by(|one| one.record.uid.clone()) {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use futures::future::{LocalBoxFuture, try_join_all};
 pub use gather::records_of;
 
-use self::gather::{Gathered, Listed, Selected};
+use self::gather::{Gathered, ListedRelease, Selected};
 use super::outline::{Heading, Planned, Purpose, Whereabouts};
 use super::peers::Bystander;
 use super::run::{Aim, Job, Part, Run, Site, StackRole};
@@ -102,11 +102,11 @@ impl Selection<'_> {
         self.only.is_empty() || self.only.contains(name)
     }
 
-    fn prunes(&self, departed: &Listed) -> bool {
+    fn prunes(&self, departed: &ListedRelease) -> bool {
         self.options.prune && self.names(&departed.record.release.name)
     }
 
-    fn check_only(&self, departed: &[Listed]) -> Result<()> {
+    fn check_only(&self, departed: &[ListedRelease]) -> Result<()> {
         let has_departed = |name: &String| departed.iter().any(|it| it.record.release.name == *name);
         let unknown = self.only.iter().find(|name| self.stack.index_of(name).is_none() && !has_departed(name));
         unknown.map_or(Ok(()), |name| Err(self.stack.unknown_member(name)))
@@ -153,7 +153,7 @@ impl Selection<'_> {
         parts
     }
 
-    fn pruned(&self, gathered: &Gathered, one: Listed) -> Part {
+    fn pruned(&self, gathered: &Gathered, one: ListedRelease) -> Part {
         let located = Rc::new(Located::stored(one.record.release.clone()));
         Part {
             name: gathered.shown_name(self.stack, &one),
@@ -196,7 +196,12 @@ impl Selection<'_> {
         Failure::joined(&unmet.await?.into_iter().flatten().collect::<Vec<_>>())
     }
 
-    async fn bystanders(&self, chosen: &[usize], gathered: &mut Gathered, left: &[Listed]) -> Result<Vec<Bystander>> {
+    async fn bystanders(
+        &self,
+        chosen: &[usize],
+        gathered: &mut Gathered,
+        left: &[ListedRelease],
+    ) -> Result<Vec<Bystander>> {
         let mut all = Vec::new();
         for (index, member) in self.stack.members.iter().enumerate().filter(|(index, _)| !chosen.contains(index)) {
             match self.host.site_of(self.stack, member).await {
@@ -213,7 +218,7 @@ impl Selection<'_> {
         try_join_all(all.iter().map(|(site, release, needs)| Bystander::read(site, release, needs.clone()))).await
     }
 
-    fn left_out(&self, gathered: &mut Gathered, left: &[Listed]) -> Vec<Planned> {
+    fn left_out(&self, gathered: &mut Gathered, left: &[ListedRelease]) -> Vec<Planned> {
         let row =
             |place, reason: &str| Planned { reason: Some(reason.to_owned()), ..Planned::new(place, Purpose::Skip) };
         let mut rows = Vec::new();

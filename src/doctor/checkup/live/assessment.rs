@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::tree::{Container, Node};
+use super::tree::{LoggedContainer, Node};
 use crate::cluster::Cluster;
 use crate::doctor::{Changes, Checkup, Diagnosis, LoadedRelease, Reach, diagnose};
 use crate::manifest::{Kind, Mask};
@@ -16,7 +16,7 @@ const LEAVE_IT_SERVING: [&str; 6] =
 
 /// Ordered by how much attention each deserves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum HealthVerdict {
     /// It has an error, and does not serve.
     Unhealthy,
     /// It serves, and has an error all the same.
@@ -39,7 +39,7 @@ pub struct Assessment {
     /// The release, or else the place whose findings belong to none.
     pub subject: Reach,
     pub history: Option<History>,
-    pub verdict: Verdict,
+    pub verdict: HealthVerdict,
     /// Whether all its objects are there and ready, and no error stops it from serving. A failed read changes nothing.
     pub is_serving: bool,
     /// One line.
@@ -59,7 +59,7 @@ impl Assessment {
         Self {
             subject,
             history,
-            verdict: Verdict::Checking,
+            verdict: HealthVerdict::Checking,
             is_serving,
             cause,
             findings,
@@ -92,7 +92,8 @@ impl Assessment {
     /// Of the findings in `reach` that belong to no release.
     pub(super) fn of_strays(reach: Reach, findings: Vec<Diagnosis>) -> Option<Self> {
         let most_severe = findings.iter().min_by_key(|one| one.severity)?;
-        let verdict = if most_severe.severity == Severity::Error { Verdict::Stuck } else { Verdict::Warning };
+        let verdict =
+            if most_severe.severity == Severity::Error { HealthVerdict::Stuck } else { HealthVerdict::Warning };
         Some(Self { verdict, cause: most_severe.message.clone(), findings, ..Self::new(reach, None) })
     }
 
@@ -105,7 +106,7 @@ impl Assessment {
         self.findings.iter().filter(|one| one.is_problem())
     }
 
-    pub fn containers(&self) -> impl Iterator<Item = &Container> {
+    pub fn containers(&self) -> impl Iterator<Item = &LoggedContainer> {
         self.tree.iter().flat_map(Node::all).filter_map(|node| node.container.as_ref())
     }
 
@@ -151,17 +152,17 @@ impl Assessment {
             self.tree.iter().find(is_its).map_or_else(|| one.message.clone(), of_unready)
         };
         let (verdict, cause) = match (outage, self.run_under_way(), most_severe, unready) {
-            (Some(outage), ..) => (Verdict::Unhealthy, of_finding(outage)),
-            (_, Some(run), ..) => (Verdict::Changing, run),
+            (Some(outage), ..) => (HealthVerdict::Unhealthy, of_finding(outage)),
+            (_, Some(run), ..) => (HealthVerdict::Changing, run),
             (_, _, Some(error), _) if error.severity == Severity::Error => {
-                (if unready.is_some() { Verdict::Unhealthy } else { Verdict::Stuck }, of_finding(error))
+                (if unready.is_some() { HealthVerdict::Unhealthy } else { HealthVerdict::Stuck }, of_finding(error))
             }
-            (.., Some(node)) => (Verdict::NotReady, of_unready(node)),
-            (_, _, Some(warning), _) => (Verdict::Warning, of_finding(warning)),
-            _ if !is_installed => (Verdict::Uninstalled, String::new()),
+            (.., Some(node)) => (HealthVerdict::NotReady, of_unready(node)),
+            (_, _, Some(warning), _) => (HealthVerdict::Warning, of_finding(warning)),
+            _ if !is_installed => (HealthVerdict::Uninstalled, String::new()),
             _ => match self.not_checked.first() {
-                Some(gap) => (Verdict::Unverified, format!("not checked: {gap}")),
-                None => (Verdict::Healthy, String::new()),
+                Some(gap) => (HealthVerdict::Unverified, format!("not checked: {gap}")),
+                None => (HealthVerdict::Healthy, String::new()),
             },
         };
         self.is_serving = is_installed && outage.is_none() && unready.is_none();

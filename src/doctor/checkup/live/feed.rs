@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
-use crate::cluster::{ApiError, Cluster, Scope};
+use crate::cluster::{ApiError, Cluster, ListScope};
 use crate::manifest::Object;
 
 /// Long, so that an idle client is all but silent. The connection's pings find a stall.
@@ -17,7 +17,7 @@ const REOPENING: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(2);
 
-pub enum Change {
+pub enum WatchNews {
     Put(Object),
     Gone(Object),
     /// Some changes will never be told.
@@ -26,14 +26,14 @@ pub enum Change {
 
 /// Whether what is shown can be trusted to be current.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Link {
+pub struct WatchHealth {
     /// Since when, and why, for each watch that is down. `None` stands for the reads.
     outages: BTreeMap<Option<usize>, (Timestamp, String)>,
     /// The kinds that may be listed and not watched.
     unwatched: BTreeSet<String>,
 }
 
-impl Link {
+impl WatchHealth {
     /// `None` while all is current.
     pub fn caveat(&self) -> Option<String> {
         if let Some((since, reason)) = self.outages.values().min() {
@@ -47,10 +47,10 @@ impl Link {
 
 pub struct Feed {
     cluster: Cluster,
-    watched: HashSet<Scope>,
-    sender: mpsc::Sender<Change>,
-    pub changes: mpsc::Receiver<Change>,
-    pub link: watch::Sender<Link>,
+    watched: HashSet<ListScope>,
+    sender: mpsc::Sender<WatchNews>,
+    pub changes: mpsc::Receiver<WatchNews>,
+    pub link: watch::Sender<WatchHealth>,
     tasks: JoinSet<()>,
 }
 
@@ -62,7 +62,7 @@ impl Feed {
     }
 
     /// Once it returns, no change in these scopes goes untold. False if none of them was new.
-    pub async fn cover(&mut self, scopes: impl IntoIterator<Item = Scope>) -> bool {
+    pub async fn cover(&mut self, scopes: impl IntoIterator<Item = ListScope>) -> bool {
         let new: Vec<_> = scopes.into_iter().filter(|scope| self.watched.insert(scope.clone())).collect();
         let versions = self.cluster.each(&new, |scope| self.cluster.present_version(scope)).await;
         for (scope, version) in new.iter().zip(versions) {
@@ -86,7 +86,7 @@ fn is_final(error: &ApiError) -> bool {
     matches!(error.code(), Some(400 | 403..=405))
 }
 
-fn note(link: &watch::Sender<Link>, key: Option<usize>, outage: Option<String>) {
+fn note(link: &watch::Sender<WatchHealth>, key: Option<usize>, outage: Option<String>) {
     link.send_if_modified(|link| {
         let before = link.outages.remove(&key);
         let since = before.as_ref().map_or_else(Timestamp::now, |(since, _)| *since);
@@ -97,10 +97,10 @@ fn note(link: &watch::Sender<Link>, key: Option<usize>, outage: Option<String>) 
 
 struct Watcher {
     cluster: Cluster,
-    scope: Scope,
+    scope: ListScope,
     number: usize,
-    sender: mpsc::Sender<Change>,
-    link: watch::Sender<Link>,
+    sender: mpsc::Sender<WatchNews>,
+    link: watch::Sender<WatchHealth>,
 }
 
 impl Watcher {
@@ -131,7 +131,7 @@ impl Watcher {
             Some(from) => from,
             None => {
                 let present = self.awaiting(self.cluster.present_version(&self.scope)).await?;
-                _ = self.sender.send(Change::Missed).await;
+                _ = self.sender.send(WatchNews::Missed).await;
                 version.insert(present).clone()
             }
         };
@@ -139,8 +139,8 @@ impl Watcher {
         note(&self.link, Some(self.number), None);
         *version = loop {
             let change = match watch.next(&mut from).await {
-                Ok(Some(seen)) if seen.is_gone => Change::Gone(seen.object),
-                Ok(Some(seen)) => Change::Put(seen.object),
+                Ok(Some(seen)) if seen.is_gone => WatchNews::Gone(seen.object),
+                Ok(Some(seen)) => WatchNews::Put(seen.object),
                 Ok(None) => break Some(from),
                 Err(_) => break None,
             };

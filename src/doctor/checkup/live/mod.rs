@@ -13,17 +13,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use assessment::{Assessment, Verdict};
-pub use feed::Link;
+pub use assessment::{Assessment, HealthVerdict};
+pub use feed::WatchHealth;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
-pub use tree::{Container, Node, Role};
+pub use tree::{LoggedContainer, Node, Role};
 
 use self::cached::{CachedCheckup, Impact};
-use self::feed::{Change, Feed};
+use self::feed::{Feed, WatchNews};
 use super::{Checkup, Reach, WORKLOADS};
-use crate::cluster::{Cluster, Scope};
+use crate::cluster::{Cluster, ListScope};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
 use crate::plan::ReleaseId;
 use crate::report::Result;
@@ -84,7 +84,7 @@ impl LiveCheckup {
     }
 
     /// It changes even while [`Self::next`] waits for a server that is gone.
-    pub fn link(&self) -> watch::Receiver<Link> {
+    pub fn link(&self) -> watch::Receiver<WatchHealth> {
         self.feed.link.subscribe()
     }
 
@@ -156,11 +156,11 @@ impl LiveCheckup {
         Ok(())
     }
 
-    fn take_in(&mut self, change: Change) {
+    fn take_in(&mut self, change: WatchNews) {
         let (object, is_gone) = match change {
-            Change::Put(object) => (object, false),
-            Change::Gone(object) => (object, true),
-            Change::Missed => return self.due.extend([None]),
+            WatchNews::Put(object) => (object, false),
+            WatchNews::Gone(object) => (object, true),
+            WatchNews::Missed => return self.due.extend([None]),
         };
         if object.kind() == Kind::HorizontalPodAutoscaler && !is_gone {
             // Its status has the latest metrics, and so changes every few seconds.
@@ -248,8 +248,8 @@ impl LiveCheckup {
         Ok(self.feed.cover(scopes).await)
     }
 
-    fn scope(&self, group: &str, kind: &str, namespace: Option<&str>) -> Option<Scope> {
-        let scope = Scope::new(self.cluster.catalog().preferred(group, kind).ok()?, namespace);
+    fn scope(&self, group: &str, kind: &str, namespace: Option<&str>) -> Option<ListScope> {
+        let scope = ListScope::new(self.cluster.catalog().preferred(group, kind).ok()?, namespace);
         Some(match scope.resource.known_kind() {
             Kind::Secret | Kind::ConfigMap | Kind::CustomResourceDefinition => scope.metadata_only(),
             Kind::Lease => scope.labelled(Selector::exists(keys::RELEASE)),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::doctor::checkup::WORKLOADS;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
-use crate::health::{self, ContainerRef, Health, Rule, State};
+use crate::health::{self, ContainerRef, Health, ReadinessRule, State};
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::ReleaseId;
 use crate::release::is_hook;
@@ -29,7 +29,7 @@ pub struct Node {
     pub finding: Option<(Severity, &'static str)>,
     /// The last lines of the container that crashed.
     pub log: Vec<String>,
-    pub container: Option<Container>,
+    pub container: Option<LoggedContainer>,
     pub children: Vec<Node>,
 }
 
@@ -48,7 +48,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Container {
+pub struct LoggedContainer {
     /// Points at the previous instance if that crashed.
     pub source: ContainerRef,
     pub pod_uid: String,
@@ -63,7 +63,7 @@ impl Node {
     }
 
     /// The readiness rule that decided, unless the object is missing or unknown.
-    pub fn rule(&self) -> Option<Rule> {
+    pub fn rule(&self) -> Option<ReadinessRule> {
         (self.role != Role::Unseen).then_some(self.health.rule)
     }
 
@@ -212,7 +212,10 @@ fn containers(pod: &Object, of_pod: &Health) -> Vec<Node> {
         let has_started = !is_waiting || source.restarts > 0 || status.at("lastState.terminated").is_object();
         let source = blamed.cloned().unwrap_or(ContainerRef { previous: is_waiting && source.restarts > 0, ..source });
         let node = Node::new(source.container.clone(), Role::Dependent, Health::new(state, summary));
-        Node { container: Some(Container { source, pod_uid: pod.uid().to_owned(), has_started, is_running }), ..node }
+        Node {
+            container: Some(LoggedContainer { source, pod_uid: pod.uid().to_owned(), has_started, is_running }),
+            ..node
+        }
     };
     ContainerRef::all_of(pod).map(node).collect()
 }

@@ -1,6 +1,6 @@
 //! A chart's `crds/`. They belong to no release, so they are never deleted, and updated only on request.
 
-use crate::cluster::{ApplyOptions, Verb};
+use crate::cluster::{ApiVerb, ApplyOptions};
 use crate::engine::options::{CrdMode, DryRun};
 use crate::engine::preview::previewer::Previewer;
 use crate::engine::summary::{ChangeKind, Changed};
@@ -25,7 +25,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, crds: &[Object]) -> Result<Course> 
     // One whose new version is not served yet is there all the same.
     let present = [present, missing.extract_if(.., |crd| cx.live(&crd.id()).is_some()).collect()].concat();
     for crd in missing {
-        [Verb::Patch, Verb::Create].into_iter().for_each(|verb| cx.need(verb, &crd.id()));
+        [ApiVerb::Patch, ApiVerb::Create].into_iter().for_each(|verb| cx.need(verb, &crd.id()));
         let change = Change { id: crd.id(), live: None, operation: Operation::Apply(Apply::new(crd.clone())) };
         let sending = Sending { mode: Mode::ApplyIfAbsent, ..Sending::new(crd.clone(), cx.manager()) };
         writes.writes.extend(cx.clear(change).await?.map(|cleared| Write::new(cleared, sending)));
@@ -36,7 +36,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, crds: &[Object]) -> Result<Course> 
             Read::Known(live) => live,
             Read::Unknown(unknown) => {
                 if mode == CrdMode::Update {
-                    cx.need(Verb::Get, &crd.id())
+                    cx.need(ApiVerb::Get, &crd.id())
                 } else {
                     _ = cx.report.not_checked.insert(unknown)
                 }
@@ -49,7 +49,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, crds: &[Object]) -> Result<Course> 
             outdated.push(crd.name().to_owned());
             continue;
         }
-        cx.need(Verb::Patch, &crd.id());
+        cx.need(ApiVerb::Patch, &crd.id());
         let change = Change { id: crd.id(), live: Some(live.clone()), operation: Operation::UpdateCrd(crd.clone()) };
         let sending = Sending { force: true, ..Sending::new(crd.clone(), cx.manager()) };
         writes.writes.extend(cx.clear(change).await?.map(|cleared| Write::new(cleared, sending)));

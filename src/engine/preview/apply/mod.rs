@@ -11,7 +11,7 @@ use self::forecast::Forecast;
 use super::delete::note_needs;
 use super::previewer::Previewer;
 use super::stuck_pods;
-use crate::cluster::{ApiError, Verb};
+use crate::cluster::{ApiError, ApiVerb};
 use crate::engine::summary::{ChangeKind, Changed};
 use crate::engine::work::{Mode, Write, Writes};
 use crate::guard::{Apply, Cause, Change, Cleared, Delete, DeleteMode, Obstacle, Operation, flags};
@@ -163,9 +163,9 @@ async fn conclude(
         list_losses(cx, write, obstacle.as_ref()).await?;
     }
     if !is_validated {
-        [Verb::Get, Verb::Patch]
+        [ApiVerb::Get, ApiVerb::Patch]
             .into_iter()
-            .chain(live.is_none().then_some(Verb::Create))
+            .chain(live.is_none().then_some(ApiVerb::Create))
             .for_each(|verb| cx.need(verb, &id));
     }
     if kind != ChangeKind::Unchanged && manifest.kind() == Kind::CustomResourceDefinition {

@@ -15,21 +15,21 @@ use crate::snapshot::fake::KINDS;
 
 const SEEDS: u64 = 1500;
 
-type Step = Box<dyn Fn(&Scene<'_>) -> Vec<Change>>;
+type ModelStep = Box<dyn Fn(&Scene<'_>) -> Vec<Change>>;
 
-struct Command {
+struct ModelCommand {
     trial: Trial,
     flags: Vec<&'static str>,
-    steps: Vec<Step>,
+    steps: Vec<ModelStep>,
 }
 
-fn command(world: &World, dice: &mut Dice) -> Command {
+fn command(world: &World, dice: &mut Dice) -> ModelCommand {
     let mut some = |is_wanted: &dyn Fn(&Object) -> bool| {
         Vec::from_iter(world.objects.iter().filter(|object| is_wanted(object) && dice.one_in(2)).cloned())
     };
     let (named, hooks, workloads) = (some(&|_| true), some(&is_hook), some(&|object| object.kind().is_workload()));
     let (secrets, pvcs) = (some(&|object| !object.at("data").is_null()), some(&|object| object.kind().is_data()));
-    let ours = |changes: Vec<Option<Change>>| -> Vec<Step> {
+    let ours = |changes: Vec<Option<Change>>| -> Vec<ModelStep> {
         // As in a preview, nothing is judged against a live object that could not be read.
         let is_read =
             |change: &&Change, scene: &Scene<'_>| matches!(scene.live(&change.id), crate::snapshot::Read::Known(_));
@@ -37,7 +37,7 @@ fn command(world: &World, dice: &mut Dice) -> Command {
     };
     let flags = dice.pick(&[&[][..], &[], &["purge"], &["purge", "unprotect"]]).to_vec();
     let mut trial = flags.iter().fold(world.trial(), |trial, flag| trial.flag(flag));
-    let steps: Vec<Step> = match dice.below(13) {
+    let steps: Vec<ModelStep> = match dice.below(13) {
         11 => ours(vec![change(
             &widget_crd("v1", "size"),
             true,
@@ -91,11 +91,11 @@ fn command(world: &World, dice: &mut Dice) -> Command {
             ours(workloads.iter().map(|workload| update(workload, workload, Some(obstacle.clone()))).collect())
         }
     };
-    Command { trial, flags, steps }
+    ModelCommand { trial, flags, steps }
 }
 
 /// The changes that are made, with one guard switched off if it is named. `None` if the run is refused.
-fn carry_out(trial: &Trial, steps: &[Step], without: &str) -> Option<Vec<Cleared>> {
+fn carry_out(trial: &Trial, steps: &[ModelStep], without: &str) -> Option<Vec<Cleared>> {
     let (mut projection, mut made) = (Projection::default(), Vec::new());
     for step in steps {
         let judgement = trial.ask(&projection, |scene| judge_without(without, &step(scene), scene));
@@ -114,7 +114,7 @@ fn carry_out(trial: &Trial, steps: &[Step], without: &str) -> Option<Vec<Cleared
 fn harm(seed: u64, without: &str) -> Option<String> {
     let mut dice = Dice::new(seed);
     let world = World::generate(&mut dice);
-    let Command { trial, flags, steps } = command(&world, &mut dice);
+    let ModelCommand { trial, flags, steps } = command(&world, &mut dice);
     let trial =
         if dice.one_in(3) { trial.denying(dice.pick(&["PersistentVolumeClaim", "Widget", "Database"])) } else { trial };
     let harm = oracle::harm(&world, &carry_out(&trial, &steps, without)?, &flags)?;
@@ -133,7 +133,7 @@ fn a_denied_read_never_deletes_more() {
     for seed in 0..SEEDS {
         let mut dice = Dice::new(seed);
         let world = World::generate(&mut dice);
-        let Command { trial, flags, steps } = command(&world, &mut dice);
+        let ModelCommand { trial, flags, steps } = command(&world, &mut dice);
         let unhindered = carry_out(&trial, &steps, "").map(|made| oracle::gone_after(&world, &made));
         runs_that_delete += usize::from(unhindered.as_ref().is_some_and(|gone| !gone.is_empty()));
         let is_present = |kind: &&str| world.objects.iter().any(|object| object.kind_name() == *kind);

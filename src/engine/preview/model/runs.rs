@@ -15,12 +15,12 @@ use crate::stack::{Contents, links};
 
 /// What a seed came to: the harm that it did, and whether a harmless run was stopped.
 #[derive(Default)]
-struct Ending {
+struct ModelEnding {
     harm: Option<&'static str>,
     is_false_alarm: bool,
 }
 
-fn single_run(dice: &mut Dice, without: &str) -> Ending {
+fn single_run(dice: &mut Dice, without: &str) -> ModelEnding {
     let (down, is_up) = (workload("Deployment", "web"), dice.one_in(2));
     let ready = json!({"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1});
     let web = if is_up { down.clone().with("status", ready) } else { down.clone() };
@@ -32,7 +32,7 @@ fn single_run(dice: &mut Dice, without: &str) -> Ending {
         StatusCode::PendingUpgrade => Some("it writes while Helm may be running"),
         StatusCode::Uninstalled => Some("an update brings a deleted release back"),
         _ if is_fix => {
-            (trial.purpose, trial.rolled_back_to) = (Purpose::Fix, Some(1));
+            (trial.purpose, trial.rolled_back_to) = (Motive::Fix, Some(1));
             if dice.one_in(4) {
                 trial = trial.denying("Deployment");
                 Some("a fix rolls back what may be serving")
@@ -59,11 +59,11 @@ fn single_run(dice: &mut Dice, without: &str) -> Ending {
         }
     };
     let starts = trial.ask(&Projection::default(), |scene| judge_whole_without(without, scene)).refusals.is_empty();
-    Ending { harm: harm.filter(|_| starts), is_false_alarm: harm.is_none() && !starts }
+    ModelEnding { harm: harm.filter(|_| starts), is_false_alarm: harm.is_none() && !starts }
 }
 
 /// The first release is an operator. Each may depend on earlier ones only, so they are deleted from the last.
-struct Member {
+struct ModelMember {
     objects: Vec<Object>,
     /// By `needs`, which the guards are told.
     declared: Vec<usize>,
@@ -80,7 +80,7 @@ fn held_widget(name: &str) -> Object {
     object("Widget", name).with("metadata.finalizers", json!(["example.com/hold"]))
 }
 
-fn member(index: usize, dice: &mut Dice) -> Member {
+fn member(index: usize, dice: &mut Dice) -> ModelMember {
     let (mut web, mut declared, mut depends_on) = (workload("Deployment", &name(index)), Vec::new(), Vec::new());
     let mut objects = vec![object("Secret", &name(index))];
     if index == 0 {
@@ -95,23 +95,23 @@ fn member(index: usize, dice: &mut Dice) -> Member {
         objects.push(if dice.one_in(2) { held_widget(&name(index)).kept() } else { held_widget(&name(index)) });
     }
     objects.push(web);
-    Member { objects, declared, depends_on, is_deleted: !dice.one_in(4) }
+    ModelMember { objects, declared, depends_on, is_deleted: !dice.one_in(4) }
 }
 
-fn peers(members: &[Member]) -> Peers {
+fn peers(members: &[ModelMember]) -> Peers {
     let id = |index: usize| ReleaseId::new(&name(index), "ns").unwrap();
-    let peer = |(index, one): (usize, &Member)| {
+    let peer = |(index, one): (usize, &ModelMember)| {
         let (needs, fate): (Vec<_>, _) =
             (one.declared.iter().copied().map(id).collect(), if one.is_deleted { Fate::Deleted } else { Fate::Stays });
         Peer { name: name(index), release: id(index), fate, recorded_needs: needs.clone(), needs }
     };
     let contents =
-        |(index, one): (usize, &Member)| Some(Contents::of(&chart(&name(index), one.objects.clone()), "test"));
+        |(index, one): (usize, &ModelMember)| Some(Contents::of(&chart(&name(index), one.objects.clone()), "test"));
     let contents: Vec<_> = members.iter().enumerate().map(contents).collect();
     Peers { all: members.iter().enumerate().map(peer).collect(), links: links(&contents), contents }
 }
 
-fn stack_deletion(dice: &mut Dice, without: &str) -> Ending {
+fn stack_deletion(dice: &mut Dice, without: &str) -> ModelEnding {
     let members: Vec<_> = (0..2 + dice.below(3)).map(|index| member(index, dice)).collect();
     let by_hand = dice.one_in(4).then(|| held_widget("by-hand"));
     let owned = members
@@ -140,7 +140,7 @@ fn stack_deletion(dice: &mut Dice, without: &str) -> Ending {
         gone.extend(judgement.kept.is_none().then_some(index));
     }
 
-    let is_stranded = |one: &Member| !one.is_deleted && one.depends_on.iter().any(|other| gone.contains(other));
+    let is_stranded = |one: &ModelMember| !one.is_deleted && one.depends_on.iter().any(|other| gone.contains(other));
     let has_kept_widget = members.iter().flat_map(|one| &one.objects).any(Object::is_kept);
     let harm = match members.iter().any(is_stranded) {
         true => Some("a release that stays has lost what it needs"),
@@ -148,10 +148,10 @@ fn stack_deletion(dice: &mut Dice, without: &str) -> Ending {
             (gone.contains(&0) && (by_hand.is_some() || has_kept_widget)).then_some("a finalizer has lost its operator")
         }
     };
-    Ending { harm: harm.filter(|_| !is_refused), is_false_alarm: harm.is_none() && is_refused }
+    ModelEnding { harm: harm.filter(|_| !is_refused), is_false_alarm: harm.is_none() && is_refused }
 }
 
-fn endings(without: &'static str) -> impl Iterator<Item = (u64, Ending)> {
+fn endings(without: &'static str) -> impl Iterator<Item = (u64, ModelEnding)> {
     (0..SEEDS).map(move |seed| {
         let model = if seed % 2 == 0 { single_run } else { stack_deletion };
         (seed, model(&mut Dice::new(seed), without))

@@ -3,16 +3,16 @@
 use ratatui::layout::{Margin, Rect};
 use ratatui::widgets::{Block, Clear, Widget};
 
-use super::Canvas;
+use super::FreeArea;
 use crate::ui::clean;
-use crate::ui::screen::dialog::{Dialog, Picker, Topic};
+use crate::ui::screen::dialog::{Dialog, Picker, PickerTopic};
 use crate::ui::screen::paint;
 
 const WIDEST: u16 = 100;
 /// The rows for the command of the selected action.
 const COMMAND: usize = 3;
 
-pub fn draw(canvas: &mut Canvas<'_>, dialog: &Dialog) {
+pub fn draw(canvas: &mut FreeArea<'_>, dialog: &Dialog) {
     match dialog {
         Dialog::Help(_) => {}
         Dialog::Pick(picker) => pick(canvas, picker),
@@ -23,13 +23,13 @@ pub fn draw(canvas: &mut Canvas<'_>, dialog: &Dialog) {
     }
 }
 
-fn pick(canvas: &mut Canvas<'_>, picker: &Picker) {
+fn pick(canvas: &mut FreeArea<'_>, picker: &Picker) {
     let (items, style) = (picker.shown(), canvas.style);
     let title = match picker.topic {
-        Topic::Fixes => "Fixes",
-        Topic::Actions => "Actions",
-        Topic::Contexts => "Context",
-        Topic::Namespaces => "Namespace",
+        PickerTopic::Fixes => "Fixes",
+        PickerTopic::Actions => "Actions",
+        PickerTopic::Contexts => "Context",
+        PickerTopic::Namespaces => "Namespace",
     };
     let mut inside = boxed(canvas, title, picker.items.len() + if picker.is_typed() { 3 } else { COMMAND });
     if picker.is_typed() {
@@ -45,7 +45,7 @@ fn pick(canvas: &mut Canvas<'_>, picker: &Picker) {
     inside.choose_among(&Vec::from_iter(items.iter().map(|item| clean(&item.label))), picker.cursor);
 }
 
-fn boxed<'a>(canvas: &'a mut Canvas<'_>, title: &str, rows: usize) -> Canvas<'a> {
+fn boxed<'a>(canvas: &'a mut FreeArea<'_>, title: &str, rows: usize) -> FreeArea<'a> {
     let (area, height) = (canvas.area, canvas.at_most(rows + 2));
     let width = area.width.min(WIDEST);
     let area = Rect { x: area.x + (area.width - width) / 2, y: area.y + (area.height - height) / 2, width, height };

@@ -3,14 +3,14 @@
 use console::measure_text_width;
 
 use crate::ui::screen::dialog::Dialog;
-use crate::ui::screen::page::{Page, Tab};
-use crate::ui::screen::run::Stage;
-use crate::ui::screen::state::Session;
+use crate::ui::screen::page::{ReleasePage, Tab};
+use crate::ui::screen::run::ActionStage;
+use crate::ui::screen::state::SessionState;
 use crate::ui::{Style, clean};
 
-type Key = (&'static str, &'static str);
+type KeyHint = (&'static str, &'static str);
 
-const ALL: [(&str, &[Key]); 4] = [
+const ALL: [(&str, &[KeyHint]); 4] = [
     (
         "Everywhere",
         &[
@@ -62,7 +62,7 @@ const ALL: [(&str, &[Key]); 4] = [
 
 /// In two columns, if they fit.
 pub fn help(style: Style) -> Vec<String> {
-    let section = |(title, keys): &(&str, &[Key])| {
+    let section = |(title, keys): &(&str, &[KeyHint])| {
         let keys = keys.iter().map(|(key, what)| format!(" {} {what}", style.accent(&format!("{key:11}"))));
         Vec::from_iter([String::new(), style.bold(title)].into_iter().chain(keys))
     };
@@ -76,21 +76,21 @@ pub fn help(style: Style) -> Vec<String> {
 }
 
 /// As many as fit. The last ones, which lead on to the rest, always do.
-pub fn footer(session: &Session, width: usize, style: Style) -> String {
-    let (mut keys, last): (Vec<Key>, &[Key]) = match (&session.dialog, &session.run, &session.page) {
+pub fn footer(session: &SessionState, width: usize, style: Style) -> String {
+    let (mut keys, last): (Vec<KeyHint>, &[KeyHint]) = match (&session.dialog, &session.run, &session.page) {
         (Some(Dialog::Help(_)), ..) => (Vec::new(), &[("Esc", "back"), ("q", "quit")]),
         (Some(Dialog::ReportFile(_)), ..) => (vec![("Enter", "save")], &[("Esc", "cancel")]),
         (Some(Dialog::Pick(_)), ..) => (vec![("↑↓", "move"), ("Enter", "choose")], &[("Esc", "cancel")]),
         (_, Some(run), _) => match run.stage {
             _ if run.question.is_some() => (vec![("Enter", "answer"), ("↑↓", "scroll")], &[("Esc", "decline")]),
-            Stage::Working => (vec![("↑↓", "scroll")], &[("Ctrl-C", "interrupt")]),
-            Stage::Stopping => (Vec::new(), &[("Stopping…", ""), ("Ctrl-C", "quit without waiting")]),
-            Stage::Ended { can_resume } => {
+            ActionStage::Working => (vec![("↑↓", "scroll")], &[("Ctrl-C", "interrupt")]),
+            ActionStage::Stopping => (Vec::new(), &[("Stopping…", ""), ("Ctrl-C", "quit without waiting")]),
+            ActionStage::Ended { can_resume } => {
                 (Vec::from_iter(can_resume.then_some(("r", "resume"))), &[("Enter", "back"), ("q", "quit")])
             }
         },
         (.., page) if session.is_typing => {
-            let typed = page.as_ref().map_or(session.list.filter.as_str(), Page::search);
+            let typed = page.as_ref().map_or(session.list.filter.as_str(), ReleasePage::search);
             return format!("/{}▏  {}", clean(typed), style.dim("Enter accepts, Esc clears"));
         }
         (.., Some(page)) => (of_page(page), &[("Esc", "back"), ("?", "keys"), ("q", "quit")]),
@@ -108,7 +108,7 @@ pub fn footer(session: &Session, width: usize, style: Style) -> String {
     }
 }
 
-fn of_page(page: &Page) -> Vec<Key> {
+fn of_page(page: &ReleasePage) -> Vec<KeyHint> {
     let is_release = page.assessment.release().is_some();
     let has_fix = page.assessment.findings.iter().any(|one| !one.remedies.is_empty());
     let has_past = page.revisions().first().is_some_and(|latest| *latest > 1);

@@ -2,10 +2,10 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::Canvas;
-use crate::doctor::checkup::live::{Assessment, Verdict};
+use super::FreeArea;
+use crate::doctor::checkup::live::{Assessment, HealthVerdict};
 use crate::report::count;
-use crate::ui::screen::state::Session;
+use crate::ui::screen::state::SessionState;
 use crate::ui::screen::{paint, text};
 use crate::ui::stack::session as stack;
 use crate::ui::{Style, clean, plain, tree};
@@ -13,11 +13,11 @@ use crate::ui::{Style, clean, plain, tree};
 /// From this width on, the source and the age have columns.
 const WIDE: usize = 130;
 
-pub fn draw(canvas: &mut Canvas<'_>, session: &Session) {
+pub fn draw(canvas: &mut FreeArea<'_>, session: &SessionState) {
     let (list, style, width) = (&session.list, canvas.style, canvas.width());
     let (rows, all) = (list.rows(), list.all.as_deref().unwrap_or_default());
     let releases = all.iter().filter(|one| one.release().is_some());
-    let unwell = releases.clone().filter(|one| one.verdict <= Verdict::NotReady).count();
+    let unwell = releases.clone().filter(|one| one.verdict <= HealthVerdict::NotReady).count();
     let mut title = style.bold(&count(releases.count(), "release"));
     if unwell > 0 {
         title += &format!(", {}", style.bad(&format!("{unwell} in trouble")));
@@ -92,7 +92,7 @@ pub fn status(assessment: &Assessment, style: Style) -> String {
     assessment.history.as_ref().and_then(|history| Some(style.status(history.latest()?.code))).unwrap_or_default()
 }
 
-fn preview(canvas: &mut Canvas<'_>, assessment: &Assessment, stack: Option<String>) {
+fn preview(canvas: &mut FreeArea<'_>, assessment: &Assessment, stack: Option<String>) {
     let style = canvas.style;
     canvas.rule(&style.bold(&name(assessment, false)), "");
     let brief = text::brief(assessment, style);

@@ -14,19 +14,19 @@ use ratatui::text::Line;
 
 use super::dialog::Dialog;
 use super::paint;
-use super::state::Session;
+use super::state::SessionState;
 use crate::ui::{Style, clean};
 
 /// The part of the screen that is still free. It is filled from its edges inward.
-struct Canvas<'a> {
+struct FreeArea<'a> {
     buffer: &'a mut Buffer,
     area: Rect,
     style: Style,
 }
 
-pub fn draw(session: &Session, area: Rect, buffer: &mut Buffer) {
+pub fn draw(session: &SessionState, area: Rect, buffer: &mut Buffer) {
     let style = Style { columns: Some(area.width.into()), ..session.style };
-    let mut canvas = Canvas { buffer, area, style };
+    let mut canvas = FreeArea { buffer, area, style };
     canvas.say(&header(session, canvas.width(), style));
     if let Some(caveat) = &session.caveat {
         canvas.say(&style.caution(&format!("! {caveat}")));
@@ -44,12 +44,12 @@ pub fn draw(session: &Session, area: Rect, buffer: &mut Buffer) {
         _ => list::draw(&mut canvas, session),
     }
     if let Some(dialog) = &session.dialog {
-        dialog::draw(&mut Canvas { area: body, ..canvas }, dialog);
+        dialog::draw(&mut FreeArea { area: body, ..canvas }, dialog);
     }
 }
 
 /// A long context, such as an ARN, gives way to the namespace.
-fn header(session: &Session, width: usize, style: Style) -> String {
+fn header(session: &SessionState, width: usize, style: Style) -> String {
     let place = &session.place;
     let own = session.open_release().and_then(|assessment| assessment.subject.namespace());
     let namespace = clean(own.unwrap_or(if place.is_everywhere { "(all)" } else { &place.namespace }));
@@ -65,7 +65,7 @@ fn header(session: &Session, width: usize, style: Style) -> String {
     if measure_text_width(&long) <= width { long } else { short }
 }
 
-impl Canvas<'_> {
+impl FreeArea<'_> {
     fn width(&self) -> usize {
         self.area.width.into()
     }
@@ -74,28 +74,28 @@ impl Canvas<'_> {
         self.area.height.into()
     }
 
-    fn within(&mut self, area: Rect) -> Canvas<'_> {
-        Canvas { buffer: self.buffer, area, style: Style { columns: Some(area.width.into()), ..self.style } }
+    fn within(&mut self, area: Rect) -> FreeArea<'_> {
+        FreeArea { buffer: self.buffer, area, style: Style { columns: Some(area.width.into()), ..self.style } }
     }
 
     fn at_most(&self, rows: usize) -> u16 {
         u16::try_from(rows).unwrap_or(u16::MAX).min(self.area.height)
     }
 
-    fn top(&mut self, rows: usize) -> Canvas<'_> {
+    fn top(&mut self, rows: usize) -> FreeArea<'_> {
         let part = Rect { height: self.at_most(rows), ..self.area };
         (self.area.y, self.area.height) = (part.bottom(), self.area.height - part.height);
         self.within(part)
     }
 
-    fn bottom(&mut self, rows: usize) -> Canvas<'_> {
+    fn bottom(&mut self, rows: usize) -> FreeArea<'_> {
         let height = self.at_most(rows);
         self.area.height -= height;
         self.within(Rect { y: self.area.bottom(), height, ..self.area })
     }
 
     /// With a gap after it.
-    fn left(&mut self, columns: u16) -> Canvas<'_> {
+    fn left(&mut self, columns: u16) -> FreeArea<'_> {
         let (part, taken) =
             (Rect { width: columns.min(self.area.width), ..self.area }, (columns + 2).min(self.area.width));
         (self.area.x, self.area.width) = (self.area.x + taken, self.area.width - taken);

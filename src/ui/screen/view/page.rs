@@ -3,10 +3,10 @@
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, list};
-use crate::doctor::checkup::live::{Assessment, Verdict};
+use super::{FreeArea, list};
+use crate::doctor::checkup::live::{Assessment, HealthVerdict};
 use crate::report::count;
-use crate::ui::screen::page::{Page, Tab};
+use crate::ui::screen::page::{ReleasePage, Tab};
 use crate::ui::screen::pager::Pager;
 use crate::ui::screen::{paint, text};
 use crate::ui::{self, Style, clean, tree};
@@ -14,7 +14,7 @@ use crate::ui::{self, Style, clean, tree};
 /// From this width on, the log is beside the tree and not under it.
 const WIDE: usize = 150;
 
-pub fn draw(canvas: &mut Canvas<'_>, page: &Page) {
+pub fn draw(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
     let style = canvas.style;
     canvas.say(&title(&page.assessment, style));
     canvas.put([tabs(page, canvas.width())]);
@@ -46,7 +46,7 @@ pub fn title(assessment: &Assessment, style: Style) -> String {
 }
 
 /// Where they do not all fit, only the open one has its name.
-fn tabs(page: &Page, width: usize) -> Line<'static> {
+fn tabs(page: &ReleasePage, width: usize) -> Line<'static> {
     let all = |has_room: bool| {
         let span = |(tab, number): (&Tab, usize)| match *tab == page.tab {
             true => Span::styled(format!("[{number} {tab:?}]"), Modifier::REVERSED),
@@ -58,7 +58,7 @@ fn tabs(page: &Page, width: usize) -> Line<'static> {
     Some(all(true)).filter(|line| line.width() <= width + 1).unwrap_or_else(|| all(false))
 }
 
-fn overview(canvas: &mut Canvas<'_>, page: &Page) {
+fn overview(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
     canvas.say_some(&text::brief(&page.assessment, canvas.style), (canvas.height() / 4).max(2));
     if canvas.width() >= WIDE {
         objects(&mut canvas.left(canvas.area.width / 20 * 9), page);
@@ -68,18 +68,18 @@ fn overview(canvas: &mut Canvas<'_>, page: &Page) {
     log(canvas, page);
 }
 
-fn objects(canvas: &mut Canvas<'_>, page: &Page) {
+fn objects(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
     let (branches, cursor, style) = (page.branches(), page.cursor(), canvas.style);
     let place = (branches.len() >= canvas.height()).then(|| format!("{} of {}", cursor + 1, branches.len()));
     canvas.rule("Objects", &place.unwrap_or_default());
     if branches.is_empty() {
-        let is_reading = page.assessment.verdict == Verdict::Checking;
+        let is_reading = page.assessment.verdict == HealthVerdict::Checking;
         canvas.say(&style.dim(if is_reading { "Reading…" } else { "It has none." }));
     }
     canvas.choose_among(&tree::lines(&branches, style), cursor);
 }
 
-fn log(canvas: &mut Canvas<'_>, page: &Page) {
+fn log(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
     let (log, style, width) = (&page.log, canvas.style, canvas.width());
     let Some(source) = &log.source else { return without_log(canvas, page) };
     let container = &source.container;
@@ -99,7 +99,7 @@ fn log(canvas: &mut Canvas<'_>, page: &Page) {
 }
 
 /// What has no log is explained by its cause and its events.
-fn without_log(canvas: &mut Canvas<'_>, page: &Page) {
+fn without_log(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
     let (branches, style, width) = (page.branches(), canvas.style, canvas.width());
     let Some(selected) = branches.get(page.cursor()) else { return };
     let is_above =
@@ -116,7 +116,7 @@ fn without_log(canvas: &mut Canvas<'_>, page: &Page) {
     canvas.put(lines.iter().flat_map(|line| paint::paragraph(line, width)));
 }
 
-fn history(canvas: &mut Canvas<'_>, page: &Page) {
+fn history(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
     let rows: Vec<_> = page.assessment.history.iter().flat_map(|history| history.rows()).rev().collect();
     let table = ui::history(&rows, canvas.style);
     let Some((headings, lines)) = table.split_first() else { return };
@@ -128,7 +128,7 @@ fn history(canvas: &mut Canvas<'_>, page: &Page) {
     document(canvas, &page.pager, title.as_deref().unwrap_or("Changes"));
 }
 
-fn document(canvas: &mut Canvas<'_>, pager: &Pager, title: &str) {
+fn document(canvas: &mut FreeArea<'_>, pager: &Pager, title: &str) {
     let rows = pager.rows(canvas.width(), canvas.height().saturating_sub(1));
     canvas.rule(title, &pager.position().unwrap_or_default());
     canvas.put(rows);

@@ -1,12 +1,12 @@
 //! An action under way, beneath the live health of its release.
 
-use super::{Canvas, page};
+use super::{FreeArea, page};
 use crate::ui::live::board::Screen;
-use crate::ui::screen::page::Page;
+use crate::ui::screen::page::ReleasePage;
 use crate::ui::screen::paint;
-use crate::ui::screen::run::Run;
+use crate::ui::screen::run::ActionRun;
 
-pub fn draw(canvas: &mut Canvas<'_>, run: &Run, page: Option<&Page>) {
+pub fn draw(canvas: &mut FreeArea<'_>, run: &ActionRun, page: Option<&ReleasePage>) {
     let (style, width) = (canvas.style, canvas.width());
     if let Some(page) = page {
         canvas.say(&page::title(&page.assessment, style));
