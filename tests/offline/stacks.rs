@@ -71,7 +71,7 @@ fn flags_that_do_not_fit_are_refused_by_name() {
         ("run init --set a=1", "takes its values from its file"),
         ("run init -f . --release db", "choose among them with --only"),
         ("run init --parallel 0", "--parallel"),
-        ("run init -f db.yaml --release db -e prod", "--environment is for a stack"),
+        ("run init -f db.yaml -e prod", "--environment is for a stack"),
         ("run init -f db.yaml --release db --parallel 2", "--parallel is for a stack"),
         ("plan -f nested.yaml", "is a stack, and only a single release"),
         ("run init -f absent.yaml", "a (absent.yaml:1): nowhere: cannot read it"),

@@ -184,7 +184,11 @@ impl SavedRelease {
             .latest
             .map_or("had no revision".into(), |(at, code)| format!("was at revision {at} ({code})"));
         let now = latest.map_or("has no revision".into(), |(at, code)| format!("is at revision {at} ({code})"));
-        Err(Reviewed::stale(&format!("the release {then} when the preview was saved, and now {now}")))
+        let stale = Reviewed::stale(&format!("the release {then} when the preview was saved, and now {now}"));
+        Err(match own.filter(|_| is_in_stack) {
+            Some(_) => stale.hint("if the run of this saved preview was cut short, add --resume to carry on"),
+            None => stale,
+        })
     }
 
     /// The last run, if it is of this very source and began where the preview was saved.

@@ -25,7 +25,7 @@ fn records_stacks_and_saved_previews_of_a2a0063_open_resume_and_apply() {
     app.copy("tests/samples/released");
     app.on_cleanup(&format!("delete namespace {NAMESPACE} --wait=false"));
     eventually("the namespace is made", || app.kubectl(&format!("create namespace {NAMESPACE}")).run().code == Some(0));
-    app.kubectl("create --validate=false -f objects.json").succeeds();
+    app.kubectl("create --validate=false --field-manager kubectl-lifecycle -f objects.json").succeeds();
     let lifecycle = |words: &str| app.lifecycle(&format!("{words} -n {NAMESPACE}"));
     for file in ["saved-release.json", "saved-stack.json", "saved-plan.json"] {
         move_here(&app, file);

@@ -144,11 +144,12 @@ fn a_denied_read_never_deletes_more() {
             let made = carry_out(&trial, &steps, "").unwrap_or_default();
             let gone = oracle::gone_after(&world, &made);
             runs_held_back += usize::from(unhindered.as_ref().is_some_and(|all| gone.len() < all.len()));
-            // What the source can make again goes even where its users cannot be seen.
+            // What the source can make again, or a step names, goes even where its users cannot be seen.
+            let is_named = |one: &Cleared| one.change().as_delete().is_some_and(|it| it.cause == Cause::Named);
             let is_precious = |id: &&_| {
                 world.data.contains(*id)
                     || world.passwords.iter().any(|(secret, _)| secret == *id)
-                    || world.get(id).is_some_and(is_hook)
+                    || world.get(id).is_some_and(is_hook) && !made.iter().any(|one| one.id() == *id && is_named(one))
             };
             for id in gone.iter().filter(is_precious) {
                 // A run that the unread object would have stopped may do the rest, if that does no harm.
