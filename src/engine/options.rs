@@ -44,6 +44,8 @@ pub struct Options {
     /// For the record. They join its earlier labels, and the value `null` removes one.
     pub labels: BTreeMap<String, String>,
     pub hides_notes: bool,
+    /// The run returns to how things were before one that has just failed.
+    pub undoes: bool,
 }
 
 impl Options {
@@ -83,6 +85,7 @@ impl Default for Options {
             description: None,
             labels: BTreeMap::new(),
             hides_notes: false,
+            undoes: false,
         }
     }
 }

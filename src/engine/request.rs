@@ -173,7 +173,8 @@ impl Request {
         let plan = Plan::new(target.bundle()?, how);
         let phase = plan.rollback(&target.objects()?);
         let arguments = options.arguments.resolve(&phase)?;
-        Self { rolled_back_to: Some(revision), ..Self::new(plan, phase, target, history, options, resumed) }
+        let purpose = if options.undoes { Motive::Undo } else { Motive::Asked };
+        Self { rolled_back_to: Some(revision), purpose, ..Self::new(plan, phase, target, history, options, resumed) }
             .rendered(arguments, true)
     }
 

@@ -290,7 +290,8 @@ impl Steps<'_, '_> {
     async fn carry_out(&self, run: &StepContext<'_>, work: &Work) -> Result<()> {
         let outcome = self.dispatch(run, work).await;
         if work.runs_code() {
-            run.memory.projection.borrow_mut().has_run_code = true;
+            let mut projection = run.memory.projection.borrow_mut();
+            (projection.has_run_code, projection.is_history) = (true, true);
             run.memory.disturb();
         }
         outcome

@@ -19,6 +19,9 @@ pub struct Summary {
     /// Whether the release's history goes, which like data needs its name typed.
     #[serde(rename = "purgesHistory")]
     pub purges_history: bool,
+    /// Whether one of the consequences is that stored fields are lost.
+    #[serde(skip)]
+    pub erases_fields: bool,
     pub remarks: Vec<String>,
     pub warnings: Vec<String>,
     /// Those of `lint`. Each is an event of its own.
@@ -87,7 +90,7 @@ impl Summary {
 
     /// Whether something goes that cannot be made again from the files.
     pub fn destroys_data(&self) -> bool {
-        self.purges_history || self.removals.iter().any(|removal| removal.is_data)
+        self.purges_history || self.erases_fields || self.removals.iter().any(|removal| removal.is_data)
     }
 
     /// Whether having reviewed it is agreement enough.

@@ -9,9 +9,10 @@ use indexmap::IndexMap;
 use super::others::Others;
 use super::permissions::Permissions;
 use crate::cluster::Catalog;
+use crate::manifest::data::{may_have_data, may_hold_data};
 use crate::manifest::{Object, ObjectId};
-use crate::plan::{Phase, Plan, ReleaseId};
-use crate::release::{History, ReleaseVersion};
+use crate::plan::{Phase, Plan, ReleaseId, SourceKind};
+use crate::release::{GivenWords, History, ReleaseVersion};
 use crate::snapshot::{Manifests, UserIndex};
 
 pub struct RunFacts<'a> {
@@ -41,6 +42,8 @@ pub enum Motive {
     Asked,
     /// `doctor` chose this ordinary run as a remedy.
     Fix,
+    /// It returns to how things were before a run that has just failed.
+    Undo,
     /// It works on a release in any state, and changes a status only by a step.
     Repair,
 }
@@ -52,7 +55,9 @@ pub struct Derived {
     ever_run: OnceCell<Vec<Object>>,
     manifests: OnceCell<IndexMap<ObjectId, Object>>,
     credentials: OnceCell<HashSet<ObjectId>>,
-    is_same_input: OnceCell<bool>,
+    wanted: OnceCell<HashSet<ObjectId>>,
+    resources: OnceCell<Vec<ObjectId>>,
+    given_words: OnceCell<GivenWords>,
     current_users: OnceCell<UserIndex>,
     earlier_users: OnceCell<UserIndex>,
 }
@@ -98,10 +103,27 @@ impl RunFacts<'_> {
         self.derived.credentials.get_or_init(|| self.plan.bundle.credentials().cloned().collect()).contains(secret)
     }
 
-    /// Whether the source and the values are those of the latest revision.
-    pub fn is_same_input(&self) -> bool {
-        let is_same = |latest: ReleaseVersion| latest.spec.fingerprint() == self.draft.spec.fingerprint();
-        *self.derived.is_same_input.get_or_init(|| self.history.version(None).is_ok_and(is_same))
+    /// Whether the source has the object.
+    pub fn is_wanted(&self, id: &ObjectId) -> bool {
+        let wanted = || self.placed(self.plan.bundle.all_objects()).iter().map(Object::id).collect();
+        self.derived.wanted.get_or_init(wanted).contains(id)
+    }
+
+    /// The recorded custom resources of the kinds that may be data.
+    pub fn recorded_resources(&self) -> &[ObjectId] {
+        let ids = || self.recorded.keys().filter(|id| may_hold_data(&id.group, &id.kind)).cloned().collect();
+        self.derived.resources.get_or_init(ids)
+    }
+
+    /// Whether the manifests, recorded or new, name any.
+    pub fn may_have_data(&self) -> bool {
+        self.recorded.values().chain(self.plan.bundle.all_objects()).any(may_have_data)
+    }
+
+    /// Whether the Secret has a value that neither the latest revision's chart nor its values spell out.
+    pub fn looks_generated(&self, secret: &Object) -> bool {
+        let words = || self.history.readable().next_back().map(|latest| GivenWords::of(&latest)).unwrap_or_default();
+        self.plan.bundle.source.kind == SourceKind::Chart && !self.derived.given_words.get_or_init(words).spell(secret)
     }
 
     /// `statefulset/db`, with its namespace if that is not the release's.

@@ -4,6 +4,7 @@
 //! rollback or a repair. What passes becomes a [`Cleared`], without which the cluster takes no write.
 
 mod change;
+mod data_map;
 mod facts;
 mod judge;
 pub mod leftovers;

@@ -19,6 +19,10 @@ pub struct Projection {
     touched: HashMap<ObjectId, Option<u32>>,
     /// The hooks that run and stay.
     hooks_left: IndexMap<ObjectId, Object>,
+    /// What the server says that it will make of the applied workloads that have PVCs.
+    pub forecasts: HashMap<ObjectId, Object>,
+    /// Whether it tells what the run has done, where otherwise it foresees that.
+    pub is_history: bool,
     /// The CRDs that are created or changed.
     pub new_definitions: Vec<Object>,
     /// Whether code has run whose result cannot be foreseen.

@@ -3,16 +3,17 @@
 use foldhash::HashSet;
 
 use super::change::{Cause, Change, Delete, DeleteMode, Operation};
-use super::facts::RunFacts;
+use super::data_map::{DataMap, Threat};
+use super::facts::{Motive, RunFacts};
 use super::permissions::Flag;
 use super::projection::Projection;
-use crate::manifest::data::DataRisk;
+use crate::manifest::data::{DataRisk, may_have_data};
 use crate::manifest::references::Certainty;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
-use crate::plan::SourceKind;
+use crate::plan::{Intent, SourceKind};
 use crate::release::ships_crd;
 use crate::release::{Ownership, is_hook, is_record_of};
-use crate::snapshot::{Answer, ClusterSnapshot, Dependent, Link, Read};
+use crate::snapshot::{Answer, ClusterSnapshot, Dependent, Link, Read, may_be_a_key};
 
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
@@ -98,8 +99,49 @@ impl Scene<'_> {
     /// The data that the Secret may open and that stays.
     pub fn opened_by(&self, secret: &Object) -> Answer<Object> {
         let mut answer = self.snapshot.opened_by(secret, self.facts);
+        // One workload may encrypt what another stores, so a generated key may open any data of its release.
+        if may_be_a_key(secret)
+            && self.holds(secret)
+            && self.facts.may_have_data()
+            && self.facts.looks_generated(secret)
+        {
+            let data = answer.absorb(self.release_data());
+            answer.found.extend(data);
+        }
         answer.found.retain(|data| !self.is_going(&data.id()));
         answer
+    }
+
+    /// The live PVCs and custom resources that hold the release's data, and that stay.
+    pub fn release_data(&self) -> Answer<Object> {
+        let (mut answer, facts) = (Answer::new(), self.facts);
+        for manifest in facts.manifests().values().chain(facts.ever_recorded()).filter(|it| may_have_data(it)) {
+            let unknown = &mut answer.unknown;
+            answer.found.extend(match manifest.kind() {
+                Kind::PersistentVolumeClaim => {
+                    Vec::from_iter(self.snapshot.pvc(&manifest.id()).or_note(unknown).flatten())
+                }
+                _ if manifest.pod_template().is_some() => {
+                    self.snapshot.pvcs_of(manifest).or_note(unknown).unwrap_or_default()
+                }
+                _ => Vec::from_iter(
+                    self.live(&manifest.id()).or_note(unknown).flatten().filter(|it| DataRisk::of(it).is_some()),
+                ),
+            });
+        }
+        answer.found.retain(|data| !self.is_going(&data.id()) && !matches!(self.ownership(data), Ownership::Other(_)));
+        answer
+    }
+
+    /// Whether the application goes on after the run, in another form than it has now.
+    pub fn changes_the_application(&self) -> bool {
+        let applies = !self.projection.applied().is_empty() || !self.projection.hooks_left().is_empty();
+        applies && self.facts.phase.intent != Intent::Remove && self.facts.purpose != Motive::Undo
+    }
+
+    /// Whether hooks are yet to run that may delete anything. The guards are asked again once they have.
+    pub fn awaits_hooks(&self) -> bool {
+        self.projection.has_run_code && !self.projection.is_history
     }
 
     /// The objects that will still refer to `target`. A workload that is applied counts as its manifest has it.
@@ -165,6 +207,16 @@ impl Scene<'_> {
             }
             _ => Answer::new(),
         };
+        if let (Some(apply), Some(live)) = (change.as_apply(), &change.live) {
+            for threat in answer.absorb(DataMap::added_threats(DataMap::around(self), live, &apply.wanted)) {
+                let link = match threat {
+                    Threat::Reclaimed => Link::Reclaimed,
+                    Threat::Ownerless => Link::Ownerless,
+                    _ => continue,
+                };
+                answer.found.push(Dependent { object: live.clone(), link });
+            }
+        }
         answer.found.retain(|Dependent { object, .. }| {
             !self.is_going(&object.id()) && !is_record_of(object, &self.facts.history.id)
         });
@@ -204,7 +256,7 @@ fn takes_more(delete: &Delete) -> bool {
         (DeleteMode::Orphaning | DeleteMode::Reclaiming, _) => false,
         // What it holds is being deleted whatever becomes of its finalizers.
         (DeleteMode::DroppingFinalizers(_), _) => !is_namespace,
-        (_, Cause::Along { link, .. }) => is_namespace || *link == Link::Instance,
+        (_, Cause::Along { link, .. }) => is_namespace || matches!(link, Link::Instance | Link::Ownerless),
         _ => true,
     }
 }

@@ -24,6 +24,10 @@ pub enum Notice {
     Data(String),
     /// Shown beside the deletion.
     Detail(String),
+    /// It needs the user's agreement. The text follows "It".
+    Consequence(String),
+    /// Like [`Self::Consequence`], for the loss of data inside objects that stay.
+    Erasure(String),
     Remark(String),
     Warning(String),
     NotChecked(Vec<Unknown>),

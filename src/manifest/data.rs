@@ -18,6 +18,8 @@ pub enum DataRisk {
     Backup,
     /// A custom resource whose operator deletes a database, a bucket or a volume with it.
     Store,
+    /// A custom resource whose deletion runs a controller's code, which cannot be seen.
+    Finalized,
     Annotated,
 }
 
@@ -38,7 +40,7 @@ const STORES: &[(&str, &[&str])] = &[
 ];
 
 /// Groups whose objects configure something or derive Secrets from a source, and neither are data nor own any.
-const CONFIGURATION: &[&str] = &[
+pub const CONFIGURATION: &[&str] = &[
     "autoscaling.k8s.io",
     "bitnami.com",
     "cert-manager.io",
@@ -54,63 +56,6 @@ const CONFIGURATION: &[&str] = &[
     "traefik.io",
 ];
 const MONITORING: [&str; 5] = ["ServiceMonitor", "PodMonitor", "Probe", "PrometheusRule", "ScrapeConfig"];
-
-/// The groups of operators that manage a cloud's resources.
-const CLOUDS: [&str; 5] = ["azure.com", "cnrm.cloud.google.com", "crossplane.io", "services.k8s.aws", "upbound.io"];
-
-/// The end of a kind's name that says it holds data.
-const STORE_NOUNS: &[&str] = &[
-    "bucket",
-    "database",
-    "dataset",
-    "db",
-    "disk",
-    "filesystem",
-    "keyspace",
-    "mysql",
-    "postgres",
-    "postgresql",
-    "queue",
-    "redis",
-    "storageaccount",
-    "topic",
-    "volume",
-];
-/// These say so only together with one of [`ENGINES`], in the kind or its group.
-const VAGUE_NOUNS: &[&str] = &["claim", "cluster", "instance", "replicationgroup", "server", "table"];
-const ENGINES: &[&str] = &[
-    "bigquery",
-    "bigtable",
-    "bucket",
-    "cache",
-    "cassandra",
-    "database",
-    "db",
-    "elastic",
-    "filestore",
-    "kafka",
-    "mongo",
-    "opensearch",
-    "postgres",
-    "pxc",
-    "rds",
-    "redis",
-    "redshift",
-    "spanner",
-    "sql",
-    "volume",
-];
-
-/// Fields by which a resource says what its deletion does to the thing behind it.
-const POLICY_FIELDS: [&str; 5] =
-    ["deletionPolicy", "terminationPolicy", "reclaimPolicy", "databaseReclaimPolicy", "cleanupPolicy"];
-const POLICY_ANNOTATIONS: [&str; 3] = [
-    "cnrm.cloud.google.com/deletion-policy",
-    "services.k8s.aws/deletion-policy",
-    "serviceoperator.azure.com/reconcile-policy",
-];
-const SPARING_POLICIES: [&str; 5] = ["orphan", "retain", "abandon", "detach-on-delete", "skip"];
-const SIZE_FIELDS: [&str; 5] = ["allocatedStorage", "diskSize", "storageGB", "storageMb", "storageSize"];
 
 const BUILT_IN_GROUPS: &[&str] = &[
     "admissionregistration",
@@ -144,14 +89,15 @@ impl DataRisk {
             None if object.kind() == Kind::Secret => object.label(keys::CREDENTIALS).map(|_| Self::Credentials),
             None if !may_hold_data(object.group(), object.kind_name()) => None,
             None if is_backup(object.kind_name()) => Some(Self::Backup),
-            None => is_store(object).then_some(Self::Store),
+            None if is_listed(object.group(), object.kind_name()) => Some(Self::Store),
+            // To delete one that is on its way out changes nothing.
+            None => (finalizers_of(object).next().is_some() && !object.is_terminating()).then_some(Self::Finalized),
         }
     }
 
-    /// Whether objects of the kind are data, or are likely enough to be that it is worth looking.
+    /// Whether objects of the kind are data whether or not they have a finalizer.
     pub fn is_likely_for(group: &str, kind: &str) -> bool {
-        Kind::of(group, kind).is_data()
-            || may_hold_data(group, kind) && (is_backup(kind) || is_listed(group, kind) || is_named_store(group, kind))
+        Kind::of(group, kind).is_data() || may_hold_data(group, kind) && (is_backup(kind) || is_listed(group, kind))
     }
 
     fn of_built_in(kind: Kind) -> Option<Self> {
@@ -173,6 +119,9 @@ impl fmt::Display for DataRisk {
             Self::Credentials => f.write_str("generated credentials"),
             Self::Backup => f.write_str("a snapshot or backup"),
             Self::Store => f.write_str("it stands for a database, bucket or volume"),
+            Self::Finalized => {
+                write!(f, "its finalizer may delete data (if it holds none, annotate it {}: \"false\")", keys::DATA)
+            }
             Self::Annotated => write!(f, "it is annotated {}", keys::DATA),
         }
     }
@@ -208,44 +157,28 @@ fn is_listed(group: &str, kind: &str) -> bool {
     STORES.iter().any(|(listed, kinds)| *listed == group && kinds.contains(&kind))
 }
 
-fn is_named_store(group: &str, kind: &str) -> bool {
-    let (kind, service) = (kind.to_lowercase(), group.split('.').next().unwrap_or_default());
-    let ends_in = |nouns: &[&str]| nouns.iter().any(|noun| kind.ends_with(noun));
-    ends_in(STORE_NOUNS)
-        || ends_in(VAGUE_NOUNS) && ENGINES.iter().any(|engine| kind.contains(engine) || service.contains(engine))
+/// Those that a controller has to see to.
+pub fn finalizers_of(object: &Object) -> impl Iterator<Item = &str> {
+    object.texts("metadata.finalizers").into_iter().filter(|name| !matches!(*name, "orphan" | "foregroundDeletion"))
 }
 
-/// A name or a size says what the object stands for. A finalizer or a policy says that deleting it acts on that.
-fn is_store(object: &Object) -> bool {
-    let (group, kind, spec) = (object.group(), object.kind_name(), object.at("spec"));
-    let fields = POLICY_FIELDS.iter().filter_map(|field| spec[field].as_str());
-    let policies: Vec<_> = fields
-        .chain(POLICY_ANNOTATIONS.iter().filter_map(|key| object.annotation(key)))
-        .map(str::to_lowercase)
-        .collect();
-    if !policies.is_empty() && policies.iter().all(|policy| SPARING_POLICIES.contains(&policy.as_str())) {
-        return false;
-    }
-    let finalizers = object.texts("metadata.finalizers");
-    let deletes_pvcs = finalizers.iter().any(|finalizer| finalizer.contains("delete") && finalizer.contains("pvc"));
-    let has_size = [spec, &spec["forProvider"], &spec["parameters"]]
-        .iter()
-        .any(|settings| SIZE_FIELDS.iter().any(|field| !settings[field].is_null()));
-    let acts_on_deletion = finalizers.iter().any(|finalizer| !matches!(*finalizer, "orphan" | "foregroundDeletion"))
-        || !policies.is_empty()
-        || spec["forProvider"].is_object()
-        || CLOUDS.iter().any(|domain| is_within(group, domain));
-    is_listed(group, kind) || deletes_pvcs || (has_size || is_named_store(group, kind)) && acts_on_deletion
+/// Whether the manifest names a PVC, or is of a kind whose operator may keep data for it.
+pub fn may_have_data(manifest: &Object) -> bool {
+    let volumes = manifest.pod_template().map_or(&[][..], |template| template.items("spec.volumes"));
+    manifest.kind() == Kind::PersistentVolumeClaim
+        || !manifest.items("spec.volumeClaimTemplates").is_empty()
+        || volumes.iter().any(|volume| volume["persistentVolumeClaim"].is_object())
+        || may_hold_data(manifest.group(), manifest.kind_name())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::DataRisk::{Annotated, Backup, Credentials, Pvc, Store};
+    use super::DataRisk::{Annotated, Backup, Credentials, Finalized, Pvc, Store};
     use super::*;
     use crate::manifest::fixture;
 
     #[test]
-    fn the_table_the_evidence_and_the_annotation_decide() {
+    fn the_table_a_finalizer_and_the_annotation_decide() {
         let (held, no) = ("finalizers: [example.com/cleanup]", "annotations: {kubectl-lifecycle.dev/data: 'false'}");
         let cases = [
             ("v1", "PersistentVolumeClaim", no, "", Some(Pvc)),
@@ -257,17 +190,13 @@ mod tests {
             ("snapshot.storage.k8s.io/v1", "VolumeSnapshotClass", "", "", None),
             ("postgresql.cnpg.io/v1", "ScheduledBackup", "", "", None),
             ("kafka.strimzi.io/v1", "KafkaTopic", "", "", Some(Store)),
-            ("rds.aws.upbound.io/v1", "Instance", "", "", Some(Store)),
-            ("rds.aws.upbound.io/v1", "Instance", "", "deletionPolicy: Orphan", None),
-            ("rds.aws.upbound.io/v1", "SubnetGroup", held, "deletionPolicy: Delete", None),
-            ("ec2.aws.upbound.io/v1", "RouteTable", held, "", None),
-            ("s3.services.k8s.aws/v1", "Bucket", "", "", Some(Store)),
+            ("rds.aws.upbound.io/v1", "Instance", held, "deletionPolicy: Orphan", Some(Finalized)),
             ("source.toolkit.fluxcd.io/v1", "Bucket", held, "", None),
+            ("monitoring.coreos.com/v1", "ServiceMonitor", held, "", None),
             ("example.com/v1", "Database", "", "", None),
-            ("example.com/v1", "Database", held, "", Some(Store)),
-            ("example.com/v1", "Thing", held, "", None),
-            ("example.com/v1", "Thing", held, "allocatedStorage: 500", Some(Store)),
-            ("example.com/v1", "Thing", "finalizers: [percona.com/delete-pxc-pvc]", "", Some(Store)),
+            ("example.com/v1", "Thing", held, "", Some(Finalized)),
+            ("example.com/v1", "Thing", &format!("{held}, {no}"), "", None),
+            ("example.com/v1", "Thing", "finalizers: [foregroundDeletion]", "", None),
         ];
         for (api, kind, metadata, spec, expected) in cases {
             let text =

@@ -115,7 +115,27 @@ pub struct Bundle {
     /// Helm made its objects from templates, and might make others for another cluster.
     pub is_rendering: bool,
     pub written: Option<Written>,
+    /// The keys of its Secrets that the chart draws at random, if the release has data that may depend on them.
+    pub generated: Vec<GeneratedKey>,
     pub warnings: Vec<String>,
+}
+
+/// A key of a Secret that differs between two renderings of a chart with the same inputs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GeneratedKey {
+    pub secret: ObjectId,
+    pub key: String,
+    pub fate: GeneratedFate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GeneratedFate {
+    /// The earlier value takes the place of the one just drawn.
+    Kept,
+    /// There is an earlier value, but the generated part cannot be found in it.
+    Replaced,
+    /// Neither the cluster nor the record has the key.
+    New,
 }
 
 /// What only a plan file says.
@@ -141,9 +161,22 @@ impl Bundle {
         place_all(&mut objects, &release.namespace);
         let sort = if source.kind.follows_argo() { super::argo::sort } else { Sorted::of };
         let Sorted { objects, hooks, ignored, warnings } = sort(objects);
-        let (values, crds, notes) = Default::default();
+        let (values, crds, notes, generated) = Default::default();
         let is_rendering = source.kind == SourceKind::Chart;
-        Self { release, source, values, objects, hooks, ignored, crds, notes, is_rendering, written: None, warnings }
+        Self {
+            release,
+            source,
+            values,
+            objects,
+            hooks,
+            ignored,
+            crds,
+            notes,
+            is_rendering,
+            written: None,
+            generated,
+            warnings,
+        }
     }
 
     /// The hooks of `event`, in the order they run.

@@ -19,7 +19,7 @@ mod touched;
 pub mod values;
 
 pub use arguments::{Arguments, Parameter, RunInput, mask_of};
-pub use bundle::{Bundle, ReleaseId, Source, SourceKind, Written};
+pub use bundle::{Bundle, GeneratedFate, GeneratedKey, ReleaseId, Source, SourceKind, Written};
 pub use derive::{CrdMode, Derivation, WaitMode};
 pub use effect::{
     Awaited, Credentials, Deletion, Effect, EnvFile, Exec, ExecInput, Executable, FoundObject, HookSource, LocalFile,

@@ -1,6 +1,7 @@
 //! What a run leaves in the cluster for the next one: versions, a journal, and while it runs, a lock.
 
 mod crds;
+mod given_words;
 mod history;
 mod journal;
 mod lock;
@@ -17,6 +18,7 @@ mod summary;
 mod version;
 
 pub use crds::{shipped_crds, ships_crd};
+pub use given_words::GivenWords;
 pub use history::{History, Record};
 pub use journal::{Journal, JournalWriter, Outcome, StepRecord, StepState};
 pub use lock::{Holder, Lock};

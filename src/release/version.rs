@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use base64::prelude::*;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -297,6 +298,20 @@ impl ReleaseVersion {
         let namespace = self.target().namespace;
         hooks.iter_mut().for_each(|hook| scopes.place(&mut hook.object, &namespace));
         Ok(hooks)
+    }
+
+    /// The chart's templates and other files, each with its path. A record lacks those of subcharts.
+    pub fn chart_files(&self) -> impl Iterator<Item = (&str, String)> {
+        let files =
+            self.spec.source.chart.iter().flat_map(|chart| chart.items("templates").iter().chain(chart.items("files")));
+        let text =
+            |file: &Value| Some(String::from_utf8_lossy(&BASE64_STANDARD.decode(file.text("data")).ok()?).into_owned());
+        files.filter_map(move |file| Some((file.text("name"), text(file)?)))
+    }
+
+    /// The chart's defaults.
+    pub fn chart_values(&self) -> Option<&Value> {
+        self.spec.source.chart.as_ref()?.get("values")
     }
 
     /// What this version was made from, with no need of its files.

@@ -32,6 +32,10 @@ pub enum Link {
     ScaledAway,
     /// The PVC is terminating, and only the pods that mount it hold it back.
     LastPod,
+    /// It is a released PV, and is itself given a policy that reclaims it.
+    Reclaimed,
+    /// It is itself given owners of which none exists.
+    Ownerless,
     /// It is in the Namespace.
     Content,
     /// It is of the kind that the CRD defines.
@@ -46,6 +50,8 @@ impl Link {
                 format!("would be deleted by scaling {carrier} down, as its whenScaled policy is Delete")
             }
             Self::LastPod => format!("was deleted, and lives only as long as the present pods of {carrier}"),
+            Self::Reclaimed => "has no PVC, and would be deleted at once by its new reclaim policy".to_owned(),
+            Self::Ownerless => "would be deleted at once, as none of its new owners exists".to_owned(),
             _ => format!("would be deleted with {carrier}"),
         }
     }
@@ -54,7 +60,7 @@ impl Link {
 /// Which custom kinds are searched for data.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Breadth {
-    /// Those whose name or group says that they hold some.
+    /// The known stores and backups.
     Likely,
     /// An operator may make any.
     All,

@@ -127,7 +127,7 @@ impl ClusterSnapshot {
 }
 
 /// Not a registry's login, nor what a controller such as Sealed Secrets makes again from its source.
-fn may_be_a_key(secret: &Object) -> bool {
+pub fn may_be_a_key(secret: &Object) -> bool {
     let is_derived = secret.controller().is_some_and(|owner| {
         let group = owner.text("apiVersion").split('/').next().unwrap_or_default();
         data::is_extension(group) && !may_hold_data(group, owner.text("kind"))

@@ -33,7 +33,7 @@ use std::sync::Arc;
 pub use dependents::{Dependent, Link};
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
-pub use keys::Manifests;
+pub use keys::{Manifests, may_be_a_key};
 pub use read::{Answer, Place, Read, Reason, Subject, Unknown};
 pub use releases::Releases;
 pub use survey::Sieve;

@@ -123,6 +123,7 @@ impl Outline {
             whole.consequences.extend(summary.consequences.iter().map(|consequence| format!("{consequence}{within}")));
             whole.confirmations.extend(summary.confirmations.iter().cloned());
             whole.purges_history |= summary.purges_history;
+            whole.erases_fields |= summary.erases_fields;
             whole.to_type = whole.to_type.or(summary.to_type.clone());
         }
         whole

@@ -26,6 +26,7 @@ pub async fn undo(common: &Common<'_>, one: &Examined, shown: Summary, failure: 
         prune: false,
         resume: false,
         step: false,
+        undoes: true,
         ..one.part.options.clone()
     };
     options = options.allowing(&flags::PURGE, false).allowing(&flags::UNPROTECT, false);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::previewer::Previewer;
+use super::previewer::{LatePrune, Previewer};
 use super::proposals::{self, Proposal};
 use super::{release_data, repair, targets};
 use crate::cluster::ApiVerb;
@@ -117,7 +117,15 @@ async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
     {
         cx.report.warn(format!("the server no longer serves the kind of {id}, so there is none to delete"));
     }
-    let going = propose(cx, proposals::dropped).await?;
+    let mut proposal = cx.ask(proposals::dropped).await?;
+    if cx.late_prune != LatePrune::Pointless {
+        let in_use = cx.ask(|scene| proposals::used_by_old_pods(&proposal.changes, scene)).await?;
+        proposal.changes.retain(|change| !in_use.contains(&change.id));
+        if !in_use.is_empty() {
+            cx.late_prune = LatePrune::Due;
+        }
+    }
+    let going = settle(cx, proposal, HashMap::new()).await?;
     let sets =
         going.iter().filter_map(|one| one.change().live.as_ref()).filter(|live| live.kind() == Kind::StatefulSet);
     for set in sets {

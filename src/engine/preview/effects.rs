@@ -29,7 +29,7 @@ async fn resolve_effect(cx: &mut Previewer<'_>, effect: &Effect, skip_if_exists:
         Effect::Restart(targets) => rollout::preview(cx, targets, None).await?,
         Effect::Scale { targets, replicas } => rollout::preview(cx, targets, Some(*replicas)).await?,
         Effect::Wait(awaited) => wait::resolve(cx, awaited)?,
-        Effect::RequireAbsent(absent) => Work::RequireAbsent(targets::watchable(cx, absent)?).into(),
+        Effect::RequireAbsent(absent) => Work::RequireAbsent(targets::expected_gone(cx, absent)?).into(),
         Effect::RunHooks(set) => hooks::resolve(cx, set, skip_if_exists).await?,
         Effect::Exec(command) => exec::resolve(cx, command).await?,
         Effect::RunProgram(executable) => program(cx, executable).into(),

@@ -23,6 +23,17 @@ pub struct Previewer<'a> {
     pub own_namespace: Option<Write>,
     /// The deletion of the release's namespace, which has to come last.
     pub last_deletion: Option<Cleared>,
+    pub late_prune: LatePrune,
+}
+
+/// What the old pods still use is pruned only once the new ones are ready.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum LatePrune {
+    /// No wait follows, so nothing would be gained.
+    #[default]
+    Pointless,
+    Possible,
+    Due,
 }
 
 impl<'a> Previewer<'a> {
@@ -33,8 +44,8 @@ impl<'a> Previewer<'a> {
         facts: &'a RunFacts<'a>,
         events: &'a Events,
     ) -> Self {
-        let (report, projection, own_namespace, last_deletion) = Default::default();
-        Self { cluster, request, facts, events, snapshot, projection, report, own_namespace, last_deletion }
+        let (report, projection, own_namespace, last_deletion, late_prune) = Default::default();
+        Self { cluster, request, facts, events, snapshot, projection, report, own_namespace, last_deletion, late_prune }
     }
 
     pub fn scene(&self) -> Scene<'_> {

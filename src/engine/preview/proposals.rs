@@ -7,7 +7,8 @@ use itertools::Itertools;
 use super::release_data;
 use crate::cluster::ListScope;
 use crate::guard::{self, Cause, Change, DeleteMode, Scene};
-use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys, needs};
+use crate::manifest::uses::{role_of, service_accounts_of};
+use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys, needs, references};
 use crate::plan::argo;
 use crate::release::{Ownership, ships_crd};
 use crate::snapshot::{Read, Unknown};
@@ -67,6 +68,33 @@ pub fn dropped(scene: &Scene<'_>) -> Proposal {
         !(wanted.contains(&object.id()) || is_shipped || scene.projection.hooks_left().contains_key(&object.id()))
     };
     Proposal::of(facts.recorded.values().filter(is_dropped), &Cause::Recorded, scene)
+}
+
+/// Those of the deletions whose objects the pods of an applied workload use until they are replaced.
+pub fn used_by_old_pods(deletions: &[Change], scene: &Scene<'_>) -> HashSet<ObjectId> {
+    let objects = || deletions.iter().filter_map(|change| change.live.as_ref());
+    let live = scene.projection.applied().keys().filter_map(|id| scene.snapshot.found(id));
+    let old: Vec<_> = live.filter(|live| live.kind().is_workload() && live.int("spec.replicas") != Some(0)).collect();
+    if old.is_empty() {
+        return HashSet::new();
+    }
+    let is_used = |object: &&Object| match object.kind() {
+        Kind::Service => old.iter().any(|user| user.at("spec.template.spec").to_string().contains(object.name())),
+        Kind::Secret | Kind::ConfigMap | Kind::ServiceAccount => {
+            // After a rollout that failed, only the pods still name it. If they cannot be listed, to wait does no harm.
+            let users = scene.snapshot.workloads_using(&object.id());
+            let is_old =
+                |user: &Object| old.iter().any(|workload| workload.id() == user.id() || workload.has_pod(user));
+            !users.unknown.is_empty() || users.found.iter().any(is_old)
+        }
+        _ => false,
+    };
+    let mut used: HashSet<_> = objects().filter(is_used).map(Object::id).collect();
+    let accounts: HashSet<_> = old.iter().flat_map(|user| references::of(user)).map(|(id, _)| id).collect();
+    for binding in objects().filter(|binding| service_accounts_of(binding).any(|id| accounts.contains(&id))) {
+        used.extend([binding.id(), role_of(binding)]);
+    }
+    used
 }
 
 /// All of the release's objects but its PVs, which are a purge's to take after the post-delete hooks. Under a

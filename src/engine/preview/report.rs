@@ -44,6 +44,10 @@ impl Gathering {
         self.kept.entry(id).or_default().get_or_insert_with(|| reason.into());
     }
 
+    pub fn kept(&self) -> impl Iterator<Item = (&ObjectId, &String)> {
+        self.kept.iter().filter_map(|(id, reason)| Some((id, reason.as_ref()?)))
+    }
+
     pub fn remove(&mut self, removal: Removal) {
         self.kept.get_mut(&removal.id).map(Option::take);
         self.summary.removals.push(removal);
@@ -53,6 +57,11 @@ impl Gathering {
         for notice in notices {
             match notice {
                 Notice::Remark(text) | Notice::Detail(text) | Notice::Data(text) => self.remark(text),
+                Notice::Consequence(text) => self.summary.consequences.push(text),
+                Notice::Erasure(text) => {
+                    self.summary.erases_fields = true;
+                    self.summary.consequences.push(text);
+                }
                 Notice::Warning(warning) => self.warn(warning),
                 Notice::NotChecked(unknown) => self.not_checked.extend(unknown),
                 Notice::Finding(finding) => self.summary.findings.push(finding),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::previewer::Previewer;
+use super::previewer::{LatePrune, Previewer};
 use super::{effects, past};
 use crate::engine::options::Options;
 use crate::engine::request::Request;
@@ -29,7 +29,18 @@ pub async fn visit_all(cx: &mut Previewer<'_>) -> Result<Vec<Task>> {
     for (index, record) in request.resumed.iter().flat_map(|journal| &journal.steps).enumerate() {
         tasks.earlier.entry(&record.title).or_default().push((index, record));
     }
-    for step in request.phase.steps.iter().chain(&closing_steps(request)) {
+    let prunes = |effect: &&Effect| matches!(effect, Effect::Delete(Deletion::Dropped));
+    if request.phase.effects().skip_while(|effect| !prunes(effect)).any(awaits_readiness) {
+        cx.late_prune = LatePrune::Possible;
+    }
+    for step in &request.phase.steps {
+        visit(cx, step, 0, None, &mut tasks).await?;
+    }
+    let (late_prune, prune) = (std::mem::take(&mut cx.late_prune), Step::prune());
+    if late_prune == LatePrune::Due || late_prune == LatePrune::Possible && tasks.earlier_record(&prune).is_some() {
+        visit(cx, &prune, 0, None, &mut tasks).await?;
+    }
+    for step in &closing_steps(request) {
         visit(cx, step, 0, None, &mut tasks).await?;
     }
     if !request.phase.on_failure.is_empty() {
@@ -145,6 +156,10 @@ async fn visit_on_failure(
     Ok(())
 }
 
+fn awaits_readiness(effect: &Effect) -> bool {
+    matches!(effect, Effect::Wait(Wait { until, .. }) if *until != Awaited::Gone)
+}
+
 /// Counts the key, and gives how often it was seen before.
 fn count_in<K: std::hash::Hash + Eq>(counts: &mut HashMap<K, usize>, key: K) -> usize {
     let count = counts.entry(key).or_default();
@@ -157,8 +172,6 @@ impl Tasks<'_> {
         let key = step.journal_key();
         let (index, earlier) = *self.earlier.get(key.as_str())?.get(self.keys.get(&key).copied().unwrap_or(0))?;
         // A wait that has moved may be for other objects, and does no harm when repeated.
-        let awaits_readiness =
-            |effect: &Effect| matches!(effect, Effect::Wait(Wait { until, .. }) if *until != Awaited::Gone);
         (index == self.done.len() || !step.has_effect(awaits_readiness)).then_some(earlier)
     }
 }

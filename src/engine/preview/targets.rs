@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::previewer::Previewer;
 use crate::cluster::ApiVerb;
 use crate::engine::queries::find;
-use crate::manifest::{Fields, Object};
+use crate::manifest::{Fields, Object, ObjectId};
 use crate::plan::{Query, Targets};
 use crate::report::{Failure, Result};
 
@@ -40,6 +40,27 @@ pub fn watchable(cx: &mut Previewer<'_>, targets: &Targets) -> Result<Targets> {
         }
     }
     Ok(Targets { objects, queries: targets.queries.clone() })
+}
+
+/// Like [`watchable`], for targets that have to go. Only code of the user's could delete one that the run keeps.
+pub fn expected_gone(cx: &mut Previewer<'_>, targets: &Targets) -> Result<Targets> {
+    let targets = watchable(cx, targets)?;
+    let is_target = |id: &ObjectId| {
+        let finds = |query: &Query| {
+            let is_of_kind =
+                cx.facts.catalog.named(&query.resource.kind).is_ok_and(|it| it.kind == id.kind && it.group == id.group);
+            is_of_kind && cx.snapshot.found(id).is_some_and(|live| query.selects(live))
+        };
+        targets.objects.iter().any(|object| object.id() == *id) || targets.queries.iter().any(finds)
+    };
+    let stays = |id: &ObjectId| !cx.projection.has_run_code && cx.live(id).is_some_and(|live| !live.is_terminating());
+    let kept = cx.report.kept().find(|(id, _)| stays(id) && is_target(id));
+    if let Some(message) =
+        kept.map(|(id, why)| format!("a step waits for {} to go, which this run keeps ({why})", cx.shown(id)))
+    {
+        cx.report.refuse(Failure::refused(message).hint("remove what keeps it, or take it out of that step"));
+    }
+    Ok(targets)
 }
 
 /// A kind that is not served has no objects, unless its name is a slip for one that is.

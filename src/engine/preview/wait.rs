@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::previewer::Previewer;
-use super::targets::watchable;
+use super::targets::{expected_gone, watchable};
 use crate::engine::work::{Course, Goal, Work};
 use crate::health;
 use crate::manifest::{Fields, Kind, Object};
@@ -14,7 +14,7 @@ pub fn resolve(cx: &mut Previewer<'_>, wait: &Wait) -> Result<Course> {
     cx.projection.has_waited = true;
     let targets = &wait.all_targets();
     let until = match &wait.until {
-        Awaited::Gone => return Ok(Work::Wait(watchable(cx, targets)?, Goal::Gone).into()),
+        Awaited::Gone => return Ok(Work::Wait(expected_gone(cx, targets)?, Goal::Gone).into()),
         Awaited::Condition(until) => Some(until),
         Awaited::Ready => None,
     };

@@ -24,7 +24,8 @@ const DOC: Doc = Doc {
     details: "
 The preview follows owner references at any depth, the contents of a Namespace, the instances of a CRD, and a
 StatefulSet's `persistentVolumeClaimRetentionPolicy`. It also finds a terminating PVC whose last pod would be
-deleted or replaced.
+deleted or replaced. An apply counts as the deletion of its own object if it sets a Released PV to `Delete`, or
+gives the object only owners that do not exist.
 
 When an uninstall or a prune deletes a StatefulSet without `--purge`, the StatefulSet is first set to retain
 its PVCs.",
@@ -48,7 +49,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let Answer { found, unknown, not_checked } = scene.taken_along(change);
     let mut verdicts = Vec::from_iter(Verdict::not_checked(not_checked));
     let Some(delete) = change.as_delete() else {
-        let doubt = || format!("cannot tell whether changing {} would delete a PVC", scene.shown(&change.id));
+        let doubt = || format!("cannot tell whether changing {} would delete data", scene.shown(&change.id));
         verdicts.extend(Verdict::refuse_unless_known(&unknown, doubt));
         return verdicts;
     };

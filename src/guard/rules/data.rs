@@ -8,8 +8,8 @@ use crate::guard::verdict::{Notice, Verdict};
 use crate::manifest::data::DataRisk;
 use crate::manifest::keys;
 use crate::manifest::{Kind, Object, ObjectId};
-use crate::report::Failure;
-use crate::report::{abridge, count};
+use crate::plan::Intent;
+use crate::report::{Failure, abridge, count};
 use crate::snapshot::{Link, Read};
 
 pub const GUARD: Guard = Guard {
@@ -27,9 +27,16 @@ Without `--purge`, a prune, an uninstall or a hook's delete policy keeps the dat
 refused, and so is a change that would make Kubernetes delete it. These objects are data:
 
 - PVCs, PVs, Namespaces, and the Secrets that `create-credentials` fills.
-- Custom resources that stand for a backup, a snapshot, a database, a bucket or a volume.
+- Custom resources of a known store, and those whose kind ends in `Backup`, `Snapshot` or `SnapshotContent`.
+- Any other custom resource that has a controller's finalizer, since deleting it runs code that cannot be seen.
 - A CRD with instances that the run does not otherwise delete.
-- Any object with the annotation `kubectl-lifecycle.dev/data: "true"`."#,
+- Any object with the annotation `kubectl-lifecycle.dev/data: "true"`.
+
+Annotate a custom resource that holds no data with `kubectl-lifecycle.dev/data: "false"`. These groups only configure
+something, and need no annotation: `autoscaling.k8s.io`, `bitnami.com`, `cert-manager.io`, `cilium.io`,
+`external-secrets.io`, `gateway.networking.k8s.io`, `istio.io`, `keda.sh`, `kubectl-lifecycle.dev`,
+`secrets-store.csi.x-k8s.io`, `secrets.hashicorp.com`, `source.toolkit.fluxcd.io` and `traefik.io`. Nor do the
+monitors, probes, rules and scrape settings of `monitoring.coreos.com`."#,
     why: "
 Most objects can be recreated from your source, but data cannot. Scripts pass `--yes` as a matter of course,
 so `--yes` alone never destroys data.",
@@ -54,7 +61,10 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let object = &delete.object;
     let what = match (DataRisk::of(object), &delete.mode) {
         // Without its finalizers the cleanup never runs, and what a Namespace holds is being deleted already.
-        (Some(DataRisk::Namespace | DataRisk::Store | DataRisk::Backup), DeleteMode::DroppingFinalizers(_)) => None,
+        (
+            Some(DataRisk::Namespace | DataRisk::Store | DataRisk::Backup | DataRisk::Finalized),
+            DeleteMode::DroppingFinalizers(_),
+        ) => None,
         (Some(DataRisk::Namespace), _) if delete.cause.insists() || scene.purges_data() => {
             Some(contents(change, scene))
         }
@@ -88,7 +98,8 @@ pub fn on_data(change: &Change, cause: &Cause, what: String, scene: &Scene<'_>) 
             }
             Verdict::Refuse(needs_purge(format!("{shown} {why}")).hint(match link {
                 Link::LastPod => format!("`{}` can save its PV first", scene.facts.history.id.command("doctor")),
-                Link::Owned => "to keep it, remove its owner reference".to_owned(),
+                Link::Reclaimed => "to keep it, leave its reclaim policy at Retain".to_owned(),
+                Link::Owned | Link::Ownerless => "to keep it, remove its owner reference".to_owned(),
                 _ => "to keep it, set the StatefulSet's persistentVolumeClaimRetentionPolicy to Retain".to_owned(),
             }))
         }
@@ -128,7 +139,12 @@ fn contents(namespace: &Change, scene: &Scene<'_>) -> String {
 }
 
 fn instances(definition: &Change, scene: &Scene<'_>) -> Option<String> {
-    let names: Vec<_> = held(definition, Link::Instance, scene).iter().map(|id| scene.shown(id)).collect();
+    let mut instances = held(definition, Link::Instance, scene);
+    // A hook may delete the release's own. If it does not, the CRD stays after all.
+    instances.retain(|id| {
+        !(scene.awaits_hooks() && scene.facts.phase.intent == Intent::Remove && scene.facts.recorded.contains_key(id))
+    });
+    let names: Vec<_> = instances.iter().map(|id| scene.shown(id)).collect();
     (!names.is_empty()).then(|| format!("{} would go with it: {}", count(names.len(), "instance"), abridge(&names, 5)))
 }
 

@@ -7,6 +7,7 @@ use crate::explanation::Doc;
 use crate::guard::others::Peers;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Safeguard, Verdict};
+use crate::manifest::data::finalizers_of;
 use crate::manifest::{Fields, Object};
 use crate::release::Ownership;
 use crate::report::{Failure, abridge};
@@ -113,8 +114,7 @@ fn held(contents: &Contents, peers: &Peers, scene: &Scene<'_>, unknown: &mut Vec
         };
         found.extend(namespaces.into_iter().filter_map(|namespace| list(Some(namespace))).flatten());
     }
-    let is_custom = |finalizer: &&str| !["orphan", "foregroundDeletion"].contains(finalizer);
-    found.retain(|object| object.texts("metadata.finalizers").iter().any(is_custom));
+    found.retain(|object| finalizers_of(object).next().is_some());
     found.into_iter().unique_by(Object::id).collect()
 }
 

@@ -63,7 +63,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     } else if !scene.is_going(&change.id) {
         "undo that change: the object may not be deleted".to_owned()
     } else {
-        return unchanged_sizes(wanted, scene);
+        return unchanged_pvcs(wanted, scene);
     };
     let what = scene.facts.described(wanted);
     let failure =
@@ -72,14 +72,25 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
 }
 
 /// A StatefulSet's template is only for the PVCs that it has yet to create.
-fn unchanged_sizes(set: &Object, scene: &Scene<'_>) -> Vec<Verdict> {
+fn unchanged_pvcs(set: &Object, scene: &Scene<'_>) -> Vec<Verdict> {
     const SIZE: &str = "spec.resources.requests.storage";
+    const CLASS: &str = "spec.storageClassName";
     let mut unknown = Vec::new();
     let differs = |pvc: Object| {
         let is_its_template =
             |template: &&Value| pvc.name().starts_with(&format!("{}-{}-", template.text("metadata.name"), set.name()));
-        let wanted = set.items("spec.volumeClaimTemplates").iter().find(is_its_template)?.filled(SIZE)?;
-        let (shown, size) = (scene.shown(&pvc.id()), pvc.text(SIZE));
+        let template = set.items("spec.volumeClaimTemplates").iter().find(is_its_template)?;
+        let (shown, size, class) = (scene.shown(&pvc.id()), pvc.text(SIZE), pvc.text(CLASS));
+        if let Some(other) = template.filled(CLASS).filter(|other| *other != class) {
+            let message = format!(
+                "{shown} would stay on the StorageClass `{class}`, since the template's `{other}` is only for new PVCs"
+            );
+            return Some(Verdict::Refuse(
+                Failure::refused(message)
+                    .hint("undo that change, or first move the data to a PVC of that name and the new class"),
+            ));
+        }
+        let wanted = template.filled(SIZE)?;
         (wanted != size).then(|| Verdict::warn(format!(
             "{shown} keeps its size of {size}, since the template's {wanted} is only for new PVCs. If its StorageClass allows \
              expansion, raise {SIZE} on the PVC itself"

@@ -2,20 +2,24 @@
 //! explanation.
 
 mod cascade;
-mod changed_key;
 mod crd_update;
 mod data;
+mod detach;
+mod dropped_field;
 mod empty_update;
+mod expose;
 mod field_conflict;
 mod finalizer;
 mod history;
 mod immutable;
 mod in_use;
 mod lint;
+mod lock_out;
 mod namespace;
 mod needed;
 mod new_password;
 mod node_port;
+mod operator;
 mod ownership;
 mod password;
 mod pinning;
@@ -49,6 +53,7 @@ pub const GUARDS: &[Guard] = &[
     namespace::GUARD,
     cascade::GUARD,
     shared_hook::GUARD,
+    operator::GUARD,
     in_use::GUARD,
     service_account::GUARD,
     field_conflict::GUARD,
@@ -58,7 +63,10 @@ pub const GUARDS: &[Guard] = &[
     terminating_pvc::GUARD,
     released_volume::GUARD,
     new_password::GUARD,
-    changed_key::GUARD,
+    detach::GUARD,
+    lock_out::GUARD,
+    dropped_field::GUARD,
+    expose::GUARD,
     rotation::GUARD,
     pinning::GUARD,
     state::GUARD,

@@ -41,7 +41,7 @@ $ kubectl lifecycle run init -f ./db -n data
 };
 
 pub const NEW_CREDENTIALS: Flag =
-    Flag::new("new-credentials", "Generate new credentials, though a PV already holds data");
+    Flag::new("new-credentials", "Let a password or key change, though data still depends on the old one");
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let Operation::FillSecret { generated } = &change.operation else { return Vec::new() };

@@ -18,6 +18,7 @@ pub const GUARD: Guard = Guard {
 const DOC: Doc = Doc {
     details: r#"
 The guard covers a Secret that a pod or a custom resource with data reads, or did read in a stored revision.
+A value that a chart seems to have generated stays with any data of its release, whichever workload reads it.
 Even a purge keeps the Secret if the PVC stays. To exempt a Secret, annotate it
 `kubectl-lifecycle.dev/data: "false"`."#,
     why: "

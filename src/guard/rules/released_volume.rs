@@ -42,7 +42,7 @@ pub const REBIND: Flag = Flag {
     ..Flag::new("rebind", "Give a new PVC the protected PV that an earlier one of its name had")
 };
 pub const FRESH_VOLUME: Flag =
-    Flag::new("fresh-volume", "Give a new PVC an empty PV, though a protected PV still holds its data");
+    Flag::new("fresh-volume", "Let a workload or a PVC start empty, and leave its earlier data where it is");
 
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let object = match &change.operation {

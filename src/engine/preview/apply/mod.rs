@@ -174,6 +174,10 @@ async fn conclude(
     if cx.own_namespace.is_none() && id == Kind::Namespace.global(&cx.request.release().namespace) {
         cx.own_namespace.clone_from(&write);
     }
+    match forecast.after.as_ref().filter(|after| is_validated && after.kind().is_workload()) {
+        Some(after) => cx.projection.forecasts.insert(id.clone(), after.clone()),
+        None => cx.projection.forecasts.remove(&id),
+    };
     let versions =
         forecast.after.filter(|_| cx.keeps_versions()).map(|after| (live.as_ref().map(Object::essence), after));
     cx.report.summary.changes.push(Changed { id, kind, validated: is_validated, versions });

@@ -82,6 +82,13 @@ pub async fn explain(
 
 /// A pod that the new StatefulSet does not select would hold the name that the set needs, for good.
 async fn would_adopt_pods(cx: &mut Previewer<'_>, set: &Object, live: &Object) -> Result<bool> {
+    // The controller cannot give a running pod other PVCs, and tries for ever.
+    let templates = |set: &Object| {
+        Vec::from_iter(set.items("spec.volumeClaimTemplates").iter().map(|it| it.at("metadata.name").clone()))
+    };
+    if templates(set) != templates(live) {
+        return Ok(false);
+    }
     let Some(selector) = set.pod_selector() else { return Ok(true) };
     let scope = cx.cluster.pod_scope(live)?;
     Ok(match cx.ask(|scene| scene.snapshot.list(&scope)).await? {

@@ -1,0 +1,57 @@
+use super::{Check, Guard};
+use crate::explanation::Doc;
+use crate::guard::change::Change;
+use crate::guard::data_map::{DataMap, Threat};
+use crate::guard::scene::Scene;
+use crate::guard::verdict::{Notice, Verdict};
+use crate::manifest::data::DataRisk;
+
+pub const GUARD: Guard = Guard {
+    name: "expose",
+    summary: "A change after which Kubernetes would delete data along with something else is listed, and asked about",
+    doc: DOC,
+    if_unknown: "A StatefulSet is taken to have PVCs.",
+    flags: &[],
+    check: Check::Change(check),
+};
+
+const DOC: Doc = Doc {
+    details: "
+The guard covers a bound PV whose reclaim policy becomes `Delete`, data that gains an owner, and a StatefulSet with
+PVCs whose retention policy becomes `Delete`. Answer `y`, or pass `--yes`.
+
+If the cluster would delete the data at once, as with a Released PV or an owner that does not exist, the change is a
+deletion and needs `--purge`.",
+    why: "
+Nothing is lost by this run. But a later `kubectl delete` that used to be safe no longer is.",
+    example: "
+This PV had the policy `Retain`, so the update asks first.
+
+```yaml
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: archive}
+spec:
+  persistentVolumeReclaimPolicy: Delete
+```",
+};
+
+fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
+    let (Some(apply), Some(live)) = (change.as_apply(), &change.live) else { return Vec::new() };
+    let (shown, mut verdicts) = (scene.shown(&change.id), Vec::new());
+    let has_pvcs = || scene.snapshot.pvcs_of(live).or_note(&mut Vec::new()).is_none_or(|pvcs| !pvcs.is_empty());
+    for threat in DataMap::added_threats(DataMap::around(scene), live, &apply.wanted).found {
+        let consequence = match threat {
+            Threat::FollowsPvc => format!("lets Kubernetes delete {shown} and its data along with its PVC"),
+            Threat::FollowsOwner(owner) if DataRisk::of(live).is_some() => {
+                format!("lets Kubernetes delete {shown} along with {}", scene.shown(&owner))
+            }
+            Threat::Retention(when) if has_pvcs() => {
+                format!("lets Kubernetes delete the PVCs of {shown}, by its {when} policy")
+            }
+            _ => continue,
+        };
+        verdicts.push(Verdict::Allow(Notice::Consequence(consequence)));
+    }
+    verdicts
+}
