@@ -1,16 +1,16 @@
 //! Runs a command in a container.
 
-use std::cell::Cell;
-use std::io::{self, Read, Write};
+use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::stream::LocalBoxStream;
 use futures::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Resource;
 use kube::api::AttachParams;
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use super::dial::Versions;
 use super::{ApiError, Cluster, Status};
@@ -18,8 +18,6 @@ use crate::manifest::{Fields, Object};
 
 /// Longer lines are passed on in pieces.
 const MAX_LINE: u64 = 64 << 10;
-/// How much of a stream is in memory at once.
-const CHUNK: usize = 64 << 10;
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 // The first byte of each frame is its channel.
@@ -27,10 +25,18 @@ const STDIN: u8 = 0;
 const STDOUT: u8 = 1;
 const STDERR: u8 = 2;
 const STATUS: u8 = 3;
-const CLOSE: u8 = 255;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OutputChannel {
+    Stdout,
+    Stderr,
+}
+
+type InputChunks<'a> = LocalBoxStream<'a, io::Result<Vec<u8>>>;
 
 impl Cluster {
-    /// Feeds it `input`, and copies its standard output to `output`. Any other output is passed on line by line. The inner error is the command's own failure.
+    /// Sends it `input`, which stays open until the connection closes. The inner error is the command's own failure.
+    /// Success does not show that either stream arrived whole.
     ///
     /// It is never retried, as the command may not be safe to repeat.
     pub async fn exec(
@@ -38,8 +44,8 @@ impl Cluster {
         pod: &Object,
         container: &str,
         command: &[String],
-        (input, output): (Option<Box<dyn Read>>, Option<&mut dyn Write>),
-        on_line: impl Fn(String),
+        input: Option<InputChunks<'_>>,
+        on_output: impl FnMut(OutputChannel, &[u8]) -> io::Result<()>,
     ) -> Result<Result<(), String>, ApiError> {
         let convert = |error| match error {
             kube::Error::Api(status) => {
@@ -53,73 +59,48 @@ impl Cluster {
         let request = kube::core::Request::new(Pod::url_path(&(), pod.namespace())).exec(pod.name(), command, &params);
         let connection =
             client.connect(request.map_err(|error| ApiError::Broken(error.to_string()))?).await.map_err(convert)?;
-        if input.is_some() && !connection.supports_stream_close() {
-            return Ok(Err("this server cannot end a command's input, which takes Kubernetes 1.30 or later".into()));
-        }
         // kube's own loop stops reading while it sends, which deadlocks with a command that writes as it reads.
         let (sink, frames) = connection.into_stream().split();
         let frames = frames.try_filter(|frame| std::future::ready(frame.is_binary())).map_ok(|frame| frame.into_data());
-        let ((to_stdout, stdout), (to_stderr, stderr)) = (tokio::io::duplex(CHUNK), tokio::io::duplex(CHUNK));
-        let has_sent_all = Cell::new(input.is_none());
-        let exchange = async {
-            tokio::select! {
-                status = receive(frames, output, [to_stdout, to_stderr]) => status,
-                error = send(sink, input, &has_sent_all) => Err(error),
-            }
+        let status = tokio::select! {
+            status = receive(frames, on_output) => status,
+            error = send(sink, input) => Err(error),
         };
-        let (status, ..) = tokio::join!(exchange, each_line(Some(stdout), &on_line), each_line(Some(stderr), &on_line));
         let status = status.map_err(|error| ApiError::Broken(error.to_string()))?;
-        Ok(match status.text("status") {
-            "Success" if has_sent_all.get() => Ok(()),
-            "Success" => Err("it ended before it had read all of its input".into()),
-            _ => Err(status.text("message").to_owned()),
-        })
+        Ok(if status.text("status") == "Success" { Ok(()) } else { Err(status.text("message").to_owned()) })
     }
 }
 
-/// Sends the input, and then keeps an idle connection open. It returns only if the input cannot be read: a connection
+/// Sends the input, and keeps an idle connection open. It returns only if the input cannot be read: a connection
 /// that breaks is for [`receive`] to report, which may still get the command's status.
-async fn send<M: From<Vec<u8>>>(
-    mut sink: impl Sink<M> + Unpin,
-    input: Option<Box<dyn Read>>,
-    has_sent_all: &Cell<bool>,
-) -> io::Error {
-    if let Some(mut input) = input {
-        loop {
-            let mut frame = vec![STDIN];
-            match input.by_ref().take(CHUNK as u64).read_to_end(&mut frame) {
-                Ok(0) => break has_sent_all.set(true),
-                Ok(_) if sink.send(frame.into()).await.is_ok() => {}
-                Ok(_) => break,
-                Err(error) => return io::Error::other(format!("cannot read its input: {error}")),
-            }
-        }
-        _ = sink.send(vec![CLOSE, STDIN].into()).await;
-    }
+async fn send<M: From<Vec<u8>>>(mut sink: impl Sink<M> + Unpin, input: Option<InputChunks<'_>>) -> io::Error {
+    let mut input = futures::stream::iter(input).flatten().chain(futures::stream::pending());
     loop {
-        tokio::time::sleep(KEEP_ALIVE).await;
-        // The server ignores a frame with no channel.
-        _ = sink.send(Vec::new().into()).await;
+        let frame = match tokio::time::timeout(KEEP_ALIVE, input.next()).await {
+            Ok(Some(Ok(chunk))) => [&[STDIN], chunk.as_slice()].concat(),
+            Ok(Some(Err(error))) => return io::Error::other(format!("cannot read its input: {error}")),
+            // The server ignores a frame with no channel.
+            Ok(None) | Err(_) => Vec::new(),
+        };
+        if sink.send(frame.into()).await.is_err() {
+            return std::future::pending().await;
+        }
     }
 }
 
 /// Passes on the output until the command's status arrives.
 async fn receive(
     frames: impl Stream<Item = Result<Bytes, impl std::fmt::Display>>,
-    mut output: Option<&mut dyn Write>,
-    [mut stdout, mut stderr]: [DuplexStream; 2],
+    mut on_output: impl FnMut(OutputChannel, &[u8]) -> io::Result<()>,
 ) -> io::Result<Value> {
     let mut frames = std::pin::pin!(frames);
     while let Some(frame) = frames.next().await {
         let frame = frame
             .map_err(|error| io::Error::other(format!("the connection broke before the command ended: {error}")))?;
-        match (frame.split_first(), &mut output) {
-            (Some((&STDOUT, bytes)), Some(file)) => {
-                file.write_all(bytes).map_err(|error| io::Error::other(format!("cannot save its output: {error}")))?;
-            }
-            (Some((&STDOUT, bytes)), None) => stdout.write_all(bytes).await?,
-            (Some((&STDERR, bytes)), _) => stderr.write_all(bytes).await?,
-            (Some((&STATUS, json)), _) if !json.is_empty() => return Ok(serde_json::from_slice(json)?),
+        match frame.split_first() {
+            Some((&STDOUT, bytes)) => on_output(OutputChannel::Stdout, bytes)?,
+            Some((&STDERR, bytes)) => on_output(OutputChannel::Stderr, bytes)?,
+            Some((&STATUS, json)) if !json.is_empty() => return Ok(serde_json::from_slice(json)?),
             _ => {}
         }
     }

@@ -32,7 +32,7 @@ pub use access::{ApiVerb, RbacPermission};
 pub use config::{Endpoint, Settings, contexts};
 pub use discovery::{ApiResource, Catalog};
 pub use error::{ApiError, Status};
-pub use exec::each_line;
+pub use exec::{OutputChannel, each_line};
 pub use flags::ConnectionFlags;
 use futures::StreamExt;
 pub use read::{FirstPage, ListScope};

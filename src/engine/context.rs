@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::event::{Done, Event, Events, ObjectStatus, StepRef};
 use super::options::Options;
+use super::pod_command::PodCommand;
 use super::preview::Preview;
 use crate::cluster::{ApplyOptions, Cluster, Patch};
 use crate::guard::{Cleared, Projection};
@@ -58,6 +59,10 @@ pub struct Memory {
     pub disturbed_at: Cell<Option<Instant>>,
     /// The reads that the guards were last asked again on, and when those began.
     pub reads: RefCell<Option<(ClusterSnapshot, Instant)>>,
+    /// The `exec` command that is under way, to be stopped if its step is abandoned.
+    pub pod_command: RefCell<Option<PodCommand>>,
+    /// A command could not be stopped, so a retry would run beside it.
+    pub has_stray_command: Cell<bool>,
 }
 
 /// The lines of one program, shown as they come. The last few are kept for an error.

@@ -12,6 +12,7 @@ mod event;
 mod execute;
 mod hook_logs;
 mod options;
+mod pod_command;
 mod preview;
 mod queries;
 mod recheck;

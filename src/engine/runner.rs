@@ -94,13 +94,16 @@ impl Approved {
                 None => std::future::pending().await,
             }
         };
-        let outcome = tokio::select! {
+        let mut outcome = tokio::select! {
             biased;
             () = interrupt.cancelled() => Err(interrupted(&steps.position())),
             () = lost => Err(Lock::why_lost(&preview.cluster, preview.request.release()).await.context(format!("stopped {}", steps.position()))),
             failure = recorder.overtaken() => Err(failure.after_a_write()),
             outcome = steps.run_all() => outcome.map_err(Failure::after_a_write),
         };
+        if let Err(failure) = &mut outcome {
+            execute::exec::stop_unfinished(&run, failure).await;
+        }
         if let (Err(failure), Some((index, since))) = (&outcome, current.get()) {
             let state =
                 if failure.kind == FailureKind::Interrupted { StepState::Interrupted } else { StepState::Failed };
@@ -271,7 +274,7 @@ impl Steps<'_, '_> {
         for work in task.works() {
             let mut attempt = 0;
             while let Err(failure) = self.carry_out(&run, work).await {
-                if attempt == task.retries {
+                if run.memory.has_stray_command.take() || attempt == task.retries {
                     return Err(failure);
                 }
                 let pause = Duration::from_secs(1 << attempt.min(5));

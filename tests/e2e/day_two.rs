@@ -158,7 +158,6 @@ fn a_command_that_closes_its_output_still_gets_all_of_its_input() {
         app.lifecycle(&format!("run {phase}")).succeeds();
         app.kubectl(&format!("exec shell -- wc -c /tmp/{phase}")).succeeds().says("200000 ");
     }
-    app.kubectl("exec shell -- rm /bin/sh").succeeds();
     app.lifecycle("run count").succeeds().says("| 200000");
 }
 

@@ -45,6 +45,7 @@ mod setups;
 mod side_effects;
 mod stacks;
 mod steps;
+mod streams;
 mod stuck;
 mod terminal;
 mod updates;

@@ -4,31 +4,27 @@ use std::cell::RefCell;
 
 use crate::cluster::ApiError;
 use crate::engine::context::StepContext;
+use crate::engine::pod_command::{PodCommand, SizedInput};
 use crate::engine::queries::find_all;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::{Exec, ExecInput, LocalFile};
 use crate::report::{Failure, Result};
 use indicatif::HumanBytes;
-use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use tempfile::NamedTempFile;
-
-/// containerd ends a command's input, and reports no error, as soon as the command closes its output, as `dd of=FILE`
-/// and `cat > FILE` do. This parent keeps the output open. It passes on the command's words without reading them.
-const HOLD_OUTPUT_OPEN: [&str; 4] = ["sh", "-c", r#"(exec "$@"); exit"#, "sh"];
 
 pub async fn run(run: &StepContext<'_>, exec: &Exec) -> Result<()> {
     let open = |file: &LocalFile| {
-        File::open(&file.path).map_err(|error| {
+        SizedInput::open(&file.path).map_err(|error| {
             Failure::failed(format!("cannot read {}: {error}", file.path.display()))
                 .hint("check the file that `params.stdin` names, then run again with --resume")
         })
     };
     let input = if let Some(ExecInput::File(file)) = &exec.stdin { Some(open(file)?) } else { None };
-    with_input(run, exec, input.map(|file| Box::new(file) as _)).await
+    with_input(run, exec, input).await
 }
 
-pub async fn with_input(run: &StepContext<'_>, exec: &Exec, input: Option<Box<dyn Read>>) -> Result<()> {
+pub async fn with_input(run: &StepContext<'_>, exec: &Exec, input: Option<SizedInput>) -> Result<()> {
     let chosen = RefCell::new(None);
     run.poll("a ready pod to run the command in", run.timeout, async || {
         chosen.replace(ready_pod(run, exec).await?);
@@ -51,33 +47,48 @@ pub async fn with_input(run: &StepContext<'_>, exec: &Exec, input: Option<Box<dy
     }
     let output = run.output(pod.name());
     let mut partial = exec.stdout.as_ref().map(partial_file).transpose()?;
+    let what = format!("`{}` in {}", exec.command.first().map_or("", String::as_str), pod.id().short());
+    let cannot_run = |error: ApiError| error.during(format!("cannot run {what}"));
     let ran = tokio::time::timeout(run.timeout, async {
-        let mut command = exec.command.clone();
-        if input.is_some() && has_shell(run, &pod, container).await? {
-            command.splice(..0, HOLD_OUTPUT_OPEN.map(String::from));
+        let command = PodCommand::prepare(&run.cluster, &pod, container, &what).await.map_err(cannot_run)?;
+        if !command.can_count_streams() && (input.is_some() || partial.is_some()) {
+            return Err(Failure::failed(format!("{what} was not started: its stream could not be shown to be whole"))
+                .hint("a stream needs `sh` or `bash`, `cat`, `dd` and `sleep`: name a `container` that has them"));
         }
-        let streams = (input, partial.as_mut().map(|file| file as &mut dyn Write));
-        run.cluster.exec(&pod, container, &command, streams, |line| output.line(line)).await
+        let file = partial.as_mut().map(|file| file as &mut dyn Write);
+        run.memory.pod_command.replace(Some(command.clone()));
+        let ended = command.run(&exec.command, input, file, &|line| output.line(line)).await;
+        // A request that the server refused has started nothing.
+        if matches!(ended, Ok(_) | Err(ApiError::Status(_))) {
+            run.memory.pod_command.take();
+        }
+        ended.map_err(cannot_run)?.map_err(|reason| Failure::failed(format!("{what} failed: {reason}")))
     })
     .await;
-    // Only the program is named: its arguments may hold a password.
-    let what = format!("`{}` in {}", exec.command.first().map_or("", String::as_str), pod.id().short());
-    match ran {
-        Ok(Ok(Ok(()))) => match exec.stdout.as_ref().zip(partial) {
-            Some((file, partial)) => keep(run, partial, file).await,
-            None => Ok(()),
-        },
-        Ok(Ok(Err(reason))) => {
-            Err(Failure::failed(format!("{what} failed: {}", exit_code(&reason))).details(output.tail()))
-        }
-        Ok(Err(error)) => Err(error.during(format!("cannot run {what}"))),
-        Err(_) => Err(run.timed_out(&format!("{what} to end; it may still be running")).details(output.tail())),
+    if let Err(mut failure) = ran.unwrap_or_else(|_| Err(run.timed_out(&format!("{what} to end")))) {
+        failure.details.extend(output.tail());
+        stop_unfinished(run, &mut failure).await;
+        return Err(failure);
+    }
+    match exec.stdout.as_ref().zip(partial) {
+        Some((file, partial)) => keep(run, partial, file).await,
+        None => Ok(()),
     }
 }
 
-async fn has_shell(run: &StepContext<'_>, pod: &Object, container: &str) -> Result<bool, ApiError> {
-    let nothing = ["sh", "-c", ":"].map(String::from);
-    Ok(run.cluster.exec(pod, container, &nothing, (None, None), drop).await?.is_ok())
+/// Ends the command that `failure` has left running, if there is one, and adds how that went.
+pub async fn stop_unfinished(run: &StepContext<'_>, failure: &mut Failure) {
+    // It stays noted until this is done, since an interrupt may come in between.
+    let Some(command) = run.memory.pod_command.borrow().clone() else { return };
+    match command.stop().await {
+        Ok(()) => failure.details.push(run.events.masked(format!("{} was stopped", command.shown))),
+        Err(left) => {
+            run.memory.has_stray_command.set(true);
+            failure.message = format!("{}; {}", failure.message, run.events.masked(left));
+            failure.hints.push("check in the pod that it has ended before you run this again".into());
+        }
+    }
+    run.memory.pod_command.take();
 }
 
 /// Only its owner can read it, and its name says that it is incomplete, should a kill leave it behind.
@@ -101,11 +112,6 @@ async fn keep(run: &StepContext<'_>, partial: NamedTempFile, file: &LocalFile) -
 fn unwritable(file: &LocalFile, error: &std::io::Error) -> Failure {
     Failure::failed(format!("cannot write {}: {error}", file.path.display()))
         .hint("check that its folder is writable and has free space, then run again with --resume")
-}
-
-/// The runtime's message may quote the whole command.
-fn exit_code(reason: &str) -> &str {
-    reason.rfind("exit code").or(reason.rfind("exit status")).map_or(reason, |start| &reason[start..])
 }
 
 async fn ready_pod(run: &StepContext<'_>, exec: &Exec) -> Result<Option<Object>> {

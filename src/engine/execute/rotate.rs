@@ -8,6 +8,7 @@ use super::exec;
 use crate::cluster::{ApplyOptions, Patch};
 use crate::engine::context::StepContext;
 use crate::engine::event::Done;
+use crate::engine::pod_command::SizedInput;
 use crate::guard::Cleared;
 use crate::manifest::{Fields, Mask, Object};
 use crate::plan::{Exec, Rotation};
@@ -19,12 +20,16 @@ pub async fn run(run: &StepContext<'_>, cleared: &Cleared, rotation: &Rotation, 
     let is_waiting = |secret: &Object| has(secret, pending);
     let value = BASE64_STANDARD.encode(random_password()?);
     let secret = amend(run, cleared, key, |secret| (!is_waiting(secret)).then(|| json!({pending: value}))).await?;
-    let (value, encoded) = (secret.secret_value(pending).unwrap_or_default(), &secret.at("data")[pending]);
+    let value = secret.secret_value(pending).filter(|value| !value.is_empty()).ok_or_else(|| {
+        Failure::failed(format!("`{pending}` of {shown} holds no value")).hint("remove that key, and run again")
+    })?;
+    let encoded = &secret.at("data")[pending];
     let mut mask = Mask::default();
     mask.add(&String::from_utf8_lossy(&value));
     run.events.hide(mask);
 
-    let ran = exec::with_input(run, command, Some(Box::new(std::io::Cursor::new(value)))).await;
+    let input = SizedInput { size: value.len() as u64, bytes: Box::new(std::io::Cursor::new(value)) };
+    let ran = exec::with_input(run, command, Some(input)).await;
     ran.map_err(|failure| {
         failure.hint(format!("the new value stays in {shown} as `{pending}`, and the next run uses it again"))
     })?;

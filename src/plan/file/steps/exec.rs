@@ -16,13 +16,20 @@ The targets come from `file` or `params`, or else from its parent step. A comman
 into words, which no shell interprets. The guards cannot check what the command does.
 
 `stdin` and `stdout` stream a local file, in constant memory. A relative path starts from the current folder.
-The output file has mode 0600, never replaces another file, and appears only if the command succeeds. If the
-connection is cut while `stdin` is streamed, the run fails, but the command may see only an early end of its
-input.
+The output file has mode 0600, never replaces another file, and appears only if the command succeeds. A `stdin`
+that is a pipe is first copied to a temporary file.
 
-containerd cuts off the input of a command that closes its own output, as `dd of=FILE` does. To prevent that, a
-command with `stdin` is started by the container's `sh`, which keeps the output open. In a container with no `sh`,
-use a command that leaves its output open, such as `tar` or `pg_restore`.",
+A stream is whole, or the step fails. The container's shell starts the command, passes on its words without
+reading them, and counts what passes each way. The command must read all of its input, and is ended before it could
+mistake a cut connection for the end of that.
+
+After an interrupt, a timeout or a lost connection, the command and its children get SIGTERM, and SIGKILL about
+two seconds later. The error names any that are left, and the step is then not retried. The shell has the
+command's words on its own command line, so `pgrep -f` and `pkill -f` match it too.
+
+All this takes `sh` or `bash`, `cat`, `sleep` and a `dd` with `iflag=fullblock`, as in coreutils and BusyBox.
+In a container without them, a step with a stream fails before its command starts. Any other command runs, and
+if it is cancelled, the error says that it may still be running.",
     why: "
 Backups, restores and administration often need a tool that is only in the application's image. In a plan,
 those commands get a preview, a lock and a record.",

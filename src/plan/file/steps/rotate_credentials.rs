@@ -17,7 +17,7 @@ const DOC: Doc = Doc {
     details: "
 The step generates a value, and saves it in the Secret as `KEY.pending`. It then runs `command` with that
 value on standard input, with no line end. Last, it makes the value `KEY`, and keeps the earlier one as
-`KEY.previous`.
+`KEY.previous`. The command must read the whole value, and its container needs what a stream of `exec` needs.
 
 After a failure or a kill, the next run uses the same pending value, so the command must be safe to run twice.
 Pods that read the Secret as environment variables keep the old value until they restart.",
