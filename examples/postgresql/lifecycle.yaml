@@ -70,26 +70,99 @@ manifest_plan:
     - action: run-job
       file: login-check
 
-  # One consistent snapshot, in the format that lets pg_restore notice a file that is cut short.
+  # One consistent snapshot, in the format that lets pg_restore notice a file that is cut short. pg_dump leaves out the
+  # roles, so they follow on a last line, which pg_restore ignores.
   backup:
     - action: exec
       name: back up {{ values.database }} to {{ args.file }}
       file: statefulset
       params:
-        command: pg_dump --username postgres --format custom --lock-wait-timeout 60s --dbname {{ values.database }}
         stdout: "{{ args.file }}"
         timeout: 12h
+        command:
+          - sh
+          - -ec
+          - |
+            export PGUSER=postgres PGDATABASE="$1" PGOPTIONS='-c client_connection_check_interval=1s'
+            pg_dump --format custom --lock-wait-timeout 60s
+            roles=$(pg_dumpall --roles-only)
+            printf '\nroles: %s\n' "$(printf '%s\n' "$roles" | gzip | base64 | tr -d '\n')"
+          - backup
+          - "{{ values.database }}"
 
-  # In one transaction, so a restore that fails or is cut off changes nothing. Tables that the backup lacks stay.
+  # Fills a new database, and swaps it in only when it is whole. So nothing that came after the backup remains, and a
+  # restore that fails leaves the old database as it was. It needs room for both, and for the backup in the pod's /tmp.
   restore:
     - action: exec
       name: restore {{ values.database }} from {{ args.file }}
-      confirm: This replaces the tables of the database {{ values.database }} with those in {{ args.file }}.
+      confirm: This replaces the database {{ values.database }} with the one in {{ args.file }}, and disconnects its clients.
       file: statefulset
       params:
-        command: pg_restore --username postgres --clean --if-exists --single-transaction --dbname {{ values.database }}
         stdin: "{{ args.file }}"
         timeout: 12h
+        command:
+          - sh
+          - -ec
+          - |
+            export PGUSER=postgres PGDATABASE=template1
+            export PGOPTIONS='-c client_connection_check_interval=1s -c client_min_messages=warning'
+            sql() { psql --no-psqlrc --quiet --tuples-only --no-align --set ON_ERROR_STOP=1 "$@"; }
+            discard() { dropdb --if-exists --force "$1"; }
+            clean_up() { rm -rf /tmp/lifecycle-restore; discard restore_incoming; }
+            clean_up
+            trap clean_up EXIT
+            trap 'exit 143' TERM
+            mkdir -m 700 /tmp/lifecycle-restore
+            cd /tmp/lifecycle-restore
+            cat >dump
+
+            # The database's own definition (owner, encoding, settings and grants), under the new name.
+            pg_restore --create --list dump >contents
+            grep -E '^[0-9; ]+ (DATABASE|(ACL|COMMENT) - DATABASE) ' contents >entries
+            pg_restore --create --use-list entries --file original.sql dump
+            sed -E '/^\\connect /d
+              /^(CREATE|ALTER|COMMENT|GRANT|REVOKE) /s/DATABASE ("[^"]*"|[^ ]+)/DATABASE restore_incoming/' original.sql >database.sql
+
+            # The roles that this server lacks. Those that it has keep their passwords and attributes.
+            tail -n 1 dump | sed -n 's/^roles: //p' | base64 -d >roles.sql.gz
+            if [ -s roles.sql.gz ]; then
+              gunzip roles.sql.gz
+              sql --command "SELECT format(E'CREATE ROLE %1\$I;\nALTER ROLE %1\$I ', rolname) FROM pg_roles" >present
+              grep -vFf present roles.sql | sql --single-transaction --file -
+            fi
+
+            # A plain pg_dump has no roles, so add each one that it turns out to need, and start again.
+            load() {
+              discard restore_incoming && sql --file database.sql >/dev/null &&
+                pg_restore --exit-on-error --dbname restore_incoming dump
+            }
+            until load 2>errors; do
+              role=$(sed -n 's/.*ERROR:  role "\(.*\)" does not exist$/\1/p' errors)
+              [ -n "$role" ] || { cat errors >&2; exit 1; }
+              createuser --no-login -- "$role"
+              echo "created the role $role, which cannot log in"
+            done
+
+            # Let the old database's transactions finish; it may also have been dropped. Then swap, in one transaction.
+            discard restore_replaced
+            sql --set database="$1" <<'SQL'
+            SELECT format('CREATE DATABASE %I', :'database') WHERE :'database' NOT IN (SELECT datname FROM pg_database) \gexec
+            \connect :"database"
+            SELECT format('BEGIN; LOCK %s; COMMIT', oid::regclass) FROM pg_class
+              WHERE relkind = 'r' AND relnamespace::regnamespace::text !~ '^pg_' \gexec
+            SQL
+            swap() {
+              sql --single-transaction --set database="$1" --file - >/dev/null <<'SQL'
+            SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = :'database' \;
+            ALTER DATABASE :"database" RENAME TO restore_replaced;
+            ALTER DATABASE restore_incoming RENAME TO :"database";
+            SQL
+            }
+            # A client may connect just before the rename.
+            swap "$1" || swap "$1" || swap "$1"
+            discard restore_replaced
+          - restore
+          - "{{ values.database }}"
     # A backup holds no statistics for the query planner.
     - action: exec
       name: analyze {{ values.database }}
@@ -105,19 +178,14 @@ manifest_plan:
       params:
         secret: "{{ release.name }}-credentials"
         key: password
-        # The password reaches psql by its environment, so it is on no command line, and the session logs no
-        # statement. A cut connection would give a short password, which is refused.
+        # psql's \password sends the server only a salted hash, so no log or statistic can hold the password.
+        # It asks twice.
         command:
           - sh
           - -ec
           - |
-            NEW_PASSWORD=$(cat)
-            test "${#NEW_PASSWORD}" -ge 32
-            export NEW_PASSWORD PGOPTIONS='-c log_statement=none -c log_min_duration_statement=-1 -c log_min_error_statement=panic'
-            psql --username postgres --quiet --set ON_ERROR_STOP=1 <<'SQL'
-            \getenv password NEW_PASSWORD
-            ALTER ROLE postgres PASSWORD :'password';
-            SQL
+            password=$(cat)
+            printf '%s\n' "$password" "$password" | psql --username postgres --command '\password postgres'
     - action: run-phase
       params: {phase: test}
 

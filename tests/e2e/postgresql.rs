@@ -1,6 +1,6 @@
 //! `examples/postgresql` through its whole life, with a real database.
 
-use crate::support::{Cluster, Fields, Object};
+use crate::support::{Cluster, Fields, Object, eventually};
 
 fn example() -> Cluster {
     let app = Cluster::new();
@@ -68,9 +68,7 @@ fn a_destroyed_row_comes_back_from_a_backup_and_the_history_has_one_revision() {
     sql("UPDATE notes SET text = 'lost'");
 
     app.lifecycle("run restore --yes").exits(2).says("--arg file=");
-    app.lifecycle("run restore --arg 'file=monday one.dump'")
-        .exits(3)
-        .says("This replaces the tables of the database app");
+    app.lifecycle("run restore --arg 'file=monday one.dump'").exits(3).says("This replaces the database app");
     let whole = std::fs::read(app.path("monday one.dump")).unwrap();
     app.write_bytes("short.dump", &whole[..whole.len() / 2])
         .lifecycle("run restore --arg file=short.dump --yes")
@@ -112,5 +110,102 @@ fn a_killed_rotation_never_loses_the_password_and_a_rerun_completes_it() {
         app.lifecycle("run rotate").succeeds();
         assert!(opens("password"), "after kill {seed}");
         assert_eq!(app.get("secret/postgresql-credentials").secret_value("password.pending"), None);
+    }
+}
+
+#[track_caller]
+fn query(app: &Cluster, sql: &str) -> String {
+    let psql = app.kubectl("exec postgresql-0 -- psql -U postgres app -qAt -v ON_ERROR_STOP=1 -c");
+    psql.arg(sql).succeeds().stdout.trim().to_owned()
+}
+
+/// The database as SQL, without the key that pg_dump makes up each time.
+fn contents(app: &Cluster) -> String {
+    let dump = app.kubectl("exec postgresql-0 -- pg_dump -U postgres --create app").succeeds().stdout;
+    dump.lines().filter(|line| !line.contains("restrict ")).collect::<Vec<_>>().join("\n")
+}
+
+const SHOP: &str = r#"CREATE ROLE shop LOGIN PASSWORD 'till'; CREATE ROLE "Night reports"; GRANT "Night reports" TO shop;
+    CREATE TABLE users (id int PRIMARY KEY); INSERT INTO users VALUES (1); ALTER TABLE users OWNER TO shop;
+    GRANT SELECT ON users TO "Night reports"; CREATE MATERIALIZED VIEW share AS SELECT 1 / count(*) FROM users;
+    SELECT lo_from_bytea(7, 'large'); ALTER DATABASE app SET work_mem = '5MB'; ALTER DATABASE app OWNER TO shop;
+    REVOKE CONNECT ON DATABASE app FROM PUBLIC; ALTER ROLE shop IN DATABASE app SET search_path = a, public"#;
+
+#[test]
+fn a_restore_undoes_later_migrations_and_one_that_fails_or_is_cancelled_loses_nothing() {
+    let app = example();
+    app.lifecycle("run init").succeeds();
+    query(&app, SHOP);
+    let backed_up = contents(&app);
+    app.lifecycle("run backup --arg file=a.dump").succeeds();
+    query(
+        &app,
+        "CREATE SCHEMA later; CREATE TABLE later.orders (owner int REFERENCES users); INSERT INTO users VALUES (2);
+         SELECT lo_create(8); ALTER DATABASE app SET search_path = later, public",
+    );
+    let migrated = contents(&app);
+
+    let whole = std::fs::read(app.path("a.dump")).unwrap();
+    let roles = whole.windows(8).rposition(|bytes| bytes == b"\nroles: ").unwrap();
+    for length in [0, roles - 10, whole.len() - 10] {
+        app.write_bytes("short.dump", &whole[..length]).lifecycle("run restore --arg file=short.dump --yes").exits(1);
+    }
+    let waits =
+        |event: &str| query(&app, &format!("SELECT 1 FROM pg_stat_activity WHERE wait_event = '{event}'")) == "1";
+    let _reader = app.kubectl("exec postgresql-0 -- psql -U postgres app -c 'SELECT pg_sleep(300) FROM users'").spawn();
+    eventually("the reader holds its lock", || waits("PgSleep"));
+    let mut run = app.lifecycle("run restore --arg file=a.dump --yes").spawn();
+    eventually("the restore waits for the reader", || waits("relation"));
+    run.signal("TERM").finish().exited(130).says("was stopped");
+    eventually("the restore has left the lock's queue", || !waits("relation"));
+    query(&app, "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+    assert_eq!(contents(&app), migrated);
+
+    let _client = app.kubectl("exec postgresql-0 -- psql -U postgres app -c 'SELECT pg_sleep(300)'").spawn();
+    eventually("a client is connected", || waits("PgSleep"));
+    app.lifecycle("run restore --arg file=a.dump --yes").succeeds();
+    assert_eq!(contents(&app), backed_up);
+    assert_eq!(query(&app, "SELECT datname FROM pg_database WHERE datname LIKE 'restore%'"), "");
+}
+
+#[test]
+fn a_backup_and_a_plain_dump_each_restore_where_the_roles_are_missing() {
+    let app = example();
+    app.lifecycle("run init").succeeds();
+    query(&app, SHOP);
+    let roles = "SELECT rolname, rolcanlogin, rolpassword, pg_has_role('shop', oid, 'member') FROM pg_authid
+        WHERE rolname <> 'postgres' ORDER BY 1";
+    let (backed_up, backed_up_roles) = (contents(&app), query(&app, roles));
+    app.lifecycle("run backup --arg file=a.dump").succeeds();
+    // What the first released version of the example ran.
+    let plain = "kubectl exec postgresql-0 -- pg_dump --username postgres --format custom --dbname app >plain.dump";
+    app.program("sh", "-c").arg(plain).succeeds();
+    app.lifecycle("run rotate").succeeds();
+
+    for file in ["plain.dump", "a.dump"] {
+        let wipe =
+            r#"exec postgresql-0 -- psql -U postgres -c 'DROP DATABASE app' -c 'DROP ROLE shop, "Night reports"'"#;
+        app.kubectl(wipe).succeeds();
+        app.lifecycle(&format!("run restore --arg file={file} --yes")).succeeds();
+        assert_eq!(contents(&app), backed_up, "from {file}");
+    }
+    assert_eq!(query(&app, roles), backed_up_roles);
+    psql(&app, &app.secret("postgresql-credentials", "password"), "SELECT 1").succeeds();
+}
+
+#[test]
+fn a_rotation_leaves_no_password_in_the_statistics_or_the_log() {
+    let app = example();
+    app.lifecycle("run init").succeeds();
+    for setting in ["shared_preload_libraries = pg_stat_statements", "log_statement = 'all'"] {
+        query(&app, &format!("ALTER SYSTEM SET {setting}"));
+    }
+    app.lifecycle("run restart").succeeds();
+    query(&app, "CREATE EXTENSION pg_stat_statements");
+    app.lifecycle("run rotate").succeeds();
+    let password = app.secret("postgresql-credentials", "password");
+    let statistics = app.kubectl("exec postgresql-0 -- psql -U postgres app -Atc 'TABLE pg_stat_statements'");
+    for seen in [statistics, app.kubectl("logs postgresql-0")] {
+        seen.succeeds().says("ALTER USER postgres PASSWORD").never_says(&password);
     }
 }
