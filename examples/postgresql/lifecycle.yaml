@@ -111,7 +111,7 @@ manifest_plan:
             clean_up() { rm -rf /tmp/lifecycle-restore; discard restore_incoming; }
             clean_up
             trap clean_up EXIT
-            trap 'exit 143' TERM
+            trap 'exit 1' INT TERM
             mkdir -m 700 /tmp/lifecycle-restore
             cd /tmp/lifecycle-restore
             cat >dump

@@ -209,3 +209,33 @@ fn a_rotation_leaves_no_password_in_the_statistics_or_the_log() {
         seen.succeeds().says("ALTER USER postgres PASSWORD").never_says(&password);
     }
 }
+
+#[test]
+fn stopping_a_command_does_not_make_the_server_restart() {
+    let app = example();
+    let scripts = [
+        "sleep 701; touch /tmp/went-on",
+        "psql -U postgres -c 'SELECT pg_sleep(702)' | cat; touch /tmp/went-on",
+        "sleep 703 & (sleep 704; :) & wait",
+    ];
+    let mut phases = "manifest_plan:\n".to_owned();
+    for (index, script) in scripts.iter().enumerate() {
+        let params = format!("{{command: [sh, -c, {script:?}], stdout: out, timeout: 3s}}");
+        phases += &format!("  work-{index}: [{{action: exec, file: statefulset, params: {params}}}]\n");
+    }
+    app.edit("lifecycle.yaml", "manifest_plan:\n", &phases).lifecycle("run init").succeeds();
+    for index in 0..scripts.len() {
+        app.lifecycle(&format!("run work-{index}")).exits(1).says("was stopped");
+    }
+    query(&app, "CREATE TABLE big AS SELECT md5(n::text) FROM generate_series(1, 3000000) n");
+    let dumps = || query(&app, "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'COPY%'");
+    for signal in ["TERM", "KILL"] {
+        let mut run = app.lifecycle("run backup --arg file=a.dump").spawn();
+        eventually("the dump is under way", || dumps() == "1");
+        run.signal(signal).finish();
+        eventually("the dump has ended", || dumps() == "0");
+    }
+    eventually("nothing is left", || !app.kubectl("exec postgresql-0 -- ps -o args").succeeds().contains("sh -c"));
+    app.kubectl("exec postgresql-0 -- ls /tmp").succeeds().never_says("went-on");
+    app.kubectl("logs postgresql-0").succeeds().never_says("reinitializing");
+}

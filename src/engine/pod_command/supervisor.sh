@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2030,SC2031,SC2086
 # Runs in the container, as the parent of an `exec` command. It needs a POSIX shell, cat, dd, sleep and /proc.
 #
 #   check
@@ -29,38 +29,65 @@ start() {
 # Finds this script's $own processes, and the command's $running ones. A child may leave its session, lose its parent
 # or clear its environment, so any of the three will do. No pid comes from outside: the container may have restarted.
 scan() {
-  own='' running='' names=''
+  own='' running='' names='' orphans='' shells='' forked=''
   for folder in /proc/[0-9]*; do
     words=$(cat "$folder/cmdline" "$folder/environ")
     read -r stat <"$folder/stat" || continue
     pid=${folder#/proc/}
-    # shellcheck disable=SC2086 # state, parent, group, session
+    # State, parent, group and session come first. Ignored and caught signals are 31 and 32, where SIGINT is 2.
     set -- ${stat##*) }
-    [ "$1" != Z ] || continue
+    [ "$1" != Z ] && [ "$pid" != "$self" ] || continue
     case $words in
       *"own-$id"*)
         own="$own $pid" family="$family $pid"
         [ "$4" -le 1 ] || family="$family $4"
         continue ;;
       *"LIFECYCLE_EXEC=$id"*) ;;
-      *) case "$family " in *" $pid "* | *" $2 "* | *" $4 "*) ;; *) continue ;; esac ;;
+      *) has "$family" $pid || has "$family" $2 || has "$family" $4 || continue ;;
     esac
     running="$running $pid" family="$family $pid" names="$names, ${stat%)*})"
+    [ "$2" != 1 ] || orphans="$orphans $pid"
+    [ $((${31} & 2)) = 0 ] || forked="$forked $2"
+    case $stat in *"(sh)"* | *"ash)"*) [ $((${32} & 2)) = 0 ] || shells="$shells $pid" ;; esac
   done
 }
 
-# This script's own processes go last: they keep the command from seeing an end of input that is cut short.
-# shellcheck disable=SC2086 # lists of pids
+has() { case "$1 " in *" $2 "*) ;; *) return 1 ;; esac }
+
+# Sends the signals $1 to those of the other arguments that have no child, so that each is reaped by its own parent.
+# A shell that catches SIGINT, and has no child in the background, waits for its child and then ends.
+signal_leaves() {
+  signals=$1
+  shift
+  kill -STOP "$@"
+  for pid; do
+    children=$(cat /proc/$pid/task/*/children) || continue
+    if [ -z "$children" ]; then
+      has "$orphans" $pid || for name in $signals; do kill -$name $pid; done
+    elif has "$shells" $pid && ! has "$forked" $pid; then
+      kill -INT $pid
+    fi
+  done
+  kill -CONT "$@"
+}
+
 stop() {
+  read -r self _ </proc/self/stat
+  read -r init </proc/1/comm
   family=
   scan
-  for signal in TERM 0 0 0 0 0 0 0 0 0 KILL KILL KILL 0; do
+  for signal in TERM 0 0 0 0 0 0 0 0 KILL KILL KILL KILL KILL 0; do
     scan
     if [ -z "$running" ]; then
-      kill -KILL $own
+      # These go last: they keep the command from seeing an end of input that is cut short.
+      for _ in 1 2 3; do [ -z "$own" ] || { signal_leaves KILL $own; scan; }; done
       return 0
     fi
-    kill -$signal $running
+    case $init in
+      # As process 1, PostgreSQL adopts orphans. If a signal ends one, it takes that for a crash, and restarts.
+      postgres | postmaster) signal_leaves "INT $signal" $running ;;
+      *) kill -$signal $running ;;
+    esac
     sleep 0.2 || sleep 1
   done
   return 1

@@ -27,6 +27,10 @@ After an interrupt, a timeout or a lost connection, the command and its children
 two seconds later. The error names any that are left, and the step is then not retried. The shell has the
 command's words on its own command line, so `pgrep -f` and `pkill -f` match it too.
 
+PostgreSQL restarts if it is the container's first process and a signal ends an orphan there. So in such a container
+children are ended before their parents, with SIGINT as well, and an orphan is only named. A script may then get as
+far as its next command, unless it has `set -e`.
+
 All this takes `sh` or `bash`, `cat`, `sleep` and a `dd` with `iflag=fullblock`, as in coreutils and BusyBox.
 In a container without them, a step with a stream fails before its command starts. Any other command runs, and
 if it is cancelled, the error says that it may still be running.",
