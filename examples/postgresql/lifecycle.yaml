@@ -108,7 +108,7 @@ manifest_plan:
             export PGOPTIONS='-c client_connection_check_interval=1s -c client_min_messages=warning'
             sql() { psql --no-psqlrc --quiet --tuples-only --no-align --set ON_ERROR_STOP=1 "$@"; }
             discard() { dropdb --if-exists --force "$1"; }
-            clean_up() { rm -rf /tmp/lifecycle-restore; discard restore_incoming; }
+            clean_up() { cd /; rm -rf /tmp/lifecycle-restore; discard restore_incoming; }
             clean_up
             trap clean_up EXIT
             trap 'exit 1' INT TERM
