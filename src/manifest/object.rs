@@ -165,9 +165,9 @@ impl Object {
         self.annotation(key).unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty())
     }
 
-    /// Whether `helm.sh/resource-policy` asks that the object is never deleted.
+    /// Whether it has `helm.sh/resource-policy`. Helm's uninstall leaves the object whatever the value is.
     pub fn is_kept(&self) -> bool {
-        self.annotation(keys::HELM_RESOURCE_POLICY).is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+        self.annotation(keys::HELM_RESOURCE_POLICY).is_some()
     }
 
     /// Whether the user has left it out of readiness waits.

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use crate::lint::release::Inventory;
-use crate::manifest::{Kind, Object, ObjectId, keys};
+use crate::manifest::{Kind, Object, ObjectId};
 use crate::plan::{
     Awaited, Bundle, Deletion, Effect, Hook, HookEvent, Phase, Plan, ReleaseOperation, Step, Targets, WaitMode, batches,
 };
@@ -87,7 +87,7 @@ impl Timeline {
         timeline.add(Transition::Provide, &bundle.crds, &PhaseStage::Main);
         hooks(&mut timeline, pre);
         if phase == Phase::DELETE {
-            let is_deleted = |object: &&Object| object.annotation(keys::HELM_RESOURCE_POLICY).is_none();
+            let is_deleted = |object: &&Object| !object.is_kept();
             timeline.add(Transition::Delete, bundle.objects.iter().filter(is_deleted), &PhaseStage::Main);
         } else {
             timeline.add(Transition::Apply, &bundle.objects, &PhaseStage::Main);
