@@ -6,6 +6,7 @@ use super::ExitVerdict;
 use super::address::Naming;
 use super::context::Context;
 use super::flags::{GuardFlags, PhaseFlags, SourceFlags};
+use super::output_file::OutputFile;
 use super::stack::StackFlags;
 use super::subject::RunSubject;
 use crate::doctor::revisions;
@@ -105,6 +106,7 @@ async fn compare(cx: &Context, args: Args) -> Result<ExitVerdict> {
         });
         return Ok(if diff.is_empty() { ExitVerdict::Fine } else { ExitVerdict::Found });
     }
+    let file = args.save.as_deref().map(OutputFile::for_preview).transpose()?;
     let subject = RunSubject::find(cx, &args.source, &args.stack.only, "diff", None).await?;
     let run = subject.run(args.phase.as_deref(), args.steps, args.options()?).await?;
     let Comparison { outline, saved } = cx.workflow().compare(run, args.save.is_some()).await?;
@@ -112,10 +114,10 @@ async fn compare(cx: &Context, args: Args) -> Result<ExitVerdict> {
         true => vec![preview::markdown(&outline)],
         false => preview::comparison(&outline, style),
     });
-    if let Some((saved, path)) = saved.zip(args.save) {
-        saved.write(&path)?;
+    if let Some((saved, file)) = saved.zip(file) {
+        file.write(&saved.to_bytes()?)?;
         let (whose, phase) = (if outline.alone().is_some() { "release" } else { "stack" }, &outline.heading.phase);
-        let path = path.display();
+        let path = file.path.display();
         cx.ui
             .note(format!("saved to {path}, which holds the {whose}'s Secrets; `run {phase} --saved FILE` applies it"));
     }

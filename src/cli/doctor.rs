@@ -11,6 +11,7 @@ use super::address::{Naming, for_stacks_only};
 use super::context::{Context, failed_to_read};
 use super::flags::OutputFlag;
 use super::flags::fix::{self, FixFlags};
+use super::output_file::OutputFile;
 use super::stack::live;
 use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Diagnosis, Entry, RULES, Reach, Remedy, Rule, diagnose};
@@ -101,6 +102,7 @@ impl Examination {
 
 pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
     let rules = args.rules()?;
+    let report_file = args.report.as_deref().map(OutputFile::for_report).transpose()?;
     let mut examinations = examinations(cx, &args).await?;
     let only = args.picked(&examinations, &rules)?;
     let (mut has_fixed, has_rules) = (false, !rules.is_empty());
@@ -138,16 +140,13 @@ pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
         }
         report_all(cx, &examinations.iter().map(|one| (&one.checkup, one.entries())).collect::<Vec<_>>(), args.output);
     }
-    if let Some(path) = &args.report {
+    if let Some(file) = report_file {
         let mut pages = Vec::new();
         for one in &examinations {
             pages.push(one.checkup.incident(&one.cluster, &one.found, one.entries()).await.markdown());
         }
-        std::fs::write(path, pages.join("\n")).map_err(|error| {
-            Failure::usage(format!("cannot write {}: {error}", path.display()))
-                .hint("check that its folder exists and that you may write to it")
-        })?;
-        cx.ui.note(format!("wrote the report to {}", path.display()));
+        file.write(pages.join("\n").as_bytes())?;
+        cx.ui.note(format!("wrote the report to {}", file.path.display()));
     }
     let has_error = examinations.iter().flat_map(|one| &one.found).any(|one| one.severity == Severity::Error);
     Ok(if has_error && !has_fixed { ExitVerdict::Found } else { ExitVerdict::Fine })

@@ -19,6 +19,7 @@ mod list;
 mod logs;
 mod new;
 mod offer;
+mod output_file;
 mod plan;
 mod rollback;
 mod run;

@@ -1,10 +1,9 @@
 //! Carries out an action, through the workflow of the command that does the same.
 
-use std::fs::File;
-use std::io::Write;
 use std::rc::Rc;
 
 use crate::cli::doctor;
+use crate::cli::output_file::OutputFile;
 use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Diagnosis, Entry, Reach, Remedy, diagnose};
 use crate::engine::Options;
@@ -89,7 +88,6 @@ async fn clean_hooks(workflow: &Workflow<'_>, cluster: &Cluster, subject: &Reach
     Ok(())
 }
 
-/// The name is typed with no look at the folder, so a file that exists is never replaced.
 async fn save_report(
     workflow: &Workflow<'_>,
     cluster: &Cluster,
@@ -97,16 +95,13 @@ async fn save_report(
     file: &str,
     flags: &str,
 ) -> Result<()> {
+    let output = OutputFile::for_report(file.as_ref())?;
     let mut checkup = doctor::examine(cluster, subject).await?;
     let found = diagnose(&checkup);
     let has_problem = |id| found.iter().any(|one| one.is_problem() && one.release.as_ref() == Some(&id));
     checkup.read_histories(cluster, |loaded| has_problem(loaded.id().clone())).await;
     let page = checkup.incident(cluster, &found, Entry::all(&checkup, &found, flags)).await.markdown();
-    let written = File::create_new(file).and_then(|mut file| file.write_all(page.as_bytes()));
-    written.map_err(|error| {
-        Failure::usage(format!("cannot write {file}: {error}"))
-            .hint("choose a new file name, in a folder that you may write to")
-    })?;
+    output.write(page.as_bytes())?;
     workflow.events().note(format!("wrote the report to {file}"));
     Ok(())
 }

@@ -9,13 +9,21 @@ use crate::report::{Severity, count};
 use crate::ui::style::{Style, clean};
 use crate::ui::table::fence;
 
+const TITLE: &str = "# Incident report";
+
 impl Incident {
+    /// A page that a person wrote may well have the same title, so its first block counts too.
+    pub fn is_start_of_page(text: &str) -> bool {
+        let lines: Vec<_> = text.lines().collect();
+        matches!(lines[..], [TITLE, "", fence, subject, ..] if fence.ends_with("```text") && subject.starts_with("subject:  "))
+    }
+
     pub fn markdown(&self) -> String {
         let plain = Style::default();
         let of = |severity| self.entries.iter().filter(|entry| entry.finding.severity == severity).count();
         let totals = format!("{}, {}", count(of(Severity::Error), "error"), count(of(Severity::Warning), "warning"));
         let mut page = vec![
-            "# Incident report".to_owned(),
+            TITLE.to_owned(),
             self.block([
                 format!("subject:  {}", self.subject),
                 format!("context:  {}", self.context),

@@ -1,6 +1,5 @@
 //! A saved preview. The serialized form of these types is a stored format.
 
-use std::io::Write;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
@@ -134,23 +133,17 @@ impl SavedRun {
         self.alone().map_or_else(|| serde_json::to_value(self), serde_json::to_value)
     }
 
-    /// Only its owner can read the file, and it appears whole or not at all.
-    pub fn write(&self, path: &Path) -> Result<()> {
-        let write = || -> std::io::Result<()> {
-            let preview = self.to_value()?;
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&serde_json::to_vec_pretty(&Envelope {
-                format: FORMAT,
-                sha256: checksum(&preview),
-                preview,
-            })?)?;
-            file.persist(path).map(drop).map_err(|error| error.error)
-        };
-        write().map_err(|error| {
-            Failure::usage(format!("cannot write {}: {error}", path.display()))
-                .hint("check that its folder exists and that you may write to it")
-        })
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let wrapped = |preview| Envelope { format: FORMAT, sha256: checksum(&preview), preview };
+        let bytes = self.to_value().and_then(|preview| serde_json::to_vec_pretty(&wrapped(preview)));
+        bytes.map_err(|error| Failure::failed(format!("cannot save the preview: {error}")))
+    }
+
+    /// Whether the text starts with the three fields of an [`Envelope`], in any format.
+    pub fn is_start_of_file(text: &str) -> bool {
+        let dense: String = text.split_whitespace().collect();
+        let parts: Vec<_> = dense.split('"').collect();
+        matches!(parts[..], ["{", "format", _, "sha256", ":", _, ",", "preview", ":{", ..])
     }
 }
 
@@ -168,6 +161,7 @@ mod tests {
     fn format_1_opens_whole() {
         let saved = SavedRun::parse(SAMPLE.as_bytes()).unwrap();
         assert_eq!(saved.to_value().unwrap(), serde_json::from_str::<Value>(SAMPLE).unwrap()["preview"]);
+        assert!(SavedRun::is_start_of_file(SAMPLE) && !SavedRun::is_start_of_file(r#"{"format": 1}"#));
         assert_eq!(saved.alone().unwrap().loaded().unwrap().bundle.objects[0].name(), "settings");
     }
 
