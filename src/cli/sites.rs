@@ -79,6 +79,13 @@ impl Host for Sites {
         .boxed_local()
     }
 
+    fn current_context(&self) -> LocalBoxFuture<'_, Option<String>> {
+        let mut cx = self.home.clone();
+        cx.connection.context = None;
+        // A kubeconfig need not have one.
+        async move { Some(cx.settings().await.ok()?.endpoint.context) }.boxed_local()
+    }
+
     fn contexts(&self) -> Vec<String> {
         cluster::contexts(&self.home.connection).unwrap_or_default()
     }

@@ -5,6 +5,8 @@ use std::rc::Rc;
 use foldhash::HashSet;
 
 use super::change::{Cause, Change, DeleteMode, Operation};
+use super::others::Others;
+use super::permissions::Permissions;
 use super::rules::{Check, GUARDS, Guard};
 use super::scene::Scene;
 use super::verdict::{Notice, Safeguard, Verdict};
@@ -78,6 +80,30 @@ pub fn judge_start(scene: &Scene<'_>) -> Judgement {
 /// Judges what all the changes of a release amount to.
 pub fn judge_outcome(scene: &Scene<'_>) -> Judgement {
     judge_whole(GUARDS.iter().filter(|guard| matches!(guard.check, Check::Outcome(_))), scene)
+}
+
+/// Judges whether a stack may deploy a release where its file puts it.
+pub fn judge_member(others: &Others, permissions: &Permissions) -> Judgement {
+    judge_member_by(GUARDS.iter(), others, permissions)
+}
+
+fn judge_member_by<'g>(
+    guards: impl Iterator<Item = &'g Guard>,
+    others: &Others,
+    permissions: &Permissions,
+) -> Judgement {
+    let mut verdict_set = VerdictSet::default();
+    for guard in guards {
+        if let Check::Member(check) = guard.check {
+            check(others, permissions).into_iter().for_each(|verdict| verdict_set.note(verdict));
+        }
+    }
+    Judgement { refusals: verdict_set.refusals, notices: verdict_set.notices, ..Judgement::default() }
+}
+
+#[cfg(test)]
+pub fn judge_member_without(name: &str, others: &Others, permissions: &Permissions) -> Judgement {
+    judge_member_by(GUARDS.iter().filter(|guard| guard.name != name), others, permissions)
 }
 
 /// Stops at the first guard that refuses.

@@ -19,8 +19,8 @@ mod verdict;
 
 pub use change::{Apply, Cause, Change, Delete, DeleteMode, Obstacle, Operation, RolloutChange};
 pub use facts::{Motive, RunFacts};
-pub use judge::{Cleared, Judgement, Ruling, judge, judge_outcome, judge_start};
-pub use others::{Fate, Others, Peer, Peers};
+pub use judge::{Cleared, Judgement, Ruling, judge, judge_member, judge_outcome, judge_start};
+pub use others::{Fate, HoldingStack, LeftCopy, Others, Peer, Peers};
 pub use permissions::{Flag, Permissions};
 pub use projection::Projection;
 pub use rules::{GUARDS, Guard, describe_data, flags, released_pvs};

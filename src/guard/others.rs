@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::ReleaseId;
+use crate::snapshot::Answer;
 use crate::stack::{Contents, ReleaseLink};
 
 /// What the releases before this one will have done by the time that it starts. A preview that counts on that shows
@@ -17,6 +18,26 @@ pub struct Others {
     pub starts_pods: bool,
     /// For a release of a stack: all the releases, and this one's index among them.
     pub peers: Option<(Rc<Peers>, usize)>,
+    /// The stack that has the release now, if that is not the run's.
+    pub holder: Option<HoldingStack>,
+    /// For a release that is to be installed: what it was before its stack's file moved or renamed it.
+    pub left_behind: Vec<Rc<LeftCopy>>,
+}
+
+#[derive(Clone)]
+pub struct HoldingStack {
+    pub title: String,
+    /// It is the run's own stack, in another of its environments.
+    pub is_sibling: bool,
+}
+
+pub struct LeftCopy {
+    pub release: ReleaseId,
+    pub context: String,
+    /// Less what the new release goes on using.
+    pub data: Answer<ObjectId>,
+    /// False if it may as well be of another stack with no name, in a folder that is called the same.
+    pub is_certain: bool,
 }
 
 /// The releases of a run, followed by those of its stack that take no part.
@@ -49,6 +70,11 @@ pub enum Fate {
 }
 
 impl Others {
+    /// As the preview shows it.
+    pub fn own_name(&self) -> &str {
+        self.peers.as_ref().and_then(|(peers, own)| peers.all.get(*own)).map_or("the release", |own| &own.name)
+    }
+
     pub fn definitions(&self) -> impl Iterator<Item = &Object> {
         self.applied.iter().filter(|object| object.kind() == Kind::CustomResourceDefinition)
     }

@@ -15,6 +15,7 @@ mod read;
 pub mod references;
 mod scope;
 mod selector;
+mod skipped;
 mod text;
 pub mod uses;
 pub mod waits;
@@ -28,6 +29,7 @@ pub use object::Object;
 pub use read::{Manifest, read, read_rendering};
 pub use scope::{Scopes, place_all};
 pub use selector::Selector;
+pub use skipped::SkippedFile;
 pub use text::{MAX_FILE_BYTES, decode};
 
 /// How much of a `generateName` is used, which leaves room for five more characters.

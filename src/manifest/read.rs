@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Fields, Object, keys, yaml};
+use super::{Fields, Object, SkippedFile, keys, yaml};
 use crate::report::{Failure, Location, Result};
 
 #[derive(Debug, Default)]
@@ -11,12 +11,14 @@ pub struct Manifest {
     pub warnings: Vec<String>,
     /// It has the comments that `helm template` writes.
     pub is_rendering: bool,
+    pub skipped: Vec<SkippedFile>,
 }
 
 impl Manifest {
     pub fn absorb(&mut self, other: Self) {
         self.objects.extend(other.objects);
         self.warnings.extend(other.warnings);
+        self.skipped.extend(other.skipped);
         self.is_rendering |= other.is_rendering;
     }
 }
@@ -29,7 +31,8 @@ pub fn read(text: &str, file: &Location) -> Result<Manifest> {
         for document in loaded.documents {
             collect(document.value, &file.at(document.line), &mut objects)?;
         }
-        Ok(Manifest { objects, warnings: loaded.warnings, is_rendering: text.contains("---\n# Source: ") })
+        let is_rendering = text.contains("---\n# Source: ");
+        Ok(Manifest { objects, warnings: loaded.warnings, is_rendering, skipped: Vec::new() })
     };
     read().map_err(|failure| unrendered(text, file).unwrap_or(failure))
 }

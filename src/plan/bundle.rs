@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::file::StoredPlan;
 use super::values::Values;
 use super::{Effect, Hook, HookEvent, Phase, Sorted, in_run_order};
-use crate::manifest::{Object, ObjectId, place_all};
+use crate::manifest::{Object, ObjectId, SkippedFile, place_all};
 use crate::report::{Failure, Location, Result};
 
 /// A release's name and the namespace that holds its records.
@@ -118,6 +118,8 @@ pub struct Bundle {
     /// The keys of its Secrets that the chart draws at random, if the release has data that may depend on them.
     pub generated: Vec<GeneratedKey>,
     pub warnings: Vec<String>,
+    /// The files among its manifests that hold objects and were not read.
+    pub skipped: Vec<SkippedFile>,
 }
 
 /// A key of a Secret that differs between two renderings of a chart with the same inputs.
@@ -161,7 +163,7 @@ impl Bundle {
         place_all(&mut objects, &release.namespace);
         let sort = if source.kind.follows_argo() { super::argo::sort } else { Sorted::of };
         let Sorted { objects, hooks, ignored, warnings } = sort(objects);
-        let (values, crds, notes, generated) = Default::default();
+        let (values, crds, notes, written, skipped, generated) = Default::default();
         let is_rendering = source.kind == SourceKind::Chart;
         Self {
             release,
@@ -173,10 +175,17 @@ impl Bundle {
             crds,
             notes,
             is_rendering,
-            written: None,
-            generated,
+            written,
             warnings,
+            skipped,
+            generated,
         }
+    }
+
+    /// Notes the files, and warns of each.
+    pub fn skip(&mut self, files: Vec<SkippedFile>) {
+        self.warnings.extend(files.iter().map(SkippedFile::to_string).unique());
+        self.skipped.extend(files);
     }
 
     /// The hooks of `event`, in the order they run.

@@ -15,6 +15,8 @@ use crate::report::Result;
 const PREFIX: &str = "stack.kubectl-lifecycle.dev/";
 const NEEDS: &str = "needs-";
 const CONTEXT: &str = "context-";
+/// Starts the id of a stack whose records had none at first.
+const FORMER: &str = "former-";
 
 /// A saved preview stores this in its serialized form.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +30,15 @@ pub struct Membership {
     pub contexts: BTreeSet<String>,
     /// A digest that ties a chart's files and values to what was rendered from them.
     pub rendering: Option<String>,
+    /// Tells apart the stacks of one name. Older records lack this and the next two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// A digest of the path or the chart that the file gives the release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// A digest of the context and the namespace that the file gives it, which a copy made with `-n` shares.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
 }
 
 /// A release whose records name a stack, as far as their labels tell.
@@ -41,6 +52,24 @@ pub struct StackRecord {
 }
 
 impl Membership {
+    /// The id of every stack whose file has a `name`.
+    pub const NAMED: &str = "named";
+
+    /// For a stack with no name. `is_former` if its releases have records with no id.
+    pub fn new_id(is_former: bool) -> String {
+        format!("{}{:016x}", if is_former { FORMER } else { "" }, rand::random::<u64>())
+    }
+
+    /// Whether a record of a stack's name can be of the stack with this id.
+    pub fn fits_id(&self, id: &str) -> bool {
+        self.id.as_ref().map_or(id == Self::NAMED || id.starts_with(FORMER), |own| own == id)
+    }
+
+    /// Whether it is of the same stack as `own`, in any environment.
+    pub fn is_of_stack(&self, own: &Self) -> bool {
+        self.stack == own.stack && own.id.as_ref().is_none_or(|id| self.fits_id(id))
+    }
+
     pub fn of(history: &History) -> Option<Self> {
         Self::of_record(&history.latest()?.head)
     }
@@ -57,6 +86,9 @@ impl Membership {
             needs: labels.iter().filter_map(need).collect(),
             contexts: labels.keys().filter_map(|key| Some(key.strip_prefix(CONTEXT)?.to_owned())).collect(),
             rendering: labels.get("rendering").cloned(),
+            id: labels.get("id").cloned(),
+            source: labels.get("source").cloned(),
+            place: labels.get("place").cloned(),
         })
     }
 
@@ -74,9 +106,16 @@ impl Membership {
     }
 
     pub fn labels(&self) -> BTreeMap<String, String> {
-        let Self { stack, environment, home, needs, contexts, rendering } = self.clone();
-        let fixed =
-            [("name", Some(stack)), ("environment", environment), ("namespace", Some(home)), ("rendering", rendering)];
+        let Self { stack, environment, home, needs, contexts, rendering, id, source, place } = self.clone();
+        let fixed = [
+            ("name", Some(stack)),
+            ("environment", environment),
+            ("namespace", Some(home)),
+            ("rendering", rendering),
+            ("id", id),
+            ("source", source),
+            ("place", place),
+        ];
         let fixed = fixed.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         let needs = needs.into_iter().map(|need| (format!("{NEEDS}{}", need.name), need.namespace));
         let contexts = contexts.into_iter().map(|context| (format!("{CONTEXT}{context}"), "true".to_owned()));
@@ -130,6 +169,9 @@ mod tests {
             needs: [ReleaseId::new(&"d".repeat(53), "data").unwrap()].into(),
             contexts: [Membership::context_key("arn:aws:eks:eu-west-1:1:cluster/prod")].into(),
             rendering: None,
+            id: Some(Membership::new_id(true)),
+            source: Some("a".into()),
+            place: Some("b".into()),
         };
         assert!(membership.labels().iter().all(|(key, value)| Selector::equal(key, value).validated().is_ok()));
         let head = Object::from(json!({"metadata": {"labels": membership.labels()}}));

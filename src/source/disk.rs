@@ -9,10 +9,13 @@ use itertools::Itertools;
 
 use super::sops;
 use crate::cluster::locked;
-use crate::manifest::{self, MAX_FILE_BYTES};
+use crate::manifest::{self, MAX_FILE_BYTES, SkippedFile};
 use crate::plan::file::{Folder, FolderListing, Program};
 use crate::plan::values::Reading;
 use crate::report::{Failure, Location, Result};
+
+/// How many levels of a folder are read.
+pub const MAX_DEPTH: usize = 8;
 
 /// The texts that cannot be had again, or not cheaply. Values and plans are read more than once.
 type Remembered = LazyLock<Mutex<HashMap<PathBuf, String>>>;
@@ -72,10 +75,10 @@ fn unreadable(path: &Path, location: &Location, error: &std::io::Error) -> Failu
 
 /// Whether the name is that of a plain manifest.
 pub fn is_manifest(name: &str) -> bool {
-    [".yaml", ".yml", ".json"].iter().any(|suffix| name.ends_with(suffix))
+    [".yaml", ".yml", ".json"].iter().any(|suffix| name.to_ascii_lowercase().ends_with(suffix))
 }
 
-/// Like [`is_manifest`], and also for a template, or a suffix in capitals.
+/// Like [`is_manifest`], and also for a template.
 fn resembles_manifest(name: &str) -> bool {
     is_manifest(name.to_lowercase().trim_end_matches(".j2"))
 }
@@ -94,14 +97,6 @@ impl Disk {
         if self.0 == Path::new(".") && !relative.is_empty() { relative.into() } else { self.0.join(relative) }
     }
 
-    /// The warning for a file that is not read, if it seems to hold an object.
-    pub fn passed_over(&self, path: &str, reason: &str) -> Option<String> {
-        let is_candidate = resembles_manifest(path) && self.path(path).is_file();
-        let text = is_candidate.then(|| read_verbatim(&self.path(path)).ok()).flatten()?;
-        let has_object = ["apiVersion", "kind", "metadata"].iter().all(|field| text.contains(field));
-        has_object.then(|| format!("{} is not read, because {reason}", self.locate(path)))
-    }
-
     fn walk(&self, directory: &str, depth: usize, is_shallow: bool, listing: &mut FolderListing) {
         let fault = |path: &str, error: &std::io::Error| unreadable(&self.path(path), &self.locate(path), error);
         let names = std::fs::read_dir(self.path(directory))
@@ -118,7 +113,6 @@ impl Disk {
             let shown = name.to_string_lossy();
             let path = if directory.is_empty() { shown.to_string() } else { format!("{directory}/{shown}") };
             if shown.starts_with('.') {
-                listing.passed_over.extend((!is_shallow).then(|| self.hidden(&path, &shown)).into_iter().flatten());
                 continue;
             }
             // With no suffix, or one like that of `v1.2`, it may stand for a folder.
@@ -130,12 +124,7 @@ impl Disk {
                 }
                 Ok(found) if found.is_dir() && is_shallow => {}
                 Ok(found) if found.is_dir() => self.walk(&path, depth.saturating_sub(1), false, listing),
-                Ok(found) if found.is_file() => {
-                    let is_miscased = !is_manifest(path.trim_end_matches(".j2"));
-                    let warning = is_miscased.then(|| self.passed_over(&path, "its suffix is not in lower case"));
-                    listing.passed_over.extend(warning.flatten());
-                    listing.files.push(path);
-                }
+                Ok(found) if found.is_file() => listing.files.push(path),
                 Ok(_) if resembles_manifest(&shown) => {
                     listing.faults.push(
                         Failure::input(&self.locate(&path), "it is not a regular file")
@@ -148,13 +137,21 @@ impl Disk {
         }
     }
 
-    /// The warnings for a hidden file, or for the files in a hidden folder.
-    fn hidden(&self, path: &str, name: &str) -> Vec<String> {
-        // A mounted ConfigMap keeps the files that its visible links point to in `..data`.
-        let entries = (!name.starts_with("..")).then(|| std::fs::read_dir(self.path(path)).ok()).flatten();
-        let inside = entries.into_iter().flatten().flatten();
-        let files = inside.map(|entry| format!("{path}/{}", entry.file_name().to_string_lossy()));
-        files.sorted().chain([path.to_owned()]).filter_map(|file| self.passed_over(&file, "it is hidden")).collect()
+    /// What cannot be listed is left out: [`Self::walk`] fails on it, unless it is hidden.
+    fn files_below(&self, directory: &str, depth: usize, files: &mut Vec<String>) {
+        for entry in std::fs::read_dir(self.path(directory)).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            // A mounted ConfigMap keeps the files that its visible links point to in `..data`.
+            if name == ".git" || name.starts_with("..") {
+                continue;
+            }
+            let path = if directory.is_empty() { name } else { format!("{directory}/{name}") };
+            if entry.path().is_file() {
+                files.push(path);
+            } else if depth > 0 {
+                self.files_below(&path, depth - 1, files);
+            }
+        }
     }
 }
 
@@ -183,6 +180,29 @@ impl Folder for Disk {
         }
         listing.files.sort();
         listing
+    }
+
+    fn skipped(&self, directory: &str, is_read: &dyn Fn(&str) -> bool) -> Vec<SkippedFile> {
+        let (mut files, mut skipped) = (Vec::new(), Vec::new());
+        self.files_below(directory, MAX_DEPTH, &mut files);
+        for path in files.into_iter().sorted() {
+            let is_hidden = path.trim_start_matches(directory).split('/').any(|part| part.starts_with('.'));
+            let is_named_like_one =
+                path.split_inclusive('.').any(|part| is_manifest(&format!(".{}", part.trim_end_matches('.'))));
+            let reason = match is_hidden {
+                // Tools keep thousands of files in hidden folders.
+                true if !is_named_like_one => continue,
+                true => "it is hidden",
+                false if is_read(&path) => continue,
+                false if resembles_manifest(&path) => "only a plan renders templates",
+                false => "its name does not end in .yaml, .yml or .json",
+            };
+            let text = read_verbatim(&self.path(&path)).ok();
+            if text.is_some() || resembles_manifest(&path) {
+                skipped.extend(SkippedFile::of(self.locate(&path), reason, text.as_deref()));
+            }
+        }
+        skipped
     }
 
     fn reading(&self) -> Reading {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::SourceFlags;
 use super::chart::Chart;
-use super::disk::{Disk, is_manifest, read_input};
+use super::disk::{Disk, MAX_DEPTH, is_manifest, read_input};
 use super::tool::Tool;
 use super::{sops, stack};
 use crate::manifest::{self, Fields, Manifest};
@@ -13,7 +13,6 @@ use crate::plan::{Phase, Source, SourceKind};
 use crate::report::{Failure, Location, Result};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-const MAX_DEPTH: usize = 8;
 
 pub enum SourceInput {
     Plan {
@@ -140,9 +139,7 @@ impl SourceInput {
             return Self::objects(SourceKind::Kustomization, &folder.name(), read);
         }
         let listing = folder.list("", MAX_DEPTH).whole()?;
-        let mut all = Manifest { warnings: listing.passed_over, ..Manifest::default() };
-        let templates = listing.files.iter().filter(|file| file.ends_with(".j2"));
-        all.warnings.extend(templates.filter_map(|file| folder.passed_over(file, "only a plan renders templates")));
+        let mut all = Manifest { skipped: folder.skipped("", &is_manifest), ..Manifest::default() };
         for file in listing.files.iter().filter(|file| is_manifest(file)) {
             let location = folder.locate(file);
             let text = folder.read(file)?.ok_or_else(|| {

@@ -221,6 +221,7 @@ impl Located {
             SourceInput::Objects { source, manifest } => {
                 let mut bundle = Bundle::new(release, source.clone(), manifest.objects.clone());
                 bundle.warnings.extend(manifest.warnings.iter().cloned());
+                bundle.skip(manifest.skipped.clone());
                 bundle.is_rendering = manifest.is_rendering;
                 Ok(LoadedSource::of(bundle))
             }

@@ -59,9 +59,11 @@ impl Stack {
         reader.check_label(&name, "name", "stack")?;
         Ok(Self {
             name,
+            is_named: format.name.is_some(),
             environment: environment.map(str::to_owned),
             environments,
             context: chosen.context.or(format.context),
+            names_namespace: chosen.namespace.is_some() || format.namespace.is_some(),
             namespace: chosen.namespace.or(format.namespace),
             indexes: HashMap::from_iter(members.iter().enumerate().map(|(index, one)| (one.name.clone(), index))),
             members,

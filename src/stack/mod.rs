@@ -30,11 +30,15 @@ use crate::report::{Failure, Finding, Location, Result};
 #[derive(Debug)]
 pub struct Stack {
     pub name: String,
+    /// False if the name is only the folder's.
+    pub is_named: bool,
     pub environment: Option<String>,
     /// All that the file has.
     pub environments: Vec<String>,
     pub context: Option<String>,
     pub namespace: Option<String>,
+    /// False if the namespace is only that of `-n`.
+    pub names_namespace: bool,
     pub members: Vec<Member>,
     pub file: Location,
     indexes: HashMap<String, usize>,
@@ -87,6 +91,12 @@ pub enum Layer {
 impl Stack {
     pub fn index_of(&self, name: &str) -> Option<usize> {
         self.indexes.get(name).copied()
+    }
+
+    /// The context and the namespace that the file itself gives the member.
+    pub fn place_of<'a>(&'a self, member: &'a Member) -> (Option<&'a str>, Option<&'a str>) {
+        let namespace = self.namespace.as_deref().filter(|_| self.names_namespace);
+        (member.context.as_deref().or(self.context.as_deref()), member.namespace.as_deref().or(namespace))
     }
 
     /// Which members come before which. It fails on an unknown name or a cycle in `needs`.

@@ -10,7 +10,7 @@ use super::survey::Common;
 use super::unchanged::was_cut_short;
 use crate::cluster::locked;
 use crate::engine::{ChangeKind, Diff, Event, Events, Halted, Options, Preview, Request, Summary, settled_history};
-use crate::guard::{Others, flags};
+use crate::guard::{HoldingStack, Others, flags};
 use crate::plan::Phase;
 use crate::release::{History, Membership, StatusCode, shipped_crds};
 use crate::report::{Failure, Result};
@@ -96,7 +96,7 @@ impl Examined {
             _ if history.records.is_empty() && purges && (history.journal.is_some() || history.lease.is_some()) => None,
             _ if history.records.is_empty() => Some("not installed".into()),
             _ if !history.is_installed() && !owes_more && !purges => Some("already deleted".into()),
-            Some(other) => Some(format!("it belongs to the stack {}", other.title())),
+            Some(other) => Some(format!("it belongs to the stack {}", other.title)),
             None if member.goal == Aim::Prune && Membership::of(history).is_none() => {
                 Some("no longer in a stack".into())
             }
@@ -104,14 +104,21 @@ impl Examined {
         })
     }
 
-    /// The stack or the environment that has the release now, if that is another and it is not to be taken over.
-    pub fn other_stack(&self, common: &Common<'_>) -> Option<Membership> {
+    /// The stack or the environment that has the release now, if that is another.
+    pub fn holder(&self, common: &Common<'_>) -> Option<HoldingStack> {
         let (recorded, own) = (Membership::of(&self.history)?, &self.part.member.as_ref()?.membership);
+        let is_of_stack = recorded.is_of_stack(own);
         let is_of_sibling = recorded.environment != own.environment
             && recorded.environment.as_ref().is_some_and(|name| common.run.stack.environments.contains(name));
         let is_held = self.part.aim().removes() || self.history.is_installed();
-        let is_other = (recorded.stack != own.stack || is_of_sibling) && is_held;
-        (is_other && !self.part.options.allows(&flags::TAKE_OWNERSHIP)).then_some(recorded)
+        let which = if !is_of_stack && recorded.stack == own.stack { ", another of that name" } else { "" };
+        let holder = HoldingStack { title: format!("{}{which}", recorded.title()), is_sibling: is_of_stack };
+        ((!is_of_stack || is_of_sibling) && is_held).then_some(holder)
+    }
+
+    /// Its [`Self::holder`], unless it is to be taken over.
+    pub fn other_stack(&self, common: &Common<'_>) -> Option<HoldingStack> {
+        self.holder(common).filter(|_| !self.part.options.allows(&flags::TAKE_OWNERSHIP))
     }
 
     async fn first_look(&mut self, common: &Common<'_>) -> Result<Outlook> {

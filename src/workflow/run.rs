@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::outline::{Heading, Planned};
 use super::peers::Bystander;
 use super::saved::SavedRelease;
+use super::stack::ListedRelease;
 use crate::cluster::Cluster;
 use crate::engine::{Options, Request, Summary};
 use crate::guard::flags;
@@ -42,6 +43,8 @@ pub(super) struct StackSetting {
     /// The releases that take no part, and are listed all the same.
     pub left_out: Vec<Planned>,
     pub bystanders: Vec<Bystander>,
+    /// The releases that a member may have been, before the file moved or renamed it.
+    pub earlier: Vec<ListedRelease>,
     pub warnings: Vec<String>,
 }
 

@@ -11,9 +11,10 @@ use tokio::sync::Mutex;
 use super::examined::{Examined, Outlook};
 use super::outline::{Heading, Outline};
 use super::run::{Aim, Job, OnFailure, Part, Run, Site};
+use super::stack::left_behind;
 use super::{RunEvent, Workflow, peers};
 use crate::engine::{Event, Summary};
-use crate::guard::{Fate, Others, Peers};
+use crate::guard::{Fate, Notice, Others, Peers, judge_member};
 use crate::manifest::{Kind, Object};
 use crate::plan::{Arguments, Intent, Phase};
 use crate::report::{Failure, FailureKind, Finding, Result, Severity};
@@ -27,7 +28,7 @@ pub struct Survey<'a> {
     pub peers: Rc<Peers>,
     pub order: Order,
     findings: Vec<Finding>,
-    /// Beside those of the guards.
+    /// Beside those of the previews.
     refusals: Vec<Failure>,
 }
 
@@ -90,7 +91,7 @@ impl<'a> Survey<'a> {
             survey.lint()?;
             survey.look_in_order().await;
             survey.hand_over().await;
-            survey.check_memberships();
+            survey.judge_members().await?;
         }
         survey.common.snapshots.clear();
         survey.tell_warnings();
@@ -197,16 +198,25 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn check_memberships(&mut self) {
-        for one in self.all.iter_mut().filter(|one| one.part.aim() == Aim::Converge && one.acts()) {
-            let Some(other) = one.other_stack(&self.common) else { continue };
-            let message = format!("{} belongs to the stack {}", one.part.name, other.title());
-            if Some(&other.stack) == self.common.run.heading.stack.as_ref() {
-                one.warnings.push(format!("{message}, and this run takes it over"));
-            } else {
-                self.refusals.push(Failure::refused(message).hint("--take-ownership makes it part of this one"));
+    async fn judge_members(&mut self) -> Result<()> {
+        let stack = &self.common.run.stack;
+        for (index, one) in self.all.iter_mut().enumerate().filter(|(_, one)| one.part.aim() == Aim::Converge) {
+            // Environments may share a release that neither changes.
+            let holder = one.holder(&self.common).filter(|holder| one.acts() || !holder.is_sibling);
+            let mut others = Others { peers: Some((self.peers.clone(), index)), holder, ..Others::default() };
+            // A saved preview has no file, and was judged on this when it was saved.
+            if let Some(file) = &stack.file {
+                others.left_behind.extend(left_behind(one, file, &stack.earlier).await?.into_iter().map(Rc::new));
+            }
+            let judgement = judge_member(&others, &one.part.options.permissions);
+            self.refusals.extend(judgement.refusals);
+            for notice in judgement.notices {
+                if let Notice::Warning(warning) = notice {
+                    one.warnings.push(warning);
+                }
             }
         }
+        Ok(())
     }
 
     /// Those before it that have something to do.

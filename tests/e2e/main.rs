@@ -43,6 +43,7 @@ mod safety;
 mod session;
 mod setups;
 mod side_effects;
+mod sparing;
 mod stacks;
 mod steps;
 mod streams;

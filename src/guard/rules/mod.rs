@@ -15,11 +15,13 @@ mod immutable;
 mod in_use;
 mod lint;
 mod lock_out;
+mod moved_release;
 mod namespace;
 mod needed;
 mod new_password;
 mod node_port;
 mod operator;
+mod other_stack;
 mod ownership;
 mod password;
 mod pinning;
@@ -30,6 +32,7 @@ mod rotation;
 mod service_account;
 mod serving;
 mod shared_hook;
+mod skipped_file;
 mod state;
 mod terminating_pvc;
 
@@ -37,7 +40,8 @@ pub use data::describe as describe_data;
 pub use released_volume::released_pvs;
 
 use super::change::Change;
-use super::permissions::Flag;
+use super::others::Others;
+use super::permissions::{Flag, Permissions};
 use super::scene::Scene;
 use super::verdict::Verdict;
 use crate::explanation::Doc;
@@ -70,10 +74,13 @@ pub const GUARDS: &[Guard] = &[
     rotation::GUARD,
     pinning::GUARD,
     state::GUARD,
+    other_stack::GUARD,
+    moved_release::GUARD,
     needed::GUARD,
     finalizer::GUARD,
     serving::GUARD,
     empty_update::GUARD,
+    skipped_file::GUARD,
     lint::GUARD,
 ];
 
@@ -110,6 +117,8 @@ pub(super) enum Check {
     Start(fn(&Scene<'_>) -> Vec<Verdict>),
     /// Made once all the changes are known. To keep is to leave the whole release as it is.
     Outcome(fn(&Scene<'_>) -> Vec<Verdict>),
+    /// Made for each release that a stack deploys, even one that is unchanged or cannot be rendered yet.
+    Member(fn(&Others, &Permissions) -> Vec<Verdict>),
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use objects::*;
 
-pub use super::judge::{judge_whole_without, judge_without};
+pub use super::judge::{judge_member_without, judge_whole_without, judge_without};
 use super::rules::{Check, Guard};
 use super::verdict::Verdict;
 pub use super::{Apply, Cause, Change, DeleteMode, Motive, Obstacle, Operation, RolloutChange};
@@ -150,6 +150,7 @@ pub fn check_table(guard: &Guard, rows: impl IntoIterator<Item = Row>) {
         let verdicts = trial.ask(&Projection::default(), |scene| match guard.check {
             Check::Change(check) => check(change.as_ref().unwrap(), scene),
             Check::Start(check) | Check::Outcome(check) => check(scene),
+            Check::Member(check) => check(scene.facts.others, scene.facts.permissions),
         });
         let said = verdicts.iter().map(said).collect::<Vec<_>>().join("\n");
         let fits =

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::manifest::SkippedFile;
 use crate::plan::values::Reading;
 use crate::report::{Failure, Location, Result};
 
@@ -19,8 +20,6 @@ pub struct FolderListing {
     pub files: Vec<String>,
     /// What could not be looked into, and so may hold manifests.
     pub faults: Vec<Failure>,
-    /// A warning for each file that looks like a manifest, and that its name keeps from being read.
-    pub passed_over: Vec<String>,
 }
 
 impl FolderListing {
@@ -45,6 +44,11 @@ pub trait Folder {
     /// The files in `directory` (`""` is the plan's own), down to `depth` levels. Anything deeper is a fault, unless
     /// only one level is asked for.
     fn list(&self, directory: &str, depth: usize) -> FolderListing;
+
+    /// The files below `directory` that hold objects, and that [`Self::list`] leaves out or `is_read` turns down.
+    fn skipped(&self, _directory: &str, _is_read: &dyn Fn(&str) -> bool) -> Vec<SkippedFile> {
+        Vec::new()
+    }
 
     /// How the plan's own `values` are read.
     fn reading(&self) -> Reading;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::folder::{Folder, FolderListing, Program, StoredPlan};
 use super::template::{ArgumentScope, Renderer, Strictness};
-use crate::manifest::{self, Kind, Object, Scopes, keys};
+use crate::manifest::{self, Kind, Object, Scopes, SkippedFile, keys};
 use crate::plan::Hook;
 use crate::report::{Failure, Location, Result};
 
@@ -37,6 +37,8 @@ pub struct Library<'a> {
     pub applied_lack: Option<Failure>,
     stored: StoredPlan,
     warnings: Vec<String>,
+    /// By the folder that a step names.
+    skipped: IndexMap<String, Vec<SkippedFile>>,
 }
 
 /// What the plan's folder turned out to hold.
@@ -45,6 +47,7 @@ pub struct FolderContents {
     pub unused: Vec<Location>,
     pub stored: StoredPlan,
     pub warnings: Vec<String>,
+    pub skipped: Vec<SkippedFile>,
 }
 
 /// The file in `actions/` that defines an action.
@@ -58,7 +61,7 @@ impl<'a> Library<'a> {
         let files = [(path.to_owned(), text.to_owned())].into();
         let stored = StoredPlan { path: path.to_owned(), files, ..StoredPlan::default() };
         let (named, definitions, unrendered, lack, warnings) = Default::default();
-        let (readiness, scope, per_run, applied_lack) = Default::default();
+        let (readiness, scope, per_run, applied_lack, skipped) = Default::default();
         Self {
             folder,
             context,
@@ -73,6 +76,7 @@ impl<'a> Library<'a> {
             lack,
             stored,
             warnings,
+            skipped,
         }
     }
 
@@ -115,7 +119,9 @@ impl<'a> Library<'a> {
     pub fn custom_action(&mut self, name: &str) -> Result<Option<CustomAction>> {
         let path = format!("actions/{name}");
         let mut manifests = SUFFIXES.iter().skip(1).map(|suffix| format!("{path}{suffix}"));
-        if let Some(manifest) = manifests.find(|manifest| self.folder.is_file(manifest)) {
+        if let Some(manifest) =
+            manifests.find(|manifest| self.folder.is_file(manifest)).or_else(|| self.in_any_case(&path))
+        {
             return Ok(Some(CustomAction::Objects(self.read(&manifest)?)));
         }
         let program = self.folder.program(&path);
@@ -163,6 +169,7 @@ impl<'a> Library<'a> {
             unused,
             stored: self.stored,
             warnings: self.warnings.into_iter().unique().collect(),
+            skipped: self.skipped.into_values().flatten().collect(),
         })
     }
 
@@ -182,10 +189,14 @@ impl<'a> Library<'a> {
         }
         for base in &bases {
             let listing = self.manifests_in(base, MAX_DEPTH).whole()?;
-            self.warnings.extend(listing.passed_over);
+            let is_read = |path: &str| stem(path) != path || self.named.contains_key(path);
+            self.skipped.entry(base.clone()).or_insert_with(|| self.folder.skipped(base, &is_read));
             if !listing.files.is_empty() {
                 return Ok(listing.files);
             }
+        }
+        if let Some(path) = bases.iter().find_map(|base| self.in_any_case(base)) {
+            return Ok(vec![path]);
         }
         let known = self.manifests_in_reach().files;
         let names =
@@ -195,6 +206,12 @@ impl<'a> Library<'a> {
         Err(Failure::input(named_at, message)
             .suggest(name, names)
             .hint("create that file, or correct the step's `file`"))
+    }
+
+    /// The manifest whose path is `base` and an ending.
+    fn in_any_case(&self, base: &str) -> Option<String> {
+        let directory = base.rsplit_once('/').map_or("", |(directory, _)| directory);
+        self.folder.list(directory, 1).files.into_iter().find(|path| path != base && stem(path) == base)
     }
 
     fn manifests_in(&self, directory: &str, depth: usize) -> FolderListing {
@@ -218,7 +235,8 @@ impl<'a> Library<'a> {
     fn read(&mut self, path: &str) -> Result<Vec<Object>> {
         let file = self.folder.locate(path);
         let source = self.folder.read(path)?.unwrap_or_default();
-        let mut manifest = if path.ends_with(".j2") {
+        let is_template = path.to_ascii_lowercase().ends_with(".j2");
+        let mut manifest = if is_template {
             let scope = self.context.is_per_run(&source).then_some(&self.scope);
             self.per_run.extend(scope.map(|_| path.to_owned()));
             let is_tentative =
@@ -241,7 +259,7 @@ impl<'a> Library<'a> {
         } else {
             manifest::read(&source, &file)?
         };
-        if manifest.objects.is_empty() && !path.ends_with(".j2") {
+        if manifest.objects.is_empty() && !is_template {
             self.warnings.push(format!("{file} holds no objects"));
         }
         self.stored.files.insert(path.to_owned(), source);
@@ -266,7 +284,8 @@ fn not_recordable(file: &Location) -> Failure {
         .hint("use `values` here; arguments are for a step's params, a `run-job` and your own actions")
 }
 
-/// The path without a manifest's suffix.
+/// The path without a manifest's suffix, in any letter case.
 fn stem(path: &str) -> &str {
-    SUFFIXES.iter().skip(1).find_map(|suffix| path.strip_suffix(suffix)).unwrap_or(path)
+    let lower = path.to_ascii_lowercase();
+    SUFFIXES.iter().skip(1).find_map(|suffix| path.get(..lower.strip_suffix(suffix)?.len())).unwrap_or(path)
 }

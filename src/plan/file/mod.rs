@@ -138,6 +138,7 @@ impl<'a> PlanFile<'a> {
         warnings
             .extend(given.keys().filter(is_unread).map(|name| format!("the plan never mentions the value `{name}`")));
         bundle.warnings.splice(0..0, warnings);
+        bundle.skip(found.skipped);
         let written = Written {
             phases,
             timeout: self.format.timeout.map(|timeout| timeout.0).filter(|timeout| !timeout.is_zero()),
@@ -198,6 +199,7 @@ impl Bundle {
             Strictness::Final,
         )?;
         bundle.warnings.clone_from(&self.warnings);
+        bundle.skipped.clone_from(&self.skipped);
         if let Some(again) = &mut bundle.written {
             again.unused.clone_from(&written.unused);
             // Compiling keeps only the files that it reads, and not the note of which values were encrypted.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 
-use super::Host;
+use super::{Host, identity};
 use crate::cluster::Cluster;
 use crate::plan::ReleaseId;
 use crate::release::{History, Membership, StackRecord, StatusCode};
@@ -37,8 +37,16 @@ pub struct Gathered {
     pub ids: Vec<ReleaseId>,
     /// Those of this environment that the file no longer has, deleted or not.
     pub departed: Vec<ListedRelease>,
-    /// Those of other environments.
+    /// Those of other environments, copies and stacks.
     pub elsewhere: Vec<ListedRelease>,
+    /// What the stack's records carry.
+    pub id: String,
+    /// Whether the id is new, because no record is known to be the stack's.
+    pub is_new: bool,
+    /// Those that would count as departed, if anything tied them to the stack.
+    pub untied: Vec<ReleaseId>,
+    /// The members that are installed where the file puts them, by index.
+    pub installed: BTreeSet<usize>,
     /// Every context in which the stack may have releases, as its records name them.
     pub contexts: BTreeSet<String>,
     /// Whether some records may have been missed, for lack of permission to list them everywhere.
@@ -85,6 +93,10 @@ impl dyn Host + '_ {
             ids,
             departed: Vec::new(),
             elsewhere: Vec::new(),
+            id: String::new(),
+            is_new: false,
+            untied: Vec::new(),
+            installed: BTreeSet::new(),
             contexts: BTreeSet::new(),
             is_partial: false,
             warnings: Vec::new(),
@@ -173,35 +185,59 @@ impl Gathered {
         member.needs.iter().filter_map(|need| Some(self.ids[stack.index_of(&need.name)?].clone())).collect()
     }
 
-    /// Tells the members from those that have left, and from those of other environments.
+    /// The member whose record it is.
+    async fn member_of<'s>(&self, stack: &'s Stack, one: &ListedRelease) -> Result<Option<&'s Member>> {
+        let (release, recorded) = (&one.record.release, &one.record.membership);
+        let Some(index) = stack.index_of(&release.name) else { return Ok(None) };
+        let member = &stack.members[index];
+        let is_member = match self.selected.iter().find(|chosen| chosen.index == index) {
+            Some(chosen) if chosen.located.release != *release => false,
+            Some(chosen) if chosen.site.cluster.endpoint() == one.site.cluster.endpoint() => true,
+            Some(chosen) => {
+                let history = History::load(&chosen.site.cluster, release).await?;
+                history.records.iter().any(|record| record.head.uid() == one.record.uid)
+            }
+            // Its plan may insist on a namespace, and is not read.
+            None => {
+                let is_alike = recorded.place == Some(identity::place_of(stack, member))
+                    && recorded.source == Some(identity::source_of(stack, member));
+                self.ids[index] == *release || one.is_own && is_alike
+            }
+        };
+        Ok(is_member.then_some(member))
+    }
+
+    /// Tells the members from those that have left, and from those of other environments and stacks.
     async fn sort(&mut self, stack: &Stack, mut listed: Vec<ListedRelease>) -> Result<()> {
         // Two contexts may lead to one cluster.
         listed.sort_by_key(|one| !one.is_own);
+        let (mut all, mut needed) = (Vec::new(), Vec::new());
         for one in listed.into_iter().unique_by(|one| one.record.uid.clone()) {
-            let release = &one.record.release;
+            let member = self.member_of(stack, &one).await?;
+            needed.extend(member.iter().flat_map(|_| &one.record.membership.needs).cloned());
+            all.push((one, member));
+        }
+        let inherited = identity::inherited_id(stack, &all);
+        self.is_new = inherited.is_none();
+        self.id = inherited.unwrap_or_else(|| Membership::new_id(false));
+        for (mut one, member) in all {
+            let release = one.record.release.clone();
+            if one.is_own && member.is_none() && !identity::is_tied(&one, &self.id, &self.ids, &needed) {
+                let may_be_own = self.is_new || one.record.membership.fits_id(&self.id);
+                self.untied.extend((may_be_own && one.is_installed()).then(|| release.clone()));
+                one.is_own = false;
+            }
             let index = stack.index_of(&release.name);
-            let chosen = index.and_then(|index| self.selected.binary_search_by_key(&index, |chosen| chosen.index).ok());
-            let is_member = match (index, chosen.map(|place| &self.selected[place])) {
-                (_, Some(chosen)) if chosen.located.release != *release => false,
-                (_, Some(chosen)) if chosen.site.cluster.endpoint() == one.site.cluster.endpoint() => true,
-                (_, Some(chosen)) => {
-                    let history = History::load(&chosen.site.cluster, release).await?;
-                    history.records.iter().any(|record| record.head.uid() == one.record.uid)
-                }
-                (Some(index), None) if one.is_own => {
-                    // Its plan may insist on a namespace, and is not read.
+            self.installed.extend(index.filter(|_| member.is_some() && one.is_installed()));
+            match index.filter(|index| self.selected.iter().all(|chosen| chosen.index != *index)) {
+                Some(index) if one.is_own => {
                     if stack.members[index].namespace.is_none() && one.is_installed() {
-                        self.ids[index] = release.clone();
+                        self.ids[index] = release;
                     }
-                    true
                 }
-                (Some(index), None) => self.ids[index] == *release,
-                (None, None) => false,
-            };
-            match (is_member, one.is_own) {
-                (true, _) => {}
-                (false, true) => self.departed.push(one),
-                (false, false) => self.elsewhere.push(one),
+                _ if member.is_some() => {}
+                _ if one.is_own => self.departed.push(one),
+                _ => self.elsewhere.push(one),
             }
         }
         let named = stack.members.iter().filter_map(|member| member.context.as_ref().or(stack.context.as_ref()));

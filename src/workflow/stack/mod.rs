@@ -1,14 +1,17 @@
 //! From a stack file and a command line to a [`Run`].
 
 mod gather;
+mod identity;
+mod moved;
 
 use std::collections::HashSet;
 use std::rc::Rc;
 
 use futures::future::{LocalBoxFuture, try_join_all};
-pub use gather::records_of;
+pub use gather::{ListedRelease, records_of};
+pub(super) use moved::left_behind;
 
-use self::gather::{Gathered, ListedRelease, Selected};
+use self::gather::{Gathered, Selected};
 use super::outline::{Heading, Planned, Purpose, Whereabouts};
 use super::peers::Bystander;
 use super::run::{Aim, Job, Part, Run, Site, StackRole};
@@ -28,6 +31,9 @@ pub trait Host {
 
     /// The namespace of a release that names none. It takes no connection.
     fn namespace<'a>(&'a self, context: Option<&'a str>) -> LocalBoxFuture<'a, String>;
+
+    /// The kubeconfig's own, whatever the stack names.
+    fn current_context(&self) -> LocalBoxFuture<'_, Option<String>>;
 
     /// All that the kubeconfig has.
     fn contexts(&self) -> Vec<String>;
@@ -65,6 +71,10 @@ impl Selection<'_> {
             .iter()
             .filter(|one| one.is_installed() || self.prunes(one) && self.options.allows(&flags::PURGE));
         let (pruned, left): (Vec<_>, Vec<_>) = departed.cloned().partition(|one| self.prunes(one));
+        let earlier = match aim {
+            Aim::Converge => moved::candidates(self.host, stack, &mut gathered).await,
+            _ => Vec::new(),
+        };
         let mut parts = self.members(&mut gathered);
         parts.extend(pruned.into_iter().map(|one| self.pruned(&gathered, one)));
 
@@ -84,6 +94,13 @@ impl Selection<'_> {
             let warning = "you may not list the release records of all namespaces, so only the stack's own are pruned";
             gathered.warnings.push(warning.into());
         }
+        for release in gathered.untied.iter().filter(|_| self.options.prune) {
+            let (name, namespace) = (&release.name, &release.namespace);
+            gathered.warnings.push(format!(
+                "{name} in {namespace} is not pruned, since it may be of another stack in a folder of the same name"
+            ));
+        }
+        run.stack.earlier = earlier;
         run.stack.left_out = self.left_out(&mut gathered, &left);
         (run.stack.file, run.stack.environments) = (Some(stack.clone()), stack.environments.clone());
         (run.stack.sources, run.stack.warnings) = (sources, gathered.warnings);
@@ -137,6 +154,9 @@ impl Selection<'_> {
                 needs: gathered.needs_of(stack, member).into_iter().collect(),
                 contexts: gathered.contexts.clone(),
                 rendering: None,
+                id: Some(gathered.id.clone()),
+                source: Some(identity::source_of(stack, member)),
+                place: Some(identity::place_of(stack, member)),
             };
             let (chart, phase) = (chosen.located.read_chart(), (goal != Aim::Converge).then(|| self.phase.to_owned()));
             parts.push(Part {

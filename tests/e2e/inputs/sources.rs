@@ -37,7 +37,7 @@ fn what_cannot_be_read_is_an_error() {
 #[test]
 fn a_manifest_that_its_name_keeps_out_is_named_and_other_files_are_not() {
     let app = app();
-    let kept_out = ["all/.b.yaml", "all/.base/c.yaml", "all/D.YAML"];
+    let kept_out = ["all/.b.yaml", "all/.base/c.yaml", "all/d.yaml.off"];
     kept_out.iter().for_each(|path| _ = app.write(path, config_map("b")));
     symlink("gone.md", app.write("all/.lint.yaml", "rules: []").path("all/README.md")).unwrap();
     for way in WAYS {

@@ -1,7 +1,9 @@
 //! Stacks: several releases from one file.
 
+mod belonging;
 mod deleting;
 mod example;
+mod moving;
 mod previewing;
 mod reading;
 mod running;

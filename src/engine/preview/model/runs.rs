@@ -7,10 +7,12 @@ use serde_json::json;
 use super::SEEDS;
 use super::world::Dice;
 use crate::guard::testing::*;
-use crate::guard::{Fate, GUARDS, Others, Peer, Peers, Projection};
-use crate::manifest::Object;
+use crate::guard::{Fate, GUARDS, HoldingStack, LeftCopy, Others, Peer, Peers, Projection};
+use crate::manifest::{Fields, Object, SkippedFile};
 use crate::plan::{Phase, ReleaseId, Written};
 use crate::release::StatusCode;
+use crate::report::Location;
+use crate::snapshot::Answer;
 use crate::stack::{Contents, links};
 
 /// What a seed came to: the harm that it did, and whether a harmless run was stopped.
@@ -28,6 +30,7 @@ fn single_run(dice: &mut Dice, without: &str) -> ModelEnding {
         dice.pick(&[StatusCode::Deployed, StatusCode::Deployed, StatusCode::PendingUpgrade, StatusCode::Uninstalled]);
     let mut trial = live([&web]).recording([&down], code).rendering([&down]);
     let (is_empty, is_stuck, is_elsewhere, is_fix) = (dice.one_in(6), dice.one_in(6), dice.one_in(6), dice.one_in(4));
+    let mut projection = Projection::default();
     let harm = match code {
         StatusCode::PendingUpgrade => Some("it writes while Helm may be running"),
         StatusCode::Uninstalled => Some("an update brings a deleted release back"),
@@ -44,6 +47,17 @@ fn single_run(dice: &mut Dice, without: &str) -> ModelEnding {
             trial = trial.rendering([]);
             Some("an empty rendering prunes the whole release")
         }
+        _ if dice.one_in(6) => {
+            let is_dropped = dice.one_in(2);
+            let other = object("ConfigMap", "other");
+            if is_dropped {
+                trial = trial.rendering([&other]);
+                projection.remove(&down.id());
+            }
+            let (file, text) = (Location::file("web.yam"), down.json().to_string());
+            trial.bundle.skipped.extend(SkippedFile::of(file, "of its ending", Some(&text)));
+            is_dropped.then_some("a slip in a file's name prunes a workload")
+        }
         _ if is_stuck => {
             let job = workload("Job", "migrate").running_as("a").hook().annotated("helm.sh/hook", "pre-upgrade");
             trial = trial.rendering([&down, &job, &object("ServiceAccount", "a")]);
@@ -58,7 +72,7 @@ fn single_run(dice: &mut Dice, without: &str) -> ModelEnding {
             is_elsewhere.then_some("a plan runs against a cluster that it rules out")
         }
     };
-    let starts = trial.ask(&Projection::default(), |scene| judge_whole_without(without, scene)).refusals.is_empty();
+    let starts = trial.ask(&projection, |scene| judge_whole_without(without, scene)).refusals.is_empty();
     ModelEnding { harm: harm.filter(|_| starts), is_false_alarm: harm.is_none() && !starts }
 }
 
@@ -151,9 +165,33 @@ fn stack_deletion(dice: &mut Dice, without: &str) -> ModelEnding {
     ModelEnding { harm: harm.filter(|_| !is_refused), is_false_alarm: harm.is_none() && is_refused }
 }
 
+/// A stack deploys a release that another may hold, or that its file has moved.
+fn stack_update(dice: &mut Dice, without: &str) -> ModelEnding {
+    let (mut trial, mut harm) = (live([]), None);
+    for flag in ["take-ownership", "fresh-volume"] {
+        let (is_case, is_harmless, is_meant) = (dice.one_in(2), dice.one_in(2), dice.one_in(3));
+        trial = if is_meant { trial.flag(flag) } else { trial };
+        if !is_case {
+            continue;
+        }
+        let loss = if flag == "take-ownership" {
+            trial.others.holder = Some(HoldingStack { title: "other".into(), is_sibling: is_harmless });
+            "a stack has lost its release to another"
+        } else {
+            let data = Answer { found: Vec::from_iter((!is_harmless).then(|| pvc("data").id())), ..Answer::new() };
+            let release = ReleaseId::new("app", "old").unwrap();
+            trial.others.left_behind.push(LeftCopy { release, context: "test".into(), data, is_certain: true }.into());
+            "a database starts empty in its new place"
+        };
+        harm = harm.or((!is_harmless && !is_meant).then_some(loss));
+    }
+    let starts = judge_member_without(without, &trial.others, &trial.permissions).refusals.is_empty();
+    ModelEnding { harm: harm.filter(|_| starts), is_false_alarm: harm.is_none() && !starts }
+}
+
 fn endings(without: &'static str) -> impl Iterator<Item = (u64, ModelEnding)> {
     (0..SEEDS).map(move |seed| {
-        let model = if seed % 2 == 0 { single_run } else { stack_deletion };
+        let model = [single_run, stack_deletion, single_run, stack_deletion, stack_update][seed as usize % 5];
         (seed, model(&mut Dice::new(seed), without))
     })
 }
