@@ -162,7 +162,7 @@ impl Context {
         let located = self.locate(source).await?;
         let loaded: LoadedSource = if located.is_stored() {
             let (cluster, history) = self.open(&located.release).await?;
-            located.load(&cluster, &history, crate::plan::Phase::UPDATE).await?
+            located.load(&cluster, &history, crate::plan::Phase::UPDATE, crate::source::Generated::Kept).await?
         } else {
             located.load_offline().await?
         };

@@ -14,7 +14,7 @@ use super::chart_values::ChartValues;
 use super::listing::TemplateOutput;
 use super::scratch::point_at;
 use super::tool::{Tool, is_helm_3};
-use super::{HelmArguments, LoadedSource, Scratch, helm_variables, sops};
+use super::{Generated, HelmArguments, LoadedSource, Scratch, generated, helm_variables, sops};
 use crate::cluster::Cluster;
 use crate::manifest::{self, Fields, Manifest, Object, Scopes};
 use crate::plan::{Bundle, Source, SourceKind};
@@ -43,6 +43,7 @@ pub struct Rendering<'a> {
     /// `None` renders offline, with stock capabilities and an empty `lookup`.
     pub cluster: Option<&'a Cluster>,
     pub arguments: &'a HelmArguments,
+    pub generated: Generated,
 }
 
 /// The files through which Helm sees the cluster and the release.
@@ -72,14 +73,33 @@ impl Rendering<'_> {
     async fn online(&self, cluster: &Cluster) -> Result<LoadedSource> {
         helm_variables::check_driver()?;
         let connection = self.connection(cluster).await?;
-        let command =
-            self.finishing(&["upgrade", "--install", "--reset-values", "--output=json"], Some(&connection)).await?;
-        let (release, crds) = (self.helm().run_patiently(command, PURPOSE), self.crds(&connection));
+        let is_kept = self.generated == Generated::Kept;
+        let had_data = is_kept && generated::had_data_and_a_secret(self.history);
+        let (first, crds) = (self.release(&connection), self.crds(&connection));
+        let second = async { if had_data { self.release(&connection).await.map(Some) } else { Ok(None) } };
         // Two Helms must not download into the chart's folder at once.
-        let (output, crds) = match self.arguments.render.iter().any(|flag| flag == "--dependency-update") {
-            true => (release.await?, crds.await?),
-            false => tokio::try_join!(release, crds)?,
-        };
+        let (mut loaded, crds, mut second) =
+            match self.arguments.render.iter().any(|flag| flag == "--dependency-update") {
+                true => (first.await?, crds.await?, second.await?),
+                false => tokio::try_join!(first, crds, second)?,
+            };
+        if is_kept && !had_data && generated::finds_data(cluster, &loaded.bundle).await {
+            second = Some(self.release(&connection).await?);
+        }
+        if let Some(second) = second {
+            let warnings = loaded.bundle.warnings.clone();
+            loaded = generated::keep(cluster, self.history, loaded, &second.bundle).await?;
+            loaded.bundle.warnings = warnings;
+        }
+        loaded.bundle.crds = crds;
+        Ok(loaded)
+    }
+
+    /// What Helm would deploy and record.
+    async fn release(&self, connection: &Connection) -> Result<LoadedSource> {
+        let command =
+            self.finishing(&["upgrade", "--install", "--reset-values", "--output=json"], Some(connection)).await?;
+        let output = self.helm().run_patiently(command, PURPOSE).await?;
         // Helm may print progress before the JSON.
         let record =
             output.stdout.lines().rfind(|line| line.starts_with('{')).and_then(|line| serde_json::from_str(line).ok());
@@ -97,7 +117,6 @@ impl Rendering<'_> {
         draft.subcharts = Some(self.chart.subcharts_digest());
         draft.note_encrypted(&sops::encrypted_paths(&draft.spec.values));
         let mut loaded = LoadedSource::stored(draft)?;
-        loaded.bundle.crds = crds;
         loaded.bundle.warnings.extend(output.warnings.into_iter().map(reworded));
         Ok(loaded)
     }

@@ -4,6 +4,7 @@ mod chart;
 mod chart_values;
 mod disk;
 mod flags;
+mod generated;
 mod given;
 mod helm;
 pub mod helm_variables;
@@ -58,6 +59,13 @@ impl LoadedSource {
     pub fn draft(&self) -> ReleaseVersion {
         self.version.clone().unwrap_or_else(|| ReleaseVersion::draft(&self.bundle))
     }
+}
+
+/// What becomes of the values that a chart draws at random, in a release that has data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generated {
+    Kept,
+    Anew,
 }
 
 /// A source whose release is known.
@@ -151,11 +159,17 @@ impl Located {
 
     /// The source as a first install would see it, with no cluster.
     pub async fn load_offline(&self) -> Result<LoadedSource> {
-        self.load_files(None, &History::empty(self.release.clone()), Phase::INIT).await
+        self.load_files(None, &History::empty(self.release.clone()), Phase::INIT, Generated::Anew).await
     }
 
     /// The source for running `phase`, given the release's history.
-    pub async fn load(&self, cluster: &Cluster, history: &History, phase: &str) -> Result<LoadedSource> {
+    pub async fn load(
+        &self,
+        cluster: &Cluster,
+        history: &History,
+        phase: &str,
+        generated: Generated,
+    ) -> Result<LoadedSource> {
         let current = history.current()?;
         if let (Some(given), Some(current)) = (self.input.source(), &current) {
             check_same(&given, current)?;
@@ -163,7 +177,7 @@ impl Located {
         let deploys = [Phase::INIT, Phase::UPDATE].contains(&phase);
         match (&self.input, current) {
             (input, _) if matches!(input, SourceInput::Plan { .. }) || deploys && !self.is_stored() => {
-                self.load_files(Some(cluster), history, phase).await
+                self.load_files(Some(cluster), history, phase, generated).await
             }
             // What is deleted, restarted or tested is what was installed, whatever the files say now.
             (SourceInput::Stored, Some(current)) if current.spec.plan.is_some() => {
@@ -188,8 +202,14 @@ impl Located {
         }
     }
 
-    async fn load_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<LoadedSource> {
-        let loaded = self.read_files(cluster, history, phase).await?;
+    async fn load_files(
+        &self,
+        cluster: Option<&Cluster>,
+        history: &History,
+        phase: &str,
+        generated: Generated,
+    ) -> Result<LoadedSource> {
+        let loaded = self.read_files(cluster, history, phase, generated).await?;
         // A slip in the files must not keep a release from being deleted.
         if phase != Phase::DELETE {
             loaded.bundle.all_objects().try_for_each(|object| check_metadata(object, &loaded.bundle.source))?;
@@ -197,7 +217,13 @@ impl Located {
         Ok(loaded)
     }
 
-    async fn read_files(&self, cluster: Option<&Cluster>, history: &History, phase: &str) -> Result<LoadedSource> {
+    async fn read_files(
+        &self,
+        cluster: Option<&Cluster>,
+        history: &History,
+        phase: &str,
+        generated: Generated,
+    ) -> Result<LoadedSource> {
         let release = self.release.clone();
         match &self.input {
             SourceInput::Plan { folder, file } => {
@@ -212,8 +238,16 @@ impl Located {
                 [&chart.name, &release.name, &release.namespace].iter().for_each(|name| values.mask.spare(name));
                 hide_live_decrypted(history);
                 let arguments = &self.helm;
-                let rendering =
-                    helm::Rendering { chart, history, is_upgrade, values: &values, scratch, cluster, arguments };
+                let rendering = helm::Rendering {
+                    chart,
+                    history,
+                    is_upgrade,
+                    values: &values,
+                    scratch,
+                    cluster,
+                    arguments,
+                    generated,
+                };
                 let loaded = rendering.render().await?;
                 let earlier = earlier.map(|version| version.spec.values.clone()).unwrap_or_default();
                 Ok(self.telling_of_kept(loaded, phase, &earlier, &values.given))

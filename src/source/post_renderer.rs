@@ -36,7 +36,10 @@ impl PostRenderer {
             };
             let (path, plugins) = (Path::new(name).canonicalize().map_err(unusable)?, scratch.path().join("plugins"));
             std::fs::create_dir_all(plugins.join("program")).map_err(unusable)?;
-            scratch.write("plugins/program/plugin.yaml", PLUGIN)?;
+            // Another Helm may be reading it.
+            if !plugins.join("program/plugin.yaml").exists() {
+                scratch.write("plugins/program/plugin.yaml", PLUGIN)?;
+            }
             command.env("HELM_PLUGINS", plugins).env("LIFECYCLE_POST_RENDERER", path);
             name = "program";
         }

@@ -10,11 +10,13 @@ use super::survey::Common;
 use super::unchanged::was_cut_short;
 use crate::cluster::locked;
 use crate::engine::{ChangeKind, Diff, Event, Events, Halted, Options, Preview, Request, Summary, settled_history};
+use crate::guard::flags::NEW_CREDENTIALS;
 use crate::guard::{HoldingStack, Others, flags};
 use crate::plan::Phase;
 use crate::release::{History, Membership, StatusCode, shipped_crds};
 use crate::report::{Failure, Result};
 use crate::snapshot::ClusterSnapshot;
+use crate::source::Generated;
 use crate::source::{LoadedSource, hide_live_decrypted};
 use crate::stack::Contents;
 
@@ -141,7 +143,9 @@ impl Examined {
             Job::Recorded(_) => return Ok(()),
             Job::Saved(saved) => saved.loaded()?,
             Job::Source { located, .. } => {
-                let load = located.load(&self.part.site.cluster, &self.history, &self.phase);
+                let generated =
+                    if self.part.options.allows(&NEW_CREDENTIALS) { Generated::Anew } else { Generated::Kept };
+                let load = located.load(&self.part.site.cluster, &self.history, &self.phase, generated);
                 common.run.stack.sources.in_turn(load).await?
             }
         };

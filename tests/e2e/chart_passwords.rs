@@ -24,12 +24,13 @@ fn installed(template: impl std::fmt::Display) -> Cluster {
 fn it_outlasts_updates_pruning_and_a_reinstall() {
     let cluster = installed(format!("{SECRET}{}", database()));
     let password = cluster.secret("login", "password");
-    cluster.lifecycle("run update --yes").exits(3).says("--new-credentials");
+    cluster.lifecycle("run update --set other=1").succeeds().says("keeping the generated `password`");
     cluster.lifecycle("run delete --yes").succeeds();
-    cluster.lifecycle("run init --yes").exits(3).says("--new-credentials");
+    cluster.lifecycle("run init").succeeds();
     assert_eq!(cluster.secret("login", "password"), password);
 
-    cluster.lifecycle("run init --new-credentials").succeeds();
+    cluster.lifecycle("run update --set other=2 --new-credentials").succeeds();
+    assert_ne!(cluster.secret("login", "password"), password);
     let pruned = cluster.chart(config_map("main")).lifecycle("run update --yes").succeeds();
     pruned.says_in_order(&["Keeps", "secret/login", "data-db-0"]);
     cluster.lifecycle("run delete --purge --yes").succeeds();
@@ -47,18 +48,51 @@ fn a_pvc_with_no_pv_is_no_reason_to_refuse_a_new_one() {
 #[test]
 fn one_that_was_deleted_is_not_silently_generated_again() {
     let cluster = installed(format!("{SECRET}{}", database()));
+    let password = cluster.secret("login", "password");
     cluster.kubectl("delete secret login").succeeds();
-    cluster.lifecycle("run update --yes").exits(3).says("get manifest app");
+    cluster.lifecycle("run update --yes").succeeds();
+    assert_eq!(cluster.secret("login", "password"), password);
     cluster.helm("uninstall app").succeeds();
-    cluster.lifecycle("run init").succeeds().says("data-db-0 already holds data");
+    cluster.lifecycle("run init --yes").exits(3).says("data-db-0 holds data");
 }
 
 #[test]
-fn a_renamed_key_and_any_other_that_changes_by_itself_draw_a_warning() {
-    let cluster = installed(format!("{SECRET}{}", database()));
-    cluster.chart(format!("{}{}", SECRET.replace("password", "cipher"), database()));
-    cluster.lifecycle("run update").succeeds().says("`password` of secret/login would change");
-    cluster.lifecycle("run update").succeeds().says("`cipher` of secret/login would change");
+fn each_copy_of_it_stays_and_the_rest_follows_the_new_values() {
+    let template = "{{ $password := randAlphaNum 24 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData:
+  password: {{ $password | quote }}
+  url: postgres://app:{{ $password }}@db/{{ .Values.database }}
+  config: {{ printf \"name=%v\\nsalt=%s\\n\" .Values.database (randAlphaNum 12) | quote }}
+  digest: {{ print (randAlphaNum 8) .Values.pin | sha256sum | quote }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: copy}, data: {line: 'login {{ $password }}'}}
+";
+    let cluster = installed(format!("{template}{}", database()));
+    let [password, config, digest] = ["password", "config", "digest"].map(|key| cluster.secret("login", key));
+    cluster.lifecycle("run update --set database=two").succeeds();
+    assert_eq!(cluster.secret("login", "url"), format!("postgres://app:{password}@db/two"));
+    assert_eq!(cluster.secret("login", "config"), config.replace("<nil>", "two"));
+    assert_eq!(cluster.secret("login", "digest"), digest);
+    cluster.kubectl("get configmap copy -o yaml").succeeds().says(&format!("login {password}"));
+    cluster.helm("get manifest app").succeeds().says(&format!("login {password}"));
+
+    cluster.lifecycle("run update --set pin=other").succeeds().says("`digest` of secret/login would change");
+    assert_ne!(cluster.secret("login", "digest"), digest);
+}
+
+#[test]
+fn a_salted_hash_stays_until_its_password_changes() {
+    let hash = "  users: {{ htpasswd \"admin\" (.Values.password | default \"first\") | quote }}\n";
+    let cluster = installed(format!("{SECRET}{hash}{}", database()));
+    cluster.lifecycle("run update --set password=second").succeeds();
+    let second = cluster.secret("login", "users");
+    cluster.lifecycle("run update --set other=1").succeeds();
+    assert_eq!(cluster.secret("login", "users"), second);
+    cluster.lifecycle("run update --set password=third").succeeds();
+    assert_ne!(cluster.secret("login", "users"), second);
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn of_secret(old: &Object, after: DataMap<'_>, scene: &Scene<'_>) -> Vec<Verdict
 fn of_generated(after: DataMap<'_>, scene: &Scene<'_>) -> Vec<Verdict> {
     let (mut verdicts, generated) = (Vec::new(), &scene.facts.plan.bundle.generated);
     let kept = generated.iter().filter(|one| one.fate == GeneratedFate::Kept);
-    for (secret, keys) in &kept.chunk_by(|one| &one.secret) {
+    for (secret, keys) in &kept.sorted_by_key(|one| &one.secret).chunk_by(|one| &one.secret) {
         let keys = keys.map(|one| &one.key).join("` and `");
         verdicts.push(Verdict::remark(format!("keeping the generated {}", key_of(&keys, secret, scene))));
     }
