@@ -40,7 +40,7 @@ const STORES: &[(&str, &[&str])] = &[
 ];
 
 /// Groups whose objects configure something or derive Secrets from a source, and neither are data nor own any.
-pub const CONFIGURATION: &[&str] = &[
+const CONFIGURATION: &[&str] = &[
     "autoscaling.k8s.io",
     "bitnami.com",
     "cert-manager.io",
