@@ -113,6 +113,7 @@ fn a_run_on_a_pending_revision_is_printed_after_the_unlock_that_it_needs() {
         holder: None,
         ever_run: Default::default(),
         earlier_specs: Default::default(),
+        all_sets: Default::default(),
     };
     let diagnosis = super::Diagnosis::by_hand(Some(&loaded), None);
     assert_eq!(

@@ -31,6 +31,7 @@ mod manual;
 mod newcomer;
 mod one_run;
 mod outages;
+mod outcomes;
 mod policy;
 mod postgresql;
 mod purge;

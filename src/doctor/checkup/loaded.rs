@@ -6,9 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::cluster::Catalog;
 use crate::doctor::Remedy;
-use crate::manifest::{Fields, Object, ObjectId, keys};
+use crate::manifest::needs::mounts;
+use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::{Hook, HookEvent, ReleaseId, in_run_order};
 use crate::release::{History, HookPhase, HookRun, ReleaseVersion, StatusCode};
+use crate::release::{is_hook, owner_of};
 use crate::report::Result;
 use serde_json::Value;
 use std::sync::OnceLock;
@@ -30,6 +32,8 @@ pub struct LoadedRelease {
     pub(in crate::doctor) ever_run: HashMap<ObjectId, Hook>,
     /// Of each earlier revision, the latest first. They are read only once there is a finding.
     pub(in crate::doctor) earlier_specs: OnceLock<Vec<HashMap<ObjectId, Value>>>,
+    /// The StatefulSets of every revision. They are read only once there is a PVC that nothing accounts for.
+    pub(in crate::doctor) all_sets: OnceLock<Vec<Object>>,
 }
 
 impl LoadedRelease {
@@ -50,7 +54,16 @@ impl LoadedRelease {
         let ever_run =
             earlier.flatten().map(placed).chain(hooks.clone()).map(|hook| (hook.object.id(), hook)).collect();
         let holder = history.holder().map(str::to_owned);
-        Ok(Self { history, version, objects, hooks, holder, ever_run, earlier_specs: OnceLock::new() })
+        Ok(Self {
+            history,
+            version,
+            objects,
+            hooks,
+            holder,
+            ever_run,
+            earlier_specs: OnceLock::new(),
+            all_sets: OnceLock::new(),
+        })
     }
 
     pub fn id(&self) -> &ReleaseId {
@@ -83,6 +96,23 @@ impl LoadedRelease {
     pub fn lasting(&self) -> impl Iterator<Item = &Object> {
         let hooks = self.hooks.iter().filter(|hook| hook.is_lasting());
         self.objects.iter().chain(hooks.map(|hook| &hook.object))
+    }
+
+    /// Whether the PVC is left of a component that an earlier revision had.
+    pub(in crate::doctor) fn has_kept(&self, pvc: &Object) -> bool {
+        let id = pvc.id();
+        if self.is_installed() && self.lasting().any(|object| object.id() == id || mounts(object, &id)) {
+            return false;
+        }
+        let sets = || {
+            let objects = self.history.readable().flat_map(|version| version.objects()).flatten();
+            objects.filter(|object| object.kind() == Kind::StatefulSet).collect()
+        };
+        let has_made = |set: &Object| set.namespace() == pvc.namespace() && set.pvc_ordinal(pvc.name()).is_some();
+        match owner_of(pvc) {
+            Some(owner) => owner == *self.id() && !is_hook(pvc),
+            None => self.all_sets.get_or_init(sets).iter().any(has_made),
+        }
     }
 
     /// A hook's run does not say for which of its events it was. Only Helm's description does.

@@ -41,6 +41,8 @@ pub enum Role {
     Judged,
     /// A hook that runs to an end. It has no effect on whether the application serves.
     Hook,
+    /// The PVC of a component that was removed.
+    Kept,
     /// An object of the release that is ready as soon as it exists.
     Plain,
     /// What an object of the release has made.
@@ -114,6 +116,11 @@ impl Checkup {
                 let health = health::completion(live, &self.snapshot.around(live));
                 roots.push((live.id(), self.node(loaded, live, Role::Hook, health, 0)));
             }
+        }
+        let pvcs = self.snapshot.seen_of_kind(Kind::PersistentVolumeClaim).filter(|pvc| loaded.has_kept(pvc));
+        for id in pvcs.map(Object::id).sorted() {
+            let kept = Health::new(State::Ready, "kept, and no longer in the release");
+            roots.push((id.clone(), Node::new(loaded.shown(&id), Role::Kept, kept)));
         }
         for (id, node) in &mut roots {
             let finding = found.iter().find(|one| one.severity != Severity::Info && one.objects.contains(id));
