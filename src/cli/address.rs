@@ -24,6 +24,8 @@ pub struct Naming<'a> {
     pub takes_stack: bool,
     /// Those of a stack's `--only`.
     pub only: &'a [String],
+    /// Whether the command changes its subject, or saves a preview that will.
+    pub writes: bool,
 }
 
 impl<'a> Naming<'a> {
@@ -33,7 +35,7 @@ impl<'a> Naming<'a> {
 
     pub fn of_source(source: &'a SourceFlags, only: &'a [String]) -> Self {
         let (release, has_chart) = (source.release.as_deref(), source.chart.is_some());
-        Self { release, paths: &source.paths, has_chart, reads_source: true, takes_stack: true, only }
+        Self { release, paths: &source.paths, has_chart, reads_source: true, takes_stack: true, only, writes: false }
     }
 }
 
@@ -68,7 +70,7 @@ pub async fn resolve(mut cx: Context, naming: Naming<'_>) -> Result<Context> {
     })?;
     let sites = Sites::of(&cx, &stack);
     match naming.release {
-        Some(name) => member(&sites, &stack, name).await,
+        Some(name) => member(&sites, &stack, name, naming.writes).await,
         None if naming.takes_stack => {
             cx.stack = Some(Rc::new(stack));
             Ok(cx)
@@ -92,8 +94,13 @@ fn read(cx: &Context, file: &Path) -> Result<Stack> {
     Ok(stack)
 }
 
-async fn member(sites: &Sites, stack: &Stack, name: &str) -> Result<Context> {
+async fn member(sites: &Sites, stack: &Stack, name: &str, writes: bool) -> Result<Context> {
     let member = stack.index_of(name).map(|index| &stack.members[index]).ok_or_else(|| stack.unknown_member(name))?;
+    if writes && !member.is_enabled {
+        let title = title(&stack.name, stack.environment.as_deref());
+        return Err(Failure::refused(format!("{name} is disabled in the stack {title}; nothing was changed"))
+            .hint("name an environment that enables it with -e, or give its namespace with -n and no -e"));
+    }
     let context = member.context.as_deref();
     let namespace = match member.namespace.as_ref().or(stack.namespace.as_ref()) {
         Some(namespace) => namespace.clone(),
@@ -104,6 +111,7 @@ async fn member(sites: &Sites, stack: &Stack, name: &str) -> Result<Context> {
     };
     let mut cx = sites.at(context).await;
     cx.connection.namespace = Some(namespace);
+    cx.member = member.is_enabled.then(|| name.to_owned());
     Ok(cx)
 }
 

@@ -31,6 +31,8 @@ pub struct Context {
     pub environment: Option<String>,
     /// Set if the command is about a whole stack.
     pub stack: Option<Rc<Stack>>,
+    /// Set if the command is about one enabled member of a stack.
+    pub member: Option<String>,
 }
 
 impl Context {
@@ -48,11 +50,19 @@ impl Context {
             follows_helm: false,
             environment: None,
             stack: None,
+            member: None,
         }
     }
 
-    /// Gives the commands in a failure's hints the flags that point them at the same cluster.
-    pub fn aim(&self, failure: Failure) -> Failure {
+    /// Gives the commands in a failure's hints the flags that point them at the same cluster and stack.
+    pub fn aim(&self, mut failure: Failure) -> Failure {
+        if let Some((name, namespace)) = self.member.clone().zip(self.connection.namespace.clone()) {
+            let environment = self.environment.as_ref().map(|name| format!(" -e {name}")).unwrap_or_default();
+            let hint = format!("`run init --only {name}{environment}` installs it from the stack file");
+            if failure.message == History::empty(ReleaseId { name, namespace }).absent().message {
+                failure.hints = vec![hint];
+            }
+        }
         failure.aimed(&self.connection.to_repeat())
     }
 

@@ -64,7 +64,8 @@ enum Output {
 
 impl Args {
     pub fn naming(&self) -> Naming<'_> {
-        Naming { reads_source: self.revisions.is_none(), ..Naming::of_source(&self.source, &self.stack.only) }
+        let reads_source = self.revisions.is_none();
+        Naming { reads_source, writes: self.save.is_some(), ..Naming::of_source(&self.source, &self.stack.only) }
     }
 
     fn format(&self) -> Option<Format> {

@@ -195,7 +195,12 @@ fn report_all(cx: &Context, all: &[(&Checkup, Vec<Entry>)], output: OutputFlag) 
 impl Args {
     pub fn naming(&self) -> Naming<'_> {
         let paths = self.filename.as_slice();
-        Naming { paths, takes_stack: !self.all_namespaces, ..Naming::of_release(self.release.as_deref()) }
+        Naming {
+            paths,
+            writes: !self.fix.is_empty(),
+            takes_stack: !self.all_namespaces,
+            ..Naming::of_release(self.release.as_deref())
+        }
     }
 
     /// Those of `--fix`, in the order to fix them in.

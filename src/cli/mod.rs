@@ -199,18 +199,20 @@ impl Command {
     fn naming(&self) -> Option<Naming<'_>> {
         Some(match self {
             Self::Run(args) if args.saved.is_some() => return None,
-            Self::Run(run::Args { source, stack, .. })
-            | Self::Plan(plan::Args { source, stack, .. })
-            | Self::Lint(lint::Args { source, stack, .. }) => Naming::of_source(source, &stack.only),
+            Self::Run(args) => args.naming(),
+            Self::Plan(plan::Args { source, stack, .. }) | Self::Lint(lint::Args { source, stack, .. }) => {
+                Naming::of_source(source, &stack.only)
+            }
             Self::Diff(args) => args.naming(),
             Self::Status(args) => args.naming(),
             Self::Doctor(args) => args.naming(),
             Self::Logs(logs::Args { release, .. })
             | Self::History(history::Args { release, .. })
-            | Self::Get(get::Args { release, .. })
-            | Self::Rollback(rollback::Args { release, .. })
-            | Self::Unlock(unlock::Args { release, .. }) => Naming::of_release(Some(release)),
-            Self::Hooks(args) => Naming::of_release(args.release()),
+            | Self::Get(get::Args { release, .. }) => Naming::of_release(Some(release)),
+            Self::Rollback(rollback::Args { release, .. }) | Self::Unlock(unlock::Args { release, .. }) => {
+                Naming { writes: true, ..Naming::of_release(Some(release)) }
+            }
+            Self::Hooks(args) => Naming { writes: args.writes(), ..Naming::of_release(args.release()) },
             Self::List(_) => Naming::default(),
             Self::Helm(_) | Self::Explain(_) | Self::Crds(_) | Self::New(_) | Self::Schema(_) => return None,
             Self::Completion(_) | Self::Complete(_) => return None,

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::address::for_stacks_only;
+use super::address::{Naming, for_stacks_only};
 use super::context::Context;
 use super::flags::{PhaseFlags, RunFlags, SourceFlags};
 use super::offer;
 use super::sites::Sites;
 use super::stack::StackFlags;
 use super::subject::RunSubject;
-use crate::engine::Options;
+use crate::engine::{Options, Reviewed};
 use crate::guard::{GUARDS, flags};
 use crate::plan::{Derivation, Phase};
 use crate::report::{Failure, Result};
@@ -56,6 +56,12 @@ pub struct Args {
     pub undoes_install: bool,
 }
 
+impl Args {
+    pub fn naming(&self) -> Naming<'_> {
+        Naming { writes: true, ..Naming::of_source(&self.source, &self.stack.only) }
+    }
+}
+
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let options = Options { hides_notes: args.hides_notes, ..args.phase_flags.over(args.flags.options())? };
     let subject = match &args.saved {
@@ -81,6 +87,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     };
     let report = offer::run(cx, options.clone(), args.flags.may_ask(), build).await?;
     report.outcome().map_err(|failure| match subject {
+        RunSubject::Saved(..) if failure.hints.iter().any(|hint| hint == Reviewed::SAVE_ANEW) => failure,
         RunSubject::Saved(..) => failure.hint("run the same command with --resume to continue from there"),
         _ => failure.hint(format!("carry on with: {}", to_carry_on(cx, &args, &options, &report.unfinished))),
     })

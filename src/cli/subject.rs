@@ -36,6 +36,10 @@ impl<'a> RunSubject<'a> {
         let located = cx.locate(source).await?;
         phase.map_or(Ok(()), |phase| located.check_phase(phase))?;
         let cluster = cx.connect_for(doing, &located.release).await?;
+        let may_mean_file = located.is_stored() && ["diff", Phase::INIT, Phase::UPDATE].contains(&doing);
+        if let Some(name) = cx.member.as_ref().filter(|_| may_mean_file) {
+            cx.ui.note(format!("--release uses the stored release {name}; `--only {name}` reads the stack file"));
+        }
         Ok(Self::Release(Rc::new(located), cluster))
     }
 

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::preview::Preview;
-use super::reviewed::Reviewed;
+use super::reviewed::{Reviewed, state_of};
 use super::summary::{ChangeKind, Removal, Summary};
-use crate::manifest::ObjectId;
+use crate::manifest::{Object, ObjectId};
 use crate::report::{Failure, Result, abridge};
 
 /// The changes to one release that were agreed to: at a prompt, with `--yes`, or by reviewing a saved preview.
@@ -29,6 +29,8 @@ enum Terms {
 #[derive(Clone, Default)]
 struct ListedChanges {
     written: HashSet<ObjectId>,
+    /// The live objects that it went by.
+    found: HashMap<ObjectId, Object>,
     deleted: HashMap<ObjectId, AgreedDeletion>,
     /// The consequences and confirmations.
     sentences: HashSet<String>,
@@ -44,7 +46,8 @@ struct AgreedDeletion {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Leeway {
     None,
-    /// The run has changed the cluster since, so other writes and steps may follow from the same source.
+    /// The run has changed the cluster since, so other writes and steps may follow from the same source. A write
+    /// to an object that has itself been edited or deleted is not among them.
     AfterOwnWrites,
 }
 
@@ -63,7 +66,10 @@ impl Consent {
             fingerprint: Some(shown.request.fingerprint.clone()),
             subcharts: shown.request.draft.subcharts.clone(),
             steps: shown.steps_to_run().map(str::to_owned).collect(),
-            objects: Terms::Listed(ListedChanges::of(&shown.summary)),
+            objects: Terms::Listed(ListedChanges {
+                found: shown.previewed.clone(),
+                ..ListedChanges::of(&shown.summary)
+            }),
         }
     }
 
@@ -90,7 +96,10 @@ impl Consent {
             })
         } else {
             match &self.objects {
-                Terms::Listed(listed) => listed.excess(&preview.summary, leeway, request.options.yes),
+                Terms::Listed(listed) => {
+                    let may_write = |id: &ObjectId| leeway != Leeway::None && !listed.has_drifted(id, preview);
+                    listed.excess(&preview.summary, may_write, leeway != Leeway::None && request.options.yes)
+                }
                 Terms::Reviewed(reviewed) => reviewed.difference(preview, leeway == Leeway::AfterOwnWrites),
             }
         };
@@ -122,10 +131,19 @@ impl ListedChanges {
             written: written.map(|change| change.id.clone()).collect(),
             deleted: removals.iter().map(agreed).collect(),
             sentences: consequences.iter().chain(confirmations).cloned().collect(),
+            found: HashMap::new(),
         }
     }
 
-    fn excess(&self, now: &Summary, leeway: Leeway, has_yes: bool) -> Option<String> {
+    /// Whether the live object has been edited or deleted by the time of the `later` preview.
+    fn has_drifted(&self, id: &ObjectId, later: &Preview) -> bool {
+        let Some(then) = self.found.get(id) else { return false };
+        let manifest = later.request.plan.bundle.objects.iter().find(|manifest| manifest.id() == *id);
+        later.previewed.get(id).is_none_or(|now| state_of(now, manifest) != state_of(then, manifest))
+    }
+
+    /// Beyond what is listed, it lets pass the objects that it `may_write`, and any sentence if it `may_confirm`.
+    fn excess(&self, now: &Summary, may_write: impl Fn(&ObjectId) -> bool, may_confirm: bool) -> Option<String> {
         let mut unseen = Vec::new();
         for removal in &now.removals {
             match self.deleted.get(&removal.id) {
@@ -139,13 +157,13 @@ impl ListedChanges {
         if !unseen.is_empty() {
             return Some(format!("the run would now also delete {}, which was not shown", abridge(&unseen, 5)));
         }
-        let is_strict = leeway == Leeway::None;
         let mut sentences = now.consequences.iter().chain(&now.confirmations);
-        if let Some(sentence) = sentences.find(|one| !self.sentences.contains(*one)).filter(|_| is_strict || !has_yes) {
+        if let Some(sentence) = sentences.find(|one| !self.sentences.contains(*one)).filter(|_| !may_confirm) {
             return Some(format!("this was not shown, and needs your agreement: {sentence}"));
         }
-        let written = now.changes.iter().filter(|change| is_strict && change.kind != ChangeKind::Unchanged);
-        let unseen: Vec<_> = written.filter(|it| !self.written.contains(&it.id)).map(|it| it.id.short()).collect();
+        let written = now.changes.iter().filter(|change| change.kind != ChangeKind::Unchanged);
+        let unseen: Vec<_> =
+            written.filter(|it| !self.written.contains(&it.id) && !may_write(&it.id)).map(|it| it.id.short()).collect();
         (!unseen.is_empty())
             .then(|| format!("the run would now also change {}, which was not shown", abridge(&unseen, 5)))
     }
@@ -159,9 +177,7 @@ impl Approved {
 
 /// For a step that is worked out again at its turn.
 pub(super) fn check_step(approved: &Preview, late: &Summary) -> Result<()> {
-    ListedChanges::of(&approved.summary)
-        .excess(late, Leeway::AfterOwnWrites, false)
-        .map_or(Ok(()), |excess| Err(unagreed(excess)))
+    ListedChanges::of(&approved.summary).excess(late, |_| true, false).map_or(Ok(()), |excess| Err(unagreed(excess)))
 }
 
 fn unagreed(excess: String) -> Failure {

@@ -273,6 +273,7 @@ impl<'a> RunRecorder<'a> {
             Some(revision) => format!("Rollback to {revision}"),
             None => (if self.is_install() { "Install" } else { "Upgrade" }).to_owned(),
         };
+        let had_failed = |found: ReleaseVersion| found.status.code == StatusCode::Failed || found.tells_of_failure();
         let (code, details) = match (request.phase.intent, outcome) {
             (Intent::Deploy, Ok(())) if let Some(revision) = self.preview.failed_before => (
                 StatusCode::Failed,
@@ -287,6 +288,9 @@ impl<'a> RunRecorder<'a> {
                 request.options.description.clone().unwrap_or_else(|| format!("{action} complete")),
             ),
             (Intent::Deploy, Err(failure)) => (StatusCode::Failed, format!("{action} failed: {failure}")),
+            (Intent::Remove, Ok(())) if request.history.version(None).is_ok_and(had_failed) => {
+                (StatusCode::Uninstalled, ReleaseVersion::DELETED_AFTER_FAILURE.into())
+            }
             (Intent::Remove, Ok(())) => (StatusCode::Uninstalled, "Uninstallation complete".into()),
             (Intent::Remove, Err(failure)) if code_before == StatusCode::Uninstalling && self.only_hooks_remain() => (
                 StatusCode::Uninstalled,

@@ -26,6 +26,9 @@ pub struct Reviewed {
 }
 
 impl Reviewed {
+    /// The hint for a saved preview that can no longer be run or resumed.
+    pub const SAVE_ANEW: &str = "save a new preview with `diff --save`, and review that";
+
     /// The preview must have kept the objects' versions.
     pub fn of(preview: &Preview) -> Self {
         let (request, mut before, mut after) = (&preview.request, Digests::new(), Digests::new());
@@ -56,10 +59,13 @@ impl Reviewed {
         // To leave an object to another release is within a consent to delete it.
         let spared: Vec<_> =
             request.options.spared.keys().map(|id| id.seen_from(&request.release().namespace)).collect();
+        let absent = if has_begun { absent_from_revision(preview) } else { Vec::new() };
         let is_edited = |name: &String| {
+            // A step that is done has applied it, and does not run again.
+            let is_lost = !now.after.contains_key(name) && absent.contains(name);
             let (then, found) = (self.before.get(name), now.before.get(name));
             let may_be_own_doing = then.is_none() || found.is_none() || found == now.after.get(name);
-            then != found && !(has_begun && may_be_own_doing)
+            is_lost || then != found && !(has_begun && may_be_own_doing)
         };
         let goes_otherwise = |name: &String| match has_begun {
             true => !self.after.contains_key(name),
@@ -78,13 +84,24 @@ impl Reviewed {
 
     /// The refusal of a saved preview that no longer holds.
     pub fn stale(reason: &str) -> Failure {
-        Failure::refused(format!("{reason}; nothing was changed"))
-            .hint("save a new preview with `diff --save`, and review that")
+        Failure::refused(format!("{reason}; nothing was changed")).hint(Self::SAVE_ANEW)
     }
 }
 
+/// The names of the objects that the run's revision records and the cluster lacks. A Job may go by itself.
+fn absent_from_revision(preview: &Preview) -> Vec<String> {
+    let request = &preview.request;
+    let recorded = preview.version.as_ref().and_then(|version| version.objects().ok()).unwrap_or_default();
+    let placed = preview.cluster.catalog().placed(recorded, &request.plan.bundle.release.namespace);
+    let lasting = placed.iter().filter(|object| !object.kind().runs_once()).map(Object::id);
+    lasting
+        .filter(|id| !preview.previewed.contains_key(id))
+        .map(|id| id.seen_from(&request.release().namespace))
+        .collect()
+}
+
 /// Without what an autoscaler decides, and what the server generates anew for each dry run.
-fn state_of(object: &Object, manifest: Option<&Object>) -> String {
+pub(super) fn state_of(object: &Object, manifest: Option<&Object>) -> String {
     let mut object = object.essence();
     if manifest.is_some_and(|manifest| manifest.at("spec.replicas").is_null()) {
         object.remove(&["spec", "replicas"]);

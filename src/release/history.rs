@@ -204,7 +204,7 @@ impl History {
             None if has_run || change.is_some() => "another client",
             None => return Ok(()),
         };
-        let message = format!("{who} held the lock of {} and changed the release since the preview", self.id.name);
+        let message = format!("{who} has changed the release {} since the preview", self.id.name);
         Err(Failure::refused(message).hint("run again to see what would change now"))
     }
 
@@ -311,10 +311,11 @@ impl History {
         self.records.iter().rfind(|record| record.code == StatusCode::Deployed)
     }
 
-    /// The last successful version before the latest, or for a deleted release the one that was deleted.
+    /// The last successful version before the latest, or for a deleted release the one that was deleted, unless it had failed.
     pub fn rollback_target(&self) -> Option<&Record> {
         let (latest, earlier) = self.records.split_last()?;
-        let deleted = (latest.code == StatusCode::Uninstalled).then_some(latest);
+        let had_failed = || latest.open().is_ok_and(|it| it.tells_of_failure());
+        let deleted = (latest.code == StatusCode::Uninstalled && !had_failed()).then_some(latest);
         deleted.or(earlier.iter().rfind(|record| record.code.is_successful() && record.is_complete()))
     }
 

@@ -214,6 +214,8 @@ impl ReleaseSpec {
 impl ReleaseVersion {
     /// In the details of a deleted release whose post-delete hooks are still owed.
     pub const POST_DELETE_PENDING: &str = "post-delete hooks have not succeeded";
+    /// The details of a deleted release whose last revision had failed.
+    pub const DELETED_AFTER_FAILURE: &str = "Uninstallation complete; the revision had failed";
 
     /// An unnumbered version for our own store.
     pub fn draft(bundle: &Bundle) -> Self {
@@ -268,7 +270,8 @@ impl ReleaseVersion {
         let is_of_a_run =
             ["Release ", "Install ", "Upgrade ", "Rollback "].iter().any(|word| details.starts_with(word));
         is_of_a_run && details.contains(" failed")
-            || ["Initial install underway", "Preparing upgrade", "Interrupted"].contains(&details.as_str())
+            || ["Initial install underway", "Preparing upgrade", "Interrupted", Self::DELETED_AFTER_FAILURE]
+                .contains(&details.as_str())
     }
 
     /// What made it. A record has no field for that: once it is no longer pending, only its description tells.

@@ -15,7 +15,7 @@ use super::outline::Purpose;
 use super::run::{Job, OnFailure};
 use super::survey::Common;
 use super::{Question, undo};
-use crate::engine::{Approved, Consent, Leeway, Preview, Summary};
+use crate::engine::{Approved, Consent, Leeway, Preview, Reviewed, Summary};
 use crate::guard::{Others, Peers};
 use crate::plan::Intent;
 use crate::report::{Failure, FailureKind, Result};
@@ -219,7 +219,10 @@ impl<'a> Turns<'a> {
         };
         match (approved.run(&one.events, &ask, &workflow.interrupt.token).await, shown) {
             (Err(failure), Some(shown)) if failure.kind == FailureKind::Failed => {
-                Err(Box::pin(undo::undo(self.common, one, shown, failure)).await)
+                let failed_at = one.revision();
+                let failure = Box::pin(undo::undo(self.common, one, shown, failure)).await;
+                let is_spent = matches!(one.part.job, Job::Saved(_)) && one.revision() != failed_at;
+                Err(if is_spent { with_next_step(failure, one).hint(Reviewed::SAVE_ANEW) } else { failure })
             }
             (outcome, _) => outcome,
         }

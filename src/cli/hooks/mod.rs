@@ -42,6 +42,10 @@ impl Args {
         }
     }
 
+    pub fn writes(&self) -> bool {
+        matches!(self.command, HooksCommand::Run(_) | HooksCommand::Clean(_))
+    }
+
     pub fn event_format(&self) -> Option<Format> {
         match &self.command {
             HooksCommand::Run(args) => args.flags.output.format,

@@ -91,8 +91,9 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, hook: &Hook) -> Option<Di
             diagnosis.advice("It stopped a delete. Deal with what it reports before you delete the release again"),
         );
     }
+    let runnable = event.filter(|event| loaded.is_installed() || *event == HookEvent::PostDelete);
     let remedies =
-        [event.map(Remedy::RunHooks), checkup.finish(loaded), checkup.roll_back(loaded).filter(|_| stopped_it)];
+        [runnable.map(Remedy::RunHooks), checkup.finish(loaded), checkup.roll_back(loaded).filter(|_| stopped_it)];
     let diagnosis = diagnosis.remedies(remedies.into_iter().flatten());
     Some(if event.is_none() { diagnosis.advice("Run its phase again with --resume") } else { diagnosis })
 }

@@ -111,8 +111,8 @@ async fn write_one(run: &StepContext<'_>, write: &Write) -> Result<Option<Object
         return Ok(Some(live));
     }
     let done = match before {
-        Some((uid, version)) if uid == live.uid() && version == live.resource_version() => Done::Unchanged,
-        Some((uid, _)) if uid == live.uid() => Done::Configured,
+        Some(then) if then.uid() == live.uid() && then.resource_version() == live.resource_version() => Done::Unchanged,
+        Some(then) if then.uid() == live.uid() => Done::Configured,
         _ => Done::Created,
     };
     if done == Done::Created {

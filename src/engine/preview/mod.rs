@@ -58,8 +58,8 @@ pub struct Preview {
     pub(super) namespace: Namespace,
     /// The deletion of the release's own namespace.
     pub(super) last_deletion: Option<Cleared>,
-    /// The UID and resource version of each object that exists.
-    pub(super) previewed: HashMap<ObjectId, (String, String)>,
+    /// Each object that exists, as it was read.
+    pub(super) previewed: HashMap<ObjectId, Object>,
     /// What has to be gone before the first step.
     pub(super) awaited: Vec<Object>,
     /// Why the guards leave the whole release as it is.
@@ -106,8 +106,7 @@ impl Request {
         let mut cx = Previewer::new(cluster, snapshot, &self, &facts, events);
         let resolved = resolve(&mut cx).await;
 
-        let state = |live: &Object| (live.id(), (live.uid().to_owned(), live.resource_version().to_owned()));
-        let previewed = cx.snapshot.all_found().map(state).collect();
+        let previewed = cx.snapshot.all_found().map(|live| (live.id(), live.clone())).collect();
         let Previewer { report, last_deletion, .. } = cx;
         let (summary, refusals) = report.finish(events);
         let Resolved { tasks, namespace, failed_before, intent, version, outcome } = match resolved {

@@ -1,6 +1,7 @@
 //! In a stack's folder, a release's name means that member.
 
 use super::{key, of_value};
+use crate::support::manifests::config_map;
 use crate::support::{Cluster, Fields};
 
 /// The member `web` in `$NS-shop`, and a namesake in the context's namespace. Each has two revisions.
@@ -63,4 +64,39 @@ fn a_namespace_or_helms_command_line_leads_outside_the_stack_and_a_broken_file_d
     app.lifecycle("history wbe -e prod").exits(2).says("has no release `wbe`");
     app.edit("lifecycle.yaml", "create_namespace", "create_namespase").lifecycle("rollback web").exits(2).says("-n");
     assert_eq!([key(&app, "web"), key(&app, "web -n $NS-shop")], ["two", "member-two"]);
+}
+
+#[test]
+fn no_command_writes_to_a_member_that_the_environment_disables() {
+    let app = Cluster::new();
+    let environments = "{prod: {}, preview: {releases: {op: {enabled: false}}}}";
+    app.write("lifecycle.yaml", format!("name: s\nreleases: {{op: {{path: op.yaml}}}}\nenvironments: {environments}"));
+    app.write("op.yaml", config_map("op")).lifecycle("run init -e prod").succeeds();
+    for command in [
+        "run delete --release op --yes",
+        "run init --release op",
+        "diff delete --release op --save review.json",
+        "rollback op 1",
+        "unlock op",
+        "hooks run test op",
+        "hooks clean op",
+        "doctor op --fix failed-hook",
+    ] {
+        app.lifecycle(&format!("{command} -e preview")).exits(3).says("op is disabled");
+    }
+    app.lifecycle("history op -e preview").succeeds();
+    assert!(app.exists("configmap/op"));
+}
+
+#[test]
+fn naming_a_member_with_release_points_to_only() {
+    let app = Cluster::new();
+    app.write("lifecycle.yaml", "{name: s, releases: {db: {path: db.yaml}}, environments: {dev: {}}}");
+    app.write("db.yaml", config_map("db"));
+    app.lifecycle("run init --release db -e dev").exits(3).says("`run init --only db -e dev` installs it");
+    app.lifecycle("run init --only db -e dev").succeeds().never_says("stored release");
+    for command in ["diff", "run init", "run update"] {
+        app.lifecycle(&format!("{command} --release db -e dev")).succeeds().says("stored release db; `--only db`");
+    }
+    app.lifecycle("run delete --release db -e dev --yes").succeeds().never_says("--only");
 }

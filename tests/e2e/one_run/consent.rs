@@ -47,3 +47,39 @@ fn a_chart_that_is_edited_meanwhile_is_not_applied_as_edited() {
     answer_after(&app, "run update", edit).exited(1).says("the source or its values have changed since the preview");
     assert_eq!(key(&app, "main"), "value");
 }
+
+#[test]
+fn a_member_with_needs_follows_its_lookup_but_leaves_an_object_that_changed_meanwhile() {
+    let looked_up = "'{{ dig `data` `key` `` (lookup `v1` `ConfigMap` .Release.Namespace `first`) }}'";
+    for (value, meanwhile) in [
+        ("value", Some("delete configmap/same")),
+        (looked_up, Some(r#"patch configmap/same -p '{"data": {"key": "edited"}}'"#)),
+        (looked_up, None),
+    ] {
+        let app = Cluster::new();
+        app.write("b/Chart.yaml", "{apiVersion: v2, name: b, version: 1.0.0}");
+        app.write("lifecycle.yaml", "{name: s, releases: {a: {path: a.yaml}, b: {path: b, needs: [a]}}}");
+        let same = config_map("same").set("data.key", value);
+        app.write("a.yaml", config_map("first")).write("b/templates/all.yaml", format!("{same}{}", config_map("old")));
+        app.lifecycle("run init").succeeds();
+        app.write("a.yaml", config_map("first").set("data.key", "new")).write("b/templates/all.yaml", same);
+        let run = answer_after(&app, "run update --force-conflicts", || {
+            meanwhile.inspect(|command| _ = app.kubectl(command).succeeds());
+        });
+        if meanwhile.is_some() {
+            run.exited(1).says("would now also change configmap/same");
+            assert!(app.exists("configmap/old"));
+        } else {
+            run.exited(0);
+            assert_eq!(key(&app, "same"), "new");
+        }
+    }
+}
+
+#[test]
+fn a_change_by_helm_meanwhile_is_refused_with_no_word_of_a_lock() {
+    let app = Cluster::new();
+    app.chart(config_map("main")).lifecycle("run init").succeeds();
+    let run = answer_after(&app, "run delete", || _ = app.helm("upgrade app .").succeeds());
+    run.exited(3).says("another client has changed the release app").never_says("held the lock");
+}

@@ -2,7 +2,7 @@
 
 use super::{key, of_value, verification};
 use crate::support::Cluster;
-use crate::support::manifests::config_map;
+use crate::support::manifests::{config_map, job};
 
 #[test]
 fn a_saved_preview_that_fails_is_rolled_back_and_a_dry_run_of_it_changes_nothing() {
@@ -54,4 +54,44 @@ fn a_resumed_run_still_refuses_an_object_that_was_edited_since_the_review() {
     run.expect("waiting 4.0s first").signal("TERM").finish().exited(130);
     app.kubectl("label configmap/second edited=yes").succeeds();
     app.lifecycle("run update --saved ../review.json --resume").exits(3).says("saved: configmap/second");
+}
+
+#[test]
+fn a_resumed_run_refuses_when_what_a_finished_step_applied_is_gone() {
+    let app = Cluster::new();
+    app.chart(format!("{}{}", of_value("main"), verification("post-install")));
+    app.lifecycle("diff --set v=bad --save ../review.json").exits(1);
+    app.lifecycle("run init --saved ../review.json").exits(1);
+    app.lifecycle("run init --saved ../review.json --resume --dry-run").succeeds();
+    app.kubectl("delete configmap/main").succeeds();
+    app.lifecycle("run init --saved ../review.json --resume").exits(3).says("saved: configmap/main");
+}
+
+#[test]
+fn a_saved_stack_that_was_rolled_back_asks_for_a_new_preview() {
+    let app = Cluster::new();
+    app.write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    app.write("web/templates/all.yaml", format!("{}{}", of_value("main"), verification("post-upgrade")));
+    app.write("lifecycle.yaml", "{name: s, releases: {web: {path: web, values: [{v: good}]}}}");
+    app.lifecycle("run init").succeeds();
+    app.edit("lifecycle.yaml", "good", "bad").lifecycle("diff --save review.json").exits(1);
+    let run = app.lifecycle("run update --saved review.json --rollback-on-failure").exits(1);
+    run.says("rolled back to revision 1").says("save a new preview").never_says("--resume");
+}
+
+#[test]
+fn a_saved_member_does_not_recreate_what_is_deleted_while_an_earlier_one_runs() {
+    let app = Cluster::new();
+    let script = "echo waiting; until [ -e /tmp/open ]; do sleep 0.2; done";
+    app.write("a.yaml", config_map("a")).write("b.yaml", config_map("same"));
+    app.write("lifecycle.yaml", "{name: s, releases: {a: {path: a.yaml}, b: {path: b.yaml, needs: [a]}}}");
+    app.lifecycle("run init").succeeds();
+    app.write("a.yaml", format!("{}{}", config_map("a"), job("slow", script).hook("post-upgrade", 0, "")));
+    app.write("b.yaml", format!("{}{}", config_map("same"), config_map("new")));
+    app.lifecycle("diff --save review.json").exits(1);
+    let mut run = app.lifecycle("run update --saved review.json").spawn();
+    run.expect("| waiting");
+    app.kubectl("delete configmap/same").succeeds();
+    app.kubectl("exec job/slow -- touch /tmp/open").run();
+    run.finish().exited(1).says("would now also change configmap/same");
 }

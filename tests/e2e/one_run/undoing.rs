@@ -45,3 +45,17 @@ fn a_phase_that_adds_no_revision_refuses_to_be_rolled_back_alone_or_in_a_stack()
     }
     assert!(key(&app, "main") == "bad" && !app.exists("job/verify"));
 }
+
+#[test]
+fn a_failed_install_that_was_uninstalled_is_no_revision_to_return_to_or_to_run_hooks_of() {
+    let app = Cluster::new();
+    app.chart(of_value("main"));
+    app.helm("install app . --set v=good").succeeds();
+    app.helm("uninstall app --keep-history").succeeds();
+    app.chart(format!("{}{}", of_value("main"), verification("post-install,post-upgrade")));
+    app.lifecycle("helm install app . --replace --atomic --set v=bad").exits(1);
+    app.lifecycle("history app").succeeds().says("had failed");
+    app.lifecycle("doctor -n $NS").run().says("failed-hook").never_says("hooks run");
+    app.lifecycle("rollback app --yes").succeeds();
+    assert_eq!(key(&app, "main"), "good");
+}
