@@ -43,6 +43,7 @@ fn delete_keeps_an_operator_until_its_resources_are_gone_and_names_the_finalizer
     app.on_cleanup(release);
     app.on_cleanup("delete crd widgets.$NS.example.com --wait=false");
     let held = widget("held").set("metadata.finalizers", "[example.com/hold]");
+    let held = held.annotate("kubectl-lifecycle.dev/data", "false");
     app.write("all.yaml", format!("{}{held}{}", deployment("operator").set("spec.replicas", "0"), widget_crd()));
     app.plan("init: [{action: apply, file: all}], delete: [{action: delete, file: all}]");
     app.lifecycle("run init").succeeds();
