@@ -89,7 +89,15 @@ impl MountingContainer {
         let is_on_it = |path: &Path| self.locate(path).is_some_and(|(found, _)| found == backing);
         let [now, then] = [self, heir].map(|it| it.data_directory.clone().unwrap_or_else(|| DATA_DIRECTORY.1.into()));
         if self.data_directory.as_ref().or(heir.data_directory.as_ref()).is_some() && is_on_it(&now) {
-            return vec![(now, then)];
+            // A folder of it, such as the log's, may be a mount of its own.
+            let mut folders = vec![Path::new("")];
+            for (container, directory) in [(self, &now), (heir, &then)] {
+                let mounts = container.mounts.iter().filter(|mount| mount.backing != Backing::Settings);
+                folders.extend(mounts.filter_map(|mount| mount.path.strip_prefix(directory).ok()));
+            }
+            let within = |directory: &Path, folder| PathBuf::from_iter(directory.iter().chain(Path::iter(folder)));
+            let places = folders.into_iter().map(|folder| (within(&now, folder), within(&then, folder)));
+            return places.filter(|(now, _)| is_on_it(now)).collect();
         }
         // A new volume inside the old one hides the files there.
         let own = self.mounts.iter().filter(|mount| !mount.is_read_only);
