@@ -39,7 +39,11 @@ spec:
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let (Some(apply), Some(live)) = (change.as_apply(), &change.live) else { return Vec::new() };
     let (shown, mut verdicts) = (scene.shown(&change.id), Vec::new());
-    let has_pvcs = || scene.snapshot.pvcs_of(live).or_note(&mut Vec::new()).is_none_or(|pvcs| !pvcs.is_empty());
+    // A retention policy is only for the PVCs that come from a template.
+    let has_pvcs = || {
+        let pvcs = scene.snapshot.pvcs_of(live).or_note(&mut Vec::new());
+        pvcs.is_none_or(|pvcs| pvcs.iter().any(|pvc| live.pvc_ordinal(pvc.name()).is_some()))
+    };
     for threat in DataMap::added_threats(DataMap::around(scene), live, &apply.wanted).found {
         let consequence = match threat {
             Threat::FollowsPvc => format!("lets Kubernetes delete {shown} and its data along with its PVC"),
