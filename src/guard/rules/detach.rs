@@ -89,3 +89,34 @@ fn judge(old: &Consumer, heirs: &[&Consumer], scene: &Scene<'_>) -> Vec<Verdict>
     }
     verdicts
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::guard::testing::*;
+    use crate::release::StatusCode;
+
+    #[test]
+    fn verdicts() {
+        let db = |name, pvc, path: &str| {
+            let container =
+                json!({"name": "main", "image": "db", "volumeMounts": [{"name": "data", "mountPath": path}]});
+            workload("Deployment", name).mounting(pvc).in_pod("containers", json!([container]))
+        };
+        let (old, bound, unbound) = (db("db", "a", "/data"), pvc("a"), object("PersistentVolumeClaim", "a"));
+        let to = |pvc, new| live([&old, pvc]).recording([&old], StatusCode::Deployed).rendering([&new]);
+        let rows = [
+            (to(&bound, db("db", "a", "/data")), ""),
+            (to(&bound, db("main", "a", "/data")), ""),
+            (to(&bound, object("ConfigMap", "a")), ""),
+            (to(&unbound, db("db", "b", "/data")), ""),
+            (to(&bound, db("db", "b", "/data")), "refuse: deployment/db would go on without the data"),
+            (to(&bound, db("db", "a", "/srv")), "refuse: deployment/db would go on without the data"),
+            (to(&bound, db("main", "b", "/data")), "refuse: deployment/main, which takes the place of deployment/db"),
+            (to(&bound, db("db", "b", "/data")).flag("fresh-volume"), "tell"),
+            (to(&bound, db("db", "b", "/data")).denying("PersistentVolumeClaim"), "refuse: cannot tell"),
+        ];
+        check_outcomes(&super::GUARD, rows);
+    }
+}

@@ -60,3 +60,23 @@ fn judge(new: &Object, scene: &Scene<'_>) -> Option<Verdict> {
     let failure = Failure::refused(format!("the update of {shown} would drop fields that are in use: {losses}"));
     Some(Verdict::Refuse(failure.hint("first remove them from those objects, or destroy them with --purge")))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let (old, new) = (widget_crd("v1", "size"), widget_crd("v1", "color"));
+        let (using, plain) = (object("Widget", "a").with("spec.size", 1), object("Widget", "a"));
+        let rows = [
+            (live([&old, &using]).rendering([&old]), ""),
+            (live([&old, &plain]).rendering([&new]), ""),
+            (live([&old, &using]).rendering([&new]), "refuse: the update of customresourcedefinition/widgets"),
+            (live([&old, &using]).rendering([&new]).flag("purge"), "destroy: destroys .spec.size of widget/a"),
+            (live([&old]).rendering([&new]).denying("Widget"), "refuse: cannot tell"),
+            (live([&old]).rendering([&old]).denying("Widget"), ""),
+        ];
+        check_outcomes(&super::GUARD, rows);
+    }
+}

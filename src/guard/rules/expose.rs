@@ -59,3 +59,29 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     }
     verdicts
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+
+    #[test]
+    fn verdicts() {
+        let pv = |policy: &str| {
+            released_pv("a").with("status.phase", "Bound").with("spec.persistentVolumeReclaimPolicy", policy)
+        };
+        let (retaining, deleting) = (stateful_set("db", "Retain"), stateful_set("db", "Delete"));
+        let (data_pvc, owner, plain) = (pvc("data-db-0"), object("ConfigMap", "a"), object("ConfigMap", "b"));
+        let owned = |live| update(live, &live.clone().owned_by(&owner), None);
+        let rows = [
+            (live([]), update(&pv("Retain"), &pv("Delete"), None), "ask: lets Kubernetes delete persistentvolume/a"),
+            (live([]), update(&pv("Delete"), &pv("Delete"), None), ""),
+            (live([]), update(&pv("Delete"), &pv("Retain"), None), ""),
+            (live([&owner]), owned(&data_pvc), "ask: lets Kubernetes delete persistentvolumeclaim/data-db-0"),
+            (live([&owner]), owned(&plain), ""),
+            (live([&data_pvc]), update(&retaining, &deleting, None), "ask: lets Kubernetes delete the PVCs"),
+            (live([]), update(&retaining, &deleting, None), ""),
+            (live([]).denying("PersistentVolumeClaim"), update(&retaining, &deleting, None), "ask"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -162,3 +162,29 @@ fn refusal(change: &str, data: &Answer<Object>, scene: &Scene<'_>) -> Option<Ver
         failure.hint("--new-credentials lets it change; the application then has to be told of the new value"),
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+    use crate::release::StatusCode;
+
+    #[test]
+    fn verdicts() {
+        let (set, bound) = (stateful_set("db", "Retain").reading("db"), pvc("data-db-0"));
+        let unbound = object("PersistentVolumeClaim", "data-db-0");
+        let to = |pvc, key, value| {
+            let (old, new) = (secret("db", key, "b2xk"), secret("db", key, value));
+            live([&set, &old, pvc]).recording([&set, &old], StatusCode::Deployed).rendering([&set, &new])
+        };
+        let rows = [
+            (to(&bound, "POSTGRES_PASSWORD", "b2xk"), ""),
+            (to(&bound, "POSTGRES_PASSWORD", "bmV3"), "refuse: POSTGRES_PASSWORD of statefulset/db"),
+            (to(&bound, "encryptionKey", "bmV3"), "refuse: `encryptionKey` of secret/db would change"),
+            (to(&bound, "API_TOKEN", "bmV3"), "tell: `API_TOKEN` of secret/db would change"),
+            (to(&unbound, "ENCRYPTION_KEY", "bmV3"), ""),
+            (to(&bound, "POSTGRES_PASSWORD", "bmV3").flag("new-credentials"), "tell: POSTGRES_PASSWORD"),
+            (to(&unbound, "POSTGRES_PASSWORD", "bmV3").denying("PersistentVolumeClaim"), "refuse"),
+        ];
+        check_outcomes(&super::GUARD, rows);
+    }
+}

@@ -117,3 +117,29 @@ fn is_binding(object: &Object) -> bool {
 fn is_webhook(object: &Object) -> bool {
     matches!(object.kind(), Kind::MutatingWebhookConfiguration | Kind::ValidatingWebhookConfiguration)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::guard::testing::*;
+    use crate::plan::Phase;
+    use crate::release::StatusCode;
+
+    #[test]
+    fn verdicts() {
+        let ([deployment, _, role, binding], web) = (operator("a"), workload("Deployment", "web"));
+        let (held, plain) = (object("Database", "a").finalized(), object("Database", "a"));
+        let with = |resource| {
+            let objects = [&deployment, &role, &binding, &web, resource];
+            live(objects).recording(objects, StatusCode::Deployed).phase(Phase::DELETE)
+        };
+        let rows = [
+            (with(&held), delete(&deployment, Cause::Recorded), "keep: it is needed to finalize database/a"),
+            (with(&held), delete(&binding, Cause::Recorded), "keep: it is needed to finalize database/a"),
+            (with(&held), delete(&web, Cause::Recorded), ""),
+            (with(&held), delete(&deployment, Cause::Named), ""),
+            (with(&plain), delete(&deployment, Cause::Recorded), ""),
+            (with(&plain).denying("Database"), delete(&deployment, Cause::Recorded), "keep: not checked"),
+        ];
+        check_table(&super::GUARD, rows);
+    }
+}

@@ -82,7 +82,7 @@ mod tests {
             (live([&login, &set]), delete(&login, Cause::Recorded), ""),
             (live([&login, &set, &data_pvc]), delete(&login, Cause::Recorded), "keep: data: it may hold the password"),
             (live([&login, &data_pvc]).rendering([&set]), delete(&login, Cause::LeftoverHook), "keep: data"),
-            (live([&login, &operated]), delete(&login, Cause::Recorded), "keep: data"),
+            (live([&login, &operated]).rendering([&operated]), delete(&login, Cause::Recorded), "keep: data"),
             (live([&login, &set, &data_pvc]), delete(&login, Cause::Picked), "refuse"),
             (live([&login, &set, &data_pvc]).flag("purge"), delete(&login, Cause::Purged), "keep: data"),
             (

@@ -11,7 +11,7 @@ use super::rules::{Check, Guard};
 use super::verdict::Verdict;
 pub use super::{Apply, Cause, Change, DeleteMode, Motive, Obstacle, Operation, RolloutChange};
 use super::{GUARDS, Permissions, Projection, RunFacts, Scene};
-use crate::manifest::Object;
+use crate::manifest::{Kind, Object};
 use crate::plan::{Bundle, Derivation, Phase, Plan, ReleaseId, Source, SourceKind};
 use crate::release::{History, ReleaseVersion, StatusCode};
 use crate::snapshot::fake::FakeCluster;
@@ -146,8 +146,29 @@ impl Trial {
 
 #[track_caller]
 pub fn check_table(guard: &Guard, rows: impl IntoIterator<Item = Row>) {
-    for (index, (trial, change, expected)) in rows.into_iter().enumerate() {
-        let verdicts = trial.ask(&Projection::default(), |scene| match guard.check {
+    check_rows(guard, rows.into_iter().map(|row| (row, Projection::default())));
+}
+
+/// Like [`check_table`], for what a run comes to once all that it renders is applied.
+#[track_caller]
+pub fn check_outcomes(guard: &Guard, rows: impl IntoIterator<Item = (Trial, &'static str)>) {
+    let applied = |(trial, expected): (Trial, _)| {
+        let mut projection = Projection::default();
+        for object in trial.bundle.all_objects() {
+            projection
+                .new_definitions
+                .extend((object.kind() == Kind::CustomResourceDefinition).then(|| object.clone()));
+            projection.apply(object.clone());
+        }
+        ((trial, None, expected), projection)
+    };
+    check_rows(guard, rows.into_iter().map(applied));
+}
+
+#[track_caller]
+fn check_rows(guard: &Guard, rows: impl Iterator<Item = (Row, Projection)>) {
+    for (index, ((trial, change, expected), projection)) in rows.enumerate() {
+        let verdicts = trial.ask(&projection, |scene| match guard.check {
             Check::Change(check) => check(change.as_ref().unwrap(), scene),
             Check::Start(check) | Check::Outcome(check) => check(scene),
             Check::Member(check) => check(scene.facts.others, scene.facts.permissions),

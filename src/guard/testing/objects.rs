@@ -59,6 +59,16 @@ pub fn stateful_set(name: &str, policy: &str) -> Object {
         .with("spec.persistentVolumeClaimRetentionPolicy", json!({"whenDeleted": policy, "whenScaled": policy}))
 }
 
+/// A Deployment whose role covers the group `example.com`, and then its ServiceAccount, Role and RoleBinding.
+pub fn operator(name: &str) -> [Object; 4] {
+    let rules = json!([{"apiGroups": ["example.com"], "resources": ["*"], "verbs": ["*"]}]);
+    let binding = object("RoleBinding", name)
+        .with("roleRef", json!({"kind": "Role", "name": name}))
+        .with("subjects", json!([{"kind": "ServiceAccount", "name": name}]));
+    let deployment = workload("Deployment", name).running_as(name);
+    [deployment, object("ServiceAccount", name), object("Role", name).with("rules", rules), binding]
+}
+
 pub trait Adjust: Sized {
     fn with(self, path: &str, value: impl Into<Value>) -> Object;
     fn annotated(self, key: &str, value: &str) -> Object;
@@ -76,6 +86,10 @@ pub trait Adjust: Sized {
 
     fn kept(self) -> Object {
         self.annotated(keys::HELM_RESOURCE_POLICY, "keep")
+    }
+
+    fn finalized(self) -> Object {
+        self.with("metadata.finalizers", json!(["example.com/cleanup"]))
     }
 
     fn terminating(self) -> Object {
