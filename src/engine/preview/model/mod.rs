@@ -2,13 +2,14 @@
 
 mod oracle;
 mod runs;
+mod updates;
 mod world;
 
-use self::world::{Dice, World};
+use self::world::{Dice, PASSWORD, World};
 use super::proposals;
 use crate::guard::testing::*;
-use crate::guard::{Cleared, Projection, Ruling, Scene};
-use crate::manifest::{Fields, Object};
+use crate::guard::{Cleared, Projection, Ruling, Scene, judge_outcome};
+use crate::manifest::{Fields, Kind, Object};
 use crate::plan::Phase;
 use crate::release::is_hook;
 use crate::snapshot::fake::KINDS;
@@ -44,7 +45,7 @@ fn command(world: &World, dice: &mut Dice) -> ModelCommand {
             Operation::UpdateCrd(widget_crd(dice.pick(&["v1", "v2"]), "size")),
         )]),
         10 => ours(
-            secrets.iter().map(|secret| change(secret, true, Operation::Rotate { key: "password".into() })).collect(),
+            secrets.iter().map(|secret| change(secret, true, Operation::Rotate { key: PASSWORD.into() })).collect(),
         ),
         0 | 1 => {
             trial = trial.phase(Phase::DELETE).rendering(&world.recorded);
@@ -73,12 +74,17 @@ fn command(world: &World, dice: &mut Dice) -> ModelCommand {
         7 => ours(
             secrets
                 .iter()
-                .map(|secret| change(secret, true, Operation::FillSecret { generated: vec!["password".into()] }))
+                .map(|secret| change(secret, true, Operation::FillSecret { generated: vec![PASSWORD.into()] }))
                 .collect(),
         ),
         8 => {
             trial = trial.rendering(&world.recorded);
-            ours(secrets.iter().map(|old| update(old, &old.clone().with("data.password", "bmV3"), None)).collect())
+            ours(
+                secrets
+                    .iter()
+                    .map(|old| update(old, &old.clone().with(&format!("data.{PASSWORD}"), "bmV3"), None))
+                    .collect(),
+            )
         }
         9 => ours(pvcs.iter().map(|pvc| update(pvc, pvc, None)).chain(world.detached.iter().map(create)).collect()),
         _ => {
@@ -105,10 +111,14 @@ fn carry_out(trial: &Trial, steps: &[ModelStep], without: &str) -> Option<Vec<Cl
         for cleared in judgement.rulings.into_iter().filter_map(Ruling::cleared) {
             let deletions = cleared.along().iter().chain([&cleared]).filter(|one| one.change().as_delete().is_some());
             deletions.for_each(|deletion| projection.remove(deletion.id()));
+            if let Some(apply) = cleared.change().as_apply().filter(|apply| apply.wanted.kind() == Kind::Secret) {
+                projection.apply(apply.wanted.clone());
+            }
             made.push(cleared);
         }
     }
-    Some(made)
+    // A change of key shows only in the outcome.
+    (projection.applied().is_empty() || trial.ask(&projection, judge_outcome).refusals.is_empty()).then_some(made)
 }
 
 fn harm(seed: u64, without: &str) -> Option<String> {
@@ -171,5 +181,6 @@ fn a_denied_read_never_deletes_more() {
 fn the_oracle_finds_harm_with_any_one_guard_of_changes_switched_off() {
     let of_changes = crate::guard::GUARDS.iter().filter(|guard| guard.judges_changes());
     let unmissed = of_changes.filter(|guard| (0..SEEDS * 2).all(|seed| harm(seed, guard.name).is_none()));
+    let unmissed = unmissed.filter(|guard| !updates::misses(guard.name));
     assert_eq!(Vec::from_iter(unmissed.map(|guard| guard.name)), [""; 0]);
 }

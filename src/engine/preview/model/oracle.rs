@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::world::World;
+use super::world::{PASSWORD, World};
 use crate::guard::{Cause, Change, Cleared, DeleteMode, Operation, Safeguard};
 use crate::manifest::{Fields, Object, ObjectId};
 
@@ -147,7 +147,7 @@ fn bad_write(world: &World, change: &Change) -> Option<String> {
             Some(_) if world.lingering.iter().any(|(pvc, _)| pvc == id) => "waits for ever for a mounted PVC to go",
             Some(live)
                 if opens_data
-                    && live.at("data").get("password").is_some_and(|old| old != apply.wanted.at("data.password")) =>
+                    && live.at("data").get(PASSWORD).is_some_and(|old| *old != apply.wanted.at("data")[PASSWORD]) =>
             {
                 "loses the password to its PVC"
             }

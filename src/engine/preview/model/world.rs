@@ -10,6 +10,9 @@ use crate::guard::testing::*;
 use crate::manifest::{Object, ObjectId, keys};
 use crate::release::StatusCode;
 
+/// A database reads it only at its first start.
+pub const PASSWORD: &str = "POSTGRES_PASSWORD";
+
 pub struct Dice(TestRng);
 
 #[derive(Default)]
@@ -107,7 +110,7 @@ impl World {
     }
 
     fn database(&mut self, dice: &mut Dice, name: &str) {
-        let password = secret(name, dice.pick(&["password", "cipher"]), "b2xk");
+        let password = secret(name, dice.pick(&[PASSWORD, "cipher"]), "b2xk");
         let password = if dice.one_in(3) { self.hook(password) } else { self.record(dice, password) };
         let set = stateful_set(name, dice.pick(&["Retain", "Delete"])).reading(name).with("spec.replicas", 2);
         self.record(dice, set);
@@ -148,7 +151,7 @@ impl World {
     fn custom_data(&mut self, dice: &mut Dice, name: &str) {
         let data = dice.pick(&[
             object("VolumeSnapshot", name),
-            object("DatabaseInstance", name).with("spec.forProvider", json!({"region": "eu"})),
+            object("DatabaseInstance", name).finalized(),
             object("Database", name).with("metadata.finalizers", json!(["example.com/drop"])),
             object("Widget", name).annotated(keys::DATA, "true"),
         ]);
