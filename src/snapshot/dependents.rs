@@ -60,10 +60,12 @@ impl Link {
 /// Which custom kinds are searched for data.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Breadth {
-    /// The known stores and backups.
+    /// The known stores and backups. What else a Job makes to go with itself is its own affair.
     Likely,
-    /// An operator may make any.
+    /// All that may be data.
     All,
+    /// Those, and the Secrets of every namespace, since an operator may make any.
+    Operated,
 }
 
 #[derive(Default)]
@@ -225,7 +227,11 @@ impl ClusterSnapshot {
 
     fn add_owned(&self, owner: &Object, answer: &mut Answer<Dependent>) {
         let has_operator = may_hold_data(owner.group(), owner.kind_name());
-        let breadth = if has_operator { Breadth::All } else { Breadth::Likely };
+        let breadth = match owner.namespace() {
+            None if has_operator => Breadth::Operated,
+            _ if owner.kind().runs_once() => Breadth::Likely,
+            _ => Breadth::All,
+        };
         let namespace = owner.namespace();
         let index = self
             .dependents
@@ -255,15 +261,19 @@ impl ClusterSnapshot {
         }
         for kind in self.custom_kinds().filter(|kind| kind.is_namespaced || namespace.is_none()) {
             let is_likely = DataRisk::is_likely_for(&kind.group, &kind.kind);
-            if is_likely || breadth == Breadth::All && may_hold_data(&kind.group, &kind.kind) {
-                let listed =
-                    self.list(&ListScope::new(kind, namespace)).or_note(if is_likely { likely } else { others });
+            if is_likely || breadth != Breadth::Likely && may_hold_data(&kind.group, &kind.kind) {
+                let scope = ListScope::new(kind, namespace);
+                // Only a finalizer or an annotation makes the others data.
+                let listed = match is_likely {
+                    true => self.list(&scope).or_note(likely),
+                    false => self.list(&scope.metadata_only()).or_note(others),
+                };
                 data.extend(listed.into_iter().flatten().filter(|object| DataRisk::of(object).is_some()));
             }
         }
         // A Secret can be the key to some data only where there is some.
         if !data.is_empty()
-            && (namespace.is_some() || breadth == Breadth::All)
+            && (namespace.is_some() || breadth == Breadth::Operated)
             && let Ok(secrets) = self.catalog.of(Kind::Secret)
         {
             data.extend(

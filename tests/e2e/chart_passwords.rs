@@ -1,5 +1,8 @@
 //! A password that a chart generates lasts as long as the volume that it opens.
 
+use base64::prelude::*;
+use sha2::{Digest, Sha256};
+
 use crate::setups::{idle_set, pvc_of_set};
 use crate::support::Cluster;
 use crate::support::manifests::{Manifest, config_map, deployment, job, pvc};
@@ -81,6 +84,28 @@ stringData:
 
     cluster.lifecycle("run update --set pin=other").succeeds().says("`digest` of secret/login would change");
     assert_ne!(cluster.secret("login", "digest"), digest);
+}
+
+#[test]
+fn it_follows_a_rename_and_what_is_newly_made_from_it_fits() {
+    let chart = |secret: &str, more: &str| {
+        let head = "{{ $password := randAlphaNum 16 }}\napiVersion: v1\nkind: Secret";
+        format!(
+            "{head}\nmetadata: {{name: {secret}}}\nstringData:\n  password: {{{{ $password | quote }}}}\n{more}{}",
+            idle_set()
+        )
+    };
+    let cluster = installed(chart("login", ""));
+    let password = cluster.secret("login", "password");
+    let derived =
+        "  digest: {{ sha256sum $password | quote }}\n  basic: {{ print \"u:\" $password | b64enc | quote }}\n";
+    cluster.chart(chart("renamed", derived)).lifecycle("run update --yes").succeeds();
+    assert_eq!(cluster.secret("renamed", "password"), password);
+    assert_eq!(cluster.secret("renamed", "digest"), base16ct::lower::encode_string(&Sha256::digest(&password)));
+    assert_eq!(cluster.secret("renamed", "basic"), BASE64_STANDARD.encode(format!("u:{password}")));
+
+    let unknown = format!("{derived}  other: {{{{ sha1sum $password | quote }}}}\n");
+    cluster.chart(chart("renamed", &unknown)).lifecycle("run update --yes").exits(3).says("`other` of secret/renamed");
 }
 
 #[test]

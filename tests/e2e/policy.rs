@@ -28,10 +28,11 @@ fn owner_reference(app: &Cluster, owner: &str) -> String {
 }
 
 #[test]
-fn a_custom_resource_that_stands_for_a_database_or_a_snapshot_is_data_unless_annotated() {
+fn a_custom_resource_is_data_if_it_has_a_finalizer() {
     let app = with_crd(widget_crd());
-    let disk = widget("disk").set("spec", "{allocatedStorage: 20, deletionPolicy: Delete}");
-    let scratch = disk.clone().set("metadata.name", "scratch").annotate("kubectl-lifecycle.dev/data", "false");
+    let release = r#"patch widgets.$NS.example.com/disk --type merge -p '{"metadata": {"finalizers": null}}'"#;
+    app.on_cleanup(release);
+    let (disk, scratch) = (widget("disk").set("metadata.finalizers", "[example.com/hold]"), widget("scratch"));
     app.write("all.yaml", format!("{}{disk}{scratch}", config_map("main")))
         .lifecycle("run init -f all.yaml --release app --wait none")
         .succeeds();
@@ -39,7 +40,11 @@ fn a_custom_resource_that_stands_for_a_database_or_a_snapshot_is_data_unless_ann
         app.write("all.yaml", config_map("main")).lifecycle("run update -f all.yaml --release app --yes").succeeds();
     pruned.says_in_order(&["Deletes", "widget/scratch", "Keeps", "widget/disk"]);
     assert_eq!(app.names("widgets.$NS.example.com"), ["disk"]);
-    app.lifecycle("run delete --release app --purge --yes").succeeds().says_in_order(&["Destroys data", "widget/disk"]);
+    let mut purge = app.lifecycle("run delete --release app --purge --yes").spawn();
+    crate::support::eventually("the widget is deleted", || app.get("widgets.$NS.example.com/disk").is_terminating());
+    app.kubectl(release).succeeds();
+    purge.expect("Destroys data");
+    purge.finish().exited(0);
     assert_eq!(app.names("widgets.$NS.example.com"), [""; 0]);
 }
 

@@ -35,8 +35,8 @@ const SET_UP_ONCE: [&str; 19] = [
 const LOGIN_WORDS: [&str; 10] =
     ["AUTH", "DATABASE", "DB", "PASS", "PASSWORD", "PWD", "STANDBY", "SUPERUSER", "USER", "USERNAME"];
 /// Without separators, in lower case.
-const ENCRYPTION_WORDS: [&str; 9] =
-    ["cipher", "crypt", "datakey", "dbkeybase", "fernet", "masterkey", "pepper", "secretkeybase", "unsealkey"];
+const ENCRYPTION_WORDS: [&str; 10] =
+    ["cipher", "crypt", "datakey", "dbkeybase", "fernet", "masterkey", "pepper", "secretkeybase", "securitysecretkey", "unsealkey"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyRole {
@@ -111,6 +111,11 @@ impl DataMap<'_> {
                 };
                 found.entry(name).or_insert(variable);
             }
+        }
+        // PostgreSQL has a superuser whether or not it is named.
+        if found.contains_key("POSTGRES_PASSWORD") {
+            let default = Variable { value: KeyValue::Known("postgres".into()), origin: None };
+            found.entry("POSTGRES_USER".into()).or_insert(default);
         }
         found
     }

@@ -5,6 +5,7 @@
 //! delete it (`threats`), and which fields of custom resources the server keeps (`fields`). Each part is worked out
 //! when it is asked for, so a release with no data costs no read.
 
+mod directory;
 mod fields;
 mod keys;
 mod mounts;

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::directory::DataDirectory;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
-
-/// PostgreSQL finds its files by this variable, wherever the volume is mounted.
-const DATA_DIRECTORY: (&str, &str) = ("PGDATA", "/var/lib/postgresql/data");
 
 /// A workload, as a user of volumes.
 pub struct Consumer {
@@ -33,7 +31,7 @@ pub enum Backing {
 struct MountingContainer {
     name: String,
     image: String,
-    data_directory: Option<PathBuf>,
+    data_directory: Option<DataDirectory>,
     mounts: Vec<Mount>,
 }
 
@@ -87,8 +85,8 @@ impl MountingContainer {
     /// The places at which this container looks for its files on `backing`, each with where `heir` will look.
     fn places(&self, backing: &Backing, heir: &Self) -> Vec<(PathBuf, PathBuf)> {
         let is_on_it = |path: &Path| self.locate(path).is_some_and(|(found, _)| found == backing);
-        let [now, then] = [self, heir].map(|it| it.data_directory.clone().unwrap_or_else(|| DATA_DIRECTORY.1.into()));
-        if self.data_directory.as_ref().or(heir.data_directory.as_ref()).is_some() && is_on_it(&now) {
+        let directories = DataDirectory::pair(self.data_directory.as_ref(), heir.data_directory.as_ref());
+        if let Some([now, then]) = directories.filter(|[now, _]| is_on_it(now)) {
             // A folder of it, such as the log's, may be a mount of its own.
             let mut folders = vec![Path::new("")];
             for (container, directory) in [(self, &now), (heir, &then)] {
@@ -129,13 +127,12 @@ impl Consumer {
             })
         };
         let container = |container: &Value| {
-            let directory = container.items("env").iter().rfind(|variable| variable["name"] == DATA_DIRECTORY.0);
             let image = container.text("image").split('@').next().and_then(|image| image.rsplit('/').next());
             let mounts = container.items("volumeMounts").iter().chain(container.items("volumeDevices"));
             MountingContainer {
                 name: container.text("name").to_owned(),
                 image: image.and_then(|image| image.split(':').next()).unwrap_or_default().to_owned(),
-                data_directory: directory.and_then(|variable| variable.filled("value")).map(PathBuf::from),
+                data_directory: DataDirectory::of(container),
                 mounts: mounts.filter_map(mount).collect(),
             }
         };

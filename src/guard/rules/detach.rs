@@ -20,8 +20,8 @@ pub const GUARD: Guard = Guard {
 const DOC: Doc = Doc {
     details: "
 The guard compares where each container finds the files of a bound PVC, before and after the run. So it sees a
-renamed PVC, StatefulSet or volume template, an `emptyDir`, another first ordinal, and a mount path, `subPath` or
-`PGDATA` that leads to other files.
+renamed PVC, StatefulSet or volume template, an `emptyDir`, another first ordinal, and a mount path or `subPath` that
+leads to other files. It follows a setting that names the data's folder, such as `PGDATA`, `DATA_DIR` or `--dbpath=`.
 
 A new workload is the successor of one that leaves in the same run if it has its name, its selector or its image,
 or the same container with a volume at the same path. A component that is simply removed keeps its PVC.",
@@ -116,6 +116,24 @@ mod tests {
             (to(&bound, db("main", "b", "/data")), "refuse: deployment/main, which takes the place of deployment/db"),
             (to(&bound, db("db", "b", "/data")).flag("fresh-volume"), "tell"),
             (to(&bound, db("db", "b", "/data")).denying("PersistentVolumeClaim"), "refuse: cannot tell"),
+        ];
+        check_outcomes(&super::GUARD, rows);
+    }
+
+    #[test]
+    fn a_setting_that_names_the_folder_is_followed() {
+        let db = |mount: &str, folder: &str| {
+            let variables = json!([{"name": "ROOT", "value": mount}, {"name": "DATA_DIR", "value": folder}]);
+            let mounts = json!([{"name": "data", "mountPath": mount}]);
+            let container = json!({"name": "main", "env": variables, "volumeMounts": mounts});
+            workload("Deployment", "db").mounting("a").in_pod("containers", json!([container]))
+        };
+        let old = db("/data", "/data/a");
+        let to = |new| live([&old, &pvc("a")]).recording([&old], StatusCode::Deployed).rendering([&new]);
+        let rows = [
+            (to(db("/srv", "/srv/a")), ""),
+            (to(db("/data", "$(ROOT)/a")), ""),
+            (to(db("/data", "/data/b")), "refuse: deployment/db would go on without the data"),
         ];
         check_outcomes(&super::GUARD, rows);
     }

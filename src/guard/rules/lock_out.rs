@@ -66,6 +66,12 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
 fn of_variables(old: &Consumer, heir: &Consumer, [before, after]: [DataMap<'_>; 2], scene: &Scene<'_>) -> Vec<Verdict> {
     let (mut verdicts, later) = (Vec::new(), after.variables(&heir.workload));
     for (name, earlier) in before.variables(&old.workload) {
+        // A key may be renamed with its value.
+        let is_gone = !later.contains_key(&name) && later.values().all(|other| other.value != earlier.value);
+        if is_gone && KeyRole::of(&name) == Some(KeyRole::Encryption) {
+            let change = format!("{name} of {} would be removed", scene.shown(&heir.workload.id()));
+            verdicts.extend(refusal(&change, &scene.release_data(), scene));
+        }
         let Some(later) = later.get(&name).filter(|later| later.value != earlier.value) else { continue };
         // With no old value there is nothing to hold the new one to, and it may well be the repair.
         if matches!((&earlier.value, &later.value), (KeyValue::At(_), KeyValue::Known(_)))
@@ -165,6 +171,8 @@ fn refusal(change: &str, data: &Answer<Object>, scene: &Scene<'_>) -> Option<Ver
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use crate::guard::testing::*;
     use crate::release::StatusCode;
 
@@ -184,6 +192,25 @@ mod tests {
             (to(&unbound, "ENCRYPTION_KEY", "bmV3"), ""),
             (to(&bound, "POSTGRES_PASSWORD", "bmV3").flag("new-credentials"), "tell: POSTGRES_PASSWORD"),
             (to(&unbound, "POSTGRES_PASSWORD", "bmV3").denying("PersistentVolumeClaim"), "refuse"),
+        ];
+        check_outcomes(&super::GUARD, rows);
+    }
+
+    #[test]
+    fn a_variable_that_comes_or_goes() {
+        let db = |variables: &[(&str, &str)]| {
+            let variables: Vec<_> =
+                variables.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+            workload("Deployment", "db").mounting("a").in_pod("containers", json!([{"name": "db", "env": variables}]))
+        };
+        let (password, key) = (("POSTGRES_PASSWORD", "one"), ("ENCRYPTION_KEY", "two"));
+        let old = db(&[password, key]);
+        let to = |new| live([&old, &pvc("a")]).recording([&old], StatusCode::Deployed).rendering([&new]);
+        let rows = [
+            (to(db(&[password, ("APP_ENCRYPTION_KEY", "two")])), ""),
+            (to(db(&[password])), "refuse: ENCRYPTION_KEY of deployment/db would be removed"),
+            (to(db(&[password, key, ("POSTGRES_USER", "postgres")])), ""),
+            (to(db(&[password, key, ("POSTGRES_USER", "app")])), "refuse: POSTGRES_USER"),
         ];
         check_outcomes(&super::GUARD, rows);
     }

@@ -24,20 +24,34 @@ impl<'a> Inputs<'a> {
         Self { draft, before: earlier.map_or_else(|| now.clone(), texts), now, are_unchanged }
     }
 
-    /// Whether the template's line for `key`, or a variable in it, reads a value that has a new text.
+    /// Whether the key is made from a value that has a new text.
     pub fn have_changed_for(&self, secret: &Object, key: &str) -> bool {
+        let lines = self.lines_of(secret, key).join("\n");
+        let mut changed = self.now.iter().filter(|(path, text)| self.before.get(*path) != Some(text));
+        changed.any(|(path, _)| names(&lines).any(|name| name.ends_with(&format!(".{}", path.join(".")))))
+    }
+
+    /// The lines that set the random variables from which the key is made.
+    pub fn draws_of(&self, secret: &Object, key: &str) -> Vec<String> {
+        let is_draw = |line: &String| line.contains(":=") && (line.contains("rand") || line.contains("uuid"));
         let file = secret.origin.as_ref().map(|origin| origin.file.to_string()).unwrap_or_default();
-        let Some((_, template)) = self.draft.chart_files().find(|(path, _)| file.ends_with(path)) else { return false };
-        let (label, mut reached) = (format!("{key}:"), String::new());
+        self.lines_of(secret, key).into_iter().filter(is_draw).map(|line| format!("{file}:{line}")).collect()
+    }
+
+    /// The template's line for the key, and those that set its variables. A record lacks the templates of subcharts.
+    fn lines_of(&self, secret: &Object, key: &str) -> Vec<String> {
+        let file = secret.origin.as_ref().map(|origin| origin.file.to_string()).unwrap_or_default();
+        let template = self.draft.chart_files().find(|(path, _)| file.ends_with(path) && !file.contains("/charts/"));
+        let (label, mut reached) = (format!("{key}:"), Vec::<String>::new());
         // A variable is set above its use, so one pass from the end follows a chain of them.
-        for line in template.lines().rev() {
+        for line in template.iter().flat_map(|(_, text)| text.lines().rev()) {
             let variable = line.split_once(":=").and_then(|(left, _)| left.split_whitespace().next_back());
-            if line.contains(&label) || variable.is_some_and(|name| names(&reached).any(|used| used == name)) {
-                reached.extend([line, "\n"]);
+            let is_used = |name| reached.iter().any(|line| names(line).any(|used| used == name));
+            if line.contains(&label) || variable.is_some_and(is_used) {
+                reached.push(line.to_owned());
             }
         }
-        let mut changed = self.now.iter().filter(|(path, text)| self.before.get(*path) != Some(text));
-        changed.any(|(path, _)| names(&reached).any(|name| name.ends_with(&format!(".{}", path.join(".")))))
+        reached
     }
 
     /// The values that are named like a secret.

@@ -58,6 +58,7 @@ fn an_operator_outlives_what_it_has_to_finalize() {
     chart(&app, "operator", deployment("operator").set("spec.replicas", "0"));
     let held = widget("main")
         .set("metadata.finalizers", "[example.com/hold]")
+        .annotate("kubectl-lifecycle.dev/data", "false")
         .annotate("kubectl-lifecycle.dev/skip-wait", "true");
     app.write("operator/crds/widgets.yaml", widget_crd()).write("web.yaml", &held);
     stack(&app, "  operator: {path: operator}\n  web: {path: web.yaml}");
