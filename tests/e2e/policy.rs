@@ -28,6 +28,17 @@ fn owner_reference(app: &Cluster, owner: &str) -> String {
 }
 
 #[test]
+fn a_resource_with_a_finalizer_is_found_under_an_owner_of_a_built_in_kind() {
+    let app = with_crd(widget_crd());
+    app.on_cleanup(r#"patch widgets.$NS.example.com/disk --type merge -p '{"metadata": {"finalizers": null}}'"#);
+    app.chart(config_map("anchor")).lifecycle("run init").succeeds();
+    let disk = widget("disk").set("metadata.finalizers", "[example.com/hold]");
+    app.apply(disk.set("metadata.ownerReferences", &owner_reference(&app, "configmap/anchor")));
+    app.lifecycle("run delete --yes").succeeds().says("widget/disk");
+    assert!(app.exists("configmap/anchor") && !app.get("widgets.$NS.example.com/disk").is_terminating());
+}
+
+#[test]
 fn a_custom_resource_is_data_if_it_has_a_finalizer() {
     let app = with_crd(widget_crd());
     let release = r#"patch widgets.$NS.example.com/disk --type merge -p '{"metadata": {"finalizers": null}}'"#;

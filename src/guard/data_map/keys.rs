@@ -35,8 +35,18 @@ const SET_UP_ONCE: [&str; 19] = [
 const LOGIN_WORDS: [&str; 10] =
     ["AUTH", "DATABASE", "DB", "PASS", "PASSWORD", "PWD", "STANDBY", "SUPERUSER", "USER", "USERNAME"];
 /// Without separators, in lower case.
-const ENCRYPTION_WORDS: [&str; 10] =
-    ["cipher", "crypt", "datakey", "dbkeybase", "fernet", "masterkey", "pepper", "secretkeybase", "securitysecretkey", "unsealkey"];
+const ENCRYPTION_WORDS: [&str; 10] = [
+    "cipher",
+    "crypt",
+    "datakey",
+    "dbkeybase",
+    "fernet",
+    "masterkey",
+    "pepper",
+    "secretkeybase",
+    "securitysecretkey",
+    "unsealkey",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyRole {

@@ -58,7 +58,8 @@ fn after<'a>(fixed: &str, text: &'a str) -> Option<&'a str> {
     let tokens = tokens(fixed);
     let last_word = tokens.iter().rposition(|token| token.starts_with(char::is_alphanumeric))?;
     let ends = (last_word.saturating_sub(CONTEXT)..=last_word).map(|from| tokens[from..].concat());
-    for end in ends {
+    // A shorter end may be the start of the random part, on which two draws agreed by chance.
+    for end in ends.filter(|end| end.len() >= SHORTEST_FIXED) {
         let splits_a_word =
             |at: usize| end.starts_with(char::is_alphanumeric) && text[..at].ends_with(char::is_alphanumeric);
         let mut places = text.match_indices(&end).map(|(at, _)| at).filter(|at| !splits_a_word(*at));
@@ -135,7 +136,7 @@ mod tests {
                 let mut kept = first.clone();
                 let Some(old) = counterparts(&first, &parts, &earlier) else { continue };
                 parts.into_iter().zip(old).rev().for_each(|(part, old)| kept.replace_range(part, old));
-                assert_eq!(kept, earlier);
+                assert_eq!(kept, earlier, "from {first} and {second}");
             }
         }
     }
