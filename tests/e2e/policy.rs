@@ -34,7 +34,7 @@ fn a_resource_with_a_finalizer_is_found_under_an_owner_of_a_built_in_kind() {
     app.chart(config_map("anchor")).lifecycle("run init").succeeds();
     let disk = widget("disk").set("metadata.finalizers", "[example.com/hold]");
     app.apply(disk.set("metadata.ownerReferences", &owner_reference(&app, "configmap/anchor")));
-    app.lifecycle("run delete --yes").succeeds().says("widget/disk");
+    app.lifecycle("run delete --yes").exits(3).says("widget/disk would be deleted with configmap/anchor");
     assert!(app.exists("configmap/anchor") && !app.get("widgets.$NS.example.com/disk").is_terminating());
 }
 
