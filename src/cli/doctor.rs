@@ -14,7 +14,7 @@ use super::flags::fix::{self, FixFlags};
 use super::output_file::OutputFile;
 use super::stack::live;
 use crate::cluster::Cluster;
-use crate::doctor::{Checkup, Diagnosis, Entry, RULES, Reach, Remedy, Rule, diagnose};
+use crate::doctor::{Checkup, Diagnosis, Entry, Fix, RULES, Reach, Rule, diagnose};
 use crate::guard::flags;
 use crate::manifest::ObjectId;
 use crate::plan::ResourceRef;
@@ -25,7 +25,7 @@ use crate::workflow::Ask;
 
 /// Find what is stuck or broken, and fix it. It needs no files
 ///
-/// It changes nothing without --fix. It exits 1 if it finds an error; with --fix, 0 once the remedies have worked.
+/// It changes nothing without --fix. It exits 1 if it finds an error; with --fix, 0 once the fixes have worked.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -40,12 +40,12 @@ pub struct Args {
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with_all = ["release", "filename"])]
     all_namespaces: bool,
-    /// Apply the first remedy of this rule's findings; may be repeated
+    /// Apply the first fix of this rule's findings; may be repeated
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     fix: Vec<String>,
-    /// Apply this remedy in place of the first
-    #[arg(long, value_name = "NAME", requires = "fix")]
-    remedy: Option<String>,
+    /// Apply this fix in place of the first
+    #[arg(long = "remedy", value_name = "NAME", requires = "fix")]
+    fix_name: Option<String>,
     /// Fix only what concerns this object; may be repeated
     #[arg(long, value_name = "KIND/NAME", requires = "fix", value_parser = fix::parse_only)]
     only: Vec<ResourceRef>,
@@ -56,7 +56,7 @@ pub struct Args {
     output: OutputFlag,
     #[command(flatten)]
     flags: FixFlags,
-    /// Let a remedy overrule changes that others made to the fields being applied
+    /// Let a fix overrule changes that others made to the fields being applied
     #[arg(long, requires = "fix")]
     force_conflicts: bool,
     /// A stack file or its folder
@@ -117,10 +117,10 @@ pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
             cx.ui.note(format!("nothing to fix: {} has found nothing", rule.id));
         }
         for (one, chosen) in examinations.iter_mut().zip(chosen).filter(|(_, chosen)| !chosen.is_empty()) {
-            for (diagnosis, remedy) in &chosen {
-                let ask = if remedy.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
+            for (diagnosis, fix) in &chosen {
+                let ask = if fix.deploys() && args.release.is_none() { Ask::Always } else { Ask::OnlyToDestroy };
                 let applied =
-                    fixing.workflow().repair(&one.cluster, &one.checkup, (diagnosis, remedy), &options, ask).await;
+                    fixing.workflow().repair(&one.cluster, &one.checkup, (diagnosis, fix), &options, ask).await;
                 let has_written = has_fixed && args.flags.dry_run.is_none();
                 applied.map_err(|failure| if has_written { failure.after_a_write() } else { failure })?;
                 has_fixed = true;
@@ -211,13 +211,13 @@ impl Args {
         }
         let rules: Vec<_> = RULES.iter().filter(|rule| self.fix.iter().any(|id| id == rule.id)).collect();
         for rule in &rules {
-            if rule.remedies.is_empty() {
+            if rule.fixes.is_empty() {
                 let failure = Failure::usage(format!("{} has no automatic fix", rule.id));
                 return Err(failure.hint("run `doctor` without --fix to read what to do"));
             }
-            if let Some(name) = self.remedy.as_deref().filter(|name| !rule.remedies.contains(name)) {
-                let failure = Failure::usage(format!("{} has no remedy `{name}`", rule.id));
-                return Err(failure.suggest(name, rule.remedies.iter().copied()));
+            if let Some(name) = self.fix_name.as_deref().filter(|name| !rule.fixes.contains(name)) {
+                let failure = Failure::usage(format!("{} has no fix `{name}`", rule.id));
+                return Err(failure.suggest(name, rule.fixes.iter().copied()));
             }
         }
         Ok(rules)
@@ -227,33 +227,31 @@ impl Args {
     fn picked(&self, examinations: &[Examination], rules: &[&Rule]) -> Result<HashSet<ObjectId>> {
         let Some(Examination { cluster, .. }) = examinations.first() else { return Ok(HashSet::new()) };
         let found = examinations.iter().flat_map(|one| &one.found);
-        let fixable = found.filter(|one| !one.remedies.is_empty() && rules.iter().any(|rule| rule.id == one.rule));
+        let fixable = found.filter(|one| !one.fixes.is_empty() && rules.iter().any(|rule| rule.id == one.rule));
         let candidates: BTreeSet<_> = fixable.flat_map(|one| one.objects.clone()).collect();
         let candidates = Vec::from_iter(candidates);
         self.only.iter().map(|only| fix::pick(cluster, only, &candidates, "the objects that can be fixed")).collect()
     }
 
-    fn choose(&self, rule: &Rule, found: &[Diagnosis], only: &HashSet<ObjectId>) -> Result<Vec<(Diagnosis, Remedy)>> {
+    fn choose(&self, rule: &Rule, found: &[Diagnosis], only: &HashSet<ObjectId>) -> Result<Vec<(Diagnosis, Fix)>> {
         let is_picked = |one: &&Diagnosis| only.is_empty() || one.objects.iter().any(|id| only.contains(id));
         let found: Vec<_> = found.iter().filter(|one| one.rule == rule.id).filter(is_picked).collect();
-        let wanted = self.remedy.as_deref();
-        let remedy_of = |one: &Diagnosis| {
-            one.remedies.iter().find(|remedy| wanted.is_none_or(|name| name == remedy.name()))?.clone().narrowed(only)
+        let wanted = self.fix_name.as_deref();
+        let fix_of = |one: &Diagnosis| {
+            one.fixes.iter().find(|fix| wanted.is_none_or(|name| name == fix.name()))?.clone().narrowed(only)
         };
-        let mut chosen: Vec<_> = found.iter().filter_map(|one| Some(((*one).clone(), remedy_of(one)?))).collect();
+        let mut chosen: Vec<_> = found.iter().filter_map(|one| Some(((*one).clone(), fix_of(one)?))).collect();
         if let Some(first) = found.first().filter(|_| chosen.is_empty()) {
             let failure = Failure::refused(format!("that fix is not available for this finding: {}", first.message));
             return Err(first.entry("").finding.fix.lines().fold(failure, Failure::hint));
         }
         // Among stuck releases, one that a live run holds is only being changed.
-        let is_at_work =
-            |(one, remedy): &(Diagnosis, Remedy)| matches!(remedy, Remedy::Unlock) && one.severity == Severity::Info;
+        let is_at_work = |(one, fix): &(Diagnosis, Fix)| matches!(fix, Fix::Unlock) && one.severity == Severity::Info;
         if !chosen.iter().all(is_at_work) {
             chosen.retain(|one| !is_at_work(one));
         }
-        let held = chosen.iter().filter(|(_, remedy)| matches!(remedy, Remedy::DropFinalizers { .. }));
-        let held: Vec<_> =
-            held.filter_map(|(_, remedy)| Some(format!("--only {}", remedy.subject()?.short()))).collect();
+        let held = chosen.iter().filter(|(_, fix)| matches!(fix, Fix::DropFinalizers { .. }));
+        let held: Vec<_> = held.filter_map(|(_, fix)| Some(format!("--only {}", fix.subject()?.short()))).collect();
         if self.flags.yes && only.is_empty() && !held.is_empty() {
             return Err(Failure::refused(
                 "--yes removes a finalizer only from an object that you name with --only; nothing was changed",
@@ -262,7 +260,7 @@ impl Args {
         }
         // Two findings may call for the same rollback.
         let mut seen = HashSet::new();
-        chosen.retain(|(one, remedy)| matches!(remedy, Remedy::CleanHooks(_)) || seen.insert(remedy.identity(one)));
+        chosen.retain(|(one, fix)| matches!(fix, Fix::CleanHooks(_)) || seen.insert(fix.identity(one)));
         Ok(chosen)
     }
 }

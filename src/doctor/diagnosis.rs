@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Changes, Checkup, LoadedRelease, Remedy};
+use super::{Changes, Checkup, Fix, LoadedRelease};
 use crate::manifest::ObjectId;
 use crate::plan::ReleaseId;
 use crate::release::StatusCode;
@@ -14,7 +14,7 @@ pub struct Diagnosis {
     pub severity: Severity,
     /// `None` for what belongs to no release that has a record.
     pub release: Option<ReleaseId>,
-    /// The release's latest revision and its status, for which alone the remedies hold.
+    /// The release's latest revision and its status, for which alone the fixes hold.
     pub observed: Option<(u32, StatusCode)>,
     /// `None` for the cluster as a whole.
     pub namespace: Option<String>,
@@ -24,7 +24,7 @@ pub struct Diagnosis {
     /// What else is broken because of it, and is not reported by itself.
     pub effects: Vec<String>,
     /// The first is the one that `--fix` applies.
-    pub remedies: Vec<Remedy>,
+    pub fixes: Vec<Fix>,
     /// What only a person can do.
     pub advice: Vec<String>,
 }
@@ -37,7 +37,8 @@ pub struct Entry {
     pub finding: Finding,
     pub release: Option<String>,
     pub namespace: Option<String>,
-    pub remedies: Vec<Offer>,
+    #[serde(rename = "remedies")]
+    pub fixes: Vec<Offer>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<String>,
     /// On the errors of a release.
@@ -62,18 +63,18 @@ pub struct Offer {
 impl Diagnosis {
     /// The rule's name is filled in by whoever runs the rule.
     pub(super) fn new(severity: Severity, message: String) -> Self {
-        let (rule, release, observed, namespace, objects, evidence, effects, remedies, advice) = Default::default();
-        Self { rule, severity, release, observed, namespace, objects, message, evidence, effects, remedies, advice }
+        let (rule, release, observed, namespace, objects, evidence, effects, fixes, advice) = Default::default();
+        Self { rule, severity, release, observed, namespace, objects, message, evidence, effects, fixes, advice }
     }
 
-    /// The occasion for a remedy that the user asks for, with no finding.
+    /// The occasion for a fix that the user asks for, with no finding.
     pub fn by_hand(loaded: Option<&LoadedRelease>, namespace: Option<&str>) -> Self {
         Self::new(Severity::Info, String::new()).of(loaded).within(namespace)
     }
 
     /// Completed hooks are what most charts leave behind, and make no release unhealthy.
     pub fn is_problem(&self) -> bool {
-        self.severity != Severity::Info || !matches!(self.remedies.as_slice(), [Remedy::CleanHooks(_)])
+        self.severity != Severity::Info || !matches!(self.fixes.as_slice(), [Fix::CleanHooks(_)])
     }
 
     pub(super) fn of<'a>(mut self, loaded: impl Into<Option<&'a LoadedRelease>>) -> Self {
@@ -99,8 +100,8 @@ impl Diagnosis {
         self
     }
 
-    pub(super) fn remedies(mut self, remedies: impl IntoIterator<Item = Remedy>) -> Self {
-        self.remedies.extend(remedies);
+    pub(super) fn fixes(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
+        self.fixes.extend(fixes);
         self
     }
 
@@ -111,20 +112,16 @@ impl Diagnosis {
 
     /// `flags` are those that point a command at the same cluster.
     pub fn entry(&self, flags: &str) -> Entry {
-        let offer = |remedy: &Remedy| Offer {
-            name: remedy.name(),
-            title: remedy.title(),
-            command: remedy.command(self, flags),
-        };
-        let remedies: Vec<_> = self.remedies.iter().map(offer).collect();
+        let offer = |fix: &Fix| Offer { name: fix.name(), title: fix.title(), command: fix.command(self, flags) };
+        let fixes: Vec<_> = self.fixes.iter().map(offer).collect();
         let advice: Vec<_> = self.advice.iter().map(|advice| aimed(advice, flags)).collect();
-        let fixes = remedies.iter().map(|offer| format!("{}: {}", offer.title, offer.command));
+        let offers = fixes.iter().map(|offer| format!("{}: {}", offer.title, offer.command));
         let finding = Finding {
             rule: self.rule,
             severity: self.severity,
             objects: self.objects.iter().map(ToString::to_string).collect(),
             message: self.message.clone(),
-            fix: fixes.chain(advice.iter().cloned()).collect::<Vec<_>>().join("\n"),
+            fix: offers.chain(advice.iter().cloned()).collect::<Vec<_>>().join("\n"),
             location: None,
             evidence: self.evidence.clone(),
         };
@@ -133,7 +130,7 @@ impl Diagnosis {
             finding,
             release,
             namespace,
-            remedies,
+            fixes,
             effects: self.effects.clone(),
             what_changed: None,
             not_checked: Vec::new(),

@@ -1,6 +1,6 @@
-//! Findings about live releases, their remedies, and leftover hooks.
+//! Findings about live releases, their fixes, and leftover hooks.
 //!
-//! A [`Checkup`] reads the cluster, each kind once. The rules are pure functions of it. A [`Remedy`]
+//! A [`Checkup`] reads the cluster, each kind once. The rules are pure functions of it. A [`Fix`]
 //! becomes a request to the engine, and so passes the same preview and guards as any run.
 
 mod changes;
@@ -9,8 +9,8 @@ mod diagnosis;
 mod edits;
 mod fields;
 mod finish;
+mod fix;
 pub mod hooks;
-mod remedy;
 pub mod revisions;
 mod rules;
 mod secrets;
@@ -20,5 +20,5 @@ mod tests;
 pub use changes::Changes;
 pub use checkup::{Checkup, LoadedRelease, Reach};
 pub use diagnosis::{Diagnosis, Entry};
-pub use remedy::Remedy;
+pub use fix::Fix;
 pub use rules::{RULES, Rule, diagnose};

@@ -117,7 +117,7 @@ fn a_run_on_a_pending_revision_is_printed_after_the_unlock_that_it_needs() {
     };
     let diagnosis = super::Diagnosis::by_hand(Some(&loaded), None);
     assert_eq!(
-        super::Remedy::RollBack.command(&diagnosis, " --context prod"),
+        super::Fix::RollBack.command(&diagnosis, " --context prod"),
         "kubectl lifecycle unlock app -n ns --context prod && kubectl lifecycle rollback app -n ns --context prod"
     );
 }

@@ -178,7 +178,7 @@ impl Request {
             .rendered(arguments, true)
     }
 
-    /// Runs steps that no source names, such as one hook event or a remedy, on the release as it is stored.
+    /// Runs steps that no source names, such as one hook event or a fix, on the release as it is stored.
     pub fn steps(name: &str, steps: Vec<Step>, loaded: LoadedSource, history: History, options: Options) -> Self {
         let phase = Phase { intent: Intent::Operate, ..Phase::new(name, steps) };
         let draft = loaded.draft();

@@ -40,7 +40,7 @@ pub struct RunFacts<'a> {
 pub enum Motive {
     /// The user named the phase or the revision.
     Asked,
-    /// `doctor` chose this ordinary run as a remedy.
+    /// `doctor` chose this ordinary run as a fix.
     Fix,
     /// It returns to how things were before a run that has just failed.
     Undo,

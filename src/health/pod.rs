@@ -110,7 +110,7 @@ fn unscheduled(pod: &Object, around: &Surroundings<'_>) -> Option<NotReadyReason
     });
     let refusal = pod.condition("PodScheduled").filter(|condition| !condition.holds()).map(|condition| {
         let explanation = condition.explanation();
-        // The scheduler goes on to list the remedies that it tried in vain.
+        // The scheduler goes on to list what it tried in vain.
         let asides = [" no new claims to deallocate", " preemption:"];
         let end = asides.iter().filter_map(|aside| explanation.find(aside)).min().unwrap_or(explanation.len());
         format!("{}, {}", condition.reason(), explanation[..end].trim_end_matches([',', '.']))

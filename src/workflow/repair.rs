@@ -1,9 +1,9 @@
-//! Applying a remedy, for `doctor --fix`, `hooks clean`, `unlock` and the session.
+//! Applying a fix, for `doctor --fix`, `hooks clean`, `unlock` and the session.
 
 use super::{Ask, Job, Part, Run, Workflow, target};
 use crate::cluster::Cluster;
 use crate::doctor::hooks::HookRow;
-use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix};
 use crate::engine::{Options, settled_history};
 use crate::plan::ReleaseId;
 use crate::release::History;
@@ -14,7 +14,7 @@ impl Workflow<'_> {
         &self,
         cluster: &Cluster,
         checkup: &Checkup,
-        (diagnosis, remedy): (&Diagnosis, &Remedy),
+        (diagnosis, fix): (&Diagnosis, &Fix),
         options: &Options,
         ask: Ask,
     ) -> Result<()> {
@@ -22,32 +22,32 @@ impl Workflow<'_> {
         let release = diagnosis.release.clone().unwrap_or(ReleaseId { namespace, name: String::new() });
         let run = async |job, history| {
             let part = Part { history, ..Part::new(cluster, &release, job, options.clone()) };
-            self.run(Run { ask: ask.clone(), ..Run::alone(remedy.name(), part) }).await?.outcome()
+            self.run(Run { ask: ask.clone(), ..Run::alone(fix.name(), part) }).await?.outcome()
         };
-        let (chosen, events) = (remedy.clone(), self.events());
-        let fix = Job::recorded(move |history, options| Ok(chosen.request(history, options)?.into_fix()));
-        events.emit(target(cluster.endpoint(), remedy.name(), &release));
+        let (chosen, events) = (fix.clone(), self.events());
+        let job = Job::recorded(move |history, options| Ok(chosen.request(history, options)?.into_fix()));
+        events.emit(target(cluster.endpoint(), fix.name(), &release));
         if diagnosis.release.is_none() || checkup.is_terminating(&release.namespace) {
-            if remedy.deploys() {
+            if fix.deploys() {
                 return Err(Failure::refused(format!("the namespace {} is being deleted", release.namespace))
                     .hint("wait until it is gone, then install the release again"));
             }
-            return run(fix, Some(History::empty(release.clone()))).await;
+            return run(job, Some(History::empty(release.clone()))).await;
         }
         let history = settled_history(cluster, &release, options, &events).await?;
         if history.current()?.map(|latest| (latest.revision(), latest.status.code)) != diagnosis.observed {
             return Err(Failure::refused(format!("the release {} has changed since it was examined", release.name))
                 .hint(format!("`{}` shows its current state", release.command("doctor"))));
         }
-        if !(remedy.is_plain_run() && diagnosis.observed.is_some_and(|(_, code)| code.is_pending())) {
-            return run(fix, Some(history)).await;
+        if !(fix.is_plain_run() && diagnosis.observed.is_some_and(|(_, code)| code.is_pending())) {
+            return run(job, Some(history)).await;
         }
-        run(Job::recorded(Remedy::take_over), Some(history)).await?;
+        run(Job::recorded(Fix::take_over), Some(history)).await?;
         if options.dry_run.is_some() {
-            events.note(format!("`{}` can be previewed only once the revision is unlocked", remedy.name()));
+            events.note(format!("`{}` can be previewed only once the revision is unlocked", fix.name()));
             return Ok(());
         }
-        run(fix, None).await.map_err(Failure::after_a_write)
+        run(job, None).await.map_err(Failure::after_a_write)
     }
 
     /// Deletes the `going` hooks, and says why the `spared` stay. False if none is to go.
@@ -67,7 +67,7 @@ impl Workflow<'_> {
             return Ok(false);
         }
         let loaded = checkup.reach.release().and_then(|_| checkup.loaded_releases().next());
-        let fix = (&Diagnosis::by_hand(loaded, namespace), &Remedy::CleanHooks(going));
+        let fix = (&Diagnosis::by_hand(loaded, namespace), &Fix::CleanHooks(going));
         self.repair(cluster, checkup, fix, &options, ask).await.map(|()| true)
     }
 
@@ -83,8 +83,8 @@ impl Workflow<'_> {
         if !history.version(None)?.status.code.is_pending() && history.lease.is_none() {
             return Ok(Some(history));
         }
-        let job = Job::recorded(|history, options| Remedy::Unlock.request(history, options));
+        let job = Job::recorded(|history, options| Fix::Unlock.request(history, options));
         let part = Part { history: Some(history), ..Part::new(cluster, release, job, options) };
-        self.run(Run { ask, ..Run::alone(Remedy::Unlock.name(), part) }).await?.outcome().map(|()| None)
+        self.run(Run { ask, ..Run::alone(Fix::Unlock.name(), part) }).await?.outcome().map(|()| None)
     }
 }

@@ -80,7 +80,7 @@ fn a_failed_run_keeps_its_exit_status_whether_it_is_left_or_rolled_back() {
 }
 
 #[test]
-fn a_remedy_is_checked_again_after_its_menu_has_stood_open() {
+fn a_fix_is_checked_again_after_its_menu_has_stood_open() {
     let app = Cluster::new();
     app.chart(config_map("spent").hook("pre-install", 0, ""));
     app.helm("install app .").succeeds();

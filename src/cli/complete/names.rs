@@ -49,7 +49,7 @@ async fn names(of: &str, line: &TypedLine<'_>) -> Vec<String> {
         "environment" => of_stack("environments"),
         "only" if line.command.get_name() != "doctor" => of_stack("releases"),
         "event" => Some(HookEvent::ALL.map(|event| event.name().to_owned()).into()),
-        "fix" => Some(RULES.iter().filter(|rule| !rule.remedies.is_empty()).map(|rule| rule.id.to_owned()).collect()),
+        "fix" => Some(RULES.iter().filter(|rule| !rule.fixes.is_empty()).map(|rule| rule.id.to_owned()).collect()),
         "context" => connection(line).and_then(|options| cluster::contexts(&options).ok()),
         "namespace" => ask(line, namespaces).await,
         "release" => ask(line, releases).await,

@@ -97,8 +97,8 @@ fn the_commands_in_the_examples_parse() {
 #[test]
 fn a_doctor_rule_describes_each_of_its_fixes() {
     for rule in crate::doctor::RULES {
-        for remedy in rule.remedies {
-            assert!(rule.doc.details.contains(&format!("`{remedy}`")), "{} does not describe {remedy}", rule.id);
+        for fix in rule.fixes {
+            assert!(rule.doc.details.contains(&format!("`{fix}`")), "{} does not describe {fix}", rule.id);
         }
     }
 }

@@ -97,8 +97,8 @@ impl ExplainTopic {
 }
 
 fn fixes(rule: &doctor::Rule) -> Vec<(&'static str, String)> {
-    let names = rule.remedies.iter().map(|name| format!("`{name}`")).join(", ");
-    let text = match rule.remedies {
+    let names = rule.fixes.iter().map(|name| format!("`{name}`")).join(", ");
+    let text = match rule.fixes {
         [] => "There is no automatic fix. The finding says what to do.".to_owned(),
         [_] => format!("`doctor --fix {}` applies {names}.", rule.id),
         _ => format!(

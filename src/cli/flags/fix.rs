@@ -1,4 +1,4 @@
-//! The flags of the commands that apply a remedy: `doctor --fix` and `hooks clean`.
+//! The flags of the commands that apply a fix: `doctor --fix` and `hooks clean`.
 
 use std::time::Duration;
 

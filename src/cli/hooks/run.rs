@@ -3,7 +3,7 @@
 use crate::cli::context::Context;
 use crate::cli::flags::RunFlags;
 use crate::cli::offer;
-use crate::doctor::Remedy;
+use crate::doctor::Fix;
 use crate::plan::HookEvent;
 use crate::report::{Failure, Result};
 use crate::workflow::{Job, Part, Run};
@@ -27,7 +27,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let event: HookEvent = args.event.parse().map_err(unknown)?;
     let release = cx.release(&args.release).await?;
     let cluster = cx.connect_for(event.name(), &release).await?;
-    let job = Job::recorded(move |history, options| Remedy::RunHooks(event).request(history, options));
+    let job = Job::recorded(move |history, options| Fix::RunHooks(event).request(history, options));
     let build = async |options| Ok(Run::alone(event.name(), Part::new(&cluster, &release, job.clone(), options)));
     offer::run(cx, args.flags.options(), args.flags.may_ask(), build).await?.outcome()
 }

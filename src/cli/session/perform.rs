@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::cli::doctor;
 use crate::cli::output_file::OutputFile;
 use crate::cluster::Cluster;
-use crate::doctor::{Checkup, Diagnosis, Entry, Reach, Remedy, diagnose};
+use crate::doctor::{Checkup, Diagnosis, Entry, Fix, Reach, diagnose};
 use crate::engine::Options;
 use crate::plan::{Derivation, Phase};
 use crate::report::{Failure, Result};
@@ -38,7 +38,7 @@ pub async fn perform(
         SessionAction::CleanHooks => return clean_hooks(workflow, cluster, subject).await,
         SessionAction::Report(file) => return save_report(workflow, cluster, subject, file, flags).await,
         SessionAction::Unlock => {
-            if let Some(history) = workflow.unlock(cluster, announced(Remedy::Unlock.name())?, options, ask).await? {
+            if let Some(history) = workflow.unlock(cluster, announced(Fix::Unlock.name())?, options, ask).await? {
                 workflow.events().note(format!("{} is not locked. Nothing was changed.", history.id.name));
             }
             return Ok(());
@@ -62,13 +62,13 @@ async fn fix(
     workflow: &Workflow<'_>,
     cluster: &Cluster,
     subject: &Reach,
-    (diagnosis, remedy): (&Diagnosis, &Remedy),
+    (diagnosis, fix): (&Diagnosis, &Fix),
 ) -> Result<()> {
     let checkup = Checkup::of_all(cluster, subject.clone()).await?;
     let found = diagnose(&checkup);
-    let mut offers = found.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy)));
-    let is_same = |(one, other): &(&Diagnosis, &Remedy)| {
-        other.identity(one) == remedy.identity(diagnosis) && one.observed == diagnosis.observed
+    let mut offers = found.iter().flat_map(|one| one.fixes.iter().map(move |fix| (one, fix)));
+    let is_same = |(one, other): &(&Diagnosis, &Fix)| {
+        other.identity(one) == fix.identity(diagnosis) && one.observed == diagnosis.observed
     };
     let still_due = offers.find(is_same).ok_or_else(|| {
         Failure::refused("that fix no longer applies")

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::cluster::Catalog;
-use crate::doctor::Remedy;
+use crate::doctor::Fix;
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::{Hook, HookEvent, ReleaseId, in_run_order};
@@ -171,9 +171,9 @@ impl LoadedRelease {
     }
 
     /// A checkup of a namespace or a cluster leaves out superseded records, so there it can only suppose one.
-    pub(in crate::doctor) fn roll_back(&self, is_history_whole: bool) -> Option<Remedy> {
+    pub(in crate::doctor) fn roll_back(&self, is_history_whole: bool) -> Option<Fix> {
         let has_target = self.history.rollback_target().is_some()
             || !is_history_whole && self.code() == StatusCode::Deployed && self.version.revision() > 1;
-        (has_target && self.is_installed()).then_some(Remedy::RollBack)
+        (has_target && self.is_installed()).then_some(Fix::RollBack)
     }
 }

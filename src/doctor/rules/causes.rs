@@ -23,7 +23,7 @@ pub fn gather_effects(checkup: &Checkup, found: &mut Vec<Diagnosis>) {
             cause.effects.push(symptom.message);
             cause.effects.extend(symptom.evidence.iter().map(|line| format!("  {line}")));
             if symptom.severity < cause.severity {
-                (cause.severity, cause.remedies, cause.advice) = (symptom.severity, symptom.remedies, symptom.advice);
+                (cause.severity, cause.fixes, cause.advice) = (symptom.severity, symptom.fixes, symptom.advice);
             }
             broken.remove(&effect);
             broken.entry(root).or_default().extend(symptom.objects);

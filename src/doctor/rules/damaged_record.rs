@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     id: "damaged-record",
     summary: "The latest record of a release cannot be read",
     doc: DOC,
-    remedies: &[],
+    fixes: &[],
     check,
 };
 

@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     id: "dead-api",
     summary: "An APIService or an admission webhook has no backend",
     doc: DOC,
-    remedies: &[],
+    fixes: &[],
     check,
 };
 

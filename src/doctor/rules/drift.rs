@@ -2,7 +2,7 @@ use itertools::Itertools;
 
 use super::Rule;
 use crate::doctor::edits::{Edit, edits_of, restorable};
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::release::StatusCode;
 use crate::report::{Severity, abridge};
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     id: "drift",
     summary: "Live fields differ from the release's record",
     doc: DOC,
-    remedies: &["undo-edits"],
+    fixes: &["undo-edits"],
     check,
 };
 
@@ -77,7 +77,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Diagnosis> {
             .about(ids)
             .evidence(edits.iter().take(MOST_SHOWN).map(ToString::to_string))
             .evidence((edits.len() > MOST_SHOWN).then(|| format!("and {} more", edits.len() - MOST_SHOWN)))
-            .remedies((!changed.is_empty()).then_some(Remedy::UndoEdits(changed)))
+            .fixes((!changed.is_empty()).then_some(Fix::UndoEdits(changed)))
             .advice("To keep a change, put it in the source and update the release");
     Some(match edits.iter().all(is_undone) {
         true => diagnosis,

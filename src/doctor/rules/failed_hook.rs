@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::health::State;
 use crate::plan::{Hook, HookEvent};
@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     id: "failed-hook",
     summary: "A hook of the latest revision failed, or cannot start",
     doc: DOC,
-    remedies: &["run-hooks", "finish", "roll-back"],
+    fixes: &["run-hooks", "finish", "roll-back"],
     check,
 };
 
@@ -92,8 +92,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, hook: &Hook) -> Option<Di
         );
     }
     let runnable = event.filter(|event| loaded.is_installed() || *event == HookEvent::PostDelete);
-    let remedies =
-        [runnable.map(Remedy::RunHooks), checkup.finish(loaded), checkup.roll_back(loaded).filter(|_| stopped_it)];
-    let diagnosis = diagnosis.remedies(remedies.into_iter().flatten());
+    let fixes = [runnable.map(Fix::RunHooks), checkup.finish(loaded), checkup.roll_back(loaded).filter(|_| stopped_it)];
+    let diagnosis = diagnosis.fixes(fixes.into_iter().flatten());
     Some(if event.is_none() { diagnosis.advice("Run its phase again with --resume") } else { diagnosis })
 }

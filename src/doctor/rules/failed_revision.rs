@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     id: "failed-revision",
     summary: "The newest revision failed and no hook is the cause, or its record was deleted",
     doc: DOC,
-    remedies: &["roll-back", "finish"],
+    fixes: &["roll-back", "finish"],
     check,
 };
 
@@ -35,7 +35,7 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
             .of(loaded)
             .about(loaded.history.latest().map(|latest| latest.head.id()))
             .evidence([format!("the record says: {}", loaded.version.masked_details()), checkup.overview(loaded)])
-            .remedies(checkup.roll_back(loaded).into_iter().chain(checkup.finish(loaded)))
+            .fixes(checkup.roll_back(loaded).into_iter().chain(checkup.finish(loaded)))
             .advice("It blocks nothing: the next update or `helm upgrade` replaces it")
     };
     let beheaded = |loaded: &LoadedRelease| {

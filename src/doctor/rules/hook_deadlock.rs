@@ -1,7 +1,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Rule, failed_hook};
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::health::State;
 use crate::manifest::waits::WaitGraph;
@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     id: "hook-deadlock",
     summary: "Pods wait for a hook that runs only after they are ready",
     doc: DOC,
-    remedies: &["finish", "run-hooks", "roll-back"],
+    fixes: &["finish", "run-hooks", "roll-back"],
     check,
 };
 
@@ -91,9 +91,9 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Diagnosis> {
         .about(waiting.into_iter().chain(awaited).cloned())
         .evidence(chains.iter().map(line))
     };
-    let remedies =
-        [checkup.finish(loaded).filter(|_| event == post), Some(Remedy::RunHooks(event)), checkup.roll_back(loaded)];
-    let diagnosis = diagnosis.of(loaded).remedies(remedies.into_iter().flatten());
+    let fixes =
+        [checkup.finish(loaded).filter(|_| event == post), Some(Fix::RunHooks(event)), checkup.roll_back(loaded)];
+    let diagnosis = diagnosis.of(loaded).fixes(fixes.into_iter().flatten());
     Some(match loaded.code() {
         StatusCode::Deployed => diagnosis,
         code if code.is_pending() => {

@@ -1,6 +1,6 @@
 use super::Rule;
 use crate::doctor::hooks::HookRow;
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::report::{Severity, count};
 
@@ -8,7 +8,7 @@ pub const RULE: Rule = Rule {
     id: "leftover-hooks",
     summary: "Hook objects remain after they have run, or after their release was deleted",
     doc: DOC,
-    remedies: &["clean-hooks"],
+    fixes: &["clean-hooks"],
     check,
 };
 
@@ -67,7 +67,7 @@ fn diagnose(checkup: &Checkup, group: &[HookRow]) -> Option<Diagnosis> {
         .within(checkup.reach.namespace())
         .evidence(rows.iter().take(MOST_SHOWN).map(line))
         .evidence((rows.len() > MOST_SHOWN).then(|| format!("and {} more", rows.len() - MOST_SHOWN)))
-        .remedies((!safe.is_empty()).then_some(Remedy::CleanHooks(safe)));
+        .fixes((!safe.is_empty()).then_some(Fix::CleanHooks(safe)));
     Some(match has_others {
         true => diagnosis
             .advice("Hooks that are running, are in use or hold data are deleted only if you pick them in `hooks clean`, or name them with its --only"),

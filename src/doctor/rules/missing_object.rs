@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::manifest::Object;
 use crate::release::StatusCode;
@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     id: "missing-object",
     summary: "An object of a deployed release is not in the cluster",
     doc: DOC,
-    remedies: &["apply-again"],
+    fixes: &["apply-again"],
     check,
 };
 
@@ -59,7 +59,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Diagnosis> {
     let diagnosis = Diagnosis::new(Severity::Error, message)
         .of(loaded)
         .about(missing.iter().map(|object| object.id()))
-        .remedies((!others.is_empty()).then_some(Remedy::ApplyAgain(others)));
+        .fixes((!others.is_empty()).then_some(Fix::ApplyAgain(others)));
     Some(match data.is_empty() {
         true => diagnosis,
         false => diagnosis.advice("A recreated PVC would be empty, so it is left out. Rebind its PV if that was retained; otherwise an update creates it"),

@@ -23,7 +23,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use super::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::health::State;
 use crate::manifest::Object;
@@ -35,8 +35,8 @@ pub struct Rule {
     /// The problem that it finds, in one line.
     pub summary: &'static str,
     pub doc: Doc,
-    /// The names of the remedies that it may offer.
-    pub remedies: &'static [&'static str],
+    /// The names of the fixes that it may offer.
+    pub fixes: &'static [&'static str],
     check: fn(&Checkup) -> Vec<Diagnosis>,
 }
 
@@ -123,13 +123,13 @@ impl Checkup {
         self.loaded_releases().filter(|loaded| loaded.is_installed() && loaded.holder().is_none())
     }
 
-    fn roll_back(&self, loaded: &LoadedRelease) -> Option<Remedy> {
+    fn roll_back(&self, loaded: &LoadedRelease) -> Option<Fix> {
         let is_serving = crate::release::is_serving(&loaded.history, |id| self.snapshot.seen(id).cloned());
         loaded.roll_back(self.reach.is_by_name()).filter(|_| !is_serving)
     }
 
-    fn finish(&self, loaded: &LoadedRelease) -> Option<Remedy> {
-        super::finish::Rest::of(self, loaded).map(Remedy::Finish)
+    fn finish(&self, loaded: &LoadedRelease) -> Option<Fix> {
+        super::finish::Rest::of(self, loaded).map(Fix::Finish)
     }
 
     fn state_of(&self, object: &Object) -> Option<State> {

@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix};
 use crate::explanation::Doc;
 use crate::manifest::{Fields, Kind, Object};
 use crate::release::owner_of;
@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     id: "released-volume",
     summary: "A retained PV still holds the data of a deleted PVC",
     doc: DOC,
-    remedies: &["rebind"],
+    fixes: &["rebind"],
     check,
 };
 
@@ -71,5 +71,5 @@ fn diagnose(checkup: &Checkup, pv: &Object, released: &[&Object]) -> Option<Diag
     let recorded =
         loaded.filter(|loaded| loaded.is_installed() && live.is_none()).into_iter().flat_map(|loaded| &loaded.objects);
     let manifest = recorded.into_iter().find(|object| object.id() == pvc).cloned();
-    Some(diagnosis.remedies([Remedy::Rebind { pvc, pv: pv.clone(), manifest }]))
+    Some(diagnosis.fixes([Fix::Rebind { pvc, pv: pv.clone(), manifest }]))
 }

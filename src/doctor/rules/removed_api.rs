@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::Rule;
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::manifest::{Object, ObjectId};
 use crate::plan::ApiMove;
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     id: "removed-api",
     summary: "A release's record names an API version that the server no longer serves",
     doc: DOC,
-    remedies: &["rewrite-record"],
+    fixes: &["rewrite-record"],
     check,
 };
 
@@ -82,7 +82,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Diagnosis> {
         .of(loaded)
         .about(found.iter().map(|(_, id)| id.clone()))
         .evidence(found.iter().take(10).map(line))
-        .remedies(is_helms.then(|| Remedy::RewriteRecord(moves.iter().cloned().collect())))
+        .fixes(is_helms.then(|| Fix::RewriteRecord(moves.iter().cloned().collect())))
         .advice("Correct the source as well, or the next update names it again");
     Some(
         match moves

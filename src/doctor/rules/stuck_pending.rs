@@ -1,5 +1,5 @@
 use super::{Rule, since};
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::report::Severity;
 
@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     id: "stuck-pending",
     summary: "The newest revision is pending, which blocks every upgrade",
     doc: DOC,
-    remedies: &["unlock", "finish", "roll-back"],
+    fixes: &["unlock", "finish", "roll-back"],
     check,
 };
 
@@ -49,7 +49,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Diagnosis {
     if let Some(holder) = loaded.holder() {
         // If that run has only just died, `unlock` waits its lock out.
         let message = format!("{headline}, and {holder} holds its lock");
-        return Diagnosis::new(Severity::Info, message).of(loaded).about(record).remedies([Remedy::Unlock]);
+        return Diagnosis::new(Severity::Info, message).of(loaded).about(record).fixes([Fix::Unlock]);
     }
     let events = loaded.version.operation().events();
     let hooks = loaded
@@ -65,7 +65,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Diagnosis {
         )
         .evidence(hooks.flat_map(|hook| checkup.hook_evidence(loaded, hook)))
         .evidence([checkup.overview(loaded)])
-        .remedies([Some(Remedy::Unlock), checkup.finish(loaded), checkup.roll_back(loaded)].into_iter().flatten());
+        .fixes([Some(Fix::Unlock), checkup.finish(loaded), checkup.roll_back(loaded)].into_iter().flatten());
     match status.run {
         Some(_) => {
             diagnosis.advice("The run that left it has died. Run the same command with --resume to continue it")

@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix};
 use crate::explanation::Doc;
 use crate::health::{self};
 use crate::manifest::{Fields, Kind, Object};
@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     id: "stuck-pod",
     summary: "A StatefulSet does not replace a pod that is broken on an outdated revision",
     doc: DOC,
-    remedies: &["delete-pod"],
+    fixes: &["delete-pod"],
     check,
 };
 
@@ -57,6 +57,6 @@ fn diagnose(checkup: &Checkup, set: &Object, pod: &Object) -> Option<Diagnosis> 
             .of(loaded)
             .about([pod.id(), set.id()])
             .evidence([revisions].into_iter().chain(health.cause).chain(checkup.traces_of(&set.id())))
-            .remedies([Remedy::DeletePod(pod.clone())]),
+            .fixes([Fix::DeletePod(pod.clone())]),
     )
 }

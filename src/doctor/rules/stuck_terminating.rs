@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::{Rule, since};
 use crate::doctor::checkup::{held_by, workloads_everywhere};
-use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix};
 use crate::explanation::Doc;
 use crate::health::{self, State, Surroundings};
 use crate::manifest::{Fields, Kind, Object};
@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
     id: "stuck-terminating",
     summary: "A deleted object or Namespace stays in `Terminating`",
     doc: DOC,
-    remedies: &["remove-finalizer"],
+    fixes: &["remove-finalizer"],
     check,
 };
 
@@ -98,7 +98,7 @@ fn held(checkup: &Checkup, live: &Object) -> Diagnosis {
         .about([live.id()])
         .within(Some(live.name()).filter(|_| live.kind() == Kind::Namespace))
         .evidence(evidence)
-        .remedies([Remedy::DropFinalizers { object: live.clone(), finalizers }])
+        .fixes([Fix::DropFinalizers { object: live.clone(), finalizers }])
         .advice(match is_alive {
             true => "First read that controller's log: it may still be cleaning up",
             false => "If you can, start its controller again instead: without it, what it was to clean up stays behind",

@@ -1,5 +1,5 @@
 use super::{Rule, since};
-use crate::doctor::{Checkup, Diagnosis, LoadedRelease, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::health::State;
 use crate::manifest::Object;
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     id: "stuck-uninstalling",
     summary: "An uninstall stopped partway, and the release stays in the state `uninstalling`",
     doc: DOC,
-    remedies: &["reinstate", "retry-delete"],
+    fixes: &["reinstate", "retry-delete"],
     check,
 };
 
@@ -58,7 +58,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Diagnosis {
         .about(culprit.map(|hook| hook.id()).or(loaded.history.latest().map(|latest| latest.head.id())))
         .evidence(hooks.iter().flat_map(|hook| checkup.hook_evidence(loaded, hook)))
         .evidence([checkup.overview(loaded)])
-        .remedies([Remedy::Reinstate, Remedy::RetryDelete]);
+        .fixes([Fix::Reinstate, Fix::RetryDelete]);
     match checkup.missing(loaded).is_empty() {
         true => diagnosis,
         false => diagnosis.advice(

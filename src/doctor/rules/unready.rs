@@ -8,7 +8,7 @@ use crate::manifest::{Fields, Object};
 use crate::report::{Severity, age};
 
 pub const RULE: Rule =
-    Rule { id: "unready", summary: "An object of the release is not ready", doc: DOC, remedies: &["roll-back"], check };
+    Rule { id: "unready", summary: "An object of the release is not ready", doc: DOC, fixes: &["roll-back"], check };
 
 const DOC: Doc = Doc {
     details: "
@@ -63,7 +63,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Optio
     Some(match severity {
         Severity::Error => diagnosis
             .evidence(loaded.last_change_of(&id))
-            .remedies(checkup.roll_back(loaded))
+            .fixes(checkup.roll_back(loaded))
             .advice("Correct the cause, and update the release"),
         _ if live.flag("spec.suspend") => diagnosis.advice("It runs once `spec.suspend` is false"),
         _ => diagnosis.advice("It may only need more time"),

@@ -1,5 +1,5 @@
 use super::{Rule, since};
-use crate::doctor::{Checkup, Diagnosis, Remedy};
+use crate::doctor::{Checkup, Diagnosis, Fix};
 use crate::explanation::Doc;
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object};
@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     id: "volume-at-risk",
     summary: "A PVC was deleted while a pod still uses it",
     doc: DOC,
-    remedies: &["retain"],
+    fixes: &["retain"],
     check,
 };
 
@@ -77,7 +77,7 @@ fn diagnose(checkup: &Checkup, pvc: &Object) -> Option<Diagnosis> {
             "At a quiet time stop the pod and keep it stopped. Then `--fix released-volume` binds the PV to a new PVC",
         ),
         (_, Some(pv)) => diagnosis
-            .remedies([Remedy::Retain { pvc: id, pv: pv.clone() }])
+            .fixes([Fix::Retain { pvc: id, pv: pv.clone() }])
             .advice("Until then, do not restart the pod"),
         (_, None) => diagnosis
             .advice("Do not restart the pod. Have someone with RBAC permission to change PVs run this with `--fix volume-at-risk`"),

@@ -19,7 +19,7 @@ pub const AUTOSCALER: Rule = rule(autoscaler::RULE, |checkup| alone(checkup, aut
 
 const fn rule(shared: WiringRule, check: fn(&Checkup) -> Vec<Diagnosis>) -> Rule {
     let doc = Doc { details: shared.doctor_details, why: shared.why, example: shared.doctor_example };
-    Rule { id: shared.id, summary: shared.summary, doc, remedies: &[], check }
+    Rule { id: shared.id, summary: shared.summary, doc, fixes: &[], check }
 }
 
 fn of_secrets(checkup: &Checkup, check: WiringCheck) -> Vec<Diagnosis> {

@@ -96,7 +96,7 @@ fn finding(entry: &Entry, style: Style) -> Vec<String> {
             if effect.starts_with(' ') { "        ".to_owned() } else { format!("  {} ", style.caution("effect:")) };
         lines.extend(hang(&lead, effect, clean, style));
     }
-    for (offer, label) in entry.remedies.iter().zip(["fix:"].into_iter().chain(std::iter::repeat(" or:"))) {
+    for (offer, label) in entry.fixes.iter().zip(["fix:"].into_iter().chain(std::iter::repeat(" or:"))) {
         lines.extend(hang(&format!("  {} ", style.accent(label)), &offer.title, clean, style));
         lines.push(format!("       {}", style.accent(&offer.command)));
     }

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use crate::doctor::checkup::live::Assessment;
-use crate::doctor::{Diagnosis, Reach, Remedy};
+use crate::doctor::{Diagnosis, Fix, Reach};
 use crate::plan::{Derivation, Phase, Plan};
 use crate::release::History;
 
 #[derive(Clone, Debug)]
 pub enum SessionAction {
-    Fix(Box<(Diagnosis, Remedy)>),
+    Fix(Box<(Diagnosis, Fix)>),
     /// `None` is the last successful revision.
     RollBack(Option<u32>),
     Phase(String),
@@ -20,12 +20,12 @@ pub enum SessionAction {
 }
 
 impl SessionAction {
-    /// The remedies of the findings, each once.
+    /// The fixes of the findings, each once.
     pub fn fixes(findings: &[Diagnosis]) -> Vec<Self> {
         let mut seen = HashSet::new();
-        let offers = findings.iter().flat_map(|one| one.remedies.iter().map(move |remedy| (one, remedy)));
-        let offers = offers.filter(|(one, remedy)| seen.insert(remedy.identity(one)));
-        offers.map(|(one, remedy)| Self::Fix(Box::new((one.clone(), remedy.clone())))).collect()
+        let offers = findings.iter().flat_map(|one| one.fixes.iter().map(move |fix| (one, fix)));
+        let offers = offers.filter(|(one, fix)| seen.insert(fix.identity(one)));
+        offers.map(|(one, fix)| Self::Fix(Box::new((one.clone(), fix.clone())))).collect()
     }
 
     /// The phases that the latest record has, if it can be read.

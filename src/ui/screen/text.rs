@@ -75,8 +75,8 @@ fn hooks(page: &ReleasePage, rows: &[HookRow], style: Style) -> Vec<String> {
 fn findings(assessment: &Assessment, flags: &str, style: Style) -> Vec<String> {
     let mut lines = Vec::new();
     for one in &assessment.findings {
-        let Entry { mut finding, remedies, advice, .. } = one.entry(flags);
-        let fixes = remedies.into_iter().flat_map(|offer| [offer.title, format!("$ {}", offer.command)]);
+        let Entry { mut finding, fixes, advice, .. } = one.entry(flags);
+        let fixes = fixes.into_iter().flat_map(|offer| [offer.title, format!("$ {}", offer.command)]);
         finding.fix = Vec::from_iter(fixes.chain(advice)).join("\n");
         finding.evidence.extend(one.effects.iter().map(|effect| format!("effect: {effect}")));
         lines.extend(ui::findings(&[finding], style));

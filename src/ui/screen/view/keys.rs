@@ -110,7 +110,7 @@ pub fn footer(session: &SessionState, width: usize, style: Style) -> String {
 
 fn of_page(page: &ReleasePage) -> Vec<KeyHint> {
     let is_release = page.assessment.release().is_some();
-    let has_fix = page.assessment.findings.iter().any(|one| !one.remedies.is_empty());
+    let has_fix = page.assessment.findings.iter().any(|one| !one.fixes.is_empty());
     let has_past = page.revisions().first().is_some_and(|latest| *latest > 1);
     let has_restarted = page.shows_log() && page.container().is_some_and(|one| one.source.restarts > 0);
     let keys = [

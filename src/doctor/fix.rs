@@ -16,7 +16,7 @@ use crate::report::{Result, count};
 use crate::source::LoadedSource;
 
 #[derive(Clone, Debug)]
-pub enum Remedy {
+pub enum Fix {
     Unlock,
     Finish(Rest),
     Reinstate,
@@ -46,7 +46,7 @@ pub enum Remedy {
     UndoEdits(Vec<Object>),
 }
 
-impl Remedy {
+impl Fix {
     /// What `--remedy` calls it.
     pub fn name(&self) -> &'static str {
         match self {
@@ -145,7 +145,7 @@ impl Remedy {
                 command(format!("hooks clean{release}"))
             }
             _ => {
-                let is_first = diagnosis.remedies.first().is_some_and(|first| first.name() == self.name());
+                let is_first = diagnosis.fixes.first().is_some_and(|first| first.name() == self.name());
                 let choice = if is_first { String::new() } else { format!(" --remedy {}", self.name()) };
                 let only =
                     self.subject().and_then(|id| Some(format!(" --only {}", shlex::try_quote(&id.short()).ok()?)));
