@@ -8,8 +8,8 @@ use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessR
 use serde_json::json;
 
 use super::request::ApiRequest;
-use super::{ApiError, ApiResource, Catalog, Cluster};
-use crate::manifest::ObjectId;
+use super::{ApiError, Catalog, Cluster};
+use crate::manifest::{ApiResource, ObjectId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ApiVerb {

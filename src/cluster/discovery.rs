@@ -10,24 +10,11 @@ use serde_json::Value;
 
 use super::request::ApiRequest;
 use super::{ApiError, Cluster, locked};
-use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::manifest::{ApiResource, Fields, Kind, Object, ObjectId};
 
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
-
-/// One kind at one version.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
-pub struct ApiResource {
-    pub group: String,
-    pub version: String,
-    pub kind: String,
-    pub plural: String,
-    pub is_namespaced: bool,
-    pub has_status: bool,
-    pub is_listable: bool,
-    short_names: Vec<String>,
-}
 
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -42,15 +29,6 @@ impl ApiResource {
         api_version(&self.group, &self.version)
     }
 
-    pub fn known_kind(&self) -> Kind {
-        Kind::of(&self.group, &self.kind)
-    }
-
-    /// The identity of the object `name`, which is in `namespace` if this kind has namespaces.
-    pub fn id(&self, namespace: Option<&str>, name: &str) -> ObjectId {
-        ObjectId::new(&self.group, &self.kind, namespace.filter(|_| self.is_namespaced), name)
-    }
-
     pub(super) fn collection(&self, namespace: Option<&str>) -> String {
         let root = if self.group.is_empty() { "api" } else { "apis" };
         let namespace = namespace.filter(|_| self.is_namespaced).map(|name| format!("/namespaces/{}", escaped(name)));
@@ -59,12 +37,6 @@ impl ApiResource {
 
     pub(super) fn path(&self, id: &ObjectId) -> String {
         format!("{}/{}", self.collection(id.namespace.as_deref()), escaped(&id.name))
-    }
-
-    fn answers_to(&self, name: &str) -> bool {
-        self.plural == name
-            || self.kind.eq_ignore_ascii_case(name)
-            || self.short_names.iter().any(|short| short == name)
     }
 }
 
@@ -151,16 +123,7 @@ impl Catalog {
     pub fn serving_only<'a>(kinds: impl IntoIterator<Item = (&'a str, &'a str, bool)>) -> Self {
         let resource = |(api, kind, is_namespaced): (&str, &str, bool)| {
             let (group, version) = api.split_once('/').unwrap_or(("", api));
-            let (group, version, plural) = (group.into(), version.into(), format!("{}s", kind.to_lowercase()));
-            ApiResource {
-                group,
-                version,
-                kind: kind.into(),
-                plural,
-                is_namespaced,
-                is_listable: true,
-                ..ApiResource::default()
-            }
+            ApiResource { version: version.into(), is_listable: true, ..ApiResource::new(group, kind, is_namespaced) }
         };
         Self { resources: kinds.into_iter().map(resource).map(Arc::new).collect(), dead: Vec::new() }
     }

@@ -30,7 +30,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use access::{ApiVerb, RbacPermission};
 pub use config::{Endpoint, Settings, contexts};
-pub use discovery::{ApiResource, Catalog};
+pub use discovery::Catalog;
 pub use error::{ApiError, Status};
 pub use exec::{OutputChannel, each_line};
 pub use flags::ConnectionFlags;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::request::ApiRequest;
-use super::{ApiError, ApiResource, Cluster};
-use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
+use super::{ApiError, Cluster};
+use crate::manifest::{ApiResource, Fields, Kind, Object, ObjectId, Selector, keys};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE: usize = 500;

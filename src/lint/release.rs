@@ -79,7 +79,7 @@ impl<'a> Inventory<'a> {
     /// The object that a `kind/name` query means, whether or not the release defines it.
     pub fn named_by(&self, query: &Query) -> Option<ObjectId> {
         let resource = self.index.resources.named(&query.resource.kind)?;
-        Some(resource.id(query.namespace.as_deref().unwrap_or(self.namespace), query.resource.name.as_deref()?))
+        Some(resource.id(query.namespace.as_deref().or(Some(self.namespace)), query.resource.name.as_deref()?))
     }
 
     fn found_by(&self, query: &Query) -> Vec<&'a Object> {

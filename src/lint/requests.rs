@@ -1,15 +1,15 @@
 //! The API requests behind a pod's kubectl commands.
 
 use super::release::Inventory;
-use crate::manifest::Object;
-use crate::manifest::waits::{Kubectl, NamedKind, Operand, Repeat, ShellCommand, is_known};
+use crate::manifest::waits::{Kubectl, Operand, Repeat, ShellCommand, is_known};
+use crate::manifest::{ApiResource, Object};
 
 #[derive(Clone, Debug)]
 pub struct KubectlRequest<'a> {
     /// The kubectl verb that sends it.
     pub action: String,
     pub verb: &'static str,
-    pub resource: &'a NamedKind,
+    pub resource: &'a ApiResource,
     pub subresource: Option<&'static str>,
     pub name: Option<&'a str>,
     pub reach: RequestScope<'a>,

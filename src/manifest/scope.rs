@@ -1,37 +1,7 @@
 //! Which kinds live in a namespace, as far as that is known without a cluster.
 
+use super::resources::BUILT_IN;
 use super::{Fields, Kind, Object};
-
-const CLUSTER_SCOPED: &[&str] = &[
-    "APIService",
-    "CSIDriver",
-    "CSINode",
-    "CertificateSigningRequest",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "CustomResourceDefinition",
-    "DeviceClass",
-    "FlowSchema",
-    "GatewayClass",
-    "IngressClass",
-    "MutatingAdmissionPolicy",
-    "MutatingAdmissionPolicyBinding",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PodSecurityPolicy",
-    "PriorityClass",
-    "PriorityLevelConfiguration",
-    "RuntimeClass",
-    "StorageClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
-    "VolumeAttachment",
-    "VolumeAttributesClass",
-    "VolumeSnapshotClass",
-];
 
 /// The built-in kinds and those of some CRDs. Any other kind is taken to be namespaced until the
 /// cluster's discovery says otherwise.
@@ -55,7 +25,10 @@ impl Scopes {
     pub fn is_namespaced(&self, object: &Object) -> bool {
         let (group, kind) = (object.group(), object.kind_name());
         let is_defined = |(defined_group, defined): &(String, String)| defined == kind && defined_group == group;
-        !(CLUSTER_SCOPED.contains(&kind) && !object.is_custom() || self.cluster_scoped.iter().any(is_defined))
+        let is_built_in = |&(own_group, own, _, is_namespaced): &(&str, &str, &str, bool)| {
+            !is_namespaced && own == kind && (own_group == group || !object.is_custom())
+        };
+        !(BUILT_IN.iter().any(is_built_in) || self.cluster_scoped.iter().any(is_defined))
     }
 
     pub fn place(&self, object: &mut Object, namespace: &str) {

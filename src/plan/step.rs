@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Parameter;
 use super::{Awaited, Deletion, Effect, HookEvent, HookSource, Query, Repair, Targets, Wait};
-use crate::manifest::Object;
-use crate::manifest::waits::Resources;
+use crate::manifest::{Object, Resources};
 use crate::report::{Failure, Location, Result};
 
 /// What a phase does to its release. This alone drives status and revisions.

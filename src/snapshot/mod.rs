@@ -39,9 +39,9 @@ pub use releases::Releases;
 pub use survey::Sieve;
 pub use users::UserIndex;
 
-use crate::cluster::{ApiError, ApiResource, ApiVerb, Catalog, ListScope};
+use crate::cluster::{ApiError, ApiVerb, Catalog, ListScope};
 use crate::manifest::data::is_extension;
-use crate::manifest::{Kind, Object, ObjectId};
+use crate::manifest::{ApiResource, Kind, Object, ObjectId};
 
 type Listed = Rc<IndexMap<ObjectId, Object>>;
 

@@ -104,7 +104,7 @@ fn check_job(job: &Object, scene: &LintScene<'_>) -> Vec<Fault> {
         };
         let predicate =
             format!("runs `kubectl {}`, but {service_account} may not {refused} {path}{effect}", first.action);
-        let target = first.name.map(|name| first.resource.id(job.namespace().unwrap_or_default(), name));
+        let target = first.name.map(|name| first.resource.id(job.namespace(), name));
         Some(
             Fault::of(job, predicate, fix)
                 .severity(severity)

@@ -3,8 +3,7 @@
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::Resources;
-use crate::manifest::{Fields, Kind, Object, ObjectId, Selector};
+use crate::manifest::{Fields, Kind, Object, ObjectId, Resources, Selector};
 
 #[derive(Debug)]
 pub struct Index<'a> {

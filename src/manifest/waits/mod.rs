@@ -4,7 +4,6 @@ mod container;
 mod detect;
 mod index;
 mod kubectl;
-mod resources;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -16,7 +15,6 @@ pub use detect::{made_for, names_a_service, unreadable_annotation};
 use foldhash::HashMap;
 pub use index::Index;
 pub use kubectl::{Kubectl, Operand};
-pub use resources::{NamedKind, Resources};
 pub use shell::{Repeat, ShellCommand, is_known};
 pub use wait::{Firmness, Via, WaitEdge, WaitGoal};
 

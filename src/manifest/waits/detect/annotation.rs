@@ -15,5 +15,5 @@ pub fn unreadable<'a>(object: &'a Object, index: &Index<'_>) -> Vec<&'a str> {
 
 fn target(entry: &str, object: &Object, index: &Index<'_>) -> Option<ObjectId> {
     let (kind, name) = entry.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains(['/', ' ']))?;
-    Some(index.resources.named(kind)?.id(object.namespace().unwrap_or_default(), name))
+    Some(index.resources.named(kind)?.id(Some(object.namespace().unwrap_or_default()), name))
 }

@@ -61,7 +61,7 @@ pub fn on_targets(call: &Kubectl<'_>, container: &PodContainer<'_>, until: WaitG
             (Some(pod), _) if resource.known_kind() == Kind::Pod => {
                 waits.extend(WaitEdge::on_any(index.pod_owner(namespace, pod), until, via));
             }
-            (Some(name), _) => waits.push(WaitEdge::on(resource.id(namespace, name), until, via)),
+            (Some(name), _) => waits.push(WaitEdge::on(resource.id(Some(namespace), name), until, via)),
             (None, Some(selector)) => {
                 let scope = if resource.is_namespaced { namespace } else { "" };
                 let mut selected = index.select(&resource.kind, scope, selector);
@@ -93,5 +93,5 @@ pub fn made_by(command: &ShellCommand, container: &PodContainer<'_>) -> Option<O
     let call = Kubectl::parse(command).filter(|call| call.verb == "create")?;
     let target = call.targets().pop()?;
     let (resource, name) = (container.index.resources.named(target.kind)?, target.name?);
-    is_known(name).then(|| resource.id(call.namespace(container.namespace()).unwrap_or(container.namespace()), name))
+    is_known(name).then(|| resource.id(call.namespace(container.namespace()).or(Some(container.namespace())), name))
 }
