@@ -162,7 +162,7 @@ fn by_kind(object: &Object, around: &Surroundings<'_>) -> Health {
         Kind::Service => service::assess(object, around),
         Kind::CustomResourceDefinition => crd::assess(object),
         Kind::APIService => api_service::assess(object),
-        _ if custom::is_custom(object) => custom::assess(object, around),
+        _ if object.is_custom() => custom::assess(object, around),
         _ => Health::new(State::Ready, "exists"),
     }
 }
@@ -197,7 +197,7 @@ pub fn has_readiness(object: &Object) -> bool {
         _ if stated::is_stated(object) => true,
         Kind::Service => service::is_load_balancer(object),
         Kind::PersistentVolumeClaim | Kind::CustomResourceDefinition | Kind::APIService => true,
-        kind => kind.has_pods() || custom::is_custom(object),
+        kind => kind.has_pods() || object.is_custom(),
     }
 }
 

@@ -5,7 +5,6 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::*;
 use serde_json::{Map, Value};
 
-use super::data::is_extension;
 use super::{Fields, Kind, Object, keys};
 use crate::report::{Failure, Result};
 
@@ -21,7 +20,7 @@ pub fn sendable(manifest: &Object) -> Result<Object> {
     if object.kind() == Kind::CustomResourceDefinition {
         // A schema's `default: null` means something, so only the top is tidied.
         object.remove(&["status"]);
-    } else if is_extension(object.group()) {
+    } else if object.is_custom() {
         // Within a custom resource a null may be a value. Where the schema refuses one, it is dropped then.
         object.edit().as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         object.edit().get_mut("metadata").into_iter().for_each(drop_nulls);

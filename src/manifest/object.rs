@@ -103,7 +103,7 @@ impl Object {
 
     /// Whether it is of a kind that Kubernetes itself does not define, and so an operator may act on it.
     pub fn is_custom(&self) -> bool {
-        self.group().contains('.') && !self.group().ends_with(".k8s.io")
+        super::data::is_extension(self.group())
     }
 
     /// The name, or the prefix of one that the server will generate.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::volumes::has_pvcs;
 use super::{Answer, ClusterSnapshot, Read, Unknown};
 use crate::cluster::ListScope;
-use crate::manifest::data::{DataRisk, is_extension, may_hold_data};
+use crate::manifest::data::{DataRisk, may_hold_data};
 use crate::manifest::needs::mounts;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 
@@ -240,8 +240,8 @@ impl ClusterSnapshot {
         let [volumes, likely, others] = index.unlisted.clone();
         answer.unknown.extend(volumes);
         // Deleting these without their dependents would leave pods or endpoints behind, and they hardly own a backup.
-        let is_unlikely = !has_operator
-            && (owner.pod_template().is_some() || owner.kind() == Kind::Service || is_extension(owner.group()));
+        let is_unlikely =
+            !has_operator && (owner.pod_template().is_some() || owner.kind() == Kind::Service || owner.is_custom());
         if is_unlikely { &mut answer.not_checked } else { &mut answer.unknown }.extend(likely);
         answer.not_checked.extend(others);
         for chain in index.broken.iter().filter(|chain| chain.owner != owner.id()) {
@@ -365,7 +365,7 @@ fn has_owner(object: &Object) -> bool {
 /// a shared namespace some neighbour's chain is often unreadable, so for a workload there must be some sign of it.
 fn may_lead_to(chain: &BrokenChain, owner: &Object) -> bool {
     let instance = owner.label(INSTANCE_LABEL);
-    owner.pod_template().is_none() && !is_extension(owner.group())
+    owner.pod_template().is_none() && !owner.is_custom()
         || chain.owner.name.starts_with(owner.name())
         || mounts(owner, &chain.data.id())
         || instance.is_some() && instance == chain.data.label(INSTANCE_LABEL)

@@ -6,7 +6,6 @@ use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Safeguard, Verdict};
 use crate::health;
 use crate::manifest::Object;
-use crate::manifest::data::is_extension;
 use crate::manifest::needs;
 use crate::snapshot::{Answer, Link};
 
@@ -75,7 +74,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
 fn can_be_orphaned(object: &Object, scene: &Scene<'_>) -> bool {
     let has_ended =
         object.kind().runs_once() && !health::is_running(object) && needs::mounted_pvcs(object).next().is_none();
-    !is_extension(object.group())
+    !object.is_custom()
         && (object.pod_template().is_none() || has_ended)
         && scene.snapshot.held_by(object).unknown.is_empty()
 }

@@ -19,31 +19,6 @@ use self::words::Words;
 use super::{Health, ReadinessRule, State, Surroundings, events};
 use crate::manifest::{Fields, Object};
 
-/// The API server's own groups that end in `.k8s.io`. Others with that ending come from CRDs.
-const BUILT_IN_GROUPS: &[&str] = &[
-    "admissionregistration",
-    "apiextensions",
-    "apiregistration",
-    "certificates",
-    "coordination",
-    "discovery",
-    "events",
-    "flowcontrol.apiserver",
-    "internal.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "resource",
-    "scheduling",
-    "storage",
-    "storagemigration",
-];
-
-pub fn is_custom(object: &Object) -> bool {
-    let group = object.group();
-    group.contains('.') && !group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_GROUPS.contains(&name))
-}
-
 pub fn assess(object: &Object, around: &Surroundings<'_>) -> Health {
     match verdict(object) {
         health if health.state == State::Ready => health,

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::pods::{has_label, labels_of, pairs};
 use super::{Flaw, WiringRule, WiringWorld};
 use crate::health::{self, State, Surroundings};
+use crate::manifest::data::may_hold_data;
 use crate::manifest::{Fields, Kind, Object};
 use crate::report::Severity;
 
@@ -57,22 +58,16 @@ $ kubectl lifecycle run update -f ./shop -n shop
 
 /// How many workloads and pods are searched for the nearest labels.
 const SEARCHED: usize = 300;
-/// The operators of these groups configure things, and start no pod for a Service to select.
-const PODLESS_GROUPS: [&str; 14] = [
-    "bitnami.com",
-    "cert-manager.io",
-    "cilium.io",
+/// Like those that hold no data, the operators of these groups start no pod for a Service to select.
+const PODLESS_GROUPS: [&str; 8] = [
+    ".k8s.io",
     "cloud.google.com",
-    "external-secrets.io",
-    "istio.io",
     "k8s.aws",
-    "keda.sh",
     "kyverno.io",
     "networking.gke.io",
     "openshift.io",
     "projectcontour.io",
     "traefik.containo.us",
-    "traefik.io",
 ];
 const PODLESS_ENDINGS: [&str; 9] =
     ["Config", "Dashboard", "Monitor", "Policy", "Probe", "Rule", "Scrape", "Secret", "User"];
@@ -159,7 +154,7 @@ fn nearest<'w>(service: &Object, world: &'w WiringWorld<'_>) -> Option<&'w Objec
 /// The custom resource of the release whose operator may start the pods.
 fn operated<'w>(service: &Object, near: Option<&Object>, world: &'w WiringWorld<'_>) -> Option<&'w Object> {
     let may_have_pods = |resource: &&Object| {
-        resource.is_custom()
+        may_hold_data(resource.group(), resource.kind_name())
             && resource.pod_template().is_none()
             && !PODLESS_GROUPS.iter().any(|group| resource.group().ends_with(group))
             && !PODLESS_ENDINGS.iter().any(|ending| resource.kind_name().ends_with(ending))

@@ -99,8 +99,9 @@ impl<'a> PlanFile<'a> {
         const UNPINNED: &str = "unpinned-namespace";
         let draft = ReleaseId { name: release.to_owned(), namespace: UNPINNED.to_owned() };
         let bundle = self.compile(draft, given, None, Strictness::Draft)?;
-        // A custom resource that names no namespace may be of a kind that has none.
-        let has_a_say = |object: &&Object| object.namespace() != Some(UNPINNED) || !object.is_custom();
+        // A custom resource that names no namespace may be of a kind that has none. Kubernetes's own are known.
+        let has_known_scope = |object: &Object| !object.is_custom() || object.group().ends_with(".k8s.io");
+        let has_a_say = |object: &&Object| object.namespace() != Some(UNPINNED) || has_known_scope(object);
         let named: BTreeSet<_> = bundle.all_objects().filter(has_a_say).filter_map(Object::namespace).collect();
         let shared = named.first().filter(|only| named.len() == 1 && **only != UNPINNED);
         Ok(self.format.namespace.clone().or(shared.map(|namespace| (*namespace).to_owned())))
