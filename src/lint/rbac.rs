@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::requests::{KubectlRequest, RequestScope};
+use crate::manifest::uses::role_of;
 use crate::manifest::waits::Index;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 
@@ -22,10 +23,8 @@ pub struct Grant<'a> {
 impl<'a> RbacPermissions<'a> {
     pub fn of(objects: &[&'a Object], index: &Index<'a>) -> Self {
         let mut grants = HashMap::<_, Vec<_>>::default();
-        for binding in objects.iter().filter(|o| matches!(o.kind(), Kind::RoleBinding | Kind::ClusterRoleBinding)) {
-            let (home, name) = (binding.namespace().unwrap_or_default(), binding.text("roleRef.name"));
-            let is_local = binding.text("roleRef.kind") == "Role";
-            let role = if is_local { Kind::Role.named(home, name) } else { Kind::ClusterRole.global(name) };
+        for binding in objects.iter().filter(|object| object.kind().is_binding()) {
+            let (home, role) = (binding.namespace().unwrap_or_default(), role_of(binding));
             let defined = index.get(&role).filter(|role| role.at("aggregationRule").is_null());
             let grant = Grant { binding: binding.id(), role, rules: defined.map(|role| role.items("rules")) };
             for subject in binding.items("subjects") {
@@ -77,11 +76,4 @@ fn rule_allows(rule: &Value, request: &KubectlRequest<'_>) -> bool {
 
 fn user(namespace: &str, service_account: &str) -> String {
     format!("system:serviceaccount:{namespace}:{service_account}")
-}
-
-/// The ServiceAccount that the object's pods run as.
-pub fn service_account_of(object: &Object) -> ObjectId {
-    let pod = object.pod_template();
-    let name = pod.and_then(|pod| pod.filled("spec.serviceAccountName").or(pod.filled("spec.serviceAccount")));
-    Kind::ServiceAccount.named(object.namespace().unwrap_or_default(), name.unwrap_or("default"))
 }

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::rbac::RbacPermissions;
 use super::wiring::Pods;
 use crate::manifest::waits::{Index, WaitGraph};
-use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
 use crate::plan::{Effect, Phase, Plan, Query, Targets};
 
 pub struct Inventory<'a> {
@@ -51,7 +51,7 @@ impl<'a> Inventory<'a> {
         let id = object.id();
         let namespace = id.namespace.as_deref().and_then(|name| self.namespaces.get(name)).cloned();
         let definition = self.definitions.get(&(id.group.as_str(), id.kind.as_str())).cloned();
-        let service_account = (object.kind() == Kind::Pod).then(|| super::rbac::service_account_of(object));
+        let service_account = (object.kind() == Kind::Pod).then(|| needs::service_account_of(object));
         [namespace, definition, service_account].into_iter().flatten()
     }
 

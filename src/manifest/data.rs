@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use super::needs::has_pvcs;
 use super::{Fields, Kind, Object, keys};
 
 /// Why an object is data.
@@ -164,10 +165,8 @@ pub fn finalizers_of(object: &Object) -> impl Iterator<Item = &str> {
 
 /// Whether the manifest names a PVC, or is of a kind whose operator may keep data for it.
 pub fn may_have_data(manifest: &Object) -> bool {
-    let volumes = manifest.pod_template().map_or(&[][..], |template| template.items("spec.volumes"));
     manifest.kind() == Kind::PersistentVolumeClaim
-        || !manifest.items("spec.volumeClaimTemplates").is_empty()
-        || volumes.iter().any(|volume| volume["persistentVolumeClaim"].is_object())
+        || has_pvcs(manifest)
         || may_hold_data(manifest.group(), manifest.kind_name())
 }
 

@@ -68,6 +68,11 @@ impl Kind {
         matches!(self, Self::Job | Self::Pod)
     }
 
+    /// Grants a role.
+    pub fn is_binding(self) -> bool {
+        matches!(self, Self::RoleBinding | Self::ClusterRoleBinding)
+    }
+
     /// Holds stored data, or takes it along when deleted.
     pub fn is_data(self) -> bool {
         matches!(self, Self::PersistentVolumeClaim | Self::PersistentVolume | Self::Namespace)

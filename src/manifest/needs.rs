@@ -25,9 +25,7 @@ pub fn references(object: &Object) -> Vec<Need> {
             optional: optional || reference.flag("optional"),
         }));
     };
-    let service_account =
-        if pod.filled("serviceAccountName").is_some() { "serviceAccountName" } else { "serviceAccount" };
-    add(Kind::ServiceAccount, pod, service_account, false);
+    add(Kind::ServiceAccount, pod, service_account_field(pod), false);
     for secret in pod.items("imagePullSecrets") {
         add(Kind::Secret, secret, "name", true);
     }
@@ -63,6 +61,17 @@ pub fn references(object: &Object) -> Vec<Need> {
     found
 }
 
+fn service_account_field(pod: &Value) -> &'static str {
+    if pod.filled("serviceAccountName").is_some() { "serviceAccountName" } else { "serviceAccount" }
+}
+
+/// The ServiceAccount that the object's pods run as.
+pub fn service_account_of(object: &Object) -> ObjectId {
+    let pod = object.pod_template().map(|template| &template["spec"]);
+    let name = pod.and_then(|pod| pod.filled(service_account_field(pod)));
+    Kind::ServiceAccount.named(object.namespace().unwrap_or_default(), name.unwrap_or("default"))
+}
+
 /// The references that are not optional.
 pub fn required(object: &Object) -> impl Iterator<Item = Need> {
     references(object).into_iter().filter(|need| !need.optional)
@@ -73,9 +82,16 @@ pub fn mounted_pvcs(object: &Object) -> impl Iterator<Item = ObjectId> {
     required(object).map(|need| need.id).filter(|id| id.known_kind() == Kind::PersistentVolumeClaim)
 }
 
+/// Whether the object's pods mount any PVC, by name or through a template.
+pub fn has_pvcs(workload: &Object) -> bool {
+    let volumes = workload.pod_template().map_or(&[][..], |template| template.items("spec.volumes"));
+    !workload.items("spec.volumeClaimTemplates").is_empty()
+        || volumes.iter().any(|volume| volume.filled("persistentVolumeClaim.claimName").is_some())
+}
+
 /// The Secrets that pods with a PVC read. One of them may hold the key to its data.
 pub fn secrets_beside_pvc(workload: &Object) -> Vec<ObjectId> {
-    if mounted_pvcs(workload).next().is_none() && workload.items("spec.volumeClaimTemplates").is_empty() {
+    if !has_pvcs(workload) {
         return Vec::new();
     }
     references(workload).into_iter().map(|need| need.id).filter(|id| id.known_kind() == Kind::Secret).collect()

@@ -21,9 +21,7 @@ pub fn of(user: &Object) -> Vec<(ObjectId, Certainty)> {
         named.extend(
             pod.filled("runtimeClassName").map(|name| ObjectId::new("node.k8s.io", "RuntimeClass", None, name)),
         );
-        if !named.iter().any(|id| id.known_kind() == Kind::ServiceAccount) {
-            named.extend(user.namespace().map(|namespace| Kind::ServiceAccount.named(namespace, "default")));
-        }
+        named.extend(user.namespace().map(|_| needs::service_account_of(user)));
     }
     let mut by_field = |field, path| by_field_name(user, ["", field], user.at(path), user.namespace(), &mut named);
     match user.kind() {
@@ -61,7 +59,7 @@ pub fn alias_of(target: &ObjectId) -> Option<ObjectId> {
     }
 }
 
-fn priority_class(name: &str) -> ObjectId {
+pub(super) fn priority_class(name: &str) -> ObjectId {
     ObjectId::new("scheduling.k8s.io", "PriorityClass", None, name)
 }
 

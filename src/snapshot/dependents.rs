@@ -6,11 +6,10 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::volumes::has_pvcs;
 use super::{Answer, ClusterSnapshot, Read, Unknown};
 use crate::cluster::ListScope;
 use crate::manifest::data::{DataRisk, may_hold_data};
-use crate::manifest::needs::mounts;
+use crate::manifest::needs::{has_pvcs, mounts};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 
 const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::users::Audience;
-use super::volumes::{has_pvcs, template_stems};
+use super::volumes::template_stems;
 use super::{Answer, ClusterSnapshot, Link, Read, UserIndex};
 use crate::cluster::ListScope;
 use crate::manifest::data::{self, DataRisk, may_hold_data};
@@ -68,7 +68,7 @@ impl ClusterSnapshot {
     pub fn released_pvs_opened_by(&self, secret: &Object, manifests: &dyn Manifests) -> Answer<Object> {
         let mut answer = Answer::new();
         let readers = readers_in(manifests.current(), secret).into_iter().filter(|_| may_be_a_key(secret));
-        for reader in readers.filter(has_pvcs) {
+        for reader in readers.filter(needs::has_pvcs) {
             if matches!(self.pvcs_of(&reader), Read::Known(pvcs) if pvcs.is_empty())
                 && let Some(pvs) = self.pv_index().or_note(&mut answer.unknown)
             {

@@ -132,11 +132,6 @@ impl PvcIndex {
     }
 }
 
-/// Whether the object's pods mount any PVC, by name or through a template.
-pub(super) fn has_pvcs(workload: &Object) -> bool {
-    template_stems(workload).next().is_some() || needs::mounted_pvcs(workload).next().is_some()
-}
-
 pub(super) fn template_stems(set: &Object) -> impl Iterator<Item = ObjectId> {
     set.items("spec.volumeClaimTemplates").iter().map(|template| {
         let stem = format!("{}-{}-", template.text("metadata.name"), set.name());
@@ -176,7 +171,7 @@ impl ClusterSnapshot {
 
     /// The PVCs that the workload's pods mount, by name or through a template.
     pub fn pvcs_of(&self, workload: &Object) -> Read<Vec<Object>> {
-        if !has_pvcs(workload) {
+        if !needs::has_pvcs(workload) {
             return Read::Known(Vec::new());
         }
         self.pvc_index(workload.namespace()).map(|pvcs| pvcs.mounted_by(workload))

@@ -23,7 +23,7 @@ pub(super) use scan::WORKLOADS;
 
 use crate::cluster::Cluster;
 use crate::health::Health;
-use crate::manifest::needs::{mounted_pvcs, mounts};
+use crate::manifest::needs::{has_pvcs, mounts};
 use crate::manifest::{Fields, Kind, Mask, Object, ObjectId};
 use crate::plan::{Hook, ReleaseId};
 use crate::release::{History, HookRun, Lock, is_hook, owner_of};
@@ -182,12 +182,7 @@ impl Checkup {
         }
         // A cluster may keep the records of many deleted releases. Only their PVs can still be of interest.
         if !loaded.is_installed() && !self.reach.names(loaded.id()) {
-            let has_pvc = |object: &Object| {
-                object.kind().is_data()
-                    || mounted_pvcs(object).next().is_some()
-                    || !object.items("spec.volumeClaimTemplates").is_empty()
-            };
-            loaded.objects.retain(has_pvc);
+            loaded.objects.retain(|object| object.kind().is_data() || has_pvcs(object));
             loaded.objects.shrink_to_fit();
         }
         self.loaded_releases.push(loaded);

@@ -144,7 +144,7 @@ fn goes_later(user: &Object, scene: &Scene<'_>) -> bool {
 }
 
 fn need(user: &Object, scene: &Scene<'_>) -> String {
-    let how = if matches!(user.kind(), Kind::RoleBinding | Kind::ClusterRoleBinding) { "grants" } else { "needs" };
+    let how = if user.kind().is_binding() { "grants" } else { "needs" };
     format!("{} {how} it", scene.shown(&user.id()))
 }
 

@@ -38,7 +38,11 @@ $ kubectl lifecycle run delete --release db -n data --purge --yes
 fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let Some(delete) = change.as_delete().filter(|delete| delete.cause == Cause::Recorded) else { return Vec::new() };
     let (object, mut unknown) = (&delete.object, Vec::new());
-    if !(object.kind().is_workload() || object.kind() == Kind::Service || is_binding(object) || is_webhook(object)) {
+    if !(object.kind().is_workload()
+        || object.kind() == Kind::Service
+        || object.kind().is_binding()
+        || is_webhook(object))
+    {
         return Vec::new();
     }
     for resource in kept_resources(scene, &mut unknown) {
@@ -76,9 +80,8 @@ fn operators_of<'s>(resource: &Object, scene: &Scene<'s>) -> Vec<&'s Object> {
         |rule: &serde_json::Value| rule.texts("apiGroups").iter().any(|it| [resource.group(), "*"].contains(it));
     // A role that is not the release's own, such as cluster-admin, may allow anything.
     let may_act = |role: ObjectId| manifests.get(&role).is_none_or(|role| role.items("rules").iter().any(covers));
-    let is_operator = |workload: &&Object| {
-        manifests.values().any(|binding| is_binding(binding) && binds(binding, workload) && may_act(role_of(binding)))
-    };
+    let is_operator =
+        |workload: &&Object| manifests.values().any(|binding| binds(binding, workload) && may_act(role_of(binding)));
     let workloads = || manifests.values().filter(|object| object.kind().is_workload());
     let operators: Vec<_> = workloads().filter(is_operator).collect();
     let is_defined = manifests.values().any(|crd| crd.defines(resource))
@@ -88,9 +91,8 @@ fn operators_of<'s>(resource: &Object, scene: &Scene<'s>) -> Vec<&'s Object> {
 
 fn belongs_to(object: &Object, operator: &Object, scene: &Scene<'_>) -> bool {
     let serves = |service: &Object| {
-        let labels = operator.at("spec.template.metadata.labels");
         service.namespace() == operator.namespace()
-            && service.pod_selector().is_some_and(|it| it.matches_labels(labels))
+            && service.pod_selector().is_some_and(|it| it.matches_pods_of(operator))
     };
     let calls = |webhook: &serde_json::Value| {
         let id = Kind::Service
@@ -99,19 +101,13 @@ fn belongs_to(object: &Object, operator: &Object, scene: &Scene<'_>) -> bool {
     };
     object.id() == operator.id()
         || object.kind() == Kind::Service && serves(object)
-        || is_binding(object) && binds(object, operator)
+        || binds(object, operator)
         || is_webhook(object) && object.items("webhooks").iter().any(calls)
 }
 
 fn binds(binding: &Object, workload: &Object) -> bool {
-    let named =
-        needs::references(workload).into_iter().map(|need| need.id).find(|id| id.known_kind() == Kind::ServiceAccount);
-    let own = named.unwrap_or_else(|| Kind::ServiceAccount.named(workload.namespace().unwrap_or_default(), "default"));
-    service_accounts_of(binding).any(|subject| subject == own)
-}
-
-fn is_binding(object: &Object) -> bool {
-    matches!(object.kind(), Kind::RoleBinding | Kind::ClusterRoleBinding)
+    binding.kind().is_binding()
+        && service_accounts_of(binding).any(|subject| subject == needs::service_account_of(workload))
 }
 
 fn is_webhook(object: &Object) -> bool {

@@ -8,9 +8,9 @@ use super::stall::{Stall, StallCause, StallVerdict};
 use super::state::WalkState;
 use super::timeline::{Moment, Present, Timeline, Transition};
 use crate::lint::release::Inventory;
-use crate::lint::{rbac, requests};
+use crate::lint::requests;
 use crate::manifest::waits::{Firmness, Via, WaitEdge};
-use crate::manifest::{Kind, Object, ObjectId};
+use crate::manifest::{Kind, Object, ObjectId, needs};
 
 /// The links of a chain that a finding spells out.
 const MAX_LINKS: usize = 8;
@@ -207,7 +207,7 @@ impl<'a> TimelineWalk<'a> {
 
     /// The bindings and roles without which the Job's ServiceAccount may not do what the Job does.
     fn awaited_grants(&self, job: &Object) -> Vec<ObjectId> {
-        let service_account = rbac::service_account_of(job);
+        let service_account = needs::service_account_of(job);
         let is_there = |id| self.state.absence(id).is_none();
         let (active, inactive): (Vec<_>, Vec<_>) = self
             .release

@@ -2,9 +2,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Fault, LintRule, LintScene};
 use crate::explanation::Doc;
-use crate::lint::rbac::service_account_of;
 use crate::lint::requests::{self, KubectlRequest, RequestScope};
 use crate::manifest::Object;
+use crate::manifest::needs::service_account_of;
 use crate::plan::Effect;
 use crate::report::Severity;
 

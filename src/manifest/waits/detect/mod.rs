@@ -7,7 +7,6 @@ mod kubectl;
 pub(super) mod migration;
 mod network;
 mod operator;
-mod references;
 mod service;
 mod wait_for;
 
@@ -19,12 +18,16 @@ pub use operator::made_for;
 
 use super::container::PodContainer;
 use super::shell::ShellCommand;
-use super::{Firmness, Index, WaitEdge};
-use crate::manifest::{Fields, Kind, Object};
+use super::{Firmness, Index, Via, WaitEdge, WaitGoal};
+use crate::manifest::references::priority_class;
+use crate::manifest::{Fields, Kind, Object, needs};
 
 /// The waits that an object's own fields declare.
 pub fn in_object(object: &Object, index: &Index<'_>) -> Vec<WaitEdge> {
-    let mut waits = references::detect(object);
+    // A pod does not start without its priority class, or what it names.
+    let class = object.pod_template().and_then(|pod| pod.filled("spec.priorityClassName")).map(priority_class);
+    let needed = needs::required(object).map(|need| need.id).chain(class);
+    let mut waits: Vec<_> = needed.map(|id| WaitEdge::on(id, WaitGoal::Exists, Via::Reference)).collect();
     if !waits.is_empty() {
         waits = weakened(waits, pods_hold(object));
     }
