@@ -116,18 +116,11 @@ impl Scene<'_> {
     pub fn release_data(&self) -> Answer<Object> {
         let (mut answer, facts) = (Answer::new(), self.facts);
         for manifest in facts.manifests().values().chain(facts.ever_recorded()).filter(|it| may_have_data(it)) {
-            let unknown = &mut answer.unknown;
-            answer.found.extend(match manifest.kind() {
-                Kind::PersistentVolumeClaim => {
-                    Vec::from_iter(self.snapshot.pvc(&manifest.id()).or_note(unknown).flatten())
-                }
-                _ if manifest.pod_template().is_some() => {
-                    self.snapshot.pvcs_of(manifest).or_note(unknown).unwrap_or_default()
-                }
-                _ => Vec::from_iter(
-                    self.live(&manifest.id()).or_note(unknown).flatten().filter(|it| DataRisk::of(it).is_some()),
-                ),
-            });
+            match manifest.kind() {
+                Kind::PersistentVolumeClaim => answer.add(self.snapshot.pvc(&manifest.id())),
+                _ if manifest.pod_template().is_some() => answer.add(self.snapshot.pvcs_of(manifest)),
+                _ => answer.add(self.live(&manifest.id()).map(|live| live.filter(|it| DataRisk::of(it).is_some()))),
+            }
         }
         answer.found.retain(|data| !self.is_going(&data.id()) && !matches!(self.ownership(data), Ownership::Other(_)));
         answer

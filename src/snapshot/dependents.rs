@@ -139,8 +139,7 @@ impl ClusterSnapshot {
             for kind in
                 self.catalog.listable().into_iter().filter(|kind| kind.is_namespaced && kind.kind != "Endpoints")
             {
-                let listed = self.list(&ListScope::new(kind, Some(namespace)).metadata_only());
-                answer.found.extend(listed.or_note(&mut answer.unknown).into_iter().flatten());
+                answer.add(self.list(&ListScope::new(kind, Some(namespace)).metadata_only()));
             }
             answer.found.retain(|object| {
                 let is_stock = matches!(
@@ -158,10 +157,7 @@ impl ClusterSnapshot {
         let (mut answer, group, kind) =
             (Answer::new(), definition.text("spec.group"), definition.text("spec.names.kind"));
         match self.catalog.preferred(group, kind) {
-            Ok(resource) => {
-                let listed = self.list(&ListScope::new(resource, None).metadata_only());
-                answer.found.extend(listed.or_note(&mut answer.unknown).into_iter().flatten());
-            }
+            Ok(resource) => answer.add(self.list(&ListScope::new(resource, None).metadata_only())),
             Err(_) if definition.holding("Established").is_some() && !definition.is_terminating() => {
                 let reason = super::Reason::Failed("no version of that kind is served".into());
                 answer.unknown.push(self.unknown_object(&ObjectId::new(group, kind, None, ""), reason));
@@ -176,8 +172,8 @@ impl ClusterSnapshot {
         if set.kind() == Kind::StatefulSet
             && self.as_stateful_set(set).or_note(&mut answer.unknown).is_some_and(|set| set.deletes_pvcs_when_deleted())
         {
-            let pvcs = self.pvcs_of(set).or_note(&mut answer.unknown).into_iter().flatten();
-            answer.found = pvcs.filter(|pvc| set.pvc_ordinal(pvc.name()).is_some()).collect();
+            answer.add(self.pvcs_of(set));
+            answer.found.retain(|pvc| set.pvc_ordinal(pvc.name()).is_some());
         }
         answer
     }

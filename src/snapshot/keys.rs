@@ -54,8 +54,7 @@ impl ClusterSnapshot {
             }
         }
         for reader in readers.iter().filter(|reader| reader.namespace() == secret.namespace()) {
-            let pvcs = self.pvcs_of(reader).or_note(&mut answer.unknown);
-            answer.found.extend(pvcs.into_iter().flatten());
+            answer.add(self.pvcs_of(reader));
             if may_hold_data(reader.group(), reader.kind_name()) {
                 self.add_operators_data(reader, &mut answer);
             }
@@ -85,9 +84,7 @@ impl ClusterSnapshot {
     fn data_in(&self, namespace: Option<&str>) -> Rc<Answer<Object>> {
         self.data.get(self, namespace.map(str::to_owned), || {
             let mut answer = Answer::new();
-            answer.found.extend(
-                self.pvc_index(namespace).or_note(&mut answer.unknown).iter().flat_map(|pvcs| pvcs.all.clone()),
-            );
+            answer.add(self.pvc_index(namespace).map(|pvcs| pvcs.all.clone()));
             for kind in self
                 .custom_kinds()
                 .filter(|kind| kind.is_namespaced && DataRisk::is_likely_for(&kind.group, &kind.kind))

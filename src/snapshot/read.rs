@@ -148,6 +148,11 @@ impl<T> Answer<T> {
         Self { found: Vec::new(), unknown: Vec::new(), not_checked: Vec::new() }
     }
 
+    /// Takes on what the read found, or else that it failed.
+    pub fn add(&mut self, read: Read<impl IntoIterator<Item = T>>) {
+        self.found.extend(read.or_note(&mut self.unknown).into_iter().flatten());
+    }
+
     /// Takes on what `other` could not read, and gives what it found.
     pub fn absorb<U>(&mut self, other: Answer<U>) -> Vec<U> {
         self.unknown.extend(other.unknown);

@@ -68,7 +68,7 @@ impl ClusterSnapshot {
     pub fn workloads_in(&self, namespace: Option<&str>) -> Answer<Object> {
         let mut answer = Answer::new();
         for kind in WITH_PODS {
-            answer.found.extend(self.list_kind(kind, namespace).or_note(&mut answer.unknown).into_iter().flatten());
+            answer.add(self.list_kind(kind, namespace));
         }
         answer
     }

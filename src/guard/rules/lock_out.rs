@@ -81,8 +81,8 @@ fn of_variables(old: &Consumer, heir: &Consumer, [before, after]: [DataMap<'_>; 
         }
         let mut data = Answer::new();
         if KeyRole::of(&name) == Some(KeyRole::FirstStart) {
-            let pvcs = scene.snapshot.pvcs_of(&old.workload).or_note(&mut data.unknown).into_iter().flatten();
-            data.found.extend(pvcs.filter(|pvc| heir.volumes.iter().any(|volume| heir.has(volume, &pvc.id()))));
+            data.add(scene.snapshot.pvcs_of(&old.workload));
+            data.found.retain(|pvc| heir.volumes.iter().any(|volume| heir.has(volume, &pvc.id())));
         } else {
             data = scene.release_data();
         }
