@@ -5,7 +5,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::users::Audience;
-use super::volumes::template_stems;
+use super::volumes::keys_mounted_by;
 use super::{Answer, ClusterSnapshot, Link, Read, UserIndex};
 use crate::cluster::ListScope;
 use crate::manifest::data::{self, DataRisk, may_hold_data};
@@ -71,7 +71,7 @@ impl ClusterSnapshot {
             if matches!(self.pvcs_of(&reader), Read::Known(pvcs) if pvcs.is_empty())
                 && let Some(pvs) = self.pv_index().or_note(&mut answer.unknown)
             {
-                let named = needs::mounted_pvcs(&reader).chain(template_stems(&reader)).filter_map(|pvc| pvs.get(&pvc));
+                let named = keys_mounted_by(&reader).filter_map(|pvc| pvs.get(&pvc));
                 let is_retained =
                     |pv: &&Object| !matches!(self.as_pv(pv), Read::Known(pv) if pv.reclaim_policy() == "Delete");
                 answer.found.extend(named.flatten().filter(is_retained).cloned());

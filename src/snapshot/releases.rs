@@ -13,26 +13,20 @@ use crate::cluster::{ApiVerb, Catalog, ListScope};
 use crate::manifest::{Kind, Object, ObjectId, Selector, keys};
 use crate::plan::ReleaseId;
 use crate::release::History;
+use crate::report::Result;
 
 pub struct Releases {
     histories: Vec<History>,
     catalog: Arc<Catalog>,
     positions: HashMap<ReleaseId, usize>,
-    hooks: OnceCell<Hooks>,
-    needs: OnceCell<NeedIndex>,
+    hooks: OnceCell<RecordIndex<()>>,
+    needs: OnceCell<RecordIndex<RecordedNeed>>,
     users: OnceCell<UserIndex>,
 }
 
-#[derive(Default)]
-struct Hooks {
-    /// Indexes into `histories`.
-    recorders: HashMap<ObjectId, Vec<usize>>,
-    damaged: Vec<usize>,
-}
-
-#[derive(Default)]
-struct NeedIndex {
-    first_by_target: HashMap<ObjectId, RecordedNeed>,
+/// What the latest records say of each object. The numbers are indexes into `histories`.
+struct RecordIndex<T> {
+    entries: HashMap<ObjectId, Vec<(usize, T)>>,
     damaged: Vec<usize>,
 }
 
@@ -56,7 +50,7 @@ impl Releases {
 
     /// The releases, installed or not, whose latest revision has this hook.
     pub fn recording<'a>(&'a self, hook: &ObjectId) -> impl Iterator<Item = &'a History> + use<'a> {
-        self.hooks().recorders.get(hook).into_iter().flatten().filter_map(|index| self.histories.get(*index))
+        self.hooks().entries.get(hook).into_iter().flatten().filter_map(|(index, ())| self.histories.get(*index))
     }
 
     /// Those whose latest record cannot be read, and so may have any hook.
@@ -66,7 +60,7 @@ impl Releases {
 
     /// A recorded workload, or a hook that is yet to run, that needs the object.
     pub fn need_of(&self, target: &ObjectId) -> Option<&RecordedNeed> {
-        self.needs().first_by_target.get(target)
+        self.needs().entries.get(target)?.first().map(|(_, need)| need)
     }
 
     /// Those whose latest record cannot be read, and so may need anything.
@@ -74,20 +68,8 @@ impl Releases {
         self.needs().damaged.iter().filter_map(|index| self.histories.get(*index))
     }
 
-    fn needs(&self) -> &NeedIndex {
-        self.needs.get_or_init(|| {
-            let mut all = NeedIndex::default();
-            for (index, history) in self.histories.iter().enumerate() {
-                let Ok(needs) = needs_of(history, &self.catalog) else {
-                    all.damaged.push(index);
-                    continue;
-                };
-                for (target, need) in needs {
-                    all.first_by_target.entry(target).or_insert(need);
-                }
-            }
-            all
-        })
+    fn needs(&self) -> &RecordIndex<RecordedNeed> {
+        self.needs.get_or_init(|| self.index(|history| needs_of(history, &self.catalog)))
     }
 
     /// What the objects and hooks of each latest revision refer to.
@@ -102,20 +84,26 @@ impl Releases {
         })
     }
 
-    fn hooks(&self) -> &Hooks {
-        self.hooks.get_or_init(|| {
-            let mut all = Hooks::default();
-            for (index, history) in self.histories.iter().enumerate() {
-                let Ok(hooks) = history.version(None).and_then(|version| version.hooks()) else {
-                    all.damaged.push(index);
-                    continue;
-                };
-                for hook in self.placed(hooks.into_iter().map(|hook| hook.object), history) {
-                    all.recorders.entry(hook.id()).or_default().push(index);
-                }
+    fn hooks(&self) -> &RecordIndex<()> {
+        let hooks_of = |history: &History| {
+            let hooks = history.version(None)?.hooks()?.into_iter().map(|hook| hook.object);
+            Ok(self.placed(hooks, history).iter().map(|hook| (hook.id(), ())).collect())
+        };
+        self.hooks.get_or_init(|| self.index(hooks_of))
+    }
+
+    fn index<T>(&self, entries_of: impl Fn(&History) -> Result<Vec<(ObjectId, T)>>) -> RecordIndex<T> {
+        let mut all = RecordIndex { entries: HashMap::default(), damaged: Vec::new() };
+        for (index, history) in self.histories.iter().enumerate() {
+            let Ok(entries) = entries_of(history) else {
+                all.damaged.push(index);
+                continue;
+            };
+            for (id, entry) in entries {
+                all.entries.entry(id).or_default().push((index, entry));
             }
-            all
-        })
+        }
+        all
     }
 
     fn placed(&self, objects: impl Iterator<Item = Object>, history: &History) -> Vec<Object> {

@@ -81,9 +81,8 @@ impl StatefulSet {
 
 pub(super) struct PvcIndex {
     pub all: Vec<Object>,
-    by_name: HashMap<ObjectId, usize>,
-    /// By the name less its ordinal, as a StatefulSet's template makes it.
-    by_stem: HashMap<ObjectId, Vec<usize>>,
+    /// By the name, and by the name less its ordinal, as a StatefulSet's template makes it.
+    by_name: HashMap<ObjectId, Vec<usize>>,
     /// By each label's value and each run of words in the name, which is how operators mark theirs.
     by_mark: HashMap<String, Vec<usize>>,
     pub terminating: Vec<Object>,
@@ -94,11 +93,11 @@ pub(super) type PvIndex = HashMap<ObjectId, Vec<Object>>;
 
 impl PvcIndex {
     fn of(all: Vec<Object>) -> Self {
-        let (mut by_name, mut by_stem, mut by_mark): (HashMap<_, _>, HashMap<_, Vec<_>>, HashMap<_, Vec<_>>) =
-            Default::default();
+        let (mut by_name, mut by_mark): (HashMap<_, Vec<_>>, HashMap<_, Vec<_>>) = Default::default();
         for (index, pvc) in all.iter().enumerate() {
-            by_name.insert(pvc.id(), index);
-            stem_of(&pvc.id()).into_iter().for_each(|stem| by_stem.entry(stem).or_default().push(index));
+            for key in keys_of(pvc.id()) {
+                by_name.entry(key).or_default().push(index);
+            }
             let words: Vec<_> = pvc.name().split('-').collect();
             let runs = (1..=words.len()).flat_map(|length| words.windows(length)).map(|run| run.join("-"));
             let labels = pvc.at("metadata.labels").as_object().into_iter().flatten();
@@ -107,29 +106,34 @@ impl PvcIndex {
             }
         }
         let terminating = all.iter().filter(|pvc| pvc.is_terminating()).cloned().collect();
-        Self { all, by_name, by_stem, by_mark, terminating }
+        Self { all, by_name, by_mark, terminating }
     }
 
     pub fn get(&self, id: &ObjectId) -> Option<&Object> {
-        self.all.get(*self.by_name.get(id)?)
+        self.all.get(*self.by_name.get(id)?.first()?)
     }
 
     pub fn mounted_by(&self, workload: &Object) -> Vec<Object> {
-        let named = needs::mounted_pvcs(workload).filter_map(|id| self.by_name.get(&id));
-        let templated = template_stems(workload).filter_map(|stem| self.by_stem.get(&stem)).flatten();
-        named.chain(templated).filter_map(|index| self.all.get(*index)).cloned().collect()
+        keys_mounted_by(workload).flat_map(|key| self.at(self.by_name.get(&key))).collect()
     }
 
     /// Those that look as if the operator of this custom resource made them for it.
     pub fn marked_for(&self, resource: &Object) -> Vec<Object> {
-        self.by_mark
-            .get(resource.name())
-            .into_iter()
-            .flatten()
-            .filter_map(|index| self.all.get(*index))
-            .cloned()
-            .collect()
+        self.at(self.by_mark.get(resource.name()))
     }
+
+    fn at(&self, indexes: Option<&Vec<usize>>) -> Vec<Object> {
+        indexes.into_iter().flatten().filter_map(|index| self.all.get(*index)).cloned().collect()
+    }
+}
+
+/// What an index files a PVC under.
+fn keys_of(pvc: ObjectId) -> impl Iterator<Item = ObjectId> {
+    stem_of(&pvc).into_iter().chain([pvc])
+}
+
+pub(super) fn keys_mounted_by(workload: &Object) -> impl Iterator<Item = ObjectId> {
+    needs::mounted_pvcs(workload).chain(template_stems(workload))
 }
 
 pub(super) fn template_stems(set: &Object) -> impl Iterator<Item = ObjectId> {
@@ -199,22 +203,14 @@ impl ClusterSnapshot {
 
     pub(super) fn pv_index(&self) -> Read<Rc<PvIndex>> {
         let build = || {
-            let pvs = match self.list_kind(Kind::PersistentVolume, None) {
-                Read::Known(pvs) => pvs,
-                Read::Unknown(unknown) => return Read::Unknown(unknown),
-            };
-            let mut index = PvIndex::default();
-            for pv in pvs {
-                match self.as_pv(&pv).map(|view| view.pvc()) {
-                    Read::Known(pvc) => {
-                        pvc.into_iter().flat_map(|pvc| [stem_of(&pvc), Some(pvc)]).flatten().for_each(|key| {
-                            index.entry(key).or_default().push(pv.clone());
-                        })
-                    }
-                    Read::Unknown(unknown) => return Read::Unknown(unknown),
+            let (mut index, mut unknown) = (PvIndex::default(), Vec::new());
+            for pv in self.list_kind(Kind::PersistentVolume, None).or_note(&mut unknown).into_iter().flatten() {
+                let pvc = self.as_pv(&pv).or_note(&mut unknown).and_then(|view| view.pvc());
+                for key in pvc.into_iter().flat_map(keys_of) {
+                    index.entry(key).or_default().push(pv.clone());
                 }
             }
-            Read::Known(Rc::new(index))
+            unknown.into_iter().next().map_or(Read::Known(Rc::new(index)), Read::Unknown)
         };
         Read::clone(&self.pvs.get(self, (), build))
     }
