@@ -12,24 +12,14 @@ mod rules;
 mod tests;
 pub mod wiring;
 
-use std::collections::BTreeSet;
-
 pub use fault::ignores;
 use foldhash::HashSet;
 pub use rules::{LintRule, RULES};
 
-use self::order::Stall;
+use self::order::{Present, Stall};
 use self::release::Inventory;
-use crate::manifest::ObjectId;
 use crate::plan::{Effect, Hook, Phase, Plan, Step};
 use crate::report::Finding;
-
-/// What a run knows of its cluster, to rule out false alarms.
-#[derive(Debug, Default)]
-pub struct ClusterFacts {
-    /// Those of the plan's objects and hooks that exist now.
-    pub existing: BTreeSet<ObjectId>,
-}
 
 /// Checks every phase and the rollback, with no cluster. The most severe findings come first.
 pub fn check(plan: &Plan) -> Vec<Finding> {
@@ -38,7 +28,9 @@ pub fn check(plan: &Plan) -> Vec<Finding> {
 }
 
 /// Checks one phase just before it runs. What concerns only other phases, or only Helm, is left out.
-pub fn check_phase(plan: &Plan, phase: &Phase, live: &ClusterFacts) -> Vec<Finding> {
+///
+/// `live` has those of the plan's objects and hooks that exist now, which rules out false alarms.
+pub fn check_phase(plan: &Plan, phase: &Phase, live: &Present) -> Vec<Finding> {
     LintScene::new(plan, vec![phase], Some(live)).findings()
 }
 
@@ -46,13 +38,13 @@ pub fn check_phase(plan: &Plan, phase: &Phase, live: &ClusterFacts) -> Vec<Findi
 struct LintScene<'a> {
     plan: &'a Plan,
     phases: Vec<&'a Phase>,
-    live: Option<&'a ClusterFacts>,
+    live: Option<&'a Present>,
     release: Inventory<'a>,
     stalls: Vec<Stall>,
 }
 
 impl<'a> LintScene<'a> {
-    fn new(plan: &'a Plan, phases: Vec<&'a Phase>, live: Option<&'a ClusterFacts>) -> Self {
+    fn new(plan: &'a Plan, phases: Vec<&'a Phase>, live: Option<&'a Present>) -> Self {
         let release = Inventory::of(plan, &phases);
         let stalls = order::stalls(plan, &phases, &release, live);
         Self { plan, phases, live, release, stalls }

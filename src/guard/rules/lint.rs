@@ -3,7 +3,7 @@ use crate::explanation::Doc;
 use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::{Notice, Verdict};
-use crate::lint::{self, ClusterFacts};
+use crate::lint;
 use crate::manifest::Object;
 use crate::report::Failure;
 use crate::report::{Severity, count};
@@ -44,7 +44,7 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
         return Vec::new();
     }
     let existing = scene.snapshot.all_found().filter(|live| !live.is_terminating()).map(Object::id).collect();
-    let findings = lint::check_phase(facts.plan, facts.phase, &ClusterFacts { existing });
+    let findings = lint::check_phase(facts.plan, facts.phase, &existing);
     let of = |severity| findings.iter().filter(move |finding| finding.severity == severity);
     let (errors, warnings) = (of(Severity::Error).count(), of(Severity::Warning).count());
     let shown = of(Severity::Warning)

@@ -4,13 +4,12 @@ use indexmap::IndexMap;
 
 use super::repair::Repairer;
 use super::stall::{Stall, StallCause, StallVerdict};
-use super::timeline::PhaseStage;
-use crate::lint::ClusterFacts;
+use super::timeline::{PhaseStage, Present};
 use crate::lint::release::Inventory;
 use crate::manifest::{Kind, keys};
 use crate::plan::{Phase, Plan};
 
-pub fn fill_in(stalls: &mut [Stall], plan: &Plan, release: &Inventory<'_>, live: Option<&ClusterFacts>) {
+pub fn fill_in(stalls: &mut [Stall], plan: &Plan, release: &Inventory<'_>, live: Option<&Present>) {
     let mut groups = IndexMap::<_, Vec<&mut Stall>>::new();
     for stall in stalls {
         // One cycle is met at each of its members, so those would not share a blocker.

@@ -9,17 +9,17 @@ mod walk;
 
 use foldhash::{HashMap, HashSet};
 pub use stall::{Stall, StallCause};
+pub use timeline::Present;
 
 use self::stall::StallVerdict;
-use self::timeline::{Present, Runner, Timeline};
+use self::timeline::{Runner, Timeline};
 use self::walk::walk;
-use super::ClusterFacts;
 use super::release::Inventory;
 use crate::manifest::Object;
 use crate::plan::{Phase, Plan, WaitMode};
 
 /// Each stall once, with its most severe verdict and its fix.
-pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Inventory<'_>, live: Option<&ClusterFacts>) -> Vec<Stall> {
+pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Inventory<'_>, live: Option<&Present>) -> Vec<Stall> {
     let nothing = Present::default();
     let leaves = |phase| Timeline::of(phase, plan, release, &nothing).leaves();
     let left: Vec<_> = plan.phases.values().map(|phase| (phase.name.as_str(), leaves(phase))).collect();
@@ -63,8 +63,8 @@ fn differs_under_helm(plan: &Plan) -> bool {
 }
 
 /// A chart's `crds/` are no part of the release, so the cluster is not asked for them.
-fn found_in(live: &ClusterFacts, plan: &Plan) -> Present {
-    live.existing.iter().cloned().chain(plan.bundle.crds.iter().map(Object::id)).collect()
+fn found_in(live: &Present, plan: &Plan) -> Present {
+    live.iter().cloned().chain(plan.bundle.crds.iter().map(Object::id)).collect()
 }
 
 /// What a phase can count on finding, when there is no cluster to ask.

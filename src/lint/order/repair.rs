@@ -10,7 +10,6 @@ use itertools::Itertools;
 use super::stall::{Stall, StallCause, StallVerdict};
 use super::timeline::{PhaseStage, Present, Runner, Timeline};
 use super::walk::walk;
-use crate::lint::ClusterFacts;
 use crate::lint::release::Inventory;
 use crate::manifest::waits::names_a_service;
 use crate::manifest::{Kind, ObjectId, keys};
@@ -43,7 +42,7 @@ type StallKey = (Option<ObjectId>, ObjectId, String);
 pub struct Repairer<'a> {
     bundle: &'a Bundle,
     release: &'a Inventory<'a>,
-    live: Option<&'a ClusterFacts>,
+    live: Option<&'a Present>,
     hooks: HashMap<ObjectId, &'a Hook>,
     needed_for_good: HashSet<&'a ObjectId>,
     /// The stalls of the unchanged release.
@@ -52,7 +51,7 @@ pub struct Repairer<'a> {
 }
 
 impl<'a> Repairer<'a> {
-    pub fn new(bundle: &'a Bundle, release: &'a Inventory<'a>, live: Option<&'a ClusterFacts>) -> Self {
+    pub fn new(bundle: &'a Bundle, release: &'a Inventory<'a>, live: Option<&'a Present>) -> Self {
         let hooks = bundle.hooks.iter().map(|hook| (hook.object.id(), hook)).collect();
         Self { bundle, release, live, hooks, needed_for_good: release.needed_for_good(), known: None, budget: BUDGET }
     }
@@ -158,10 +157,9 @@ impl<'a> Repairer<'a> {
         }
         let timelines = PHASES.map(|phase| (phase, Timeline::of_helm(phase, &bundle, Runner::Either)));
         let (nothing, installed) = (Present::default(), timelines[0].1.leaves());
-        let found: Option<Present> = self.live.map(|live| live.existing.iter().cloned().collect());
         let stalls = timelines.iter().flat_map(|(phase, timeline)| {
             let assumed = if *phase == Phase::INIT { &nothing } else { &installed };
-            let present = found.as_ref().filter(|_| *phase == current).unwrap_or(assumed);
+            let present = self.live.filter(|_| *phase == current).unwrap_or(assumed);
             walk(timeline, present, self.release, phase, StallVerdict::HelmOnly)
         });
         Some(stalls.collect())

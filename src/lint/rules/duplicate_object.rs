@@ -59,7 +59,7 @@ fn among_objects(objects: &[Object], may_stop: bool, scene: &LintScene<'_>) -> V
     let mut firsts = HashMap::default();
     let repeat = |object| {
         let first: &Object = firsts.insert(Object::id(object), object)?;
-        let exists = scene.live.is_some_and(|live| live.existing.contains(&first.id()));
+        let exists = scene.live.is_some_and(|live| live.contains(&first.id()));
         Some(fault(first, object, may_stop && !exists && first != object))
     };
     objects.iter().filter(|object| !object.has_generated_name()).filter_map(repeat).collect()

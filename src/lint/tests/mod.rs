@@ -63,7 +63,7 @@ fn is_of_order(rule: &str) -> bool {
 /// The errors that would refuse the phase, on a cluster that holds the objects `existing`.
 fn refusals(plan: &Plan, phase: &str, existing: &[&str]) -> Vec<String> {
     let existing = existing.iter().map(|id| fixtures(&object(id, "", ""))[0].id()).collect();
-    let mut findings = check_phase(plan, &plan.phases[phase], &ClusterFacts { existing });
+    let mut findings = check_phase(plan, &plan.phases[phase], &existing);
     findings.retain(|finding| finding.severity == crate::report::Severity::Error);
     brief(&findings)
 }
