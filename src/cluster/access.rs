@@ -11,7 +11,8 @@ use super::request::ApiRequest;
 use super::{ApiError, Catalog, Cluster};
 use crate::manifest::{ApiResource, ObjectId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum ApiVerb {
     Get,
     List,
@@ -51,12 +52,6 @@ impl RbacPermission {
 
     pub fn is_for_pvs(&self) -> bool {
         self.plural == "persistentvolumes"
-    }
-}
-
-impl fmt::Display for ApiVerb {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 

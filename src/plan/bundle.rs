@@ -66,8 +66,9 @@ fn is_label(part: &str) -> bool {
         && !part.ends_with('-')
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum SourceKind {
     Plan,
     Chart,
@@ -87,13 +88,7 @@ pub struct Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = match self.kind {
-            SourceKind::Plan => "plan",
-            SourceKind::Chart => "chart",
-            SourceKind::Manifests => "manifests",
-            SourceKind::Kustomization => "kustomization",
-        };
-        write!(f, "{kind} {}", self.name)?;
+        write!(f, "{} {}", self.kind, self.name)?;
         self.version.iter().try_for_each(|version| write!(f, "-{version}"))
     }
 }

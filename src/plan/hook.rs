@@ -1,11 +1,11 @@
 //! Helm's hooks: how they are recognised, and the order they run in.
 
-use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{IntoEnumIterator, VariantNames};
 
 use super::ReleaseOperation;
 use crate::manifest::order::{Tier, helm_rank};
@@ -13,6 +13,8 @@ use crate::manifest::{Fields, Kind, Object, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[derive(strum::Display, strum::EnumIter, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub enum HookEvent {
     PreInstall,
     PostInstall,
@@ -26,32 +28,10 @@ pub enum HookEvent {
 }
 
 impl HookEvent {
-    pub const ALL: [Self; 9] = [
-        Self::PreInstall,
-        Self::PostInstall,
-        Self::PreUpgrade,
-        Self::PostUpgrade,
-        Self::PreRollback,
-        Self::PostRollback,
-        Self::PreDelete,
-        Self::PostDelete,
-        Self::Test,
-    ];
-
     pub const AROUND_DELETE: [Self; 2] = [Self::PreDelete, Self::PostDelete];
 
     /// In the order of the variants.
-    pub const NAMES: [&str; 9] = [
-        "pre-install",
-        "post-install",
-        "pre-upgrade",
-        "post-upgrade",
-        "pre-rollback",
-        "post-rollback",
-        "pre-delete",
-        "post-delete",
-        "test",
-    ];
+    pub const NAMES: &[&str] = Self::VARIANTS;
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -77,13 +57,7 @@ impl FromStr for HookEvent {
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().to_lowercase();
         let name = if name == "test-success" { "test" } else { &name };
-        Self::ALL.into_iter().find(|event| event.name() == name).ok_or_else(|| format!("unknown hook event `{name}`"))
-    }
-}
-
-impl fmt::Display for HookEvent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        Self::iter().find(|event| event.name() == name).ok_or_else(|| format!("unknown hook event `{name}`"))
     }
 }
 

@@ -1,10 +1,8 @@
 //! Helm's three ways to deploy a revision.
 
-use std::fmt;
-
 use super::{HookEvent, Phase};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum ReleaseOperation {
     Install,
     Upgrade,
@@ -30,11 +28,5 @@ impl ReleaseOperation {
             Self::Upgrade => [HookEvent::PreUpgrade, HookEvent::PostUpgrade],
             Self::Rollback => [HookEvent::PreRollback, HookEvent::PostRollback],
         }
-    }
-}
-
-impl fmt::Display for ReleaseOperation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
     }
 }

@@ -48,7 +48,7 @@ async fn names(of: &str, line: &TypedLine<'_>) -> Vec<String> {
     match of {
         "environment" => of_stack("environments"),
         "only" if line.command.get_name() != "doctor" => of_stack("releases"),
-        "event" => Some(HookEvent::ALL.map(|event| event.name().to_owned()).into()),
+        "event" => Some(HookEvent::NAMES.iter().copied().map_into().collect()),
         "fix" => Some(RULES.iter().filter(|rule| !rule.fixes.is_empty()).map(|rule| rule.id.to_owned()).collect()),
         "context" => connection(line).and_then(|options| cluster::contexts(&options).ok()),
         "namespace" => ask(line, namespaces).await,

@@ -28,7 +28,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
     let parts: Vec<_> = match &args.name {
         Some(name) => named(name)?
             .iter()
-            .map(|topic| page(&format!("{name} ({})", topic.category.noun()), &topic.sections(), style))
+            .map(|topic| page(&format!("{name} ({})", topic.category), &topic.sections(), style))
             .collect(),
         None => {
             let of = |category: Category| {

@@ -7,9 +7,12 @@ use crate::guard::{GUARDS, Guard};
 use crate::plan::file::{STEPS, StepKind};
 use crate::{doctor, lint, stack};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Category {
+    #[strum(to_string = "lint rule")]
     LintRule,
+    #[strum(to_string = "doctor rule")]
     DoctorRule,
     Guard,
     Step,
@@ -31,15 +34,6 @@ pub fn all() -> impl Iterator<Item = ExplainTopic> {
 
 impl Category {
     pub const ALL: [Self; 4] = [Self::LintRule, Self::DoctorRule, Self::Guard, Self::Step];
-
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::LintRule => "lint rule",
-            Self::DoctorRule => "doctor rule",
-            Self::Guard => "guard",
-            Self::Step => "step",
-        }
-    }
 
     pub fn title(self) -> &'static str {
         match self {

@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
-    let unknown = |reason| Failure::usage(reason).suggest(&args.event, HookEvent::ALL.map(HookEvent::name));
+    let unknown = |reason| Failure::usage(reason).suggest(&args.event, HookEvent::NAMES.iter().copied());
     let event: HookEvent = args.event.parse().map_err(unknown)?;
     let release = cx.release(&args.release).await?;
     let cluster = cx.connect_for(event.name(), &release).await?;

@@ -99,13 +99,3 @@ impl fmt::Display for Stall {
         }
     }
 }
-
-impl fmt::Display for PhaseStage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Hooks(event) => write!(f, "the {event} hooks"),
-            Self::Main => f.write_str("the release's main step"),
-            Self::Step { title, .. } => write!(f, "the step `{title}`"),
-        }
-    }
-}

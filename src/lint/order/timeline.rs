@@ -40,15 +40,15 @@ pub enum Transition {
 }
 
 /// The part of a phase that a moment belongs to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 pub enum PhaseStage {
+    #[strum(to_string = "the {0} hooks")]
     Hooks(HookEvent),
     /// The release's ordinary objects, in a derived phase.
+    #[strum(to_string = "the release's main step")]
     Main,
-    Step {
-        title: String,
-        origin: Option<Location>,
-    },
+    #[strum(to_string = "the step `{title}`")]
+    Step { title: String, origin: Option<Location> },
 }
 
 /// Whose rules a derived phase follows.

@@ -39,8 +39,8 @@ fn check(scene: &LintScene<'_>) -> Vec<Fault> {
 fn fault(object: &Object) -> Option<Fault> {
     let mut events = object.annotation(keys::HELM_HOOK).unwrap_or_default().split(',').map(str::trim);
     let unknown = events.find(|event| event.parse::<HookEvent>().is_err())?;
-    let names = HookEvent::ALL.map(HookEvent::name);
-    let fix = match (unknown, closest(unknown, names)) {
+    let names = HookEvent::NAMES;
+    let fix = match (unknown, closest(unknown, names.iter().copied())) {
         ("", _) => format!("remove the stray comma, or the empty {}", keys::HELM_HOOK),
         ("crd-install", _) => format!("remove {}, and move the CRD to the chart's crds/", keys::HELM_HOOK),
         ("test-failure", _) => "write \"test\", and have the test succeed when it should".to_owned(),

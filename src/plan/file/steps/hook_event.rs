@@ -4,7 +4,7 @@ use crate::plan::{Effect, HookEvent, HookSource};
 use crate::report::{Failure, Result};
 
 pub const STEP: StepKind = StepKind {
-    names: &HookEvent::NAMES,
+    names: HookEvent::NAMES,
     summary: "Runs the Helm hooks of that event among the plan's manifests, if there are any",
     may_be_overridden: true,
     ..StepKind::with_params::<TimeoutParams>(DOC, declare)
