@@ -1,6 +1,7 @@
 //! Sends one request: the queue, the fence, retries, a fresh login, and the server's warnings.
 
 use std::io::Read;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -10,7 +11,9 @@ use http::{HeaderMap, Method, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use tokio::time::Instant;
+use tokio_util::io::StreamReader;
 
 use super::dial::SLOWEST_UPLOAD;
 use super::retry::{self, RetryState};
@@ -25,7 +28,7 @@ const STARTUP: Duration = Duration::from_secs(8);
 /// How long a heartbeat gets to open the fence again, however long it has been shut.
 const RENEWAL: Duration = Duration::from_secs(6);
 /// A line of a stream that grows past this is passed on in pieces.
-const MAX_LINE: usize = 16 << 20;
+const MAX_LINE: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct ApiRequest {
@@ -100,29 +103,16 @@ impl Reply {
 
 /// A reply that is read a line at a time.
 pub(super) struct Lines {
-    body: Body,
-    pending: Vec<u8>,
+    body: Pin<Box<dyn AsyncBufRead + Send>>,
     /// Counts this stream against its connection.
     _connection: Arc<kube::Client>,
 }
 
 impl Lines {
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
-        let mut searched = 0;
-        loop {
-            let newline = self.pending[searched..].iter().position(|byte| *byte == b'\n');
-            if let Some(end) =
-                newline.map(|at| searched + at + 1).or((self.pending.len() > MAX_LINE).then_some(MAX_LINE))
-            {
-                return Ok(Some(self.pending.drain(..end).collect()));
-            }
-            searched = self.pending.len();
-            let Some(frame) = self.body.frame().await else {
-                return Ok(Some(std::mem::take(&mut self.pending)).filter(|rest| !rest.is_empty()));
-            };
-            let frame = frame.map_err(|error| ApiError::from_transport(&error))?;
-            self.pending.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
-        }
+        let mut line = Vec::new();
+        let read = (&mut self.body).take(MAX_LINE).read_until(b'\n', &mut line).await;
+        Ok((read.map_err(|error| ApiError::from_transport(&error))? > 0).then_some(line))
     }
 }
 
@@ -142,7 +132,8 @@ impl Cluster {
 
     pub(super) async fn stream(&self, request: &ApiRequest) -> Result<Lines, ApiError> {
         let open = |response: http::Response<Body>, connection| async {
-            Ok(Lines { body: response.into_body(), pending: Vec::new(), _connection: connection })
+            let chunks = response.into_body().map_err(std::io::Error::other).into_data_stream();
+            Ok(Lines { body: Box::pin(StreamReader::new(chunks)), _connection: connection })
         };
         self.persist(request, Lane::Stream, &mut 0, open).await
     }
