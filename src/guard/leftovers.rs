@@ -13,7 +13,7 @@ use crate::manifest::uses::service_accounts_of;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::ReleaseId;
 use crate::release::{History, Lock, owner_of};
-use crate::snapshot::{Answer, ClusterSnapshot, Releases, Unknown, UserIndex};
+use crate::snapshot::{Answer, ClusterSnapshot, Releases, Unknown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -72,7 +72,7 @@ impl HookInquiry<'_> {
         let owner = owner.or(labelled.as_ref());
         let namespace = owner.map(|owner| owner.namespace.as_str()).or(hook.namespace()).or(self.home);
         let releases = self.snapshot.releases(namespace).or_note(&mut reads.unknown);
-        let opened = self.snapshot.opened_by(hook, &UserIndex::default());
+        let opened = self.snapshot.opened_by(hook, None);
         let mut search = NeedSearch { inquiry: self, hook, owner, releases: releases.as_deref(), reads };
         let need = search.need();
         let is_deleted = search.owning_history().is_some_and(|history| !history.is_installed());

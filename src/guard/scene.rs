@@ -98,7 +98,7 @@ impl Scene<'_> {
 
     /// The data that the Secret may open and that stays.
     pub fn opened_by(&self, secret: &Object) -> Answer<Object> {
-        let mut answer = self.snapshot.opened_by(secret, self.facts);
+        let mut answer = self.snapshot.opened_by(secret, Some(self.facts));
         // One workload may encrypt what another stores, so a generated key may open any data of its release.
         if may_be_a_key(secret)
             && self.holds(secret)

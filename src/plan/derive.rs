@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::argo::{self, SyncMoment};
+use super::touched::{Tally, Touch};
 use super::{Awaited, Bundle, Deletion, Effect, Hook, HookEvent, HookSource, Phase, ReleaseOperation, Step, Wait};
 use crate::manifest::waits::WaitGraph;
 use crate::manifest::{Kind, Object, ObjectId};
@@ -102,14 +103,15 @@ pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
 /// Applies the options that hold for written and derived phases alike.
 pub fn adjust(phase: &mut Phase, bundle: &Bundle, how: Derivation) {
     if how.recreate && [Phase::UPDATE, Phase::ROLLBACK].contains(&phase.name.as_str()) {
-        let mut pending = super::Targets::from(workloads(&bundle.objects));
+        let mut pending = Tally::default();
+        pending.note(&Touch::Add(workloads(&bundle.objects).into()));
         for effect in phase.effects() {
             if let Effect::Restart(restarted) = effect {
-                pending.remove(restarted);
+                pending.note(&Touch::Remove(restarted.clone()));
             }
         }
         if !pending.is_empty() {
-            phase.steps.extend(restart(pending.objects));
+            phase.steps.extend(restart(pending.objects().cloned().collect()));
         }
     }
     drop_steps(&mut phase.steps, &|effect| match effect {

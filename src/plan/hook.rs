@@ -8,7 +8,7 @@ use serde_json::Value;
 use strum::{IntoEnumIterator, VariantNames};
 
 use super::ReleaseOperation;
-use crate::manifest::order::{Tier, helm_rank};
+use crate::manifest::order::{helm_rank, in_tiers};
 use crate::manifest::{Fields, Kind, Object, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -177,10 +177,7 @@ pub fn batches<T>(hooks: &[T], object: impl Fn(&T) -> &Object) -> Vec<Vec<&T>> {
     };
     let mut batches = Vec::new();
     for row in hooks.chunk_by(|a, b| is_inert(a) && is_inert(b)) {
-        let tier = |hook: &T| Tier::of(&object(hook).id());
-        let mut row: Vec<&T> = row.iter().collect();
-        row.sort_by_cached_key(|hook| tier(hook));
-        batches.extend(row.chunk_by(|a, b| tier(a) == tier(b)).map(<[_]>::to_vec));
+        batches.extend(in_tiers(row, |hook| object(hook).id()));
     }
     batches
 }

@@ -30,13 +30,6 @@ impl Targets {
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty() && self.queries.is_empty()
     }
-
-    pub fn remove(&mut self, other: &Self) {
-        let ids: std::collections::HashSet<_> = other.objects.iter().map(Object::id).collect();
-        let is_named = |object: &Object| other.queries.iter().any(|query| query.resource.names(object));
-        self.objects.retain(|object| !ids.contains(&object.id()) && !is_named(object));
-        self.queries.retain(|query| !other.queries.contains(query));
-    }
 }
 
 impl From<Vec<Object>> for Targets {

@@ -21,29 +21,19 @@ pub trait Manifests {
     fn earlier(&self) -> &UserIndex;
 }
 
-impl Manifests for UserIndex {
-    fn current(&self) -> &UserIndex {
-        self
-    }
-
-    fn earlier(&self) -> &UserIndex {
-        self
-    }
-}
-
 impl ClusterSnapshot {
     /// The live PVCs and custom resources whose data the Secret may open.
-    pub fn opened_by(&self, secret: &Object, manifests: &dyn Manifests) -> Answer<Object> {
+    pub fn opened_by(&self, secret: &Object, manifests: Option<&dyn Manifests>) -> Answer<Object> {
         let mut answer = Answer::new();
         if !may_be_a_key(secret) {
             return answer;
         }
         let around = self.data_in(secret.namespace());
         answer.not_checked.extend(around.not_checked.iter().cloned());
-        let mut readers = readers_in(manifests.current(), secret);
+        let mut readers = manifests.map_or_else(Vec::new, |own| readers_in(own.current(), secret));
         if !around.found.is_empty() || !around.unknown.is_empty() {
             let (id, here) = (secret.id(), secret.namespace().map(str::to_owned));
-            readers.extend(readers_in(manifests.earlier(), secret));
+            readers.extend(manifests.into_iter().flat_map(|own| readers_in(own.earlier(), secret)));
             readers.extend(answer.absorb(self.workloads_using(&id)));
             readers.extend(answer.absorb(self.users_among(vec![Audience::Custom(here)], &id, Certainty::Possible)));
             if let Some(releases) = self.releases(secret.namespace()).or_note(&mut answer.unknown) {

@@ -33,10 +33,6 @@ impl Suggestion {
     fn new(value: impl Into<String>, help: Option<impl ToString>) -> Self {
         Self { value: value.into(), help: help.map(|help| help.to_string()).unwrap_or_default() }
     }
-
-    fn bare(value: String) -> Self {
-        Self { value, help: String::new() }
-    }
 }
 
 pub async fn run(cx: &Context, args: Args) {

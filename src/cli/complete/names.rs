@@ -39,7 +39,7 @@ pub async fn of(arg: &Arg, line: &TypedLine<'_>) -> Vec<Suggestion> {
             };
             topics::all().flat_map(named).unique_by(|one| one.value.clone()).collect()
         }
-        other => names(other, line).await.into_iter().map(Suggestion::bare).collect(),
+        other => names(other, line).await.into_iter().map(|name| Suggestion::new(name, None::<&str>)).collect(),
     }
 }
 

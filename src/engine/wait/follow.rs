@@ -10,7 +10,7 @@ use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
 use crate::engine::context::{Output, StepContext};
-use crate::health::ContainerRef;
+use crate::health::{self, ContainerRef};
 use crate::manifest::{Fields, Object};
 
 /// How long the logs get to reach their end once the hook has.
@@ -95,9 +95,7 @@ impl<'a> Followers<'a> {
         if let Ok(Ok(pods)) = tokio::time::timeout(DRAIN, self.run.cluster.pods_of(&owner)).await {
             self.follow(&owner, &pods);
         }
-        let has_ended = owner.holding("Complete").or(owner.holding("Failed")).is_some()
-            || matches!(owner.text("status.phase"), "Succeeded" | "Failed");
-        let patience = if has_ended { DRAIN } else { Duration::from_millis(300) };
+        let patience = if health::has_succeeded(&owner).is_some() { DRAIN } else { Duration::from_millis(300) };
         _ = tokio::time::timeout(patience, self.streams.by_ref().count()).await;
         let is_blamed = |one: &ContainerRef| {
             self.blamed.as_ref().is_some_and(|it| (&it.pod, &it.container) == (&one.pod, &one.container))

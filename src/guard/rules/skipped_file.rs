@@ -1,10 +1,7 @@
-use std::collections::HashSet;
-
 use super::{Check, Guard};
 use crate::explanation::Doc;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
-use crate::manifest::Object;
 use crate::plan::Intent;
 use crate::report::{Failure, abridge};
 
@@ -36,13 +33,12 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
     if bundle.skipped.is_empty() || facts.phase.intent == Intent::Remove {
         return Vec::new();
     }
-    let wanted: HashSet<_> = facts.placed(bundle.all_objects()).iter().map(Object::id).collect();
     let mut verdicts = Vec::new();
     for file in &bundle.skipped {
         let held = facts
             .recorded
             .iter()
-            .filter(|(id, object)| scene.projection.is_removed(id) && !wanted.contains(id) && file.may_hold(object));
+            .filter(|(id, object)| scene.projection.is_removed(id) && !facts.is_wanted(id) && file.may_hold(object));
         let held: Vec<_> = held.map(|(id, _)| scene.shown(id)).collect();
         if !held.is_empty() {
             let failure = Failure::refused(format!("{} would be pruned: {file}", abridge(&held, 5)))

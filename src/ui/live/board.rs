@@ -27,7 +27,6 @@ pub struct Screen {
 }
 
 pub struct Board {
-    pub is_hidden: bool,
     style: Style,
     steps: Vec<StepInfo>,
     /// The width of the column of titles.
@@ -50,7 +49,7 @@ struct Current {
 impl Board {
     pub fn new(steps: &[StepInfo], style: Style) -> Self {
         let width = steps.iter().map(|step| 2 * step.depth + measure_text_width(&step.title)).max().unwrap_or(0);
-        Self { is_hidden: false, style, steps: steps.to_vec(), width: width.min(MAX_TITLE), next: 0, current: None }
+        Self { style, steps: steps.to_vec(), width: width.min(MAX_TITLE), next: 0, current: None }
     }
 
     pub fn take_in(&mut self, event: &Event, screen: Screen) -> Option<Vec<String>> {
@@ -104,9 +103,7 @@ impl Board {
     /// Never taller than the screen, which could not be redrawn.
     pub fn frame(&self, screen: Screen) -> Vec<String> {
         let (style, mut lines) = (self.style, Vec::new());
-        if self.is_hidden {
-            return lines;
-        }
+
         let first_pending = self.next + usize::from(self.current.is_some());
         let pending: Vec<_> =
             (first_pending..self.steps.len()).map(|step| style.dim(self.title(step, "·").trim_end())).collect();

@@ -5,6 +5,7 @@ mod canvas;
 mod releases;
 
 use std::fmt::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -24,6 +25,7 @@ const FRAME: Duration = Duration::from_millis(80);
 pub struct Live {
     bar: ProgressBar,
     board: Arc<Mutex<Drawn>>,
+    is_visible: Arc<AtomicBool>,
 }
 
 enum Drawn {
@@ -46,10 +48,11 @@ impl Live {
     }
 
     fn of(board: Drawn) -> Self {
-        let board = Arc::new(Mutex::new(board));
-        let drawn = board.clone();
+        let (board, is_visible) = (Arc::new(Mutex::new(board)), Arc::new(AtomicBool::new(true)));
+        let (drawn, is_drawn) = (board.clone(), is_visible.clone());
         let draw = move |_: &ProgressState, out: &mut dyn Write| {
             let frame = match &*locked(&drawn) {
+                _ if !is_drawn.load(Ordering::SeqCst) => String::new(),
                 Drawn::Run(board) => board.frame(screen()).join("\n"),
                 Drawn::Stack(board) => board.frame(screen()).join("\n"),
             };
@@ -60,7 +63,7 @@ impl Live {
         let canvas = ProgressDrawTarget::term_like_with_hz(Box::new(Canvas::stderr()), 20);
         let bar = ProgressBar::with_draw_target(None, canvas).with_style(frame.with_key("frame", draw));
         bar.enable_steady_tick(FRAME);
-        Self { bar, board }
+        Self { bar, board, is_visible }
     }
 
     /// Returns the lines to leave on screen for good, or `None` for an event that is not about a step.
@@ -74,11 +77,7 @@ impl Live {
 
     /// Makes way for a question.
     pub fn set_visible(&self, is_visible: bool) {
-        match &mut *locked(&self.board) {
-            Drawn::Run(Board { is_hidden, .. }) | Drawn::Stack(StackBoard { is_hidden, .. }) => {
-                *is_hidden = !is_visible
-            }
-        }
+        self.is_visible.store(is_visible, Ordering::SeqCst);
         if is_visible {
             self.bar.enable_steady_tick(FRAME);
         } else {

@@ -14,7 +14,6 @@ use crate::ui::table::shortened;
 use crate::workflow::{Ending, Finished, RunEvent};
 
 pub struct StackBoard {
-    pub is_hidden: bool,
     style: Style,
     width: usize,
     /// Those that have not finished, in order. `None` for one that has not started.
@@ -33,7 +32,7 @@ struct Running {
 impl StackBoard {
     pub fn new(releases: &[String], style: Style) -> Self {
         let width = releases.iter().map(|name| measure_text_width(name)).max().unwrap_or(0);
-        Self { is_hidden: false, style, width, releases: releases.iter().map(|name| (name.clone(), None)).collect() }
+        Self { style, width, releases: releases.iter().map(|name| (name.clone(), None)).collect() }
     }
 
     /// Returns the lines to leave on screen for good, or `None` for an event that it does not draw.
@@ -93,9 +92,6 @@ impl StackBoard {
 
     /// Never taller than the screen, which could not be redrawn. Each release gets its line before any gets its steps.
     pub fn frame(&self, screen: Screen) -> Vec<String> {
-        if self.is_hidden {
-            return Vec::new();
-        }
         let (style, most) = (self.style, screen.rows.saturating_sub(2).max(1));
         let running: Vec<_> = self.releases.iter().filter_map(|(name, one)| Some((name, one.as_ref()?))).collect();
         let waiting = self.releases.iter().filter(|(_, one)| one.is_none());
