@@ -1,8 +1,10 @@
 //! Conditions. The words of a type tell whether `True` is good or bad.
 
+use itertools::Itertools;
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::parts::{StatusPart, is_stale};
+use super::parts::{StatusPart, has_schedule, is_stale};
 use super::sign::{sign, stale};
 use super::words::{Meaning, Words};
 use crate::health::{Health, ReadinessRule};
@@ -19,6 +21,19 @@ const FINAL: &str =
 const INTERMEDIATE: &str = "adopted advertised bound configured connected created discoverable generated initialized \
     provisioned reachable registered resolved running scheduled validated verified";
 
+/// Work that comes before an object is ready, and so cannot go on beside it.
+const SETTING_UP: &str = "bootstrapping creating init initializing installing pending provisioning starting";
+
+/// What is known of the object, apart from the condition that is being read.
+#[derive(Clone, Copy)]
+struct Setting {
+    /// An overall condition holds.
+    is_vouched: bool,
+    /// `Ready` holds, which by convention sums up the conditions that matter.
+    is_ready: bool,
+    has_schedule: bool,
+}
+
 struct WordedCondition<'a> {
     fields: &'a Value,
     kind: Words,
@@ -33,6 +48,10 @@ impl<'a> WordedCondition<'a> {
         (!status.is_null()).then(|| Self { fields, kind: Words::of(fields.text("type")), holds })
     }
 
+    fn time(&self) -> Option<Timestamp> {
+        self.fields.time("lastTransitionTime")
+    }
+
     fn is_overall(&self) -> bool {
         self.kind.is(OVERALL)
     }
@@ -41,7 +60,30 @@ impl<'a> WordedCondition<'a> {
     fn is_aside(&self) -> bool {
         let offers = self.kind.has("update updates upgrade new newer") && self.kind.ends_with("available");
         let is_minor = self.fields.text("severity") == "Info" || self.kind.has("warning warnings deprecated");
-        !self.is_overall() && (offers || is_minor || self.kind.starts_with("last"))
+        !self.is_overall() && (offers || is_minor || self.kind.starts_with("last") || self.is_counter())
+    }
+
+    /// It carries a number in its message, and is neither true nor false.
+    fn is_counter(&self) -> bool {
+        let message = self.fields.text("message");
+        self.holds.is_none() && !message.is_empty() && message.bytes().all(|byte| byte.is_ascii_digit())
+    }
+
+    /// It is about one part or feature, which has not been put to use or is turned off.
+    fn is_idle_part(&self) -> bool {
+        let reason = Words::of(self.fields.text("reason"));
+        let is_idle = self.holds.is_none() || self.holds == Some(false) && reason.is_turned_off();
+        is_idle && !self.kind.is(VITAL) && self.lack() < Meaning::Impaired
+    }
+
+    /// What runs on a schedule is never complete for good. As with a CronJob, it does its job between and during runs.
+    fn awaits_a_run(&self, has_schedule: bool) -> bool {
+        let reason = Words::of(self.fields.text("reason"));
+        let is_in_order = reason.ends_with("scheduled running suspended") && !reason.denies_good();
+        (has_schedule || reason.has("cron"))
+            && self.kind.has_ended()
+            && is_in_order
+            && self.lack() < Meaning::Impaired
     }
 
     fn reason(&self) -> Option<Meaning> {
@@ -54,11 +96,11 @@ impl<'a> WordedCondition<'a> {
         if is_error { Meaning::Impaired } else { Meaning::Unfinished }
     }
 
-    /// `is_vouched` if an overall condition beside it holds.
-    fn meaning(&self, is_vouched: bool) -> Option<Meaning> {
+    fn meaning(&self, Setting { is_vouched, is_ready, has_schedule }: Setting) -> Option<Meaning> {
         let (kind, holds) = (&self.kind, self.holds == Some(true));
         match kind.meaning() {
-            _ if self.is_aside() => None,
+            _ if self.is_aside() || is_ready && self.is_idle_part() => None,
+            _ if self.awaits_a_run(has_schedule) => Some(Meaning::Good),
             // The other words only name what is ready, as in `FailureDomainsReady`.
             _ if kind.ends_with("ready healthy") && !kind.denies_good() && !kind.is_partial() => {
                 Some(if holds { Meaning::Good } else { self.lack() })
@@ -100,20 +142,62 @@ impl<'a> WordedCondition<'a> {
     }
 }
 
-pub fn signs(object: &Object, part: &StatusPart<'_>) -> Vec<Health> {
+/// Whether the list is a log of the states that the object has been in, oldest first. No entry of one ever turns
+/// false. A state has come back, or else setting up has given way to the state that the phase now names.
+fn is_log(states: &[&WordedCondition<'_>], part: &StatusPart<'_>) -> bool {
+    let kinds = || states.iter().map(|one| one.fields.text("type"));
+    let is_phase = |kind: &str| ["phase", "state"].iter().any(|key| part.fields.text(key).eq_ignore_ascii_case(kind));
+    let has_moved_on = match states {
+        [.., before, last] => before.kind.is(SETTING_UP) && is_phase(last.fields.text("type")),
+        _ => false,
+    };
+    states.iter().all(|one| one.holds == Some(true)) && (has_moved_on || !kinds().dedup().all_unique())
+}
+
+/// Without the entries that later ones have replaced, which some operators leave in the list.
+fn standing<'a>(part: &StatusPart<'a>) -> Vec<WordedCondition<'a>> {
     let mut all: Vec<_> = part.fields.items("conditions").iter().filter_map(WordedCondition::read).collect();
-    // Some operators append, and leave the earlier entries of a type as a log.
-    all.sort_by_key(|one| one.fields.time("lastTransitionTime"));
-    let latest: std::collections::HashMap<_, _> = all.iter().map(|one| (one.fields.text("type"), one.fields)).collect();
-    all.retain(|one| latest.get(one.fields.text("type")).is_some_and(|last| std::ptr::eq(*last, one.fields)));
+    all.sort_by_key(WordedCondition::time);
+    let states: Vec<_> = all.iter().filter(|one| one.holds.is_some() && !one.is_aside()).collect();
+    let present = states.last().filter(|_| is_log(&states, part)).map(|last| last.fields.text("type"));
+    let latest_first = all.into_iter().rev().unique_by(|one| one.fields.text("type"));
+    let mut all: Vec<_> = latest_first.filter(|one| present.is_none_or(|kind| kind == one.fields.text("type"))).collect();
+    all.reverse();
+    all
+}
+
+/// Whether the controller has reported on this spec, and has nothing to say against it: the list is empty at the
+/// current generation, or it has counted what it manages.
+pub fn has_no_complaint(object: &Object) -> bool {
+    let Some(listed) = object.at("status.conditions").as_array() else { return false };
+    let counts = |fields| WordedCondition::read(fields).is_some_and(|one| one.is_counter()) && !is_stale(object, fields);
+    let observed = object.int("status.observedGeneration");
+    listed.iter().any(counts) || listed.is_empty() && observed.is_some() && observed == object.int("metadata.generation")
+}
+
+/// A condition with no `status`, as Argo CD writes them, is listed only while it holds.
+pub fn listed_errors(object: &Object) -> impl Iterator<Item = Health> {
+    let is_error = |one: &&Value| one["status"].is_null() && Words::of(one.text("type")).ends_with("error");
+    object.items("status.conditions").iter().filter(is_error).map(|one| {
+        let cause = format!("{}: {}", one.text("type"), one.text("message"));
+        sign(Meaning::Impaired, ReadinessRule::Conditions, "not ready", cause)
+    })
+}
+
+pub fn signs(object: &Object, part: &StatusPart<'_>) -> Vec<Health> {
+    let mut all = standing(part);
     all.sort_by_key(|one| !one.is_overall());
 
     let is_current = |one: &WordedCondition<'_>| !is_stale(object, one.fields);
     let has_current_overall = all.iter().any(|one| one.is_overall() && is_current(one));
-    let is_vouched = all.iter().any(|one| one.is_overall() && one.holds == Some(true));
+    let setting = Setting {
+        is_vouched: all.iter().any(|one| one.is_overall() && one.holds == Some(true)),
+        is_ready: all.iter().any(|one| one.kind.is("ready") && one.holds == Some(true)),
+        has_schedule: has_schedule(object),
+    };
     let is_at_rest = all.iter().any(|one| one.kind.is_at_rest() && one.holds == Some(true));
     let sign_of = |one: &WordedCondition<'_>| {
-        let meaning = one.meaning(is_vouched).filter(|_| !is_at_rest || one.holds.is_some())?;
+        let meaning = one.meaning(setting).filter(|_| !is_at_rest || one.holds.is_some())?;
         match is_current(one) {
             true => Some(one.sign(meaning, &part.path)),
             // Many operators touch a lesser condition only when it changes.

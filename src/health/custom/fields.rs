@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::parts::{StatusPart, is_aside};
+use super::parts::{StatusPart, has_schedule, is_aside};
 use super::sign::sign;
 use super::words::{Meaning, Words};
 use crate::health::{Health, ReadinessRule, State};
@@ -42,8 +42,9 @@ pub fn signs(object: &Object, part: &StatusPart<'_>) -> Vec<Health> {
 fn by_phase(object: &Object, part: &StatusPart<'_>, key: &Words, path: &str, phase: &str) -> Option<Health> {
     let words = Words::of(phase);
     let is_main = part.is_top() && (key.is(PHASES) || PHASES.split(' ').all(|main| part.fields[main].is_null()));
+    let runs_once = Words::of(object.kind_name()).ends_with(TASKS) && !has_schedule(object);
     let meaning = match is_main {
-        true if words.is("running") && Words::of(object.kind_name()).ends_with(TASKS) => Meaning::Unfinished,
+        true if words.is("running") && runs_once => Meaning::Unfinished,
         true => words.meaning_as_phase()?,
         false => words.meaning().filter(|meaning| *meaning != Meaning::Good)?.min(Meaning::Impaired),
     };
@@ -79,13 +80,19 @@ const COUNTS: [(&[&str], &[&str]); 7] = [
 
 pub fn by_counts(object: &Object) -> Option<Health> {
     let status = object.at("status");
+    // A partition keeps some replicas on the old revision on purpose.
+    let to_update = status["expectedUpdatedReplicas"].as_u64().filter(|count| *count > 0);
+    let held_back = |desired: u64| to_update.map_or(0, |count| desired.saturating_sub(count));
     let (desired, ready) = COUNTS.iter().find_map(|(wanted, reached)| {
         // That nothing exists yet does not mean that nothing is wanted.
         let is_wish =
             |path: &str| ["spec.", "status.desired", "status.expected"].iter().any(|start| path.starts_with(start));
         let desired =
             wanted.iter().find_map(|path| object.at(path).as_u64().filter(|count| *count > 0 || is_wish(path)))?;
-        let ready = reached.iter().filter_map(|key| status[key].as_u64()).min();
+        let count = |key: &&str| {
+            Some(status[key].as_u64()?.saturating_add(if key.starts_with("updated") { held_back(desired) } else { 0 }))
+        };
+        let ready = reached.iter().filter_map(count).min();
         // A count of zero is often left out.
         let implied = || {
             unavailable(status)
@@ -95,8 +102,8 @@ pub fn by_counts(object: &Object) -> Option<Health> {
         Some((desired, ready.or_else(implied)?))
     })?;
     let updated = status["updatedReplicas"].as_u64().or(status["updatedNumberScheduled"].as_u64());
-    let outdated =
-        updated.map_or(0, |updated| status["replicas"].as_u64().unwrap_or(0).max(desired).saturating_sub(updated));
+    let due = status["replicas"].as_u64().unwrap_or(0).max(desired) - held_back(desired);
+    let outdated = updated.map_or(0, |updated| due.saturating_sub(updated));
     let meaning = if ready >= desired && outdated == 0 { Meaning::Good } else { Meaning::Unfinished };
     let rest = if outdated > 0 && ready >= desired { format!(", {outdated} not yet updated") } else { String::new() };
     let health = sign(meaning, ReadinessRule::Replicas, format!("{}/{desired} ready{rest}", ready.min(desired)), "");

@@ -61,7 +61,13 @@ const TABLE: &[KnownKind] = &[
 /// Crossplane has thousands of kinds of managed resource. Each is `Synced` long before it is `Ready`.
 const MANAGED_RESOURCE: KnownKind = also("", &[], Test::Holds("Ready"));
 
+/// With the completion policy `Never` a BroadcastJob stays `running`, for the nodes that may join later.
+const LASTING_BROADCAST: KnownKind = also("", &[], Test::Same(None, "succeeded", "desired"));
+
 pub fn entry_for(object: &Object) -> Option<&'static KnownKind> {
+    if object.group() == "apps.kruise.io" && object.text("spec.completionPolicy.type") == "Never" {
+        return Some(&LASTING_BROADCAST);
+    }
     let is_managed = object.at("spec.forProvider").is_object() || object.at("status.atProvider").is_object();
     let listed = TABLE.iter().find(|entry| entry.group == object.group() && entry.kinds.contains(&object.kind_name()));
     listed.or(is_managed.then_some(&MANAGED_RESOURCE))
@@ -85,7 +91,7 @@ impl KnownKind {
             },
             Test::Same(list, one, other) => {
                 let items = list.map_or(std::slice::from_ref(status), |list| status.items(list));
-                let agrees = |item: &Value| item.filled(one).is_some() && item.at(one) == item.at(other);
+                let agrees = |item: &Value| !item.at(one).is_null() && item.at(one) != "" && item.at(one) == item.at(other);
                 (items.is_empty() || !items.iter().all(agrees)).then(|| format!("{one} has not reached {other}"))
             }
             Test::Counts => {

@@ -38,10 +38,14 @@ fn verdict(object: &Object) -> Health {
     let (entry, parts) = (known::entry_for(object), parts::of(object));
     let mut signs = if entry.is_some_and(|entry| entry.stands_alone) { Vec::new() } else { signs(object, &parts) };
     signs.extend(entry.map(|entry| entry.sign(object)));
+    signs.extend(conditions::listed_errors(object));
     let progress = signs.iter().map(|sign| sign.progress).fold(0, u64::saturating_add);
     let cause = signs.iter().find_map(|sign| sign.cause.clone());
     match signs.into_iter().min_by_key(|sign| Reverse(sign.state)) {
         Some(worst) => Health { progress, cause: worst.cause.or(cause), ..worst },
+        None if conditions::has_no_complaint(object) => {
+            Health::new(State::Ready, "reports no fault").by(ReadinessRule::Conditions)
+        }
         None if parts.iter().any(|part| part.fields["conditions"].as_array().is_some_and(Vec::is_empty)) => {
             Health::new(State::Progressing, "waiting for its controller").by(ReadinessRule::Conditions)
         }

@@ -27,6 +27,12 @@ pub fn is_aside(key: &Words) -> bool {
         || key.is("atprovider conditions")
 }
 
+/// Whether the object itself runs on a schedule, and not merely some part of it, such as a database's backups.
+pub fn has_schedule(object: &Object) -> bool {
+    let is_set = |value: &Value| value.as_str().is_some_and(|text| !text.is_empty());
+    ["spec.schedule", "spec.schedule.cron", "spec.cron"].iter().any(|path| is_set(object.at(path)))
+}
+
 /// The status itself comes first.
 pub fn of(object: &Object) -> Vec<StatusPart<'_>> {
     let mut parts = Vec::new();

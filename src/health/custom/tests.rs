@@ -131,3 +131,79 @@ fn the_table_corrects_the_conventions() {
         assert_eq!((found.state, found.rule), (state, ReadinessRule::KnownKind), "{kind}");
     }
 }
+
+#[test]
+fn a_log_of_states_counts_by_its_last_entry() {
+    for (status, state) in [
+        ("conditions: [ initializing=True ready=True Error=True initializing=True ready=True ]", State::Ready),
+        ("state: ready, conditions: [ tls=enabled Error=True initializing=True ready=True ]", State::Ready),
+        ("conditions: [ ready=True initializing=True ready=True Warning=True ]", State::Ready),
+        ("conditions: [ initializing=True ready=True initializing=True ]", State::Progressing),
+        ("conditions: [ ready=True initializing=True ready=True Error=True ]", State::Blocked),
+        // These are no logs.
+        ("state: ready, conditions: [ Degraded=True Ready=True ]", State::Blocked),
+        ("state: ready, conditions: [ Upgrading=True Ready=True ]", State::Progressing),
+        ("conditions: [ DiskError=True DiskError=True Ready=True ]", State::Blocked),
+        ("conditions: [ Ready=True Synced=False Ready=True ]", State::Progressing),
+    ] {
+        assert_eq!(judged("a.io/Widget", status).state, state, "{status}");
+    }
+}
+
+#[test]
+fn a_counter_an_idle_part_and_an_empty_list_hold_nothing_up_unless_there_is_a_fault() {
+    let free = "{type: a.io/SlotsAvailable, status: Unknown, message: '12'},";
+    for (status, state) in [
+        (format!("conditions: [ Conflict=False {free} ]"), State::Ready),
+        (format!("conditions: [ Conflict=True {free} ]"), State::Blocked),
+        (format!("conditions: [ Ready=Unknown {free} ]"), State::Progressing),
+        ("conditions: [ SlotsAvailable=Unknown ]".into(), State::Progressing),
+        ("conditions: [ Ready=True LaunchHealthy=Unknown:AwaitingReconciliation ]".into(), State::Ready),
+        ("conditions: [ Ready=True BackupReady=False:Disabled MetricsAvailable=False:NotEnabled ]".into(), State::Ready),
+        ("conditions: [ Ready=True LaunchHealthy=False ]".into(), State::Progressing),
+        ("conditions: [ Ready=True LaunchHealthy=Unknown:ProbeFailed ]".into(), State::Blocked),
+        ("conditions: [ Ready=True Synced=Unknown ]".into(), State::Progressing),
+        ("conditions: [ Available=True MembersReady=Unknown ]".into(), State::Progressing),
+        ("conditions: [], observedGeneration: 2".into(), State::Ready),
+        ("conditions: [], observedGeneration: 1".into(), State::Progressing),
+        ("conditions: [], observedGeneration: 0".into(), State::Progressing),
+        ("conditions: [], observedGeneration: 2, phase: Pending".into(), State::Progressing),
+    ] {
+        assert_eq!(judged("a.io/Widget", &status).state, state, "{status}");
+    }
+}
+
+#[test]
+fn what_runs_on_a_schedule_is_ready_unless_its_last_run_failed() {
+    let complete = |reason| format!("{{conditions: [{{type: Complete, status: 'False', reason: {reason}}}]}}");
+    for (spec, status, state) in [
+        ("{schedule: {cron: '@daily'}}", complete("Scheduled"), State::Ready),
+        ("{}", complete("CronJobRunning"), State::Ready),
+        ("{schedule: '@daily'}", "{phase: Running}".into(), State::Ready),
+        ("{schedule: '@daily'}", complete("CronJobFailed"), State::Blocked),
+        ("{schedule: '@daily'}", complete("NotScheduled"), State::Progressing),
+        ("{}", complete("JobScheduled"), State::Progressing),
+        ("{schedule: ''}", complete("JobRunning"), State::Progressing),
+    ] {
+        let object = format!("{{apiVersion: a.io/v1, kind: Backup, metadata: {{name: a}}, spec: {spec}, status: {status}}}");
+        assert_eq!(health(&object, &[]).state, state, "{spec} {status}");
+    }
+}
+
+#[test]
+fn the_table_follows_its_operators_options() {
+    let lasting = "BroadcastJob, spec: {completionPolicy: {type: Never}}";
+    let (set, all) = ("CloneSet, spec: {replicas: 5}", "replicas: 5, readyReplicas: 5, expectedUpdatedReplicas: 2");
+    for (kind, status, state) in [
+        (lasting, "phase: running, desired: 3, succeeded: 3".into(), State::Ready),
+        (lasting, "phase: running, desired: 3, succeeded: 2".into(), State::Progressing),
+        ("BroadcastJob", "phase: running, desired: 3, succeeded: 3".into(), State::Progressing),
+        (set, format!("{all}, updatedReplicas: 2, updatedReadyReplicas: 2"), State::Ready),
+        (set, format!("{all}, updatedReplicas: 1, updatedReadyReplicas: 1"), State::Progressing),
+    ] {
+        let object = format!("{{apiVersion: apps.kruise.io/v1, metadata: {{name: a}}, kind: {kind}, status: {{{status}}}}}");
+        assert_eq!(health(&object, &[]).state, state, "{kind} {status}");
+    }
+    let unread = "health: {status: Healthy}, conditions: [{type: ComparisonError, message: no such repository}]";
+    assert_eq!(judged("argoproj.io/Application", unread).state, State::Blocked);
+}
