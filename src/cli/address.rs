@@ -80,7 +80,7 @@ pub async fn resolve(mut cx: Context, naming: Naming<'_>) -> Result<Context> {
 }
 
 fn read(cx: &Context, file: &Path) -> Result<Stack> {
-    let mut stack = stack::read(file, cx.environment.as_deref())?;
+    let mut stack = stack::read(file, cx.environment.as_deref(), &cx.ui.secrets)?;
     let given =
         [("--context", &cx.connection.context, &stack.context), ("-n", &cx.connection.namespace, &stack.namespace)];
     for (flag, given, own) in given {

@@ -12,7 +12,7 @@ use crate::engine::Events;
 use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
 use crate::report::{Failure, FailureKind, Result};
-use crate::source::{LoadedSource, Located, helm_variables, hide_live_decrypted, stack};
+use crate::source::{LoadedSource, Located, helm_variables, stack};
 use crate::stack::Stack;
 use crate::ui::{self, Ui};
 use crate::workflow::{self, Workflow};
@@ -73,6 +73,7 @@ impl Context {
     pub async fn settings(&self) -> Result<Settings> {
         self.connection.namespace.as_deref().map(ReleaseId::check_namespace).transpose()?;
         let (mut settings, ui) = (Settings::load(&self.connection).await?, self.ui.clone());
+        settings.secrets = ui.secrets.clone();
         if self.connection.logs_requests() {
             settings.on_request = Some(Arc::new(move |line| ui.tell(&[ui::clean(line)])));
         }
@@ -125,7 +126,7 @@ impl Context {
     }
 
     pub fn workflow(&self) -> Workflow<'_> {
-        Workflow { progress: self.ui.progress(), user: &self.ui, interrupt: &self.signals.0 }
+        Workflow { progress: self.ui.progress(), user: &self.ui, interrupt: &self.signals.0, secrets: &self.ui.secrets }
     }
 
     /// A release, else every namespace or the current one.
@@ -148,7 +149,8 @@ impl Context {
             return Err(Failure::usage("a stack names its own releases").hint("choose among them with --only"));
         }
         let default_namespace = &self.namespace().await;
-        let located = Located::find(source, self.connection.namespace.as_deref(), default_namespace).await?;
+        let located =
+            Located::find(source, self.connection.namespace.as_deref(), default_namespace, &self.ui.secrets).await?;
         if source.paths.iter().any(|path| path == Path::new("-")) {
             self.ui.reclaim_keyboard();
         }
@@ -163,7 +165,6 @@ impl Context {
     pub async fn open(&self, release: &ReleaseId) -> Result<(Cluster, History)> {
         let cluster = self.connect_with(&release.namespace, self.settings().await?).await?;
         let history = History::load_existing(&cluster, release).await.map_err(failed_to_read)?;
-        hide_live_decrypted(&history);
         Ok((cluster, history))
     }
 

@@ -43,7 +43,6 @@ pub struct Args {
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let (_, mut history) = cx.open(&cx.release(&args.release).await?).await?;
     let version = history.version(args.revision).map_err(failed_to_read)?;
-    crate::source::reveal_decrypted();
     let (ui, format) = (&cx.ui, args.output.format.unwrap_or(Format::Yaml));
     match (args.what, args.output.format) {
         (RecordPart::Release, _) => {
@@ -51,11 +50,11 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
             ui.data(format, &history.release()?);
         }
         (RecordPart::Version, _) => ui.data(format, &version.masked()),
-        (RecordPart::Values, _) => ui.data(format, &version.spec.values),
-        (RecordPart::Manifest, Some(Format::Json)) => ui.data(format, &version.objects()?),
-        (RecordPart::Manifest, _) => ui.write_verbatim(&version.spec.manifest),
-        (RecordPart::Hooks, Some(Format::Json)) => ui.data(format, &version.spec.hooks),
-        (RecordPart::Hooks, _) => ui.write_verbatim(&hooks_text(&version)),
+        (RecordPart::Values, _) => ui.stored_data(format, &version.spec.values),
+        (RecordPart::Manifest, Some(Format::Json)) => ui.stored_data(format, &version.objects()?),
+        (RecordPart::Manifest, _) => ui.write_stored(&version.spec.manifest),
+        (RecordPart::Hooks, Some(Format::Json)) => ui.stored_data(format, &version.spec.hooks),
+        (RecordPart::Hooks, _) => ui.write_stored(&hooks_text(&version)),
         (RecordPart::Notes, format) => {
             let notes = version.masked_notes();
             ui.result(format, &notes, |_| notes.lines().map(clean).collect());

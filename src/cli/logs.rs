@@ -14,7 +14,6 @@ use crate::cluster::{ApiError, Cluster};
 use crate::doctor::Reach;
 use crate::doctor::checkup::live::{Assessment, LiveCheckup, LoggedContainer};
 use crate::health::ContainerRef;
-use crate::manifest::Mask;
 use crate::plan::ReleaseId;
 use crate::plan::file::parse_duration;
 use crate::release::History;
@@ -82,12 +81,12 @@ impl Logs<'_> {
             let verb = if self.args.previous { "restarted" } else { "started" };
             self.cx.ui.note(format!("no container of {} has {verb}, so there is no log", release.name));
         }
-        let mask = assessment.mask();
+        assessment.tell_secrets();
         let read = async |container: &LoggedContainer| {
             let source = ContainerRef { previous: self.args.previous, ..container.source.clone() };
             let (mut reader, mut lines) = (self.cluster.log_reader(), Vec::new());
             (reader.since, reader.tail) = (self.args.since, self.args.tail);
-            let outcome = reader.read(&source, &mask, |line| lines.push(line)).await;
+            let outcome = reader.read(&source, |line| lines.push(line)).await;
             (source, lines, outcome)
         };
         let mut logs = futures::stream::iter(containers).map(read).buffered(AT_ONCE);
@@ -130,7 +129,8 @@ impl Logs<'_> {
                 let key = (container.pod_uid.clone(), container.source.container.clone());
                 let state = before.remove(&key).unwrap_or_else(|| {
                     let (state, states) = watch::channel(container.clone());
-                    followers.push(self.follow_one(states, assessment.mask()));
+                    assessment.tell_secrets();
+                    followers.push(self.follow_one(states));
                     state
                 });
                 state.send_if_modified(|old| std::mem::replace(old, container.clone()) != *container);
@@ -140,12 +140,12 @@ impl Logs<'_> {
     }
 
     /// Follows one instance of a container after another, until its pod is gone.
-    async fn follow_one(&self, mut states: watch::Receiver<LoggedContainer>, mask: Mask) -> Result<()> {
+    async fn follow_one(&self, mut states: watch::Receiver<LoggedContainer>) -> Result<()> {
         let (mut reader, mut has_warned) = (self.cluster.log_reader(), false);
         (reader.since, reader.tail, reader.follows) = (self.args.since, self.args.tail, true);
         loop {
             let source = ContainerRef { previous: false, ..states.borrow_and_update().source.clone() };
-            match reader.read(&source, &mask, |line| self.write(&source, &line)).await {
+            match reader.read(&source, |line| self.write(&source, &line)).await {
                 Err(error) if error.is_forbidden() => return Err(failed_to_read(error.during("cannot read the logs"))),
                 Err(error) if error.is_not_found() => return Ok(()),
                 Err(error) if !std::mem::replace(&mut has_warned, true) => self.warn(&source, &error),

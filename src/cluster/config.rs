@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::kubeconfig::{self, ClusterEntry, Kubeconfig, UserEntry};
 use super::{ConnectionFlags, Notices, login, pod};
+use crate::manifest::Secrets;
 use crate::report::{Failure, Result};
 
 /// Where a run points, for the user to check.
@@ -31,6 +32,8 @@ pub struct Settings {
     pub on_request: Option<Notices>,
     /// Is told of each warning from the server.
     pub on_warning: Option<Notices>,
+    /// Learn of the secrets in the records and the Secrets that are read, and mask the logs.
+    pub secrets: Secrets,
     pub(super) url: Uri,
     /// With the flags applied.
     pub(super) cluster: ClusterEntry,
@@ -72,6 +75,7 @@ impl Settings {
             is_redirected: flags.server.is_some() || flags.cluster.is_some(),
             on_request: None,
             on_warning: None,
+            secrets: Secrets::default(),
             url,
             cluster,
             user,

@@ -9,7 +9,7 @@ use super::discovery::escaped;
 use super::request::ApiRequest;
 use super::{ApiError, Cluster};
 use crate::health::ContainerRef;
-use crate::manifest::{Kind, Mask, needs};
+use crate::manifest::{Kind, needs};
 
 const MAX_TAIL_BYTES: usize = 4 << 20;
 /// The kubelet reports a log that it has lost as the log's text.
@@ -35,8 +35,8 @@ impl Cluster {
     /// The last `lines` lines, or with `None` the whole log, up to a few megabytes. The values of the
     /// Secrets that the pod uses are masked.
     pub async fn log_tail(&self, source: &ContainerRef, lines: Option<usize>) -> Result<Vec<String>, ApiError> {
-        let (log, mask) = tokio::join!(self.read_log(source, lines), self.mask_for(source));
-        Ok(mask.applied(log?).lines().map(str::to_owned).collect())
+        let (log, ()) = tokio::join!(self.read_log(source, lines), self.learn_secrets_of(source));
+        Ok(self.secrets().hide(&log?).lines().map(str::to_owned).collect())
     }
 
     /// The last `lines` lines, or all. Past a few megabytes it keeps the end, which tells how a container failed. The
@@ -52,7 +52,7 @@ impl Cluster {
                 left_out += 1;
             }
         };
-        reader.read(source, &Mask::default(), keep).await?;
+        reader.read(source, keep).await?;
         Ok(LogEnd { lines: kept.into(), left_out })
     }
 
@@ -60,12 +60,12 @@ impl Cluster {
         LogReader { cluster: self.clone(), since: None, tail: None, follows: false, position: Position::default() }
     }
 
-    async fn mask_for(&self, source: &ContainerRef) -> Mask {
+    async fn learn_secrets_of(&self, source: &ContainerRef) {
         let pod = self.get(&Kind::Pod.named(&source.namespace, &source.pod)).await.ok().flatten();
         let used = pod.iter().flat_map(needs::references).map(|need| need.id);
         let secrets: BTreeSet<_> = used.filter(|id| id.known_kind() == Kind::Secret).collect();
         let read = self.each(&secrets, |id| self.get(id)).await;
-        Mask::for_logs(read.iter().flatten().flatten())
+        self.secrets().add_objects(read.iter().flatten().flatten().chain(&pod));
     }
 
     async fn read_log(&self, source: &ContainerRef, lines: Option<usize>) -> Result<String, ApiError> {
@@ -85,6 +85,7 @@ impl Cluster {
     /// Passes on each line as it is written, until the container ends. No line is lost or repeated
     /// when the connection drops.
     pub async fn follow_log(&self, source: &ContainerRef, on_line: impl Fn(String)) -> Result<(), ApiError> {
+        self.learn_secrets_of(source).await;
         let mut passed_on = 0_usize;
         loop {
             let mut lines = self.stream(&request(source, source.previous).param("follow", true)).await?;
@@ -92,7 +93,7 @@ impl Cluster {
                 match lines.next().await {
                     Ok(Some(line)) if number >= passed_on => {
                         passed_on += 1;
-                        on_line(text(&line));
+                        on_line(self.secrets().hide(&text(&line)));
                     }
                     Ok(Some(_)) => {}
                     Ok(None) => return Ok(()),
@@ -138,14 +139,9 @@ impl Position {
 
 impl LogReader {
     /// A later call, as for the container's next instance, goes on after the last line of this one.
-    pub async fn read(
-        &mut self,
-        source: &ContainerRef,
-        hidden: &Mask,
-        mut on_line: impl FnMut(String),
-    ) -> Result<(), ApiError> {
-        let mut mask = self.cluster.mask_for(source).await;
-        mask.extend(hidden.clone());
+    pub async fn read(&mut self, source: &ContainerRef, mut on_line: impl FnMut(String)) -> Result<(), ApiError> {
+        self.cluster.learn_secrets_of(source).await;
+        let secrets = self.cluster.secrets().clone();
         let mut previous = source.previous;
         loop {
             let request = request(source, previous).param("timestamps", true).param("follow", self.follows);
@@ -167,7 +163,7 @@ impl LogReader {
                     Ok(time) if repeated.skips(time) => {}
                     Ok(time) => {
                         self.position.advance(time);
-                        on_line(mask.applied(rest));
+                        on_line(secrets.hide(rest));
                     }
                     // The node keeps one dead container, so the crash to look at is now the current one.
                     Err(_) if line.starts_with(LOST) && previous => {
@@ -177,7 +173,7 @@ impl LogReader {
                     Err(_) if line.starts_with(LOST) => {
                         return Err(ApiError::Broken("the node no longer has it".into()));
                     }
-                    Err(_) => on_line(mask.applied(&line)),
+                    Err(_) => on_line(secrets.hide(&line)),
                 }
             }
             tokio::time::sleep(RECONNECT).await;

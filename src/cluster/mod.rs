@@ -42,6 +42,7 @@ use tokio::time::Instant;
 pub use watch::WatchCache;
 pub use write::{ApplyOptions, Authority, DeleteOutcome, Patch, Propagation, Writer};
 
+use crate::manifest::Secrets;
 use crate::report::Result;
 
 /// Requests in flight at once, unless the user says otherwise.
@@ -101,6 +102,10 @@ impl Cluster {
 
     pub fn settings(&self) -> &Settings {
         &self.shared.settings
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.shared.settings.secrets
     }
 
     pub fn endpoint(&self) -> &Endpoint {

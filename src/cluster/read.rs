@@ -157,9 +157,16 @@ impl Cluster {
         scope: &ListScope,
         wanted: &(dyn Fn(&Object) -> bool + Sync),
     ) -> Result<(Vec<Object>, String), ApiError> {
-        let (mut objects, mut next) = (Vec::new(), None);
+        let (mut objects, mut next, mut restarts) = (Vec::new(), None, 0);
         loop {
-            let page = self.page(scope, PAGE, next).await?;
+            let page = match self.page(scope, PAGE, next.take()).await {
+                // The continue token has expired, and what was read so far may be out of date.
+                Err(error) if error.code() == Some(410) && restarts < 3 => {
+                    (objects, restarts) = (Vec::new(), restarts + 1);
+                    continue;
+                }
+                page => page?,
+            };
             objects.extend(page.items.into_iter().flatten().map(|item| slim(scope.object(item))).filter(wanted));
             next = page.metadata.filled("continue").map(str::to_owned);
             if next.is_none() {

@@ -52,7 +52,9 @@ impl ApiRequest {
     }
 
     pub fn write(method: Method, path: String, content_type: &'static str, body: &serde_json::Value) -> Self {
-        Self { method, body: Some((content_type, body.to_string().into())), is_write: true, ..Self::get(path) }
+        // The server reads an apply as YAML.
+        let body = crate::manifest::yaml::json_as_yaml(body);
+        Self { method, body: Some((content_type, body.into())), is_write: true, ..Self::get(path) }
     }
 
     pub fn param(mut self, name: &'static str, value: impl ToString) -> Self {

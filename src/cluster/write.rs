@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::request::ApiRequest;
 use super::{ApiError, ApiVerb, Cluster};
-use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, keys};
+use crate::manifest::{Fields, Kind, Object, ObjectId, Secrets, keys};
 
 const JSON: &str = "application/json";
 
@@ -188,11 +188,13 @@ impl<A: Authority> Writer<'_, A> {
 fn without_secrets(mut error: ApiError, sent: &Object) -> ApiError {
     if let (ApiError::Status(status), "Secret") = (&mut error, sent.kind_name()) {
         let values = ["data", "stringData"].into_iter().filter_map(|field| sent.at(field).as_object()).flatten();
-        let mut mask = Mask::default();
-        let texts = values.map(|(_, value)| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-        texts.filter(|text| text.len() > 3).for_each(|text| mask.add(&text));
-        let causes = status.causes.iter_mut().map(|(_, cause)| cause);
-        causes.chain([&mut status.message]).for_each(|text| mask.apply(text));
+        let secrets = Secrets::default();
+        for text in values.map(|(_, value)| value.unquoted()).filter(|text| text.len() > 3) {
+            secrets.add(&text);
+        }
+        for text in status.causes.iter_mut().map(|(_, cause)| cause).chain([&mut status.message]) {
+            *text = secrets.hide(text);
+        }
     }
     error
 }

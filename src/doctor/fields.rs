@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::manifest::{HIDDEN, Kind, Mask};
+use crate::manifest::HIDDEN;
 
 const LONGEST_VALUE: usize = 120;
 /// What may tell the items of a list apart, as the API server would.
@@ -104,27 +104,23 @@ impl<'a> Difference<'a> {
         self.path.iter().map(part).join("").trim_start_matches('.').to_owned()
     }
 
-    /// `kind` is that of the object that it is in.
-    pub fn shown(&self, kind: Kind, mask: &Mask) -> FieldChange {
-        let is_secret = kind == Kind::Secret && !matches!(self.keys()[..], ["type"] | ["metadata", "labels", ..]);
-        let text = |value: &Value| if is_secret { HIDDEN.to_owned() } else { abridged(value, mask) };
-        FieldChange { path: self.place(), before: self.old.map(text), after: self.new.map(text) }
+    /// With the values that the two documents have there once they are masked.
+    pub fn shown(&self, [old, new]: [&Value; 2]) -> FieldChange {
+        let text = |masked| self.follow(masked).map_or_else(|| HIDDEN.to_owned(), abridged);
+        FieldChange { path: self.place(), before: self.old.map(|_| text(old)), after: self.new.map(|_| text(new)) }
+    }
+
+    fn follow<'v>(&self, root: &'v Value) -> Option<&'v Value> {
+        self.path.iter().try_fold(root, |value, segment| match segment {
+            Segment::Key(key) => value.get(key),
+            Segment::Index(index) => value.get(index),
+            Segment::Item(key, name) => value.as_array()?.iter().find(|item| item[key] == **name),
+        })
     }
 }
 
-/// Masked before it is quoted or cut, either of which would keep a secret from being recognised.
-fn abridged(value: &Value, mask: &Mask) -> String {
-    let mut value = value.clone();
-    let mut pending = vec![&mut value];
-    while let Some(value) = pending.pop() {
-        match value {
-            Value::Object(fields) => pending.extend(fields.values_mut()),
-            Value::Array(items) => pending.extend(items),
-            Value::String(text) => mask.apply(text),
-            _ => {}
-        }
-    }
-    let mut text = if value == HIDDEN { HIDDEN.to_owned() } else { mask.applied(value.to_string()) };
+fn abridged(value: &Value) -> String {
+    let mut text = if value == HIDDEN { HIDDEN.to_owned() } else { value.to_string() };
     if let Some((end, _)) = text.char_indices().nth(LONGEST_VALUE) {
         text.replace_range(end.., "…");
     }
@@ -154,8 +150,7 @@ mod tests {
     fn items_are_matched_by_name_and_other_lists_are_compared_whole() {
         let old = json!({"env": [{"name": "A", "value": "1"}, {"name": "B"}], "args": ["a"]});
         let new = json!({"env": [{"name": "C"}, {"name": "A", "value": "2"}], "args": ["b"]});
-        let mut lines: Vec<_> =
-            differences(&old, &new).iter().map(|one| one.shown(Kind::Pod, &Mask::default()).to_string()).collect();
+        let mut lines: Vec<_> = differences(&old, &new).iter().map(|one| one.shown([&old, &new]).to_string()).collect();
         lines.sort();
         let expected = [
             r#"args changed from ["a"] to ["b"]"#,

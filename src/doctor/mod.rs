@@ -13,7 +13,6 @@ mod fix;
 pub mod hooks;
 pub mod revisions;
 mod rules;
-mod secrets;
 #[cfg(test)]
 mod tests;
 

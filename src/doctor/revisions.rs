@@ -4,10 +4,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use super::fields::FieldChange;
-use super::fields::{Difference, Segment, differences};
-use super::secrets::mask_of;
+use super::fields::{Difference, differences};
 use crate::engine::Diff;
-use crate::manifest::{Fields, HIDDEN, Kind, Mask, Object};
+use crate::manifest::{Fields, Object, Secrets};
 use crate::plan::{ReleaseId, Source};
 use crate::release::ReleaseVersion;
 use crate::report::Result;
@@ -44,45 +43,35 @@ pub fn between(from: &ReleaseVersion, to: &ReleaseVersion) -> Result<RevisionDif
         Ok(version.hooks()?.into_iter().map(|hook| hook.object).collect())
     };
     let (objects, hooks) = ([from.objects()?, to.objects()?], [hooks(from)?, hooks(to)?]);
-    let mask = mask_of(objects.iter().chain(&hooks).flatten(), &[&from.spec.values, &to.spec.values]);
+    let secrets = &to.secrets;
+    secrets.add_objects(objects.iter().chain(&hooks).flatten());
+    for (version, other) in [(from, to), (to, from)] {
+        secrets.add_values(&version.spec.values);
+        version.tell_values_at(&other.encrypted_paths());
+    }
     let sides = [from, to].map(|version| format!("revision-{}", version.revision()));
-    let diff = |[old, new]: &[Vec<Object>; 2]| Diff::between(old, new, [&sides[0], &sides[1]], &mask);
+    let diff = |[old, new]: &[Vec<Object>; 2]| Diff::between(old, new, [&sides[0], &sides[1]], secrets);
     let side =
         |version: &ReleaseVersion| Side { revision: version.revision(), source: version.spec.source.identity.clone() };
-    let (values, home) = (values(from, to, &mask), &to.id.namespace);
+    let (values, home) = (values(from, to), &to.id.namespace);
     let (release, from, to) = (to.id.clone(), side(from), side(to));
 
     let mut summary =
         Vec::from_iter((from.source != to.source).then(|| format!("{} became {}", from.source, to.source)));
     summary.extend(values.iter().map(|value| format!("the value {value}")));
-    summary.extend(sentences(&objects, "", home, &mask));
-    summary.extend(sentences(&hooks, "the hook ", home, &mask));
+    summary.extend(sentences(&objects, "", home, secrets));
+    summary.extend(sentences(&hooks, "the hook ", home, secrets));
     Ok(RevisionDiff { release, from, to, values, objects: diff(&objects), hooks: diff(&hooks), summary })
 }
 
 /// Compared as they are, and shown as `get` masks them, so that a changed password shows as a change.
-fn values(from: &ReleaseVersion, to: &ReleaseVersion, mask: &Mask) -> Vec<FieldChange> {
-    let of = |version: &ReleaseVersion| Value::Object(version.spec.values.clone());
-    let (old, new, old_masked, new_masked) = (of(from), of(to), of(&from.masked()), of(&to.masked()));
-    let hidden = Value::from(HIDDEN);
-    let shown = |found: &Difference<'_>| {
-        let old = found.old.map(|_| follow(&old_masked, &found.path).unwrap_or(&hidden));
-        let new = found.new.map(|_| follow(&new_masked, &found.path).unwrap_or(&hidden));
-        let change = Difference { path: found.path.clone(), old, new }.shown(Kind::Other, mask);
-        FieldChange { path: mask.applied(&change.path), ..change }
-    };
-    differences(&old, &new).iter().map(shown).collect()
+fn values(from: &ReleaseVersion, to: &ReleaseVersion) -> Vec<FieldChange> {
+    let [old, new] = [from, to].map(|version| Value::Object(version.spec.values.clone()));
+    let masked = [from, to].map(|version| Value::Object(to.secrets.shown_values(&version.spec.values)));
+    differences(&old, &new).iter().map(|found| found.shown(masked.each_ref())).collect()
 }
 
-fn follow<'a>(root: &'a Value, path: &[Segment<'_>]) -> Option<&'a Value> {
-    path.iter().try_fold(root, |value, segment| match segment {
-        Segment::Key(key) => value.get(key),
-        Segment::Index(index) => value.get(index),
-        Segment::Item(key, name) => value.as_array()?.iter().find(|item| item[key] == **name),
-    })
-}
-
-fn sentences([old, new]: &[Vec<Object>; 2], lead: &str, home: &str, mask: &Mask) -> Vec<String> {
+fn sentences([old, new]: &[Vec<Object>; 2], lead: &str, home: &str, secrets: &Secrets) -> Vec<String> {
     // Each version of a chart changes these on every object.
     let is_noise = |found: &Difference<'_>| {
         matches!(found.keys()[..], [.., "labels", "helm.sh/chart" | "chart" | "app.kubernetes.io/version"])
@@ -93,7 +82,9 @@ fn sentences([old, new]: &[Vec<Object>; 2], lead: &str, home: &str, mask: &Mask)
         match before.zip(after) {
             Some((before, after)) => {
                 let found = differences(before.json(), after.json()).into_iter().filter(|found| !is_noise(found));
-                changed.extend(found.map(|found| format!("{name}: {}", found.shown(id.known_kind(), mask))));
+                let masked = std::cell::LazyCell::new(|| [before, after].map(|object| secrets.shown(object)));
+                changed
+                    .extend(found.map(|found| format!("{name}: {}", found.shown(masked.each_ref().map(Object::json)))));
             }
             None => others.push(format!("{name} was {}", if after.is_some() { "added" } else { "removed" })),
         }

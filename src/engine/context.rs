@@ -14,7 +14,7 @@ use super::preview::Preview;
 use crate::cluster::{ApplyOptions, Cluster, Patch};
 use crate::guard::{Cleared, Projection};
 use crate::health::{Health, State};
-use crate::manifest::{Fields, Kind, Object, ObjectId};
+use crate::manifest::{Fields, Kind, Object, ObjectId, Secrets};
 use crate::plan::{HookEvent, ReleaseId};
 use crate::release::{HookPhase, HookRun, JournalWriter};
 use crate::report::{Failure, Result, short_duration};
@@ -68,6 +68,7 @@ pub struct Memory {
 /// The lines of one program, shown as they come. The last few are kept for an error.
 pub struct Output<'a> {
     events: &'a Events,
+    secrets: Secrets,
     step: StepRef,
     source: String,
     tail: RefCell<VecDeque<String>>,
@@ -75,7 +76,7 @@ pub struct Output<'a> {
 
 impl Output<'_> {
     pub fn line(&self, line: String) {
-        let (line, mut tail) = (self.events.masked(line), self.tail.borrow_mut());
+        let (line, mut tail) = (self.secrets.hide(&line), self.tail.borrow_mut());
         if tail.len() == TAIL_LINES {
             tail.pop_front();
         }
@@ -127,7 +128,14 @@ impl<'a> StepContext<'a> {
     }
 
     pub fn output(&self, source: &str) -> Output<'a> {
-        Output { events: self.events, step: self.step.clone(), source: source.to_owned(), tail: RefCell::default() }
+        let secrets = self.cluster.secrets().clone();
+        Output {
+            events: self.events,
+            secrets,
+            step: self.step.clone(),
+            source: source.to_owned(),
+            tail: RefCell::default(),
+        }
     }
 
     pub fn hook_ran(&self, key: &str, run: HookRun) {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::summary::{ChangeKind, Summary};
-use crate::manifest::{Fields, HIDDEN, Kind, Mask, Object, ObjectId, yaml};
+use crate::manifest::{Fields, HIDDEN, Kind, Object, ObjectId, Secrets, without_marks, yaml};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Diff {
@@ -50,12 +50,12 @@ impl std::fmt::Display for DiffKind {
 
 impl Diff {
     /// The summary must be that of a dry run.
-    pub(super) fn of(summary: &Summary) -> Self {
+    pub(super) fn of(summary: &Summary, secrets: &Secrets) -> Self {
         let mut diff = Self { unchanged: summary.count(ChangeKind::Unchanged), ..Self::default() };
-        let sides = ["live", "planned"];
+        let comparer = Comparer { sides: ["live", "planned"], secrets };
         for removal in &summary.removals {
             diff.delete += 1;
-            let gone = compare(sides, &removal.id, DiffKind::Delete, true, removal.live.as_ref(), None);
+            let gone = comparer.compare(&removal.id, DiffKind::Delete, true, removal.live.as_ref(), None);
             diff.objects.push(ObjectDiff { data: removal.is_data, ..gone });
         }
         for change in summary.changes.iter().filter(|change| change.kind != ChangeKind::Unchanged) {
@@ -66,15 +66,16 @@ impl Diff {
                 (&mut diff.create, DiffKind::Create)
             };
             *total += 1;
-            diff.objects.push(compare(sides, &change.id, edit, change.validated, before.as_ref(), Some(after)));
+            diff.objects.push(comparer.compare(&change.id, edit, change.validated, before.as_ref(), Some(after)));
         }
 
         diff
     }
 
     /// Between two sets of manifests. `sides` name them in the headers.
-    pub fn between(old: &[Object], new: &[Object], sides: [&str; 2], mask: &Mask) -> Self {
-        let mut diff = Self::default();
+    pub fn between(old: &[Object], new: &[Object], sides: [&str; 2], secrets: &Secrets) -> Self {
+        secrets.add_objects(old.iter().chain(new));
+        let (mut diff, comparer) = (Self::default(), Comparer { sides, secrets });
         for (id, before, after) in Self::pairs(old, new) {
             let (total, edit) = match (before, after) {
                 _ if before == after => (&mut diff.unchanged, None),
@@ -83,9 +84,8 @@ impl Diff {
                 _ => (&mut diff.update, Some(DiffKind::Update)),
             };
             *total += 1;
-            diff.objects.extend(edit.map(|edit| compare(sides, &id, edit, true, before, after)));
+            diff.objects.extend(edit.map(|edit| comparer.compare(&id, edit, true, before, after)));
         }
-        diff.objects.iter_mut().for_each(|object| mask.apply(&mut object.diff));
         diff
     }
 
@@ -103,39 +103,42 @@ impl Diff {
     }
 }
 
-fn compare(
-    [from, to]: [&str; 2],
-    id: &ObjectId,
-    change: DiffKind,
-    validated: bool,
-    before: Option<&Object>,
-    after: Option<&Object>,
-) -> ObjectDiff {
-    let text = |object: Option<&Object>, other, side| {
-        object.map(|object| yaml::to_string(shown(object, other, side).json())).unwrap_or_default()
-    };
-    let (old, new) = (text(before, after, "before"), text(after, before, "after"));
-    let path = id.namespace.iter().fold(id.short(), |path, namespace| format!("{namespace}/{path}"));
-    let diff = TextDiff::from_lines(&old, &new)
-        .unified_diff()
-        .header(&format!("{from}/{path}"), &format!("{to}/{path}"))
-        .to_string();
-    ObjectDiff { object: id.to_string(), namespace: id.namespace.clone(), change, validated, data: false, diff }
+struct Comparer<'a> {
+    sides: [&'a str; 2],
+    secrets: &'a Secrets,
 }
 
-/// Without the server's own bookkeeping, and with a Secret's values masked so that only a change shows.
-fn shown(object: &Object, other: Option<&Object>, side: &str) -> Object {
-    let mut shown = object.essence();
-    // Any other field may be a misspelling of those that hold values.
-    let fields = object.json().as_object().filter(|_| object.kind() == Kind::Secret).into_iter().flatten();
-    for field in fields.map(|(field, _)| field.as_str()).filter(|field| *field != "metadata") {
-        for (key, value) in object.json()[field].as_object().into_iter().flatten() {
-            let differs =
-                other.and_then(|other| other.json()[field].get(key)).is_some_and(|other: &Value| other != value);
-            shown.set(&[field, key], if differs { format!("{HIDDEN} ({side})") } else { HIDDEN.to_owned() });
-        }
+impl Comparer<'_> {
+    fn compare(
+        &self,
+        id: &ObjectId,
+        change: DiffKind,
+        validated: bool,
+        before: Option<&Object>,
+        after: Option<&Object>,
+    ) -> ObjectDiff {
+        let text = |object: Option<&Object>, other, side| {
+            object.map(|object| yaml::to_string(self.shown(object, other, side).json())).unwrap_or_default()
+        };
+        let (old, new) = (text(before, after, "before"), text(after, before, "after"));
+        let path = id.namespace.iter().fold(id.short(), |path, namespace| format!("{namespace}/{path}"));
+        let [from, to] = self.sides.map(|side| format!("{side}/{path}"));
+        let diff = without_marks(&TextDiff::from_lines(&old, &new).unified_diff().header(&from, &to).to_string());
+        ObjectDiff { object: id.to_string(), namespace: id.namespace.clone(), change, validated, data: false, diff }
     }
-    shown
+
+    /// Without the server's own bookkeeping. A Secret's keys say which of them change.
+    fn shown(&self, object: &Object, other: Option<&Object>, side: &str) -> Object {
+        let mut shown = self.secrets.shown_for_diff(&object.essence());
+        for field in ["data", "stringData"].into_iter().filter(|_| object.kind() == Kind::Secret) {
+            for (key, value) in object.at(field).as_object().into_iter().flatten() {
+                if other.and_then(|other| other.at(field).get(key)).is_some_and(|other: &Value| other != value) {
+                    shown.set(&[field, key], format!("{HIDDEN} ({side})"));
+                }
+            }
+        }
+        shown
+    }
 }
 
 #[cfg(test)]
@@ -147,7 +150,8 @@ mod tests {
     fn a_secrets_diff_shows_which_key_changes_and_no_value() {
         let secret = |data| fixture(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, data: {data}}}"));
         let (before, after) = (secret("{same: c2FtZQ==, token: b2xk}"), secret("{same: c2FtZQ==, token: bmV3}"));
-        let diff = compare(["live", "planned"], &after.id(), DiffKind::Update, true, Some(&before), Some(&after)).diff;
+        let comparer = Comparer { sides: ["live", "planned"], secrets: &Secrets::default() };
+        let diff = comparer.compare(&after.id(), DiffKind::Update, true, Some(&before), Some(&after)).diff;
         assert!(diff.contains("-  token: \"*** (before)\"\n+  token: \"*** (after)\"\n"), "{diff}");
         assert!(["c2FtZQ==", "b2xk", "bmV3"].iter().all(|value| !diff.contains(value)));
     }

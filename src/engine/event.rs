@@ -1,13 +1,12 @@
 //! What a run reports. With `-o json` these are its output, one a line.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::summary::Summary;
-use crate::cluster::locked;
 use crate::health::{Health, State};
-use crate::manifest::Mask;
+use crate::manifest::Secrets;
 use crate::plan::{Source, StepId};
 use crate::release::{Outcome, StatusCode, StepState};
 use crate::report::{Failure, Finding};
@@ -162,24 +161,50 @@ impl ObjectStatus {
     }
 }
 
-/// Where events go. It also hides the secret values that it has been told of.
+impl Event {
+    fn mask(&mut self, secrets: &Secrets) {
+        let (ours, users): (Vec<_>, Vec<_>) = match self {
+            Self::Note { message } | Self::Warning { message } => (vec![message], Vec::new()),
+            Self::RunStarted { steps } => (steps.iter_mut().map(|step| &mut step.title).collect(), Vec::new()),
+            Self::StepStarted { title, .. } => (vec![title], Vec::new()),
+            Self::StepFinished { title, detail, .. } => (detail.iter_mut().chain([title]).collect(), Vec::new()),
+            Self::Object { detail, .. } => (detail.iter_mut().collect(), Vec::new()),
+            Self::Waiting { status: ObjectStatus { summary, cause, events, log, .. }, .. } => {
+                (vec![summary], cause.iter_mut().chain(events).chain(log).collect())
+            }
+            Self::Log { line: text, .. } | Self::RunFinished { notes: text, .. } => (Vec::new(), vec![text]),
+            Self::Target { .. } | Self::Finding(_) | Self::Preview { .. } | Self::Delay { .. } | Self::Error(_) => {
+                return;
+            }
+        };
+        for text in ours {
+            *text = secrets.hide_in_message(text);
+        }
+        for text in users {
+            *text = secrets.hide(text);
+        }
+    }
+}
+
+/// Where events go. Their texts are masked here, before a display cuts or wraps them.
 #[derive(Clone)]
 pub struct Events {
     sink: Arc<dyn Fn(Event) + Send + Sync>,
-    mask: Arc<Mutex<Mask>>,
+    secrets: Secrets,
 }
 
 impl Events {
-    pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { sink: Arc::new(sink), mask: Arc::default() }
+    pub fn new(secrets: &Secrets, sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { sink: Arc::new(sink), secrets: secrets.clone() }
     }
 
     /// For work that the user has been told of already.
     pub fn quiet() -> Self {
-        Self::new(|_| {})
+        Self::new(&Secrets::default(), |_| {})
     }
 
-    pub fn emit(&self, event: Event) {
+    pub fn emit(&self, mut event: Event) {
+        event.mask(&self.secrets);
         (self.sink)(event);
     }
 
@@ -188,15 +213,6 @@ impl Events {
     }
 
     pub fn warn(&self, message: impl Into<String>) {
-        self.emit(Event::Warning { message: self.masked(message.into()) });
-    }
-
-    /// Hides these values from now on.
-    pub(super) fn hide(&self, mask: Mask) {
-        locked(&self.mask).extend(mask);
-    }
-
-    pub fn masked(&self, text: String) -> String {
-        locked(&self.mask).applied(text)
+        self.emit(Event::Warning { message: message.into() });
     }
 }

@@ -3,11 +3,11 @@
 use super::options::Options;
 use crate::cluster::{Catalog, Cluster};
 use crate::guard::{Motive, Others, RunFacts, flags};
-use crate::manifest::Mask;
+use crate::manifest::Secrets;
 use crate::plan::values::Values;
 use crate::plan::{Bundle, Derivation, Effect, Intent, Phase, Plan, ReleaseId, Step};
-use crate::plan::{RunInput, mask_of};
-use crate::release::{History, Holder, Journal, ReleaseVersion, digest};
+use crate::plan::{RunInput, add_secret_arguments};
+use crate::release::{History, Holder, Journal, Record, ReleaseVersion, digest};
 use crate::report::{Failure, Result};
 use crate::source::LoadedSource;
 use jiff::Timestamp;
@@ -31,8 +31,8 @@ pub struct Request {
     pub(super) started: Timestamp,
     /// Of the source, the values and the arguments.
     pub(super) fingerprint: String,
-    /// Hides the secret arguments.
-    pub(super) secrets: Mask,
+    /// Checked, and with the defaults filled in.
+    pub(super) arguments: Values,
     pub others: Others,
 }
 
@@ -56,7 +56,7 @@ impl Request {
         options: Options,
         resumed: Option<Journal>,
     ) -> Self {
-        let (kept_values, rolled_back_to, secrets) = Default::default();
+        let (kept_values, rolled_back_to, arguments) = Default::default();
         let (run_id, started) = match &resumed {
             Some(journal) => (journal.run.clone(), journal.started),
             None => (Holder::this_process(&phase.name).run, Timestamp::now()),
@@ -76,7 +76,7 @@ impl Request {
             run_id,
             started,
             fingerprint,
-            secrets,
+            arguments,
             others: Others::default(),
         }
     }
@@ -86,7 +86,7 @@ impl Request {
         let (name, latest) = (self.phase.name.clone(), self.history.revision());
         let adds_one = self.resumed.is_none() && !self.phase.is_custom() && self.phase.intent == Intent::Deploy;
         let revision = latest.filter(|_| !adds_one).unwrap_or(self.history.next_revision());
-        self.secrets = mask_of(&self.phase.parameters, &arguments);
+        self.arguments.clone_from(&arguments);
         let input = RunInput { phase: &name, arguments, revision, id: &self.run_id, time: self.started };
         let Some(bundle) = self.plan.bundle.for_run(&input)? else { return Ok(self) };
         if !is_draft_stored {
@@ -99,6 +99,18 @@ impl Request {
             self.phase.intent = self.phase.intent_on(installed.as_deref());
         }
         Ok(self)
+    }
+
+    /// Tells of the secrets in its source and its arguments, and of those that the deployed revisions note.
+    pub(super) fn tell_secrets(&self, secrets: &Secrets) {
+        add_secret_arguments(secrets, &self.phase.parameters, &self.arguments);
+        let (bundle, encrypted) = (&self.plan.bundle, self.draft.encrypted_paths());
+        secrets.add_objects(&bundle.manifests());
+        secrets.add_values(&bundle.values);
+        let live = self.history.records.iter().rposition(Record::is_complete).unwrap_or(0);
+        for version in self.history.records.iter().skip(live).flat_map(Record::open) {
+            version.tell_values_at(&encrypted);
+        }
     }
 
     /// Runs the phase `name` of the source.

@@ -323,10 +323,11 @@ impl Steps<'_, '_> {
         }
     }
 
-    /// A server or a command may quote a secret argument.
+    /// A server or a command may quote a secret, and the journal stores the message.
     fn masked(&self, mut failure: Failure) -> Failure {
-        let texts = failure.details.iter_mut().chain([&mut failure.message]);
-        texts.for_each(|text| self.run.preview.request.secrets.apply(text));
+        for text in failure.details.iter_mut().chain([&mut failure.message]) {
+            *text = self.run.cluster.secrets().hide_in_message(text);
+        }
         failure
     }
 

@@ -45,11 +45,36 @@ pub fn refresh(wanted: &mut Object, live: &Object, others: &Value) {
             if is_stale && !is_anothers && container.get("imagePullPolicy").is_none() {
                 container["imagePullPolicy"] = policy.into();
             }
+            if let Some((twin, others)) = twin.zip(fields_of_item(&others[format!("f:{list}")], container)) {
+                displace_other_sources(container, twin, &others["f:env"]);
+            }
         }
     }
     if pod != *path.iter().fold(wanted.json(), |value, key| &value[key]) {
         wanted.set(path, pod);
     }
+}
+
+/// A variable cannot have both a `value` and a `valueFrom`. To name the one that someone else set makes it a conflict
+/// like any other, where the server would only call the pod invalid.
+fn displace_other_sources(container: &mut Value, live: &Value, others: &Value) {
+    for variable in container.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten() {
+        let is_theirs = fields_of_item(others, variable).is_some_and(|fields| fields.get("f:value").is_some());
+        let has_text =
+            live.items("env").iter().any(|it| it["name"] == variable["name"] && it.filled("value").is_some());
+        if is_theirs && has_text && variable["valueFrom"].is_object() && variable.get("value").is_none() {
+            variable["value"] = "".into();
+        }
+    }
+}
+
+/// Whether the server would keep `clusterIP: None` for a Service that a fresh install would give an address.
+pub fn stays_headless(wanted: &Object, live: &Object) -> bool {
+    wanted.kind() == Kind::Service
+        && live.text("spec.clusterIP") == "None"
+        && wanted.text("spec.type") != "ExternalName"
+        && wanted.filled("spec.clusterIP").is_none()
+        && wanted.items("spec.clusterIPs").is_empty()
 }
 
 fn default_pull_policy(image: &str) -> &'static str {

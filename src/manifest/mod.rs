@@ -7,7 +7,6 @@ mod fields;
 mod id;
 pub mod keys;
 pub mod managers;
-mod mask;
 pub mod needs;
 mod object;
 pub mod order;
@@ -15,6 +14,7 @@ mod read;
 pub mod references;
 mod resources;
 mod scope;
+mod secrets;
 mod selector;
 mod skipped;
 mod text;
@@ -24,15 +24,17 @@ pub mod yaml;
 
 pub use fields::Fields;
 pub use id::{Kind, ObjectId};
-pub use mask::is_secret_key;
-pub use mask::{HIDDEN, Mask, is_password_key, without_objects};
 pub use object::Object;
 pub use read::{Manifest, read, read_rendering};
 pub use resources::{ApiResource, Resources};
 pub use scope::{Scopes, place_all};
+pub use secrets::{
+    CIPHERTEXT, HIDDEN, SecretField, Secrets, has_ciphertext, is_password_key, is_secret_key, without_marks,
+    without_objects,
+};
 pub use selector::Selector;
 pub use skipped::SkippedFile;
-pub use text::{MAX_FILE_BYTES, decode};
+pub use text::{MAX_FILE_BYTES, check_size, decode};
 
 /// How much of a `generateName` is used, which leaves room for five more characters.
 pub const MAX_NAME_PREFIX: usize = 58;

@@ -5,12 +5,17 @@ use crate::report::{Failure, Location, Result};
 /// The largest file that is read. Big charts render to about 5 MB.
 pub const MAX_FILE_BYTES: usize = 32 << 20;
 
-/// Decodes UTF-8, or UTF-16 with a byte order mark. The text has no mark, and LF line ends.
-pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
+pub fn check_size(bytes: &[u8], file: &Location) -> Result<()> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Failure::input(file, format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20))
             .hint("split it into several files"));
     }
+    Ok(())
+}
+
+/// Decodes UTF-8, or UTF-16 with a byte order mark. The text has no mark, and LF line ends.
+pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
+    check_size(bytes, file)?;
     let text = match bytes {
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes).ok_or_else(|| not_text(file)),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes).ok_or_else(|| not_text(file)),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Phase;
 use super::values::Values;
-use crate::manifest::{Fields, Mask};
+use crate::manifest::{Fields, Secrets};
 use crate::report::{Failure, Result};
 
 /// An argument that a phase declares.
@@ -114,12 +114,8 @@ impl Arguments {
     }
 }
 
-/// Hides the values of the secret ones among `arguments`.
-pub fn mask_of(parameters: &[Parameter], arguments: &Values) -> Mask {
-    let mut mask = Mask::default();
-    let secret = parameters.iter().filter(|one| one.is_secret).filter_map(|one| arguments.get(&one.name));
-    for text in secret.map(Fields::unquoted).filter(|text| !text.is_empty()) {
-        mask.add(&text);
+pub fn add_secret_arguments(secrets: &Secrets, parameters: &[Parameter], arguments: &Values) {
+    for value in parameters.iter().filter(|one| one.is_secret).filter_map(|one| arguments.get(&one.name)) {
+        secrets.add(&value.unquoted());
     }
-    mask
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::StoredPlan;
 use super::values::Values;
-use super::{Effect, Hook, HookEvent, Phase, Sorted, in_run_order};
+use super::{Effect, Hook, HookEvent, Phase, Provenance, Sorted, in_run_order};
 use crate::manifest::{Object, ObjectId, SkippedFile, place_all};
 use crate::report::{Failure, Location, Result};
 
@@ -112,6 +112,7 @@ pub struct Bundle {
     pub written: Option<Written>,
     /// The keys of its Secrets that the chart draws at random, if the release has data that may depend on them.
     pub generated: Vec<GeneratedKey>,
+    pub provenance: Provenance,
     pub warnings: Vec<String>,
     /// The files among its manifests that hold objects and were not read.
     pub skipped: Vec<SkippedFile>,
@@ -158,7 +159,7 @@ impl Bundle {
         place_all(&mut objects, &release.namespace);
         let sort = if source.kind.follows_argo() { super::argo::sort } else { Sorted::of };
         let Sorted { objects, hooks, ignored, warnings } = sort(objects);
-        let (values, crds, notes, written, skipped, generated) = Default::default();
+        let (values, crds, notes, written, skipped, generated, provenance) = Default::default();
         let is_rendering = source.kind == SourceKind::Chart;
         Self {
             release,
@@ -174,6 +175,7 @@ impl Bundle {
             warnings,
             skipped,
             generated,
+            provenance,
         }
     }
 
@@ -222,6 +224,11 @@ impl Bundle {
     /// Ordinary objects, then hooks.
     pub fn all_objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object))
+    }
+
+    /// All that it may send: its objects, its hooks, and the Jobs of its steps.
+    pub fn manifests(&self) -> Vec<Object> {
+        self.all_objects().cloned().chain(self.jobs_of_steps()).collect()
     }
 
     /// A bundle of inline test manifests: release `app` in the namespace `ns`.

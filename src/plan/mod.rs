@@ -12,13 +12,14 @@ pub mod file;
 pub mod graph;
 mod hook;
 mod operation;
+mod provenance;
 mod repair;
 mod step;
 mod target;
 mod touched;
 pub mod values;
 
-pub use arguments::{Arguments, Parameter, RunInput, mask_of};
+pub use arguments::{Arguments, Parameter, RunInput, add_secret_arguments};
 pub use bundle::{Bundle, GeneratedFate, GeneratedKey, ReleaseId, Source, SourceKind, Written};
 pub use derive::{CrdMode, Derivation, WaitMode};
 pub use effect::{
@@ -28,6 +29,7 @@ pub use effect::{
 pub use hook::{DeletePolicy, Hook, HookEvent, Sorted, batches, in_run_order};
 use indexmap::IndexMap;
 pub use operation::ReleaseOperation;
+pub use provenance::{Provenance, ValueFiles};
 pub use repair::{Amendment, ApiMove, Repair};
 pub use step::{Intent, Phase, Step, StepAction, StepId};
 pub use target::{Query, ResourceRef, Targets};

@@ -12,6 +12,8 @@ const MAX_INDEX: usize = 65_536;
 const MAX_NESTING: usize = 30;
 /// An index past a list's end pads the list, so a few characters can ask for megabytes.
 const MAX_PADDING: usize = 2 * MAX_INDEX;
+/// Helm takes minutes and gigabytes for many more, and no record could hold them.
+const MAX_ENTRIES: usize = 400_000;
 
 /// Lays `over` on `base`. Mappings merge, and anything else replaces.
 pub fn merge(base: &mut Values, over: Values) {
@@ -32,6 +34,19 @@ pub fn paths(values: &Values) -> Vec<String> {
 pub fn at<'a>(values: &'a Values, path: &[String]) -> Option<&'a Value> {
     let (first, rest) = path.split_first()?;
     rest.iter().try_fold(values.get(first)?, |value, key| value.get(key))
+}
+
+/// Removes the value at a path of keys, and the mappings that this leaves empty.
+pub fn remove(values: &mut Values, path: &[String]) {
+    let Some((first, rest)) = path.split_first() else { return };
+    let is_left_empty = |inner: &mut Values| {
+        let had_any = !inner.is_empty();
+        remove(inner, rest);
+        had_any && inner.is_empty()
+    };
+    if rest.is_empty() || values.get_mut(first).and_then(Value::as_object_mut).is_some_and(is_left_empty) {
+        values.remove(first);
+    }
 }
 
 /// Every value that is not a mapping with entries, after its path of keys.
@@ -57,6 +72,14 @@ pub enum Reading {
     Former,
 }
 
+pub fn check_entries(text: &str, file: &Location) -> Result<()> {
+    if yaml::has_more_entries(text, MAX_ENTRIES) {
+        return Err(Failure::input(file, format!("the file has more than {MAX_ENTRIES} keys and values"))
+            .hint("check that it is the right file; bulk data belongs in a volume, or in --set-file"));
+    }
+    Ok(())
+}
+
 fn check_json(text: &str, file: &Location) -> Result<()> {
     if file.file.ends_with(".json") && !text.trim().is_empty() {
         serde_json::from_str::<serde::de::IgnoredAny>(text).map_err(|error| {
@@ -70,6 +93,7 @@ fn check_json(text: &str, file: &Location) -> Result<()> {
 /// Reads a YAML or JSON document of one of our own formats.
 pub fn document(text: &str, file: &Location) -> Result<serde_yaml::Value> {
     let located = |line: Option<usize>| line.map_or_else(|| file.clone(), |line| file.at(line));
+    check_entries(text, file)?;
     check_json(text, file)?;
     // This refuses a text that is malformed, too deep or too large, before serde expands it.
     yaml::load(text, file)?;

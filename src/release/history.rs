@@ -11,7 +11,7 @@ use super::owner::{OwnRecords, delete_all};
 use super::{Journal, Lock, MANAGER, Outcome, ReleaseVersion, StatusCode, StoreKind};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, ListScope, Patch};
 use crate::manifest::apply::is_within;
-use crate::manifest::{Fields, Object, ObjectId};
+use crate::manifest::{Fields, Object, ObjectId, Secrets};
 use crate::plan::ReleaseId;
 use crate::report::{Failure, Result};
 
@@ -24,6 +24,7 @@ pub struct Record {
     pub head: Object,
     parts: Vec<Object>,
     store: StoreKind,
+    secrets: Secrets,
     opened: Arc<OnceLock<Result<ReleaseVersion>>>,
 }
 
@@ -52,7 +53,8 @@ impl Record {
 
     pub fn open(&self) -> Result<ReleaseVersion> {
         let open = || {
-            self.store.store().decode(&self.head, &self.parts).map_err(|error| {
+            let version = self.store.store().decode(&self.head, &self.parts);
+            version.map(|version| version.sharing(&self.secrets)).map_err(|error| {
                 let (name, namespace) = (self.head.id().short(), self.head.namespace().unwrap_or_default());
                 Failure::refused(format!("cannot read the record {name}: {error:#}")).hint(format!(
                     "it is left as it is. Upgrade this plugin if the record is newer; if it is damaged, \
@@ -160,7 +162,7 @@ impl History {
     ) -> Result<Vec<Self>, ApiError> {
         let listed = cluster.try_each(kinds, async |&kind| match cluster.list(&scope(kind)?).await {
             Err(error) if error.is_forbidden() && kind == StoreKind::HelmConfigMaps => Ok(Vec::new()),
-            listed => listed.map(|objects| Self::group(kind, objects)),
+            listed => listed.map(|objects| Self::group(kind, objects, cluster.secrets())),
         });
         Ok(listed.await?.concat())
     }
@@ -168,10 +170,10 @@ impl History {
     /// A release with this one revision.
     #[cfg(test)]
     pub fn fixture(version: &ReleaseVersion) -> Self {
-        Self::group(version.store, version.store.store().encode(version).unwrap()).remove(0)
+        Self::group(version.store, version.store.store().encode(version).unwrap(), &version.secrets).remove(0)
     }
 
-    fn group(store: StoreKind, objects: Vec<Object>) -> Vec<Self> {
+    fn group(store: StoreKind, objects: Vec<Object>, secrets: &Secrets) -> Vec<Self> {
         let mut revisions = BTreeMap::<_, (Option<_>, Vec<_>)>::new();
         for (label, object) in objects.into_iter().filter_map(|object| Some((store.store().label(&object)?, object))) {
             let (head, parts) = revisions.entry((label.release, label.revision)).or_default();
@@ -186,7 +188,8 @@ impl History {
             match head {
                 Some((code, head)) => {
                     history.store = Some(store);
-                    history.records.push(Record { revision, code, head, parts, store, opened: Arc::default() });
+                    let (secrets, opened) = (secrets.clone(), Arc::default());
+                    history.records.push(Record { revision, code, head, parts, store, secrets, opened });
                 }
                 None => history.strays.extend(parts),
             }
@@ -355,9 +358,10 @@ impl History {
                 .hint("run again once it has finished"),
             false => error.during(&doing),
         })?;
-        let opened = Arc::new(OnceLock::from(Ok(version.clone())));
+        let secrets = cluster.secrets().clone();
+        let opened = Arc::new(OnceLock::from(Ok(ReleaseVersion { secrets: secrets.clone(), ..version.clone() })));
         let (revision, code, store) = (version.revision(), version.status.code, version.store);
-        self.records.push(Record { revision, code, head, parts, store, opened });
+        self.records.push(Record { revision, code, head, parts, store, secrets, opened });
         self.store = Some(store);
         Ok(())
     }
@@ -369,7 +373,8 @@ impl History {
         };
         record.head = record.patch(cluster, record.store.store().status_patch(version)?).await?;
         record.code = version.status.code;
-        record.opened = Arc::new(OnceLock::from(Ok(version.clone())));
+        let secrets = record.secrets.clone();
+        record.opened = Arc::new(OnceLock::from(Ok(ReleaseVersion { secrets, ..version.clone() })));
         Ok(())
     }
 

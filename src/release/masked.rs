@@ -1,30 +1,64 @@
-//! A version with its secret values hidden, for showing.
+//! The secrets of a revision: what its record notes of them, and the revision as it may be shown.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::ReleaseVersion;
-use crate::manifest::{self, Fields, HIDDEN, Kind, Mask, Object, is_password_key, without_objects, yaml};
-use crate::plan::values;
+use super::{History, ReleaseVersion};
+use crate::manifest::{self, Fields, HIDDEN, Object, Secrets, without_objects, yaml};
+use crate::plan::Provenance;
+use crate::plan::file::{PlanFile, StoredPlan};
+use crate::plan::values::{self, Reading, Values};
 use crate::report::Location;
 
-const SECRET_WORDS: [&str; 5] = ["pass", "secret", "token", "key", "credential"];
 /// Where a record lists the values that SOPS decrypted: a key of Helm's JSON, or a hidden file of a stored plan.
 const ENCRYPTED: &str = ".encrypted-values";
+/// An old pod may still have the password of one of this many revisions.
+const RECENT: usize = 3;
 
-impl crate::plan::file::StoredPlan {
-    pub fn note_encrypted(&mut self, paths: &[Vec<String>]) {
-        self.files.extend((!paths.is_empty()).then(|| (ENCRYPTED.to_owned(), json!(paths).to_string())));
+/// The keys of those among the values that came from SOPS.
+fn encrypted_among(values: &Values, secrets: &Secrets) -> Option<Value> {
+    let mut paths = Vec::new();
+    for (path, value) in values::leaves(values).into_iter().filter(|_| secrets.has_decrypted()) {
+        if path.last().is_some_and(|key| secrets.altered(key, value).is_some()) {
+            paths.push(path);
+        }
+    }
+    (!paths.is_empty()).then(|| json!(paths))
+}
+
+impl StoredPlan {
+    /// The plan's own values, and `given` over them. A plan that does not open is reported by whatever runs it.
+    pub fn values_with(&self, given: &Values) -> Values {
+        let mut all = PlanFile::open(self, &self.path).map(|plan| plan.defaults(Reading::Helm)).unwrap_or_default();
+        values::merge(&mut all, given.clone());
+        all
+    }
+
+    pub fn note_encrypted(&mut self, values: &Values, secrets: &Secrets) {
+        if let Some(paths) = encrypted_among(values, secrets) {
+            self.files.insert(ENCRYPTED.to_owned(), paths.to_string());
+        }
+    }
+}
+
+impl History {
+    /// Tells the command's secrets of all that the release's pods may print.
+    pub fn tell_secrets(&self) {
+        for record in self.records.iter().rev().take(RECENT).chain(self.deployed()) {
+            if let Ok(version) = record.open() {
+                version.tell_secrets();
+            }
+        }
     }
 }
 
 impl ReleaseVersion {
     /// For a version that Helm rendered.
-    pub fn note_encrypted(&mut self, paths: &[Vec<String>]) {
-        if let Some(fields) = Arc::make_mut(&mut self.helm_fields).as_object_mut().filter(|_| !paths.is_empty()) {
-            fields.insert(ENCRYPTED.to_owned(), json!(paths));
+    pub fn note_encrypted(&mut self, secrets: &Secrets) {
+        let paths = encrypted_among(&self.spec.values, secrets);
+        if let Some((fields, paths)) = Arc::make_mut(&mut self.helm_fields).as_object_mut().zip(paths) {
+            fields.insert(ENCRYPTED.to_owned(), paths);
         }
     }
 
@@ -37,40 +71,77 @@ impl ReleaseVersion {
         noted.unwrap_or_default()
     }
 
-    pub fn masked_notes(&self) -> String {
-        if self.status.notes.is_empty() {
-            String::new()
-        } else {
-            self.mask(&self.secrets()).applied(&self.status.notes)
+    /// Joins the command's `secrets`, and tells them what the record notes. Every record that is opened does.
+    #[must_use]
+    pub fn sharing(mut self, secrets: &Secrets) -> Self {
+        self.secrets = secrets.clone();
+        for name in [&self.id.name, &self.id.namespace, &self.spec.source.identity.name] {
+            secrets.add_name(name);
         }
+        self.tell_values_at(&self.encrypted_paths());
+        if !self.spec.provenance.secret_fields.is_empty() {
+            let objects = self.manifests();
+            secrets.add_objects(&objects);
+            secrets.add_fields(&self.spec.provenance.secret_fields, &objects);
+        }
+        self
+    }
+
+    /// Its values under keys that are encrypted, in this revision or in one that it is compared with.
+    pub fn tell_values_at(&self, paths: &[Vec<String>]) {
+        if paths.is_empty() {
+            return;
+        }
+        let given = &self.spec.values;
+        let all = self.spec.plan.as_ref().map_or_else(|| given.clone(), |plan| plan.values_with(given));
+        for path in paths {
+            if let Some((key, value)) = path.last().zip(values::at(&all, path)) {
+                self.secrets.add_decrypted(key, value);
+            }
+        }
+    }
+
+    /// Also those that take a reading of the manifest to find.
+    pub fn tell_secrets(&self) {
+        self.secrets.add_objects(&self.manifests());
+        self.secrets.add_values(&self.spec.values);
+    }
+
+    /// A manifest that cannot be read is not shown either.
+    fn manifests(&self) -> Vec<Object> {
+        let hooks = self.hooks().unwrap_or_default().into_iter().map(|hook| hook.object);
+        self.objects().unwrap_or_default().into_iter().chain(hooks).collect()
+    }
+
+    pub fn masked_notes(&self) -> String {
+        if !self.status.notes.is_empty() {
+            self.tell_secrets();
+        }
+        self.secrets.hide(&self.status.notes)
     }
 
     /// Helm's description of a failure can quote a whole Secret, with values that this version does not have.
     pub fn masked_details(&self) -> String {
-        let details = &self.status.details;
-        if details.contains(':') {
-            self.mask(&self.secrets()).applied(without_objects(details))
-        } else {
-            details.clone()
-        }
+        let Some((own, cause)) = self.status.details.split_once(':') else { return self.status.details.clone() };
+        self.tell_secrets();
+        format!("{own}:{}", self.secrets.hide(&without_objects(cause)))
     }
 
-    /// Hides the data of its Secrets wherever that appears, and values that are named like secrets.
     /// Templates may hold anything, so the chart's and the plan's files are only named.
     pub fn masked(&self) -> Self {
-        let (mut version, secrets) = (self.clone(), self.secrets());
-        let mask = self.mask(&secrets);
-        let whole: HashSet<_> = secrets.iter().flat_map(Object::secret_texts).map(|(_, value)| value).collect();
-        mask.apply(&mut version.status.notes);
+        self.tell_secrets();
+        let (mut version, secrets) = (self.clone(), &self.secrets);
+        version.status.notes = secrets.hide(&self.status.notes);
         version.status.details = self.masked_details();
         let spec = Arc::make_mut(&mut version.spec);
-        spec.manifest = masked_manifest(&spec.manifest, &mask);
-        spec.hooks.iter_mut().for_each(|hook| hook.manifest = masked_manifest(&hook.manifest, &mask));
-        spec.values.iter_mut().for_each(|(name, value)| mask_value(name, value, &mask, &whole));
-        spec.plan
-            .iter_mut()
-            .flat_map(|plan| plan.files.values_mut())
-            .for_each(|text| *text = format!("({} bytes)", text.len()));
+        for manifest in spec.hooks.iter_mut().map(|hook| &mut hook.manifest).chain([&mut spec.manifest]) {
+            *manifest = masked_manifest(manifest, secrets);
+        }
+        spec.values = secrets.shown_values(&spec.values);
+        spec.provenance = Provenance::default();
+        for text in spec.plan.iter_mut().flat_map(|plan| plan.files.values_mut()) {
+            *text = format!("({} bytes)", text.len());
+        }
         if let Some(chart) = &mut spec.source.chart {
             let names = |list| chart.items(list).iter().map(|file| json!({"name": file["name"]})).collect::<Vec<_>>();
             *chart = Arc::new(
@@ -79,53 +150,12 @@ impl ReleaseVersion {
         }
         version
     }
-
-    /// A password among the values may be in no Secret of this version.
-    fn mask(&self, secrets: &[Object]) -> Mask {
-        let (mut mask, mut values) = (Mask::of_all(secrets), Vec::from_iter(&self.spec.values));
-        while let Some((name, value)) = values.pop() {
-            match value {
-                Value::Object(inner) => values.extend(inner),
-                Value::String(text) if is_password_key(name) => mask.add_password(text),
-                _ => {}
-            }
-        }
-        let paths = self.encrypted_paths();
-        mask.add_decrypted(
-            paths.iter().filter_map(|path| Some((path.last()?.as_str(), values::at(&self.spec.values, path)?))),
-        );
-        mask
-    }
-
-    fn secrets(&self) -> Vec<Object> {
-        let hooks = self.hooks().unwrap_or_default().into_iter().map(|hook| hook.object);
-        let objects = self.objects().unwrap_or_default().into_iter().chain(hooks);
-        objects.filter(|object| object.kind() == Kind::Secret).collect()
-    }
 }
 
-fn masked_manifest(text: &str, mask: &Mask) -> String {
-    let Ok(mut read) = manifest::read(text, &Location::file("manifest")) else { return HIDDEN.to_owned() };
-    for secret in read.objects.iter_mut().filter(|object| object.kind() == Kind::Secret) {
-        for field in ["data", "stringData"] {
-            let entries = secret.edit().get_mut(field).and_then(Value::as_object_mut);
-            entries.into_iter().flatten().for_each(|(_, value)| *value = HIDDEN.into());
-        }
-    }
-    mask.applied(yaml::to_stream(read.objects.iter().map(Object::json)))
-}
-
-/// `whole` has every value of the Secrets, since one that is too short for the mask still tells when it stands alone.
-fn mask_value(name: &str, value: &mut Value, mask: &Mask, whole: &HashSet<String>) {
-    let is_named_secret = SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word));
-    match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| mask_value(name, value, mask, whole)),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_value(name, item, mask, whole)),
-        Value::String(text) if is_named_secret || whole.contains(text) => *value = HIDDEN.into(),
-        Value::String(text) => mask.apply(text),
-        Value::Number(number) if is_named_secret || whole.contains(&number.to_string()) => *value = HIDDEN.into(),
-        _ => {}
-    }
+fn masked_manifest(text: &str, secrets: &Secrets) -> String {
+    let Ok(read) = manifest::read(text, &Location::file("manifest")) else { return HIDDEN.to_owned() };
+    let objects: Vec<_> = read.objects.iter().map(|object| secrets.shown(object)).collect();
+    yaml::to_stream(objects.iter().map(Object::json))
 }
 
 #[cfg(test)]

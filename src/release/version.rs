@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::StoreKind;
-use crate::manifest::{self, Fields, Object, Scopes, yaml};
+use crate::manifest::{self, Fields, Object, Scopes, Secrets, yaml};
 use crate::plan::file::{PlanFile, StoredPlan};
 use crate::plan::values::Values;
-use crate::plan::{Bundle, DeletePolicy, Hook, HookEvent, ReleaseId, ReleaseOperation, Source};
+use crate::plan::{Bundle, DeletePolicy, Hook, HookEvent, Provenance, ReleaseId, ReleaseOperation, Source};
 use crate::report::{Location, Result};
 
 /// Helm's words.
@@ -77,6 +77,9 @@ pub struct ReleaseVersion {
     /// For a draft rendered from a chart's files, a digest of its subcharts.
     #[serde(skip)]
     pub subcharts: Option<String>,
+    /// Those of the command that read it.
+    #[serde(skip)]
+    pub secrets: Secrets,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +91,8 @@ pub struct ReleaseSpec {
     pub manifest: String,
     pub hooks: Vec<StoredHook>,
     pub plan: Option<StoredPlan>,
+    #[serde(default, skip_serializing_if = "Provenance::is_empty")]
+    pub provenance: Provenance,
     pub version: u32,
     #[serde(flatten)]
     pub options: RunOptions,
@@ -225,6 +230,7 @@ impl ReleaseVersion {
             manifest: yaml::to_stream(bundle.objects.iter().map(Object::json)),
             hooks: bundle.hooks.iter().map(StoredHook::of).collect(),
             plan: bundle.written.as_ref().map(|written| written.stored.clone()),
+            provenance: bundle.provenance.clone(),
             version: 0,
             options: RunOptions::default(),
         };
@@ -241,6 +247,7 @@ impl ReleaseVersion {
             helm_fields: Arc::default(),
             labels: BTreeMap::new(),
             subcharts: None,
+            secrets: Secrets::default(),
         }
     }
 
@@ -325,7 +332,8 @@ impl ReleaseVersion {
     /// Like [`Self::bundle`]. Only a plan can be rendered with other values: a record lacks a chart's subcharts.
     pub fn bundle_with(&self, values: &Values) -> Result<Bundle> {
         if let Some(plan) = &self.spec.plan {
-            return PlanFile::open(plan, &plan.path)?.bundle(self.id.clone(), values);
+            let bundle = PlanFile::open(plan, &plan.path)?.bundle(self.id.clone(), values)?;
+            return Ok(Bundle { provenance: self.spec.provenance.clone(), ..bundle });
         }
         let recorded = self.recorded()?;
         let empty = Bundle::new(self.target(), self.spec.source.identity.clone(), Vec::new());
@@ -334,6 +342,7 @@ impl ReleaseVersion {
             objects: recorded.objects,
             hooks: self.hooks()?,
             notes: self.status.notes.clone(),
+            provenance: self.spec.provenance.clone(),
             warnings: recorded.warnings,
             ..empty
         })

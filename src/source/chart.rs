@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Scratch;
-use super::disk::{Disk, read_input};
+use super::disk::{Disk, read_verbatim};
 use super::tool::Tool;
-use crate::manifest::{Fields, yaml};
+use crate::manifest::{Fields, Secrets, yaml};
 use crate::plan::file::Folder;
 use crate::release::digest;
 use crate::report::{Failure, Location, Result};
@@ -22,7 +22,7 @@ pub struct Chart {
     pub name: String,
     /// What Helm warned of while it fetched the chart.
     pub warnings: Vec<String>,
-    _download: Option<Arc<Scratch>>,
+    download: Option<Arc<Scratch>>,
 }
 
 impl Chart {
@@ -33,7 +33,7 @@ impl Chart {
                 .hint("check the path given to -f or --chart")
         })?;
         let text = if path.is_dir() {
-            read_input(&path.join("Chart.yaml"))?
+            read_verbatim(&path.join("Chart.yaml"))?
         } else {
             let mut command = Tool::HELM.command();
             command.args(["show", "chart"]).arg(&absolute);
@@ -45,7 +45,13 @@ impl Chart {
         let name = metadata
             .filled("name")
             .ok_or_else(|| Failure::input(&file, "the chart has no `name`").hint("add one to Chart.yaml"))?;
-        Ok(Self { path: absolute, name: name.to_owned(), warnings: Vec::new(), _download: None })
+        Ok(Self { path: absolute, name: name.to_owned(), warnings: Vec::new(), download: None })
+    }
+
+    /// What the paths of values files are relative to. A chart that was fetched has no place of its own.
+    pub fn home(&self) -> &Path {
+        let folder = if self.path.is_dir() { Some(self.path.as_path()) } else { self.path.parent() };
+        folder.filter(|_| self.download.is_none()).unwrap_or(Path::new("."))
     }
 
     /// False only if neither it nor a subchart has a `crds/`, which saves rendering it a second time.
@@ -65,7 +71,7 @@ impl Chart {
     pub fn subcharts_digest(&self) -> String {
         let files = match self.path.is_dir() {
             true => {
-                let listing = Disk(self.path.clone()).list("charts", MAX_DEPTH);
+                let listing = Disk::new(&self.path, &Secrets::default()).list("charts", MAX_DEPTH);
                 listing.files.iter().map(|file| self.path.join(file)).collect()
             }
             false => vec![self.path.clone()],
@@ -101,6 +107,6 @@ impl Chart {
             Failure::usage(format!("helm fetched nothing for {reference}"))
                 .hint("check the reference with `helm show chart`")
         })?;
-        Ok(Self { warnings, _download: Some(Arc::new(download)), ..Self::local(&archive.path()).await? })
+        Ok(Self { warnings, download: Some(Arc::new(download)), ..Self::local(&archive.path()).await? })
     }
 }

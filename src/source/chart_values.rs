@@ -1,129 +1,199 @@
-//! Hands values to Helm so that each keeps its type and its bytes, and no secret is on the command line.
-//!
-//! Helm reads every number in a file as a float, and only `--set` gives it an integer. So all values go in files, and
-//! the integers are then set again. The record notes which those are, since its JSON cannot tell.
+//! Hands values to Helm, which does the merging: copies of the files, and the `--set` flags as they were typed.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde_json::Value;
+use itertools::Itertools;
+use serde_json::{Value, json};
 
-use super::disk::read_input;
-use super::given::is_replaced;
+use super::disk::{is_lasting, location, read_bytes};
+use super::earlier::Earlier;
+use super::given::{Given, Layer, each_file, relative_name, values_text};
+use super::integers::{Integers, in_set_syntax};
+use super::sops::SopsFormat;
 use super::tool::Tool;
 use super::{GivenValues, Scratch};
-use crate::manifest::{self, Mask, is_secret_key, yaml};
-use crate::plan::values::{self, Assignment, Reading, ValueSegment, Values};
+use crate::manifest::{self, Fields, Secrets, yaml};
+use crate::plan::values::{self, Assignment, Reading, Typing, Values};
 use crate::release::ReleaseVersion;
 use crate::report::{Failure, Location, Result};
 
-/// A key of ours in Helm's record. Helm ignores it, and drops it when it writes the record again.
-const INTEGERS: &str = "kubectl_lifecycle_integers";
-/// Go prints a float from here on with an exponent.
-const EXPONENT_FROM: u64 = 1_000_000;
-/// A smaller number is no secret, whatever its key.
-const SMALLEST_SECRET: u64 = 1000;
 /// Helm 4.2 drops a last line with no line end whose length is a multiple of this.
 const HELM_BUFFER: usize = 4096;
 
-type ValuePath = Vec<ValueSegment>;
+/// Who decides what stays of the earlier values.
+#[derive(Clone, Debug, Default)]
+pub enum Reuse {
+    /// All stay, unless `--reset-values` is given or they have left their file.
+    #[default]
+    Native,
+    /// Helm does, given these flags of its own.
+    Helm(Vec<String>),
+}
+
+pub struct ValuesInput<'a> {
+    pub flags: &'a GivenValues,
+    pub reuse: &'a Reuse,
+    /// The revision that has the earlier values.
+    pub base: Option<&'a ReleaseVersion>,
+    /// The chart's folder.
+    pub home: &'a Path,
+    pub scratch: &'a Scratch,
+    pub secrets: &'a Secrets,
+}
 
 pub struct ChartValues {
-    pub arguments: Vec<OsString>,
-    /// What was given for this run, without the earlier values.
-    pub given: Values,
-    /// Any of the values may be a secret, until the chart has shown where they go.
-    pub mask: Mask,
-    integers: Vec<ValuePath>,
+    pub real: Handover,
+    /// With each decrypted value altered, if there is any.
+    pub altered: Option<Handover>,
+    pub earlier: Earlier,
+    pub integers: Integers,
+    /// For Helm's messages. Any value may be a secret, until the chart has shown where it goes.
+    pub all: Secrets,
 }
 
-impl ChartValues {
-    pub async fn prepare(earlier: Option<&ReleaseVersion>, flags: &GivenValues, scratch: &Scratch) -> Result<Self> {
-        let mut all = earlier.map(|version| version.spec.values.clone()).unwrap_or_default();
-        let mut integers = earlier.map(recorded_integers).unwrap_or_default();
-        let (mut given, mut files, mut mask) = (Values::new(), Vec::new(), Mask::default());
-        mask.add_values(&all);
-        files.extend(write(scratch, "earlier.yaml", &all)?);
-        for (index, path) in flags.files.iter().enumerate() {
-            let (file, layer) = values_file(path, scratch, &format!("values-{index}.yaml")).await?;
-            integers.retain(|path| !is_replaced(&keys(path), &layer));
-            mask.add_values(&layer);
-            values::merge(&mut all, layer.clone());
-            values::merge(&mut given, layer);
+/// The values as Helm gets them.
+pub struct Handover {
+    pub for_upgrade: Vec<OsString>,
+    /// `helm template` knows no earlier revision.
+    pub for_template: Vec<OsString>,
+    /// What Helm is to find in its record of the earlier revision: the given values, and the chart's.
+    pub config: Value,
+    pub defaults: Value,
+}
+
+impl ValuesInput<'_> {
+    pub async fn prepare(&self) -> Result<ChartValues> {
+        let (mut layers, mut files) = (Vec::new(), Vec::new());
+        for path in &self.flags.files {
+            let (file, values) = self.values_file(path).await?;
+            layers.push(Layer { name: relative_name(path, self.home), values });
             files.push(file);
         }
-
-        let mut assignments = flags.json_assignments()?;
-        // Helm reads these numbers as floats too.
-        integers.retain(|other| {
-            !assignments.iter().any(|Assignment { path, .. }| other.starts_with(path) || path.starts_with(other))
-        });
-        let of_json = assignments.len();
-        assignments.extend(flags.assignments()?);
-        for Assignment { path, value } in assignments.iter_mut().skip(of_json) {
-            if value.as_array().is_some_and(Vec::is_empty) {
-                // That is how Helm reads `{}`.
-                *value = Value::from([""]);
+        let (all, mut assignments) = (Secrets::default(), Vec::new());
+        for read in self.flags.assignments(for_masking) {
+            match (read, self.reuse) {
+                (Ok(more), _) => assignments.extend(more),
+                (Err(failure), Reuse::Native) => return Err(failure),
+                // Helm may take it, and quotes it if not.
+                (Err(_), Reuse::Helm(_)) => self.typed().for_each(|(_, text)| all.add(text)),
             }
-            integers.retain(|other| !other.starts_with(path) && !path.starts_with(other));
-            integers.extend(integers_in(value, path).into_iter().map(|(path, _)| path));
         }
-        let given = values::assign(given, &assignments)?;
-        let all = Value::Object(values::assign(all, &assignments)?);
-        let numbers = integers.into_iter().filter_map(|path| Some((value_at(&all, &path)?.as_i64()?, path)));
-        let (secret, public): (Vec<_>, Vec<_>) = numbers.partition(|(number, path)| {
-            number.unsigned_abs() >= SMALLEST_SECRET && keys(path).last().is_some_and(|key| is_secret_key(key))
-        });
-        // As text it prints as the integer would, and can go in a file.
-        let as_text = secret.into_iter().map(|(number, path)| Assignment { path, value: number.to_string().into() });
-        let as_text: Vec<_> = as_text.collect();
+        let given = Given { layers, assignments };
+        let (now, is_native) = (given.over(Values::new())?, matches!(self.reuse, Reuse::Native));
+        // Under the prefix this only tells which file gave a value. Helm keeps all if it is given none.
+        let is_kept = !self.flags.reset || !is_native && now.is_empty();
+        let mut earlier = Earlier::of(self.base.filter(|_| is_kept), &given)?;
+        let integers = Integers::of(self.base.filter(|_| is_native), &earlier.values, &given, &self.flags.set);
+        if !is_native {
+            (earlier.kept, earlier.dropped) = Default::default();
+        }
+        let layers = given.layers.iter().map(|layer| &layer.values);
+        for values in layers.chain(self.base.map(|base| &base.spec.values)).chain([&now]) {
+            all.add_all_values(values);
+        }
 
-        // A list in a file replaces the one below it, so a list with an assigned item goes whole.
-        let whole = |assignment: &Assignment| {
-            let path: ValuePath = keys(&assignment.path).into_iter().map(ValueSegment::Key).collect();
-            Some(Assignment { value: value_at(&all, &path)?.clone(), path })
+        let sets: Vec<_> = integers.arguments().chain(self.sets()?).map(OsString::from).collect();
+        // Helm's --set fails where it meets an earlier value of another type, so its way is cleared.
+        let cleared = given.assignments.iter().map(|it| Assignment { path: it.path.clone(), value: Value::Null });
+        let kept = match earlier.values.is_empty() {
+            true => Value::Null,
+            false => values::assign(earlier.values.clone(), &cleared.collect_vec())?.into(),
         };
-        let top: Vec<_> = assignments.iter().chain(&as_text).filter_map(whole).collect();
-        let top = values::assign(values::assign(Values::new(), &top)?, &as_text)?;
-        mask.add_values(&top);
-        files.extend(write(scratch, "set.yaml", &top)?);
-
-        let files = files.into_iter().flat_map(|file| ["--values".into(), file.into()]);
-        let sets = public.iter().map(|(number, path)| format!("--set={}={number}", in_set_syntax(path)).into());
-        let arguments = files.chain(sets).collect();
-        Ok(Self { arguments, given, mask, integers: public.into_iter().map(|(_, path)| path).collect() })
-    }
-
-    /// Notes in a record that Helm made from these values which of its numbers are integers.
-    pub fn note_in(&self, record: &mut Value) {
-        let has_numbers = record.get("config").is_some_and(|config| !integers_in(config, &[]).is_empty());
-        if let Some(fields) = record.as_object_mut().filter(|_| has_numbers) {
-            fields.insert(INTEGERS.into(), serde_json::json!(self.integers));
+        let real = self.handover(&kept, files.clone(), &sets, Value::clone)?;
+        let altered = |value: &Value| self.secrets.altered("", value);
+        let mut has_secrets = self.base.is_some_and(|base| altered(&base.spec.values.clone().into()).is_some());
+        for (file, layer) in files.iter_mut().zip(&given.layers) {
+            if let Some(values) = altered(&layer.values.clone().into()) {
+                (*file, has_secrets) = (self.written(&values)?, true);
+            }
         }
+        let alter = |value: &Value| altered(value).unwrap_or_else(|| value.clone());
+        let altered = has_secrets.then(|| self.handover(&kept, files, &sets, alter)).transpose()?;
+        Ok(ChartValues { real, altered, earlier, integers, all })
+    }
+
+    /// `pass` is applied to the values of the earlier revision.
+    fn handover(
+        &self,
+        kept: &Value,
+        files: Vec<OsString>,
+        sets: &[OsString],
+        pass: impl Fn(&Value) -> Value,
+    ) -> Result<Handover> {
+        let flagged = |file| ["--values".into(), file];
+        let given: Vec<_> = files.into_iter().flat_map(flagged).chain(sets.iter().cloned()).collect();
+        let kept = (!kept.is_null()).then(|| self.written(&pass(kept))).transpose()?;
+        let for_template: Vec<_> = kept.into_iter().flat_map(flagged).chain(given.clone()).collect();
+        let (for_upgrade, base) = match self.reuse {
+            Reuse::Native => (for_template.iter().cloned().chain(["--reset-values".into()]).collect(), None),
+            Reuse::Helm(flags) => (given.into_iter().chain(flags.iter().map(OsString::from)).collect(), self.base),
+        };
+        let config = pass(&json!(base.map(|base| &base.spec.values)));
+        Ok(Handover {
+            for_upgrade,
+            for_template,
+            config,
+            defaults: pass(&json!(base.and_then(|it| it.chart_values()))),
+        })
+    }
+
+    fn written(&self, values: &Value) -> Result<OsString> {
+        Ok(self.scratch.write_secret(yaml::to_string(values))?.into())
+    }
+
+    fn typed(&self) -> impl Iterator<Item = (&str, &String)> {
+        let GivenValues { set, set_string, set_json, set_literal, .. } = self.flags;
+        let flags = [("set", set), ("set-string", set_string), ("set-json", set_json), ("set-literal", set_literal)];
+        flags.into_iter().flat_map(|(flag, texts)| texts.iter().map(move |text| (flag, text)))
+    }
+
+    /// Helm runs more than once, so it gets a copy of what a pipe gives to `--set-file`.
+    fn sets(&self) -> Result<Vec<String>> {
+        let mut sets: Vec<_> = self.typed().map(|(flag, text)| format!("--{flag}={text}")).collect();
+        let name_for_helm = |path: &Path| {
+            let is_readable = is_url(path) || is_lasting(path);
+            let name = if is_readable { path.to_owned() } else { self.scratch.write_secret(read_bytes(path)?)? };
+            Ok(name.to_string_lossy().replace('\\', "\\\\").replace(',', "\\,").into())
+        };
+        for text in &self.flags.set_file {
+            for Assignment { path, value } in values::assignments(text, Typing::Text)? {
+                let names = match each_file(value, &name_for_helm)? {
+                    Value::Array(names) => format!("{{{}}}", names.iter().map(Fields::unquoted).join(",")),
+                    name => name.unquoted(),
+                };
+                sets.push(format!("--set-file={}={names}", in_set_syntax(&path)));
+            }
+        }
+        Ok(sets)
+    }
+
+    /// What to pass to Helm for a `--values` argument, and what it holds.
+    async fn values_file(&self, path: &Path) -> Result<(OsString, Values)> {
+        if is_url(path) {
+            return Ok((path.into(), read_by_helm(path, self.scratch).await?));
+        }
+        let text = values_text(path, self.secrets)?;
+        let last_line = text.rsplit('\n').next().unwrap_or_default();
+        let ending = if !last_line.is_empty() && last_line.len() % HELM_BUFFER == 0 { "\n" } else { "" };
+        // A copy, as Helm reads neither our pipes nor every encoding that we do.
+        let copy = self.scratch.write_secret(format!("{text}{ending}"))?;
+        let values = match values::from_file(&text, &location(path), Reading::Helm) {
+            Ok(values) => values,
+            // Helm has the last word on what a chart's values may look like.
+            Err(failure) => read_by_helm(&copy, self.scratch).await.map_err(|_| failure)?,
+        };
+        Ok((copy.into(), values))
     }
 }
 
-/// As YAML, since Helm reads even JSON as that, and would refuse or alter the characters that JSON leaves unescaped.
-fn write(scratch: &Scratch, name: &str, values: &Values) -> Result<Option<PathBuf>> {
-    (!values.is_empty()).then(|| scratch.write_secret(name, &yaml::to_string(&values.clone().into()))).transpose()
+fn is_url(path: &Path) -> bool {
+    path.to_string_lossy().contains("://") && !path.exists()
 }
 
-/// What to pass to Helm for a `--values` argument, and what it holds.
-async fn values_file(path: &Path, scratch: &Scratch, name: &str) -> Result<(PathBuf, Values)> {
-    if path.to_string_lossy().contains("://") && !path.exists() {
-        return Ok((path.to_owned(), read_by_helm(path, scratch).await?));
-    }
-    let text = read_input(path)?;
-    let last_line = text.rsplit('\n').next().unwrap_or_default();
-    let ending = if !last_line.is_empty() && last_line.len() % HELM_BUFFER == 0 { "\n" } else { "" };
-    // A copy, as Helm reads neither our pipes nor every encoding that we do.
-    let copy = scratch.write_secret(name, &format!("{text}{ending}"))?;
-    let layer = match values::from_file(&text, &Location::file(path.display().to_string()), Reading::Helm) {
-        Ok(layer) => layer,
-        // Helm has the last word on what a chart's values may look like.
-        Err(failure) => read_by_helm(&copy, scratch).await.map_err(|_| failure)?,
-    };
-    Ok((copy, layer))
+/// Helm reads the bytes of `--set-file` itself.
+fn for_masking(path: &Path) -> Result<Value> {
+    Ok(if is_url(path) { Value::Null } else { String::from_utf8_lossy(&read_bytes(path)?).into() })
 }
 
 /// Has Helm fetch and read a values file, through a chart that only prints it.
@@ -145,86 +215,9 @@ async fn read_by_helm(file: &Path, scratch: &Scratch) -> Result<Values> {
         Failure::input(&file, "helm did not print these values")
             .hint("download the file, and pass its path to --values")
     })?;
-    if super::sops::is_encrypted(&json) {
+    if SopsFormat::of(&json, &file).is_some() {
         return Err(Failure::input(&file, "the file is encrypted with SOPS, and only a local file can be decrypted")
             .hint("download the file, and pass its path to --values"));
     }
     values::from_file(&manifest::decode(json.as_bytes(), &file)?, &file, Reading::Helm)
-}
-
-/// With no note, a number that would print differently as a float was an integer, unless it was printed as a float.
-fn recorded_integers(version: &ReleaseVersion) -> Vec<ValuePath> {
-    let noted = version.helm_fields.get(INTEGERS).and_then(|paths| serde_json::from_value(paths.clone()).ok());
-    noted.unwrap_or_else(|| {
-        let hooks = || version.spec.hooks.iter().map(|hook| &hook.manifest);
-        let was_printed = |text: &str| hooks().chain([&version.spec.manifest]).any(|manifest| manifest.contains(text));
-        let found = integers_in(&version.spec.values.clone().into(), &[]).into_iter();
-        let found =
-            found.filter(|(_, number)| number.unsigned_abs() >= EXPONENT_FROM && !was_printed(&as_float(*number)));
-        found.map(|(path, _)| path).filter(|path| !path.contains(&ValueSegment::Key(String::new()))).collect()
-    })
-}
-
-/// As Go prints a large float: `2.0240131e+07`.
-fn as_float(number: i64) -> String {
-    let text = format!("{:e}", number as f64);
-    text.split_once('e').map_or_else(|| text.clone(), |(digits, exponent)| format!("{digits}e+{exponent:0>2}"))
-}
-
-fn integers_in(value: &Value, path: &[ValueSegment]) -> Vec<(ValuePath, i64)> {
-    let below = |segment, inner| integers_in(inner, &[path, &[segment]].concat());
-    match value {
-        Value::Object(fields) => {
-            fields.iter().flat_map(|(key, field)| below(ValueSegment::Key(key.clone()), field)).collect()
-        }
-        Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(at, item)| below(ValueSegment::Index(at), item)).collect()
-        }
-        other => other.as_i64().map(|number| (path.to_vec(), number)).into_iter().collect(),
-    }
-}
-
-fn value_at<'a>(root: &'a Value, path: &[ValueSegment]) -> Option<&'a Value> {
-    path.iter().try_fold(root, |value, segment| match segment {
-        ValueSegment::Key(key) => value.get(key),
-        ValueSegment::Index(index) => value.get(index),
-    })
-}
-
-/// The keys before the first list.
-fn keys(path: &[ValueSegment]) -> Vec<String> {
-    path.iter()
-        .map_while(|segment| if let ValueSegment::Key(key) = segment { Some(key.clone()) } else { None })
-        .collect()
-}
-
-fn in_set_syntax(path: &[ValueSegment]) -> String {
-    let escaped = |c: char| "\\.,=[".contains(c).then_some('\\').into_iter().chain([c]);
-    let text = path.iter().map(|segment| match segment {
-        ValueSegment::Key(key) => format!(".{}", key.chars().flat_map(escaped).collect::<String>()),
-        ValueSegment::Index(index) => format!("[{index}]"),
-    });
-    text.collect::<String>().chars().skip(1).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::plan::values::Typing;
-
-    #[test]
-    fn a_float_prints_as_in_go() {
-        assert_eq!([20_240_131, 1_000_000, -12_000_000_000].map(as_float), ["2.0240131e+07", "1e+06", "-1.2e+10"]);
-    }
-
-    proptest! {
-        #[test]
-        fn a_path_reads_back_the_same(first in r"[a.,=\[\]\\{ é]{1,6}", index in 0..9_usize, last in r"[b.,=\[\\]{1,6}") {
-            let path = vec![ValueSegment::Key(first), ValueSegment::Index(index), ValueSegment::Key(last)];
-            let read = values::assignments(&format!("{}=1", in_set_syntax(&path)), Typing::Guess).unwrap();
-            prop_assert_eq!(read, [Assignment { path, value: 1.into() }]);
-        }
-    }
 }

@@ -7,9 +7,9 @@ use std::sync::{LazyLock, Mutex};
 
 use itertools::Itertools;
 
-use super::sops;
+use super::sops::{self, SopsFormat};
 use crate::cluster::locked;
-use crate::manifest::{self, MAX_FILE_BYTES, SkippedFile};
+use crate::manifest::{self, MAX_FILE_BYTES, Secrets, SkippedFile};
 use crate::plan::file::{Folder, FolderListing, Program};
 use crate::plan::values::Reading;
 use crate::report::{Failure, Location, Result};
@@ -17,50 +17,59 @@ use crate::report::{Failure, Location, Result};
 /// How many levels of a folder are read.
 pub const MAX_DEPTH: usize = 8;
 
-/// The texts that cannot be had again, or not cheaply. Values and plans are read more than once.
-type Remembered = LazyLock<Mutex<HashMap<PathBuf, String>>>;
+/// What cannot be read again. Values and plans are read more than once.
+static PIPES: LazyLock<Mutex<HashMap<PathBuf, Vec<u8>>>> = LazyLock::new(Mutex::default);
 
 /// A file's text, or with `-` the standard input's. One that SOPS encrypted is decrypted.
-pub fn read_input(path: &Path) -> Result<String> {
-    static DECRYPTED: Remembered = LazyLock::new(Mutex::default);
-    if let Some(text) = locked(&DECRYPTED).get(path) {
-        return Ok(text.clone());
-    }
-    let text = read_verbatim(path)?;
-    let clear = sops::decrypt(&text, &location(path))?;
-    locked(&DECRYPTED).extend(clear.clone().map(|clear| (path.to_owned(), clear)));
-    Ok(clear.unwrap_or(text))
+pub struct Input {
+    pub text: String,
+    pub encryption: Option<SopsFormat>,
 }
 
-fn location(path: &Path) -> Location {
+impl Input {
+    pub fn read(path: &Path, secrets: &Secrets) -> Result<Self> {
+        let (text, file) = (read_verbatim(path)?, location(path));
+        let Some(format) = SopsFormat::of(&text, &file) else { return Ok(Self { text, encryption: None }) };
+        Ok(Self { text: sops::decrypt(&text, format, &file, secrets)?, encryption: Some(format) })
+    }
+}
+
+pub fn location(path: &Path) -> Location {
     Location::file(if path == Path::new("-") { "stdin".into() } else { path.display().to_string() })
 }
 
-static PIPES: Remembered = LazyLock::new(Mutex::default);
-
 /// Makes a part of another file readable as if it were a file of this name.
 pub fn hold_input(name: &str, text: &str) -> PathBuf {
-    locked(&PIPES).insert(name.into(), text.to_owned());
+    locked(&PIPES).insert(name.into(), text.into());
     name.into()
 }
 
+/// Whether another program, or a later run, finds the same file there. `/dev/stdin` may well lead to a regular one.
+pub fn is_lasting(path: &Path) -> bool {
+    let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start));
+    path != Path::new("-") && !is_descriptor && path.is_file()
+}
+
 pub fn read_verbatim(path: &Path) -> Result<String> {
-    if let Some(text) = locked(&PIPES).get(path) {
-        return Ok(text.clone());
+    manifest::decode(&read_bytes(path)?, &location(path))
+}
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    if let Some(bytes) = locked(&PIPES).get(path) {
+        return Ok(bytes.clone());
     }
-    let (is_stdin, location) = (path == Path::new("-"), location(path));
     let read = || {
         let source: Box<dyn Read> =
-            if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+            if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
         let mut bytes = Vec::new();
         source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     };
-    let bytes = read().map_err(|error| unreadable(path, &location, &error))?;
-    let text = manifest::decode(&bytes, &location)?;
-    if is_stdin || !path.is_file() {
-        locked(&PIPES).insert(path.to_owned(), text.clone());
+    let bytes = read().map_err(|error| unreadable(path, &location(path), &error))?;
+    manifest::check_size(&bytes, &location(path))?;
+    if !is_lasting(path) {
+        locked(&PIPES).insert(path.to_owned(), bytes.clone());
     }
-    Ok(text)
+    Ok(bytes)
 }
 
 fn unreadable(path: &Path, location: &Location, error: &std::io::Error) -> Failure {
@@ -85,16 +94,23 @@ fn resembles_manifest(name: &str) -> bool {
 
 /// A folder on this machine.
 #[derive(Debug)]
-pub struct Disk(pub PathBuf);
+pub struct Disk {
+    pub root: PathBuf,
+    secrets: Secrets,
+}
 
 impl Disk {
+    pub fn new(root: &Path, secrets: &Secrets) -> Self {
+        Self { root: root.to_owned(), secrets: secrets.clone() }
+    }
+
     pub fn name(&self) -> String {
-        let whole = std::fs::canonicalize(self.0.join(".")).unwrap_or_default();
+        let whole = std::fs::canonicalize(self.root.join(".")).unwrap_or_default();
         whole.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     fn path(&self, relative: &str) -> PathBuf {
-        if self.0 == Path::new(".") && !relative.is_empty() { relative.into() } else { self.0.join(relative) }
+        if self.root == Path::new(".") && !relative.is_empty() { relative.into() } else { self.root.join(relative) }
     }
 
     fn walk(&self, directory: &str, depth: usize, is_shallow: bool, listing: &mut FolderListing) {
@@ -166,7 +182,7 @@ impl Folder for Disk {
     }
 
     fn read(&self, path: &str) -> Result<Option<String>> {
-        self.is_file(path).then(|| read_input(&self.path(path))).transpose()
+        self.is_file(path).then(|| Ok(Input::read(&self.path(path), &self.secrets)?.text)).transpose()
     }
 
     fn skim(&self, path: &str) -> Result<Option<String>> {

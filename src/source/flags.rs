@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{GivenValues, PostRenderer};
+use super::{GivenValues, PostRenderer, Reuse};
 
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Source")]
@@ -42,6 +42,7 @@ pub struct SourceFlags {
 pub struct HelmArguments {
     pub pull: Vec<String>,
     pub render: Vec<String>,
+    pub reuse: Reuse,
     pub post_renderer: Option<PostRenderer>,
     /// The chart is known to render the same on any cluster.
     pub needs_no_cluster: bool,

@@ -1,12 +1,16 @@
-//! The values on the command line, and how they stand to those of earlier runs.
+//! The values on the command line.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use itertools::Itertools;
 use serde_json::Value;
 
-use super::disk::{read_input, read_verbatim};
+use super::disk::{Input, is_lasting, location, read_bytes};
+use super::env_file;
+use super::sops::SopsFormat;
+use crate::manifest::{Secrets, yaml};
 use crate::plan::values::{self, Assignment, Reading, Typing, Values};
-use crate::report::{Location, Result};
+use crate::report::{Failure, Result};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Values")]
@@ -40,65 +44,97 @@ impl GivenValues {
         self.files.is_empty() && sets.iter().all(|set| set.is_empty())
     }
 
-    /// Lays these values over `base`, in Helm's order.
-    pub(super) fn over(&self, mut base: Values) -> Result<Values> {
-        for path in &self.files {
-            let file = Location::file(path.display().to_string());
-            values::merge(&mut base, values::from_file(&read_input(path)?, &file, Reading::Helm)?);
-        }
-        values::assign(base, &[self.json_assignments()?, self.assignments()?].concat())
+    /// Reads the files, for a source whose folder is `home`.
+    pub(super) fn read(&self, home: &Path, secrets: &Secrets) -> Result<Given> {
+        let layer = |path: &PathBuf| {
+            let text = values_text(path, secrets)?;
+            let values = values::from_file(&text, &location(path), Reading::Helm)?;
+            Ok(Layer { name: relative_name(path, home), values })
+        };
+        let layers = self.files.iter().map(layer).collect::<Result<_>>()?;
+        Ok(Given { layers, assignments: self.assignments(exact_text).collect::<Result<Vec<_>>>()?.concat() })
     }
 
-    pub(super) fn json_assignments(&self) -> Result<Vec<Assignment>> {
-        Ok(self.set_json.iter().map(|text| values::json_assignments(text)).collect::<Result<Vec<_>>>()?.concat())
-    }
-
-    /// Those that follow `--set-json`.
-    pub(super) fn assignments(&self) -> Result<Vec<Assignment>> {
+    /// Those of each argument, in Helm's order. `contents` gives the value for a file of `--set-file`.
+    pub(super) fn assignments(
+        &self,
+        contents: fn(&Path) -> Result<Value>,
+    ) -> impl Iterator<Item = Result<Vec<Assignment>>> {
+        let read = move |Assignment { path, value }| Ok(Assignment { path, value: each_file(value, &contents)? });
+        let json = self.set_json.iter().map(|text| values::json_assignments(text));
         let guessed = self.set.iter().map(|text| values::assignments(text, Typing::Guess));
         let texts = self.set_string.iter().map(|text| values::assignments(text, Typing::Text));
-        let read = |Assignment { path, value }| Ok(Assignment { path, value: contents(value)? });
         let files =
-            self.set_file.iter().map(|text| values::assignments(text, Typing::Text)?.into_iter().map(read).collect());
+            self.set_file.iter().map(move |it| values::assignments(it, Typing::Text)?.into_iter().map(read).collect());
         let literals = self.set_literal.iter().map(|text| Ok(vec![values::literal_assignment(text)?]));
-        Ok(guessed.chain(texts).chain(files).chain(literals).collect::<Result<Vec<_>>>()?.concat())
+        json.chain(guessed).chain(texts).chain(files).chain(literals)
     }
 }
 
-/// The text of the file that `names` names, or a list of them.
-fn contents(names: Value) -> Result<Value> {
+/// What the flags come to.
+pub struct Given {
+    pub layers: Vec<Layer>,
+    pub assignments: Vec<Assignment>,
+}
+
+/// A file of values.
+pub struct Layer {
+    /// By which a later run knows it again. A pipe has none.
+    pub name: Option<String>,
+    pub values: Values,
+}
+
+impl Given {
+    pub fn over(&self, base: Values) -> Result<Values> {
+        self.over_from(0, base)
+    }
+
+    /// Without the files before the `first`.
+    pub fn over_from(&self, first: usize, mut base: Values) -> Result<Values> {
+        for layer in self.layers.iter().skip(first) {
+            values::merge(&mut base, layer.values.clone());
+        }
+        values::assign(base, &self.assignments)
+    }
+}
+
+/// As YAML, and in the clear.
+pub fn values_text(path: &Path, secrets: &Secrets) -> Result<String> {
+    let (Input { text, encryption }, file) = (Input::read(path, secrets)?, location(path));
+    values::check_entries(&text, &file)?;
+    match encryption {
+        Some(SopsFormat::Dotenv) => Ok(yaml::to_string(&env_file::parse(&text, &file)?.into())),
+        _ => Ok(text),
+    }
+}
+
+/// The same wherever the two are checked out, and from whichever folder the command is run.
+pub fn relative_name(file: &Path, home: &Path) -> Option<String> {
+    let parts = |path: &Path| {
+        let mut parts = Vec::new();
+        for part in std::path::absolute(path).ok()?.components() {
+            match part {
+                Component::ParentDir => _ = parts.pop(),
+                part => parts.push(part.as_os_str().to_string_lossy().into_owned()),
+            }
+        }
+        Some(parts)
+    };
+    let (file, home) = (parts(file).filter(|_| is_lasting(file))?, parts(&Path::new(".").join(home))?);
+    let shared = file.iter().zip(&home).take_while(|(ours, theirs)| ours == theirs).count();
+    Some(std::iter::repeat_n("..".to_owned(), home.len() - shared).chain(file.into_iter().skip(shared)).join("/"))
+}
+
+/// `names` is the name of a file, or a list of them.
+pub fn each_file(names: Value, contents: &impl Fn(&Path) -> Result<Value>) -> Result<Value> {
     match names {
-        Value::Array(names) => names.into_iter().map(contents).collect(),
-        name => read_verbatim(Path::new(name.as_str().unwrap_or_default())).map(Value::from),
+        Value::Array(names) => names.into_iter().map(|name| each_file(name, contents)).collect(),
+        name => contents(Path::new(name.as_str().unwrap_or_default())),
     }
 }
 
-/// The paths of the `earlier` values that nothing in `given` replaces.
-pub(super) fn kept(earlier: &Values, given: &Values) -> Vec<String> {
-    let is_kept = |(path, value): &(Vec<String>, &Value)| !value.is_object() && !is_replaced(path, given);
-    values::leaves(earlier).into_iter().filter(is_kept).map(|(path, _)| path.join(".")).collect()
-}
-
-/// Whether laying `over` on a value at `path` replaces it, or a mapping that holds it.
-pub(super) fn is_replaced(path: &[String], over: &Values) -> bool {
-    let mut above = (1..path.len()).filter_map(|length| values::at(over, &path[..length]));
-    values::at(over, path).is_some() || above.any(|above| !above.is_object())
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn mapping(value: Value) -> Values {
-        value.as_object().cloned().unwrap()
-    }
-
-    #[test]
-    fn only_what_is_not_given_again_is_kept() {
-        let earlier = mapping(json!({"same": 1, "left": 1, "db": {"a": 1, "b": [1]}, "tls": {"on": true}}));
-        let given = mapping(json!({"same": 1, "db": {"a": 2}, "tls": null}));
-        assert_eq!(kept(&earlier, &given), ["db.b", "left"]);
-    }
+fn exact_text(path: &Path) -> Result<Value> {
+    String::from_utf8(read_bytes(path)?).map(Value::from).map_err(|_| {
+        Failure::input(&location(path), "this is not UTF-8").hint("save the file as UTF-8, or encode it in base64")
+    })
 }

@@ -2,7 +2,8 @@
 //!
 //! Helm's own dry run reads every object, one round trip each, and fails on a kind whose CRD is still
 //! to come. With its memory driver it does neither, while `lookup` and the capabilities stay real. The
-//! driver is seeded with a stub of the last revision, which gives templates the right `.Release`.
+//! driver is seeded with a stub of the last revision, which gives templates the right `.Release`, and Helm the values that it
+//! may reuse.
 
 use std::path::PathBuf;
 
@@ -10,13 +11,14 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::chart::Chart;
-use super::chart_values::ChartValues;
+use super::chart_values::{ChartValues, Handover};
 use super::listing::TemplateOutput;
 use super::scratch::point_at;
+use super::secret_fields::Altered;
 use super::tool::{Tool, is_helm_3};
 use super::{Generated, HelmArguments, LoadedSource, Scratch, generated, helm_variables, sops};
 use crate::cluster::Cluster;
-use crate::manifest::{self, Fields, Manifest, Object, Scopes};
+use crate::manifest::{self, Manifest, Object, Scopes, yaml};
 use crate::plan::{Bundle, Source, SourceKind};
 use crate::release::{History, StoreKind, helm_version};
 use crate::report::{Failure, Location, Result};
@@ -46,45 +48,42 @@ pub struct Rendering<'a> {
     pub generated: Generated,
 }
 
-/// The files through which Helm sees the cluster and the release.
-struct Connection {
+/// The files through which Helm sees the cluster and the release, and the values that go with that release.
+struct Connection<'a> {
     kubeconfig: PathBuf,
     seed: PathBuf,
+    values: &'a Handover,
 }
 
 impl Rendering<'_> {
-    pub async fn render(&self) -> Result<LoadedSource> {
-        let mut loaded = match self.cluster {
+    pub async fn render(&self) -> Result<(LoadedSource, Altered)> {
+        let (mut loaded, altered) = match self.cluster {
             Some(cluster) => self.online(cluster).await?,
-            None => self.offline().await?,
+            None => (self.offline().await?, Altered::NotNeeded),
         };
-        let bundle = &mut loaded.bundle;
-        if let Some(object) = bundle.all_objects().find(|object| sops::is_encrypted_document(object.json())) {
-            return Err(sops::still_encrypted(format!("{} in the chart's templates", object.id())));
-        }
-        bundle.warnings.splice(0..0, self.chart.warnings.iter().cloned());
-        Ok(loaded)
+        loaded.bundle.warnings.splice(0..0, self.chart.warnings.iter().cloned());
+        Ok((loaded, altered))
     }
 
     fn helm(&self) -> Tool<'_> {
-        Tool::HELM.hiding(&self.values.mask)
+        Tool::HELM.hiding(&self.values.all)
     }
 
-    async fn online(&self, cluster: &Cluster) -> Result<LoadedSource> {
+    async fn online(&self, cluster: &Cluster) -> Result<(LoadedSource, Altered)> {
         helm_variables::check_driver()?;
-        let connection = self.connection(cluster).await?;
+        let connection = self.connection(cluster, &self.values.real).await?;
         let is_kept = self.generated == Generated::Kept;
         let had_data = is_kept && generated::had_data_and_a_secret(self.history);
-        let (first, crds) = (self.release(&connection), self.crds(&connection));
-        let second = async { if had_data { self.release(&connection).await.map(Some) } else { Ok(None) } };
+        let (first, crds, altered) = (self.release(&connection, &[]), self.crds(&connection), self.altered(cluster));
+        let second = async { if had_data { self.release(&connection, &[]).await.map(Some) } else { Ok(None) } };
         // Two Helms must not download into the chart's folder at once.
-        let (mut loaded, crds, mut second) =
+        let (mut loaded, crds, mut second, altered) =
             match self.arguments.render.iter().any(|flag| flag == "--dependency-update") {
-                true => (first.await?, crds.await?, second.await?),
-                false => tokio::try_join!(first, crds, second)?,
+                true => (first.await?, crds.await?, second.await?, altered.await?),
+                false => tokio::try_join!(first, crds, second, altered)?,
             };
         if is_kept && !had_data && generated::finds_data(cluster, &loaded.bundle).await {
-            second = Some(self.release(&connection).await?);
+            second = Some(self.release(&connection, &[]).await?);
         }
         if let Some(second) = second {
             let warnings = loaded.bundle.warnings.clone();
@@ -92,13 +91,24 @@ impl Rendering<'_> {
             loaded.bundle.warnings = warnings;
         }
         loaded.bundle.crds = crds;
-        Ok(loaded)
+        Ok((loaded, altered))
+    }
+
+    async fn altered(&self, cluster: &Cluster) -> Result<Altered> {
+        let Some(values) = &self.values.altered else { return Ok(Altered::NotNeeded) };
+        let connection = self.connection(cluster, values).await?;
+        let rendered = match self.release(&connection, &[]).await {
+            // A schema may allow only some values. Helm has this flag since 3.16.
+            Err(_) => self.release(&connection, &["--skip-schema-validation"]).await,
+            rendered => rendered,
+        };
+        Ok(rendered.map_or(Altered::Failed, |loaded| Altered::Rendered(loaded.bundle.manifests())))
     }
 
     /// What Helm would deploy and record.
-    async fn release(&self, connection: &Connection) -> Result<LoadedSource> {
-        let command =
-            self.finishing(&["upgrade", "--install", "--reset-values", "--output=json"], Some(connection)).await?;
+    async fn release(&self, connection: &Connection<'_>, flags: &[&str]) -> Result<LoadedSource> {
+        let mut command = self.finishing(&["upgrade", "--install", "--output=json"], Some(connection)).await?;
+        command.args(&connection.values.for_upgrade).args(flags);
         let output = self.helm().run_patiently(command, PURPOSE).await?;
         // Helm may print progress before the JSON.
         let record =
@@ -107,15 +117,17 @@ impl Rendering<'_> {
             Failure::usage("helm printed no release").hint("check `helm version`: Helm 3.13 or later is needed")
         })?;
         if record.pointer("/chart/values").is_some_and(sops::is_encrypted_document) {
-            return Err(sops::still_encrypted("the chart's own values.yaml"));
+            return Err(Failure::usage(
+                "the chart's own values.yaml is encrypted with SOPS, and Helm cannot decrypt it",
+            )
+            .hint("move the file out of the chart, and give it to --values"));
         }
-        self.values.note_in(&mut record);
+        self.values.integers.note_in(&mut record);
         let store = self.history.store.unwrap_or_else(StoreKind::helm_default);
         let mut draft =
             helm_version(record, store).map_err(|error| Failure::from(error).context("cannot read helm's output"))?;
         draft.id = self.history.id.clone();
         draft.subcharts = Some(self.chart.subcharts_digest());
-        draft.note_encrypted(&sops::encrypted_paths(&draft.spec.values));
         let mut loaded = LoadedSource::stored(draft)?;
         loaded.bundle.warnings.extend(output.warnings.into_iter().map(reworded));
         Ok(loaded)
@@ -126,7 +138,7 @@ impl Rendering<'_> {
         let (crds, mut rendered) = self.template(&served, None).await?;
         if self.arguments.post_renderer.is_some() {
             let mut command = self.finishing(&["template"], None).await?;
-            command.args(served);
+            command.args(&self.values.real.for_template).args(served);
             let file = Location::file("the post-renderer's output");
             rendered.objects =
                 manifest::read_rendering(&self.helm().run(command, PURPOSE).await?.stdout, &file)?.objects;
@@ -141,7 +153,7 @@ impl Rendering<'_> {
     }
 
     /// The contents of `crds/`, in the chart and its enabled subcharts, which only `helm template` prints.
-    async fn crds(&self, connection: &Connection) -> Result<Vec<Object>> {
+    async fn crds(&self, connection: &Connection<'_>) -> Result<Vec<Object>> {
         if !self.chart.may_have_crds() {
             return Ok(Vec::new());
         }
@@ -152,10 +164,10 @@ impl Rendering<'_> {
     }
 
     /// The objects of `crds/`, and those of the templates.
-    async fn template(&self, flags: &[String], connection: Option<&Connection>) -> Result<(Vec<Object>, Manifest)> {
+    async fn template(&self, flags: &[String], connection: Option<&Connection<'_>>) -> Result<(Vec<Object>, Manifest)> {
         let run = async |action: &[&str]| {
             let mut command = self.command(action, connection);
-            command.args(flags);
+            command.args(&self.values.real.for_template).args(flags);
             let output = self.helm().run_patiently(command, PURPOSE).await?;
             Ok::<_, Failure>((TemplateOutput::new(&output.stdout, &self.chart.name), output.warnings))
         };
@@ -169,7 +181,7 @@ impl Rendering<'_> {
     }
 
     /// The command whose output is deployed.
-    async fn finishing(&self, action: &[&str], connection: Option<&Connection>) -> Result<Command> {
+    async fn finishing(&self, action: &[&str], connection: Option<&Connection<'_>>) -> Result<Command> {
         let mut command = self.command(action, connection);
         if let Some(post_renderer) = &self.arguments.post_renderer {
             post_renderer.add_to(&mut command, self.scratch).await?;
@@ -177,11 +189,11 @@ impl Rendering<'_> {
         Ok(command)
     }
 
-    fn command(&self, action: &[&str], connection: Option<&Connection>) -> Command {
+    fn command(&self, action: &[&str], connection: Option<&Connection<'_>>) -> Command {
         let (mut command, release) = (Tool::HELM.command(), self.history.target());
         command.args(action).arg(&release.name).arg(&self.chart.path).arg(format!("--namespace={}", release.namespace));
-        command.args(&self.values.arguments).args(&self.arguments.render);
-        if let Some(Connection { kubeconfig, seed }) = connection {
+        command.args(&self.arguments.render);
+        if let Some(Connection { kubeconfig, seed, .. }) = connection {
             let is_local = self.arguments.needs_no_cluster && !self.is_upgrade;
             command.arg(if is_local { "--dry-run=client" } else { "--dry-run=server" });
             // Variables and not flags, since Helm 3.13 has no --qps and would refuse it.
@@ -192,21 +204,25 @@ impl Rendering<'_> {
         command
     }
 
-    async fn connection(&self, cluster: &Cluster) -> Result<Connection> {
+    async fn connection<'v>(&self, cluster: &Cluster, values: &'v Handover) -> Result<Connection<'v>> {
         let id = self.history.target();
         let stub = self.history.latest().filter(|_| self.is_upgrade).map(|latest| {
             json!({
                 "name": id.name, "namespace": id.namespace, "version": latest.revision, "manifest": "",
                 "info": {"status": "deployed"},
                 "apply_method": latest.open().ok().map(|version| version.helm_fields["apply_method"].clone()),
-                "chart": {"metadata": {"apiVersion": "v2", "name": self.chart.name, "version": "0.0.0"}},
+                "chart": {
+                    "metadata": {"apiVersion": "v2", "name": self.chart.name, "version": "0.0.0"},
+                    "values": values.defaults,
+                },
+                "config": values.config,
             })
         });
-        let seed = self.scratch.write("seed.json", &format!("{}\n", json!(Vec::from_iter(stub))))?;
+        let seed = self.scratch.write_secret(yaml::to_string(&json!(Vec::from_iter(stub))))?;
         // Helm splits this variable at colons, so a Windows path must go without its drive.
         let seed = seed.components().skip(usize::from(cfg!(windows))).collect();
-        let kubeconfig = self.scratch.write_secret("kubeconfig", &cluster.kubeconfig_for_now(&id.namespace).await?)?;
-        Ok(Connection { kubeconfig, seed })
+        let kubeconfig = self.scratch.write_secret(cluster.kubeconfig_for_now(&id.namespace).await?)?;
+        Ok(Connection { kubeconfig, seed, values })
     }
 }
 

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::SourceFlags;
 use super::chart::Chart;
-use super::disk::{Disk, MAX_DEPTH, is_manifest, read_input};
+use super::disk::{Disk, Input, MAX_DEPTH, is_manifest};
+use super::stack;
 use super::tool::Tool;
-use super::{sops, stack};
-use crate::manifest::{self, Fields, Manifest};
+use crate::manifest::{self, Manifest, Secrets};
 use crate::plan::file::{FILE_NAMES, Folder, PlanFile};
 use crate::plan::{Phase, Source, SourceKind};
 use crate::report::{Failure, Location, Result};
@@ -32,7 +32,7 @@ pub enum SourceInput {
 /// The phases of the plan at `path`, if there is one. Unlike [`Input::find`] it runs no program and reads no pipe.
 pub fn written_phases(path: &Path) -> Option<Vec<Phase>> {
     let file = FILE_NAMES.iter().map(|name| path.join(name)).chain([path.to_owned()]).find(|file| file.is_file())?;
-    let folder = Disk(file.parent()?.to_owned());
+    let folder = Disk::new(file.parent()?, &Secrets::default());
     Some(PlanFile::open(&folder, file.file_name()?.to_str()?).ok()?.outline())
 }
 
@@ -42,7 +42,7 @@ pub(super) fn reads_as_plan(text: &str) -> bool {
 }
 
 impl SourceInput {
-    pub async fn find(flags: &SourceFlags) -> Result<Self> {
+    pub async fn find(flags: &SourceFlags, secrets: &Secrets) -> Result<Self> {
         if let Some(reference) = &flags.chart {
             return Ok(Self::Chart(
                 Chart::fetch(reference, flags.chart_version.as_deref(), &flags.helm_arguments().pull).await?,
@@ -51,17 +51,17 @@ impl SourceInput {
         match &flags.paths[..] {
             // Beside a stack, a release that is named is an ordinary one.
             [] if flags.release.is_some() && stack::file_at(Path::new(".")).is_some() => Ok(Self::Stored),
-            [] => Ok(Self::plan_or_chart(Path::new(".")).await?.unwrap_or(Self::Stored)),
-            [path] => Self::at(path).await,
-            several => Self::joined(several).await,
+            [] => Ok(Self::plan_or_chart(Path::new("."), secrets).await?.unwrap_or(Self::Stored)),
+            [path] => Self::at(path, secrets).await,
+            several => Self::joined(several, secrets).await,
         }
     }
 
-    async fn joined(paths: &[PathBuf]) -> Result<Self> {
+    async fn joined(paths: &[PathBuf], secrets: &Secrets) -> Result<Self> {
         let (mut all, mut names) = (Manifest::default(), Vec::new());
         for path in paths {
             let Self::Objects { source: Source { kind: SourceKind::Manifests, name, .. }, manifest } =
-                Self::at(path).await?
+                Self::at(path, secrets).await?
             else {
                 return Err(Failure::usage(format!(
                     "only manifests can be given with several -f, and {} is something else",
@@ -75,23 +75,23 @@ impl SourceInput {
         Self::objects(SourceKind::Manifests, &names.join(", "), all)
     }
 
-    async fn at(path: &Path) -> Result<Self> {
+    async fn at(path: &Path, secrets: &Secrets) -> Result<Self> {
         stack::check_is_none(path)?;
         if path.is_dir() {
-            return Self::folder(path).await;
+            return Self::folder(path, secrets).await;
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         if path.is_file() && (name == "Chart.yaml" || KUSTOMIZATIONS.contains(&name.as_str())) {
-            return Self::folder(parent).await;
+            return Self::folder(parent, secrets).await;
         }
         if path.is_file() && (name.ends_with(".tgz") || name.ends_with(".tar.gz")) {
             return Ok(Self::Chart(Chart::local(path).await?));
         }
-        let text = read_input(path)?;
+        let text = Input::read(path, secrets)?.text;
         let is_plan = FILE_NAMES.contains(&name.as_str()) || reads_as_plan(&text);
         match (is_plan, path.is_file()) {
-            (true, true) => Ok(Self::Plan { folder: Disk(parent.to_owned()), file: name }),
+            (true, true) => Ok(Self::Plan { folder: Disk::new(parent, secrets), file: name }),
             (true, false) => Err(Failure::usage("a plan cannot be read from a pipe, as it names files beside it")
                 .hint("pass its path to -f")),
             (false, _) => {
@@ -111,8 +111,8 @@ impl SourceInput {
         }
     }
 
-    async fn plan_or_chart(path: &Path) -> Result<Option<Self>> {
-        let folder = Disk(path.to_owned());
+    async fn plan_or_chart(path: &Path, secrets: &Secrets) -> Result<Option<Self>> {
+        let folder = Disk::new(path, secrets);
         match FILE_NAMES.into_iter().filter(|name| folder.is_file(name)).collect::<Vec<_>>().as_slice() {
             [] if folder.is_file("Chart.yaml") => Ok(Some(Self::Chart(Chart::local(path).await?))),
             [] => Ok(None),
@@ -124,11 +124,11 @@ impl SourceInput {
         }
     }
 
-    async fn folder(path: &Path) -> Result<Self> {
-        if let Some(found) = Self::plan_or_chart(path).await? {
+    async fn folder(path: &Path, secrets: &Secrets) -> Result<Self> {
+        if let Some(found) = Self::plan_or_chart(path, secrets).await? {
             return Ok(found);
         }
-        let folder = Disk(path.to_owned());
+        let folder = Disk::new(path, secrets);
         if KUSTOMIZATIONS.iter().any(|name| folder.is_file(name)) {
             let mut command = Tool::KUBECTL.command();
             command.arg("kustomize").arg(folder.local("").unwrap_or_default());
@@ -158,9 +158,6 @@ impl SourceInput {
         if manifest.objects.is_empty() {
             return Err(Failure::usage(format!("{name} holds no objects"))
                 .hint("-f takes a plan file or its folder, a chart, a kustomization, or manifests"));
-        }
-        if let Some(object) = manifest.objects.iter().find(|object| sops::is_encrypted_document(object.json())) {
-            return Err(sops::still_encrypted(format!("{} in {name}", object.id())));
         }
         let name = name.rsplit(['/', '\\']).next().unwrap_or(name).to_owned();
         Ok(Self::Objects { source: Source { kind, name, version: None }, manifest })

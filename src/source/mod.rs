@@ -1,41 +1,51 @@
 //! Finds what the user pointed at, and yields a [`Bundle`] with the version that would record it.
 
 mod chart;
+mod chart_lock;
 mod chart_values;
 mod disk;
+mod earlier;
+mod env_file;
 mod flags;
 mod generated;
 mod given;
 mod helm;
 pub mod helm_variables;
 mod input;
+mod integers;
 mod listing;
 mod post_renderer;
 mod scratch;
+mod secret_fields;
 mod sops;
 pub mod stack;
 mod tool;
 
+use std::path::Path;
+
+use itertools::Itertools;
 use serde_json::Value;
 
-pub use disk::read_input;
+pub use chart_values::Reuse;
+pub use env_file::read_env_file;
 pub use flags::{HelmArguments, SourceFlags};
 pub use given::GivenValues;
 pub use input::{SourceInput, written_phases};
 pub use post_renderer::PostRenderer;
 pub use scratch::Scratch;
-pub use sops::{has_decrypted, hide_decrypted, hide_decrypted_of, reveal_decrypted};
 
-use self::chart_values::ChartValues;
+use self::chart_values::ValuesInput;
+use self::earlier::Earlier;
+use self::secret_fields::Altered;
 use crate::cluster::Cluster;
-use crate::manifest::{Fields, Object, place_all};
+use crate::manifest::{Fields, Object, Secrets, place_all};
 use crate::plan::file::PlanFile;
 use crate::plan::values::Values;
 use crate::plan::{Bundle, Phase, ReleaseId, Source, SourceKind};
-use crate::release::{History, Record, ReleaseVersion};
+use crate::release::{History, ReleaseVersion};
 use crate::report::{Failure, Result, abridge};
 
-const MAX_KEPT_SHOWN: usize = 50;
+const MAX_KEYS_SHOWN: usize = 50;
 
 #[derive(Clone, Debug)]
 pub struct LoadedSource {
@@ -74,12 +84,18 @@ pub struct Located {
     input: SourceInput,
     given: GivenValues,
     helm: HelmArguments,
+    secrets: Secrets,
 }
 
 impl Located {
     /// Reads and checks all that can be without a cluster. `flag_namespace` is `-n`.
-    pub async fn find(flags: &SourceFlags, flag_namespace: Option<&str>, default_namespace: &str) -> Result<Self> {
-        Self::of(SourceInput::find(flags).await?, flags, flag_namespace, default_namespace)
+    pub async fn find(
+        flags: &SourceFlags,
+        flag_namespace: Option<&str>,
+        default_namespace: &str,
+        secrets: &Secrets,
+    ) -> Result<Self> {
+        Self::of(SourceInput::find(flags, secrets).await?, flags, flag_namespace, default_namespace, secrets)
     }
 
     fn of(
@@ -87,6 +103,7 @@ impl Located {
         flags: &SourceFlags,
         flag_namespace: Option<&str>,
         default_namespace: &str,
+        secrets: &Secrets,
     ) -> Result<Self> {
         if flags.post_renderer.is_some() && !matches!(input, SourceInput::Chart(_)) {
             return Err(Failure::usage("--post-renderer works only on a chart").hint("point at one with -f or --chart"));
@@ -106,7 +123,7 @@ impl Located {
                 let plan = PlanFile::open(folder, file)?;
                 let name =
                     named(plan.name().map(str::to_owned).or_else(|| Some(ReleaseId::name_from(&folder.name()))))?;
-                let pinned = plan.pinned_namespace(&name, &given.over(Values::new())?)?;
+                let pinned = plan.pinned_namespace(&name, &given.read(&folder.root, secrets)?.over(Values::new())?)?;
                 (name, pinned)
             }
             SourceInput::Chart(chart) => (named(Some(chart.name.to_lowercase()))?, None),
@@ -125,7 +142,10 @@ impl Located {
             // Done while nothing shares them, as an edit would otherwise copy each.
             place_all(&mut manifest.objects, namespace);
         }
-        Ok(Self { release: ReleaseId::new(&name, namespace)?, input, given, helm: flags.helm_arguments() })
+        secrets.add_name(&name);
+        secrets.add_name(namespace);
+        let (release, secrets) = (ReleaseId::new(&name, namespace)?, secrets.clone());
+        Ok(Self { release, input, given, helm: flags.helm_arguments(), secrets })
     }
 
     /// Whether there are no files, so that only a cluster can say what the release is.
@@ -135,7 +155,8 @@ impl Located {
 
     /// A release that only its record tells of.
     pub fn stored(release: ReleaseId) -> Self {
-        Self { release, input: SourceInput::Stored, given: GivenValues::default(), helm: HelmArguments::default() }
+        let (given, helm, secrets) = Default::default();
+        Self { release, input: SourceInput::Stored, given, helm, secrets }
     }
 
     /// A stored plan may have others.
@@ -171,24 +192,25 @@ impl Located {
         generated: Generated,
     ) -> Result<LoadedSource> {
         let current = history.current()?;
-        if let (Some(given), Some(current)) = (self.input.source(), &current) {
-            check_same(&given, current)?;
-        }
         let deploys = [Phase::INIT, Phase::UPDATE].contains(&phase);
+        if let (Some(given), Some(current)) = (self.input.source(), &current) {
+            check_same(&given, current, deploys)?;
+        }
         match (&self.input, current) {
             (input, _) if matches!(input, SourceInput::Plan { .. }) || deploys && !self.is_stored() => {
                 self.load_files(Some(cluster), history, phase, generated).await
             }
             // What is deleted, restarted or tested is what was installed, whatever the files say now.
             (SourceInput::Stored, Some(current)) if current.spec.plan.is_some() => {
-                self.with_values(history, phase, |values| current.bundle_with(values))
+                self.with_values(history, phase, Path::new("."), cluster.secrets(), |values| {
+                    current.bundle_with(values)
+                })
             }
             (SourceInput::Stored, Some(_)) if deploys && (self.given.reset || !self.given.is_empty()) => {
                 Err(Failure::usage("a stored chart cannot be rendered with other values")
                     .hint("point at the chart with -f or --chart"))
             }
             (_, Some(current)) => {
-                hide_live_decrypted(history);
                 let mut loaded = LoadedSource::stored(current)?;
                 let unused = format!("the values given have no effect: `{phase}` acts on what is installed");
                 loaded.bundle.warnings.extend((!self.given.is_empty()).then_some(unused));
@@ -228,16 +250,23 @@ impl Located {
         match &self.input {
             SourceInput::Plan { folder, file } => {
                 let plan = PlanFile::open(folder, file)?;
-                self.with_values(history, phase, |values| plan.bundle(release, values))
+                self.with_values(history, phase, &folder.root, &self.secrets, |values| {
+                    plan.bundle(release.clone(), values)
+                })
             }
             SourceInput::Chart(chart) => {
                 let is_upgrade = history.is_installed() && (phase == Phase::UPDATE || history.deployed().is_some());
-                let (earlier, scratch) = (self.earlier(history)?, &Scratch::new()?);
-                let mut values = ChartValues::prepare(earlier.as_ref(), &self.given, scratch).await?;
+                chart_lock::check(&chart.path)?;
+                let (arguments, scratch, secrets) = (&self.helm, &Scratch::new()?, &self.secrets);
+                let (flags, reuse, home) = (&self.given, &arguments.reuse, chart.home());
+                let base = self.base(history, if let Reuse::Native = reuse { !flags.reset } else { is_upgrade })?;
+                let values =
+                    ValuesInput { flags, reuse, base: base.as_ref(), home, scratch, secrets }.prepare().await?;
                 // Helm's messages could not say where a fault is without these.
-                [&chart.name, &release.name, &release.namespace].iter().for_each(|name| values.mask.spare(name));
-                hide_live_decrypted(history);
-                let arguments = &self.helm;
+                for name in [&chart.name, &release.name, &release.namespace] {
+                    values.all.add_name(name);
+                    secrets.add_name(name);
+                }
                 let rendering = helm::Rendering {
                     chart,
                     history,
@@ -248,16 +277,19 @@ impl Located {
                     arguments,
                     generated,
                 };
-                let loaded = rendering.render().await?;
-                let earlier = earlier.map(|version| version.spec.values.clone()).unwrap_or_default();
-                Ok(self.telling_of_kept(loaded, phase, &earlier, &values.given))
+                let (mut loaded, altered) = rendering.render().await?;
+                self.tell_of(&values.earlier, &mut loaded, phase);
+                loaded.note_provenance(values.earlier.files, altered, secrets);
+                Ok(loaded)
             }
             SourceInput::Objects { source, manifest } => {
                 let mut bundle = Bundle::new(release, source.clone(), manifest.objects.clone());
                 bundle.warnings.extend(manifest.warnings.iter().cloned());
                 bundle.skip(manifest.skipped.clone());
                 bundle.is_rendering = manifest.is_rendering;
-                Ok(LoadedSource::of(bundle))
+                let mut loaded = LoadedSource::of(bundle);
+                loaded.note_provenance(Default::default(), Altered::NotNeeded, &self.secrets);
+                Ok(loaded)
             }
             SourceInput::Stored => Err(history.absent()),
         }
@@ -265,9 +297,9 @@ impl Located {
 
     /// The deployed version, so that the values of a failed attempt are not carried on. For a release that was never
     /// deployed, or is deleted, its latest.
-    fn earlier(&self, history: &History) -> Result<Option<ReleaseVersion>> {
+    fn base(&self, history: &History, is_wanted: bool) -> Result<Option<ReleaseVersion>> {
         let base = if self.is_stored() { history.latest() } else { history.deployed().or(history.latest()) };
-        base.filter(|_| !self.given.reset).map(|record| record.open()).transpose()
+        base.filter(|_| is_wanted).map(|record| record.open()).transpose()
     }
 
     /// A plan's bundle, made from the values given now over those of earlier runs.
@@ -275,29 +307,45 @@ impl Located {
         &self,
         history: &History,
         phase: &str,
-        bundle: impl FnOnce(&Values) -> Result<Bundle>,
+        home: &Path,
+        secrets: &Secrets,
+        bundle: impl Fn(&Values) -> Result<Bundle>,
     ) -> Result<LoadedSource> {
-        let earlier = self.earlier(history)?.map(|version| version.spec.values.clone()).unwrap_or_default();
-        let values = self.given.over(earlier.clone())?;
-        hide_live_decrypted(history);
-        let mut loaded = LoadedSource::of(bundle(&values)?);
-        loaded.bundle.written.iter_mut().for_each(|plan| plan.stored.note_encrypted(&sops::encrypted_paths(&values)));
-        Ok(self.telling_of_kept(loaded, phase, &earlier, &self.given.over(Values::new())?))
+        let given = self.given.read(home, secrets)?;
+        let earlier = Earlier::of(self.base(history, !self.given.reset)?.as_ref(), &given)?;
+        let values = given.over(earlier.values.clone())?;
+        let (mut loaded, mut altered) = (LoadedSource::of(bundle(&values)?), Altered::NotNeeded);
+        if let Some(plan) = loaded.bundle.written.as_mut().filter(|_| secrets.has_decrypted()) {
+            let all = plan.stored.values_with(&values);
+            plan.stored.note_encrypted(&all, secrets);
+            if let Some(Value::Object(values)) = secrets.altered("", &all.into()) {
+                altered = bundle(&values).map_or(Altered::Failed, |bundle| Altered::Rendered(bundle.manifests()));
+            }
+        }
+        self.tell_of(&earlier, &mut loaded, phase);
+        // No run can tell again what was encrypted in a stored plan's own files.
+        let recorded = std::mem::take(&mut loaded.bundle.provenance.secret_fields);
+        loaded.note_provenance(earlier.files, altered, secrets);
+        let fields = &mut loaded.bundle.provenance.secret_fields;
+        *fields = std::mem::take(fields).into_iter().chain(recorded).unique().collect();
+        Ok(loaded)
     }
 
-    /// Where files are deployed, a value that is kept may be one that the user took out of them.
-    fn telling_of_kept(&self, mut loaded: LoadedSource, phase: &str, earlier: &Values, given: &Values) -> LoadedSource {
-        let kept = given::kept(earlier, given);
+    /// Where files are deployed, a value that is kept may be one that the user meant to take out.
+    fn tell_of(&self, earlier: &Earlier, loaded: &mut LoadedSource, phase: &str) {
         let is_from_record = self.is_stored() && self.given.is_empty();
         if is_from_record || ![Phase::INIT, Phase::UPDATE].contains(&phase) {
-            loaded.kept_values = kept;
-        } else if !kept.is_empty() {
-            let kept = abridge(&kept, MAX_KEPT_SHOWN);
+            loaded.kept_values.clone_from(&earlier.kept);
+        } else if !earlier.kept.is_empty() {
+            let kept = abridge(&earlier.kept, MAX_KEYS_SHOWN);
             loaded.bundle.warnings.push(format!(
                 "keeping earlier values: {kept} (they were not given this time; --reset-values forgets them)"
             ));
         }
-        loaded
+        if !earlier.dropped.is_empty() {
+            let dropped = abridge(&earlier.dropped, MAX_KEYS_SHOWN);
+            loaded.bundle.warnings.push(format!("dropping the values that have left their file: {dropped}"));
+        }
     }
 }
 
@@ -316,19 +364,10 @@ fn check_metadata(object: &Object, source: &Source) -> Result<()> {
     Ok(())
 }
 
-/// The live objects hold the decrypted values of the deployed version, or of a later one that failed. Older records are
-/// unpacked only for a release that has such values.
-pub fn hide_live_decrypted(history: &History) {
-    let hide = |record: &Record| record.open().iter().for_each(hide_decrypted_of);
-    history.deployed().into_iter().chain(history.latest()).for_each(hide);
-    if has_decrypted() {
-        history.records.iter().for_each(hide);
-    }
-}
-
-fn check_same(given: &Source, current: &ReleaseVersion) -> Result<()> {
+/// A chart of another name may be deployed, after the guard `renamed-chart` has asked.
+fn check_same(given: &Source, current: &ReleaseVersion, deploys: bool) -> Result<()> {
     let recorded = &current.spec.source.identity;
-    if given.kind == recorded.kind && (given.kind != SourceKind::Chart || given.name == recorded.name) {
+    if given.kind == recorded.kind && (given.kind != SourceKind::Chart || deploys || given.name == recorded.name) {
         return Ok(());
     }
     Err(Failure::refused(format!("the release {} was made from {recorded}, not from {given}", current.id.name))

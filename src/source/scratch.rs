@@ -52,13 +52,13 @@ impl Scratch {
         self.folder.path()
     }
 
-    pub fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
         let path = self.path().join(name);
         let mut options = std::fs::OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         options.write(true).create(true).truncate(true);
-        let written = options.open(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+        let written = options.open(&path).and_then(|mut file| file.write_all(contents.as_ref()));
         written.map_err(|error| {
             Failure::failed(format!("cannot write {}: {error}", path.display()))
                 .hint("point TMPDIR at a folder with free space")
@@ -67,8 +67,10 @@ impl Scratch {
     }
 
     /// Like [`Self::write`]. On Linux the file is in memory and has no name, so it ends with this process.
-    pub fn write_secret(&self, name: &str, text: &str) -> Result<PathBuf> {
-        let Some((file, path)) = in_memory(name, text) else { return self.write(name, text) };
+    pub fn write_secret(&self, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let Some((file, path)) = in_memory(contents.as_ref()) else {
+            return self.write(&format!("{:x}", rand::random::<u64>()), contents);
+        };
         locked(&self.open).push(file);
         Ok(path)
     }
@@ -76,7 +78,7 @@ impl Scratch {
     /// Makes a program of the user's connect exactly as we do, with no credential on its command line.
     pub fn share_connection(&self, command: &mut Command, cluster: &Cluster, namespace: &str) -> Result<()> {
         // A real file, as the program may edit it with `kubectl config`.
-        point_at(command, &self.write("kubeconfig", &cluster.kubeconfig_for_long(namespace))?);
+        point_at(command, &self.write("kubeconfig", cluster.kubeconfig_for_long(namespace))?);
         Ok(())
     }
 }
@@ -106,18 +108,18 @@ fn remove_abandoned() {
 }
 
 #[cfg(target_os = "linux")]
-fn in_memory(name: &str, text: &str) -> Option<(File, PathBuf)> {
+fn in_memory(bytes: &[u8]) -> Option<(File, PathBuf)> {
     use std::os::fd::AsRawFd;
 
     use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
-    let mut file = File::from(memfd_create(name, MemfdFlags::CLOEXEC).ok()?);
+    let mut file = File::from(memfd_create(PREFIX, MemfdFlags::CLOEXEC).ok()?);
     fchmod(&file, Mode::RUSR | Mode::WUSR).ok()?;
-    file.write_all(text.as_bytes()).ok()?;
+    file.write_all(bytes).ok()?;
     let path = std::fs::canonicalize("/proc/self").ok()?.join(format!("fd/{}", file.as_raw_fd()));
     File::open(&path).is_ok().then_some((file, path))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn in_memory(_name: &str, _text: &str) -> Option<(File, PathBuf)> {
+fn in_memory(_bytes: &[u8]) -> Option<(File, PathBuf)> {
     None
 }

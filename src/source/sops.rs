@@ -1,54 +1,56 @@
-//! Files that SOPS encrypted: has `sops` decrypt them, and remembers what must then stay out of the output.
+//! Has `sops` decrypt a file, in whichever of its formats, and tells the command's secrets what was in it.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};
 
 use serde_json::Value;
 
-use super::Scratch;
 use super::tool::Tool;
+use super::{Scratch, env_file};
 use crate::cluster::locked;
-use crate::manifest::{Fields, Mask, yaml};
-use crate::plan::values::{self, Values};
-use crate::release::ReleaseVersion;
-use crate::report::{Failure, Location, Result};
+use crate::manifest::{CIPHERTEXT, Fields, Secrets, has_ciphertext, yaml};
+use crate::plan::values;
+use crate::report::{Location, Result};
 
-/// For the whole process, since a value can turn up in anything that it prints.
-static DECRYPTED: LazyLock<Mutex<Decrypted>> = LazyLock::new(Mutex::default);
-
-#[derive(Default)]
-struct Decrypted {
-    mask: Mask,
-    /// The keys of the values that are encrypted in a values file, or were in an earlier run's.
-    paths: BTreeSet<Vec<String>>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SopsFormat {
+    Yaml,
+    Json,
+    Dotenv,
+    Ini,
+    /// The whole text is one value, as for any name that SOPS does not know.
+    Binary,
 }
 
-/// Replaces each decrypted value in `text`.
-pub fn hide_decrypted(text: &mut String) {
-    locked(&DECRYPTED).mask.apply(text);
-}
+impl SopsFormat {
+    /// `None` if the text is not encrypted.
+    pub fn of(text: &str, file: &Location) -> Option<Self> {
+        if !text.contains(CIPHERTEXT) {
+            return None;
+        } else if text.lines().any(|line| line.starts_with("sops_mac=")) {
+            return Some(Self::Dotenv);
+        } else if text.lines().any(|line| line == "[sops]") {
+            return Some(Self::Ini);
+        }
+        let document = documents(text).into_iter().find(is_encrypted_document)?;
+        let is_one_text = document["data"].is_string() && document.as_object().is_some_and(|keys| keys.len() == 2);
+        Some(match text.trim_start().starts_with('{') {
+            true if is_one_text && !file.file.ends_with(".json") => Self::Binary,
+            true => Self::Json,
+            false => Self::Yaml,
+        })
+    }
 
-pub fn has_decrypted() -> bool {
-    !locked(&DECRYPTED).mask.is_empty()
-}
-
-/// For a command whose purpose is to print what is stored.
-pub fn reveal_decrypted() {
-    *locked(&DECRYPTED) = Decrypted::default();
-}
-
-/// Hides the version's decrypted values too, and those that a decrypted value replaces: a diff shows both sides.
-pub fn hide_decrypted_of(version: &ReleaseVersion) {
-    let Decrypted { mask, paths } = &mut *locked(&DECRYPTED);
-    paths.extend(version.encrypted_paths());
-    mask.add_decrypted(
-        paths.iter().filter_map(|path| Some((path.last()?.as_str(), values::at(&version.spec.values, path)?))),
-    );
-}
-
-/// Which of these values came from an encrypted file.
-pub fn encrypted_paths(values: &Values) -> Vec<Vec<String>> {
-    locked(&DECRYPTED).paths.iter().filter(|path| values::at(values, path).is_some()).cloned().collect()
+    /// As `sops` takes them: that of its input, and that of its output. Nothing here reads INI.
+    fn names(self) -> [&'static str; 2] {
+        match self {
+            Self::Yaml => ["yaml"; 2],
+            Self::Json => ["json"; 2],
+            Self::Dotenv => ["dotenv"; 2],
+            Self::Ini => ["ini", "json"],
+            Self::Binary => ["binary"; 2],
+        }
+    }
 }
 
 /// A SopsSecret is meant to reach the cluster encrypted, where its operator has the key.
@@ -62,37 +64,43 @@ fn documents(text: &str) -> Vec<Value> {
     loaded.documents.into_iter().map(|document| document.value).collect()
 }
 
-pub fn is_encrypted(text: &str) -> bool {
-    text.contains("sops") && text.contains("ENC[") && documents(text).iter().any(is_encrypted_document)
-}
-
-/// The text in the clear. `None` if it is not encrypted.
-pub fn decrypt(text: &str, file: &Location) -> Result<Option<String>> {
-    if !is_encrypted(text) {
-        return Ok(None);
-    }
-    let format = if text.trim_start().starts_with('{') { "json" } else { "yaml" };
-    let (scratch, mut command) = (Scratch::new()?, Tool::SOPS.command());
-    command.args(["--decrypt", "--input-type", format, "--output-type", format]);
-    command.arg(scratch.write(&format!("encrypted.{format}"), text)?);
-    let clear = Tool::SOPS.run_blocking(command, &format!("decrypt {file}"))?.stdout;
-    let decrypted = &mut *locked(&DECRYPTED);
-    for (before, after) in documents(text).iter().zip(&documents(&clear)) {
-        let (Some(before), Some(after)) = (before.as_object(), after.as_object()) else { continue };
-        let is_object = after.contains_key("apiVersion") && after.contains_key("kind");
-        for (path, _) in values::leaves(before).into_iter().filter(|(_, value)| value.to_string().contains("\"ENC[")) {
+pub fn decrypt(text: &str, format: SopsFormat, file: &Location, secrets: &Secrets) -> Result<String> {
+    let clear = run_sops(text, format, file)?;
+    let opened = match env_file::parse(&clear, file) {
+        Ok(variables) if matches!(format, SopsFormat::Dotenv | SopsFormat::Binary) => vec![variables.into()],
+        _ => documents(&clear),
+    };
+    // In these two, the user may have left some keys in the clear.
+    let sealed = if matches!(format, SopsFormat::Yaml | SopsFormat::Json) { documents(text) } else { Vec::new() };
+    for (index, document) in opened.iter().enumerate() {
+        let Some(document) = document.as_object() else { continue };
+        let is_object = document.contains_key("apiVersion") && document.contains_key("kind");
+        let sealed = sealed.get(index).and_then(Value::as_object);
+        for (path, value) in values::leaves(document) {
+            let keys: Vec<_> = path.iter().map(String::as_str).collect();
             // Output names each object, and could not without these.
-            let is_identity = is_object && ["apiVersion", "kind", "metadata", "type"].contains(&path[0].as_str());
-            let value = values::at(after, &path).filter(|_| !is_identity);
-            decrypted.mask.add_decrypted(path.last().map(String::as_str).zip(value));
-            decrypted.paths.extend((!is_object && value.is_some()).then_some(path));
+            let is_identity =
+                is_object && matches!(keys[..], ["apiVersion" | "kind" | "type"] | ["metadata", "name" | "namespace"]);
+            let was_clear = sealed.and_then(|sealed| values::at(sealed, &path)).is_some_and(|it| !has_ciphertext(it));
+            if let Some(key) = keys.last().filter(|_| !is_identity && !was_clear) {
+                secrets.add_decrypted(key, value);
+            }
         }
     }
-    Ok(Some(clear))
+    Ok(clear)
 }
 
-/// For what another program read, and so passed on still encrypted.
-pub fn still_encrypted(what: impl std::fmt::Display) -> Failure {
-    Failure::usage(format!("{what} is encrypted with SOPS, and cannot be decrypted there"))
-        .hint("sops is run for a file that is given to --values or -f, or that a plan names")
+fn run_sops(text: &str, format: SopsFormat, file: &Location) -> Result<String> {
+    // A file is read several times, and each decryption may ask a key service or a hardware key.
+    static ANSWERS: LazyLock<Mutex<HashMap<String, String>>> = LazyLock::new(Mutex::default);
+    if let Some(clear) = locked(&ANSWERS).get(text) {
+        return Ok(clear.clone());
+    }
+    let (scratch, mut command, [input, output]) = (Scratch::new()?, Tool::SOPS.command(), format.names());
+    command.args(["--decrypt", "--input-type", input, "--output-type", output]);
+    command.arg(scratch.write("encrypted", text)?);
+    let clear = Tool::SOPS.run_blocking(command, &format!("decrypt {file}"))?.stdout;
+    let clear = crate::manifest::decode(clear.as_bytes(), file)?;
+    locked(&ANSWERS).insert(text.to_owned(), clear.clone());
+    Ok(clear)
 }

@@ -8,7 +8,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use crate::cluster::OUTAGE;
-use crate::manifest::{HIDDEN, Mask};
+use crate::manifest::{HIDDEN, Secrets};
 use crate::report::{Failure, FailureKind, Result};
 
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub struct Tool<'a> {
     /// The variable that names another program to use.
     variable: &'static str,
     /// What must not be passed on of what it says.
-    mask: Option<&'a Mask>,
+    secrets: Option<&'a Secrets>,
 }
 
 pub struct Output {
@@ -27,12 +27,12 @@ pub struct Output {
 }
 
 impl<'a> Tool<'a> {
-    pub const HELM: Self = Self { program: "helm", variable: "HELM_BIN", mask: None };
-    pub const KUBECTL: Self = Self { program: "kubectl", variable: "KUBECTL_BIN", mask: None };
-    pub const SOPS: Self = Self { program: "sops", variable: "SOPS_BIN", mask: None };
+    pub const HELM: Self = Self { program: "helm", variable: "HELM_BIN", secrets: None };
+    pub const KUBECTL: Self = Self { program: "kubectl", variable: "KUBECTL_BIN", secrets: None };
+    pub const SOPS: Self = Self { program: "sops", variable: "SOPS_BIN", secrets: None };
 
-    pub fn hiding(self, mask: &'a Mask) -> Self {
-        Self { mask: Some(mask), ..self }
+    pub fn hiding(self, secrets: &'a Secrets) -> Self {
+        Self { secrets: Some(secrets), ..self }
     }
 
     pub fn command(self) -> Command {
@@ -82,7 +82,7 @@ impl<'a> Tool<'a> {
         })?;
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        let stderr = self.mask.map_or_else(|| stderr.clone(), |mask| mask.applied_to_pieces(&stderr));
+        let stderr = self.secrets.map_or_else(|| stderr.clone(), |secrets| secrets.hide_with_pieces(&stderr));
         let lines = stderr.lines().filter(|line| !line.trim().is_empty()).map(without_quoted_yaml);
         if !output.status.success() {
             let said = lines.filter(|line| !line.contains("--debug") && !line.starts_with("level="));

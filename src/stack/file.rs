@@ -68,6 +68,7 @@ impl Stack {
             indexes: HashMap::from_iter(members.iter().enumerate().map(|(index, one)| (one.name.clone(), index))),
             members,
             file: reader.file,
+            secrets: Default::default(),
         })
     }
 }

@@ -23,6 +23,7 @@ pub use rules::RULES;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use crate::manifest::Secrets;
 use crate::plan::{CrdMode, Derivation, WaitMode};
 use crate::report::{Failure, Finding, Location, Result};
 
@@ -42,6 +43,8 @@ pub struct Stack {
     pub members: Vec<Member>,
     pub file: Location,
     indexes: HashMap<String, usize>,
+    /// Those of the command that read it.
+    pub secrets: Secrets,
 }
 
 #[derive(Debug)]

@@ -43,7 +43,7 @@ pub use style::{Style, clean};
 use self::live::Live;
 use crate::cluster::{Notices, locked};
 use crate::engine::{Event, Events};
-use crate::manifest::yaml;
+use crate::manifest::Secrets;
 use crate::report::Failure;
 
 /// A form of output for scripts.
@@ -56,6 +56,8 @@ pub enum Format {
 /// Clones share one screen.
 #[derive(Clone)]
 pub struct Ui {
+    /// All that is printed passes through them.
+    pub secrets: Secrets,
     /// For stdout.
     pub style: Style,
     /// For stderr.
@@ -74,6 +76,7 @@ impl Default for Ui {
     fn default() -> Self {
         let [style, progress_style] = [console::Term::stdout(), console::Term::stderr()].map(Style::detect);
         Self {
+            secrets: Secrets::default(),
             style,
             progress_style,
             event_format: None,
@@ -113,7 +116,7 @@ impl Ui {
 
     pub fn events(&self) -> Events {
         let ui = self.clone();
-        Events::new(move |event| ui.show(event))
+        Events::new(&self.secrets, move |event| ui.show(event))
     }
 
     pub fn notices(&self) -> Notices {
@@ -121,17 +124,22 @@ impl Ui {
         Arc::new(move |text| events.warn(text))
     }
 
-    /// Writes to stdout as it is. If that fails the command carries on, and fails at its end.
+    /// Writes to stdout. If that fails the command carries on, and fails at its end.
     pub fn write(&self, text: &str) {
-        outlet::write(text);
+        outlet::write(&self.secrets.hide_in_message(text));
     }
 
-    /// Writes someone else's text to stdout: byte for byte, unless that is a terminal, which would obey its escapes.
-    pub fn write_verbatim(&self, text: &str) {
+    /// Writes what is stored, with its secrets: byte for byte, except to a terminal, which would obey its escapes.
+    pub fn write_stored(&self, text: &str) {
         match std::io::stdout().is_terminal() {
-            true => self.print(&Vec::from_iter(text.lines().map(clean))),
-            false => self.write(text),
+            true => outlet::write(&joined(&Vec::from_iter(text.lines().map(clean)))),
+            false => outlet::write(text),
         }
+    }
+
+    /// Like [`Self::data`], for what is stored, with its secrets.
+    pub fn stored_data(&self, format: Format, value: &impl Serialize) {
+        outlet::write(&outlet::formatted(format, value, None));
     }
 
     /// Writes a result to stdout, a line each.
@@ -153,17 +161,15 @@ impl Ui {
     }
 
     pub fn data(&self, format: Format, value: &impl Serialize) {
-        self.write(&match format {
-            Format::Json => outlet::to_json(value, true),
-            Format::Yaml => yaml::to_string(&outlet::to_value(value)),
-        });
+        outlet::write(&outlet::formatted(format, value, Some(&self.secrets)));
     }
 
     /// Writes to stderr, above the live display if there is one.
     pub fn tell(&self, lines: &[String]) {
+        let lines: Vec<_> = lines.iter().map(|line| self.secrets.hide_in_message(line)).collect();
         match &*locked(&self.live) {
-            Some(live) => live.print_above(lines),
-            None => _ = std::io::stderr().lock().write_all(joined(lines).as_bytes()),
+            Some(live) => live.print_above(&lines),
+            None => _ = std::io::stderr().lock().write_all(joined(&lines).as_bytes()),
         }
     }
 

@@ -11,7 +11,6 @@ use super::table::{fitted, hang, table};
 use super::{Format, Ui, outlet, plain, preview};
 use crate::cluster::locked;
 use crate::engine::Event;
-use crate::manifest::yaml;
 use crate::workflow::{Ending, Finished, Heading, Progress, RunEvent};
 
 #[derive(Serialize)]
@@ -64,7 +63,7 @@ impl Ui {
         match event {
             RunEvent::Of { release: None, event } => self.write_event(format, event),
             RunEvent::Of { release: Some(release), event } => {
-                let mut data = outlet::to_value(event);
+                let mut data = outlet::to_value(event, None);
                 data.as_object_mut().map(|fields| fields.insert("release".into(), release.as_str().into()));
                 self.write_event(format, &data);
             }
@@ -86,10 +85,7 @@ impl Ui {
     }
 
     fn write_event(&self, format: Format, event: &impl Serialize) {
-        self.write(&match format {
-            Format::Json => outlet::to_json(event, false),
-            Format::Yaml => yaml::to_stream([&outlet::to_value(event)]),
-        });
+        outlet::write(&outlet::entry(format, event, &self.secrets));
     }
 }
 

@@ -19,12 +19,10 @@ pub(super) fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// One line of someone else's text, without escapes, control characters or values that SOPS decrypted.
+/// One line of someone else's text, without escapes or control characters.
 pub fn clean(text: &str) -> String {
-    let mut text = text.to_owned();
-    crate::source::hide_decrypted(&mut text);
     if !text.contains(is_unsafe) {
-        return text;
+        return text.to_owned();
     }
     let spaced = text.replace('\t', "    ").replace(['\n', '\r'], " ");
     strip_ansi_escapes::strip_str(spaced).replace(is_unsafe, "")

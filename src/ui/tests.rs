@@ -8,7 +8,7 @@ use crate::cluster::Endpoint;
 use crate::doctor::checkup::live::samples;
 use crate::doctor::{Entry, diagnose};
 use crate::engine::{ChangeKind, Changed, Diff, Kept, Removal, Summary};
-use crate::manifest::{Kind, Mask, fixtures};
+use crate::manifest::{Kind, Secrets, fixtures};
 use crate::workflow::{Heading, Outline, Planned, Purpose, Question, Whereabouts};
 
 const STYLE: Style = Style { has_colour: false, can_redraw: false, columns: Some(100) };
@@ -79,7 +79,7 @@ fn diff_of_objects() {
     let old =
         fixtures(&[settings("settings", "{mode: primary}"), settings("legacy", "{a: b}"), login("b2xk")].concat());
     let new = fixtures(&[settings("settings", "{mode: replica}"), login("bmV3")].concat());
-    let diff = Diff::between(&old, &new, ["live", "planned"], &Mask::default());
+    let diff = Diff::between(&old, &new, ["live", "planned"], &Secrets::default());
     let outline = alone(Planned { diff, ..Planned::new(Whereabouts::new("db", "shop", None), Purpose::Run) });
     assert_snapshot!(joined(&preview::comparison(&outline, STYLE)));
 }

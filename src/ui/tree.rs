@@ -10,7 +10,6 @@ use super::table::shortened;
 use super::{Format, Ui};
 use crate::doctor::checkup::live::{HealthVerdict, Node, Role};
 use crate::health::{ContainerRef, State};
-use crate::manifest::yaml;
 use crate::report::Severity;
 
 /// One line of a tree.
@@ -114,9 +113,13 @@ pub fn log_line(source: &ContainerRef, line: &str, style: Style) -> String {
 impl Ui {
     /// Writes to stdout. False once its reader has gone away, when a command that never ends should.
     pub fn write_while_read(&self, text: &str) -> bool {
-        let mut stdout = std::io::stdout().lock();
-        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_ok()
+        write_while_read(&self.secrets.hide_in_message(text))
     }
+}
+
+fn write_while_read(text: &str) -> bool {
+    let mut stdout = std::io::stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_ok()
 }
 
 /// `status --watch`. A terminal is redrawn, and anything else gets the whole status again when it has changed.
@@ -151,7 +154,7 @@ impl<'a> Watched<'a> {
     pub fn show(&mut self, view: &impl serde::Serialize, lines: Vec<String>) -> bool {
         let data = serde_json::to_value(view).unwrap_or_default();
         let before = self.last.replace(data.to_string());
-        self.lines = lines;
+        self.lines = lines.iter().map(|line| self.ui.secrets.hide_in_message(line)).collect();
         match self.format {
             None if self.redraws() => {
                 // What was on the screen moves into the scrollback.
@@ -160,8 +163,7 @@ impl<'a> Watched<'a> {
             }
             _ if before == self.last => true,
             None => self.ui.write_while_read(&(super::joined(&self.lines) + "\n")),
-            Some(Format::Json) => self.ui.write_while_read(&format!("{data}\n")),
-            Some(Format::Yaml) => self.ui.write_while_read(&yaml::to_stream([&data])),
+            Some(format) => write_while_read(&super::outlet::entry(format, &data, &self.ui.secrets)),
         }
     }
 

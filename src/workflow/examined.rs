@@ -17,7 +17,7 @@ use crate::release::{History, Membership, StatusCode, shipped_crds};
 use crate::report::{Failure, Result};
 use crate::snapshot::ClusterSnapshot;
 use crate::source::Generated;
-use crate::source::{LoadedSource, hide_live_decrypted};
+use crate::source::LoadedSource;
 use crate::stack::Contents;
 
 pub struct Examined {
@@ -49,7 +49,7 @@ impl Examined {
     pub async fn new(mut part: Part, common: &Common<'_>) -> Result<Self> {
         let (revision, progress) = (Arc::<Mutex<_>>::default(), common.workflow.progress.clone());
         let (left_at, release) = (revision.clone(), common.run.is_stack().then(|| part.name.clone()));
-        let events = Events::new(move |event| {
+        let events = Events::new(part.site.cluster.secrets(), move |event| {
             if let Event::RunFinished { revision, .. } = &event {
                 *locked(&left_at) = *revision;
             }
@@ -63,7 +63,6 @@ impl Examined {
             None => settled_history(&part.site.cluster, &part.release, &part.options, &events).await,
         };
         let history = history.map_err(|failure| common.blame(&part, failure))?;
-        hide_live_decrypted(&history);
         let phase = phase_of(&part, &history, &common.run.heading.phase).to_owned();
         let (loaded, awaits, warnings) = Default::default();
         let mut one =
@@ -141,7 +140,7 @@ impl Examined {
         self.loaded = None;
         let loaded = match &self.part.job {
             Job::Recorded(_) => return Ok(()),
-            Job::Saved(saved) => saved.loaded()?,
+            Job::Saved(saved) => saved.loaded(self.part.site.cluster.secrets())?,
             Job::Source { located, .. } => {
                 let generated =
                     if self.part.options.allows(&NEW_CREDENTIALS) { Generated::Anew } else { Generated::Kept };
@@ -190,7 +189,7 @@ impl Examined {
 
     pub async fn preview_of(&self, mut request: Request, others: Others, snapshot: ClusterSnapshot) -> Outlook {
         request.others = others;
-        let preview = match request.preview(&self.part.site.cluster, snapshot, &self.events).await {
+        let preview = match request.preview(&self.part.site.cluster, snapshot).await {
             Ok(preview) => Box::new(preview),
             Err(halted) => return Outlook::Failed(halted),
         };
@@ -274,7 +273,7 @@ impl Examined {
                 planned.summary = preview.summary.clone();
                 planned.is_due |= preview.repairs();
                 if self.part.options.dry_run.is_some() {
-                    planned.diff = preview.diff(&self.events)?;
+                    planned.diff = preview.diff()?;
                 }
             }
             Outlook::Unknown | Outlook::Failed(_) => {}

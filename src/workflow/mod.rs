@@ -33,6 +33,7 @@ use self::survey::Survey;
 use crate::cluster::Endpoint;
 use crate::engine::{DryRun, Event, Events, Summary};
 use crate::guard::flags;
+use crate::manifest::Secrets;
 use crate::plan::{Parameter, ReleaseId};
 use crate::report::{Failure, Result};
 
@@ -57,6 +58,7 @@ pub struct Workflow<'a> {
     pub progress: Progress,
     pub user: &'a dyn User,
     pub interrupt: &'a Interrupt,
+    pub secrets: &'a Secrets,
 }
 
 /// What a run would change.
@@ -123,7 +125,7 @@ impl Workflow<'_> {
     /// For what concerns the whole command.
     pub fn events(&self) -> Events {
         let progress = self.progress.clone();
-        Events::new(move |event| progress(RunEvent::Of { release: None, event }))
+        Events::new(self.secrets, move |event| progress(RunEvent::Of { release: None, event }))
     }
 }
 

@@ -14,8 +14,8 @@ use crate::guard::flags;
 use crate::plan::{Derivation, ReleaseId};
 use crate::release::{History, Membership};
 use crate::report::Result;
+use crate::source::Located;
 use crate::source::stack::{ChartInput, Sources};
-use crate::source::{Located, hide_decrypted_of};
 use crate::stack::{Order, Stack};
 
 pub struct Run {
@@ -178,12 +178,7 @@ impl Job {
 
     /// Returns the release to `revision`, or else to its last successful earlier one.
     pub fn roll_back(revision: Option<u32>, how: Derivation) -> Self {
-        Self::recorded(move |history, options| {
-            for version in history.readable() {
-                hide_decrypted_of(&version);
-            }
-            Request::rollback(revision, history, how, options)
-        })
+        Self::recorded(move |history, options| Request::rollback(revision, history, how, options))
     }
 }
 

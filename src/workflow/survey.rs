@@ -357,10 +357,9 @@ impl<'a> Survey<'a> {
         let verdict = |one: &Examined| Some(self.common.blame(&one.part, one.preview()?.verdict().err()?));
         let mut refusals: Vec<_> = self.refusals.iter().cloned().chain(self.in_order().filter_map(verdict)).collect();
         refusals.sort_by_key(|failure| failure.kind != FailureKind::Usage);
-        let of_servers = self
-            .all
-            .iter()
-            .flat_map(|one| one.part.site.cluster.warnings().into_iter().map(|it| one.events.masked(it)));
+        let of_servers = self.all.iter().flat_map(|one| {
+            one.part.site.cluster.warnings().into_iter().map(|it| one.part.site.cluster.secrets().hide_in_message(&it))
+        });
         Ok(Outline {
             heading: self.heading(),
             releases,

@@ -69,7 +69,5 @@ fn compare(seed: u64) {
 
 #[test]
 fn jobs_run_in_helms_order_and_the_same_objects_are_left() {
-    let seeds = std::env::var("LIFECYCLE_HOOK_SEEDS").unwrap_or_else(|_| "1..3".into());
-    let (first, end) = seeds.split_once("..").expect("LIFECYCLE_HOOK_SEEDS is a range such as 0..20");
-    (first.parse().unwrap()..end.parse().unwrap()).for_each(compare);
+    crate::support::seeds("LIFECYCLE_HOOK_SEEDS", 1..3).for_each(compare);
 }

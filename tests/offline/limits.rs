@@ -103,3 +103,11 @@ fn the_limits_are_well_above_a_rendering_of_five_megabytes() {
         .succeeds()
         .says("8000 objects");
 }
+
+#[test]
+fn values_of_very_many_keys_and_a_saved_preview_without_end() {
+    let app = templated("");
+    app.write("input/many.yaml", (0..250_000).map(|key| format!("k{key}: 1\n")).collect::<String>());
+    refused(&app, "plan --values input/many.yaml").says("many.yaml").says("more than 400000 keys and values");
+    refused(&app, "run update --saved /dev/zero").says("larger than 128 MiB");
+}

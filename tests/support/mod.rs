@@ -31,3 +31,10 @@ pub use outcome::Outcome;
 pub use poll::eventually;
 pub use sandbox::Sandbox;
 pub use terminal::Terminal;
+
+/// The range that `variable` gives as `FIRST..END`, or else the usual one.
+pub fn seeds(variable: &str, usual: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    let Ok(text) = std::env::var(variable) else { return usual };
+    let (first, end) = text.split_once("..").unwrap_or_else(|| panic!("{variable} is a range such as 0..20"));
+    first.parse().unwrap()..end.parse().unwrap()
+}

@@ -1,7 +1,7 @@
 //! Every flag of Helm 3's and Helm 4's five commands, and what becomes of it here.
 
 use self::Arity::{Optional, Switch, Value};
-use self::Treatment::{Connection, Met, Native, Pull, PullAndRender, Read, Refused, Render};
+use self::Treatment::{Connection, Met, Native, Pull, PullAndRender, Read, Refused, Registry, Render, Reuse};
 use super::Verb::{self, Install, Rollback, Test, Uninstall, Upgrade};
 
 pub struct HelmFlag {
@@ -31,6 +31,10 @@ pub enum Treatment {
     Pull,
     Render,
     PullAndRender,
+    /// It is passed to the `helm` that fetches the chart, or its dependencies.
+    Registry,
+    /// It is passed to `helm upgrade`, which is shown the earlier values.
+    Reuse,
     /// The translation reads it, and this is what it does.
     Read(&'static str),
     /// What it asks for always holds, for this reason.
@@ -89,16 +93,16 @@ pub const FLAGS: &[HelmFlag] = &[
     same("version", Value, CHART),
     same("repo", Value, CHART),
     flag("devel", Switch, CHART, Pull),
-    flag("username", Value, CHART, Pull),
-    flag("password", Value, CHART, Pull),
-    flag("pass-credentials", Switch, CHART, Pull),
-    flag("ca-file", Value, CHART, Pull),
-    flag("cert-file", Value, CHART, Pull),
-    flag("key-file", Value, CHART, Pull),
-    flag("insecure-skip-tls-verify", Switch, CHART, Pull),
-    flag("plain-http", Switch, CHART, Pull),
+    flag("username", Value, CHART, Registry),
+    flag("password", Value, CHART, Registry),
+    flag("pass-credentials", Switch, CHART, Registry),
+    flag("ca-file", Value, CHART, Registry),
+    flag("cert-file", Value, CHART, Registry),
+    flag("key-file", Value, CHART, Registry),
+    flag("insecure-skip-tls-verify", Switch, CHART, Registry),
+    flag("plain-http", Switch, CHART, Registry),
     flag("verify", Switch, CHART, Pull),
-    flag("keyring", Value, CHART, Pull),
+    flag("keyring", Value, CHART, Registry),
     flag("dependency-update", Switch, CHART, Render),
     flag("enable-dns", Switch, CHART, Render),
     flag("render-subchart-notes", Switch, CHART, Render),
@@ -112,9 +116,9 @@ pub const FLAGS: &[HelmFlag] = &[
     same("set-file", Value, CHART),
     same("set-json", Value, CHART),
     same("set-literal", Value, CHART),
-    flag("reset-values", Switch, &[Upgrade], Read("forgets the earlier values, as giving any value does")),
-    flag("reuse-values", Switch, &[Upgrade], Read("keeps the values that were given earlier, over the new chart's defaults")),
-    flag("reset-then-reuse-values", Switch, &[Upgrade], Read("keeps the values that were given earlier, over the new chart's defaults")),
+    flag("reset-values", Switch, &[Upgrade], Reuse),
+    flag("reuse-values", Switch, &[Upgrade], Reuse),
+    flag("reset-then-reuse-values", Switch, &[Upgrade], Reuse),
 
     flag("wait", Optional("true"), CHANGE, Read("waits for readiness before the post hooks. A deletion is always awaited")),
     flag("wait-for-jobs", Switch, DEPLOY, Met("a wait includes Jobs")),
@@ -170,7 +174,8 @@ impl Treatment {
             Native(ours) if ours == name => "has the same meaning in the native commands".to_owned(),
             Native(ours) | Connection(ours, _) => format!("is --{ours}"),
             Pull => "is passed to the Helm that fetches the chart".to_owned(),
-            Render => "is passed to the Helm that renders the chart".to_owned(),
+            Registry => "is passed to the Helm that fetches the chart or its dependencies".to_owned(),
+            Render | Reuse => "is passed to the Helm that renders the chart".to_owned(),
             PullAndRender => "is passed to Helm".to_owned(),
             Read(what) => what.to_owned(),
             Met(reason) => format!("always holds: {reason}"),

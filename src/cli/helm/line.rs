@@ -1,13 +1,15 @@
 //! Reads one of Helm's command lines, and puts it in our words.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::Verb;
 use super::flags::{Arity, FLAGS, HelmFlag, Treatment};
+use crate::plan::file::parse_duration;
 use crate::report::{Failure, Result};
-use crate::source::HelmArguments;
+use crate::source::{HelmArguments, Reuse};
 
 pub struct HelmLine {
     pub verb: Verb,
@@ -73,9 +75,9 @@ impl HelmLine {
         self.matches.try_get_many::<String>(name).ok().flatten().into_iter().flatten().map(String::as_str).collect()
     }
 
-    /// The last one counts, as in Helm.
+    /// As in Helm, the last one counts, and an empty one is as good as none.
     pub fn value(&self, name: &str) -> Option<&str> {
-        self.values(name).pop()
+        self.values(name).pop().filter(|value| !value.is_empty())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -91,7 +93,13 @@ impl HelmLine {
         match flag.arity {
             Arity::Switch => Vec::from_iter(self.has(flag.name).then(|| format!("--{to}"))),
             _ if REPEATABLE.contains(&flag.name) => {
-                self.values(flag.name).iter().map(|value| format!("--{to}={value}")).collect()
+                let values = self.values(flag.name).into_iter();
+                let values = values.filter(|value| !value.is_empty() || flag.name == "post-renderer-args");
+                values.map(|value| format!("--{to}={value}")).collect()
+            }
+            // Helm waits without a limit.
+            _ if flag.name == "timeout" && self.value(flag.name).map(parse_duration) == Some(Ok(Duration::ZERO)) => {
+                vec![format!("--{to}=365d")]
             }
             _ => Vec::from_iter(self.value(flag.name).map(|value| format!("--{to}={value}"))),
         }
@@ -189,9 +197,8 @@ impl HelmLine {
             if let Treatment::Native(ours) = flag.treatment { Some(self.passed(flag, ours)) } else { None }
         });
         let mut words: Vec<_> = passed.flatten().collect();
-        words.extend(
-            self.values("values").iter().flat_map(|list| list.split(',')).map(|file| format!("--values={file}")),
-        );
+        let files = self.values("values").into_iter().flat_map(|list| list.split(','));
+        words.extend(files.filter(|file| !file.is_empty()).map(|file| format!("--values={file}")));
         words.extend(match self.value("dry-run") {
             Some("client" | "true") => Some("--dry-run=client".to_owned()),
             Some("server") => Some("--dry-run=server".to_owned()),
@@ -207,7 +214,7 @@ impl HelmLine {
         words
     }
 
-    /// Helm keeps the earlier values only if it is told to, or is given none at all.
+    /// For the native command. Helm itself decides, and keeps the earlier values if it is told to or is given none.
     pub fn resets_values(&self) -> bool {
         let gives_any = ["values", "set", "set-string", "set-file", "set-json", "set-literal"]
             .iter()
@@ -216,14 +223,20 @@ impl HelmLine {
     }
 
     pub fn helm_arguments(&self) -> HelmArguments {
-        let those = |is_meant: fn(Treatment) -> bool| {
-            self.flags().filter(|flag| is_meant(flag.treatment)).flat_map(|flag| self.passed(flag, flag.name)).collect()
+        let those = |is_meant: &dyn Fn(&HelmFlag) -> bool| {
+            self.flags().filter(|flag| is_meant(flag)).flat_map(|flag| self.passed(flag, flag.name)).collect()
         };
+        let fetches = self.has("dependency-update");
         HelmArguments {
-            needs_no_cluster: false,
-            pull: those(|treatment| matches!(treatment, Treatment::Pull | Treatment::PullAndRender)),
-            render: those(|treatment| matches!(treatment, Treatment::Render | Treatment::PullAndRender)),
-            post_renderer: None,
+            pull: those(&|flag| {
+                matches!(flag.treatment, Treatment::Pull | Treatment::Registry | Treatment::PullAndRender)
+            }),
+            render: those(&|flag| match flag.treatment {
+                Treatment::Registry => fetches,
+                treatment => matches!(treatment, Treatment::Render | Treatment::PullAndRender),
+            }),
+            reuse: Reuse::Helm(those(&|flag| matches!(flag.treatment, Treatment::Reuse))),
+            ..HelmArguments::default()
         }
     }
 }

@@ -192,7 +192,10 @@ impl<'a> Driver<'a> {
             feeds::release(cluster.clone(), id.clone(), self.wants_events.subscribe())
         });
         self.log.keep(session.wanted_log().cloned(), |source| {
-            feeds::log(cluster.clone(), source.clone(), open.map(|assessment| assessment.mask()).unwrap_or_default())
+            if let Some(assessment) = open {
+                assessment.tell_secrets();
+            }
+            feeds::log(cluster.clone(), source.clone())
         });
     }
 

@@ -13,7 +13,7 @@ use crate::cli::signals::Signals;
 use crate::cluster::Cluster;
 use crate::doctor::Reach;
 use crate::doctor::checkup::live::{Assessment, LiveCheckup};
-use crate::manifest::{Kind, Mask};
+use crate::manifest::Kind;
 use crate::plan::ReleaseId;
 use crate::release::History;
 use crate::ui::Style;
@@ -95,30 +95,25 @@ pub fn release(cluster: Cluster, id: ReleaseId, mut wants_events: watch::Receive
     })
 }
 
-pub fn log(cluster: Cluster, source: LogSource, mask: Mask) -> MessageFeed {
-    let updates =
-        sent_by(async move |out| {
-            let send = |update| _ = out.unbounded_send(update);
-            if !source.is_growing {
-                let lines = cluster.log_tail(&source.container, Some(LOG_LINES)).await;
-                let masked = |lines: Vec<String>| lines.into_iter().map(|line| mask.applied(line)).collect();
-                return send(lines.map_or_else(
-                    |error| LogUpdate::Ended(Some(error.to_string())),
-                    |all| LogUpdate::Lines(masked(all)),
-                ));
+pub fn log(cluster: Cluster, source: LogSource) -> MessageFeed {
+    let updates = sent_by(async move |out| {
+        let send = |update| _ = out.unbounded_send(update);
+        if !source.is_growing {
+            let lines = cluster.log_tail(&source.container, Some(LOG_LINES)).await;
+            return send(lines.map_or_else(|error| LogUpdate::Ended(Some(error.to_string())), LogUpdate::Lines));
+        }
+        let mut reader = cluster.log_reader();
+        (reader.tail, reader.follows) = (Some(LOG_LINES), true);
+        // The feed is replaced when the container ends, so until then an end is a proxy's or the kubelet's doing.
+        loop {
+            let outcome = reader.read(&source.container, |line| send(LogUpdate::Lines(vec![line]))).await;
+            send(LogUpdate::Ended(outcome.as_ref().err().map(ToString::to_string)));
+            if outcome.is_err_and(|error| error.is_forbidden() || error.is_not_found()) {
+                return;
             }
-            let mut reader = cluster.log_reader();
-            (reader.tail, reader.follows) = (Some(LOG_LINES), true);
-            // The feed is replaced when the container ends, so until then an end is a proxy's or the kubelet's doing.
-            loop {
-                let outcome = reader.read(&source.container, &mask, |line| send(LogUpdate::Lines(vec![line]))).await;
-                send(LogUpdate::Ended(outcome.as_ref().err().map(ToString::to_string)));
-                if outcome.is_err_and(|error| error.is_forbidden() || error.is_not_found()) {
-                    return;
-                }
-                tokio::time::sleep(LOG_RETRY).await;
-            }
-        });
+            tokio::time::sleep(LOG_RETRY).await;
+        }
+    });
     updates.map(Message::Log).boxed_local()
 }
 
@@ -143,7 +138,8 @@ pub fn run(cluster: Cluster, job: ChosenAction, style: Style) -> MessageFeed {
     let updates = sent_by(async move |out| {
         let ChosenAction { action, subject, resumes, flags, interrupt, answers } = job;
         let relay = Relay::new(out.clone(), answers, style);
-        let workflow = Workflow { progress: relay.progress(), user: &relay, interrupt: &interrupt };
+        let workflow =
+            Workflow { progress: relay.progress(), user: &relay, interrupt: &interrupt, secrets: cluster.secrets() };
         // Kinds may have come and gone since the session began, and a command would see that.
         let work = async {
             cluster.discover().await?;

@@ -6,10 +6,9 @@ use jiff::Timestamp;
 use super::{Checkup, LoadedRelease};
 use crate::cluster::Cluster;
 use crate::doctor::changes::Changes;
-use crate::doctor::secrets::mask_of;
 use crate::doctor::{Diagnosis, Entry};
 use crate::health::ContainerRef;
-use crate::manifest::{Fields, Mask, Object};
+use crate::manifest::{Fields, Object, Secrets};
 
 const MOST_PODS: usize = 10;
 const MOST_EVENTS: usize = 60;
@@ -23,7 +22,7 @@ pub struct Incident {
     pub not_checked: Vec<String>,
     pub releases: Vec<ReleaseReport>,
     /// For whatever is written from the above.
-    pub mask: Mask,
+    pub secrets: Secrets,
 }
 
 pub struct ReleaseReport {
@@ -43,34 +42,30 @@ impl Checkup {
             found.iter().any(|one| one.is_problem() && one.release.as_ref() == Some(loaded.id()))
         };
         let loaded_releases = self.loaded_releases().filter(|loaded| self.reach.is_by_name() || has_problem(loaded));
-        let (mut releases, mut mask) = (Vec::new(), self.mask.clone());
-        for (release_report, hidden) in
-            cluster.each(loaded_releases, |loaded| self.release_report(cluster, loaded)).await
-        {
-            releases.push(release_report);
-            mask.extend(hidden);
-        }
+        let releases = cluster.each(loaded_releases, |loaded| self.release_report(cluster, loaded)).await;
+        let secrets = self.secrets.clone();
         let (subject, context) = (self.reach.to_string(), cluster.endpoint().context.clone());
-        Incident { time: Timestamp::now(), subject, context, entries, not_checked: self.gaps(), releases, mask }
+        Incident { time: Timestamp::now(), subject, context, entries, not_checked: self.gaps(), releases, secrets }
     }
 
-    async fn release_report(&self, cluster: &Cluster, loaded: &LoadedRelease) -> (ReleaseReport, Mask) {
+    async fn release_report(&self, cluster: &Cluster, loaded: &LoadedRelease) -> ReleaseReport {
         let mut pods = self.pods_of(loaded);
         pods.sort_by_key(|pod| (pod.holding("Ready").is_some(), pod.text("status.phase") == "Succeeded"));
-        let (events, logs, mut mask) = tokio::join!(
+        for version in loaded.history.readable() {
+            version.tell_secrets();
+        }
+        self.secrets.add_objects(self.live_of(loaded).chain(&self.secrets_of(loaded)));
+        let (events, logs) = tokio::join!(
             self.events_of(cluster, loaded),
             cluster.each(pods.iter().take(MOST_PODS), |pod| self.logs_of(cluster, pod, LOG_LINES)),
-            self.mask_for(cluster, pods.clone()),
         );
-        for version in loaded.history.records.iter().filter_map(|record| record.open().ok()) {
-            let hooks = version.hooks().into_iter().flatten().map(|hook| hook.object);
-            let objects = version.objects().into_iter().flatten().chain(hooks).collect_vec();
-            mask.extend(mask_of(objects.iter(), &[&version.spec.values]));
-        }
-        mask.extend(mask_of(self.live_of(loaded).chain(&self.secrets_of(loaded)).collect_vec().into_iter(), &[]));
 
         let events = match events {
-            Ok(events) => events.iter().tail(MOST_EVENTS).map(|(seen, event)| event_line(*seen, event)).collect(),
+            Ok(events) => events
+                .iter()
+                .tail(MOST_EVENTS)
+                .map(|(seen, event)| self.secrets.hide(&event_line(*seen, event)))
+                .collect(),
             Err(failure) => vec![format!("not checked: {failure}")],
         };
         let logs = pods.iter().zip(logs).flat_map(|(pod, logs)| {
@@ -82,7 +77,7 @@ impl Checkup {
         });
         let changes = Changes::of(self, loaded);
         let timeline = timeline(loaded, &changes, &pods);
-        (ReleaseReport { release: loaded.id().clone(), changes, timeline, events, logs: logs.collect() }, mask)
+        ReleaseReport { release: loaded.id().clone(), changes, timeline, events, logs: logs.collect() }
     }
 }
 

@@ -53,6 +53,8 @@ impl LoadedRelease {
         let earlier = history.records.iter().rev().skip(1).rev().filter_map(|record| record.open().ok()?.hooks().ok());
         let ever_run =
             earlier.flatten().map(placed).chain(hooks.clone()).map(|hook| (hook.object.id(), hook)).collect();
+        version.secrets.add_objects(objects.iter().chain(hooks.iter().map(|hook| &hook.object)));
+        version.secrets.add_values(&version.spec.values);
         let holder = history.holder().map(str::to_owned);
         Ok(Self {
             history,

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use super::{Checkup, LoadedRelease};
 use crate::cluster::ApiVerb;
 use crate::cluster::Cluster;
 use crate::health::{ContainerRef, State};
-use crate::manifest::{Fields, Kind, Mask, Object, ObjectId, needs};
+use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::snapshot::{Place, Reason, Subject, Unknown};
 
 const TAIL_LINES: usize = 8;
@@ -38,11 +40,10 @@ impl Checkup {
         let pods = sources
             .iter()
             .filter_map(|(_, source)| self.snapshot.seen(&Kind::Pod.named(&source.namespace, &source.pod)));
-        let (tails, mask) = tokio::join!(
-            cluster.each(&sources, |(_, source)| cluster.log_tail(source, Some(TAIL_LINES))),
-            self.mask_for(cluster, pods.collect())
-        );
-        self.mask = mask;
+        for loaded in pods.filter_map(|pod| self.release_of(pod)).unique_by(|loaded| loaded.id()) {
+            loaded.history.tell_secrets();
+        }
+        let tails = cluster.each(&sources, |(_, source)| cluster.log_tail(source, Some(TAIL_LINES))).await;
         for ((id, source), tail) in sources.into_iter().zip(tails) {
             match tail {
                 Ok(lines) => _ = self.logs.insert(id, lines),
@@ -58,17 +59,6 @@ impl Checkup {
                 Err(_) => {}
             }
         }
-    }
-
-    /// Hides the values of the Secrets that the pods read, and of those that their releases record.
-    pub(super) async fn mask_for(&self, cluster: &Cluster, pods: Vec<&Object>) -> Mask {
-        let read = pods.iter().flat_map(|pod| needs::references(pod)).map(|need| need.id);
-        let read: Vec<_> = read.filter(|id| id.known_kind() == Kind::Secret).map(|id| Object::stub(&id)).collect();
-        let live: Vec<_> = cluster.get_all(&read).await.into_values().flatten().collect();
-        let loaded_releases = pods.iter().filter_map(|pod| self.release_of(pod));
-        let recorded = loaded_releases
-            .flat_map(|loaded| loaded.objects.iter().chain(loaded.hooks.iter().map(|hook| &hook.object)));
-        Mask::of_all(live.iter().chain(recorded))
     }
 
     /// The pods of the release's workloads and hooks.
@@ -90,13 +80,9 @@ impl Checkup {
         };
         let sources: Vec<_> =
             containers(pod).filter(|(_, status)| has_started(status)).map(|(source, _)| source).collect();
-        let (tails, mask) = tokio::join!(
-            cluster.each(&sources, |source| cluster.log_tail(source, Some(lines))),
-            self.mask_for(cluster, vec![pod])
-        );
+        let tails = cluster.each(&sources, |source| cluster.log_tail(source, Some(lines))).await;
         let log = |(source, tail): (ContainerRef, Result<Vec<String>, crate::cluster::ApiError>)| {
-            let mut lines = tail.map_err(|error| error.to_string());
-            lines.iter_mut().flatten().for_each(|line| mask.apply(line));
+            let lines = tail.map_err(|error| error.to_string());
             PodLog { container: source.container, is_previous: source.previous, lines }
         };
         sources.into_iter().zip(tails).map(log).collect()

@@ -24,7 +24,7 @@ pub(super) use scan::WORKLOADS;
 use crate::cluster::Cluster;
 use crate::health::Health;
 use crate::manifest::needs::{has_pvcs, mounts};
-use crate::manifest::{Fields, Kind, Mask, Object, ObjectId};
+use crate::manifest::{Fields, Kind, Object, ObjectId, Secrets};
 use crate::plan::{Hook, ReleaseId};
 use crate::release::{History, HookRun, Lock, is_hook, owner_of};
 use crate::report::{Failure, FailureKind, Result};
@@ -52,7 +52,7 @@ pub struct Checkup {
     runners: HashMap<ObjectId, BTreeSet<usize>>,
     pub(super) health: HashMap<ObjectId, Health>,
     logs: HashMap<ObjectId, Vec<String>>,
-    pub(super) mask: Mask,
+    pub(super) secrets: Secrets,
 }
 
 impl Checkup {
@@ -84,7 +84,8 @@ impl Checkup {
     }
 
     async fn opened(cluster: &Cluster, reach: Reach) -> Result<Self> {
-        let mut checkup = Self { reach, snapshot: ClusterSnapshot::new(cluster.catalog()), ..Self::default() };
+        let (snapshot, secrets) = (ClusterSnapshot::new(cluster.catalog()), cluster.secrets().clone());
+        let mut checkup = Self { reach, snapshot, secrets, ..Self::default() };
         for history in checkup.histories(cluster).await? {
             match LoadedRelease::open(history.clone(), checkup.snapshot.catalog()) {
                 Ok(loaded) => checkup.add_release(loaded),

@@ -15,7 +15,6 @@ use serde::Serialize;
 
 use self::managers::Managers;
 use super::fields::{Difference, FieldChange, differences};
-use super::secrets::mask_of;
 use super::{Checkup, LoadedRelease};
 use crate::lint::wiring::target_of;
 use crate::manifest::apply::sendable;
@@ -59,13 +58,13 @@ pub fn edits_of(checkup: &Checkup, loaded: &LoadedRelease) -> Vec<Edit> {
     // `create-credentials` fills such a Secret, and its manifest is only a frame.
     let pairs: Vec<_> =
         pairs.filter(|(_, live)| !live.is_terminating() && live.label(keys::CREDENTIALS).is_none()).collect();
-    let mask = std::cell::LazyCell::new(|| {
-        mask_of(loaded.objects.iter().chain(pairs.iter().map(|(_, live)| *live)), &[&loaded.version.spec.values])
-    });
+    let secrets = &loaded.version.secrets;
+    secrets.add_objects(pairs.iter().map(|(_, live)| *live));
     let mut edits = Vec::new();
     for (manifest, live) in &pairs {
         let Ok(sent) = sendable(manifest) else { continue };
         let managers = Managers::of(live, loaded.version.store.store().manager());
+        let masked = std::cell::LazyCell::new(|| [&sent, *live].map(|object| secrets.shown(object)));
         for difference in suspects(&sent, live) {
             let is_count = difference.keys() == ["spec", "replicas"];
             let author = match (managers.author_of(&difference), difference.old, difference.new) {
@@ -79,7 +78,7 @@ pub fn edits_of(checkup: &Checkup, loaded: &LoadedRelease) -> Vec<Edit> {
                 }
                 (None, ..) => continue,
             };
-            let (id, change) = (live.id(), difference.shown(live.kind(), &mask));
+            let (id, change) = (live.id(), difference.shown(masked.each_ref().map(Object::json)));
             let (manager, time) =
                 (author.map(|author| author.name().to_owned()), author.and_then(|author| author.time()));
             edits.push(Edit { object: loaded.shown(&id), id, change, manager, time });

@@ -78,11 +78,10 @@ pub fn diagnose(checkup: &Checkup) -> Vec<Diagnosis> {
     drop_symptoms(&mut found);
     causes::gather_effects(checkup, &mut found);
     for one in &mut found {
-        one.evidence
-            .iter_mut()
-            .chain(&mut one.effects)
-            .chain([&mut one.message])
-            .for_each(|text| checkup.mask.apply(text));
+        one.message = checkup.secrets.hide_in_message(&one.message);
+        for text in one.evidence.iter_mut().chain(&mut one.effects) {
+            *text = checkup.secrets.hide(text);
+        }
     }
     found.sort_by_key(|one| one.severity);
     found

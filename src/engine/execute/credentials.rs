@@ -11,7 +11,7 @@ use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::wait;
 use crate::engine::work::Fill;
-use crate::manifest::{Fields, Mask, Object, keys};
+use crate::manifest::{Fields, Object, keys};
 use crate::release;
 use crate::report::{Failure, Result};
 use rand::SeedableRng;
@@ -35,13 +35,12 @@ pub async fn run(run: &StepContext<'_>, fills: &[Fill]) -> Result<()> {
         if let Some(going) = live.take_if(|live| live.is_terminating()) {
             wait::for_deletion(run, &[going], &[]).await?;
         }
-        let (mut data, mut mask) = (BTreeMap::new(), Mask::default());
+        let mut data = BTreeMap::new();
         for (key, value) in values.iter().filter(|(key, _)| !has_key(live.as_ref(), key)) {
             let value = value.as_ref().map_or_else(random_password, |value| Ok(value.expose_secret().to_owned()))?;
-            mask.add(&value);
+            run.cluster.secrets().add(&value);
             data.insert(key.as_str(), BASE64_STANDARD.encode(value));
         }
-        run.events.hide(mask);
         let detail = Some(format!("with {}", data.keys().copied().collect::<Vec<_>>().join(", ")));
         match live {
             _ if data.is_empty() => run.did(secret, Done::Unchanged, None),

@@ -81,10 +81,10 @@ pub async fn stop_unfinished(run: &StepContext<'_>, failure: &mut Failure) {
     // It stays noted until this is done, since an interrupt may come in between.
     let Some(command) = run.memory.pod_command.borrow().clone() else { return };
     match command.stop().await {
-        Ok(()) => failure.details.push(run.events.masked(format!("{} was stopped", command.shown))),
+        Ok(()) => failure.details.push(format!("{} was stopped", command.shown)),
         Err(left) => {
             run.memory.has_stray_command.set(true);
-            failure.message = format!("{}; {}", failure.message, run.events.masked(left));
+            failure.message = format!("{}; {left}", failure.message);
             failure.hints.push("check in the pod that it has ended before you run this again".into());
         }
     }
@@ -105,7 +105,7 @@ async fn keep(run: &StepContext<'_>, partial: NamedTempFile, file: &LocalFile) -
         partial.persist_noclobber(path).map_err(|error| error.error)?.metadata()
     });
     let size = kept.await.map_err(std::io::Error::from).flatten().map_err(|error| unwritable(file, &error))?.len();
-    run.events.note(run.events.masked(format!("wrote {} ({})", file.path.display(), HumanBytes(size))));
+    run.events.note(format!("wrote {} ({})", file.path.display(), HumanBytes(size)));
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::pod_command::SizedInput;
 use crate::guard::Cleared;
-use crate::manifest::{Fields, Mask, Object};
+use crate::manifest::{Fields, Object};
 use crate::plan::{Exec, Rotation};
 use crate::report::{Failure, Result};
 
@@ -24,9 +24,7 @@ pub async fn run(run: &StepContext<'_>, cleared: &Cleared, rotation: &Rotation, 
         Failure::failed(format!("`{pending}` of {shown} holds no value")).hint("remove that key, and run again")
     })?;
     let encoded = &secret.at("data")[pending];
-    let mut mask = Mask::default();
-    mask.add(&String::from_utf8_lossy(&value));
-    run.events.hide(mask);
+    run.cluster.secrets().add(&String::from_utf8_lossy(&value));
 
     let input = SizedInput { size: value.len() as u64, bytes: Box::new(std::io::Cursor::new(value)) };
     let ran = exec::with_input(run, command, Some(input)).await;

@@ -1,7 +1,8 @@
 //! Which keys `create-credentials` has to fill, and where each value comes from.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use secrecy::SecretString;
 
 use super::previewer::Previewer;
@@ -9,10 +10,10 @@ use crate::cluster::ApiVerb;
 use crate::engine::summary::{ChangeKind, Changed};
 use crate::engine::work::{Course, Fill, Work};
 use crate::guard::{Change, Operation};
-use crate::manifest::{Fields, Object};
+use crate::manifest::{CIPHERTEXT, Fields, Object};
 use crate::plan::{Credentials, EnvFile};
-use crate::report::{Failure, Result};
-use crate::source::read_input;
+use crate::report::{Failure, Result, abridge};
+use crate::source::read_env_file;
 
 pub async fn resolve(cx: &mut Previewer<'_>, wanted: &Credentials) -> Result<Course> {
     if wanted.secrets.is_empty() {
@@ -24,9 +25,11 @@ pub async fn resolve(cx: &mut Previewer<'_>, wanted: &Credentials) -> Result<Cou
         let live = cx.live(secret).filter(|live| !live.is_terminating()).cloned();
         let missing: Vec<_> =
             keys.iter().filter(|key| live.as_ref().is_none_or(|live| live.at("data").get(key).is_none())).collect();
-        let file = if missing.is_empty() { HashMap::new() } else { read_env_file(wanted.env_file.as_ref())? };
-        let values: BTreeMap<_, _> =
-            missing.into_iter().map(|key| (key.clone(), given(cx, wanted, &file, key))).collect();
+        let mut values = BTreeMap::new();
+        let file = if missing.is_empty() { BTreeMap::new() } else { variables_of_file(cx, wanted)? };
+        for key in missing {
+            values.insert(key.clone(), given(cx, wanted, &file, key)?);
+        }
         let generated = values.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key.clone()).collect();
         let cleared = cx
             .clear(Change { id: secret.clone(), live: live.clone(), operation: Operation::FillSecret { generated } })
@@ -47,9 +50,9 @@ pub async fn resolve(cx: &mut Previewer<'_>, wanted: &Credentials) -> Result<Cou
     Ok(Work::Credentials(fills).into())
 }
 
-fn read_env_file(file: Option<&EnvFile>) -> Result<HashMap<String, String>> {
-    let path = match file {
-        None => return Ok(HashMap::new()),
+fn variables_of_file(cx: &Previewer<'_>, wanted: &Credentials) -> Result<BTreeMap<String, String>> {
+    let path = match &wanted.env_file {
+        None => return Ok(BTreeMap::new()),
         Some(EnvFile::Local(path)) => path,
         Some(EnvFile::NotStored) => {
             return Err(Failure::refused(
@@ -58,34 +61,53 @@ fn read_env_file(file: Option<&EnvFile>) -> Result<HashMap<String, String>> {
             .hint("run from the plan's folder, with -f"));
         }
     };
-    let text = read_input(path)?;
-    let entries = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
-    // A dotenv parser would expand `$` in a password, and quote the line in its errors.
-    let entry = |(number, line): (usize, &str)| {
-        let (name, value) = line.trim_start_matches("export ").split_once('=').ok_or_else(|| {
-            Failure::usage(format!("{}:{number}: expected KEY=value", path.display()))
-                .hint("write one KEY=value a line, and start a comment with #")
-        })?;
-        let unquoted = ['"', '\''].into_iter().find_map(|quote| value.trim().strip_prefix(quote)?.strip_suffix(quote));
-        Ok((name.trim().to_owned(), unquoted.unwrap_or(value.trim()).to_owned()))
-    };
-    entries.map(entry).collect()
+    let variables = read_env_file(path, cx.cluster.secrets())?;
+    let names: Vec<_> = wanted.secrets.values().flatten().flat_map(|key| names_of(wanted, key)).unique().collect();
+    if !names.iter().any(|name| variables.contains_key(name)) {
+        return Err(Failure::usage(format!("{} supplies none of the credentials", path.display()))
+            .hint(format!("give it a line for one of {}", abridge(&names, 12))));
+    }
+    Ok(variables)
+}
+
+/// Those that a key may have in an `env_file`.
+fn names_of(wanted: &Credentials, key: &str) -> Vec<String> {
+    let own = [key.to_owned(), key.to_uppercase().replace(['-', '.'], "_")];
+    wanted.from_env.get(key).cloned().into_iter().chain(own).collect()
 }
 
 /// The value that the user supplies for `key`, if any.
 fn given(
     cx: &mut Previewer<'_>,
     wanted: &Credentials,
-    file: &HashMap<String, String>,
+    file: &BTreeMap<String, String>,
     key: &str,
-) -> Option<SecretString> {
-    let variable = wanted.from_env.get(key);
-    let from_env = variable.and_then(|name| std::env::var(name).ok());
-    let names = variable.cloned().into_iter().chain([key.to_owned(), key.to_uppercase().replace(['-', '.'], "_")]);
-    let value =
-        from_env.into_iter().chain(names.filter_map(|name| file.get(&name).cloned())).find(|value| !value.is_empty());
-    if let Some(name) = variable.filter(|_| value.is_none()) {
-        cx.report.warn(format!("{name} is not set, so `{key}` gets a random value"));
+) -> Result<Option<SecretString>> {
+    let (variable, mut found) = (wanted.from_env.get(key), Vec::new());
+    if let Some((name, value)) = variable.and_then(|name| Some((name, std::env::var_os(name)?))) {
+        let value = value.into_string().map_err(|_| Failure::usage(format!("the variable {name} is not UTF-8")))?;
+        found.push((format!("the variable {name}"), value));
     }
-    value.map(SecretString::from)
+    for name in names_of(wanted, key) {
+        found.extend(file.get(&name).map(|value| (format!("{name} in the `env_file`"), value.clone())));
+    }
+    match found.into_iter().find_or_first(|(_, value)| !value.is_empty()) {
+        Some((source, value)) if value.is_empty() => {
+            Err(Failure::usage(format!("{source} is empty, so `{key}` has no value"))
+                .hint("give it a value, or remove it to have one generated"))
+        }
+        Some((source, value)) if value.contains(CIPHERTEXT) => {
+            Err(Failure::usage(format!("{source} is still encrypted with SOPS")).hint("decrypt it first"))
+        }
+        Some((_, value)) => {
+            cx.cluster.secrets().add(&value);
+            Ok(Some(value.into()))
+        }
+        None => {
+            if let Some(name) = variable {
+                cx.report.warn(format!("{name} is not set, so `{key}` gets a random value"));
+            }
+            Ok(None)
+        }
+    }
 }

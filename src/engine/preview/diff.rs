@@ -2,16 +2,14 @@
 
 use super::Preview;
 use crate::engine::diff::{Diff, ObjectDiff};
-use crate::engine::event::Events;
 use crate::engine::work::{Task, Work};
-use crate::manifest::Mask;
 use crate::plan::HookEvent;
 use crate::release::ReleaseVersion;
 use crate::report::{Failure, Result};
 
 impl Preview {
     /// It must be the preview of a dry run.
-    pub fn diff(&self, events: &Events) -> Result<Diff> {
+    pub fn diff(&self) -> Result<Diff> {
         let launches = self.tasks.iter().filter(|task| !task.is_skipped()).flat_map(Task::works).flat_map(|work| {
             let set = if let Work::Hooks(set) = work { Some(set) } else { None };
             set.into_iter().flat_map(|set| set.hooks.iter().map(|hook| (set.event, hook.object.id().short())))
@@ -19,15 +17,8 @@ impl Preview {
         let with_event = |(event, hook): (Option<HookEvent>, String)| {
             event.map_or(hook.clone(), |event| format!("{hook} ({event})"))
         };
-        let mut diff = Diff {
-            hooks: self.changed_hooks()?,
-            hooks_to_run: launches.map(with_event).collect(),
-            ..Diff::of(&self.summary)
-        };
-        for object in diff.objects.iter_mut().chain(&mut diff.hooks) {
-            object.diff = events.masked(std::mem::take(&mut object.diff));
-        }
-        Ok(diff)
+        let (hooks, hooks_to_run) = (self.changed_hooks()?, launches.map(with_event).collect());
+        Ok(Diff { hooks, hooks_to_run, ..Diff::of(&self.summary, self.cluster.secrets()) })
     }
 
     fn changed_hooks(&self) -> Result<Vec<ObjectDiff>> {
@@ -39,6 +30,6 @@ impl Preview {
         let deployed = history.deployed().filter(|_| history.is_installed());
         let before = deployed.map(|record| hooks(&record.open()?)).transpose()?.unwrap_or_default();
         let after = hooks(next)?;
-        Ok(Diff::between(&before, &after, ["deployed", "planned"], &Mask::for_logs(&before)).objects)
+        Ok(Diff::between(&before, &after, ["deployed", "planned"], self.cluster.secrets()).objects)
     }
 }

@@ -1,9 +1,9 @@
 //! Which hooks run, and what their delete policies may delete. `run-job` and `actions/NAME.yaml` are hooks too.
 
 use super::delete::note_needs;
+use super::hook_trial;
 use super::previewer::Previewer;
-use crate::cluster::{ApiVerb, ApplyOptions};
-use crate::engine::options::DryRun;
+use crate::cluster::ApiVerb;
 use crate::engine::work::{Course, HookSet, Launch, Work};
 use crate::guard::{Apply, Cause, Change, Cleared, Delete, DeleteMode, Operation, Ruling};
 use crate::health;
@@ -37,7 +37,7 @@ pub async fn resolve(cx: &mut Previewer<'_>, set: &HookSource, skip_if_exists: b
     }
     // Only now, since every hook of the event is there until the last has run.
     clear_cleanup(cx, &mut launches).await?;
-    validate(cx, &launches).await;
+    hook_trial::run(cx, &launches).await;
     let awaits_workloads = cx.request.plan.derivation.wait != WaitMode::None;
     Ok(Work::Hooks(HookSet { event, hooks: launches, awaits_workloads }).into())
 }
@@ -137,25 +137,5 @@ fn warn_of_interruption(cx: &mut Previewer<'_>, live: &Object) {
         cx.report.warn(format!("{shown} is still running from earlier, and will be stopped and run again"));
     } else if live.kind().is_workload() {
         cx.report.warn(format!("{shown} is a hook, so it is deleted and created again: its pods stop meanwhile"));
-    }
-}
-
-/// Finds a hook that the server would call invalid. Any other refusal may be cured by then.
-async fn validate(cx: &mut Previewer<'_>, launches: &[Launch]) {
-    if cx.request.options.dry_run == Some(DryRun::Client) {
-        return;
-    }
-    let (cluster, options) = (cx.cluster, ApplyOptions::by(cx.manager()));
-    let answers = cluster.each(launches, |launch| cluster.dry_run().create(&launch.object, options)).await;
-    for (launch, answer) in launches.iter().zip(answers) {
-        let Err(error) = answer else { continue };
-        let is_redefined = cx.projection.new_definitions.iter().any(|crd| crd.defines(&launch.object));
-        let meets_its_leftover = launch.cleared.change().live.is_some() && error.is_already_allocated();
-        let may_pass = is_redefined || meets_its_leftover || error.is_denied() || error.is_about_dry_run();
-        if matches!(error.code(), Some(400 | 422)) && !may_pass {
-            let failure =
-                Failure::usage(format!("the hook {} is invalid: {error}", cx.facts.described(&launch.object)));
-            cx.report.refuse(failure.hint("correct the manifest"));
-        }
     }
 }

@@ -7,6 +7,7 @@ mod delete;
 mod diff;
 mod effects;
 mod exec;
+mod hook_trial;
 mod hooks;
 mod past;
 mod previewer;
@@ -33,13 +34,12 @@ use tokio::time::Instant;
 
 use self::custom::RevisionEffect;
 use self::previewer::Previewer;
-use super::event::Events;
 use super::request::{Keeping, Request};
 use super::summary::Summary;
 use super::work::{Namespace, Rollout, Sending, Task, Write};
 use crate::cluster::{ApiVerb, Cluster};
 use crate::guard::{self, Change, Cleared, Judgement, Operation, Safeguard};
-use crate::manifest::{Kind, Mask, Object, ObjectId};
+use crate::manifest::{Kind, Object, ObjectId};
 use crate::plan::{Intent, Targets};
 use crate::release::{self, ReleaseVersion, StatusCode};
 use crate::report::{Failure, Result};
@@ -91,24 +91,18 @@ impl From<Failure> for Halted {
 }
 
 impl Request {
-    /// Reads the cluster, and changes nothing. What the guards refuse is kept for [`Preview::verdict`]. No event is
-    /// emitted: `events` only learn which values to hide.
-    pub async fn preview(
-        mut self,
-        cluster: &Cluster,
-        snapshot: ClusterSnapshot,
-        events: &Events,
-    ) -> Result<Preview, Halted> {
+    /// Reads the cluster, and changes nothing. What the guards refuse is kept for [`Preview::verdict`].
+    pub async fn preview(mut self, cluster: &Cluster, snapshot: ClusterSnapshot) -> Result<Preview, Halted> {
         self.phase.check()?;
-        events.hide(self.secrets.clone());
+        self.tell_secrets(cluster.secrets());
         let catalog = cluster.catalog();
         let facts = self.facts(cluster, &catalog)?;
-        let mut cx = Previewer::new(cluster, snapshot, &self, &facts, events);
+        let mut cx = Previewer::new(cluster, snapshot, &self, &facts);
         let resolved = resolve(&mut cx).await;
 
         let previewed = cx.snapshot.all_found().map(|live| (live.id(), live.clone())).collect();
         let Previewer { report, last_deletion, .. } = cx;
-        let (summary, refusals) = report.finish(events);
+        let (summary, refusals) = report.finish(cluster.secrets());
         let Resolved { tasks, namespace, failed_before, intent, version, outcome } = match resolved {
             Ok(resolved) => resolved,
             Err(failure) => return Err(Halted { failure, summary: Box::new(summary) }),
@@ -203,12 +197,11 @@ impl Preview {
 
     /// Works out a restart or a scaling against the cluster as it is now.
     pub(super) async fn late_rollout(&self, targets: &Targets, replicas: Option<u32>) -> Result<(Rollout, Summary)> {
-        let (catalog, quiet) = (self.cluster.catalog(), Events::quiet());
+        let catalog = self.cluster.catalog();
         let facts = self.request.facts(&self.cluster, &catalog)?;
-        let mut cx =
-            Previewer::new(&self.cluster, ClusterSnapshot::new(catalog.clone()), &self.request, &facts, &quiet);
+        let mut cx = Previewer::new(&self.cluster, ClusterSnapshot::new(catalog.clone()), &self.request, &facts);
         let rollout = rollout::resolve(&mut cx, targets, replicas).await?;
-        let (summary, refusals) = cx.report.finish(&quiet);
+        let (summary, refusals) = cx.report.finish(self.cluster.secrets());
         Failure::joined(&refusals).map(|()| (rollout, summary))
     }
 }
@@ -241,7 +234,7 @@ async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
     }
     cx.read(&objects).await?;
     // A container may print a password, and a manifest may repeat one outside its Secret.
-    cx.events.hide(Mask::for_logs(bundle.all_objects().chain(cx.snapshot.all_found())));
+    cx.cluster.secrets().add_objects(cx.snapshot.all_found().filter(|live| live.kind() == Kind::Secret));
     Ok(())
 }
 

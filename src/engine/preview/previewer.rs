@@ -2,7 +2,6 @@
 
 use super::report::Gathering;
 use crate::cluster::{ApiVerb, Cluster, RbacPermission};
-use crate::engine::event::Events;
 use crate::engine::request::Request;
 use crate::engine::summary::Removal;
 use crate::engine::work::Write;
@@ -15,7 +14,6 @@ pub struct Previewer<'a> {
     pub cluster: &'a Cluster,
     pub request: &'a Request,
     pub facts: &'a RunFacts<'a>,
-    pub events: &'a Events,
     pub snapshot: ClusterSnapshot,
     pub projection: Projection,
     pub report: Gathering,
@@ -37,15 +35,9 @@ pub enum LatePrune {
 }
 
 impl<'a> Previewer<'a> {
-    pub fn new(
-        cluster: &'a Cluster,
-        snapshot: ClusterSnapshot,
-        request: &'a Request,
-        facts: &'a RunFacts<'a>,
-        events: &'a Events,
-    ) -> Self {
+    pub fn new(cluster: &'a Cluster, snapshot: ClusterSnapshot, request: &'a Request, facts: &'a RunFacts<'a>) -> Self {
         let (report, projection, own_namespace, last_deletion, late_prune) = Default::default();
-        Self { cluster, request, facts, events, snapshot, projection, report, own_namespace, last_deletion, late_prune }
+        Self { cluster, request, facts, snapshot, projection, report, own_namespace, last_deletion, late_prune }
     }
 
     pub fn scene(&self) -> Scene<'_> {

@@ -6,10 +6,10 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use crate::cluster::RbacPermission;
-use crate::engine::event::Events;
 use crate::engine::summary::{Kept, Removal, Summary};
 use crate::guard::Notice;
 use crate::manifest::ObjectId;
+use crate::manifest::Secrets;
 use crate::report::Failure;
 use crate::snapshot::Unknown;
 
@@ -69,9 +69,8 @@ impl Gathering {
         }
     }
 
-    /// `events` know which values a warning must not show.
-    pub fn finish(self, events: &Events) -> (Summary, Vec<Failure>) {
-        let warnings = self.warnings.into_iter().map(|warning| events.masked(warning)).collect();
+    pub fn finish(self, secrets: &Secrets) -> (Summary, Vec<Failure>) {
+        let warnings = self.warnings.into_iter().map(|warning| secrets.hide_in_message(&warning)).collect();
         let kept = self.kept.into_iter().filter_map(|(id, reason)| Some(Kept { id, reason: reason? })).collect();
         let remarks = self.remarks.into_iter().collect();
         let not_checked = [Unknown::sentences(&self.not_checked), self.summary.not_checked.clone()].concat();

@@ -207,9 +207,7 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    fn say(&mut self, mut status: ObjectStatus) {
-        let mask = |text: &mut String| *text = self.run.events.masked(std::mem::take(text));
-        status.cause.iter_mut().chain(&mut status.events).chain(&mut status.log).for_each(mask);
+    fn say(&mut self, status: ObjectStatus) {
         if self.told.get(&status.object) != Some(&status) {
             self.told.insert(status.object.clone(), status.clone());
             self.run.events.emit(Event::Waiting { step: self.run.step.clone(), status });

@@ -120,7 +120,14 @@ fn of_secret(old: &Object, after: DataMap<'_>, scene: &Scene<'_>) -> Vec<Verdict
         verdicts.extend(refusal(&change(&encrypting), &scene.release_data(), scene));
     }
     if !others.is_empty() {
-        verdicts.push(Verdict::remark(change(&others)));
+        let has_password = others.iter().any(|key| is_password_key(key));
+        let opened = if has_password { scene.opened_by(old).found } else { Vec::new() };
+        verdicts.push(match opened.iter().find(|data| holds_data(data, scene)) {
+            Some(data) => {
+                Verdict::remark(format!("{}, and may open the data in {}", change(&others), scene.shown(&data.id())))
+            }
+            None => Verdict::remark(change(&others)),
+        });
     }
     verdicts
 }

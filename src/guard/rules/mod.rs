@@ -2,6 +2,7 @@
 //! explanation.
 
 mod cascade;
+mod ciphertext;
 mod crd_update;
 mod data;
 mod detach;
@@ -27,6 +28,7 @@ mod password;
 mod pinning;
 mod protection;
 mod released_volume;
+mod renamed_chart;
 mod resource_policy;
 mod rotation;
 mod service_account;
@@ -74,6 +76,8 @@ pub const GUARDS: &[Guard] = &[
     rotation::GUARD,
     pinning::GUARD,
     state::GUARD,
+    renamed_chart::GUARD,
+    ciphertext::GUARD,
     other_stack::GUARD,
     moved_release::GUARD,
     needed::GUARD,

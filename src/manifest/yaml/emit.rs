@@ -22,6 +22,19 @@ pub fn to_stream<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     out
 }
 
+/// JSON for a reader that takes it as YAML, and would refuse or alter some characters that JSON leaves unescaped.
+pub fn json_as_yaml(value: &Value) -> String {
+    let json = value.to_string();
+    if json.bytes().all(|byte| byte < 0x7f) {
+        return json;
+    }
+    let mut out = String::with_capacity(json.len());
+    for c in json.chars() {
+        if needs_escape(c) { _ = write!(out, "\\u{:04x}", u32::from(c)) } else { out.push(c) }
+    }
+    out
+}
+
 /// Writes `value` from the current column; its further lines start at `indent`.
 fn block(out: &mut String, value: &Value, indent: usize) {
     let next_entry = |out: &mut String, index: usize| pad(out, if index == 0 { 0 } else { indent });

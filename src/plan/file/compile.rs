@@ -15,8 +15,8 @@ use super::params::TimeoutParams;
 use super::steps::{Call, Declared, StepKind};
 use super::template::{ArgumentScope, Strictness};
 use super::written::WrittenStep;
-use crate::manifest::{Fields, Object};
-use crate::plan::{Arguments, Parameter, RunInput, mask_of};
+use crate::manifest::{Fields, Object, Secrets};
+use crate::plan::{Arguments, Parameter, RunInput, add_secret_arguments};
 use crate::plan::{Effect, Executable, Hook, HookSource, Phase, Step, StepAction, in_run_order};
 use crate::report::{Failure, Result, abridge};
 
@@ -98,6 +98,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
     }
 
     fn scope_of(&mut self, phase: &str, parameters: &[Parameter]) -> ArgumentScope {
+        let secrets = Secrets::default();
         let Some(RunInput { arguments, .. }) = self.run.filter(|run| run.phase == phase) else {
             let stand_in = |one: &Parameter| {
                 (
@@ -107,7 +108,8 @@ impl<'a, 'b> Compiler<'a, 'b> {
             };
             let arguments = parameters.iter().map(stand_in).collect();
             let defaults = parameters.iter().filter_map(|one| Some((one.name.clone(), one.default.clone()?))).collect();
-            return ArgumentScope { arguments, mask: mask_of(parameters, &defaults), is_rehearsal: true };
+            add_secret_arguments(&secrets, parameters, &defaults);
+            return ArgumentScope { arguments, secrets, is_rehearsal: true };
         };
         let is_typed = |one: &&Parameter| one.default.as_ref() != arguments.get(&one.name);
         self.given = parameters
@@ -115,7 +117,8 @@ impl<'a, 'b> Compiler<'a, 'b> {
             .filter(is_typed)
             .filter_map(|one| arguments.get(&one.name).map(Fields::unquoted))
             .collect();
-        ArgumentScope { arguments: arguments.clone(), mask: mask_of(parameters, arguments), is_rehearsal: false }
+        add_secret_arguments(&secrets, parameters, arguments);
+        ArgumentScope { arguments: arguments.clone(), secrets, is_rehearsal: false }
     }
 
     /// `caller` starts the ids of steps that a `run-phase` brings in.
@@ -145,7 +148,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
         let action = StepAction::new(&name, effects);
         let subject = (subject.or(written.file_name().map(str::to_owned)))
             .unwrap_or_else(|| abridge(&action.targets().unwrap_or_default().queries, 3));
-        let subject = written.library.scope.mask.applied(subject);
+        let subject = written.library.scope.secrets.hide(&subject);
         let confirm = written.sentence("confirm", step.confirm.as_deref().filter(|_| is_due))?;
         if step.action != name {
             self.warnings.push(format!("{at}: reading the action \"{}\" as \"{name}\"", step.action));
@@ -207,7 +210,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
         let arguments = given.resolve_with(&callee, outer.is_rehearsal).map_err(|failure| {
             Failure::input(&at("params"), failure.message).hint("`params.args` gives a phase its arguments")
         })?;
-        self.library.scope.mask.extend(mask_of(&callee.parameters, &arguments));
+        add_secret_arguments(&self.library.scope.secrets, &callee.parameters, &arguments);
         self.library.scope.arguments = arguments;
         self.calls.push(name);
         let called = self.steps(steps.as_deref(), &format!("manifest_plan.{name}"), &format!("{id}/"));

@@ -201,6 +201,7 @@ impl Bundle {
         )?;
         bundle.warnings.clone_from(&self.warnings);
         bundle.skipped.clone_from(&self.skipped);
+        bundle.provenance.clone_from(&self.provenance);
         if let Some(again) = &mut bundle.written {
             again.unused.clone_from(&written.unused);
             // Compiling keeps only the files that it reads, and not the note of which values were encrypted.

@@ -9,7 +9,7 @@ use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use serde_json::json;
 
-use crate::manifest::{MAX_FILE_BYTES, Mask};
+use crate::manifest::{MAX_FILE_BYTES, Secrets};
 use crate::plan::values::Values;
 use crate::plan::{ReleaseId, RunInput};
 use crate::report::{Failure, Location, Result};
@@ -38,8 +38,8 @@ pub struct Renderer {
 #[derive(Clone, Default)]
 pub struct ArgumentScope {
     pub arguments: Values,
-    /// Hides the secret ones, those of a calling phase too.
-    pub mask: Mask,
+    /// The secret ones, those of a calling phase too. They stay out of a step's title, which the journal stores.
+    pub secrets: Secrets,
     /// The phase is not about to run, so the arguments and `run` are only stand-ins.
     pub is_rehearsal: bool,
 }

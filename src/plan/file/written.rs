@@ -70,7 +70,7 @@ impl WrittenStep<'_, '_> {
             .filter(|text| !text.trim().is_empty())
             .map(|text| self.render(&text.trim().into(), field))
             .transpose()?;
-        Ok(rendered.map(|text| self.library.scope.mask.applied(text.as_str().unwrap_or_default())))
+        Ok(rendered.map(|text| self.library.scope.secrets.hide(text.as_str().unwrap_or_default())))
     }
 
     /// Whether its `when` lets it run.

@@ -32,7 +32,7 @@ impl History {
         let (mut stored, mut whole) = (HashMap::new(), BTreeMap::new());
         for ((kind, _), objects) in lists.iter().zip(listed) {
             stored.extend(objects.iter().map(|object| (object.id(), object.clone())));
-            for history in Self::group(*kind, objects) {
+            for history in Self::group(*kind, objects, cluster.secrets()) {
                 whole.insert((history.id.clone(), history.store), history);
             }
         }

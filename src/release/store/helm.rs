@@ -18,6 +18,8 @@ const MAX_BYTES: usize = (1 << 20) - (4 << 10);
 const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 /// Helm's JSON has no place for these, and an annotation does no harm: Helm drops it when it rewrites.
 const OPTIONS: &str = "kubectl-lifecycle.dev/options";
+/// A key of ours in Helm's JSON, since it holds pieces of secrets. Helm drops it too.
+const PROVENANCE: &str = "kubectl_lifecycle_provenance";
 
 pub struct HelmStore(pub StoreKind);
 
@@ -50,6 +52,9 @@ pub fn version_from(record: Value, store: StoreKind) -> anyhow::Result<ReleaseVe
         hooks: record.items("hooks").iter().map(stored_hook).collect(),
         source: RecordedSource { identity, chart: record.remove(&["chart"]).map(Arc::new) },
         plan: None,
+        provenance: serde_json::from_value(record.remove(&[PROVENANCE]).unwrap_or(json!({})))
+            .ok()
+            .context("its note of where the values came from is damaged")?,
         version: revision,
         options: Default::default(),
     };
@@ -97,6 +102,9 @@ fn to_json(version: &ReleaseVersion) -> Object {
     record.set(&["version"], spec.version);
     record.set(&["manifest"], spec.manifest.as_str());
     record.set(&["chart"], spec.source.chart.as_deref().cloned());
+    if !spec.provenance.is_empty() {
+        record.set(&[PROVENANCE], json!(spec.provenance));
+    }
     record.set(&["info", "status"], status.code.to_string());
     record.set(&["info", "description"], status.details.as_str());
     set_moment(&mut record, &["info", "first_deployed"], status.first_deployed);

@@ -36,10 +36,12 @@ impl Located {
     pub fn read_chart(&mut self) -> ChartInput {
         let chart = match &self.input {
             SourceInput::Chart(chart) => chart,
-            SourceInput::Plan { folder, .. } => return programs_in(&folder.0.join("actions")),
+            SourceInput::Plan { folder, .. } => return programs_in(&folder.root.join("actions")),
             _ => return ChartInput::default(),
         };
-        let values = self.given.over(Values::new()).map(|all| serde_json::Value::from(all).to_string());
+        let given = self.given.read(chart.home(), &self.secrets);
+        let values =
+            given.and_then(|given| given.over(Values::new())).map(|all| serde_json::Value::from(all).to_string());
         let mut seen = ChartScan::default();
         let input = match (values, seen.visit(&chart.path, Path::new(""))) {
             (Ok(values), Ok(())) => ChartInput {

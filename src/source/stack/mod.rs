@@ -11,9 +11,10 @@ pub use chart_files::{Asks, ChartInput};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::chart::Chart;
-use super::disk::{Disk, hold_input, read_input, read_verbatim};
+use super::disk::{Disk, Input, hold_input, read_verbatim};
 use super::input::reads_as_plan;
 use super::{GivenValues, Located, SourceFlags, SourceInput};
+use crate::manifest::Secrets;
 use crate::plan::file::FILE_NAMES;
 use crate::report::{Failure, Location, Result};
 use crate::stack::{Layer, Member, Origin, Stack, is_stack};
@@ -47,9 +48,11 @@ pub fn names(path: &Path, section: &str) -> Option<Vec<String>> {
     Some(document.get(section)?.as_mapping()?.keys().filter_map(|key| Some(key.as_str()?.to_owned())).collect())
 }
 
-pub fn read(file: &Path, environment: Option<&str>) -> Result<Stack> {
-    let folder = Disk(file.parent().map(Path::to_owned).unwrap_or_default());
-    Stack::read(&read_input(file)?, file, &folder.name(), environment)
+pub fn read(file: &Path, environment: Option<&str>, secrets: &Secrets) -> Result<Stack> {
+    let folder = Disk::new(file.parent().unwrap_or(Path::new("")), secrets);
+    let mut stack = Stack::read(&Input::read(file, secrets)?.text, file, &folder.name(), environment)?;
+    stack.secrets = secrets.clone();
+    Ok(stack)
 }
 
 /// A reference, its version and its repository.
@@ -87,11 +90,11 @@ impl Sources {
         let wanted = member.namespace.as_deref().or(stack.namespace.as_deref());
         let locate = async {
             let (input, values) = match deploys || is_plan(&member.origin) {
-                true => (self.input(&member.origin).await?, values_of(member)),
+                true => (self.input(&member.origin, &stack.secrets).await?, values_of(member)),
                 false => (SourceInput::Stored, GivenValues::default()),
             };
             let flags = SourceFlags { release: Some(member.name.clone()), values, ..SourceFlags::default() };
-            let located = Located::of(input, &flags, None, wanted.unwrap_or(default_namespace))?;
+            let located = Located::of(input, &flags, None, wanted.unwrap_or(default_namespace), &stack.secrets)?;
             match (&located.release.namespace, wanted) {
                 (pinned, Some(wanted)) if pinned != wanted => {
                     Err(Failure::usage(format!("its plan runs in the namespace {pinned}, and not in {wanted}"))
@@ -103,7 +106,7 @@ impl Sources {
         locate.await.map_err(|failure| member.blame(failure))
     }
 
-    async fn input(&self, origin: &Origin) -> Result<SourceInput> {
+    async fn input(&self, origin: &Origin, secrets: &Secrets) -> Result<SourceInput> {
         let path = match origin {
             Origin::Path(path) => path,
             Origin::Chart { local, repo: None, reference, .. }
@@ -117,7 +120,8 @@ impl Sources {
                 return self.chart((reference.clone(), version.clone(), repo.clone()), fetch).await;
             }
         };
-        self.in_turn(SourceInput::find(&SourceFlags { paths: vec![path.clone()], ..SourceFlags::default() })).await
+        let flags = SourceFlags { paths: vec![path.clone()], ..SourceFlags::default() };
+        self.in_turn(SourceInput::find(&flags, secrets)).await
     }
 
     async fn chart(&self, key: ChartKey, fetch: impl Future<Output = Result<Chart>>) -> Result<SourceInput> {

@@ -62,7 +62,7 @@ impl Incident {
     }
 
     fn block(&self, lines: impl IntoIterator<Item = String>) -> String {
-        let lines: Vec<_> = lines.into_iter().map(|line| clean(&self.mask.applied(line))).collect();
+        let lines: Vec<_> = lines.into_iter().map(|line| clean(&self.secrets.hide_in_message(&line))).collect();
         if lines.concat().is_empty() { "None.".to_owned() } else { fence("text", &lines.join("\n")) }
     }
 }

@@ -1,5 +1,6 @@
 //! A saved preview. The serialized form of these types is a stored format.
 
+use std::io::Read;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::engine::{CrdMode, Reviewed};
+use crate::manifest::yaml::has_too_many_values;
 use crate::plan::{ReleaseId, WaitMode};
 use crate::release::{StatusCode, StoreKind, digest};
 use crate::report::{Failure, Result};
@@ -15,6 +17,7 @@ use crate::workflow::outline::Heading;
 use crate::workflow::run::StackRole;
 
 const FORMAT: u32 = 1;
+const MAX_BYTES: usize = 128 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Envelope {
@@ -93,10 +96,15 @@ pub(super) struct SavedInput {
 
 impl SavedRun {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = std::fs::read(path).map_err(|error| {
-            Failure::usage(format!("cannot read {}: {error}", path.display()))
+        let unusable = |reason: String| {
+            Failure::usage(format!("cannot read {}: {reason}", path.display()))
                 .hint("--saved takes a file that `diff --save` wrote")
-        })?;
+        };
+        let mut text = Vec::new();
+        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut text));
+        if read.map_err(|error| unusable(error.to_string()))? > MAX_BYTES || has_too_many_values(&text) {
+            return Err(unusable(format!("it is larger than {} MiB, or holds too many values", MAX_BYTES >> 20)));
+        }
         Self::parse(&text).map_err(|reason| {
             Failure::refused(format!("{} {reason}", path.display())).hint("save the preview again with `diff --save`")
         })
@@ -162,7 +170,7 @@ mod tests {
         let saved = SavedRun::parse(SAMPLE.as_bytes()).unwrap();
         assert_eq!(saved.to_value().unwrap(), serde_json::from_str::<Value>(SAMPLE).unwrap()["preview"]);
         assert!(SavedRun::is_start_of_file(SAMPLE) && !SavedRun::is_start_of_file(r#"{"format": 1}"#));
-        assert_eq!(saved.alone().unwrap().loaded().unwrap().bundle.objects[0].name(), "settings");
+        assert_eq!(saved.alone().unwrap().loaded(&Default::default()).unwrap().bundle.objects[0].name(), "settings");
     }
 
     #[test]

@@ -19,12 +19,13 @@ use super::survey::Survey;
 use crate::cluster::Cluster;
 use crate::engine::{Consent, DryRun, Leeway, Options, Preview, Reviewed};
 use crate::guard::{GUARDS, flags};
+use crate::manifest::Secrets;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::{Derivation, Intent, Phase};
 use crate::release::{History, Journal};
 use crate::report::{Failure, Result};
+use crate::source::LoadedSource;
 use crate::source::stack::Asks;
-use crate::source::{LoadedSource, hide_decrypted_of};
 use crate::stack::Order;
 
 /// How far a saved preview has been run.
@@ -141,15 +142,14 @@ impl SavedRelease {
         Derivation { wait, no_hooks, recreate }
     }
 
-    pub(super) fn loaded(&self) -> Result<LoadedSource> {
+    pub(super) fn loaded(&self, secrets: &Secrets) -> Result<LoadedSource> {
         let objects = |json: &[Value]| Vec::from_iter(json.iter().cloned().map(Object::from));
         let mut parts = objects(&self.input.record);
         let head = parts.pop().ok_or_else(|| Reviewed::stale("the saved preview holds no source"))?;
         let version = self.input.store.store().decode(&head, &parts);
         let version =
             version.map_err(|error| Reviewed::stale(&format!("the saved source cannot be read: {error:#}")))?;
-        hide_decrypted_of(&version);
-        let mut loaded = LoadedSource::stored(version)?;
+        let mut loaded = LoadedSource::stored(version.sharing(secrets))?;
         (loaded.bundle.crds, loaded.bundle.ignored) = (objects(&self.input.crds), objects(&self.input.ignored));
         Ok(loaded)
     }
@@ -206,7 +206,7 @@ impl SavedRelease {
             return Ok(None);
         }
         // A chart may render differently from the same files and values.
-        let (saved, latest) = (self.loaded()?.draft(), history.current()?);
+        let (saved, latest) = (self.loaded(&Secrets::default())?.draft(), history.current()?);
         let is_this_rendering = saved.spec.source.chart.is_none()
             || !entry.adds_revision
             || latest.is_some_and(|latest| latest.spec.manifest == saved.spec.manifest);

@@ -212,3 +212,18 @@ fn an_object_replaced_between_the_preview_and_its_deletion_is_spared() {
         assert_ne!(statuses(&app), ["uninstalled"]);
     }
 }
+
+#[test]
+fn a_list_whose_continue_token_has_expired_starts_again() {
+    let app = Cluster::new();
+    app.chart(config_map("main")).lifecycle("run init").succeeds();
+    let (proxy, has_paged) = (Proxy::start(&app), AtomicUsize::new(0));
+    proxy.rule(move |request| match request.is(Method::GET, "/secrets?") && request.path.contains("helm") {
+        true if request.path.contains("continue=old") => Fate::refuse(410, "the continue token is too old"),
+        true if has_paged.fetch_add(1, Ordering::SeqCst) == 0 => {
+            Fate::Answer(200, json!({"metadata": {"continue": "old"}, "items": []}))
+        }
+        _ => Fate::Pass,
+    });
+    app.lifecycle(&format!("history app {PROXIED}")).succeeds().says("deployed");
+}

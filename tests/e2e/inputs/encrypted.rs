@@ -4,18 +4,18 @@ use super::{showing, shown};
 use crate::support::manifests::object;
 use crate::support::{Cluster, Invocation};
 
-fn app() -> Cluster {
+pub fn app() -> Cluster {
     let app = Cluster::new();
     app.program("age-keygen", "-o ../age.key").succeeds();
     app
 }
 
-fn encrypt(app: &Cluster, path: &str, text: impl std::fmt::Display) {
+pub fn encrypt(app: &Cluster, path: &str, text: impl std::fmt::Display) {
     let recipient = app.program("age-keygen", "-y ../age.key").succeeds().stdout;
     app.write(path, text).program("sops", &format!("--encrypt --in-place --age {recipient} {path}")).succeeds();
 }
 
-fn with_key(app: &Cluster, arguments: &str) -> Invocation {
+pub fn with_key(app: &Cluster, arguments: &str) -> Invocation {
     app.lifecycle(arguments).env("SOPS_AGE_KEY_FILE", app.path("../age.key"))
 }
 
@@ -74,4 +74,47 @@ fn a_manifest_is_decrypted_wherever_we_read_it_and_refused_where_another_program
     for source in ["built", "chart"] {
         with_key(&app, &format!("run init -f {source} --release other")).exits(2).says("encrypted with SOPS");
     }
+}
+
+#[test]
+fn values_and_credentials_are_decrypted_in_each_format() {
+    let app = app();
+    let credentials =
+        "{action: create-credentials, params: {secret: '{{ release.name }}', keys: password, env_file: FILE}}";
+    let (mapping, lines) = ("password: the-hunter2", "password=the-hunter2");
+    for (name, values, variables) in
+        [("yaml", mapping, mapping), ("env", lines, lines), ("ini", lines, lines), ("bin", mapping, lines)]
+    {
+        encrypt(&app, &format!("../values.{name}"), values);
+        encrypt(&app, &format!("login.{name}"), variables);
+        let value = if name == "ini" { "values.DEFAULT.password" } else { "values.password" };
+        app.write("a.yaml.j2", showing(&format!("'{{{{ {value} }}}}'")));
+        app.plan(&format!(
+            "init: [{}, {{action: apply, file: a}}]",
+            credentials.replace("FILE", &format!("login.{name}"))
+        ));
+        let command = format!("run init --release {name} --values ../values.{name} --take-ownership");
+        with_key(&app, &format!("{command} --dry-run")).succeeds().says("***").never_says("hunter2");
+        with_key(&app, &command).succeeds();
+        assert_eq!([shown(&app), app.secret(name, "password")], ["the-hunter2"; 2], "{name}");
+    }
+}
+
+#[test]
+fn ciphertext_is_refused_by_whichever_way_it_comes() {
+    let app = app();
+    encrypt(&app, "files/login.yaml", "password: the-hunter2");
+    for text in ["{{ .Values.file | quote }}", "{{ .Files.Get \"files/login.yaml\" | print \"x\" | b64enc }}"] {
+        app.chart(showing(text));
+        with_key(&app, "run init --set-file file=files/login.yaml").exits(2).says("still encrypted with SOPS");
+    }
+    assert!(!app.exists("configmap/shown") && app.names("secrets").is_empty());
+}
+
+#[test]
+fn a_chart_that_refuses_other_secret_values_is_masked_whole_and_says_why() {
+    let app = app();
+    encrypt(&app, "../login.yaml", "mode: Zq8");
+    app.chart(showing("{{ if ne .Values.mode \"Zq8\" }}{{ fail \"no\" }}{{ end }}{{ lower .Values.mode }}"));
+    with_key(&app, "diff --values ../login.yaml").exits(1).says("all the fields of ConfigMap/shown").never_says("zq8");
 }

@@ -35,12 +35,13 @@ fn an_error_of_helms_holds_no_value() {
 }
 
 #[test]
-fn no_secret_is_on_helms_command_line() {
+fn no_value_of_a_file_or_of_an_earlier_run_is_on_helms_command_line() {
     let app = Cluster::new();
     app.chart(showing("'{{ .Values.a }} {{ index .Values.b 0 }} {{ .Values.password }}'"));
     app.write_executable("spy", "#!/bin/sh\necho \"$@\" >>arguments\nexec helm \"$@\"\n")
         .write(".helmignore", "arguments");
-    for command in [&format!("run init --set a={SECRET},password=73914265 --set-string b[0]={SECRET}"), "run update"] {
+    app.write("../file.yaml", format!("{{a: {SECRET}, b: [{SECRET}], password: '73914265'}}"));
+    for command in ["run init --values ../file.yaml", "run update", "helm upgrade app . --reuse-values"] {
         app.lifecycle(command).env("HELM_BIN", app.path("spy")).succeeds();
         assert_eq!(shown(&app), format!("{SECRET} {SECRET} 73914265"));
     }

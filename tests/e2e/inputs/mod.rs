@@ -1,6 +1,9 @@
 //! What is read from the user's files and from Helm, and what is written back.
 
+mod against_helm;
+mod canaries;
 mod encrypted;
+mod exact;
 mod helm;
 mod output;
 mod sources;

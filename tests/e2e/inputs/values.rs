@@ -6,7 +6,7 @@ use super::{showing, shown};
 use crate::support::Cluster;
 
 /// Prints each value with its Go type.
-const TYPED: &str = r#"{{ define "typed" }}{{ if kindIs "map" . }}({{ range $k, $v := . }}{{ $k }}={{ include "typed" $v }} {{ end }})
+pub const TYPED: &str = r#"{{ define "typed" }}{{ if kindIs "map" . }}({{ range $k, $v := . }}{{ $k }}={{ include "typed" $v }} {{ end }})
 {{- else if kindIs "slice" . }}[{{ range . }}{{ include "typed" . }} {{ end }}]
 {{- else if kindIs "invalid" . }}nil{{ else }}{{ printf "%T:%#v" . . }}{{ end }}{{ end }}"#;
 
@@ -64,7 +64,7 @@ fn a_file_of_one_long_line_is_not_lost() {
 }
 
 #[test]
-fn exactly_the_keys_that_were_not_given_again_draw_a_warning() {
+fn a_key_that_left_its_file_goes_and_one_that_was_not_given_again_draws_a_warning() {
     for is_chart in [true, false] {
         let app = Cluster::new();
         match is_chart {
@@ -76,7 +76,13 @@ fn exactly_the_keys_that_were_not_given_again_draw_a_warning() {
         app.lifecycle("run update --values file.yaml").succeeds().never_says("keeping");
         app.write("file.yaml", "db: {size: 1}");
         let run = app.lifecycle("run update --values file.yaml --set colour=red").succeeds();
-        run.says("warning: keeping earlier values: db.debug (").says("--reset-values");
+        run.says("have left their file: db.debug (file.yaml)\n").never_says("keeping");
+        assert_eq!(
+            app.lifecycle("get values app -o json").succeeds().json(),
+            json!({"db": {"size": 1}, "colour": "red"})
+        );
+        let run = app.lifecycle("run update --values file.yaml").succeeds();
+        run.says("warning: keeping earlier values: colour (").says("--reset-values");
     }
 }
 

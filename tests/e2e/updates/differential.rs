@@ -91,9 +91,7 @@ fn check(seed: u64) {
 }
 
 fn check_seeds(remainder: u64) {
-    let seeds = std::env::var("LIFECYCLE_UPDATE_SEEDS").unwrap_or_else(|_| "0..8".into());
-    let (first, end) = seeds.split_once("..").expect("LIFECYCLE_UPDATE_SEEDS is FIRST..END");
-    (first.parse::<u64>().unwrap()..end.parse().unwrap()).filter(|seed| seed % 4 == remainder).for_each(check);
+    crate::support::seeds("LIFECYCLE_UPDATE_SEEDS", 0..8).filter(|seed| seed % 4 == remainder).for_each(check);
 }
 
 #[test]

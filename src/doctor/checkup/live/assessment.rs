@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::tree::{LoggedContainer, Node};
 use crate::cluster::Cluster;
 use crate::doctor::{Changes, Checkup, Diagnosis, LoadedRelease, Reach, diagnose};
-use crate::manifest::{Kind, Mask};
+use crate::manifest::Kind;
 use crate::plan::ReleaseId;
 use crate::release::{History, Outcome, StepState};
 use crate::report::{Result, Severity};
@@ -122,13 +122,11 @@ impl Assessment {
         })
     }
 
-    /// Hides the values of the Secrets in its last few records, since an old pod may still have an old password.
-    pub fn mask(&self) -> Mask {
-        let records = self.history.iter().flat_map(|history| history.records.iter().rev().take(3));
-        let versions: Vec<_> = records.flat_map(|record| record.open()).collect();
-        let hooks = versions.iter().flat_map(|version| version.hooks()).flatten().map(|hook| hook.object);
-        let objects: Vec<_> = versions.iter().flat_map(|version| version.objects()).flatten().chain(hooks).collect();
-        Mask::for_logs(&objects)
+    /// Before its logs are read.
+    pub fn tell_secrets(&self) {
+        if let Some(history) = &self.history {
+            history.tell_secrets();
+        }
     }
 
     /// Fills in what follows from the findings and the tree.

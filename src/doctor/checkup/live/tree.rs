@@ -125,7 +125,7 @@ impl Checkup {
         for (id, node) in &mut roots {
             let finding = found.iter().find(|one| one.severity != Severity::Info && one.objects.contains(id));
             node.finding = finding.map(|one| (one.severity, one.rule));
-            node.log = self.logs.get(id).into_iter().flatten().map(|line| self.mask.applied(line)).collect();
+            node.log = self.logs.get(id).into_iter().flatten().cloned().collect();
         }
         let mut roots: Vec<_> = roots.into_iter().map(|(_, node)| node).collect();
         roots.sort_by_key(|node| (!node.is_unready(), node.finding.is_none(), node.role));
@@ -168,7 +168,9 @@ impl Checkup {
             children.sort_by_key(|node| (!node.is_unready(), node.children.is_empty()));
         }
         let mut node = Node { children, ..Node::new(loaded.shown(&live.id()), role, health) };
-        node.health.cause.iter_mut().chain(&mut node.health.events).for_each(|text| self.mask.apply(text));
+        for text in node.health.cause.iter_mut().chain(&mut node.health.events) {
+            *text = self.secrets.hide(text);
+        }
         node
     }
 

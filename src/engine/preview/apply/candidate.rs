@@ -75,7 +75,7 @@ fn keep_size(cx: &mut Previewer<'_>, pvc: &mut Object, live: &Object) {
 }
 
 /// False for a kind that may be served by the time it is applied.
-fn is_served(cx: &Previewer<'_>, object: &mut Object, peers: &[Object]) -> Result<bool> {
+pub fn is_served(cx: &Previewer<'_>, object: &mut Object, peers: &[Object]) -> Result<bool> {
     let catalog = cx.facts.catalog;
     let Err(unknown) = catalog.exact(object) else { return Ok(true) };
     if cx.projection.new_definitions.iter().chain(peers).any(|crd| crd.defines(object)) {

@@ -1,7 +1,7 @@
 //! Works out what applying some objects would do, and has the guards judge it.
 
 pub mod autoscaling;
-mod candidate;
+pub mod candidate;
 pub mod crds;
 mod forecast;
 mod refusal;
@@ -16,7 +16,7 @@ use crate::engine::summary::{ChangeKind, Changed};
 use crate::engine::work::{Mode, Write, Writes};
 use crate::guard::{Apply, Cause, Change, Cleared, Delete, DeleteMode, Obstacle, Operation, flags};
 use crate::manifest::data::DataRisk;
-use crate::manifest::{Fields, Kind, Object, order};
+use crate::manifest::{Fields, Kind, Object, defaults, order};
 use crate::release::Ownership;
 use crate::report::Result;
 
@@ -76,7 +76,10 @@ async fn check(
     let id = candidate.manifest.id();
     // The server judged it against an object that is gone by then.
     let is_stale = candidate.live.is_none() && (cx.projection.is_removed(&id) || cx.live(&id).is_some());
+    let keeps_headless =
+        candidate.live.as_ref().is_some_and(|live| defaults::stays_headless(&candidate.manifest, live));
     let obstacle = match answer {
+        _ if keeps_headless => Some(Obstacle::Immutable { fields: vec!["spec.clusterIP".into()], leaves_pods: false }),
         Some(Ok(forecast)) if !is_stale => {
             return Ok(Checked { candidate, forecast, is_validated: true, obstacle: None });
         }

@@ -28,6 +28,9 @@ defines. Each key takes the first of these:
 - A `KEY=value` line of `env_file`, under that variable's name, the key, or the key in capitals.
 - 32 random letters and digits.
 
+A value that is given empty is an error, and so is an `env_file` that has none of the keys. The file is read as a
+shell reads it, and may be encrypted with SOPS. A `$` needs single quotes.
+
 Values are never printed or recorded. The Secret counts as data, so only `--purge` deletes it.",
     why: "
 Passwords stay out of your manifests and out of the release's history. A password is generated once, and stays
