@@ -1,15 +1,14 @@
 //! `logs RELEASE`.
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, failed_to_read};
+use super::follow::{Followed, Follower};
 use crate::cluster::{ApiError, Cluster};
 use crate::doctor::Reach;
 use crate::doctor::checkup::live::{Assessment, LiveCheckup, LoggedContainer};
@@ -22,8 +21,6 @@ use crate::ui::tree::log_line;
 
 /// How many logs are read ahead of the one that is being printed.
 const AT_ONCE: usize = 8;
-/// The pause before a log that ended or failed, although its container runs, is opened again.
-const RETRY: Duration = Duration::from_secs(2);
 
 /// Print the logs of all a release's pods and hooks, each line after its pod and container
 ///
@@ -104,7 +101,7 @@ impl Logs<'_> {
     async fn follow(&self, release: &ReleaseId) -> Result<()> {
         History::load_existing(self.cluster, release).await.map_err(failed_to_read)?;
         let mut live = LiveCheckup::new(self.cluster, Reach::Release(release.clone()));
-        let (mut known, mut followers) = (HashMap::new(), FuturesUnordered::new());
+        let (mut followed, mut followers) = (Followed::default(), FuturesUnordered::new());
         loop {
             let outcome = {
                 let mut next = std::pin::pin!(live.next());
@@ -124,39 +121,23 @@ impl Logs<'_> {
                 return Ok(());
             };
             check_pods(&assessment)?;
-            let mut before = std::mem::take(&mut known);
-            for container in assessment.containers().filter(|container| container.has_started) {
-                let key = (container.pod_uid.clone(), container.source.container.clone());
-                let state = before.remove(&key).unwrap_or_else(|| {
-                    let (state, states) = watch::channel(container.clone());
-                    assessment.tell_secrets();
-                    followers.push(self.follow_one(states));
-                    state
-                });
-                state.send_if_modified(|old| std::mem::replace(old, container.clone()) != *container);
-                known.insert(key, state);
+            for follower in followed.update(assessment.containers()) {
+                assessment.tell_secrets();
+                followers.push(self.follow_one(follower));
             }
         }
     }
 
-    /// Follows one instance of a container after another, until its pod is gone.
-    async fn follow_one(&self, mut states: watch::Receiver<LoggedContainer>) -> Result<()> {
-        let (mut reader, mut has_warned) = (self.cluster.log_reader(), false);
-        (reader.since, reader.tail, reader.follows) = (self.args.since, self.args.tail, true);
-        loop {
-            let source = ContainerRef { previous: false, ..states.borrow_and_update().source.clone() };
-            match reader.read(&source, |line| self.write(&source, &line)).await {
-                Err(error) if error.is_forbidden() => return Err(failed_to_read(error.during("cannot read the logs"))),
-                Err(error) if error.is_not_found() => return Ok(()),
-                Err(error) if !std::mem::replace(&mut has_warned, true) => self.warn(&source, &error),
-                _ => {}
+    async fn follow_one(&self, follower: Follower) -> Result<()> {
+        let (mut reader, source, mut has_warned) = (self.cluster.log_reader(), follower.source(), false);
+        (reader.since, reader.tail) = (self.args.since, self.args.tail);
+        let warn_once = |error: &ApiError| {
+            if !std::mem::replace(&mut has_warned, true) {
+                self.warn(&source, error);
             }
-            let is_running = states.borrow().is_running;
-            tokio::select! {
-                changed = states.changed() => if changed.is_err() { return Ok(()) },
-                () = tokio::time::sleep(RETRY), if is_running => {}
-            }
-        }
+        };
+        let outcome = follower.run(reader, |_, line| self.write(&source, &line), warn_once).await;
+        outcome.map_err(|error| failed_to_read(error.during("cannot read the logs")))
     }
 
     fn write(&self, source: &ContainerRef, line: &str) {

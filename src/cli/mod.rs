@@ -9,6 +9,7 @@ mod diff;
 mod doctor;
 mod explain;
 mod flags;
+mod follow;
 mod get;
 mod habits;
 mod helm;

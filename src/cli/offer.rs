@@ -118,6 +118,8 @@ async fn diagnosis(cx: &Context, cluster: &Cluster, release: &ReleaseId) -> Resu
 
 async fn roll_back(cx: &Context, cluster: &Cluster, release: &ReleaseId, revision: u32) -> Result<()> {
     let (action, subject) = (SessionAction::RollBack(Some(revision)), Reach::Release(release.clone()));
-    echo(cx, &action.command(&subject, ""));
+    if let Some(command) = action.command(&subject, "") {
+        echo(cx, &command);
+    }
     perform(&cx.workflow(), cluster, &action, &subject, (Options::default(), Ask::OnlyToDestroy), "").await
 }

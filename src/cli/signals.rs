@@ -1,7 +1,9 @@
 //! Ctrl-C, SIGTERM, and the closing of the terminal.
 
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
+use crate::cluster::locked;
 use crate::report::{Failure, FailureKind, Result};
 use crate::source::Scratch;
 use crate::ui;
@@ -9,6 +11,41 @@ use crate::workflow::Interrupt;
 
 /// How long a command that is not writing gets to notice, as it may be blocked reading its input.
 const GRACE: Duration = Duration::from_secs(1);
+
+static KEYBOARD: Mutex<Keyboard> = Mutex::new(Keyboard::Ours);
+
+/// Whom Ctrl-C is meant for. The terminal sends it to every process of the job.
+#[derive(Clone, Copy)]
+enum Keyboard {
+    Ours,
+    Lent,
+    /// The program may have ended before our own copy of the signal is handled.
+    Returned(Instant),
+}
+
+/// While it lasts, the signals that keys send are another program's.
+pub struct KeyboardLoan(());
+
+impl KeyboardLoan {
+    pub fn new() -> Self {
+        *locked(&KEYBOARD) = Keyboard::Lent;
+        Self(())
+    }
+
+    fn lasts() -> bool {
+        match *locked(&KEYBOARD) {
+            Keyboard::Ours => false,
+            Keyboard::Lent => true,
+            Keyboard::Returned(moment) => moment.elapsed() < GRACE,
+        }
+    }
+}
+
+impl Drop for KeyboardLoan {
+    fn drop(&mut self) {
+        *locked(&KEYBOARD) = Keyboard::Returned(Instant::now());
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Signals(pub Interrupt);
@@ -36,7 +73,7 @@ impl Signals {
         let signals = self.clone();
         std::thread::spawn(move || {
             runtime.block_on(async {
-                incoming.next().await;
+                while incoming.next().await == Origin::Keyboard && KeyboardLoan::lasts() {}
                 signals.0.token.cancel();
                 let patience = if signals.0.is_run_in_charge() { GRACE * 30 } else { GRACE };
                 _ = tokio::time::timeout(patience, incoming.next()).await;
@@ -48,8 +85,16 @@ impl Signals {
     }
 }
 
+/// Where a signal usually comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Keyboard,
+    #[cfg(unix)]
+    System,
+}
+
 #[cfg(unix)]
-struct Incoming(Vec<tokio::signal::unix::Signal>);
+struct Incoming(Vec<(Origin, tokio::signal::unix::Signal)>);
 
 #[cfg(unix)]
 impl Incoming {
@@ -57,11 +102,14 @@ impl Incoming {
         use tokio::signal::unix::{SignalKind, signal};
         let unless_ignored = [SignalKind::hangup(), SignalKind::quit()].into_iter().filter(|kind| !is_ignored(*kind));
         let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(unless_ignored);
-        kinds.map(signal).collect::<std::io::Result<_>>().map(Self)
+        let is_of_a_key = |kind| [SignalKind::interrupt(), SignalKind::quit()].contains(&kind);
+        let origin = |kind| if is_of_a_key(kind) { Origin::Keyboard } else { Origin::System };
+        kinds.map(|kind| Ok((origin(kind), signal(kind)?))).collect::<std::io::Result<_>>().map(Self)
     }
 
-    async fn next(&mut self) {
-        futures::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    async fn next(&mut self) -> Origin {
+        let (_, index, _) = futures::future::select_all(self.0.iter_mut().map(|(_, it)| Box::pin(it.recv()))).await;
+        self.0[index].0
     }
 }
 
@@ -85,7 +133,8 @@ impl Incoming {
         tokio::signal::windows::ctrl_c().map(Self)
     }
 
-    async fn next(&mut self) {
+    async fn next(&mut self) -> Origin {
         self.0.recv().await;
+        Origin::Keyboard
     }
 }

@@ -30,6 +30,9 @@ pub struct StatusDisplay<'a, V> {
 enum News<'a> {
     Checkup(&'a str, Reach, Result<Vec<Rc<Assessment>>>),
     Caveat(Option<String>),
+    /// Only where there is a signal for it.
+    #[cfg(unix)]
+    Resized,
 }
 
 impl<'a, V: Serialize> StatusDisplay<'a, V> {
@@ -67,6 +70,12 @@ impl<'a, V: Serialize> StatusDisplay<'a, V> {
                 news.extend([caveats.boxed_local(), checkups.boxed_local()]);
             }
         }
+        #[cfg(unix)]
+        if !news.is_empty()
+            && let Ok(mut resized) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::window_change())
+        {
+            news.push(stream::poll_fn(move |task| resized.poll_recv(task)).map(|()| News::Resized).boxed_local());
+        }
         let (mut display, mut assessments) = (Watched::new(&self.cx.ui, self.format), Assessments::new());
         loop {
             // With no release to follow, there is one view to show.
@@ -82,11 +91,11 @@ impl<'a, V: Serialize> StatusDisplay<'a, V> {
                     }
                     unread.retain(|(at, other)| (*at, other) != (context, &reach));
                 }
-                None => {}
+                _ => {}
             }
             if unread.is_empty() {
                 let Some(view) = view(&assessments).map_err(failed_to_read)? else { return Ok(()) };
-                if !display.show(&view, (self.lines)(&view, self.cx.ui.style)) || is_last {
+                if !display.show(&view, (self.lines)(&view, display.style())) || is_last {
                     return Ok(());
                 }
             }

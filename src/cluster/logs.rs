@@ -140,6 +140,15 @@ impl Position {
 impl LogReader {
     /// A later call, as for the container's next instance, goes on after the last line of this one.
     pub async fn read(&mut self, source: &ContainerRef, mut on_line: impl FnMut(String)) -> Result<(), ApiError> {
+        self.read_timed(source, |_, line| on_line(line)).await
+    }
+
+    /// Like [`Self::read`], with the time at which each line was written.
+    pub async fn read_timed(
+        &mut self,
+        source: &ContainerRef,
+        mut on_line: impl FnMut(Option<Timestamp>, String),
+    ) -> Result<(), ApiError> {
         self.cluster.learn_secrets_of(source).await;
         let secrets = self.cluster.secrets().clone();
         let mut previous = source.previous;
@@ -163,7 +172,7 @@ impl LogReader {
                     Ok(time) if repeated.skips(time) => {}
                     Ok(time) => {
                         self.position.advance(time);
-                        on_line(secrets.hide(rest));
+                        on_line(Some(time), secrets.hide(rest));
                     }
                     // The node keeps one dead container, so the crash to look at is now the current one.
                     Err(_) if line.starts_with(LOST) && previous => {
@@ -173,7 +182,7 @@ impl LogReader {
                     Err(_) if line.starts_with(LOST) => {
                         return Err(ApiError::Broken("the node no longer has it".into()));
                     }
-                    Err(_) => on_line(secrets.hide(&line)),
+                    Err(_) => on_line(None, secrets.hide(&line)),
                 }
             }
             tokio::time::sleep(RECONNECT).await;

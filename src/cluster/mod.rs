@@ -35,6 +35,7 @@ pub use error::{ApiError, Status};
 pub use exec::{OutputChannel, each_line};
 pub use flags::ConnectionFlags;
 use futures::StreamExt;
+pub use logs::LogReader;
 pub use read::{FirstPage, ListScope};
 pub use retry::OUTAGE;
 use tokio::sync::Semaphore;

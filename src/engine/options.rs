@@ -39,6 +39,8 @@ pub struct Options {
     pub spared: HashMap<ObjectId, String>,
     /// The preview is compared with a saved one, so it keeps each object's content as a dry run does.
     pub is_compared: bool,
+    /// The diff is shown before the question, for a user who has no files to compare.
+    pub shows_diff: bool,
     /// What the history says of a revision that is deployed, in place of our words.
     pub description: Option<String>,
     /// For the record. They join its earlier labels, and the value `null` removes one.
@@ -58,6 +60,11 @@ impl Options {
 
     pub fn allows(&self, flag: &Flag) -> bool {
         self.permissions.has(flag)
+    }
+
+    /// Whether the preview is turned into a diff.
+    pub fn needs_diff(&self) -> bool {
+        self.dry_run.is_some() || self.shows_diff
     }
 
     /// Whether data may go.
@@ -82,6 +89,7 @@ impl Default for Options {
             history_max: helm_variables::max_history().unwrap_or(Some(0)).unwrap_or(10),
             spared: HashMap::new(),
             is_compared: false,
+            shows_diff: false,
             description: None,
             labels: BTreeMap::new(),
             hides_notes: false,

@@ -33,6 +33,7 @@ pub use given::GivenValues;
 pub use input::{SourceInput, written_phases};
 pub use post_renderer::PostRenderer;
 pub use scratch::Scratch;
+pub use tool::Tool;
 
 use self::chart_values::ValuesInput;
 use self::earlier::Earlier;

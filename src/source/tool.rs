@@ -69,17 +69,15 @@ impl<'a> Tool<'a> {
         }
     }
 
+    pub fn cannot_start(self, error: &std::io::Error, purpose: &str) -> Failure {
+        let is_absent = error.kind() == std::io::ErrorKind::NotFound;
+        let reason = if is_absent { "it is not on PATH".into() } else { error.to_string() };
+        Failure::usage(format!("`{}` is needed to {purpose}, and {reason}", self.program))
+            .hint(format!("install it, or set {} to its path", self.variable))
+    }
+
     fn judge(self, output: std::io::Result<std::process::Output>, purpose: &str) -> Result<Output> {
-        let Self { program, variable, .. } = self;
-        let output = output.map_err(|error| {
-            let reason = if error.kind() == std::io::ErrorKind::NotFound {
-                "it is not on PATH".into()
-            } else {
-                error.to_string()
-            };
-            Failure::usage(format!("`{program}` is needed to {purpose}, and {reason}"))
-                .hint(format!("install it, or set {variable} to its path"))
-        })?;
+        let (program, output) = (self.program, output.map_err(|error| self.cannot_start(&error, purpose))?);
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         let stderr = self.secrets.map_or_else(|| stderr.clone(), |secrets| secrets.hide_with_pieces(&stderr));

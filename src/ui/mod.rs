@@ -4,6 +4,7 @@ mod argument;
 mod checkup;
 pub mod explain;
 mod findings;
+mod fitted_status;
 mod hooks;
 mod live;
 mod menu;

@@ -33,6 +33,9 @@ pub struct StatusView {
     /// The latest runs, oldest first.
     pub runs: Vec<RunEntry>,
     pub locked_by: Option<String>,
+    /// The step that a run is at, and who runs it.
+    #[serde(skip)]
+    pub under_way: Option<String>,
     pub notes: String,
 }
 
@@ -65,6 +68,7 @@ impl StatusView {
             last_run: history.journal.clone(),
             runs: history.runs().to_vec(),
             locked_by: history.holder().map(str::to_owned),
+            under_way: assessment.run_under_way(),
             notes: version.masked_notes(),
         })
     }
@@ -112,6 +116,9 @@ fn ending(outcome: Outcome, is_locked: bool) -> &'static str {
 }
 
 pub fn status(view: &StatusView, style: Style) -> Vec<String> {
+    if let Some(rows) = style.rows {
+        return super::fitted_status::lines(view, rows, style);
+    }
     let row = &view.row;
     let fields = [
         ("Name:", style.bold(&row.name)),

@@ -12,6 +12,8 @@ pub struct Style {
     pub(super) can_redraw: bool,
     /// The terminal's width. Other output is not wrapped.
     pub(super) columns: Option<usize>,
+    /// The most lines to print, where the output is redrawn and so cannot scroll.
+    pub(super) rows: Option<usize>,
 }
 
 /// Whether a terminal would obey it, or reorder the text around it.
@@ -36,6 +38,7 @@ impl Style {
             has_colour: can_redraw && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
             can_redraw,
             columns,
+            rows: None,
         }
     }
 

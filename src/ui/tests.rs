@@ -11,7 +11,7 @@ use crate::engine::{ChangeKind, Changed, Diff, Kept, Removal, Summary};
 use crate::manifest::{Kind, Secrets, fixtures};
 use crate::workflow::{Heading, Outline, Planned, Purpose, Question, Whereabouts};
 
-const STYLE: Style = Style { has_colour: false, can_redraw: false, columns: Some(100) };
+const STYLE: Style = Style { has_colour: false, can_redraw: false, columns: Some(100), rows: None };
 
 fn removal(kind: Kind, name: &str, detail: Option<&str>) -> Removal {
     let (id, detail) = (kind.named("shop", name), detail.map(str::to_owned));

@@ -6,11 +6,12 @@ use console::{measure_text_width, truncate_str};
 use crossterm::{cursor, queue, terminal};
 
 use super::style::{Style, clean};
-use super::table::shortened;
+use super::table::{hang, shortened};
 use super::{Format, Ui};
 use crate::doctor::checkup::live::{HealthVerdict, Node, Role};
 use crate::health::{ContainerRef, State};
-use crate::report::Severity;
+use crate::manifest::{Fields, Kind, Object};
+use crate::report::{Severity, age, short_duration};
 
 /// One line of a tree.
 pub struct Branch<'a> {
@@ -36,16 +37,67 @@ pub fn branches(roots: &[Node]) -> Vec<Branch<'_>> {
     all
 }
 
+/// A branch in three parts: its name and summary, its cause, and the remarks on it.
+struct Row<'a> {
+    start: String,
+    cause: Option<&'a str>,
+    remarks: Vec<String>,
+    state: State,
+}
+
+impl Row<'_> {
+    fn line(&self, style: Style) -> String {
+        let cause = self.cause.map(|cause| style.by_health(self.state, cause));
+        let remarks = self.remarks.iter().map(|remark| style.dim(&format!("({remark})")));
+        Vec::from_iter([self.start.clone()].into_iter().chain(cause).chain(remarks)).join("  ")
+    }
+
+    /// What does not fit beside the name goes beneath it.
+    fn wrapped(&self, style: Style) -> Vec<String> {
+        let line = self.line(style);
+        if style.columns.is_none_or(|columns| measure_text_width(&line) <= columns) {
+            return vec![line];
+        }
+        let cause = self.cause.map(|cause| hang("    ", cause, |text| style.by_health(self.state, text), style));
+        let remarks =
+            (!self.remarks.is_empty()).then(|| hang("    ", &self.remarks.join("; "), |it| style.dim(it), style));
+        [self.start.clone()].into_iter().chain(cause.into_iter().chain(remarks).flatten()).collect()
+    }
+}
+
+/// `3h old, on node-1, restarted 2m ago after OOMKilled`.
+pub fn pod_facts(pod: &Object) -> Option<String> {
+    let restarted = ContainerRef::all_of(pod).filter(|(container, _)| container.restarts > 0);
+    let ends = restarted.map(|(_, status)| status.at("lastState.terminated"));
+    let last = ends.filter_map(|end| Some((end.time("finishedAt")?, end))).max_by_key(|(time, _)| *time);
+    let restart = last.map(|(time, end)| {
+        let reason = end.filled("reason").filter(|reason| !["Error", "Completed"].contains(reason));
+        let why = reason.map_or_else(|| format!("exit {}", end.int("exitCode").unwrap_or_default()), str::to_owned);
+        format!("restarted {} ago after {why}", short_duration(age(time)))
+    });
+    let facts = [
+        pod.time("metadata.creationTimestamp").map(|time| format!("{} old", short_duration(age(time)))),
+        pod.filled("spec.nodeName").map(|node| format!("on {node}")),
+        restart,
+    ];
+    let facts = Vec::from_iter(facts.into_iter().flatten());
+    (pod.kind() == Kind::Pod && !facts.is_empty()).then(|| facts.join(", "))
+}
+
 /// A line for each branch, with the summaries in one column.
 pub fn lines(branches: &[Branch<'_>], style: Style) -> Vec<String> {
+    rows(branches, style).iter().map(|row| row.line(style)).collect()
+}
+
+fn rows<'a>(branches: &[Branch<'a>], style: Style) -> Vec<Row<'a>> {
     let head = |branch: &Branch<'_>| {
         format!("{}{} {}", style.dim(&branch.lead), mark(branch.node, style), clean(&branch.node.name))
     };
     let heads: Vec<_> = branches.iter().map(head).collect();
     let widest = heads.iter().map(|head| measure_text_width(head)).max().unwrap_or(0);
     let width = style.columns.map_or(widest, |columns| widest.min(columns / 2));
-    let line = |(head, Branch { node, .. }): (String, &Branch<'_>)| {
-        let state = node.health.state;
+    let row = |(head, branch): (String, &Branch<'a>)| {
+        let (node, state) = (branch.node, branch.node.health.state);
         // The pod beneath it says the same.
         let is_repeated = |cause: &&str| {
             node.children.iter().filter_map(|child| child.health.cause.as_deref()).any(|below| cause.ends_with(below))
@@ -55,16 +107,33 @@ pub fn lines(branches: &[Branch<'_>], style: Style) -> Vec<String> {
         let remarks = [
             (node.role == Role::Hook).then(|| "hook".to_owned()),
             node.finding.filter(|_| !node.is_unready()).map(|(_, rule)| format!("finding: {rule}")),
+            node.live.as_ref().and_then(pod_facts),
         ];
-        let remarks = remarks.into_iter().flatten().map(|remark| style.dim(&format!("({remark})")));
-        let parts = [summary].into_iter().chain(cause.map(|cause| style.by_health(state, cause))).chain(remarks);
-        format!(
-            "{}  {}",
-            console::pad_str(&head, width, console::Alignment::Left, None),
-            Vec::from_iter(parts).join("  ")
-        )
+        let start = format!("{}  {summary}", console::pad_str(&head, width, console::Alignment::Left, None));
+        Row { start, cause, remarks: remarks.into_iter().flatten().collect(), state }
     };
-    heads.into_iter().zip(branches).map(line).collect()
+    heads.into_iter().zip(branches).map(row).collect()
+}
+
+/// The tree in at most `most` lines. What is well gives up its branches first, and comes last in any case.
+pub fn within(roots: &[Node], most: usize, style: Style) -> Vec<String> {
+    const LOG_LINES: usize = 2;
+    fn folded(node: &Node) -> Node {
+        let children = node.children.iter().filter(|child| child.is_unready()).take(1).map(folded).collect();
+        Node { children, ..node.clone() }
+    }
+    let drawn = |roots: &[Node]| {
+        let (mut rows, mut all) = (rows(&branches(roots), style).into_iter(), Vec::new());
+        for root in roots {
+            all.extend(rows.by_ref().take(root.all().count()).flat_map(|row| row.wrapped(style)));
+            let log = root.log.rchunks(LOG_LINES).next().unwrap_or_default();
+            all.extend(log.iter().map(|line| format!("  {}", style.dim(&format!("log: {line}")))));
+        }
+        all
+    };
+    let whole = drawn(roots);
+    let lines = if whole.len() <= most { whole } else { drawn(&Vec::from_iter(roots.iter().map(folded))) };
+    shortened(lines, most, ["", "lines"], style)
 }
 
 /// The tree, with the rule that judged each object of the release, and beneath its branches its events and log.
@@ -138,6 +207,16 @@ impl<'a> Watched<'a> {
 
     fn redraws(&self) -> bool {
         self.format.is_none() && self.ui.style.can_redraw
+    }
+
+    /// The one to lay the view out in. On a terminal it has the size as it is now, less the rows that are taken.
+    pub fn style(&self) -> Style {
+        if !self.redraws() {
+            return self.ui.style;
+        }
+        let (rows, columns) = console::Term::stdout().size();
+        let rows = usize::from(rows).saturating_sub(1 + usize::from(self.caveat.is_some()));
+        Style { columns: Some(columns.into()), rows: Some(rows), ..self.ui.style }
     }
 
     pub fn set_caveat(&mut self, caveat: Option<String>) {

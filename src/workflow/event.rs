@@ -28,7 +28,7 @@ pub enum RunEvent {
         releases: Vec<Finished>,
         seconds: f64,
     },
-    /// The result of a dry run.
+    /// The result of a dry run, or the diff before a question.
     #[serde(skip)]
     Compared(Outline),
     /// An event of the engine. In a stack it names the release that it is about.

@@ -272,7 +272,7 @@ impl Examined {
                 planned.source = Some(preview.request().plan.bundle.source.clone());
                 planned.summary = preview.summary.clone();
                 planned.is_due |= preview.repairs();
-                if self.part.options.dry_run.is_some() {
+                if self.part.options.needs_diff() {
                     planned.diff = preview.diff()?;
                 }
             }

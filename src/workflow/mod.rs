@@ -73,6 +73,9 @@ impl Workflow<'_> {
     pub async fn run(&self, run: Run) -> Result<Report> {
         let survey = Survey::of(run, self).await?;
         let outline = survey.outline()?;
+        if survey.common.run.options.shows_diff && outline.refusal.is_none() {
+            (self.progress)(RunEvent::Compared(outline.clone()));
+        }
         survey.show(&outline);
         if survey.common.run.options.dry_run.is_some() {
             (self.progress)(RunEvent::Compared(outline.clone()));

@@ -45,7 +45,7 @@ pub struct Planned {
     pub source: Option<Source>,
     #[serde(skip)]
     pub summary: Summary,
-    /// Empty, unless it is a dry run.
+    /// Empty, unless the options ask for one.
     #[serde(skip)]
     pub diff: Diff,
     /// It has work to do even if no object changes.

@@ -6,14 +6,14 @@ use crate::support::{Cluster, Fields, Invocation, Terminal};
 const ESCAPE: &str = "\x1b";
 const CTRL_C: &str = "\x03";
 
-fn open(session: Invocation) -> Terminal {
+pub fn open(session: Invocation) -> Terminal {
     let mut terminal = session.in_terminal();
     terminal.shows("q quit").resize(80, 24);
     terminal.until("the smaller size", |screen| screen.lines().nth(23).is_some_and(|last| last.contains("q quit")));
     terminal
 }
 
-fn installed(template: impl std::fmt::Display) -> Cluster {
+pub fn installed(template: impl std::fmt::Display) -> Cluster {
     let app = Cluster::new();
     app.chart(template);
     app.helm("install app . --wait").succeeds();
@@ -36,7 +36,9 @@ fn a_broken_upgrade_shows_by_itself_with_its_log_and_is_rolled_back() {
     session.press("2").shows("What changed in revision 2");
     session.press("6").shows("Changes from revision 1 to 2").shows("+broken: true").press("1");
 
-    session.press("b").shows("$ kubectl lifecycle rollback app").shows("Go ahead?").press("\r").shows("declined");
+    session.press("b").shows("Go ahead?").shows("rolling back to revision 1").shows("~ deployment/web");
+    session.press(&"\x1b[5~".repeat(3)).shows("$ kubectl lifecycle rollback app").press("\r");
+    session.shows("Enter back").press("G").shows("declined");
     assert_eq!(app.statuses("app"), ["superseded", "deployed"]);
     session.press("\r").shows("Objects").press("b").shows("Go ahead?").press("y\r").shows("rollback done");
     session.shows("✓ healthy  revision 3").press("\r").shows("serving").shows("following").press(ESCAPE);

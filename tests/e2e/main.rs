@@ -42,6 +42,7 @@ mod reruns;
 mod review;
 mod safety;
 mod session;
+mod session_objects;
 mod setups;
 mod side_effects;
 mod sparing;

@@ -1,28 +1,33 @@
-//! Runs the full-screen session: passes it messages, carries out its commands, and keeps the feeds that it needs.
+//! Runs the full-screen session: passes it messages, carries out its commands, and lends its terminal.
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::channel::mpsc::{self, UnboundedSender};
 use secrecy::SecretString;
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::feeds::{self, ChosenAction, MessageFeed};
+use super::feeds::{self, ChosenAction};
+use super::handover;
+use super::subscriptions::Subscriptions;
+use super::suspend::{StopRequests, can_suspend, suspend};
 use crate::cli::context::Context;
 use crate::cluster::{self, Cluster};
-use crate::doctor::Reach;
-use crate::plan::ReleaseId;
 use crate::report::{Failure, FailureKind, Result};
-use crate::ui::screen::{FullScreen, LogSource, Message, RunUpdate, SessionCommand, SessionState, SessionTarget};
+use crate::ui::screen::{FullScreen, Handover, Message, RunUpdate, SessionCommand, SessionState, SessionTarget};
 
-/// The least time between two frames, and that between those of a spinner.
+/// The least time between two frames.
 const FRAME: Duration = Duration::from_millis(25);
-const ANIMATION: Duration = Duration::from_millis(100);
+
+/// Why the full screen is given back.
+enum Leave {
+    Suspend,
+    HandOver(Handover),
+    End(SessionEnding),
+}
 
 enum SessionEnding {
     Quit,
@@ -42,7 +47,7 @@ pub async fn run(cx: &Context) -> Result<()> {
         }
         let place = before.take().filter(|before| before.context == place.context).unwrap_or(place);
         let mut driver = Driver::new(&cx, SessionState::new(place, cx.ui.style), connection.as_ref().ok().cloned());
-        driver.others.push(notices.map(Message::Notice).boxed_local());
+        driver.feeds.others.push(notices.map(Message::Notice).boxed_local());
         connection.clone().err().into_iter().for_each(|failure| _ = driver.session.update(Message::Failed(failure)));
         let ending = driver.drive().await?;
         before = Some(driver.session.place().clone());
@@ -89,134 +94,106 @@ fn give_back_on_signals(token: &CancellationToken) {
     });
 }
 
-/// A feed, and what it is of.
-struct Slot<K>(Option<(K, MessageFeed)>);
-
-impl<K: PartialEq> Slot<K> {
-    /// Replaces the feed if something else is wanted. What the old one has not delivered goes with it.
-    fn keep(&mut self, wanted: Option<K>, start: impl FnOnce(&K) -> MessageFeed) {
-        if self.0.as_ref().map(|(key, _)| key) != wanted.as_ref() {
-            self.0 = wanted.map(|key| (start(&key).fuse().boxed_local(), key)).map(|(feed, key)| (key, feed));
-        }
-    }
-
-    fn feed(&mut self) -> Option<&mut MessageFeed> {
-        self.0.as_mut().map(|(_, feed)| feed)
-    }
-}
-
 struct Driver<'a> {
     cx: &'a Context,
     session: SessionState,
     cluster: Option<Cluster>,
-    releases: Slot<Reach>,
-    release: Slot<ReleaseId>,
-    log: Slot<LogSource>,
-    others: futures::stream::SelectAll<MessageFeed>,
-    wants_events: watch::Sender<bool>,
+    feeds: Subscriptions,
+    stop_requests: StopRequests,
     /// What stops the action under way, and what answers it.
     run: Option<(CancellationToken, UnboundedSender<SecretString>)>,
-    turn: usize,
 }
 
 impl<'a> Driver<'a> {
     fn new(cx: &'a Context, session: SessionState, cluster: Option<Cluster>) -> Self {
-        let (releases, release, log) = (Slot(None), Slot(None), Slot(None));
-        let (others, wants_events, run, turn) = Default::default();
-        Self { cx, session, cluster, releases, release, log, others, wants_events, run, turn }
+        Self { cx, session, cluster, feeds: Subscriptions::default(), stop_requests: StopRequests::listen(), run: None }
     }
 
     async fn drive(&mut self) -> Result<SessionEnding> {
-        let unusable = |error| {
-            Failure::failed(format!("cannot use this terminal: {error}"))
-                .hint("set TERM=dumb to get plain menus, or use the commands in `kubectl lifecycle --help`")
-        };
         let mut screen = FullScreen::take().map_err(unusable)?;
+        loop {
+            let leave = self.show(&mut screen).await?;
+            FullScreen::give_back();
+            match leave {
+                Leave::End(ending) => return Ok(ending),
+                Leave::Suspend => suspend().await,
+                Leave::HandOver(handover) => self.hand_over(&handover).await?,
+            }
+            screen.retake().map_err(unusable)?;
+        }
+    }
+
+    /// It reads the keyboard only while it runs, so that no key is taken from whoever has the terminal next.
+    async fn show(&mut self, screen: &mut FullScreen) -> Result<Leave> {
         let (mut input, signalled) = (pin!(screen.input()), self.cx.signals.0.token.clone());
         let (mut drawn, mut is_dirty) = (Instant::now(), true);
         loop {
-            self.keep_feeds();
-            let frame = if is_dirty { Some(FRAME) } else { self.session.is_animated().then_some(ANIMATION) };
+            if let Some(cluster) = &self.cluster {
+                self.feeds.keep(cluster, &self.session);
+            }
+            let frame = if is_dirty { Some(FRAME) } else { self.session.next_tick() };
             let message = tokio::select! {
                 biased;
-                () = signalled.cancelled() => return self.wind_down(interrupted()).await,
+                () = signalled.cancelled() => return Err(self.wind_down(interrupted()).await),
                 () = sleep_until(drawn + frame.unwrap_or_default()), if frame.is_some() => {
                     if let Err(error) = screen.draw(&self.session) {
-                        return self.wind_down(if signalled.is_cancelled() { interrupted() } else { unusable(error) }).await;
+                        let reason = if signalled.is_cancelled() { interrupted() } else { unusable(error) };
+                        return Err(self.wind_down(reason).await);
                     }
                     (drawn, is_dirty) = (Instant::now(), false);
                     continue;
                 }
                 message = input.next() => match message {
                     Some(message) => message,
-                    None => return self.wind_down(interrupted()).await,
+                    None => return Err(self.wind_down(interrupted()).await),
                 },
-                message = self.next() => message,
+                () = self.stop_requests.next() => Message::StopRequested,
+                message = self.feeds.next() => message,
             };
             self.run.take_if(|_| matches!(message, Message::Run(RunUpdate::Ended(_))));
             is_dirty = true;
-            if let Some(ending) = self.session.update(message).and_then(|command| self.obey(command)) {
-                return ending;
+            if let Some(leave) = self.session.update(message).and_then(|command| self.obey(command)) {
+                return leave;
             }
         }
     }
 
-    /// The feeds take turns, so that a torrent of log lines cannot hold up a run.
-    async fn next(&mut self) -> Message {
-        // A feed whose messages are ready never waits, and the lock's heartbeat shares this thread.
-        tokio::task::coop::consume_budget().await;
-        self.turn += 1;
-        std::future::poll_fn(|task| {
-            for offset in 0..4 {
-                let polled = match (self.turn + offset) % 4 {
-                    0 => Some(self.others.poll_next_unpin(task)),
-                    1 => self.releases.feed().map(|feed| feed.poll_next_unpin(task)),
-                    2 => self.release.feed().map(|feed| feed.poll_next_unpin(task)),
-                    _ => self.log.feed().map(|feed| feed.poll_next_unpin(task)),
-                };
-                if let Some(Poll::Ready(Some(message))) = polled {
-                    return Poll::Ready(message);
-                }
+    /// The feeds go on meanwhile, so that the screen is current when it comes back.
+    async fn hand_over(&mut self, handover: &Handover) -> Result<()> {
+        let (cx, Some(cluster)) = (self.cx, self.cluster.clone()) else { return Ok(()) };
+        let mut program = pin!(handover::run(cx, &cluster, handover));
+        loop {
+            tokio::select! {
+                biased;
+                () = cx.signals.0.token.cancelled() => return Err(interrupted()),
+                () = &mut program => return Ok(()),
+                () = self.stop_requests.next() => if can_suspend() { suspend().await },
+                message = self.feeds.next() => drop(self.session.update(message)),
             }
-            Poll::Pending
-        })
-        .await
+        }
     }
 
-    fn keep_feeds(&mut self) {
-        let (Some(cluster), session) = (&self.cluster, &self.session) else { return };
-        let (open, wants_events) = (session.open_release(), session.wants_events());
-        self.wants_events.send_if_modified(|wanted| std::mem::replace(wanted, wants_events) != wants_events);
-        self.releases.keep(Some(session.reach()), |reach| feeds::releases(cluster.clone(), reach.clone()));
-        self.release.keep(open.and_then(|assessment| assessment.release().cloned()), |id| {
-            feeds::release(cluster.clone(), id.clone(), self.wants_events.subscribe())
-        });
-        self.log.keep(session.wanted_log().cloned(), |source| {
-            if let Some(assessment) = open {
-                assessment.tell_secrets();
-            }
-            feeds::log(cluster.clone(), source.clone())
-        });
-    }
-
-    fn obey(&mut self, command: SessionCommand) -> Option<Result<SessionEnding>> {
+    fn obey(&mut self, command: SessionCommand) -> Option<Result<Leave>> {
         match command {
-            SessionCommand::Quit => return Some(Ok(SessionEnding::Quit)),
+            SessionCommand::Quit => return Some(Ok(Leave::End(SessionEnding::Quit))),
             SessionCommand::SwitchContext(context) if context != self.session.place().context => {
-                return Some(Ok(SessionEnding::Reconnect(Some(context))));
+                return Some(Ok(Leave::End(SessionEnding::Reconnect(Some(context)))));
             }
             SessionCommand::SwitchContext(_) | SessionCommand::Reload if self.cluster.is_none() => {
-                return Some(Ok(SessionEnding::Reconnect(None)));
+                return Some(Ok(Leave::End(SessionEnding::Reconnect(None))));
             }
-            SessionCommand::SwitchContext(_) | SessionCommand::Reload => {
-                (self.releases, self.release) = (Slot(None), Slot(None))
+            SessionCommand::SwitchContext(_) | SessionCommand::Reload => self.feeds.forget(),
+            SessionCommand::HandOver(handover) => return Some(Ok(Leave::HandOver(handover))),
+            SessionCommand::Suspend if can_suspend() => return Some(Ok(Leave::Suspend)),
+            SessionCommand::Suspend => {
+                self.session.update(Message::Notice("there is no shell to return to; q quits".into()));
             }
             SessionCommand::Interrupt => match self.run.as_ref().filter(|(token, _)| !token.is_cancelled()) {
                 Some((token, _)) => token.cancel(),
                 None => return Some(Err(interrupted())),
             },
             SessionCommand::Answer(answer) => _ = self.run.as_ref()?.1.unbounded_send(answer),
-            SessionCommand::ListNamespaces => self.others.push(feeds::namespaces(self.cluster.clone()?)),
+            SessionCommand::ListNamespaces => self.feeds.others.push(feeds::namespaces(self.cluster.clone()?)),
             SessionCommand::Perform { action, subject, resumes } => {
                 // A signal stops the run too, but Ctrl-C stops the run alone.
                 let (mut interrupt, (answer, answers)) = (self.cx.signals.0.clone(), mpsc::unbounded());
@@ -230,22 +207,22 @@ impl<'a> Driver<'a> {
                     interrupt,
                     answers,
                 };
-                self.others.push(feeds::run(self.cluster.clone()?, job, self.cx.ui.style));
+                self.feeds.others.push(feeds::run(self.cluster.clone()?, job, self.cx.ui.style));
             }
         }
         None
     }
 
     /// The screen is gone. A run under way still gets to record where it stood, and to release its lock.
-    async fn wind_down(&mut self, reason: Failure) -> Result<SessionEnding> {
+    async fn wind_down(&mut self, reason: Failure) -> Failure {
         FullScreen::give_back();
-        let Some((token, _answers)) = self.run.take() else { return Err(reason) };
+        let Some((token, _answers)) = self.run.take() else { return reason };
         token.cancel();
         loop {
-            match self.others.next().await {
-                Some(Message::Run(RunUpdate::Ended(outcome))) => return Err(outcome.err().unwrap_or(reason)),
+            match self.feeds.others.next().await {
+                Some(Message::Run(RunUpdate::Ended(outcome))) => return outcome.err().unwrap_or(reason),
                 Some(_) => {}
-                None => return Err(reason),
+                None => return reason,
             }
         }
     }
@@ -253,4 +230,9 @@ impl<'a> Driver<'a> {
 
 fn interrupted() -> Failure {
     Failure::new(FailureKind::Interrupted, "interrupted")
+}
+
+fn unusable(error: std::io::Error) -> Failure {
+    Failure::failed(format!("cannot use this terminal: {error}"))
+        .hint("set TERM=dumb to get plain menus, or use the commands in `kubectl lifecycle --help`")
 }

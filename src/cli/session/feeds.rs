@@ -3,25 +3,29 @@
 use std::rc::Rc;
 
 use futures::channel::mpsc::{self, UnboundedSender};
-use futures::stream::{self, LocalBoxStream};
+use futures::stream::{self, FuturesUnordered, LocalBoxStream};
 use futures::{FutureExt, StreamExt};
 use secrecy::SecretString;
 use tokio::sync::watch;
 
 use super::perform::{by_key, perform};
+use crate::cli::follow::{Followed, Follower};
 use crate::cli::signals::Signals;
-use crate::cluster::Cluster;
+use crate::cluster::{ApiError, Cluster};
 use crate::doctor::Reach;
-use crate::doctor::checkup::live::{Assessment, LiveCheckup};
-use crate::manifest::Kind;
+use crate::doctor::checkup::live::{Assessment, LiveCheckup, LoggedContainer};
+use crate::manifest::{Fields, Kind, ObjectId, keys, yaml};
 use crate::plan::ReleaseId;
 use crate::release::History;
+use crate::report::Failure;
 use crate::ui::Style;
 use crate::ui::screen::{LogSource, LogUpdate, Message, Relay, RunUpdate, SessionAction};
 use crate::workflow::{Interrupt, Workflow};
 
 /// How much of a log is read when it is opened.
 const LOG_LINES: usize = 2000;
+/// And of each log that is merged with others.
+const MERGED_LOG_LINES: usize = 500;
 const LOG_RETRY: std::time::Duration = std::time::Duration::from_secs(2);
 
 pub type MessageFeed = LocalBoxStream<'static, Message>;
@@ -34,11 +38,26 @@ fn sent_by<T: 'static, F: Future<Output = ()> + 'static>(
     stream::select(receiver, work(sender).into_stream().filter_map(async |()| None)).boxed_local()
 }
 
+/// `work`, and beside it a message for the first value of `state` and for each change.
+async fn telling(mut state: watch::Receiver<bool>, tell: impl Fn(bool), work: impl Future<Output = ()>) {
+    state.mark_changed();
+    let changes = async {
+        while state.changed().await.is_ok() {
+            tell(*state.borrow());
+        }
+    };
+    tokio::select! {
+        biased;
+        () = work => {}
+        () = changes => {}
+    }
+}
+
 pub fn releases(cluster: Cluster, reach: Reach) -> MessageFeed {
     sent_by(async move |out| {
         let send = |message| _ = out.unbounded_send(message);
         let mut live = LiveCheckup::new(&cluster, reach.clone());
-        let mut link = live.link();
+        let (mut link, reading) = (live.link(), live.reading());
         // The records are one round trip away, and a checkup several. Its failure is the one that is shown.
         let records = async {
             if let Ok(histories) = History::list_latest(&cluster, reach.namespace()).await {
@@ -61,7 +80,7 @@ pub fn releases(cluster: Cluster, reach: Reach) -> MessageFeed {
                 send(Message::Caveat(live.link().borrow().caveat()));
             }
         };
-        tokio::join!(caveats, checkups);
+        tokio::join!(caveats, telling(reading, |is_reading| send(Message::Reading(is_reading)), checkups));
     })
 }
 
@@ -70,28 +89,32 @@ pub fn release(cluster: Cluster, id: ReleaseId, mut wants_events: watch::Receive
     sent_by(async move |out| {
         let send = |message| _ = out.unbounded_send(message);
         let mut live = LiveCheckup::new(&cluster, Reach::Release(id.clone()));
-        loop {
-            tokio::select! {
-                () = live.changed() => if let Err(failure) = live.catch_up().await {
-                    send(Message::Notice(format!("this page may be out of date: {failure}")));
-                    continue;
-                },
-                Ok(()) = wants_events.changed() => {}
+        let reading = live.reading();
+        let checkups = async {
+            loop {
+                tokio::select! {
+                    () = live.changed() => if let Err(failure) = live.catch_up().await {
+                        send(Message::Notice(format!("this page may be out of date: {failure}")));
+                        continue;
+                    },
+                    Ok(()) = wants_events.changed() => {}
+                }
+                let Some(checkup) = live.checkup() else { continue };
+                let Some(assessment) = live.assessment_of(&id) else { return send(Message::ReleaseGone) };
+                let loaded = checkup.loaded_releases().next();
+                send(Message::Release {
+                    assessment,
+                    hooks: loaded.map(|loaded| checkup.hooks_of(loaded)).unwrap_or_default(),
+                });
+                if *wants_events.borrow_and_update() {
+                    send(Message::Events(match loaded {
+                        Some(loaded) => checkup.events_of(&cluster, loaded).await,
+                        None => checkup.check_readable().map(|()| Vec::new()),
+                    }));
+                }
             }
-            let Some(checkup) = live.checkup() else { continue };
-            let Some(assessment) = live.assessment_of(&id) else { return send(Message::ReleaseGone) };
-            let loaded = checkup.loaded_releases().next();
-            send(Message::Release {
-                assessment,
-                hooks: loaded.map(|loaded| checkup.hooks_of(loaded)).unwrap_or_default(),
-            });
-            if *wants_events.borrow_and_update() {
-                send(Message::Events(match loaded {
-                    Some(loaded) => checkup.events_of(&cluster, loaded).await,
-                    None => checkup.check_readable().map(|()| Vec::new()),
-                }));
-            }
-        }
+        };
+        telling(reading, |is_reading| send(Message::ReadingRelease(is_reading)), checkups).await;
     })
 }
 
@@ -115,6 +138,48 @@ pub fn log(cluster: Cluster, source: LogSource) -> MessageFeed {
         }
     });
     updates.map(Message::Log).boxed_local()
+}
+
+/// The logs of whichever containers are `wanted`. One that has ended takes no further request.
+pub fn merged_log(cluster: Cluster, mut wanted: watch::Receiver<Vec<LoggedContainer>>) -> MessageFeed {
+    let updates = sent_by(async move |out| {
+        let follow = async |follower: Follower| {
+            let (mut reader, source) = (cluster.log_reader(), follower.source());
+            reader.tail = Some(MERGED_LOG_LINES);
+            let on_line = |time, text| _ = out.unbounded_send(LogUpdate::Line { source: source.clone(), time, text });
+            let on_error = |error: &ApiError| {
+                _ = out.unbounded_send(LogUpdate::Unread { source: source.clone(), reason: error.to_string() });
+            };
+            if let Err(error) = follower.run(reader, on_line, on_error).await {
+                on_error(&error);
+            }
+        };
+        let (mut followed, mut followers) = (Followed::default(), FuturesUnordered::new());
+        wanted.mark_changed();
+        loop {
+            tokio::select! {
+                Ok(()) = wanted.changed() => {
+                    followers.extend(followed.update(wanted.borrow().iter()).into_iter().map(&follow));
+                }
+                Some(()) = followers.next() => {}
+                else => return,
+            }
+        }
+    });
+    updates.map(Message::Log).boxed_local()
+}
+
+/// The watches keep only the metadata of some kinds, so the whole object is read.
+pub fn object(cluster: Cluster, id: ObjectId) -> MessageFeed {
+    let text = async move {
+        let read = cluster.get(&id).await.map_err(|error| error.during(format!("cannot read {}", id.short())))?;
+        let mut live = read.ok_or_else(|| Failure::failed(format!("{} no longer exists", id.short())))?;
+        live.remove(&["metadata", "managedFields"]);
+        live.remove(&["metadata", "annotations", keys::LAST_APPLIED]);
+        cluster.secrets().add_objects([&live]);
+        Ok(yaml::to_string(cluster.secrets().shown(&live).json()))
+    };
+    text.map(Message::Object).into_stream().boxed_local()
 }
 
 pub fn namespaces(cluster: Cluster) -> MessageFeed {

@@ -2,10 +2,13 @@
 
 mod driver;
 mod feeds;
+mod handover;
 pub mod inspect;
 mod perform;
 mod plain;
 mod release;
+mod subscriptions;
+mod suspend;
 
 pub use driver::run as full_screen;
 pub use perform::perform;

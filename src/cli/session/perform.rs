@@ -6,12 +6,16 @@ use crate::cli::doctor;
 use crate::cli::output_file::OutputFile;
 use crate::cluster::Cluster;
 use crate::doctor::{Checkup, Diagnosis, Entry, Fix, Reach, diagnose};
-use crate::engine::Options;
-use crate::plan::{Derivation, Phase};
+use crate::engine::{Options, Request};
+use crate::manifest::{Fields, Object};
+use crate::plan::{Awaited, Deletion, Derivation, Effect, FoundObject, Phase, Step};
 use crate::report::{Failure, Result};
-use crate::source::Located;
+use crate::source::{LoadedSource, Located};
 use crate::ui::screen::SessionAction;
 use crate::workflow::{Ask, Job, Part, Run, Workflow, target};
+
+const DELETE_POD: &str = "delete-pod";
+const SCALE: &str = "scale";
 
 /// A key is easier to hit by mistake than a command is to type, so even a change that destroys nothing is asked about.
 pub fn by_key(resume: bool) -> (Options, Ask) {
@@ -46,15 +50,43 @@ pub async fn perform(
         SessionAction::RollBack(revision) => {
             (Phase::ROLLBACK, announced(Phase::ROLLBACK)?, Job::roll_back(*revision, Derivation::default()))
         }
+        SessionAction::DeletePod(pod) => (DELETE_POD, announced(DELETE_POD)?, by_hand(DELETE_POD, deleting(pod))),
+        SessionAction::Scale { workload, replicas } => {
+            (SCALE, announced(SCALE)?, by_hand(SCALE, scaling(workload, *replicas)))
+        }
         SessionAction::Phase(phase) => {
             let release = announced(phase)?;
             let located = Rc::new(Located::stored(release.clone()));
             (phase.as_str(), release, Job::Source { located, phase: Some(phase.clone()) })
         }
     };
+    let shows_diff = matches!((action, &ask), (SessionAction::RollBack(_), Ask::Always));
+    let options = Options { shows_diff, ..options };
     let mut run = Run::alone(phase, Part::new(cluster, release, job, options));
     run.ask = ask;
     workflow.run(run).await?.outcome()
+}
+
+/// Steps that take the release's lock and pass the guards. Like a fix, they leave an unfinished run free to resume.
+fn by_hand(name: &'static str, steps: Vec<Step>) -> Job {
+    Job::recorded(move |history, options| {
+        Ok(Request::repair(name, steps.clone(), LoadedSource::stored(history.version(None)?)?, history, options))
+    })
+}
+
+fn deleting(pod: &Object) -> Vec<Step> {
+    let reason = match pod.controller() {
+        Some(owner) => format!("it belongs to the {} {}", owner.text("kind"), owner.text("name")),
+        None => "it has no controller, so nothing will replace it".to_owned(),
+    };
+    let found = FoundObject { live: pod.clone(), reason, is_picked: true };
+    vec![Step::of("delete", Effect::Delete(Deletion::Found(vec![found])), pod.id().short())]
+}
+
+fn scaling(workload: &Object, replicas: u32) -> Vec<Step> {
+    let (objects, name) = (vec![workload.clone()], workload.id().short());
+    let wait = Step::wait(&objects, Awaited::Ready, name.clone());
+    vec![Step::of(SCALE, Effect::Scale { targets: objects.into(), replicas }, name), wait]
 }
 
 /// What is on the screen may be out of date, so the finding must show again in a fresh checkup.
@@ -74,7 +106,8 @@ async fn fix(
         Failure::refused("that fix no longer applies")
             .hint("the release has changed since the fix was offered, so check its findings again")
     })?;
-    workflow.repair(cluster, &checkup, still_due, &Options::default(), Ask::Always).await
+    let options = Options { shows_diff: matches!(fix, Fix::RollBack), ..Options::default() };
+    workflow.repair(cluster, &checkup, still_due, &options, Ask::Always).await
 }
 
 async fn clean_hooks(workflow: &Workflow<'_>, cluster: &Cluster, subject: &Reach) -> Result<()> {

@@ -107,7 +107,9 @@ async fn act(cx: &Context, cluster: &Cluster, checkup: &Checkup, choice: Release
 
 async fn carry_out(cx: &Context, cluster: &Cluster, subject: &Reach, chosen: Option<SessionAction>) -> Result<()> {
     let (Some(action), flags) = (chosen, cx.connection.to_repeat()) else { return Ok(()) };
-    cx.ui.echo(&action.command(subject, &flags));
+    if let Some(command) = action.command(subject, &flags) {
+        cx.ui.echo(&command);
+    }
     perform(&cx.workflow(), cluster, &action, subject, by_key(false), &flags).await
 }
 

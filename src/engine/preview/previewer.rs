@@ -50,7 +50,7 @@ impl<'a> Previewer<'a> {
 
     /// Whether each object is kept as it is before and after, which takes much memory.
     pub fn keeps_versions(&self) -> bool {
-        self.request.options.dry_run.is_some() || self.request.options.is_compared
+        self.request.options.needs_diff() || self.request.options.is_compared
     }
 
     pub fn manager(&self) -> &'static str {

@@ -80,10 +80,7 @@ impl<'a> WordedCondition<'a> {
     fn awaits_a_run(&self, has_schedule: bool) -> bool {
         let reason = Words::of(self.fields.text("reason"));
         let is_in_order = reason.ends_with("scheduled running suspended") && !reason.denies_good();
-        (has_schedule || reason.has("cron"))
-            && self.kind.has_ended()
-            && is_in_order
-            && self.lack() < Meaning::Impaired
+        (has_schedule || reason.has("cron")) && self.kind.has_ended() && is_in_order && self.lack() < Meaning::Impaired
     }
 
     fn reason(&self) -> Option<Meaning> {
@@ -161,7 +158,8 @@ fn standing<'a>(part: &StatusPart<'a>) -> Vec<WordedCondition<'a>> {
     let states: Vec<_> = all.iter().filter(|one| one.holds.is_some() && !one.is_aside()).collect();
     let present = states.last().filter(|_| is_log(&states, part)).map(|last| last.fields.text("type"));
     let latest_first = all.into_iter().rev().unique_by(|one| one.fields.text("type"));
-    let mut all: Vec<_> = latest_first.filter(|one| present.is_none_or(|kind| kind == one.fields.text("type"))).collect();
+    let mut all: Vec<_> =
+        latest_first.filter(|one| present.is_none_or(|kind| kind == one.fields.text("type"))).collect();
     all.reverse();
     all
 }
@@ -170,9 +168,11 @@ fn standing<'a>(part: &StatusPart<'a>) -> Vec<WordedCondition<'a>> {
 /// current generation, or it has counted what it manages.
 pub fn has_no_complaint(object: &Object) -> bool {
     let Some(listed) = object.at("status.conditions").as_array() else { return false };
-    let counts = |fields| WordedCondition::read(fields).is_some_and(|one| one.is_counter()) && !is_stale(object, fields);
+    let counts =
+        |fields| WordedCondition::read(fields).is_some_and(|one| one.is_counter()) && !is_stale(object, fields);
     let observed = object.int("status.observedGeneration");
-    listed.iter().any(counts) || listed.is_empty() && observed.is_some() && observed == object.int("metadata.generation")
+    listed.iter().any(counts)
+        || listed.is_empty() && observed.is_some() && observed == object.int("metadata.generation")
 }
 
 /// A condition with no `status`, as Argo CD writes them, is listed only while it holds.

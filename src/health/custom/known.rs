@@ -91,7 +91,8 @@ impl KnownKind {
             },
             Test::Same(list, one, other) => {
                 let items = list.map_or(std::slice::from_ref(status), |list| status.items(list));
-                let agrees = |item: &Value| !item.at(one).is_null() && item.at(one) != "" && item.at(one) == item.at(other);
+                let agrees =
+                    |item: &Value| !item.at(one).is_null() && item.at(one) != "" && item.at(one) == item.at(other);
                 (items.is_empty() || !items.iter().all(agrees)).then(|| format!("{one} has not reached {other}"))
             }
             Test::Counts => {

@@ -159,7 +159,10 @@ fn a_counter_an_idle_part_and_an_empty_list_hold_nothing_up_unless_there_is_a_fa
         (format!("conditions: [ Ready=Unknown {free} ]"), State::Progressing),
         ("conditions: [ SlotsAvailable=Unknown ]".into(), State::Progressing),
         ("conditions: [ Ready=True LaunchHealthy=Unknown:AwaitingReconciliation ]".into(), State::Ready),
-        ("conditions: [ Ready=True BackupReady=False:Disabled MetricsAvailable=False:NotEnabled ]".into(), State::Ready),
+        (
+            "conditions: [ Ready=True BackupReady=False:Disabled MetricsAvailable=False:NotEnabled ]".into(),
+            State::Ready,
+        ),
         ("conditions: [ Ready=True LaunchHealthy=False ]".into(), State::Progressing),
         ("conditions: [ Ready=True LaunchHealthy=Unknown:ProbeFailed ]".into(), State::Blocked),
         ("conditions: [ Ready=True Synced=Unknown ]".into(), State::Progressing),
@@ -185,7 +188,8 @@ fn what_runs_on_a_schedule_is_ready_unless_its_last_run_failed() {
         ("{}", complete("JobScheduled"), State::Progressing),
         ("{schedule: ''}", complete("JobRunning"), State::Progressing),
     ] {
-        let object = format!("{{apiVersion: a.io/v1, kind: Backup, metadata: {{name: a}}, spec: {spec}, status: {status}}}");
+        let object =
+            format!("{{apiVersion: a.io/v1, kind: Backup, metadata: {{name: a}}, spec: {spec}, status: {status}}}");
         assert_eq!(health(&object, &[]).state, state, "{spec} {status}");
     }
 }
@@ -201,7 +205,8 @@ fn the_table_follows_its_operators_options() {
         (set, format!("{all}, updatedReplicas: 2, updatedReadyReplicas: 2"), State::Ready),
         (set, format!("{all}, updatedReplicas: 1, updatedReadyReplicas: 1"), State::Progressing),
     ] {
-        let object = format!("{{apiVersion: apps.kruise.io/v1, metadata: {{name: a}}, kind: {kind}, status: {{{status}}}}}");
+        let object =
+            format!("{{apiVersion: apps.kruise.io/v1, metadata: {{name: a}}, kind: {kind}, status: {{{status}}}}}");
         assert_eq!(health(&object, &[]).state, state, "{kind} {status}");
     }
     let unread = "health: {status: Healthy}, conditions: [{type: ComparisonError, message: no such repository}]";

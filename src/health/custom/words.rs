@@ -86,7 +86,8 @@ impl Words {
 
     /// Whether it says that a feature is not asked for, as `Disabled` and `NotRequired` do.
     pub fn is_turned_off(&self) -> bool {
-        let is_unwanted = |(word, is_negated)| is_negated && is_among(word, "applicable enabled needed requested required");
+        let is_unwanted =
+            |(word, is_negated)| is_negated && is_among(word, "applicable enabled needed requested required");
         self.has("disabled") || self.with_negation().any(is_unwanted)
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::doctor::checkup::live::Assessment;
 use crate::doctor::{Diagnosis, Fix, Reach};
+use crate::manifest::{Fields, Object};
 use crate::plan::{Derivation, Phase, Plan};
 use crate::release::History;
 
@@ -17,6 +18,11 @@ pub enum SessionAction {
     Unlock,
     /// With the name of the file.
     Report(String),
+    DeletePod(Object),
+    Scale {
+        workload: Object,
+        replicas: u32,
+    },
 }
 
 impl SessionAction {
@@ -65,14 +71,20 @@ impl SessionAction {
             Self::CleanHooks => "Clean up the hooks that nothing needs".into(),
             Self::Unlock => "Unlock".into(),
             Self::Report(_) => "Save a report".into(),
+            Self::DeletePod(pod) => format!("Delete {}", pod.id().short()),
+            Self::Scale { workload, replicas } => {
+                let now = workload.int("spec.replicas").unwrap_or_default();
+                format!("Scale {} from {now} to {replicas}", workload.id().short())
+            }
         }
     }
 
-    /// The command that does the same. `flags` are those that point it at the same cluster.
-    pub fn command(&self, subject: &Reach, flags: &str) -> String {
+    /// The command that does the same, if one does. `flags` are those that point it at the same cluster.
+    pub fn command(&self, subject: &Reach, flags: &str) -> Option<String> {
         let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
         let command = match (self, subject) {
-            (Self::Fix(offer), _) => return offer.1.command(&offer.0, flags),
+            (Self::Fix(offer), _) => return Some(offer.1.command(&offer.0, flags)),
+            (Self::DeletePod(_) | Self::Scale { .. }, _) => return None,
             (Self::RollBack(Some(revision)), Reach::Release(id)) => {
                 format!("kubectl lifecycle rollback {} {revision} -n {}", id.name, id.namespace)
             }
@@ -82,7 +94,7 @@ impl SessionAction {
             (Self::Unlock, _) => subject.command("unlock"),
             (Self::Report(file), _) => format!("{} --report {}", subject.command("doctor"), quoted(file)),
         };
-        command + flags
+        Some(command + flags)
     }
 
     /// Whether `--resume` can carry on from where it stopped.

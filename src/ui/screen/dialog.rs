@@ -1,6 +1,8 @@
-//! What opens over a screen: the keys, a list to pick from, or the name of a file.
+//! What opens over a screen: the keys, a list to pick from, or a line to type.
 
 use super::action::SessionAction;
+use super::field::Field;
+use super::handover::Handover;
 use super::pager::Pager;
 use crate::doctor::Reach;
 use crate::plan::ReleaseId;
@@ -8,12 +10,13 @@ use crate::plan::ReleaseId;
 pub enum Dialog {
     Help(Pager),
     Pick(Picker),
-    ReportFile(String),
+    Field(Field),
 }
 
 #[derive(Clone)]
 pub enum Pick {
     Do(SessionAction),
+    HandOver(Handover),
     Report,
     /// `None` is all of them.
     Namespace(Option<String>),
@@ -50,7 +53,7 @@ impl Item {
     }
 
     pub fn of(action: SessionAction, subject: &Reach, flags: &str) -> Self {
-        Self { label: action.title(), command: Some(action.command(subject, flags)), pick: Pick::Do(action) }
+        Self { label: action.title(), command: action.command(subject, flags), pick: Pick::Do(action) }
     }
 }
 

@@ -44,8 +44,8 @@ impl Motion {
     }
 }
 
-pub fn is_interrupt(key: KeyEvent) -> bool {
-    key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL)
+pub fn is_control(key: KeyEvent, letter: char) -> bool {
+    key.code == KeyCode::Char(letter) && key.modifiers.contains(KeyModifiers::CONTROL)
 }
 
 /// The keys that were meant. An Esc that is quickly followed by another key arrives as that key with Alt.

@@ -14,6 +14,7 @@ pub struct ReleaseList {
     pub not_checked: Vec<String>,
     /// Why the last read failed.
     pub failure: Option<Failure>,
+    pub is_reading: bool,
     pub filter: String,
     /// Until the user moves it, the cursor stays on the first row, and so on whatever is worst.
     chosen: Option<Reach>,

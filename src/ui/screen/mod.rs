@@ -5,8 +5,11 @@
 //!                                                   └──► view
 //! ```
 
+mod acting;
 mod action;
 mod dialog;
+mod field;
+mod handover;
 mod keys;
 mod list;
 mod log;
@@ -14,6 +17,7 @@ mod page;
 mod pager;
 mod paint;
 mod run;
+mod selection;
 mod state;
 mod terminal;
 #[cfg(test)]
@@ -23,7 +27,8 @@ mod update;
 mod view;
 
 pub use action::SessionAction;
-pub use log::{LogSource, LogUpdate};
+pub use handover::Handover;
+pub use log::{LogScope, LogSource, LogUpdate};
 pub use run::{Relay, RunUpdate};
 pub use state::{Message, SessionCommand, SessionState, SessionTarget};
-pub use terminal::FullScreen;
+pub use terminal::{FullScreen, TerminalModes};

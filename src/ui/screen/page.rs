@@ -2,16 +2,17 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::keys::Motion;
-use super::log::{Log, LogSource};
+use super::log::{Log, LogScope, LogSource};
 use super::pager::Pager;
 use super::text;
 use crate::doctor::checkup::live::{Assessment, LoggedContainer, Node};
 use crate::doctor::hooks::HookRow;
 use crate::health::{ContainerRef, State};
-use crate::manifest::Object;
+use crate::manifest::{Object, ObjectId};
 use crate::report::Result;
 use crate::ui::Style;
 use crate::ui::tree::{Branch, branches};
@@ -26,6 +27,8 @@ pub enum Tab {
     History,
     Values,
     Manifests,
+    /// One live object. A key opens it, and it has no number.
+    Yaml,
 }
 
 /// Oldest first, each with when it was last seen.
@@ -48,14 +51,18 @@ pub struct ReleasePage {
     revision: Option<u32>,
     /// The revision to compare with, in place of the one before.
     pub marked: Option<u32>,
+    /// The object of [`Tab::Yaml`], and its text once that has been read.
+    pub yaml: Option<(ObjectId, Option<Result<String>>)>,
+    pub is_reading: bool,
 }
 
 impl ReleasePage {
     pub fn open(assessment: Rc<Assessment>, flags: String, style: Style) -> Self {
         let tab = if assessment.release().is_some() { Tab::Overview } else { Tab::Findings };
-        let (hooks, events, chosen, revision, marked) = Default::default();
+        let (hooks, events, chosen, revision, marked, yaml, is_reading) = Default::default();
         let (log, pager) = (Log::new(), Pager::document(Vec::new()));
-        let mut page = Self { assessment, hooks, events, tab, flags, chosen, log, pager, revision, marked };
+        let mut page =
+            Self { assessment, hooks, events, tab, flags, chosen, log, pager, revision, marked, yaml, is_reading };
         page.refresh(style);
         page
     }
@@ -69,8 +76,30 @@ impl ReleasePage {
     }
 
     pub fn turn_to(&mut self, tab: Tab, style: Style) {
-        (self.tab, self.pager) = (tab, Pager::document(Vec::new()));
+        (self.tab, self.pager, self.yaml) = (tab, Pager::document(Vec::new()), None);
+        self.log.merge(None);
         self.refresh(style);
+    }
+
+    /// With no scope it is the log of the selected container.
+    pub fn show_log(&mut self, scope: Option<LogScope>, style: Style) {
+        self.turn_to(Tab::Log, style);
+        self.log.merge(scope);
+        self.aim_log();
+    }
+
+    pub fn show_yaml(&mut self, id: ObjectId, style: Style) {
+        self.turn_to(Tab::Yaml, style);
+        self.yaml = Some((id, None));
+        self.refresh(style);
+    }
+
+    /// The object whose YAML is shown, with the resource version that the watches last told of.
+    pub fn wanted_object(&self) -> Option<(ObjectId, String)> {
+        let (id, _) = self.yaml.as_ref()?;
+        let mut all = self.assessment.tree.iter().flat_map(Node::all).filter_map(|node| node.live.as_ref());
+        let live = all.find(|live| live.name() == id.name && live.id() == *id);
+        Some((id.clone(), live.map(Object::resource_version).unwrap_or_default().to_owned()))
     }
 
     pub fn take_in(&mut self, assessment: Rc<Assessment>, style: Style) {
@@ -130,11 +159,22 @@ impl ReleasePage {
 
     pub fn flip_log(&mut self) {
         self.log.is_flipped = !self.log.is_flipped;
-        self.log.pager.clear();
+        self.log.clear();
         self.aim_log();
     }
 
     fn aim_log(&mut self) {
+        if let Some(merged) = &mut self.log.merged {
+            let is_within = |branch: &Branch<'_>| match &merged.scope {
+                LogScope::Release => true,
+                LogScope::Branch(path) => branch.path.strip_prefix(path).is_some_and(|rest| rest.starts_with(' ')),
+            };
+            let within = branches(&self.assessment.tree).into_iter().filter(is_within);
+            let started = within.filter_map(|branch| branch.node.container.clone()).filter(|one| one.has_started);
+            let started = started.unique_by(LoggedContainer::key).collect();
+            merged.set(started);
+            return self.log.point_at(None);
+        }
         let source = self.container().filter(|container| container.has_started).map(|container| {
             let previous = container.source.previous != (self.log.is_flipped && container.source.restarts > 0);
             LogSource {

@@ -10,7 +10,7 @@ use super::keys::Motion;
 use super::paint::{self, Glyph};
 
 /// The oldest lines of a stream go when it has more.
-const MOST_LINES: usize = 20_000;
+pub const MOST_LINES: usize = 20_000;
 const SIDESTEP: usize = 20;
 
 #[derive(Default)]
@@ -66,9 +66,24 @@ impl Pager {
 
     pub fn extend(&mut self, lines: impl IntoIterator<Item = String>) {
         self.lines.extend(lines);
-        let excess = self.lines.len().saturating_sub(MOST_LINES);
-        self.lines.drain(..excess);
-        self.top.iter_mut().chain(&mut self.found).for_each(|line| *line = line.saturating_sub(excess));
+        self.drop_first(self.lines.len().saturating_sub(MOST_LINES));
+    }
+
+    /// What is in view stays in view.
+    pub fn drop_first(&mut self, count: usize) {
+        self.lines.drain(..count.min(self.lines.len()));
+        for line in self.top.iter_mut().chain(&mut self.found) {
+            *line = line.saturating_sub(count);
+        }
+    }
+
+    /// Adds a line before the last `count` lines. What is in view stays in view.
+    pub fn insert_before_last(&mut self, count: usize, line: String) {
+        let index = self.lines.len().saturating_sub(count);
+        self.lines.insert(index, line);
+        for line in self.top.iter_mut().chain(&mut self.found).filter(|line| count > 0 && **line >= index) {
+            *line += 1;
+        }
     }
 
     fn first(&self) -> usize {

@@ -11,16 +11,18 @@ use super::action::SessionAction;
 use super::keys;
 use super::pager::Pager;
 use crate::doctor::Reach;
-use crate::engine::Event;
+use crate::engine::{ChangeKind, Changed, Diff, Event, Summary};
 use crate::plan::Parameter;
-use crate::report::{FailureKind, Result};
+use crate::report::{FailureKind, Result, count};
 use crate::ui::live::board::{Board, Screen};
 use crate::ui::prompt::Wording;
-use crate::ui::{Style, clean, plain};
+use crate::ui::{Style, clean, plain, preview};
 use crate::workflow::{Progress, Question, RunEvent, User};
 
 pub enum RunUpdate {
     Event(Box<Event>),
+    /// What the run would change, ahead of its question.
+    Compared(Diff),
     Asked(Prompt),
     Ended(Result<()>),
 }
@@ -50,13 +52,13 @@ impl Relay {
         Self { updates, answers: Mutex::new(answers), style }
     }
 
-    /// The session runs one release at a time, and makes no dry runs.
+    /// The session runs one release at a time.
     pub fn progress(&self) -> Progress {
         let updates = self.updates.clone();
-        std::sync::Arc::new(move |event| {
-            if let RunEvent::Of { event, .. } = event {
-                _ = updates.unbounded_send(RunUpdate::Event(Box::new(event)));
-            }
+        std::sync::Arc::new(move |event| match event {
+            RunEvent::Of { event, .. } => _ = updates.unbounded_send(RunUpdate::Event(Box::new(event))),
+            RunEvent::Compared(outline) => _ = updates.unbounded_send(RunUpdate::Compared(outline.diff())),
+            _ => {}
         })
     }
 
@@ -102,9 +104,9 @@ pub struct ActionRun {
 }
 
 impl ActionRun {
-    pub fn new(action: SessionAction, subject: Reach, command: &str, style: Style) -> Self {
+    pub fn new(action: SessionAction, subject: Reach, command: Option<String>, style: Style) -> Self {
         let mut output = Pager::stream();
-        output.extend([style.accent(&format!("$ {command}"))]);
+        output.extend(command.map(|command| style.accent(&format!("$ {command}"))));
         let (board, question, typed, has_started) = Default::default();
         Self { action, subject, stage: ActionStage::Working, output, board, question, typed, has_started }
     }
@@ -121,10 +123,17 @@ impl ActionRun {
                         (self.board, self.has_started) = (Some(Board::new(steps, style)), true)
                     }
                     Event::RunFinished { .. } => self.board = None,
+                    Event::Preview { summary, namespace, .. } => self.output.extend(changed(summary, namespace, style)),
                     _ => {}
                 }
                 let drawn = self.board.as_mut().and_then(|board| board.take_in(&event, screen));
                 self.output.extend(drawn.unwrap_or_else(|| plain::lines(&event, style)));
+            }
+            RunUpdate::Compared(diff) => {
+                self.output.extend(preview::hunks(&diff, style));
+                if !diff.hooks_to_run.is_empty() {
+                    self.output.extend([clean(&format!("These hooks will run: {}", diff.hooks_to_run.join(", ")))]);
+                }
             }
             RunUpdate::Asked(prompt) => {
                 self.output.extend(prompt.lead.clone());
@@ -162,4 +171,19 @@ impl ActionRun {
         self.question = None;
         Some(std::mem::take(&mut self.typed).into())
     }
+}
+
+/// What a run creates and updates. Only the last lines are in view beside its question, and a diff may be long.
+fn changed(summary: &Summary, namespace: &str, style: Style) -> Vec<String> {
+    let line = |Changed { id, kind, .. }: &Changed| match kind {
+        ChangeKind::Create => Some(style.good(&format!("  + {}", id.seen_from(namespace)))),
+        ChangeKind::Update => Some(style.caution(&format!("  ~ {}", id.seen_from(namespace)))),
+        ChangeKind::Unchanged => None,
+    };
+    let mut lines: Vec<_> = summary.changes.iter().filter_map(line).collect();
+    if !lines.is_empty() {
+        let heading = style.bold(&format!("Changes {}:", count(lines.len(), "object")));
+        lines.splice(0..0, [String::new(), heading]);
+    }
+    lines
 }

@@ -1,18 +1,21 @@
 //! All that a session knows, what can happen to it, and what it asks of the world.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use crossterm::event::KeyEvent;
 
 use super::action::SessionAction;
 use super::dialog::Dialog;
+use super::handover::Handover;
 use super::list::ReleaseList;
-use super::log::{LogSource, LogUpdate};
+use super::log::{LogSource, LogUpdate, MergedLog};
 use super::page::{RecentEvents, ReleasePage, Tab};
 use super::run::{ActionRun, RunUpdate};
 use crate::doctor::Reach;
 use crate::doctor::checkup::live::Assessment;
 use crate::doctor::hooks::HookRow;
+use crate::manifest::ObjectId;
 use crate::report::{Failure, Result};
 use crate::ui::Style;
 
@@ -31,6 +34,8 @@ pub struct SessionTarget {
 
 pub enum Message {
     Key(KeyEvent),
+    /// SIGTSTP.
+    StopRequested,
     Resized {
         columns: u16,
         rows: u16,
@@ -45,6 +50,10 @@ pub enum Message {
     Failed(Failure),
     /// Why what is shown may be out of date, if it may.
     Caveat(Option<String>),
+    /// Whether the releases are being read.
+    Reading(bool),
+    /// Whether the open release is being read.
+    ReadingRelease(bool),
     Release {
         assessment: Rc<Assessment>,
         hooks: Vec<HookRow>,
@@ -52,6 +61,8 @@ pub enum Message {
     ReleaseGone,
     Events(RecentEvents),
     Log(LogUpdate),
+    /// The YAML of the object that was asked for.
+    Object(Result<String>),
     Namespaces(Result<Vec<String>>),
     Run(RunUpdate),
     Notice(String),
@@ -72,6 +83,16 @@ pub enum SessionCommand {
     SwitchContext(String),
     /// Read everything again.
     Reload,
+    Suspend,
+    HandOver(Handover),
+}
+
+/// Where typed letters go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Typing {
+    /// On the list, that is its filter.
+    Search,
+    LogFilter,
 }
 
 pub struct SessionState {
@@ -83,16 +104,15 @@ pub struct SessionState {
     pub(super) page: Option<ReleasePage>,
     pub(super) run: Option<ActionRun>,
     pub(super) dialog: Option<Dialog>,
-    /// Whether letters go to the filter or the search.
-    pub(super) is_typing: bool,
+    pub(super) typing: Option<Typing>,
     /// Shown until the next key.
     pub(super) notice: Option<String>,
 }
 
 impl SessionState {
     pub fn new(place: SessionTarget, style: Style) -> Self {
-        let (rows, caveat, list, page, run, dialog, is_typing, notice) = Default::default();
-        Self { place, style, rows, caveat, list, page, run, dialog, is_typing, notice }
+        let (rows, caveat, list, page, run, dialog, typing, notice) = Default::default();
+        Self { place, style, rows, caveat, list, page, run, dialog, typing, notice }
     }
 
     pub fn place(&self) -> &SessionTarget {
@@ -117,8 +137,25 @@ impl SessionState {
         self.page.as_ref()?.log.source.as_ref()
     }
 
-    /// Whether the picture changes with time alone.
-    pub fn is_animated(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.board.is_some())
+    pub fn merged_log(&self) -> Option<&MergedLog> {
+        self.page.as_ref()?.log.merged.as_ref()
+    }
+
+    pub fn wanted_object(&self) -> Option<(ObjectId, String)> {
+        self.page.as_ref()?.wanted_object()
+    }
+
+    /// Whether what is on the screen is being read, for the first time or again.
+    pub(super) fn is_reading(&self) -> bool {
+        let release = self.page.as_ref().filter(|page| page.assessment.release().is_some());
+        release.map_or(self.list.is_reading, |page| page.is_reading)
+    }
+
+    /// How soon the picture changes with time alone: a spinner turns, or a pod grows older.
+    pub fn next_tick(&self) -> Option<Duration> {
+        match &self.run {
+            Some(run) => run.board.as_ref().map(|_| Duration::from_millis(100)),
+            None => self.page.as_ref().filter(|page| page.shows_selection()).map(|_| Duration::from_secs(1)),
+        }
     }
 }

@@ -30,11 +30,25 @@ impl FullScreen {
                 report(panic);
             }));
         });
-        let screen = Self(ManuallyDrop::new(Terminal::new(CrosstermBackend::new(io::stdout()))?));
+        let mut screen = Self(ManuallyDrop::new(Terminal::new(CrosstermBackend::new(io::stdout()))?));
+        screen.retake()?;
+        Ok(screen)
+    }
+
+    /// After [`Self::give_back`]. The next frame is drawn in full.
+    pub fn retake(&mut self) -> io::Result<()> {
+        self.0.swap_buffers();
         IS_TAKEN.store(true, Ordering::SeqCst);
         terminal::enable_raw_mode()?;
-        execute!(io::stdout(), terminal::EnterAlternateScreen, terminal::Clear(terminal::ClearType::All))?;
-        Ok(screen)
+        execute!(io::stdout(), terminal::EnterAlternateScreen, terminal::Clear(terminal::ClearType::All))
+    }
+
+    /// Leaves the ordinary screen in view until a key is pressed.
+    pub async fn await_key() {
+        IS_TAKEN.store(true, Ordering::SeqCst);
+        _ = terminal::enable_raw_mode();
+        let mut events = EventStream::new();
+        while events.next().await.is_some_and(|event| event.is_ok_and(|event| !event.is_key_press())) {}
     }
 
     /// Safe to call at any time and from any thread. Nothing is drawn afterwards.
@@ -69,5 +83,26 @@ impl FullScreen {
 impl Drop for FullScreen {
     fn drop(&mut self) {
         Self::give_back();
+    }
+}
+
+/// Restores the terminal's modes when dropped, since a program that is killed leaves its own.
+pub struct TerminalModes(#[cfg(unix)] Option<rustix::termios::Termios>);
+
+impl TerminalModes {
+    pub fn save() -> Self {
+        Self(
+            #[cfg(unix)]
+            rustix::termios::tcgetattr(io::stdin()).ok(),
+        )
+    }
+}
+
+#[cfg(unix)]
+impl Drop for TerminalModes {
+    fn drop(&mut self) {
+        if let Some(modes) = &self.0 {
+            _ = rustix::termios::tcsetattr(io::stdin(), rustix::termios::OptionalActions::Now, modes);
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Every screen at two sizes, and the keys that lead to it.
 
+mod objects;
+
 use std::rc::Rc;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -7,6 +9,8 @@ use proptest::prelude::*;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
+use super::dialog::Dialog;
+use super::field::{Field, FieldTopic};
 use super::keys::Motion;
 use super::pager::Pager;
 use super::{LogUpdate, Message, RunUpdate, SessionAction, SessionCommand, SessionState, SessionTarget, view};
@@ -36,6 +40,7 @@ fn press(session: &mut SessionState, keys: &str) -> Option<SessionCommand> {
     let code = |letter| match letter {
         '\r' => KeyCode::Enter,
         '\t' => KeyCode::Tab,
+        '\x7f' => KeyCode::Backspace,
         '\x1b' => KeyCode::Esc,
         letter => KeyCode::Char(letter),
     };
@@ -114,7 +119,7 @@ fn every_screen_at_two_sizes() {
         ("values", |session| _ = press(session, "7")),
         ("manifests", |session| _ = press(session, "8")),
         ("actions", |session| _ = press(session, "a")),
-        ("report", |session| session.dialog = Some(super::dialog::Dialog::ReportFile("shop.md".into()))),
+        ("report", |session| session.dialog = Some(Dialog::Field(Field::new(FieldTopic::ReportFile, "shop.md", "")))),
         ("question", ask),
         ("progress", run),
         ("failure", |session| {
@@ -207,7 +212,7 @@ proptest! {
 
     #[test]
     fn no_keys_size_or_text_can_break_the_screen(
-        keys in "[1-8jkgG/?abfmnNpwscA \r\t\x1b]{0,12}",
+        keys in "[1-8jkgG/?abfmnNpwscAylLdeFDS&! \r\t\x1b]{0,12}",
         size in (0..200_u16, 0..50_u16),
         text in "(\\PC|[\x00-\x1f\u{9b}]|\x1b\\[2J|\x1b\\]0;){0,60}",
     ) {

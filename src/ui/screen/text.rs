@@ -2,7 +2,7 @@
 
 use super::page::{ReleasePage, Tab};
 use crate::doctor::Entry;
-use crate::doctor::checkup::live::Assessment;
+use crate::doctor::checkup::live::{Assessment, HealthVerdict};
 use crate::doctor::hooks::HookRow;
 use crate::doctor::revisions::between;
 use crate::manifest::yaml;
@@ -36,6 +36,10 @@ pub fn of_tab(page: &ReleasePage, style: Style) -> Vec<String> {
         Tab::Values => Ok(match version(page, page.revision())?.masked().spec.values.clone() {
             values if values.is_empty() => said("It was given no values."),
             values => document(&yaml::to_string(&values.into()), style),
+        }),
+        Tab::Yaml => Ok(match page.yaml.as_ref().and_then(|(_, text)| text.clone()).transpose()? {
+            None => said("Reading…"),
+            Some(text) => document(&text, style),
         }),
         Tab::Manifests => {
             let spec = version(page, page.revision())?.masked().spec;
@@ -82,7 +86,12 @@ fn findings(assessment: &Assessment, flags: &str, style: Style) -> Vec<String> {
         lines.extend(ui::findings(&[finding], style));
     }
     if lines.is_empty() {
-        lines.extend([style.dim("There are no findings."), String::new()]);
+        let words = match assessment.verdict {
+            HealthVerdict::Checking => "Checking…",
+            _ if assessment.not_checked.is_empty() => "There are no findings.",
+            _ => "Nothing is wrong in what could be read, which was not everything.",
+        };
+        lines.extend([style.dim(words), String::new()]);
     }
     if let Some(changes) = &assessment.changes {
         lines.push(style.bold(&format!("What changed in revision {}:", changes.revision)));

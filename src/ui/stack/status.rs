@@ -89,7 +89,14 @@ pub fn status(view: &StackStatus, style: Style) -> Vec<String> {
     let headings = ["RELEASE", "CONTEXT", "NAMESPACE", "REVISION", "STATUS", "HEALTH", "NEEDS"];
     let headings = Vec::from_iter(headings.into_iter().filter(|it| has_contexts || *it != "CONTEXT"));
     lines.push(String::new());
-    lines.extend(fitted(table(&headings, view.releases.iter().map(row)), style));
+    let mut listed = Vec::from_iter(&view.releases);
+    // On one screen, a release in trouble must not be among those that are cut off.
+    let room = style.rows.map(|rows| rows * 2 / 3).filter(|room| listed.len() >= *room);
+    if room.is_some() {
+        listed.sort_by_key(|one| matches!(&one.detail, Detail::Recorded(view) if view.healthy));
+    }
+    let releases = fitted(table(&headings, listed.into_iter().map(row)), style);
+    lines.extend(crate::ui::table::shortened(releases, room.unwrap_or(usize::MAX), ["", "releases"], style));
 
     let causes = view.releases.iter().filter(|one| !one.cause.is_empty()).map(|one| (one, one.cause.as_str()));
     let departed = view.releases.iter().filter(|one| one.membership == Presence::Departed);

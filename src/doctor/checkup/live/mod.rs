@@ -57,6 +57,7 @@ pub struct LiveCheckup {
     cached_checkups: BTreeMap<Option<String>, CachedCheckup>,
     /// The checkups to read again.
     due: BTreeSet<Option<String>>,
+    is_reading: watch::Sender<bool>,
     next_read: Instant,
     next_look: Instant,
     assessed: Instant,
@@ -75,6 +76,7 @@ impl LiveCheckup {
             feed,
             cached_checkups,
             due,
+            is_reading: watch::Sender::new(true),
             next_read: now,
             next_look: now,
             assessed: now,
@@ -86,6 +88,16 @@ impl LiveCheckup {
     /// It changes even while [`Self::next`] waits for a server that is gone.
     pub fn link(&self) -> watch::Receiver<WatchHealth> {
         self.feed.link.subscribe()
+    }
+
+    /// Whether a read is due or under way, so that what was last returned may no longer hold.
+    pub fn reading(&self) -> watch::Receiver<bool> {
+        self.is_reading.subscribe()
+    }
+
+    fn tell_if_reading(&self) {
+        let is_due = !self.due.is_empty();
+        self.is_reading.send_if_modified(|is_reading| std::mem::replace(is_reading, is_due) != is_due);
     }
 
     /// Returns when there is something new to show. After a failure, the next call tries again.
@@ -111,6 +123,7 @@ impl LiveCheckup {
                     self.next_look = if is_dirty { self.next_look } else { self.next_look.max(soonest) };
                     self.next_read = if self.due.is_empty() { self.next_read.max(soonest) } else { self.next_read };
                     self.take_in(change);
+                    self.tell_if_reading();
                 }
             }
         }
@@ -141,6 +154,7 @@ impl LiveCheckup {
             self.due.extend(expired);
             self.cached_checkups.values_mut().for_each(|cached| cached.is_dirty = true);
         }
+        self.tell_if_reading();
         if !self.due.is_empty() && Instant::now() >= self.next_read {
             let outcome = self.read().await;
             self.feed.note_read(outcome.as_ref().err().map(|failure| failure.message.clone()));
@@ -153,6 +167,7 @@ impl LiveCheckup {
         }
         // In a large and busy cluster, judging must not take all the time there is.
         self.next_look = Instant::now() + (started.elapsed() * 3).min(Duration::from_secs(1));
+        self.tell_if_reading();
         Ok(())
     }
 

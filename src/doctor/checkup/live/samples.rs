@@ -19,17 +19,19 @@ pub const CRASHED: &str =
     "restartCount: 2, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 1}}";
 
 pub fn web(generation: u32, ready: u32) -> Object {
-    fixture(&format!(
+    let mut web = fixture(&format!(
         "{{{WEB}, metadata: {{name: web, namespace: ns, uid: w, generation: {generation}, resourceVersion: '{generation}{ready}'}},
           status: {{observedGeneration: {generation}, replicas: 1, updatedReplicas: 1, readyReplicas: {ready}, availableReplicas: {ready}}}}}"
-    ))
+    ));
+    web.set(&["spec", "replicas"], 1);
+    web
 }
 
 pub fn pod(namespace: &str, status: &str) -> Object {
     fixture(&format!(
         "{{apiVersion: v1, kind: Pod, metadata: {{name: web-1-a, namespace: {namespace}, uid: p, labels: {{pod-template-hash: '1'}},
             ownerReferences: [{{name: web-1, controller: true}}]}},
-          spec: {{nodeName: node, containers: [{{name: proxy}}, {{name: main}}]}},
+          spec: {{nodeName: node, containers: [{{name: proxy, ports: [{{containerPort: 80}}]}}, {{name: main}}]}},
           status: {{phase: Running, containerStatuses: [{{name: proxy, ready: true, state: {{running: {{}}}}}}, {{name: main, {status}}}]}}}}"
     ))
 }
@@ -87,7 +89,10 @@ fn fleet() -> CachedCheckup {
         history("shop", StatusCode::Deployed, &[shop(5432), shop(5433)]),
     ];
     let others = [login.clone(), settings("docs"), settings("billing")].map(|text| fixture(&text));
-    cached(histories, &[&[web(1, 0), pod("ns", CRASHED)], &others[..]].concat())
+    let ago = |hours| (Timestamp::now() - SignedDuration::from_hours(hours)).to_string();
+    let mut crashed = pod("ns", &CRASHED.replace("exitCode", &format!("finishedAt: '{}', exitCode", ago(5))));
+    crashed.set(&["metadata", "creationTimestamp"], ago(72));
+    cached(histories, &[&[web(1, 0), crashed], &others[..]].concat())
 }
 
 pub fn assessments() -> Vec<Rc<Assessment>> {

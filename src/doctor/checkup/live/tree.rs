@@ -30,6 +30,8 @@ pub struct Node {
     /// The last lines of the container that crashed.
     pub log: Vec<String>,
     pub container: Option<LoggedContainer>,
+    /// `None` for a container, and for an object that is missing or unknown.
+    pub live: Option<Object>,
     pub children: Vec<Node>,
 }
 
@@ -59,9 +61,16 @@ pub struct LoggedContainer {
     pub is_running: bool,
 }
 
+impl LoggedContainer {
+    /// It stays the same across restarts.
+    pub fn key(&self) -> (String, String) {
+        (self.pod_uid.clone(), self.source.container.clone())
+    }
+}
+
 impl Node {
     pub fn new(name: String, role: Role, health: Health) -> Self {
-        Self { name, role, health, finding: None, log: Vec::new(), container: None, children: Vec::new() }
+        Self { name, role, health, finding: None, log: Vec::new(), container: None, live: None, children: Vec::new() }
     }
 
     /// The readiness rule that decided, unless the object is missing or unknown.
@@ -120,7 +129,8 @@ impl Checkup {
         let pvcs = self.snapshot.seen_of_kind(Kind::PersistentVolumeClaim).filter(|pvc| loaded.has_kept(pvc));
         for id in pvcs.map(Object::id).sorted() {
             let kept = Health::new(State::Ready, "kept, and no longer in the release");
-            roots.push((id.clone(), Node::new(loaded.shown(&id), Role::Kept, kept)));
+            let live = self.snapshot.seen(&id).cloned();
+            roots.push((id.clone(), Node { live, ..Node::new(loaded.shown(&id), Role::Kept, kept) }));
         }
         for (id, node) in &mut roots {
             let finding = found.iter().find(|one| one.severity != Severity::Info && one.objects.contains(id));
@@ -167,7 +177,7 @@ impl Checkup {
         if live.kind() != Kind::Pod {
             children.sort_by_key(|node| (!node.is_unready(), node.children.is_empty()));
         }
-        let mut node = Node { children, ..Node::new(loaded.shown(&live.id()), role, health) };
+        let mut node = Node { children, live: Some(live.clone()), ..Node::new(loaded.shown(&live.id()), role, health) };
         for text in node.health.cause.iter_mut().chain(&mut node.health.events) {
             *text = self.secrets.hide(text);
         }

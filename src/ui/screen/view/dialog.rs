@@ -16,9 +16,10 @@ pub fn draw(canvas: &mut FreeArea<'_>, dialog: &Dialog) {
     match dialog {
         Dialog::Help(_) => {}
         Dialog::Pick(picker) => pick(canvas, picker),
-        Dialog::ReportFile(file) => {
-            let mut inside = boxed(canvas, "Save a report as", 2);
-            inside.put(paint::paragraph(&format!("{}▏", clean(file)), inside.width()));
+        Dialog::Field(field) => {
+            let mut inside = boxed(canvas, &clean(&field.title()), if field.remark.is_empty() { 2 } else { 3 });
+            inside.put(paint::paragraph(&format!("{}▏", clean(&field.text)), inside.width()));
+            inside.put(paint::paragraph(&inside.style.dim(&field.remark), inside.width()));
         }
     }
 }

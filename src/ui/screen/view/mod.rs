@@ -3,6 +3,7 @@
 mod dialog;
 mod keys;
 mod list;
+mod log;
 mod page;
 mod run;
 
@@ -27,7 +28,8 @@ struct FreeArea<'a> {
 pub fn draw(session: &SessionState, area: Rect, buffer: &mut Buffer) {
     let style = Style { columns: Some(area.width.into()), ..session.style };
     let mut canvas = FreeArea { buffer, area, style };
-    canvas.say(&header(session, canvas.width(), style));
+    let reading = if session.is_reading() { format!("  {}", style.caution("↻ reading…")) } else { String::new() };
+    canvas.say(&(header(session, canvas.width().saturating_sub(measure_text_width(&reading)), style) + &reading));
     if let Some(caveat) = &session.caveat {
         canvas.say(&style.caution(&format!("! {caveat}")));
     }

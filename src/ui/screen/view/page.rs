@@ -3,12 +3,13 @@
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
+use super::log::draw as log;
 use super::{FreeArea, list};
 use crate::doctor::checkup::live::{Assessment, HealthVerdict};
 use crate::report::count;
 use crate::ui::screen::page::{ReleasePage, Tab};
 use crate::ui::screen::pager::Pager;
-use crate::ui::screen::{paint, text};
+use crate::ui::screen::text;
 use crate::ui::{self, Style, clean, tree};
 
 /// From this width on, the log is beside the tree and not under it.
@@ -23,7 +24,12 @@ pub fn draw(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
         Tab::Overview => overview(canvas, page),
         Tab::Log => log(canvas, page),
         Tab::History => history(canvas, page),
+        Tab::Findings if page.assessment.findings.is_empty() => document(canvas, &page.pager, "Findings"),
         Tab::Findings => document(canvas, &page.pager, &count(page.assessment.findings.len(), "finding")),
+        Tab::Yaml => {
+            let name = page.yaml.as_ref().map(|(id, _)| clean(&id.short())).unwrap_or_default();
+            document(canvas, &page.pager, &format!("{name} as it is now, with secrets masked"));
+        }
         Tab::Events => document(canvas, &page.pager, "Events, the newest first"),
         Tab::Hooks => document(canvas, &page.pager, "Hooks, in the order they run"),
         Tab::Values => document(canvas, &page.pager, &of_revision("Values")),
@@ -77,43 +83,6 @@ fn objects(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
         canvas.say(&style.dim(if is_reading { "Reading…" } else { "It has none." }));
     }
     canvas.choose_among(&tree::lines(&branches, style), cursor);
-}
-
-fn log(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
-    let (log, style, width) = (&page.log, canvas.style, canvas.width());
-    let Some(source) = &log.source else { return without_log(canvas, page) };
-    let container = &source.container;
-    let instance = if container.previous { ", previous instance" } else { "" };
-    let title =
-        format!("Log of {}{}", clean(&format!("{}/{}", container.pod, container.container)), style.caution(instance));
-    let error = log.error.iter().map(|error| text::not_checked(error, style));
-    let error: Vec<_> = error.flat_map(|error| paint::paragraph(&error, width)).collect();
-    let rows = log.pager.rows(width, canvas.height().saturating_sub(1 + error.len()));
-    let is_following = source.is_growing && log.pager.is_following();
-    canvas.rule(&title, &if is_following { "following".to_owned() } else { log.pager.position().unwrap_or_default() });
-    if log.pager.is_empty() && error.is_empty() {
-        let is_reading = log.is_awaited && !source.is_growing;
-        canvas.say(&style.dim(if is_reading { "Reading…" } else { "It has printed nothing." }));
-    }
-    canvas.put(rows.into_iter().chain(error));
-}
-
-/// What has no log is explained by its cause and its events.
-fn without_log(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
-    let (branches, style, width) = (page.branches(), canvas.style, canvas.width());
-    let Some(selected) = branches.get(page.cursor()) else { return };
-    let is_above =
-        |path: &str| selected.path.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
-    let mut above = branches.iter().rev().filter(|branch| is_above(&branch.path)).map(|branch| &branch.node.health);
-    let mut lines = Vec::new();
-    if let Some(health) = above.find(|health| health.cause.is_some()) {
-        lines.extend(health.cause.iter().map(|cause| style.by_health(health.state, cause)));
-        lines.extend(health.events.iter().map(|event| clean(&format!("event: {event}"))));
-    }
-    let why = if page.container().is_some() { "The container has not started" } else { "It has no container" };
-    lines.push(style.dim(&format!("{why}, so there is no log.")));
-    canvas.rule(&clean(&selected.node.name), "");
-    canvas.put(lines.iter().flat_map(|line| paint::paragraph(line, width)));
 }
 
 fn history(canvas: &mut FreeArea<'_>, page: &ReleasePage) {
