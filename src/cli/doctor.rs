@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures::future::try_join_all;
 use itertools::Itertools;
@@ -14,10 +15,11 @@ use super::flags::fix::{self, FixFlags};
 use super::output_file::OutputFile;
 use super::stack::live;
 use crate::cluster::Cluster;
-use crate::doctor::{Checkup, Diagnosis, Entry, Fix, RULES, Reach, Rule, diagnose};
+use crate::doctor::{Checkup, Depth, Diagnosis, Entry, Fix, RULES, Reach, Rule, diagnose};
 use crate::guard::flags;
 use crate::manifest::ObjectId;
 use crate::plan::ResourceRef;
+use crate::plan::file::parse_duration;
 use crate::report::{Failure, Result, Severity};
 use crate::source::stack::file_at;
 use crate::ui;
@@ -25,11 +27,13 @@ use crate::workflow::Ask;
 
 /// Find what is stuck or broken, and fix it. It needs no files
 ///
-/// It changes nothing without --fix. It exits 1 if it finds an error; with --fix, 0 once the fixes have worked.
+/// It changes nothing without --fix. It exits 1 if it finds an error or a release is not ready; with --fix, 0 once the
+/// fixes have worked.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   kubectl lifecycle doctor -A
+  kubectl lifecycle doctor db -n data --since 2h
   kubectl lifecycle doctor db -n data --report incident.md
   kubectl lifecycle doctor db -n data --fix stuck-pending
   kubectl lifecycle doctor db -n data --fix stuck-pending --remedy finish
@@ -40,6 +44,9 @@ pub struct Args {
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with_all = ["release", "filename"])]
     all_namespaces: bool,
+    /// How far back restarts, evictions and log lines count [default: 15m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_window)]
+    since: Option<Duration>,
     /// Apply the first fix of this rule's findings; may be repeated
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     fix: Vec<String>,
@@ -79,10 +86,10 @@ impl Examination {
     }
 
     /// Of a stack's releases in one cluster. A namespace that has none of them is left out.
-    async fn of_members(cx: &Context, members: Vec<&live::Found>) -> Result<Vec<Self>> {
+    async fn of_members(cx: &Context, members: Vec<&live::Found>, depth: Depth) -> Result<Vec<Self>> {
         let Some(first) = members.first() else { return Ok(Vec::new()) };
         let releases = members.iter().map(|one| one.release.clone());
-        let mut checkups = Checkup::of_releases(&first.cluster, releases).await.map_err(failed_to_read)?;
+        let mut checkups = Checkup::of_releases(&first.cluster, releases, depth).await.map_err(failed_to_read)?;
         let untraced: HashSet<_> = checkups.iter().flat_map(Checkup::untraced).cloned().collect();
         for one in &members {
             if untraced.contains(&one.release) {
@@ -125,7 +132,7 @@ pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
                 applied.map_err(|failure| if has_written { failure.after_a_write() } else { failure })?;
                 has_fixed = true;
             }
-            one.checkup = Checkup::of_all(&one.cluster, one.checkup.reach.clone()).await?;
+            one.checkup = Checkup::to_depth(&one.cluster, one.checkup.reach.clone(), one.checkup.depth).await?;
             one.found = diagnose(&one.checkup);
         }
     }
@@ -148,8 +155,16 @@ pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
         file.write(pages.join("\n").as_bytes())?;
         cx.ui.note(format!("wrote the report to {}", file.path.display()));
     }
-    let has_error = examinations.iter().flat_map(|one| &one.found).any(|one| one.severity == Severity::Error);
-    Ok(if has_error && !has_fixed { ExitVerdict::Found } else { ExitVerdict::Fine })
+    if let Some(gone) = examinations.iter().find(|one| one.checkup.lacks_its_namespace() && !has_rules) {
+        let failure = Failure::failed(format!("{} does not exist", gone.checkup.reach));
+        return Err(failure.hint("`kubectl lifecycle doctor -A` checks every namespace"));
+    }
+    let is_healthy = examinations.iter().all(|one| one.checkup.is_healthy(&one.found));
+    Ok(if is_healthy || has_fixed { ExitVerdict::Fine } else { ExitVerdict::Found })
+}
+
+fn parse_window(text: &str) -> Result<Duration, String> {
+    Some(parse_duration(text)?).filter(|window| window.as_secs() > 0).ok_or_else(|| "it must be at least 1s".into())
 }
 
 async fn examinations(cx: &Context, args: &Args) -> Result<Vec<Examination>> {
@@ -163,17 +178,23 @@ async fn examinations(cx: &Context, args: &Args) -> Result<Vec<Examination>> {
         }
         (Some(stack), _) => {
             let found = live::find(cx, stack, &[]).await?;
-            let examinations = live::by_cluster(&found).into_iter().map(|members| Examination::of_members(cx, members));
+            let examinations = live::by_cluster(&found)
+                .into_iter()
+                .map(|members| Examination::of_members(cx, members, args.depth(true)));
             return Ok(try_join_all(examinations).await?.into_iter().flatten().collect());
         }
     };
-    let checkup = examine(&cluster, &reach).await?;
+    let checkup = examine_to(&cluster, &reach, args.depth(reach.is_by_name())).await?;
     Ok(vec![Examination::new(cx, cluster, checkup)])
 }
 
 /// A checkup of a release that there is some trace of.
 pub async fn examine(cluster: &Cluster, reach: &Reach) -> Result<Checkup> {
-    let checkup = Checkup::of_all(cluster, reach.clone()).await.map_err(failed_to_read)?;
+    examine_to(cluster, reach, Depth { searches: !reach.is_by_name(), ..Depth::QUICK }).await
+}
+
+async fn examine_to(cluster: &Cluster, reach: &Reach, depth: Depth) -> Result<Checkup> {
+    let checkup = Checkup::to_depth(cluster, reach.clone(), depth).await.map_err(failed_to_read)?;
     checkup.check_known().map_err(failed_to_read)?;
     Ok(checkup)
 }
@@ -201,6 +222,12 @@ impl Args {
             takes_stack: !self.all_namespaces,
             ..Naming::of_release(self.release.as_deref())
         }
+    }
+
+    /// The record of a named release leads to all that a rule reports, except for the hooks that are not Jobs.
+    fn depth(&self, is_by_name: bool) -> Depth {
+        let searches = !is_by_name || self.fix.iter().any(|rule| rule == "leftover-hooks");
+        Depth { window: self.since.unwrap_or(Depth::QUICK.window), searches }
     }
 
     /// Those of `--fix`, in the order to fix them in.

@@ -6,6 +6,7 @@ use super::flags::{OutputFlag, SourceFlags};
 use super::stack::{StackFlags, live};
 use super::watch::{Assessments, StatusDisplay};
 use crate::cluster::Cluster;
+use crate::doctor::checkup::live::Assessment;
 use crate::plan::ReleaseId;
 use crate::release::History;
 use crate::report::Result;
@@ -78,7 +79,12 @@ pub async fn show(
             shown => shown,
         };
     }
-    check_exists().await?;
+    // A user who may not read the records can still watch the workloads.
+    if let Err(failure) = check_exists().await
+        && !Assessment::of_releases(cluster, [release.clone()]).await.is_ok_and(|all| all.contains_key(release))
+    {
+        return Err(failure);
+    }
     let until_removed = |all: &Assessments<'_>| {
         if all.is_empty() {
             cx.ui.note(format!("the release {} has been removed", release.name));

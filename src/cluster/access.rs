@@ -5,11 +5,11 @@ use std::fmt;
 
 use http::Method;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::request::ApiRequest;
 use super::{ApiError, Catalog, Cluster};
-use crate::manifest::{ApiResource, ObjectId};
+use crate::manifest::{ApiResource, Fields, ObjectId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -30,6 +30,24 @@ pub struct RbacPermission {
     subresource: &'static str,
     namespace: Option<String>,
     name: Option<String>,
+}
+
+/// Whether a ServiceAccount may do something, in RBAC's words.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AccessQuestion {
+    pub service_account: ObjectId,
+    pub verb: String,
+    pub group: String,
+    /// With its subresource, as in `pods/log`.
+    pub resource: String,
+    pub namespace: Option<String>,
+}
+
+impl fmt::Display for AccessQuestion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verb, format!("{}.{}", self.resource, self.group).trim_end_matches('.'))?;
+        self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))
+    }
 }
 
 impl RbacPermission {
@@ -83,6 +101,23 @@ impl Cluster {
             Ok::<_, ApiError>((!is_granted).then_some(whole))
         });
         Ok(lacking.await?.into_iter().flatten().collect())
+    }
+
+    /// Within a namespace, its `admin` role is enough to ask.
+    pub async fn allows(&self, question: &AccessQuestion) -> Result<bool, ApiError> {
+        let AccessQuestion { service_account, verb, group, resource, namespace } = question;
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let home = service_account.namespace.as_deref().unwrap_or_default();
+        let kind = if namespace.is_some() { "LocalSubjectAccessReview" } else { "SubjectAccessReview" };
+        let review = json!({"metadata": {"namespace": namespace}, "spec": {
+            "user": format!("system:serviceaccount:{home}:{}", service_account.name),
+            "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{home}")],
+            "resourceAttributes":
+                {"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace},
+        }});
+        let path = self.catalog().preferred("authorization.k8s.io", kind)?.collection(namespace.as_deref());
+        let reply = self.send(&ApiRequest::write(Method::POST, path, "application/json", &review).harmless()).await?;
+        Ok(reply.parse::<Value>()?.flag("status.allowed"))
     }
 
     pub async fn may(&self, permission: &RbacPermission) -> Result<bool, ApiError> {

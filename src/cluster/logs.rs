@@ -12,6 +12,7 @@ use crate::health::ContainerRef;
 use crate::manifest::{Kind, needs};
 
 const MAX_TAIL_BYTES: usize = 4 << 20;
+const MAX_SAMPLE_BYTES: usize = 512 << 10;
 /// The kubelet reports a log that it has lost as the log's text.
 const LOST: &str = "unable to retrieve container logs";
 const RECONNECT: Duration = Duration::from_millis(250);
@@ -56,11 +57,31 @@ impl Cluster {
         Ok(LogEnd { lines: kept.into(), left_out })
     }
 
+    /// Up to `lines` of the last `window`, each with its time, in one request. Nothing in them is masked.
+    pub async fn recent_log(
+        &self,
+        source: &ContainerRef,
+        window: Duration,
+        lines: usize,
+    ) -> Result<Vec<(Timestamp, String)>, ApiError> {
+        let request = request(source, false).param("timestamps", true).param("sinceSeconds", window.as_secs().max(1));
+        let body = self.send(&request.param("tailLines", lines).param("limitBytes", MAX_SAMPLE_BYTES)).await?.body;
+        // The limit may have cut the last line, and a secret value in it.
+        let whole = body.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        let timed = |line: &[u8]| {
+            let line = text(line);
+            let (time, rest) = line.split_once(' ')?;
+            Some((time.parse().ok()?, rest.to_owned()))
+        };
+        Ok(whole.filter_map(timed).collect())
+    }
+
     pub fn log_reader(&self) -> LogReader {
         LogReader { cluster: self.clone(), since: None, tail: None, follows: false, position: Position::default() }
     }
 
-    async fn learn_secrets_of(&self, source: &ContainerRef) {
+    /// Those of the pod, and of the Secrets that it uses.
+    pub async fn learn_secrets_of(&self, source: &ContainerRef) {
         let pod = self.get(&Kind::Pod.named(&source.namespace, &source.pod)).await.ok().flatten();
         let used = pod.iter().flat_map(needs::references).map(|need| need.id);
         let secrets: BTreeSet<_> = used.filter(|id| id.known_kind() == Kind::Secret).collect();

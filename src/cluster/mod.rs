@@ -28,7 +28,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use access::{ApiVerb, RbacPermission};
+pub use access::{AccessQuestion, ApiVerb, RbacPermission};
 pub use config::{Endpoint, Settings, contexts};
 pub use discovery::Catalog;
 pub use error::{ApiError, Status};

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::request::ApiRequest;
 use super::{ApiError, Cluster};
-use crate::manifest::{ApiResource, Fields, Kind, Object, ObjectId, Selector, keys};
+use crate::manifest::{ApiResource, Fields, Kind, Object, ObjectId, Selector, keys, managers};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE: usize = 500;
@@ -268,6 +268,7 @@ impl Cluster {
 /// Drops the managed fields, which are most of an object. A Deployment keeps when it was edited, as
 /// that tells a missed deadline from one that a fix has inherited.
 pub(super) fn slim(mut object: Object) -> Object {
+    object.was_edited_by_hand = managers::is_edited_by_hand(&object);
     let entries = object.remove(&["metadata", "managedFields"]);
     if let Some(Value::Array(entries)) = entries.filter(|_| object.kind() == Kind::Deployment) {
         let edit = |entry: &Value| serde_json::json!({"time": entry["time"], "subresource": entry["subresource"]});

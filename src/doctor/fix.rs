@@ -1,17 +1,18 @@
 //! What can be done about a diagnosis, in words, as a command, and as a request to the engine.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::Diagnosis;
 use super::finish::Rest;
 use crate::engine::{Options, Request};
 use crate::guard::flags;
+use crate::manifest::managers::FieldPath;
 use crate::manifest::{Object, ObjectId};
 use crate::plan::{
     Amendment, ApiMove, Awaited, Bundle, Deletion, Derivation, Effect, FoundObject, HookEvent, Phase, Repair, Source,
     SourceKind, Step,
 };
-use crate::release::{History, StatusCode};
+use crate::release::History;
 use crate::report::{Result, count};
 use crate::source::LoadedSource;
 
@@ -42,8 +43,12 @@ pub enum Fix {
     },
     RewriteRecord(Vec<ApiMove>),
     ApplyAgain(Vec<Object>),
-    /// Applies the objects again, and takes back the fields that others have changed.
-    UndoEdits(Vec<Object>),
+    /// Applies the objects again, takes back the fields that others have changed, and removes those that they `added`.
+    UndoEdits {
+        objects: Vec<Object>,
+        added: HashMap<ObjectId, Vec<FieldPath>>,
+    },
+    Restart(Object),
 }
 
 impl Fix {
@@ -63,7 +68,8 @@ impl Fix {
             Self::Rebind { .. } => "rebind",
             Self::RewriteRecord(_) => "rewrite-record",
             Self::ApplyAgain(_) => "apply-again",
-            Self::UndoEdits(_) => "undo-edits",
+            Self::UndoEdits { .. } => "undo-edits",
+            Self::Restart(_) => "restart",
         }
     }
 
@@ -81,9 +87,10 @@ impl Fix {
             Self::Retain { pvc, .. } => format!("Set the PV of the PVC {} to Retain", pvc.name),
             Self::Rebind { pvc, .. } => format!("Rebind the PV to the PVC {}", pvc.name),
             Self::RewriteRecord(_) => "Rewrite the record, and touch no object".into(),
-            Self::UndoEdits(objects) => {
+            Self::UndoEdits { objects, .. } => {
                 format!("Undo the edits: apply {} again from the record", count(objects.len(), "object"))
             }
+            Self::Restart(workload) => format!("Restart {}", workload.id().short()),
             Self::ApplyAgain(objects) => format!("Apply {} again from the record", count(objects.len(), "object")),
         }
     }
@@ -91,7 +98,7 @@ impl Fix {
     /// The one object that it is about, by which `--only` tells it from others of its kind.
     pub fn subject(&self) -> Option<ObjectId> {
         match self {
-            Self::DeletePod(object) | Self::DropFinalizers { object, .. } => Some(object.id()),
+            Self::DeletePod(object) | Self::Restart(object) | Self::DropFinalizers { object, .. } => Some(object.id()),
             Self::Retain { pvc, .. } => Some(pvc.clone()),
             Self::Rebind { pv, .. } => Some(pv.id()),
             _ => None,
@@ -109,12 +116,12 @@ impl Fix {
         let stays = |object: &Object| only.is_empty() || only.contains(&object.id());
         match &mut self {
             Self::CleanHooks(hooks) => hooks.retain(|hook| stays(&hook.live)),
-            Self::ApplyAgain(objects) | Self::UndoEdits(objects) => objects.retain(stays),
+            Self::ApplyAgain(objects) | Self::UndoEdits { objects, .. } => objects.retain(stays),
             _ => {}
         }
         match &self {
             Self::CleanHooks(hooks) if hooks.is_empty() => None,
-            Self::ApplyAgain(objects) | Self::UndoEdits(objects) if objects.is_empty() => None,
+            Self::ApplyAgain(objects) | Self::UndoEdits { objects, .. } if objects.is_empty() => None,
             _ => Some(self),
         }
     }
@@ -126,7 +133,8 @@ impl Fix {
 
     /// Whether it may change what the release's workloads run.
     pub fn deploys(&self) -> bool {
-        self.is_plain_run() || matches!(self, Self::Finish(_) | Self::ApplyAgain(_) | Self::UndoEdits(_))
+        self.is_plain_run()
+            || matches!(self, Self::Finish(_) | Self::ApplyAgain(_) | Self::UndoEdits { .. } | Self::Restart(_))
     }
 
     /// The command that does the same.
@@ -140,16 +148,17 @@ impl Fix {
             Self::RetryDelete => command(format!("run delete --release{release}")),
             Self::RunHooks(event) => command(format!("hooks run {event}{release}")),
             Self::RollBack => command(format!("rollback{release}")),
-            // Given the name of a deleted release, `hooks clean` would take its running hooks too.
-            Self::CleanHooks(_) if diagnosis.observed.is_none_or(|(_, code)| code != StatusCode::Uninstalled) => {
-                command(format!("hooks clean{release}"))
-            }
             _ => {
                 let is_first = diagnosis.fixes.first().is_some_and(|first| first.name() == self.name());
                 let choice = if is_first { String::new() } else { format!(" --remedy {}", self.name()) };
+                // Other findings of the rule may have the same fix, for other objects.
+                let named = match self {
+                    Self::CleanHooks(hooks) => hooks.iter().map(|hook| hook.live.id()).collect(),
+                    _ => Vec::from_iter(self.subject()),
+                };
                 let only =
-                    self.subject().and_then(|id| Some(format!(" --only {}", shlex::try_quote(&id.short()).ok()?)));
-                command(format!("doctor{release} --fix {}{choice}{}", diagnosis.rule, only.unwrap_or_default()))
+                    named.iter().filter_map(|id| Some(format!(" --only {}", shlex::try_quote(&id.short()).ok()?)));
+                command(format!("doctor{release} --fix {}{choice}{}", diagnosis.rule, String::from_iter(only)))
             }
         };
         let is_pending = diagnosis.observed.is_some_and(|(_, code)| code.is_pending());
@@ -180,7 +189,14 @@ impl Fix {
                 let steps = rest.steps(&mut loaded.bundle);
                 return Ok(Request::repair(name, steps, loaded, history, options));
             }
-            Self::UndoEdits(objects) => {
+            Self::Restart(live) => {
+                let workload = [Object::stub(&live.id())];
+                let restart = Step::of("rollout-restart", Effect::Restart(workload.to_vec().into()), subject);
+                let steps = vec![restart, Step::wait(&workload, Awaited::Ready, "")];
+                return Ok(Request::repair(name, steps, stored()?, history, options));
+            }
+            Self::UndoEdits { objects, added } => {
+                let options = Options { unwanted_fields: added, ..options };
                 let steps = vec![apply(&objects), Step::wait(&objects, Awaited::Ready, "")];
                 return Ok(Request::repair(
                     name,

@@ -13,7 +13,7 @@ use crate::manifest::uses::{role_of, service_accounts_of};
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::FoundObject;
 use crate::plan::{Hook, HookEvent, ReleaseId};
-use crate::release::{HookPhase, is_hook, owner_of};
+use crate::release::{HookPhase, HookRun, is_hook, owner_of};
 
 /// One line of `hooks list`.
 #[derive(Clone, Debug, Serialize)]
@@ -76,7 +76,16 @@ impl HookRow {
 impl Checkup {
     /// Every hook object in reach that exists.
     pub fn leftovers(&self) -> Vec<HookRow> {
-        let hooks: Vec<_> = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live)).collect();
+        self.leftovers_among(|_| true)
+    }
+
+    /// Those whose state the checkup has worked out. The users of a Secret or a role may be of any kind.
+    pub(super) fn judged_leftovers(&self) -> Vec<HookRow> {
+        self.leftovers_among(|live| self.depth.searches || live.kind().runs_once())
+    }
+
+    fn leftovers_among(&self, is_wanted: impl Fn(&Object) -> bool) -> Vec<HookRow> {
+        let hooks = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live) && is_wanted(live));
         let may_go = |live: &Object| self.is_hook_in_reach(live);
         let inquiry =
             HookInquiry { snapshot: &self.snapshot, home: self.reach.namespace(), own_run: None, may_go: &may_go };
@@ -89,7 +98,7 @@ impl Checkup {
             let (state, reason) = inquiry.state_of(live, owner.as_ref());
             HookRow { state, reason, ..HookRow::new(&hook, owner, loaded, Some(live)) }
         };
-        let mut rows: Vec<_> = hooks.into_iter().map(row).collect();
+        let mut rows: Vec<_> = hooks.map(row).collect();
         rows.sort_by_cached_key(|row| {
             let first_event = row.events.iter().filter_map(|event| event.parse::<HookEvent>().ok()).min();
             (row.owner.clone(), row.namespace.clone(), first_event, row.weight, row.name.clone())
@@ -155,6 +164,28 @@ impl Checkup {
             }
             (labelled, loaded) => labelled.or(loaded.map(|loaded| loaded.id().clone())),
         }
+    }
+
+    /// The hook as it is in the cluster. Of several with generated names, the one made when the record says it ran.
+    pub(super) fn instance_of(&self, loaded: &LoadedRelease, hook: &Hook) -> Option<&Object> {
+        let id = hook.object.id();
+        if !hook.object.has_generated_name() {
+            return self.snapshot.seen(&id);
+        }
+        let alike = self.snapshot.seen_onward(id.clone()).take_while(|live| live.name().starts_with(&id.name));
+        let is_own =
+            |live: &&Object| live.manifest_id() == id && owner_of(live).is_none_or(|owner| owner == *loaded.id());
+        let made = alike.filter(is_own).filter_map(|live| Some((live.time("metadata.creationTimestamp")?, live)));
+        let Some(HookRun { started: Some(started), completed, .. }) = loaded.run_of(hook) else {
+            return made.max_by_key(|(created, _)| *created).map(|(_, live)| live);
+        };
+        let in_time = made.filter(|(created, _)| completed.is_none_or(|completed| *created <= completed));
+        in_time.min_by_key(|(created, _)| created.as_second().abs_diff(started.as_second())).map(|(_, live)| live)
+    }
+
+    /// Like [`Self::instance_of`], unless that is left from an earlier revision.
+    pub(super) fn made_for(&self, loaded: &LoadedRelease, hook: &Hook) -> Option<&Object> {
+        self.instance_of(loaded, hook).filter(|live| loaded.has_made(hook, live))
     }
 
     fn is_deleted(&self, release: &ReleaseId) -> bool {

@@ -13,11 +13,12 @@ mod fix;
 pub mod hooks;
 pub mod revisions;
 mod rules;
+mod signs;
 #[cfg(test)]
 mod tests;
 
 pub use changes::Changes;
-pub use checkup::{Checkup, LoadedRelease, Reach};
+pub use checkup::{Checkup, Depth, LoadedRelease, Reach};
 pub use diagnosis::{Diagnosis, Entry};
 pub use fix::Fix;
 pub use rules::{RULES, Rule, diagnose};

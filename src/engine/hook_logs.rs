@@ -70,7 +70,14 @@ pub async fn hook_logs(
                         lines: end.lines,
                     });
                 }
-                Err(error) => events.warn(format!("{} has no log: {error}", hook.id())),
+                // The container has not started, or has gone.
+                Err(error) if matches!(error.code(), Some(400 | 404)) => {
+                    events.warn(format!("{} has no log: {error}", hook.id()));
+                }
+                Err(error) if error.is_forbidden() => {
+                    return Err(error.during(format!("cannot read the log of {}", hook.id())));
+                }
+                Err(error) => events.warn(format!("the log of {} could not be read: {error}", hook.id())),
             }
         }
     }

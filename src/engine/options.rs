@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::guard::{Flag, Permissions};
 use crate::manifest::ObjectId;
+use crate::manifest::managers::FieldPath;
 use crate::plan::Arguments;
 pub use crate::plan::CrdMode;
 use crate::source::helm_variables;
@@ -37,6 +38,8 @@ pub struct Options {
     pub history_max: usize,
     /// The objects that the run must leave, each with the reason.
     pub spared: HashMap<ObjectId, String>,
+    /// The fields that people added to each object, and that applying it is to remove.
+    pub unwanted_fields: HashMap<ObjectId, Vec<FieldPath>>,
     /// The preview is compared with a saved one, so it keeps each object's content as a dry run does.
     pub is_compared: bool,
     /// The diff is shown before the question, for a user who has no files to compare.
@@ -88,6 +91,7 @@ impl Default for Options {
             fail_after: Some(Duration::from_secs(60)),
             history_max: helm_variables::max_history().unwrap_or(Some(0)).unwrap_or(10),
             spared: HashMap::new(),
+            unwanted_fields: HashMap::new(),
             is_compared: false,
             shows_diff: false,
             description: None,

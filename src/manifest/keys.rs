@@ -4,6 +4,8 @@
 pub const RELEASE: &str = "kubectl-lifecycle.dev/release";
 /// Annotation: that release's namespace.
 pub const RELEASE_NAMESPACE: &str = "kubectl-lifecycle.dev/release-namespace";
+/// Label on one of our records: its revision.
+pub const REVISION: &str = "kubectl-lifecycle.dev/revision";
 /// Annotation: the run that created a hook or Job, or wrote a pending Helm record.
 pub const RUN: &str = "kubectl-lifecycle.dev/run";
 /// Annotation on an object run by a custom action: the action's name.

@@ -11,7 +11,12 @@ use super::{Fields, Kind, Object, keys};
 pub struct Installers {
     own: &'static str,
     earlier: Vec<String>,
+    /// Fields that people added, and that the apply is to remove.
+    claimed: Vec<FieldPath>,
 }
+
+/// The way to a field in the server's notation, such as `f:spec`, `f:ports`, `k:{"port":80}`.
+pub type FieldPath = Vec<String>;
 
 /// Since when an object has been its release's.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +28,20 @@ pub enum OwnedSince {
 
 /// `kubectl apply` goes by these, and the server by the last for an object that had no field managers.
 const KUBECTL: [&str; 3] = ["kubectl-client-side-apply", "kubectl", "before-first-apply"];
+
+/// How the tools that people edit with begin their names. Browsers and Lens go by their HTTP client's.
+const BY_HAND: [&str; 8] = ["kubectl", "k9s", "oc", "dashboard", "headlamp", "mozilla", "node-fetch", "curl"];
+
+pub fn is_by_hand(manager: &str) -> bool {
+    let name = manager.to_lowercase();
+    let is_tool =
+        |tool: &&str| name.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '.']));
+    BY_HAND.iter().any(is_tool) && !name.starts_with("kubectl-lifecycle")
+}
+
+pub fn is_edited_by_hand(live: &Object) -> bool {
+    live.was_edited_by_hand || entries(live).any(|entry| is_by_hand(entry.text("manager")))
+}
 
 impl Installers {
     pub fn of(live: &Object, own: &'static str, owned_since: OwnedSince) -> Self {
@@ -47,7 +66,33 @@ impl Installers {
         };
         let earlier =
             entries(live).filter(has_installed).map(|entry| entry.text("manager")).filter(|manager| *manager != own);
-        Self { own, earlier: earlier.map(str::to_owned).collect() }
+        Self { own, earlier: earlier.map(str::to_owned).collect(), claimed: Vec::new() }
+    }
+
+    #[must_use]
+    pub fn claiming(self, claimed: Vec<FieldPath>) -> Self {
+        Self { claimed, ..self }
+    }
+
+    pub fn has_claims(&self) -> bool {
+        !self.claimed.is_empty()
+    }
+
+    /// The managed fields, with each claimed field moved to an entry of our own.
+    fn entries_of(&self, live: &Object) -> Vec<Value> {
+        let mut all = Vec::new();
+        for mut entry in live.items("metadata.managedFields").iter().cloned() {
+            if is_by_hand(entry.text("manager")) {
+                for fields in Vec::from_iter(self.claimed.iter().filter_map(|path| take(&mut entry["fieldsV1"], path)))
+                {
+                    let mut own = entry.clone();
+                    (own["manager"], own["operation"], own["fieldsV1"]) = (self.own.into(), "Update".into(), fields);
+                    all.push(own);
+                }
+            }
+            all.push(entry);
+        }
+        all
     }
 
     pub fn own(&self) -> &'static str {
@@ -66,7 +111,7 @@ impl Installers {
                 && entry["fieldsV1"].get("f:stringData").is_none()
         };
         let (theirs, mut others): (Vec<_>, Vec<_>) =
-            live.items("metadata.managedFields").iter().cloned().partition(|entry| self.wrote(entry));
+            self.entries_of(live).into_iter().partition(|entry| self.wrote(entry));
         let mut merged = theirs.iter().find(|entry| !is_settled(entry))?.clone();
         (merged["manager"], merged["operation"], merged["fieldsV1"]) =
             (self.own.into(), "Apply".into(), self.fields(live));
@@ -81,7 +126,7 @@ impl Installers {
 
     /// All that anyone else has set, in the server's notation.
     pub fn others_fields(&self, live: &Object) -> Value {
-        union(live.items("metadata.managedFields").iter().filter(|entry| !self.wrote(entry)))
+        union(self.entries_of(live).iter().filter(|entry| !self.wrote(entry)))
     }
 
     fn wrote(&self, entry: &Value) -> bool {
@@ -89,7 +134,7 @@ impl Installers {
     }
 
     fn fields(&self, live: &Object) -> Value {
-        let mut fields = union(entries(live).filter(|entry| self.wrote(entry)));
+        let mut fields = union(self.entries_of(live).iter().filter(|entry| self.wrote(entry)));
         // The server moves `stringData` to `data`, and records no field manager for it there.
         if let Some(keys) = fields
             .as_object_mut()
@@ -111,6 +156,16 @@ pub fn owned<'a>(object: &'a Object, manager: &'a str, operation: &'a str) -> im
 
 fn entries(object: &Object) -> impl Iterator<Item = &Value> {
     object.items("metadata.managedFields").iter().filter(|entry| entry.filled("subresource").is_none())
+}
+
+/// Moves what is at `path` out of a set of fields, into a set of its own. An empty parent would be a field itself.
+fn take(fields: &mut Value, path: &[String]) -> Option<Value> {
+    let ((name, rest), members) = (path.split_first()?, fields.as_object_mut()?);
+    let taken = if rest.is_empty() { members.remove(name)? } else { take(members.get_mut(name)?, rest)? };
+    if members.get(name).and_then(Value::as_object).is_some_and(Map::is_empty) {
+        members.remove(name);
+    }
+    Some(Map::from_iter([(name.clone(), taken)]).into())
 }
 
 fn union<'a>(entries: impl Iterator<Item = &'a Value>) -> Value {
@@ -179,6 +234,17 @@ mod tests {
         assert_eq!(installers.merged(&live), Some(json!([entries[1], own])));
         assert_eq!(installers.manifest(&live), json!({"data": {"a": "1", "b": "2"}}));
         assert_eq!(installers.merged(&self::live(&[own])), None);
+    }
+
+    #[test]
+    fn a_claimed_field_becomes_ours_and_its_manager_keeps_the_rest() {
+        let mut edit = entry("kubectl-edit", "Update", "b");
+        edit["fieldsV1"]["f:data"]["f:c"] = json!({});
+        let live = live(&[entry("helm", "Apply", "a"), edit]);
+        let installers = Installers::of(&live, "helm", OwnedSince::Since(None));
+        let installers = installers.claiming(vec![vec!["f:data".into(), "f:b".into()]]);
+        assert_eq!(installers.manifest(&live), json!({"data": {"a": "1", "b": "2"}}));
+        assert_eq!(installers.merged(&live).unwrap()[0], entry("kubectl-edit", "Update", "c"));
     }
 
     #[test]

@@ -15,6 +15,8 @@ use crate::report::Location;
 pub struct Object {
     body: Arc<Body>,
     pub origin: Option<Location>,
+    /// It had a field manager that people edit with, before a list dropped its managed fields.
+    pub was_edited_by_hand: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +62,7 @@ impl Fields for Object {
 
 impl From<Value> for Object {
     fn from(body: Value) -> Self {
-        Self { body: Arc::new(Body { json: body, identity: OnceLock::new() }), origin: None }
+        Self { body: Arc::new(Body { json: body, identity: OnceLock::new() }), origin: None, was_edited_by_hand: false }
     }
 }
 

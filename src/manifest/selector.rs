@@ -41,6 +41,10 @@ impl Selector {
         Self(vec![Requirement { key: key.into(), values: None, negated: false }])
     }
 
+    pub fn missing(key: &str) -> Self {
+        Self(vec![Requirement { key: key.into(), values: None, negated: true }])
+    }
+
     /// Selects what any of `alike` does. They must differ in nothing but the value of one label. `None` if there are none.
     pub fn any_of(alike: impl IntoIterator<Item = Self>) -> Option<Self> {
         alike.into_iter().reduce(|mut wide, next| {

@@ -154,6 +154,11 @@ impl ClusterSnapshot {
         if let Read::Known(live) = self.named.get(id)? { live.as_ref() } else { None }
     }
 
+    /// Whether the object was [read](Self::read), whatever came of it.
+    pub fn was_read(&self, id: &ObjectId) -> bool {
+        self.named.contains_key(id)
+    }
+
     /// Whether an attempt to [read](Self::read) the object was refused.
     pub fn is_unreadable(&self, id: &ObjectId) -> bool {
         matches!(self.named.get(id), Some(Read::Unknown(_)))

@@ -1,15 +1,23 @@
 //! A release's status in the rows of one screen, for `status --watch`. What is wrong gets the room first.
 
-use super::releases::{StatusView, since};
+use super::releases::{Standing, StatusView, since};
 use super::style::{Style, clean};
 use super::table::{hang, shortened};
 use super::{findings, tree};
 
 pub fn lines(view: &StatusView, rows: usize, style: Style) -> Vec<String> {
-    let (row, verdict) = (&view.row, tree::verdict(view.verdict, style));
+    let (name, namespace, revision, update) = match &view.standing {
+        Standing::Unread(release) => (&release.name, &release.namespace, String::new(), String::new()),
+        Standing::Recorded(row) => (
+            &row.name,
+            &row.namespace,
+            format!("  revision {}, {}", row.revision, style.status(row.status)),
+            format!(", updated {} ago: {}", since(row.updated), row.details),
+        ),
+    };
     let mut lines = vec![
-        format!("{}  {verdict}  revision {}, {}", style.bold(&row.name), row.revision, style.status(row.status)),
-        style.dim(&format!("namespace {}, updated {} ago: {}", row.namespace, since(row.updated), row.details)),
+        format!("{}  {}{revision}", style.bold(name), tree::verdict(view.verdict, style)),
+        style.dim(&format!("namespace {namespace}{update}")),
     ];
     if let Some(run) = &view.under_way {
         lines.extend(hang(&style.accent("▸ under way: "), run, clean, style));
@@ -17,7 +25,7 @@ pub fn lines(view: &StatusView, rows: usize, style: Style) -> Vec<String> {
     let headlines = view.findings.iter().flat_map(|entry| findings::headline(&entry.finding, style));
     lines.extend(shortened(headlines.collect(), rows / 3, ["", "lines of findings"], style));
     if !view.findings.is_empty() {
-        lines.push(style.dim(&format!("fixes: kubectl lifecycle doctor {} -n {}", row.name, row.namespace)));
+        lines.push(style.dim(&format!("fixes: kubectl lifecycle doctor {name} -n {namespace}")));
     }
     let gaps = view.not_checked.iter().flat_map(|gap| hang(&style.caution("not checked: "), gap, clean, style));
     lines.extend(shortened(gaps.collect(), 3, ["", "lines of what was not checked"], style));

@@ -9,7 +9,8 @@ use crate::doctor::Entry;
 use crate::doctor::checkup::live::{Assessment, HealthVerdict, Node};
 use crate::engine::ObjectStatus;
 use crate::health::ReadinessRule;
-use crate::release::{Journal, Outcome, RevisionRow, RunEntry};
+use crate::plan::ReleaseId;
+use crate::release::{History, Journal, Outcome, RevisionRow, RunEntry};
 use crate::report::{Failure, Result, age, short_duration};
 
 const EARLIER_RUNS_SHOWN: usize = 5;
@@ -18,8 +19,8 @@ const EARLIER_RUNS_SHOWN: usize = 5;
 #[serde(rename_all = "camelCase")]
 pub struct StatusView {
     #[serde(flatten)]
-    pub row: RevisionRow,
-    /// Whether the application can serve, as far as could be read.
+    pub standing: Standing,
+    /// Whether it is ready and has no error, as far as could be read.
     pub healthy: bool,
     #[serde(skip)]
     pub verdict: HealthVerdict,
@@ -40,6 +41,14 @@ pub struct StatusView {
 }
 
 #[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Standing {
+    Recorded(RevisionRow),
+    /// The user may not read the records.
+    Unread(ReleaseId),
+}
+
+#[derive(Debug, Serialize)]
 struct Readiness {
     #[serde(flatten)]
     pub status: ObjectStatus,
@@ -50,26 +59,33 @@ struct Readiness {
 impl StatusView {
     /// `flags` are those that point a command at the same cluster.
     pub fn of(assessment: &Assessment, flags: &str) -> Result<Self> {
-        let history = assessment.history.as_ref().ok_or_else(|| Failure::failed("the release has no record"))?;
-        let (latest, version) = (history.latest().ok_or_else(|| history.absent())?, history.version(None)?);
+        let history = assessment.history.as_ref();
+        let (standing, version) = match (history, assessment.release()) {
+            (Some(history), _) => {
+                let latest = history.latest().ok_or_else(|| history.absent())?;
+                (Standing::Recorded(history.row(latest)), Some(history.version(None)?))
+            }
+            (None, Some(release)) => (Standing::Unread(release.clone()), None),
+            (None, None) => return Err(Failure::failed("the release has no record")),
+        };
         let judged = || assessment.tree.iter().filter(|node| node.is_judged());
         let health = judged().map(|node| Readiness {
             status: ObjectStatus::new(node.name.clone(), node.health.clone(), node.log.clone()),
             rule: node.rule(),
         });
         Ok(Self {
-            row: history.row(latest),
-            healthy: assessment.is_serving,
+            standing,
+            healthy: assessment.is_healthy,
             verdict: assessment.verdict,
             health: health.collect(),
             tree: assessment.tree.clone(),
             findings: assessment.problems().map(|one| one.entry(flags)).collect(),
             not_checked: assessment.not_checked.clone(),
-            last_run: history.journal.clone(),
-            runs: history.runs().to_vec(),
-            locked_by: history.holder().map(str::to_owned),
+            last_run: history.and_then(|history| history.journal.clone()),
+            runs: history.map(History::runs).unwrap_or_default().to_vec(),
+            locked_by: history.and_then(History::holder).map(str::to_owned),
             under_way: assessment.run_under_way(),
-            notes: version.masked_notes(),
+            notes: version.map(|version| version.masked_notes()).unwrap_or_default(),
         })
     }
 }
@@ -119,21 +135,22 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
     if let Some(rows) = style.rows {
         return super::fitted_status::lines(view, rows, style);
     }
-    let row = &view.row;
-    let fields = [
-        ("Name:", style.bold(&row.name)),
-        ("Namespace:", row.namespace.clone()),
-        ("Revision:", row.revision.to_string()),
-        ("Status:", format!("{}  {}", style.status(row.status), style.dim(&row.details))),
-        ("Source:", source(row)),
-        ("Updated:", format!("{} ago", since(row.updated))),
-        ("Health:", super::tree::verdict(view.verdict, style)),
-    ];
-    let lock = view.locked_by.as_ref().map(|holder| ("Locked by:", style.caution(holder)));
-    let mut lines = columns(
-        &fields.into_iter().chain(lock).map(|(name, value)| vec![name.to_owned(), value]).collect::<Vec<_>>(),
-        2,
-    );
+    let (name, namespace, recorded) = match &view.standing {
+        Standing::Unread(release) => (&release.name, &release.namespace, vec![("Status:", "unknown".to_owned())]),
+        Standing::Recorded(row) => {
+            let fields = vec![
+                ("Revision:", row.revision.to_string()),
+                ("Status:", format!("{}  {}", style.status(row.status), style.dim(&row.details))),
+                ("Source:", source(row)),
+                ("Updated:", format!("{} ago", since(row.updated))),
+            ];
+            (&row.name, &row.namespace, fields)
+        }
+    };
+    let mut fields = [vec![("Name:", style.bold(name)), ("Namespace:", namespace.clone())], recorded].concat();
+    fields.push(("Health:", super::tree::verdict(view.verdict, style)));
+    fields.extend(view.locked_by.as_ref().map(|holder| ("Locked by:", style.caution(holder))));
+    let mut lines = columns(&Vec::from_iter(fields.into_iter().map(|(name, value)| vec![name.to_owned(), value])), 2);
 
     let mut section = |heading: String, body: Vec<String>| {
         if !body.is_empty() {
@@ -145,7 +162,7 @@ pub fn status(view: &StatusView, style: Style) -> Vec<String> {
     let narrower = Style { columns: style.columns.map(|columns| columns.saturating_sub(2)), ..style };
     let mut findings: Vec<_> =
         view.findings.iter().flat_map(|entry| super::findings::headline(&entry.finding, narrower)).collect();
-    let fixes = format!("`kubectl lifecycle doctor {} -n {}` has the evidence and the fixes", row.name, row.namespace);
+    let fixes = format!("`kubectl lifecycle doctor {name} -n {namespace}` has the evidence and the fixes");
     findings.extend((!findings.is_empty()).then(|| style.dim(&fixes)));
     section("Findings:".into(), findings);
     section("Not checked:".into(), view.not_checked.iter().map(|read| clean(read)).collect());

@@ -91,8 +91,8 @@ fn doctor_of_a_namespace() {
 }
 
 fn view_of(name: &str) -> StatusView {
-    let views = samples::assessments().into_iter().map(|assessment| StatusView::of(&assessment, "").unwrap());
-    views.into_iter().find(|view| view.row.name == name).unwrap()
+    let assessment = samples::assessments().into_iter().find(|one| one.release().unwrap().name == name);
+    StatusView::of(&assessment.unwrap(), "").unwrap()
 }
 
 #[test]
@@ -102,7 +102,10 @@ fn status_of_a_crashing_release() {
 
 #[test]
 fn list_of_releases() {
-    assert_snapshot!(joined(&releases(&["billing", "docs", "shop"].map(|name| view_of(name).row), true, STYLE)));
+    let histories = samples::assessments().into_iter().filter_map(|one| one.history.clone());
+    let mut rows = Vec::from_iter(histories.map(|history| history.row(history.latest().unwrap())));
+    rows.sort_by_key(|row| row.name.clone());
+    assert_snapshot!(joined(&releases(&rows, true, STYLE)));
 }
 
 #[test]

@@ -97,7 +97,8 @@ fn rows<'a>(branches: &[Branch<'a>], style: Style) -> Vec<Row<'a>> {
     let widest = heads.iter().map(|head| measure_text_width(head)).max().unwrap_or(0);
     let width = style.columns.map_or(widest, |columns| widest.min(columns / 2));
     let row = |(head, branch): (String, &Branch<'a>)| {
-        let (node, state) = (branch.node, branch.node.health.state);
+        let node = branch.node;
+        let state = if node.is_past { State::Ready } else { node.health.state };
         // The pod beneath it says the same.
         let is_repeated = |cause: &&str| {
             node.children.iter().filter_map(|child| child.health.cause.as_deref()).any(|below| cause.ends_with(below))
@@ -106,6 +107,7 @@ fn rows<'a>(branches: &[Branch<'a>], style: Style) -> Vec<Row<'a>> {
         let summary = if state == State::Ready { style.dim(&node.health.summary) } else { clean(&node.health.summary) };
         let remarks = [
             (node.role == Role::Hook).then(|| "hook".to_owned()),
+            (node.is_past && node.container.is_none()).then(|| "past".to_owned()),
             node.finding.filter(|_| !node.is_unready()).map(|(_, rule)| format!("finding: {rule}")),
             node.live.as_ref().and_then(pod_facts),
         ];
@@ -152,6 +154,7 @@ pub fn with_evidence(roots: &[Node], style: Style) -> Vec<String> {
 
 fn mark(node: &Node, style: Style) -> String {
     match (node.health.state, node.finding.map(|(severity, _)| severity)) {
+        _ if node.is_past => style.dim("-"),
         (State::Failing | State::Failed, _) | (_, Some(Severity::Error)) => style.bad("✗"),
         (State::Progressing, _) => style.accent("…"),
         (State::Blocked, _) | (_, Some(_)) => style.caution("!"),

@@ -72,8 +72,8 @@ fn a_namespaces_checkup_knows_the_hooks_of_earlier_revisions() {
 #[test]
 fn what_could_not_be_read_is_not_called_healthy() {
     let app = Cluster::new();
-    app.alone("doctor --as nobody").succeeds().says("were not checked").never_says("Nothing is wrong");
-    app.alone("doctor -n $NS-mistyped").succeeds().says("does not exist");
+    app.alone("doctor --as nobody").exits(1).says("were not checked").never_says("Nothing is wrong");
+    app.alone("doctor -n $NS-mistyped").exits(1).says("does not exist");
 }
 
 #[test]

@@ -34,12 +34,20 @@ pub fn backends_of(object: &Object) -> Vec<Backend> {
 }
 
 impl Checkup {
+    /// A named release is told only of the registrations that it has, or has the Service of.
+    pub(in crate::doctor) fn may_report(&self, registration: &Object) -> bool {
+        !self.reach.is_by_name()
+            || self.release_of(registration).is_some()
+            || backends_of(registration).iter().any(|backend| self.recorder(&backend.service).is_some())
+    }
+
     /// An APIService reports on its own backend, so only those of webhooks are looked up.
     pub(super) async fn read_backends(&mut self, cluster: &Cluster) -> Result<()> {
         let webhooks = self
             .snapshot
             .seen_of_kind(Kind::MutatingWebhookConfiguration)
             .chain(self.snapshot.seen_of_kind(Kind::ValidatingWebhookConfiguration));
+        let webhooks = webhooks.filter(|webhook| self.may_report(webhook));
         let services: BTreeSet<_> = webhooks.flat_map(backends_of).map(|backend| backend.service).collect();
         let faults = |snapshot: &ClusterSnapshot| Vec::from_iter(services.iter().map(|id| fault_of(snapshot, id)));
         self.snapshot.ask(cluster, faults).await?;

@@ -25,16 +25,28 @@ impl Checkup {
         self.read_backends(cluster).await?;
         self.read_controllers(cluster).await?;
         self.assess();
-        if self.health.values().any(|health| health.state != State::Ready) {
-            self.read_events(cluster).await?;
-            self.assess();
-            self.read_log_tails(cluster).await;
-        }
+        self.read_events(cluster).await?;
+        self.assess();
+        self.follow_leads(cluster).await?;
+        self.read_log_tails(cluster).await;
         Ok(())
     }
 
-    /// Judges the objects of installed releases, the hooks, and every StatefulSet.
+    /// Reads what the state of the workloads calls for, and has not been read yet.
+    pub(super) async fn follow_leads(&mut self, cluster: &Cluster) -> Result<()> {
+        self.read_samples(cluster).await;
+        self.read_references(cluster).await
+    }
+
+    /// What [`Self::follow_leads`] goes by.
+    pub(super) fn leads(&self) -> impl PartialEq + use<> {
+        let active = self.active_workloads().map(|workload| (workload.live.id(), self.may_wait_for_others(workload)));
+        (Vec::from_iter(active), self.sampled_instances())
+    }
+
+    /// Judges the objects of installed releases, the hooks, and every workload.
     pub(in crate::doctor) fn assess(&mut self) {
+        self.workloads = self.find_workloads();
         let recorded =
             self.loaded_releases().filter(|loaded| loaded.is_installed()).flat_map(|loaded| loaded.lasting());
         let recorded: HashSet<_> = recorded.filter(|object| health::has_readiness(object)).map(Object::id).collect();
@@ -42,7 +54,7 @@ impl Checkup {
             let id = live.id();
             let health = match live.kind() {
                 kind if kind.runs_once() && is_hook(live) => health::completion(live, &self.snapshot.around(live)),
-                kind if kind == Kind::StatefulSet || recorded.contains(&id) => {
+                kind if kind == Kind::StatefulSet || recorded.contains(&id) || self.workloads.contains_key(&id) => {
                     health::assess(live, &self.snapshot.around(live))
                 }
                 _ => return None,
@@ -55,10 +67,16 @@ impl Checkup {
             .filter(|live| !self.snapshot.is_unreadable(&live.id()))
             .filter_map(judge)
             .collect();
+        self.crashes = self.health.keys().filter_map(|id| Some((id.clone(), self.crash_of(id)?))).collect();
     }
 
     async fn read_events(&mut self, cluster: &Cluster) -> Result<()> {
+        let is_all_ready = self.health.values().all(|health| health.state == State::Ready);
+        if is_all_ready && self.active_workloads().next().is_none() {
+            return Ok(());
+        }
         let scopes = self.namespaces.iter().flat_map(|at| cluster.scope(Kind::Event, at.as_deref()));
+        let scopes = scopes.map(|scope| if is_all_ready { scope.field("type", "=", "Warning") } else { scope });
         // A PVC's ordinary events tell that it waits for its first consumer.
         let tells = |event: &Object| {
             event.text("type") == "Warning" || event.text("involvedObject.kind") == Kind::PersistentVolumeClaim.name()
@@ -85,10 +103,11 @@ impl Checkup {
         [headline].into_iter().chain(self.traces_of(id).map(|line| format!("  {line}"))).collect()
     }
 
-    pub(in crate::doctor) fn traces_of(&self, id: &ObjectId) -> impl Iterator<Item = String> {
+    pub(in crate::doctor) fn traces_of(&self, id: &ObjectId) -> impl Iterator<Item = String> + use<'_> {
         let events = self.health.get(id).into_iter().flat_map(|health| &health.events);
         let log = self.logs.get(id).into_iter().flatten();
-        events.map(|event| format!("event: {event}")).chain(log.map(|line| format!("log: {line}")))
+        let last_words = self.termination_message(id).map(|message| format!("termination message: {message}"));
+        events.map(|event| format!("event: {event}")).chain(last_words).chain(log.map(|line| format!("log: {line}")))
     }
 }
 

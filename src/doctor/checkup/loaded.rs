@@ -103,18 +103,16 @@ impl LoadedRelease {
     /// Whether the PVC is left of a component that an earlier revision had.
     pub(in crate::doctor) fn has_kept(&self, pvc: &Object) -> bool {
         let id = pvc.id();
-        if self.is_installed() && self.lasting().any(|object| object.id() == id || mounts(object, &id)) {
-            return false;
-        }
         let sets = || {
             let objects = self.history.readable().flat_map(|version| version.objects()).flatten();
             objects.filter(|object| object.kind() == Kind::StatefulSet).collect()
         };
         let has_made = |set: &Object| set.namespace() == pvc.namespace() && set.pvc_ordinal(pvc.name()).is_some();
-        match owner_of(pvc) {
+        let is_own = match owner_of(pvc) {
             Some(owner) => owner == *self.id() && !is_hook(pvc),
             None => self.all_sets.get_or_init(sets).iter().any(has_made),
-        }
+        };
+        is_own && !(self.is_installed() && self.lasting().any(|object| object.id() == id || mounts(object, &id)))
     }
 
     /// A hook's run does not say for which of its events it was. Only Helm's description does.

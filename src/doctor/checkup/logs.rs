@@ -1,17 +1,19 @@
 //! Logs and events, with the secret values that a container may have printed hidden.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
 use super::{Checkup, LoadedRelease};
-use crate::cluster::ApiVerb;
-use crate::cluster::Cluster;
-use crate::health::{ContainerRef, State};
+use crate::cluster::{ApiError, ApiVerb, Cluster};
+use crate::doctor::signs::excerpt::excerpt;
+use crate::health::{self, ContainerRef, State};
+use crate::manifest::waits::is_long_running;
 use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::snapshot::{Place, Reason, Subject, Unknown};
 
-const TAIL_LINES: usize = 8;
+/// Enough to reach the top of most stack traces.
+const TAIL_LINES: usize = 500;
 
 pub struct PodLog {
     pub container: String,
@@ -22,41 +24,77 @@ pub struct PodLog {
 }
 
 impl Checkup {
-    /// For what has crashed, and for hooks that are still running.
-    pub(super) async fn read_log_tails(&mut self, cluster: &Cluster) {
-        let source = |id: &ObjectId| {
-            let (health, live) = (self.health.get(id)?, self.snapshot.seen(id)?);
-            let pods = self.snapshot.around(live).pods.iter().filter(|pod| live.has_pod(pod));
-            let at_work = || pods.flat_map(containers).find(|(_, status)| status.at("state.running").is_object());
-            let is_at_work = live.kind().runs_once() && health.state != State::Ready;
-            health.crashed.clone().or_else(|| Some(is_at_work.then(at_work)??.0))
+    /// The container that has crashed, or runs without being ready, or that a hook or a hung run is at work in.
+    pub(super) fn crash_of(&self, id: &ObjectId) -> Option<ContainerRef> {
+        let (health, live, workload) = (self.health.get(id)?, self.snapshot.seen(id)?, self.workloads.get(id));
+        let at_work = |job: &Object| {
+            let pods = self.snapshot.around(job).pods.iter().filter(|pod| job.has_pod(pod));
+            Some(pods.flat_map(containers).find(|(_, status)| status.at("state.running").is_object())?.0)
         };
+        if let Some(job) = workload.and_then(|workload| self.run_trouble(workload)?.job()) {
+            return health::completion(job, &self.snapshot.around(job)).crashed.or_else(|| at_work(job));
+        }
+        let held_up = |workload| {
+            let mut all = self.live_pods(workload).flat_map(containers);
+            Some(all.find(|(_, status)| status.at("state.running").is_object() && !status.flag("ready"))?.0)
+        };
+        let is_awaited = live.kind().runs_once() && workload.is_none_or(|it| it.is_recorded);
+        (health.crashed.clone())
+            .or_else(|| at_work(Some(live).filter(|_| is_awaited && health.state != State::Ready)?))
+            .or_else(|| self.restarts_of(workload?)?.last.container)
+            .or_else(|| held_up(workload.filter(|_| health.state != State::Ready && is_long_running(live))?))
+    }
+
+    /// What the crashed container wrote to `/dev/termination-log`. If it never ran, the cause has the message.
+    pub(super) fn termination_message(&self, id: &ObjectId) -> Option<String> {
+        let source = self.crashes.get(id)?;
+        let pod = self.snapshot.seen(&Kind::Pod.named(&source.namespace, &source.pod))?;
+        let (_, status) = ContainerRef::all_of(pod).find(|(one, _)| one.container == source.container)?;
+        let end = status.at(if source.previous { "lastState.terminated" } else { "state.terminated" });
+        let message =
+            end.filled("message").filter(|_| !matches!(end.text("reason"), "StartError" | "ContainerCannotRun"))?;
+        let lines: Vec<_> = message.lines().map(str::to_owned).collect();
+        Some(excerpt(&lines).join(" "))
+    }
+
+    /// The crashes in reach, and those that may be their root cause.
+    pub(super) fn log_sources(&self) -> HashMap<ObjectId, ContainerRef> {
         let is_in_reach = |id: &ObjectId| {
             let loaded = || self.snapshot.seen(id).and_then(|live| self.release_of(live));
-            !self.reach.is_by_name() || loaded().is_some_and(|loaded| self.reach.names(loaded.id()))
+            let release =
+                self.workloads.get(id).map_or_else(|| loaded().map(LoadedRelease::id), |it| it.release.as_ref());
+            !self.reach.is_by_name()
+                || release.is_some_and(|release| self.reach.names(release))
+                || self.references.upstream.contains(id)
         };
-        let sources = self.health.keys().filter_map(|id| Some((id.clone(), source(id)?)));
-        let sources: Vec<_> = sources.filter(|(id, _)| is_in_reach(id)).collect();
-        let pods = sources
-            .iter()
-            .filter_map(|(_, source)| self.snapshot.seen(&Kind::Pod.named(&source.namespace, &source.pod)));
+        self.crashes.iter().filter(|(id, _)| is_in_reach(id)).map(|(id, source)| (id.clone(), source.clone())).collect()
+    }
+
+    /// A container that has gone since it was listed has no log to miss.
+    pub(super) fn note_unread_log(&mut self, source: &ContainerRef, error: &ApiError) {
+        if !matches!(error.code(), Some(400 | 404)) {
+            let (resource, place) = ("pods/log".into(), Place::Namespace(source.namespace.clone()));
+            let subject = Subject { verb: ApiVerb::Get, kind: Kind::Other, resource, place };
+            self.snapshot.note_failure(Unknown::new(subject, Reason::from(error)));
+        }
+    }
+
+    /// A container may print what the records of its release hold.
+    pub(super) fn tell_secrets_of<'a>(&self, sources: impl Iterator<Item = &'a ContainerRef>) {
+        let pods = sources.filter_map(|source| self.snapshot.seen(&Kind::Pod.named(&source.namespace, &source.pod)));
         for loaded in pods.filter_map(|pod| self.release_of(pod)).unique_by(|loaded| loaded.id()) {
             loaded.history.tell_secrets();
         }
+    }
+
+    pub(super) async fn read_log_tails(&mut self, cluster: &Cluster) {
+        let sources = Vec::from_iter(self.log_sources());
+        self.tell_secrets_of(sources.iter().map(|(_, source)| source));
         let tails = cluster.each(&sources, |(_, source)| cluster.log_tail(source, Some(TAIL_LINES))).await;
         for ((id, source), tail) in sources.into_iter().zip(tails) {
             match tail {
-                Ok(lines) => _ = self.logs.insert(id, lines),
-                Err(error) if error.is_forbidden() => {
-                    let subject = Subject {
-                        verb: ApiVerb::Get,
-                        kind: Kind::Other,
-                        resource: "pods/log".into(),
-                        place: Place::Namespace(source.namespace),
-                    };
-                    self.snapshot.note_failure(Unknown::new(subject, Reason::Forbidden));
-                }
-                Err(_) => {}
+                Ok(lines) => _ = self.logs.insert(id, excerpt(&lines)),
+                Err(error) => self.note_unread_log(&source, &error),
             }
         }
     }
@@ -81,7 +119,7 @@ impl Checkup {
         let sources: Vec<_> =
             containers(pod).filter(|(_, status)| has_started(status)).map(|(source, _)| source).collect();
         let tails = cluster.each(&sources, |source| cluster.log_tail(source, Some(lines))).await;
-        let log = |(source, tail): (ContainerRef, Result<Vec<String>, crate::cluster::ApiError>)| {
+        let log = |(source, tail): (ContainerRef, Result<Vec<String>, ApiError>)| {
             let lines = tail.map_err(|error| error.to_string());
             PodLog { container: source.container, is_previous: source.previous, lines }
         };

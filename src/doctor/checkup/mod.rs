@@ -2,15 +2,19 @@
 
 mod backends;
 mod bodies;
+mod complaints;
 mod examine;
 mod incident;
 pub mod live;
 mod loaded;
 mod logs;
 mod reach;
+mod references;
 mod scan;
+mod workloads;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
 use futures::future::try_join_all;
 
@@ -19,20 +23,44 @@ pub use examine::{held_by, workloads_everywhere};
 pub use incident::Incident;
 pub use loaded::LoadedRelease;
 pub use reach::Reach;
+pub(super) use references::{Link, MOST_HOPS};
 pub(super) use scan::WORKLOADS;
+pub(super) use workloads::Workload;
 
 use crate::cluster::Cluster;
-use crate::health::Health;
+use crate::health::{ContainerRef, Health};
 use crate::manifest::needs::{has_pvcs, mounts};
-use crate::manifest::{Fields, Kind, Object, ObjectId, Secrets};
-use crate::plan::{Hook, ReleaseId};
-use crate::release::{History, HookRun, Lock, is_hook, owner_of};
+use crate::manifest::{Kind, Object, ObjectId, Secrets};
+use crate::plan::ReleaseId;
+use crate::release::{History, Lock, is_hook, owner_of};
 use crate::report::{Failure, FailureKind, Result};
 use crate::snapshot::{ClusterSnapshot, Read, Unknown};
+
+/// How far a checkup looks.
+#[derive(Clone, Copy, Debug)]
+pub struct Depth {
+    /// How far back restarts and logs count.
+    pub window: Duration,
+    /// Whether it lists every kind that the cluster has, for hooks and deleted objects that no record leads to.
+    pub searches: bool,
+}
+
+impl Depth {
+    /// Its cost does not depend on how many kinds there are.
+    pub const QUICK: Self = Self { window: Duration::from_mins(15), searches: false };
+    pub const SEARCHING: Self = Self { searches: true, ..Self::QUICK };
+}
+
+impl Default for Depth {
+    fn default() -> Self {
+        Self::SEARCHING
+    }
+}
 
 #[derive(Default)]
 pub struct Checkup {
     pub reach: Reach,
+    pub depth: Depth,
     /// For a deleted release these include its neighbours, which may have taken over its hooks.
     pub(super) loaded_releases: Vec<LoadedRelease>,
     /// The releases whose latest record cannot be opened.
@@ -50,7 +78,12 @@ pub struct Checkup {
     owners: HashMap<ObjectId, usize>,
     /// The releases that have run each hook, likewise.
     runners: HashMap<ObjectId, BTreeSet<usize>>,
+    pub(super) workloads: BTreeMap<ObjectId, Workload>,
+    pub(super) references: references::References,
+    pub(super) samples: complaints::LogSamples,
     pub(super) health: HashMap<ObjectId, Health>,
+    /// The container whose log tells what is wrong with an object.
+    crashes: HashMap<ObjectId, ContainerRef>,
     logs: HashMap<ObjectId, Vec<String>>,
     pub(super) secrets: Secrets,
 }
@@ -58,7 +91,7 @@ pub struct Checkup {
 impl Checkup {
     /// Enough to tell which hooks there are, and what uses them.
     pub async fn of_hooks(cluster: &Cluster, reach: Reach) -> Result<Self> {
-        let mut checkup = Self::opened(cluster, reach).await?;
+        let mut checkup = Self { reach, ..Self::default() }.opened(cluster).await?;
         checkup.read_releases(cluster).await?;
         if checkup.snapshot.all_seen().any(is_hook) {
             checkup.read_workloads(cluster).await?;
@@ -67,9 +100,14 @@ impl Checkup {
         Ok(checkup)
     }
 
-    /// Enough for every rule.
+    /// Enough for every rule, and for the states of all hooks.
     pub async fn of_all(cluster: &Cluster, reach: Reach) -> Result<Self> {
-        let mut checkup = Self { is_examined: true, ..Self::opened(cluster, reach).await? };
+        Self::to_depth(cluster, reach, Depth::SEARCHING).await
+    }
+
+    /// Enough for every rule.
+    pub async fn to_depth(cluster: &Cluster, reach: Reach, depth: Depth) -> Result<Self> {
+        let mut checkup = Self { reach, depth, is_examined: true, ..Self::default() }.opened(cluster).await?;
         checkup.read_releases(cluster).await?;
         checkup.read_workloads(cluster).await?;
         checkup.read_users(cluster).await?;
@@ -79,24 +117,43 @@ impl Checkup {
     }
 
     /// Examines releases of one cluster, each as if it were named alone, with one checkup for each of their namespaces.
-    pub async fn of_releases(cluster: &Cluster, releases: impl IntoIterator<Item = ReleaseId>) -> Result<Vec<Self>> {
-        try_join_all(Reach::of_releases(releases).into_iter().map(|reach| Self::of_all(cluster, reach))).await
+    pub async fn of_releases(
+        cluster: &Cluster,
+        releases: impl IntoIterator<Item = ReleaseId>,
+        depth: Depth,
+    ) -> Result<Vec<Self>> {
+        try_join_all(Reach::of_releases(releases).into_iter().map(|reach| Self::to_depth(cluster, reach, depth))).await
     }
 
-    async fn opened(cluster: &Cluster, reach: Reach) -> Result<Self> {
-        let (snapshot, secrets) = (ClusterSnapshot::new(cluster.catalog()), cluster.secrets().clone());
-        let mut checkup = Self { reach, snapshot, secrets, ..Self::default() };
-        for history in checkup.histories(cluster).await? {
-            match LoadedRelease::open(history.clone(), checkup.snapshot.catalog()) {
-                Ok(loaded) => checkup.add_release(loaded),
-                Err(failure) => checkup.damaged.push((history, failure)),
+    async fn opened(mut self, cluster: &Cluster) -> Result<Self> {
+        (self.snapshot, self.secrets) = (ClusterSnapshot::new(cluster.catalog()), cluster.secrets().clone());
+        let histories = match self.histories(cluster).await {
+            // The workloads can be judged without the records. The hooks of a named release cannot.
+            Err(failure) if failure.kind == FailureKind::Refused && (self.is_examined || !self.reach.is_by_name()) => {
+                self.lacks_records = true;
+                self.snapshot.deny_releases(self.reach.namespace().map(str::to_owned));
+                Vec::new()
+            }
+            histories => histories?,
+        };
+        for history in histories {
+            match LoadedRelease::open(history.clone(), self.snapshot.catalog()) {
+                Ok(loaded) => self.add_release(loaded),
+                Err(failure) => self.damaged.push((history, failure)),
             }
         }
-        Ok(checkup)
+        Ok(self)
     }
 
     async fn read_releases(&mut self, cluster: &Cluster) -> Result<()> {
+        // What is left of a deleted release may be of any kind, and so may what holds up a namespace.
+        let is_deleted = |release: &ReleaseId| self.loaded(release).is_none_or(|loaded| !loaded.is_installed());
+        self.depth.searches |= !self.lacks_records && self.reach.release().is_some_and(is_deleted);
         self.scan(cluster).await?;
+        if !self.depth.searches && self.reach.namespace().is_some_and(|namespace| self.is_terminating(namespace)) {
+            self.depth.searches = true;
+            self.scan(cluster).await?;
+        }
         self.read_earlier_revisions(cluster).await;
         Ok(())
     }
@@ -112,17 +169,16 @@ impl Checkup {
         }
         let namespace = self.reach.namespace();
         let leases = self.snapshot.ask(cluster, |snapshot| snapshot.locks(namespace));
-        let (histories, leases) = tokio::join!(History::list_latest(cluster, namespace), leases);
-        let mut histories = match histories {
-            Err(failure) if failure.kind == FailureKind::Refused && !self.reach.is_by_name() => {
-                self.lacks_records = true;
-                self.snapshot.deny_releases(namespace.map(str::to_owned));
-                Vec::new()
-            }
-            histories => {
-                histories.inspect(|all| self.snapshot.set_releases(namespace.map(str::to_owned), all.clone()))?
+        let has_journals = self.is_examined && !self.reach.is_by_name();
+        let histories = async {
+            match has_journals {
+                true => History::list_with_journals(cluster, namespace).await,
+                false => History::list_latest(cluster, namespace).await,
             }
         };
+        let (histories, leases) = tokio::join!(histories, leases);
+        let mut histories = histories?;
+        self.snapshot.set_releases(namespace.map(str::to_owned), histories.clone());
         let mut leases: HashMap<_, _> = match leases? {
             Read::Known(leases) => leases.into_iter().map(|lease| (lease.id(), lease)).collect(),
             // It is reported as a gap.
@@ -212,7 +268,12 @@ impl Checkup {
         !self.lacks_records
     }
 
-    /// A namespace that is gone may still have left PVs and RBAC permissions behind, so this is no failure.
+    /// Whether neither the records nor the pods could be read, so that to have found nothing means nothing.
+    pub fn is_blind(&self) -> bool {
+        self.lacks_records && self.snapshot.is_blind(Kind::Pod, self.reach.namespace())
+    }
+
+    /// A namespace that is gone may still have left PVs and RBAC permissions behind, so it is examined all the same.
     pub fn lacks_its_namespace(&self) -> bool {
         self.reach.namespace().is_some_and(|name| self.is_missing(&Kind::Namespace.global(name)))
     }
@@ -222,6 +283,9 @@ impl Checkup {
         let mut untraced: BTreeSet<_> = self.reach.named().iter().filter(|id| self.loaded(id).is_none()).collect();
         for (history, _) in &self.damaged {
             untraced.remove(&history.id);
+        }
+        for release in self.unrecorded_releases().into_keys() {
+            untraced.remove(release);
         }
         if !untraced.is_empty() {
             let hooks = self.snapshot.all_seen().filter(|live| self.is_hook_in_reach(live));
@@ -235,6 +299,12 @@ impl Checkup {
     /// Refuses a named release that there is no trace of.
     pub fn check_known(&self) -> Result<()> {
         let Some(release) = self.untraced().pop_first() else { return Ok(()) };
+        if self.lacks_records {
+            let ReleaseId { name, namespace } = release;
+            let message = format!("you lack permission to read the release records in {namespace}");
+            return Err(Failure::refused(format!("{message}, and no workload there is labelled as one of {name}"))
+                .hint("leave out the release's name to check the workloads of the whole namespace"));
+        }
         let failure =
             Failure::refused(format!("there is no release {} in the namespace {}", release.name, release.namespace));
         Err(failure.suggest(&release.name, self.loaded_releases.iter().map(|loaded| loaded.id().name.as_str())).hint(
@@ -285,28 +355,6 @@ impl Checkup {
             return known;
         }
         self.loaded_releases.iter().find(|loaded| loaded.lasting().any(brings))
-    }
-
-    /// The hook as it is in the cluster. Of several with generated names, the one made when the record says it ran.
-    pub(super) fn instance_of(&self, loaded: &LoadedRelease, hook: &Hook) -> Option<&Object> {
-        let id = hook.object.id();
-        if !hook.object.has_generated_name() {
-            return self.snapshot.seen(&id);
-        }
-        let alike = self.snapshot.seen_onward(id.clone()).take_while(|live| live.name().starts_with(&id.name));
-        let is_own =
-            |live: &&Object| live.manifest_id() == id && owner_of(live).is_none_or(|owner| owner == *loaded.id());
-        let made = alike.filter(is_own).filter_map(|live| Some((live.time("metadata.creationTimestamp")?, live)));
-        let Some(HookRun { started: Some(started), completed, .. }) = loaded.run_of(hook) else {
-            return made.max_by_key(|(created, _)| *created).map(|(_, live)| live);
-        };
-        let in_time = made.filter(|(created, _)| completed.is_none_or(|completed| *created <= completed));
-        in_time.min_by_key(|(created, _)| created.as_second().abs_diff(started.as_second())).map(|(_, live)| live)
-    }
-
-    /// Like [`Self::instance_of`], unless that is left from an earlier revision.
-    pub(super) fn made_for(&self, loaded: &LoadedRelease, hook: &Hook) -> Option<&Object> {
-        self.instance_of(loaded, hook).filter(|live| loaded.has_made(hook, live))
     }
 
     pub(super) fn is_missing(&self, id: &ObjectId) -> bool {

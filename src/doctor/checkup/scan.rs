@@ -38,11 +38,17 @@ impl Checkup {
             is_hook(object) || object.is_terminating() || ids.contains(&id) || own == Some(id)
         };
         // Endpoints follow their Service, and listing them draws a deprecation warning.
-        let kinds = self.snapshot.catalog().listable().into_iter().filter(|resource| resource.kind != "Endpoints");
+        let mut kinds = self.snapshot.catalog().listable();
+        kinds.retain(|resource| resource.kind != "Endpoints");
+        if !self.depth.searches {
+            let likely = self.likely_kinds();
+            kinds.retain(|resource| likely.contains(&(resource.group.clone(), resource.kind.clone())));
+        }
         // What the rules need in full is listed so at once, which saves both the metadata and two rounds.
         let is_whole =
             |scope: &ListScope| WORKLOADS.iter().chain(&CLUSTER_KINDS).any(|kind| *kind == scope.resource.known_kind());
         let (whole, brief): (Vec<_>, Vec<_>) = kinds
+            .into_iter()
             .map(|kind| ListScope::new(kind, self.reach.namespace()))
             .partition(|scope| self.is_examined && is_whole(scope));
         let manifests: HashMap<_, _> = self.listed_manifests().map(|one| (one.id(), one.clone())).collect();
@@ -77,10 +83,26 @@ impl Checkup {
             _ => false,
         };
         wanted.extend(self.snapshot.all_seen().filter(has_telling_body).cloned());
-        if self.snapshot.is_blind(Kind::Namespace, None) {
+        if !scanned.contains(&("", Kind::Namespace.name())) {
             wanted.extend(self.reach.namespace().map(|name| Object::stub(&Kind::Namespace.global(name))));
         }
         self.snapshot.survey_each(cluster, &wanted).await
+    }
+
+    /// The kinds to list without a search. What a named release has now is cheaper to read by name.
+    fn likely_kinds(&self) -> HashSet<(String, String)> {
+        let always = WORKLOADS.iter().chain(&CLUSTER_KINDS);
+        let mut kinds: HashSet<_> = always.map(|kind| (kind.group().to_owned(), kind.name().to_owned())).collect();
+        for loaded in &self.loaded_releases {
+            let present: HashSet<_> = loaded.objects.iter().map(Object::id).collect();
+            // What the last update dropped may be stuck in `Terminating`.
+            let before = loaded.history.readable().rev().nth(1).into_iter().flat_map(|it| it.objects()).flatten();
+            let before = self.snapshot.catalog().placed(before, &loaded.id().namespace);
+            let dropped = before.iter().map(Object::id).filter(|id| !present.contains(id));
+            let listed = present.iter().filter(|_| !self.reach.is_by_name()).chain(loaded.ever_run.keys()).cloned();
+            kinds.extend(listed.chain(dropped).map(|id| (id.group.clone(), id.kind.clone())));
+        }
+        kinds
     }
 
     /// The namespaces to list workloads in: the one in reach, and others that its releases or hooks extend to.
@@ -109,7 +131,7 @@ impl Checkup {
         let secrets: Vec<_> = self.snapshot.seen_of_kind(Kind::Secret).filter(is_wanted).cloned().collect();
         self.snapshot.survey_each(cluster, &secrets).await?;
         loop {
-            self.leftovers();
+            self.judged_leftovers();
             if !self.snapshot.load(cluster).await? {
                 return Ok(());
             }

@@ -4,12 +4,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::doctor::fields::{Difference, Segment};
-use crate::manifest::managers::{Installers, OwnedSince};
+use crate::manifest::managers::{FieldPath, Installers, OwnedSince, is_by_hand};
 use crate::manifest::{Fields, Object};
 use crate::release::MANAGER;
-
-/// How the tools that people edit with begin their names. Browsers and Lens go by their HTTP client's.
-const BY_HAND: [&str; 8] = ["kubectl", "k9s", "oc", "dashboard", "headlamp", "mozilla", "node-fetch", "curl"];
 
 #[derive(Clone, Copy)]
 pub struct Manager<'a>(&'a Value);
@@ -37,28 +34,34 @@ impl<'a> Manager<'a> {
     }
 
     pub fn is_by_hand(self) -> bool {
-        let name = self.name().to_lowercase();
-        BY_HAND
-            .iter()
-            .any(|tool| name.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '.'])))
+        is_by_hand(self.name())
     }
 
     fn hold(self, path: &[Segment<'_>]) -> Hold {
-        let mut set = &self.0["fieldsV1"];
-        for (depth, segment) in path.iter().enumerate() {
-            let Some(members) = set.as_object() else { return Hold::None };
+        self.follow(path).0
+    }
+
+    /// The field in the server's notation, if this manager has just that.
+    pub fn path_to(self, path: &[Segment<'_>]) -> Option<FieldPath> {
+        let (hold, names) = self.follow(path);
+        (hold == Hold::Exact).then_some(names)
+    }
+
+    fn follow(self, path: &[Segment<'_>]) -> (Hold, FieldPath) {
+        let (mut set, mut names) = (&self.0["fieldsV1"], Vec::new());
+        for segment in path {
+            let Some(members) = set.as_object() else { return (Hold::None, names) };
             let inner = match segment {
-                _ if members.is_empty() && depth > 0 => return Hold::Enclosing,
-                Segment::Key(key) => members.get(&format!("f:{key}")),
-                Segment::Item(key, name) => {
-                    members.iter().find(|(member, _)| item_key(member)[key] == **name).map(|(_, set)| set)
-                }
-                Segment::Index(_) => return Hold::Enclosing,
+                _ if members.is_empty() && !names.is_empty() => return (Hold::Enclosing, names),
+                Segment::Key(key) => members.get_key_value(&format!("f:{key}")),
+                Segment::Item(key, name) => members.iter().find(|(member, _)| item_key(member)[key] == **name),
+                Segment::Index(_) => return (Hold::Enclosing, names),
             };
-            let Some(inner) = inner else { return Hold::None };
+            let Some((name, inner)) = inner else { return (Hold::None, names) };
+            names.push(name.clone());
             set = inner;
         }
-        Hold::Exact
+        (Hold::Exact, names)
     }
 }
 

@@ -14,10 +14,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use self::managers::Managers;
+pub use self::noise::quantity;
 use super::fields::{Difference, FieldChange, differences};
 use super::{Checkup, LoadedRelease};
 use crate::lint::wiring::target_of;
 use crate::manifest::apply::sendable;
+use crate::manifest::managers::FieldPath;
 use crate::manifest::{Fields, Kind, Object, ObjectId, keys};
 use crate::plan::Phase;
 use crate::release::StatusCode;
@@ -34,6 +36,9 @@ pub struct Edit {
     pub manager: Option<String>,
     /// When that manager last changed the object.
     pub time: Option<Timestamp>,
+    /// For a field that was added, and that an apply would leave.
+    #[serde(skip)]
+    pub added: Option<FieldPath>,
 }
 
 /// A Job or Pod cannot be applied again, and is free to end.
@@ -60,7 +65,7 @@ pub fn edits_of(checkup: &Checkup, loaded: &LoadedRelease) -> Vec<Edit> {
         pairs.filter(|(_, live)| !live.is_terminating() && live.label(keys::CREDENTIALS).is_none()).collect();
     let secrets = &loaded.version.secrets;
     secrets.add_objects(pairs.iter().map(|(_, live)| *live));
-    let mut edits = Vec::new();
+    let (mut edits, first_deployed) = (Vec::new(), loaded.version.status.first_deployed);
     for (manifest, live) in &pairs {
         let Ok(sent) = sendable(manifest) else { continue };
         let managers = Managers::of(live, loaded.version.store.store().manager());
@@ -70,6 +75,15 @@ pub fn edits_of(checkup: &Checkup, loaded: &LoadedRelease) -> Vec<Edit> {
             let author = match (managers.author_of(&difference), difference.old, difference.new) {
                 _ if is_count && is_autoscaled(checkup, live) => continue,
                 (Some(author), None, _) if !author.is_by_hand() => continue,
+                // Whoever created an object that the release took over has all the server's defaults.
+                (Some(author), None, _)
+                    if author
+                        .time()
+                        .zip(first_deployed)
+                        .is_some_and(|(time, first)| time.as_second() < first.as_second()) =>
+                {
+                    continue;
+                }
                 (Some(author), ..) => Some(author),
                 (None, Some(_), Some(count)) if is_count && *count == 0 && !managers.is_owned(&difference) => None,
                 // A revision that did not finish may never have set it.
@@ -81,7 +95,8 @@ pub fn edits_of(checkup: &Checkup, loaded: &LoadedRelease) -> Vec<Edit> {
             let (id, change) = (live.id(), difference.shown(masked.each_ref().map(Object::json)));
             let (manager, time) =
                 (author.map(|author| author.name().to_owned()), author.and_then(|author| author.time()));
-            edits.push(Edit { object: loaded.shown(&id), id, change, manager, time });
+            let added = author.filter(|_| difference.old.is_none()).and_then(|author| author.path_to(&difference.path));
+            edits.push(Edit { object: loaded.shown(&id), id, change, manager, time, added });
         }
     }
     if !edits.is_empty() {

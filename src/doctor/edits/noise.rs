@@ -4,11 +4,13 @@ use serde_json::Value;
 
 use crate::doctor::fields::{Difference, Segment};
 use crate::manifest::Object;
+use crate::manifest::keys::RESTARTED_AT;
+use crate::manifest::managers::is_edited_by_hand;
 
 /// Maps whose keys are the user's own.
 const MAPS: &str = "data binaryData labels annotations selector nodeSelector limits requests";
-/// By their parent, the fields that the server neither fills in nor drops. Any other that is only on one side may be a
-/// default, or a misplaced field that the server ignored.
+/// By their parent, the fields that the server never drops. Any other that is gone may be a misplaced field that the
+/// server ignored.
 const PLAIN: [(&str, &str); 4] = [
     ("", "data binaryData rules subjects"),
     (
@@ -43,9 +45,21 @@ pub fn is_noise(difference: &Difference<'_>, live: &Object) -> bool {
         // An operator's schema may prune anything, and so only `metadata` is sure.
         (Some(_), None) => !(is_plain(difference, &keys) && (is_marking || !live.is_custom())),
         (None, Some(new)) if matches!(keys[..], ["spec", "suspend"]) => *new != true,
-        // Controllers and people mark objects all the time, and that changes nothing.
-        (None, Some(new)) => is_marking || is_blank(new) || !is_plain(difference, &keys),
+        // A count that the manifest leaves out is meant to be set by others.
+        (None, Some(_)) if matches!(keys[..], ["spec", "replicas"]) => true,
+        // Controllers and people mark objects all the time, and that changes nothing. A pod template's marks do.
+        (None, Some(_)) if keys.first() == Some(&"metadata") || is_a_restart(difference, &keys) => true,
+        (None, Some(new)) => is_blank(new) || !is_edited_by_hand(live),
         (None, None) => true,
+    }
+}
+
+/// Whether all that was added is the annotation of `kubectl rollout restart`.
+fn is_a_restart(difference: &Difference<'_>, keys: &[&str]) -> bool {
+    let is_alone = |marks: &serde_json::Map<_, _>| marks.keys().all(|key| key == RESTARTED_AT);
+    match keys.last() {
+        Some(&"annotations") => difference.new.and_then(Value::as_object).is_some_and(is_alone),
+        key => key == Some(&RESTARTED_AT),
     }
 }
 
@@ -77,7 +91,7 @@ fn is_same_quantity(keys: &[&str], old: &Value, new: &Value) -> bool {
     is_quantity && quantity(old).zip(quantity(new)).is_some_and(|(old, new)| (old - new).abs() <= old.abs() * 1e-9)
 }
 
-fn quantity(value: &Value) -> Option<f64> {
+pub fn quantity(value: &Value) -> Option<f64> {
     let Some(text) = value.as_str() else { return value.as_f64() };
     let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
     let power = |letter: &str| {

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::{hook_deadlock, missing_object, stuck_pod, unready};
+use super::{blocked_traffic, hook_deadlock, missing_object, missing_reference, stuck_pod, unready};
+use crate::doctor::signs::names;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::health::State;
 use crate::lint::wiring::{labels_of, links_of, target_of};
@@ -64,6 +65,19 @@ fn roots(checkup: &Checkup, loaded: &LoadedRelease, found: &[Diagnosis], members
     let cause_of = |index: usize| {
         let id = found[index].objects.first().filter(|_| is_unready(&index))?;
         let health = checkup.health.get(id)?;
+        let is_told_by = |other: &Diagnosis| match other.objects.as_slice() {
+            [needy, needed] if other.rule == missing_reference::RULE.id && is_mounted(needed) => {
+                needy == id && health.cause.as_ref().is_some_and(|cause| names(cause, &needed.name))
+            }
+            // Both quote the same line of its log.
+            [client, ..] if [missing_reference::RULE.id, blocked_traffic::RULE.id].contains(&other.rule) => {
+                client == id && other.evidence.iter().any(|line| found[index].evidence.contains(line))
+            }
+            _ => false,
+        };
+        if let Some(cause) = members.iter().find(|other| is_told_by(&found[**other])) {
+            return Some(*cause);
+        }
         let chain = graph.chain(id, |other| culprits.contains_key(other))?;
         // It may be broken for a reason of its own, so its cause has to point the same way.
         let next = chain.get(1)?;
@@ -84,21 +98,16 @@ fn is_mounted(id: &ObjectId) -> bool {
     matches!(id.known_kind(), Kind::ConfigMap | Kind::Secret | Kind::ServiceAccount | Kind::PersistentVolumeClaim)
 }
 
-fn names(cause: &str, name: &str) -> bool {
-    cause.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c)).any(|word| word == name)
-}
-
 /// The Services that are left with no ready pod, and then what routes to or scales the broken objects.
 fn downstream(checkup: &Checkup, loaded: &LoadedRelease, mut broken: Vec<ObjectId>) -> Vec<String> {
     let mut effects = Vec::new();
     let workloads =
         loaded.lasting().filter(|one| one.pod_template().is_some() && broken.contains(&one.id())).collect_vec();
     for service in checkup.live_of(loaded).filter(|live| live.kind() == Kind::Service) {
-        let (Some(selector), around) = (service.pod_selector(), checkup.snapshot.around(service)) else { continue };
+        let Some(selector) = service.pod_selector() else { continue };
         let is_selected =
             |one: &&Object| one.namespace() == service.namespace() && selector.matches_labels(labels_of(one));
-        let serves = |pod: &Object| selector.matches(pod) && pod.holding("Ready").is_some() && !pod.is_terminating();
-        if workloads.iter().any(is_selected) && !around.lacks_pods && !around.pods.iter().any(serves) {
+        if workloads.iter().any(is_selected) && checkup.is_down(service) {
             effects.push(format!("{} has no ready pod", loaded.shown(&service.id())));
             broken.push(service.id());
         }

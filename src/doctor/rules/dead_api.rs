@@ -38,6 +38,7 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     kinds
         .into_iter()
         .flat_map(|kind| checkup.snapshot.seen_of_kind(kind))
+        .filter(|live| checkup.may_report(live))
         .filter_map(|live| diagnose(checkup, live))
         .collect()
 }

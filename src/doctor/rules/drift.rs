@@ -1,7 +1,7 @@
 use itertools::Itertools;
 
 use super::Rule;
-use crate::doctor::edits::{Edit, edits_of, restorable};
+use crate::doctor::edits::{edits_of, restorable};
 use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::release::StatusCode;
@@ -24,12 +24,12 @@ write. Jobs and Pods are not compared.
   empty, a `caBundle`, and the replicas of an autoscaled workload.
 - A list item, map key or probe that was removed is drift, and so is a scale to zero. The server does not
   record who did it.
-- A field that was added is drift only if `kubectl` or a similar tool added it, and it is not a label or an
-  annotation.
+- A field that was added is drift if `kubectl` or a similar tool added it. The exceptions are the object's own
+  labels and annotations, a rollout restart, and a count of replicas that the record leaves out.
 - What the server defaults, a webhook rewrites or a step of the plan changes is not drift.
 
-The fix `undo-edits` applies the record again and takes those fields back. It adds no revision, and leaves
-fields that were added.",
+The fix `undo-edits` applies the record again, takes the changed fields back and removes the added ones. It
+asks before it removes a key of a Secret, and adds no revision.",
     why: "
 An edit made during an incident is easily forgotten. The cluster then runs something that is not in your
 source, and the next update conflicts with it.",
@@ -67,20 +67,15 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Diagnosis> {
         _ => "differ",
     };
     let names = abridge(&ids.iter().map(|id| loaded.shown(id)).collect_vec(), 3);
-    let is_undone = |edit: &Edit| edit.change.before.is_some();
-    let changed =
-        loaded.objects.iter().filter(|object| edits.iter().any(|edit| edit.id == object.id() && is_undone(edit)));
-    let changed = changed.map(|object| restorable(checkup, object)).collect_vec();
+    let changed = loaded.objects.iter().filter(|object| ids.contains(&object.id()));
+    let objects = changed.map(|object| restorable(checkup, object)).collect_vec();
+    let added = edits.iter().filter_map(|edit| Some((edit.id.clone(), edit.added.clone()?))).into_group_map();
     let diagnosis =
         Diagnosis::new(Severity::Warning, format!("{names} {verb} from revision {}", loaded.version.revision()))
             .of(loaded)
             .about(ids)
             .evidence(edits.iter().take(MOST_SHOWN).map(ToString::to_string))
             .evidence((edits.len() > MOST_SHOWN).then(|| format!("and {} more", edits.len() - MOST_SHOWN)))
-            .fixes((!changed.is_empty()).then_some(Fix::UndoEdits(changed)))
-            .advice("To keep a change, put it in the source and update the release");
-    Some(match edits.iter().all(is_undone) {
-        true => diagnosis,
-        false => diagnosis.advice("Applying the record leaves a field that was added. Remove that with `kubectl edit`"),
-    })
+            .fixes([Fix::UndoEdits { objects, added }]);
+    Some(diagnosis.advice("To keep a change, put it in the source and update the release"))
 }

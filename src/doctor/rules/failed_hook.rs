@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
 const DOC: Doc = Doc {
     details: "
 The finding has the exit code, the events and the end of the log. It is an error if the hook stopped the
-revision, and otherwise a warning.
+revision or is a test, and otherwise a warning.
 
 - `run-hooks` runs that event's hooks again, and leaves the revision's status as it is.
 - `finish` also completes the revision.
@@ -79,7 +79,7 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, hook: &Hook) -> Option<Di
         evidence.push(format!("{trace}; the record says: {}", loaded.version.masked_details()));
     }
     let diagnosis = Diagnosis::new(
-        if stopped_it { Severity::Error } else { Severity::Warning },
+        if stopped_it || event == Some(HookEvent::Test) { Severity::Error } else { Severity::Warning },
         format!("{what}{} {outcome}", loaded.shown(&id)),
     )
     .of(loaded)

@@ -1,13 +1,13 @@
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::explanation::Doc;
-use crate::plan::ReleaseId;
-use crate::release::StatusCode;
+use crate::plan::{HookEvent, Phase, ReleaseId};
+use crate::release::{Outcome, StatusCode};
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule {
     id: "failed-revision",
-    summary: "The newest revision failed and no hook is the cause, or its record was deleted",
+    summary: "The newest revision or its last test failed and no hook is the cause, or its record was deleted",
     doc: DOC,
     fixes: &["roll-back", "finish"],
     check,
@@ -15,8 +15,8 @@ pub const RULE: Rule = Rule {
 
 const DOC: Doc = Doc {
     details: "
-The finding is a warning, because a failed revision does not block the next update. It shows the recorded
-error, and which objects are missing or not ready.
+The finding is an error. It shows the recorded error, and which objects are missing or not ready. A failed
+`test` phase counts until the test passes or there is a new revision. A deleted record is a warning.
 
 The fix `roll-back` returns to the last successful revision. `finish` completes the failed one.",
     why: "
@@ -31,7 +31,7 @@ $ kubectl lifecycle doctor shop -n shop --fix failed-revision --remedy finish
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let diagnose = |loaded: &LoadedRelease| {
-        Diagnosis::new(Severity::Warning, format!("revision {} failed", loaded.version.revision()))
+        Diagnosis::new(Severity::Error, format!("revision {} failed", loaded.version.revision()))
             .of(loaded)
             .about(loaded.history.latest().map(|latest| latest.head.id()))
             .evidence([format!("the record says: {}", loaded.version.masked_details()), checkup.overview(loaded)])
@@ -53,7 +53,30 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
     let by_status = |loaded: &LoadedRelease| match loaded.code() {
         StatusCode::Failed => Some(diagnose(loaded)),
         StatusCode::Superseded => Some(beheaded(loaded)),
+        StatusCode::Deployed => failed_test(loaded),
         _ => None,
     };
     checkup.settled().filter_map(by_status).collect()
+}
+
+fn failed_test(loaded: &LoadedRelease) -> Option<Diagnosis> {
+    let (history, ReleaseId { name, namespace }) = (&loaded.history, loaded.id());
+    let run = history.runs().iter().rfind(|run| run.phase == Phase::TEST && run.revision == history.revision())?;
+    // `helm test` leaves its results in the record alone.
+    let is_retested = loaded
+        .hooks_of(HookEvent::Test)
+        .filter_map(|hook| loaded.run_of(hook)?.started)
+        .any(|time| Some(time) > run.finished);
+    if run.outcome != Outcome::Failed || is_retested {
+        return None;
+    }
+    let steps = history.journal.iter().filter(|journal| journal.started == run.started).flat_map(|it| &it.steps);
+    let diagnosis =
+        Diagnosis::new(Severity::Error, format!("the last test of revision {} failed", loaded.version.revision()))
+            .of(loaded)
+            .about(history.latest().map(|latest| latest.head.id()))
+            .evidence(steps.filter_map(|step| Some(format!("{}: {}", step.title, step.error.as_ref()?))));
+    Some(diagnosis.advice(format!(
+        "Correct the cause, and test again: kubectl lifecycle run test --release {name} -n {namespace}"
+    )))
 }

@@ -2,6 +2,7 @@ use super::Rule;
 use crate::doctor::hooks::HookRow;
 use crate::doctor::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
+use crate::manifest::keys;
 use crate::report::{Severity, count};
 
 pub const RULE: Rule = Rule {
@@ -15,7 +16,7 @@ pub const RULE: Rule = Rule {
 const DOC: Doc = Doc {
     details: "
 The finding is info for an installed release. It is a warning if the release is deleted, or if no release owns
-the hooks.
+the hooks. For an installed release that you name, it lists only Jobs and Pods. `hooks list` has the rest.
 
 The fix `clean-hooks` deletes the hooks that have finished or that nothing uses. A hook that is running, is in
 use or holds data is deleted only if you pick it in `hooks clean`.",
@@ -34,7 +35,9 @@ $ kubectl lifecycle doctor -n data --fix leftover-hooks
 const MOST_SHOWN: usize = 10;
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
-    let rows = checkup.leftovers();
+    let mut rows = checkup.judged_leftovers();
+    // A generated password has the mark of the run that made it, and a delete keeps it on purpose.
+    rows.retain(|row| row.live.as_ref().is_none_or(|live| live.label(keys::CREDENTIALS).is_none()));
     let groups = rows.chunk_by(|a, b| a.owner == b.owner && (a.owner.is_some() || a.namespace == b.namespace));
     groups.filter_map(|group| diagnose(checkup, group)).collect()
 }
@@ -47,13 +50,13 @@ fn diagnose(checkup: &Checkup, group: &[HookRow]) -> Option<Diagnosis> {
     let rows: Vec<_> = group.iter().filter(|row| row.state.is_safe() || !is_installed).collect();
     let hooks = count(rows.len(), "hook object");
     let (severity, message) = match owner {
-        _ if rows.is_empty() => return None,
+        // Without the records, a release that is installed cannot be told from one that was deleted.
+        _ if rows.is_empty() || !checkup.has_read_records() => return None,
         Some(_) if is_installed => (Severity::Info, format!("{hooks} left from its runs")),
         Some(owner) if loaded.is_some() || checkup.reach.covers(&owner.namespace) => {
             (Severity::Warning, format!("{hooks} left by the deleted release {}", owner.name))
         }
         Some(_) => return None,
-        None if !checkup.has_read_records() => return None,
         None => (Severity::Warning, format!("{hooks} that no release owns")),
     };
     let safe: Vec<_> = rows.iter().filter(|row| row.state.is_safe()).filter_map(|row| row.to_discard()).collect();

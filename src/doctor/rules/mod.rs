@@ -1,34 +1,45 @@
 //! The rules, one to a file with its explanation. Their ids are stable: `--fix` and scripts name them.
 
+mod blocked_traffic;
 mod causes;
 mod damaged_record;
 mod dead_api;
 mod drift;
 mod failed_hook;
 mod failed_revision;
+mod failing_cronjob;
 mod hook_deadlock;
 mod leftover_hooks;
+mod log_error;
 mod missing_object;
+mod missing_reference;
 mod released_volume;
 mod removed_api;
+mod restarting;
+mod stale_config;
 mod stuck_pending;
 mod stuck_pod;
 mod stuck_terminating;
 mod stuck_uninstalling;
+#[cfg(test)]
+mod tests;
 mod unready;
+mod upstream;
 mod volume_at_risk;
+mod volume_mismatch;
 mod wiring;
 
 use std::collections::HashSet;
 
 use jiff::Timestamp;
 
+use super::checkup::Workload;
 use super::{Checkup, Diagnosis, Fix, LoadedRelease};
 use crate::explanation::Doc;
 use crate::health::State;
-use crate::manifest::Object;
+use crate::manifest::{Object, ObjectId};
 use crate::plan::Hook;
-use crate::report::{age, short_duration};
+use crate::report::{Severity, age, short_duration};
 
 pub struct Rule {
     pub id: &'static str,
@@ -53,15 +64,22 @@ pub const RULES: &[Rule] = &[
     failed_hook::RULE,
     released_volume::RULE,
     missing_object::RULE,
+    missing_reference::RULE,
     drift::RULE,
+    stale_config::RULE,
     stuck_pod::RULE,
+    blocked_traffic::RULE,
     unready::RULE,
+    restarting::RULE,
+    failing_cronjob::RULE,
+    log_error::RULE,
     wiring::NO_ENDPOINTS,
     wiring::WRONG_PORT,
     wiring::MISSING_BACKEND,
     wiring::CERTIFICATE_EXPIRY,
     wiring::BLOCKED_EVICTION,
     wiring::AUTOSCALER,
+    volume_mismatch::RULE,
     failed_revision::RULE,
     leftover_hooks::RULE,
 ];
@@ -98,8 +116,10 @@ fn drop_symptoms(found: &mut Vec<Diagnosis>) {
         .collect();
     let releases: HashSet<_> =
         by(&[&hook_deadlock::RULE, &failed_hook::RULE]).into_iter().map(|one| one.release).collect();
+    let cut_off: HashSet<_> = by(&[&blocked_traffic::RULE]).into_iter().flat_map(|one| one.evidence).collect();
     found.retain(|one| {
-        !(one.rule == unready::RULE.id && one.objects.iter().all(|id| objects.contains(id))
+        !(one.rule == log_error::RULE.id && one.evidence.iter().any(|line| cut_off.contains(line))
+            || one.rule == unready::RULE.id && one.objects.iter().all(|id| objects.contains(id))
             || one.rule == failed_revision::RULE.id && releases.contains(&one.release))
     });
 }
@@ -120,6 +140,18 @@ impl Checkup {
     /// The installed releases that no run of ours is changing.
     fn settled(&self) -> impl Iterator<Item = &LoadedRelease> {
         self.loaded_releases().filter(|loaded| loaded.is_installed() && loaded.holder().is_none())
+    }
+
+    /// A finding that is first of all about the workload, and belongs to its release if it has one.
+    fn finding(&self, workload: &Workload, severity: Severity, message: String) -> Diagnosis {
+        let diagnosis = Diagnosis::new(severity, message).of(self.loaded_of(workload)).about([workload.live.id()]);
+        Diagnosis { release: workload.release.clone(), ..diagnosis }
+    }
+
+    /// An object's name in a finding about the workload.
+    fn shown(&self, workload: &Workload, id: &ObjectId) -> String {
+        let home = workload.release.as_ref().map(|release| release.namespace.as_str());
+        id.seen_from(home.or(workload.live.namespace()).unwrap_or_default())
     }
 
     fn roll_back(&self, loaded: &LoadedRelease) -> Option<Fix> {

@@ -4,17 +4,27 @@ use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::explanation::Doc;
 use crate::health::{self, State};
+use crate::manifest::waits::is_long_running;
 use crate::manifest::{Fields, Object};
 use crate::report::{Severity, age};
 
-pub const RULE: Rule =
-    Rule { id: "unready", summary: "An object of the release is not ready", doc: DOC, fixes: &["roll-back"], check };
+pub const RULE: Rule = Rule {
+    id: "unready",
+    summary: "An object of a release, or any workload, is not ready",
+    doc: DOC,
+    fixes: &["roll-back"],
+    check,
+};
 
 const DOC: Doc = Doc {
     details: "
-The finding gives the cause from the pods, PVCs and events, with the log of a crashed container. It is an
-error once something is failing or blocked. It is a warning while a pod shows no problem and is under a minute
-old, or while a custom resource reports only unfinished work.
+The finding gives the cause from the pods, PVCs and events. For a crash it adds the termination message, the
+end of the log, and the error above a stack trace. If the workload names a Service that has no ready pod, it
+goes on to the workload behind that, in whichever release or namespace.
+
+It is an error once something is failing or blocked. It is a warning while a pod shows no problem and is under
+a minute old, or while a custom resource reports only unfinished work. A Job that no record has is a warning if
+it failed within `--since`.
 
 The fix `roll-back` returns to the last successful revision.",
     why: "
@@ -33,15 +43,35 @@ $ kubectl lifecycle doctor shop -n shop --fix unready
 const STARTING: Duration = Duration::from_secs(60);
 
 fn check(checkup: &Checkup) -> Vec<Diagnosis> {
-    checkup
-        .settled()
-        .flat_map(|loaded| loaded.lasting().filter_map(|object| diagnose(checkup, loaded, object)))
-        .collect()
+    let mut found = Vec::new();
+    for loaded in checkup.settled() {
+        for live in checkup.live_of(loaded) {
+            let workload = checkup.workloads.get(&live.id());
+            let diagnosis = diagnose(checkup, live, Some(loaded)).map(|diagnosis| diagnosis.of(loaded));
+            found.extend(diagnosis.map(|diagnosis| match workload {
+                Some(workload) => checkup.with_root_cause(workload, diagnosis),
+                None => diagnosis,
+            }));
+        }
+    }
+    for workload in checkup.examined_workloads().filter(|workload| !workload.is_recorded) {
+        let Some(mut diagnosis) = diagnose(checkup, &workload.live, None) else { continue };
+        // Nothing waits for such a Job, so it may take its time, and its failure is no outage.
+        if !is_long_running(&workload.live) {
+            if checkup.state_of(&workload.live) < Some(State::Failing) {
+                continue;
+            }
+            diagnosis.severity = Severity::Warning;
+        }
+        let diagnosis = Diagnosis { release: workload.release.clone(), ..diagnosis.of(checkup.loaded_of(workload)) };
+        found.push(checkup.with_root_cause(workload, diagnosis));
+    }
+    found
 }
 
-fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Option<Diagnosis> {
-    let id = object.id();
-    let live = checkup.snapshot.seen(&id).filter(|live| !live.is_terminating() && !live.skips_wait())?;
+/// `recorder` is the release that has the object in its record.
+fn diagnose(checkup: &Checkup, live: &Object, recorder: Option<&LoadedRelease>) -> Option<Diagnosis> {
+    let id = Some(live.id()).filter(|_| !live.is_terminating() && !live.skips_wait())?;
     let (health, around) = (checkup.health.get(&id)?, checkup.snapshot.around(live));
     let is_overdue = |pod: &Object| {
         live.has_pod(pod)
@@ -55,13 +85,15 @@ fn diagnose(checkup: &Checkup, loaded: &LoadedRelease, object: &Object) -> Optio
         State::Blocked if live.kind().has_pods() && !live.flag("spec.suspend") => Severity::Error,
         // Its operator reports a fault.
         State::Blocked if health.rule != health::ReadinessRule::BuiltIn => Severity::Error,
-        _ if live.kind().is_workload() && around.pods.iter().any(is_overdue) => Severity::Error,
+        _ if live.kind().has_pods() && is_long_running(live) && around.pods.iter().any(is_overdue) => Severity::Error,
         _ => Severity::Warning,
     };
-    let message = checkup.explain_status(&id, &loaded.id().namespace).into_iter().next()?;
-    let diagnosis = Diagnosis::new(severity, message).of(loaded).evidence(checkup.traces_of(&id)).about([id.clone()]);
-    Some(match severity {
-        Severity::Error => diagnosis
+    let home = recorder.map(|loaded| loaded.id().namespace.as_str()).or(live.namespace()).unwrap_or_default();
+    let message = checkup.explain_status(&id, home).into_iter().next()?;
+    let diagnosis = Diagnosis::new(severity, message).evidence(checkup.traces_of(&id)).about([id.clone()]);
+    Some(match (severity, recorder) {
+        (Severity::Error, None) => diagnosis.advice("Correct the cause where it is defined"),
+        (Severity::Error, Some(loaded)) => diagnosis
             .evidence(loaded.last_change_of(&id))
             .fixes(checkup.roll_back(loaded))
             .advice("Correct the cause, and update the release"),

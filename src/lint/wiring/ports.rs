@@ -47,7 +47,8 @@ A named `targetPort` that no pod declares is an error. So is a port of an Ingres
 its Service lacks. `status` then reports `healthy: false`.
 
 A numeric `targetPort` that the pods do not declare is a warning, because pods need not declare their ports.
-It is not reported if the pods declare and probe no port at all.",
+It is not reported if the pods declare and probe no port at all. It is an error if the Service's own pods
+declare it, and the selector also matches a workload outside the release that does not.",
     doctor_example: "
 The Service targets the port `http`, and the container calls it `web`. `doctor` lists the ports that the pods
 offer. Correct the name in the source, then update:
@@ -87,8 +88,16 @@ fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &Wiring
     let containers = || sources.iter().flat_map(|source| source.containers());
     let declared = || containers().flat_map(|container| container.items("ports"));
     let key = if target.is_string() { "name" } else { "containerPort" };
-    if declared().any(|offer| offer[key] == *target && protocol(offer) == protocol(port)) {
-        return None;
+    let is_target = |offer: &Value| offer[key] == *target && protocol(offer) == protocol(port);
+    if declared().any(is_target) {
+        let lacks_it = |source: &&&Object| !source.containers().flat_map(|one| one.items("ports")).any(is_target);
+        // A named port gives such a pod no endpoint, and a headless Service only lists addresses.
+        let is_balanced = target.is_number() && service.text("spec.clusterIP") != "None";
+        return sources
+            .iter()
+            .filter(|_| is_balanced)
+            .filter(lacks_it)
+            .find_map(|one| of_stranger(service, one, target, world));
     }
     let probes =
         containers().flat_map(|one| ["readinessProbe", "livenessProbe", "startupProbe"].map(|probe| &one[probe]));
@@ -116,6 +125,19 @@ fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &Wiring
         false => "set targetPort to a port that the pods listen on, or declare that port".to_owned(),
     };
     Some(Flaw::new(severity, predicate, advice).evidence([offering(&source, &offers)]))
+}
+
+/// A workload of someone else's that happens to have the labels.
+fn of_stranger(service: &Object, source: &Object, target: &Value, world: &WiringWorld<'_>) -> Option<Flaw> {
+    let is_own = world.release.iter().any(|own| own.id() == source.id()) || source.controller().is_some();
+    if is_own || !source.kind().is_workload() || source.int("spec.replicas") == Some(0) {
+        return None;
+    }
+    let name = world.name(&source.id(), service);
+    let predicate =
+        format!("also sends requests to {name}, which is not in the release and does not declare port {target}");
+    let flaw = Flaw::new(Severity::Error, predicate, "Add a label to the selector that only the right pods have");
+    Some(flaw.evidence([format!("its pods have {}", service.pod_selector()?)]))
 }
 
 fn of_backend(router: &Object, link: &RouteLink, world: &WiringWorld<'_>) -> Option<Flaw> {

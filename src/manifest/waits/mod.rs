@@ -11,6 +11,7 @@ mod wait;
 
 use std::collections::VecDeque;
 
+pub use container::is_long_running;
 pub use detect::{made_for, names_a_service, unreadable_annotation};
 use foldhash::HashMap;
 pub use index::Index;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::History;
 use crate::cluster::Cluster;
-use crate::manifest::{Selector, keys};
+use crate::manifest::{Kind, Selector, keys};
 use crate::release::{Journal, StoreKind};
 use crate::report::Result;
 
@@ -12,6 +12,20 @@ use crate::report::Result;
 const MOST_NAMES: usize = 100;
 
 impl History {
+    /// Like [`Self::list_latest`], with the journals.
+    pub async fn list_with_journals(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
+        let journals = cluster.scope(Kind::Secret, namespace)?.labelled(Selector::missing(keys::REVISION));
+        let journals = journals.field("type", "=", keys::RECORD_TYPE);
+        let (histories, journals) = tokio::join!(Self::list_latest(cluster, namespace), cluster.list(&journals));
+        let mut histories = histories?;
+        let journals: HashMap<_, _> =
+            journals.map_err(super::unreadable)?.into_iter().map(|it| (it.id(), it)).collect();
+        for history in &mut histories {
+            (history.journal, history.runs) = Journal::stored_in(journals.get(&Journal::secret_id(&history.id)));
+        }
+        Ok(histories)
+    }
+
     /// Adds the superseded records and the journals to what [`Self::list_latest`] found in the namespace.
     pub async fn complete(cluster: &Cluster, namespace: &str, latest: Vec<Self>) -> Result<Vec<Self>> {
         let mut lists = Vec::new();

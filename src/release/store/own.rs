@@ -16,7 +16,6 @@ const FORMAT: u32 = 1;
 const PART_BYTES: usize = 768 << 10;
 const MAX_STATUS_BYTES: usize = 200 << 10;
 
-const REVISION: &str = "kubectl-lifecycle.dev/revision";
 const STATUS: &str = "kubectl-lifecycle.dev/status";
 const FORMAT_KEY: &str = "kubectl-lifecycle.dev/format";
 const PARTS: &str = "kubectl-lifecycle.dev/parts";
@@ -44,8 +43,8 @@ impl Store for OwnStore {
 
     fn selector(&self, release: Option<&str>) -> Selector {
         match release {
-            Some(name) => Selector::exists(REVISION).and(keys::RELEASE, name),
-            None => Selector::exists(REVISION).except(STATUS, "superseded"),
+            Some(name) => Selector::exists(keys::REVISION).and(keys::RELEASE, name),
+            None => Selector::exists(keys::REVISION).except(STATUS, "superseded"),
         }
     }
 
@@ -56,7 +55,7 @@ impl Store for OwnStore {
     fn label(&self, object: &Object) -> Option<Label> {
         let release = ReleaseId::new(object.label(keys::RELEASE)?, object.namespace()?).ok()?;
         let code = object.label(STATUS).map(StatusCode::from_word);
-        Some(Label { release, revision: object.label(REVISION)?.parse().ok()?, code })
+        Some(Label { release, revision: object.label(keys::REVISION)?.parse().ok()?, code })
     }
 
     fn encode(&self, version: &ReleaseVersion) -> Result<Vec<Object>> {
@@ -69,7 +68,7 @@ impl Store for OwnStore {
                 "apiVersion": "v1", "kind": "Secret", "type": keys::RECORD_TYPE,
                 "metadata": {
                     "name": name, "namespace": version.id.namespace,
-                    "labels": {REVISION: version.revision().to_string()},
+                    "labels": {keys::REVISION: version.revision().to_string()},
                     "annotations": {keys::RUN: version.status.run.as_deref().unwrap_or_default()},
                 },
                 "data": {"spec": BASE64_STANDARD.encode(chunk)},

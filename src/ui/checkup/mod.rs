@@ -31,6 +31,15 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
             lines.push(healthy(&named(namespace, name), loaded, leftovers, is_whole, style));
         }
     }
+    for release in checkup.unrecorded_releases().into_keys() {
+        if !groups.contains_key(&(Some(release.namespace.as_str()), Some(release.name.as_str()))) {
+            let name = style.bold(&clean(&named(&release.namespace, &release.name)));
+            lines.push(format!(
+                "{} {name} has no finding in its workloads, and its record was not read",
+                style.caution("?")
+            ));
+        }
+    }
     // The most severe go last, where they stay on the screen.
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|(_, entries)| std::cmp::Reverse(entries.iter().map(|entry| entry.finding.severity).min()));
@@ -46,7 +55,7 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
             (None, _) => "In the cluster".to_owned(),
         };
         lines.extend((!lines.is_empty()).then(String::new));
-        lines.push(style.bold(&heading) + &assessment.unwrap_or_default());
+        lines.push(style.bold(&clean(&heading)) + &assessment.unwrap_or_default());
         for (index, entry) in entries.iter().enumerate() {
             lines.extend((index > 0).then(String::new));
             lines.extend(finding(entry, style));
@@ -60,15 +69,16 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
             }
         }
     }
-    if lines.is_empty() && !checkup.has_read_records() {
-        lines.push(format!(
-            "The releases in {} were not checked: you lack permission to read their records. Try -n NAMESPACE.",
-            checkup.reach
-        ));
-    } else if lines.is_empty() && checkup.lacks_its_namespace() {
-        lines.push(format!("Nothing is left of {}, which does not exist.", checkup.reach));
-    } else if lines.is_empty() {
-        lines.push(format!("Nothing is wrong in {}, which has no releases.", checkup.reach));
+    if lines.is_empty() && !checkup.lacks_its_namespace() {
+        let reach = &checkup.reach;
+        lines.push(match (checkup.has_read_records(), is_whole) {
+            _ if checkup.is_blind() => {
+                format!("The releases in {reach} were not checked: you lack permission to read them. Try -n NAMESPACE.")
+            }
+            (false, _) => format!("No workload in {reach} has a finding. Its release records were not read."),
+            (true, false) => format!("Nothing was found in what could be read of {reach}, which has no releases."),
+            (true, true) => format!("Nothing is wrong in {reach}, which has no releases."),
+        });
     }
     lines
 }
@@ -76,15 +86,15 @@ pub fn checkup(checkup: &Checkup, entries: &[Entry], style: Style) -> Vec<String
 fn healthy(name: &str, loaded: &LoadedRelease, leftovers: usize, is_whole: bool, style: Style) -> String {
     let leftovers =
         (leftovers > 0).then(|| format!("; `hooks clean` would remove {}", count(leftovers, "completed hook")));
-    let verdict = match loaded.holder() {
-        Some(holder) => format!("is being changed by {}", clean(holder)),
-        None if loaded.is_installed() && !is_whole => "is healthy, as far as it could be checked".to_owned(),
-        None if loaded.is_installed() => "is healthy".to_owned(),
-        None => "has left nothing behind to fix".to_owned(),
+    let (mark, verdict) = match loaded.holder() {
+        Some(holder) => (style.accent("▸"), format!("is being changed by {}", clean(holder))),
+        None if !loaded.is_installed() => (style.dim("-"), "has left nothing behind to fix".to_owned()),
+        None if !is_whole => (style.caution("?"), "is healthy, as far as it could be checked".to_owned()),
+        None => (style.good("✓"), "is healthy".to_owned()),
     };
     let assessment =
         format!("revision {}, {}{}", loaded.version.revision(), loaded.code(), leftovers.unwrap_or_default());
-    format!("{} {} {verdict}: {}", style.good("✓"), style.bold(name), style.dim(&assessment))
+    format!("{mark} {} {verdict}: {}", style.bold(name), style.dim(&assessment))
 }
 
 fn finding(entry: &Entry, style: Style) -> Vec<String> {

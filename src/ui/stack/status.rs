@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::ui::releases::Standing;
 use crate::ui::style::{Style, clean};
 use crate::ui::table::{columns, fitted, hang, table};
 use crate::ui::{StatusView, tree};
@@ -11,7 +12,7 @@ use crate::ui::{StatusView, tree};
 pub struct StackStatus {
     pub stack: String,
     pub environment: Option<String>,
-    /// Whether every enabled release of the file is installed and can serve.
+    /// Whether every enabled release of the file is installed and healthy.
     pub healthy: bool,
     pub releases: Vec<ReleaseStatus>,
 }
@@ -67,7 +68,7 @@ impl StackStatus {
 }
 
 pub fn status(view: &StackStatus, style: Style) -> Vec<String> {
-    let health = if view.healthy { style.good("✓ healthy") } else { style.bad("✗ not all releases are serving") };
+    let health = if view.healthy { style.good("✓ healthy") } else { style.bad("✗ not all releases are healthy") };
     let environment = view.environment.as_ref().map(|name| ("Environment:", clean(name)));
     let fields = [("Stack:", style.bold(&view.stack))].into_iter().chain(environment).chain([("Health:", health)]);
     let mut lines = columns(&fields.map(|(name, value)| vec![name.to_owned(), value]).collect::<Vec<_>>(), 2);
@@ -76,8 +77,13 @@ pub fn status(view: &StackStatus, style: Style) -> Vec<String> {
     let row = |one: &ReleaseStatus| {
         let cells = match &one.detail {
             Detail::Recorded(view) => {
-                let (row, health) = (&view.row, tree::verdict(view.verdict, style));
-                [row.namespace.clone(), row.revision.to_string(), style.status(row.status), health]
+                let health = tree::verdict(view.verdict, style);
+                match &view.standing {
+                    Standing::Recorded(row) => {
+                        [row.namespace.clone(), row.revision.to_string(), style.status(row.status), health]
+                    }
+                    Standing::Unread(release) => [release.namespace.clone(), "-".into(), "unknown".into(), health],
+                }
             }
             Detail::Absent { namespace, status, .. } => {
                 [clean(namespace), "-".into(), style.dim(&status.replace('-', " ")), "-".into()]

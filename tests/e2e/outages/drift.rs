@@ -46,12 +46,32 @@ fn edits_are_named_with_their_manager_and_undone() {
 }
 
 #[test]
-fn an_added_variable_and_a_scale_to_zero_are_drift() {
+fn added_fields_and_a_scale_to_zero_are_drift_and_the_fix_removes_only_those() {
     let app = installed([idle("web"), idle("api").set("spec.replicas", "1")]);
     app.kubectl("set env deployment/web DEBUG=1").succeeds();
     app.kubectl("scale deployment/api --replicas 0").succeeds();
+    let pod =
+        json!({"hostNetwork": true, "serviceAccountName": "default", "containers": [{"name": "side", "image": "a"}]});
+    let patch = json!({"metadata": {"labels": {"team": "shop"}}, "spec": {"template": {"spec": pod}}});
+    app.kubectl("patch deployment/web -p").arg(patch.to_string()).succeeds();
     let evidence = app.finding("app", "drift").texts("evidence").join("\n");
     assert!(evidence.contains("env was added") && evidence.contains("spec.replicas changed from 1 to 0"), "{evidence}");
+    assert!(evidence.contains("hostNetwork was added") && evidence.contains("containers[side]"), "{evidence}");
+
+    app.alone("doctor app --fix drift").succeeds().says("app is healthy");
+    let web = app.get("deployment/web");
+    let pod = web.at("spec.template.spec").to_string();
+    assert!(["DEBUG", "hostNetwork", "serviceAccount", "side"].iter().all(|added| !pod.contains(added)), "{pod}");
+    assert_eq!(web.label("team"), Some("shop"));
+}
+
+#[test]
+fn removing_a_key_that_was_added_to_a_secret_asks_first() {
+    let app = installed(release());
+    app.kubectl(r#"patch secret/login -p '{"stringData": {"token": "only-copy"}}'"#).succeeds();
+    app.alone("doctor app --fix drift").exits(3).says("drops the key `token`");
+    app.alone("doctor app --fix drift --yes").succeeds();
+    assert_eq!(app.get("secret/login").secret_value("token"), None);
 }
 
 /// The test image has no TLS server, so this leaves the object as a mutating webhook does: rewritten, and with the

@@ -2,6 +2,8 @@
 
 mod causes;
 mod drift;
+mod recent;
+mod references;
 mod wiring;
 
 use serde_json::Value;

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::tree::{LoggedContainer, Node};
+use super::tree::{LoggedContainer, Node, Role};
 use crate::cluster::Cluster;
-use crate::doctor::{Changes, Checkup, Diagnosis, LoadedRelease, Reach, diagnose};
+use crate::doctor::{Changes, Checkup, Depth, Diagnosis, LoadedRelease, Reach, diagnose};
+use crate::health::State;
 use crate::manifest::Kind;
 use crate::plan::ReleaseId;
 use crate::release::{History, Outcome, StepState};
@@ -17,7 +18,7 @@ const LEAVE_IT_SERVING: [&str; 6] =
 /// Ordered by how much attention each deserves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HealthVerdict {
-    /// It has an error, and does not serve.
+    /// It has an error, and does not serve as it should.
     Unhealthy,
     /// It serves, and has an error all the same.
     Stuck,
@@ -40,8 +41,8 @@ pub struct Assessment {
     pub subject: Reach,
     pub history: Option<History>,
     pub verdict: HealthVerdict,
-    /// Whether all its objects are there and ready, and no error stops it from serving. A failed read changes nothing.
-    pub is_serving: bool,
+    /// Whether all its objects are there and ready, and no finding is an error. A failed read changes nothing.
+    pub is_healthy: bool,
     /// One line.
     pub cause: String,
     /// The most severe first.
@@ -55,12 +56,12 @@ pub struct Assessment {
 
 impl Assessment {
     pub fn new(subject: Reach, history: Option<History>) -> Self {
-        let (cause, findings, changes, tree, not_checked, is_serving, lacks_pods) = Default::default();
+        let (cause, findings, changes, tree, not_checked, is_healthy, lacks_pods) = Default::default();
         Self {
             subject,
             history,
             verdict: HealthVerdict::Checking,
-            is_serving,
+            is_healthy,
             cause,
             findings,
             changes,
@@ -81,7 +82,7 @@ impl Assessment {
         releases: impl IntoIterator<Item = ReleaseId>,
     ) -> Result<HashMap<ReleaseId, Self>> {
         let mut all = HashMap::new();
-        for checkup in Checkup::of_releases(cluster, releases).await? {
+        for checkup in Checkup::of_releases(cluster, releases, Depth::QUICK).await? {
             checkup.check_readable()?;
             let assessments = checkup.assessments(&diagnose(&checkup));
             all.extend(assessments.into_iter().filter_map(|one| Some((one.release()?.clone(), one))));
@@ -132,11 +133,14 @@ impl Assessment {
     /// Fills in what follows from the findings and the tree.
     #[must_use]
     pub fn concluded(mut self) -> Self {
-        let is_installed = self.history.as_ref().is_some_and(History::is_installed);
+        let is_installed = self.history.as_ref().is_none_or(History::is_installed);
         let most_severe = self.problems().next().filter(|one| one.severity != Severity::Info);
         let outage =
             self.problems().find(|one| one.severity == Severity::Error && !LEAVE_IT_SERVING.contains(&one.rule));
-        let unready = self.tree.iter().find(|node| node.is_judged() && node.is_unready());
+        // A controller's status may lag behind its pods, or an operator's ignore them.
+        let beneath = || self.tree.iter().filter(|node| node.role != Role::Hook).flat_map(Node::all);
+        let unready = (self.tree.iter().find(|node| node.is_judged() && node.is_unready()))
+            .or_else(|| beneath().find(|node| node.is_unready() && node.health.state == State::Failing));
         let of_unready = |node: &Node| {
             let pod = node.children.iter().filter(|pod| pod.is_unready()).max_by_key(|pod| pod.health.state);
             match pod.and_then(|pod| pod.health.cause.as_ref()).or(node.health.cause.as_ref()) {
@@ -163,7 +167,8 @@ impl Assessment {
                 None => (HealthVerdict::Healthy, String::new()),
             },
         };
-        self.is_serving = is_installed && outage.is_none() && unready.is_none();
+        self.is_healthy =
+            is_installed && unready.is_none() && self.problems().all(|one| one.severity != Severity::Error);
         Self { verdict, cause, ..self }
     }
 }
@@ -193,6 +198,21 @@ impl Checkup {
             Assessment { findings, changes, tree, not_checked, lacks_pods, ..Assessment::of_record(history.clone()) }
                 .concluded()
         };
-        all.filter(|(history, _)| self.reach.includes(&history.id)).map(assessment).collect()
+        let mut all: Vec<_> = all.filter(|(history, _)| self.reach.includes(&history.id)).map(assessment).collect();
+        for (release, workloads) in self.unrecorded_releases() {
+            let findings = by_release.remove(release).unwrap_or_default();
+            let tree = self.tree_of_workloads(release, &workloads, &findings);
+            let unrecorded = Assessment::new(Reach::Release(release.clone()), None);
+            all.push(Assessment { findings, tree, not_checked: failed_reads.clone(), ..unrecorded }.concluded());
+        }
+        all
+    }
+
+    /// The one verdict on all that is in reach: no finding is an error, and every installed release is healthy.
+    pub fn is_healthy(&self, found: &[Diagnosis]) -> bool {
+        let is_fine = |one: &Assessment| one.is_healthy || one.history.as_ref().is_some_and(|it| !it.is_installed());
+        !self.is_blind()
+            && found.iter().all(|one| one.severity != Severity::Error)
+            && self.assessments(found).iter().all(is_fine)
     }
 }

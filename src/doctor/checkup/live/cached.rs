@@ -6,10 +6,10 @@ use std::rc::Rc;
 use super::Assessment;
 use crate::cluster::Cluster;
 use crate::doctor::checkup::WORKLOADS;
-use crate::doctor::{Checkup, Diagnosis, Reach, diagnose};
-use crate::health::{self, ContainerRef, State};
+use crate::doctor::{Checkup, Depth, Diagnosis, Reach, diagnose};
+use crate::health::{self, State};
 use crate::manifest::{Fields, Kind, Object, ObjectId};
-use crate::release::{History, Lock, is_bookkeeping, is_hook};
+use crate::release::{Lock, is_bookkeeping, is_hook};
 use crate::report::Result;
 
 /// What an edit changes that does not raise the generation.
@@ -35,17 +35,8 @@ pub enum Impact {
 }
 
 impl CachedCheckup {
-    pub async fn read(cluster: &Cluster, reach: Reach) -> Result<Self> {
-        let mut checkup = Checkup::of_all(cluster, reach).await?;
-        // A listing leaves out the journals, which tell the step that a run is at.
-        let held = checkup
-            .loaded_releases
-            .iter_mut()
-            .filter(|loaded| loaded.holder().is_some() && loaded.history.journal.is_none());
-        for loaded in held {
-            loaded.history.journal = History::load(cluster, loaded.id()).await?.journal;
-        }
-        Ok(Self::new(checkup))
+    pub async fn read(cluster: &Cluster, reach: Reach, depth: Depth) -> Result<Self> {
+        Ok(Self::new(Checkup::to_depth(cluster, reach, depth).await?))
     }
 
     pub fn new(checkup: Checkup) -> Self {
@@ -69,19 +60,21 @@ impl CachedCheckup {
         self.is_dirty = false;
     }
 
-    /// Judges again what has been taken in. Only a new crash takes a request, for its log.
+    /// Judges again what has been taken in. Only a new container, crash or trouble takes requests.
     pub async fn reassess(&mut self, cluster: &Cluster) {
-        let before = self.crashes();
-        self.checkup.assess();
-        if self.crashes() != before {
-            self.checkup.logs.clear();
-            self.checkup.read_log_tails(cluster).await;
+        let checkup = &mut self.checkup;
+        let (leads, sources) = (checkup.leads(), checkup.log_sources());
+        checkup.assess();
+        if checkup.leads() != leads {
+            // It fails only if the connection is lost. The watches report that, and then have everything read again.
+            _ = checkup.follow_leads(cluster).await;
+        }
+        let now = checkup.log_sources();
+        checkup.logs.retain(|id, _| now.contains_key(id));
+        if now.iter().any(|(id, source)| sources.get(id) != Some(source)) {
+            checkup.read_log_tails(cluster).await;
         }
         self.conclude();
-    }
-
-    fn crashes(&self) -> HashSet<ContainerRef> {
-        self.checkup.health.values().filter_map(|health| health.crashed.clone()).collect()
     }
 
     /// Whether a verdict may soon change with time alone.
@@ -92,7 +85,14 @@ impl CachedCheckup {
     /// The namespaces of the releases that the object may bear on.
     pub fn homes_of(&self, object: &Object) -> BTreeSet<String> {
         match object.namespace() {
-            Some(namespace) => self.homes.get(namespace).cloned().unwrap_or_default(),
+            Some(namespace) => {
+                let (reach, mut homes) = (&self.checkup.reach, self.homes.get(namespace).cloned().unwrap_or_default());
+                // Its workloads are judged even if it has no release, or none that can be read.
+                if reach.covers(namespace) {
+                    homes.insert(namespace.to_owned());
+                }
+                homes
+            }
             None => {
                 self.checkup.recorder(&object.id()).map(|loaded| loaded.id().namespace.clone()).into_iter().collect()
             }
@@ -124,7 +124,7 @@ impl CachedCheckup {
                 Impact::TakenIn
             }
             Some(_) if is_near || is_held || object.is_terminating() || id.namespace.is_none() => Impact::Unclear,
-            _ if is_recorded || is_covered && is_held => Impact::Unclear,
+            _ if is_recorded || is_covered && is_held || self.checkup.snapshot.was_read(&id) => Impact::Unclear,
             // Controllers keep their state in ConfigMaps, and rewrite them all the time.
             _ if is_near && kind != Kind::ConfigMap => Impact::Unclear,
             _ => Impact::None,

@@ -22,14 +22,14 @@ pub use tree::{LoggedContainer, Node, Role};
 
 use self::cached::{CachedCheckup, Impact};
 use self::feed::{Feed, WatchNews};
-use super::{Checkup, Reach, WORKLOADS};
+use super::{Checkup, Depth, Reach, WORKLOADS};
 use crate::cluster::{Cluster, ListScope};
 use crate::manifest::{Fields, Kind, Object, ObjectId, Selector, keys};
 use crate::plan::ReleaseId;
 use crate::report::Result;
 
 /// Watched from the start, beside the workloads, since most releases have some. Other kinds follow the records.
-const USUAL: [(&str, &str); 11] = [
+const USUAL: [(&str, &str); 12] = [
     ("", "ConfigMap"),
     ("", "Secret"),
     ("", "Service"),
@@ -38,6 +38,7 @@ const USUAL: [(&str, &str); 11] = [
     ("autoscaling", "HorizontalPodAutoscaler"),
     ("networking.k8s.io", "Ingress"),
     ("networking.k8s.io", "IngressClass"),
+    ("networking.k8s.io", "NetworkPolicy"),
     ("policy", "PodDisruptionBudget"),
     ("rbac.authorization.k8s.io", "Role"),
     ("rbac.authorization.k8s.io", "RoleBinding"),
@@ -221,9 +222,11 @@ impl LiveCheckup {
         if self.due.contains(&None) || self.due.len() > MOST_NAMESPACES {
             self.due = [None].into();
         }
+        // The search for leftovers takes a request for each kind, so it waits until there is a first verdict.
+        let depth = if self.cached_checkups.is_empty() { Depth::QUICK } else { Depth::SEARCHING };
         let read = self.cluster.try_each(self.due.clone(), async |key| {
             let reach = key.clone().map_or_else(|| self.reach.clone(), Reach::Namespace);
-            CachedCheckup::read(&self.cluster, reach).await.map(|cached| (key, cached))
+            CachedCheckup::read(&self.cluster, reach, depth).await.map(|cached| (key, cached))
         });
         let cached_checkups = read.await?;
         if std::mem::take(&mut self.due).contains(&None) {
@@ -232,7 +235,7 @@ impl LiveCheckup {
         }
         for (key, cached) in cached_checkups {
             // A kind that was not served or not watched yet may have changed unseen.
-            if self.cover(&cached.checkup).await? {
+            if self.cover(&cached.checkup).await? || !cached.checkup.depth.searches {
                 self.due.insert(key.clone());
             }
             self.cached_checkups.insert(key, cached);

@@ -30,7 +30,7 @@ pub fn web(generation: u32, ready: u32) -> Object {
 pub fn pod(namespace: &str, status: &str) -> Object {
     fixture(&format!(
         "{{apiVersion: v1, kind: Pod, metadata: {{name: web-1-a, namespace: {namespace}, uid: p, labels: {{pod-template-hash: '1'}},
-            ownerReferences: [{{name: web-1, controller: true}}]}},
+            ownerReferences: [{{apiVersion: apps/v1, kind: ReplicaSet, name: web-1, controller: true}}]}},
           spec: {{nodeName: node, containers: [{{name: proxy, ports: [{{containerPort: 80}}]}}, {{name: main}}]}},
           status: {{phase: Running, containerStatuses: [{{name: proxy, ready: true, state: {{running: {{}}}}}}, {{name: main, {status}}}]}}}}"
     ))
@@ -55,6 +55,10 @@ pub fn history(name: &str, code: StatusCode, revisions: &[Bundle]) -> History {
 }
 
 pub(super) fn cached(histories: Vec<History>, live: &[Object]) -> CachedCheckup {
+    CachedCheckup::new(checkup_of(histories, live))
+}
+
+pub fn checkup_of(histories: Vec<History>, live: &[Object]) -> Checkup {
     let kinds = [("apps/v1", "Deployment"), ("batch/v1", "Job"), ("v1", "ConfigMap"), ("v1", "Secret")];
     let catalog = crate::cluster::Catalog::serving_only(kinds.map(|(api, kind)| (api, kind, true))).into();
     let mut checkup =
@@ -66,7 +70,7 @@ pub(super) fn cached(histories: Vec<History>, live: &[Object]) -> CachedCheckup 
         checkup.snapshot.put(object);
     }
     checkup.assess();
-    CachedCheckup::new(checkup)
+    checkup
 }
 
 /// `shop` crashes since its second revision, `billing` is stuck, and `docs` is healthy.

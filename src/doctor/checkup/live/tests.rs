@@ -25,27 +25,27 @@ fn a_crash_is_traced_down_to_its_container_and_leads_the_cause() {
     let failing = |name| (name, State::Failing);
     assert_eq!(nodes, [failing("deployment/web"), failing("pod/web-1-a"), ("proxy", State::Ready), failing("main")]);
     assert_eq!(Vec::from_iter(assessment.containers().map(|one| one.source.previous)), [false, true]);
-    assert_eq!((assessment.verdict, assessment.is_serving), (HealthVerdict::Unhealthy, false));
+    assert_eq!((assessment.verdict, assessment.is_healthy), (HealthVerdict::Unhealthy, false));
     assert_eq!(assessment.cause, "container main: CrashLoopBackOff, exit 1 (deployment/web)");
 }
 
 #[test]
-fn only_what_stops_it_from_serving_makes_a_release_unhealthy() {
-    let of = |code, live: &[Object]| (assessment(code, live).verdict, assessment(code, live).is_serving);
+fn a_release_is_healthy_only_if_it_is_ready_and_has_no_error() {
+    let of = |code, live: &[Object]| (assessment(code, live).verdict, assessment(code, live).is_healthy);
     assert_eq!(of(StatusCode::Deployed, &[web(1, 1)]), (HealthVerdict::Healthy, true));
     assert_eq!(of(StatusCode::Deployed, &[web(1, 0)]), (HealthVerdict::NotReady, false));
     assert_eq!(of(StatusCode::Deployed, &[]), (HealthVerdict::Unhealthy, false));
-    assert_eq!(of(StatusCode::PendingUpgrade, &[web(1, 1)]), (HealthVerdict::Stuck, true));
+    assert_eq!(of(StatusCode::PendingUpgrade, &[web(1, 1)]), (HealthVerdict::Stuck, false));
     assert_eq!(of(StatusCode::PendingInstall, &[]), (HealthVerdict::Unhealthy, false));
-    assert_eq!(of(StatusCode::Failed, &[web(1, 1)]), (HealthVerdict::Warning, true));
+    assert_eq!(of(StatusCode::Failed, &[web(1, 1)]), (HealthVerdict::Unhealthy, false));
     assert_eq!(of(StatusCode::Uninstalled, &[]), (HealthVerdict::Uninstalled, false));
 }
 
 #[test]
-fn a_failed_read_qualifies_the_verdict_and_leaves_it_serving() {
+fn a_failed_read_qualifies_the_verdict_and_leaves_it_healthy() {
     let healthy = assessment(StatusCode::Deployed, &[web(1, 1)]);
     let assessment = Assessment { not_checked: vec!["no pods".into()], ..healthy }.concluded();
-    assert_eq!((assessment.verdict, assessment.is_serving), (HealthVerdict::Unverified, true));
+    assert_eq!((assessment.verdict, assessment.is_healthy), (HealthVerdict::Unverified, true));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::doctor::checkup::WORKLOADS;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::health::{self, ContainerRef, Health, ReadinessRule, State};
-use crate::manifest::{Fields, Kind, Object};
+use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::ReleaseId;
 use crate::release::is_hook;
 use crate::report::{Severity, count};
@@ -27,6 +27,8 @@ pub struct Node {
     pub health: Health,
     /// The most severe finding that names the object.
     pub finding: Option<(Severity, &'static str)>,
+    /// It failed and has ended, and what made it has been well since.
+    pub is_past: bool,
     /// The last lines of the container that crashed.
     pub log: Vec<String>,
     pub container: Option<LoggedContainer>,
@@ -70,7 +72,17 @@ impl LoggedContainer {
 
 impl Node {
     pub fn new(name: String, role: Role, health: Health) -> Self {
-        Self { name, role, health, finding: None, log: Vec::new(), container: None, live: None, children: Vec::new() }
+        Self {
+            name,
+            role,
+            health,
+            finding: None,
+            is_past: false,
+            log: Vec::new(),
+            container: None,
+            live: None,
+            children: Vec::new(),
+        }
     }
 
     /// The readiness rule that decided, unless the object is missing or unknown.
@@ -84,7 +96,14 @@ impl Node {
     }
 
     pub fn is_unready(&self) -> bool {
-        self.health.state > State::NoStatus
+        self.health.state > State::NoStatus && !self.is_past
+    }
+
+    fn mark_past(&mut self, is_within_past: bool) {
+        self.is_past = is_within_past || self.health.state == State::Failed;
+        for child in &mut self.children {
+            child.mark_past(self.is_past);
+        }
     }
 
     /// Itself, and then all that is beneath it.
@@ -100,6 +119,9 @@ impl Serialize for Node {
         map.serialize_entry("state", &self.health.state)?;
         map.serialize_entry("summary", &self.health.summary)?;
         map.serialize_entry("cause", &self.health.cause)?;
+        if self.is_past {
+            map.serialize_entry("past", &true)?;
+        }
         map.serialize_entry("children", &self.children)?;
         map.end()
     }
@@ -123,7 +145,7 @@ impl Checkup {
         for live in hooks.iter().filter(|live| namespaces.contains(&live.namespace())) {
             if seen.insert(live.id()) {
                 let health = health::completion(live, &self.snapshot.around(live));
-                roots.push((live.id(), self.node(loaded, live, Role::Hook, health, 0)));
+                roots.push((live.id(), self.node(&loaded.id().namespace, live, Role::Hook, health, 0)));
             }
         }
         let pvcs = self.snapshot.seen_of_kind(Kind::PersistentVolumeClaim).filter(|pvc| loaded.has_kept(pvc));
@@ -132,9 +154,30 @@ impl Checkup {
             let live = self.snapshot.seen(&id).cloned();
             roots.push((id.clone(), Node { live, ..Node::new(loaded.shown(&id), Role::Kept, kept) }));
         }
+        self.arranged(roots, found)
+    }
+
+    /// For a release whose record cannot be read.
+    pub(super) fn tree_of_workloads(
+        &self,
+        release: &ReleaseId,
+        workloads: &[&Object],
+        found: &[Diagnosis],
+    ) -> Vec<Node> {
+        let root = |live: &&Object| {
+            let health = health::assess(live, &self.snapshot.around(live));
+            (live.id(), self.node(&release.namespace, live, Role::Judged, health, 0))
+        };
+        self.arranged(workloads.iter().map(root).collect(), found)
+    }
+
+    fn arranged(&self, mut roots: Vec<(ObjectId, Node)>, found: &[Diagnosis]) -> Vec<Node> {
         for (id, node) in &mut roots {
             let finding = found.iter().find(|one| one.severity != Severity::Info && one.objects.contains(id));
             node.finding = finding.map(|one| (one.severity, one.rule));
+            if finding.is_none() && (node.role == Role::Hook || !node.is_unready()) {
+                node.mark_past(false);
+            }
             node.log = self.logs.get(id).into_iter().flatten().cloned().collect();
         }
         let mut roots: Vec<_> = roots.into_iter().map(|(_, node)| node).collect();
@@ -154,18 +197,18 @@ impl Checkup {
             let removes_itself = recorded.kind() == Kind::Job && recorded.int("spec.ttlSecondsAfterFinished").is_some();
             return bare(Health::new(State::Failed, "missing")).filter(|_| !removes_itself);
         };
-        let (role, health) = match self.health.get(&id) {
+        let (role, health) = match self.health.get(&id).filter(|_| health::has_readiness(recorded)) {
             Some(health) => (Role::Judged, health.clone()),
             None if live.is_terminating() => (Role::Judged, health::assess(live, &self.snapshot.around(live))),
             None => (Role::Plain, Health::new(State::Ready, "exists")),
         };
-        Some(self.node(loaded, live, role, health, 0))
+        Some(self.node(&loaded.id().namespace, live, role, health, 0))
     }
 
-    fn node(&self, loaded: &LoadedRelease, live: &Object, role: Role, health: Health, depth: usize) -> Node {
+    fn node(&self, home: &str, live: &Object, role: Role, health: Health, depth: usize) -> Node {
         let child = |made: &Object| {
             let health = if live.kind() == Kind::Job { health::completion } else { health::assess };
-            self.node(loaded, made, Role::Dependent, health(made, &self.snapshot.around(made)), depth + 1)
+            self.node(home, made, Role::Dependent, health(made, &self.snapshot.around(made)), depth + 1)
         };
         let mut children: Vec<_> = match live.kind() {
             Kind::Pod => containers(live, &health),
@@ -177,7 +220,8 @@ impl Checkup {
         if live.kind() != Kind::Pod {
             children.sort_by_key(|node| (!node.is_unready(), node.children.is_empty()));
         }
-        let mut node = Node { children, live: Some(live.clone()), ..Node::new(loaded.shown(&live.id()), role, health) };
+        let mut node =
+            Node { children, live: Some(live.clone()), ..Node::new(live.id().seen_from(home), role, health) };
         for text in node.health.cause.iter_mut().chain(&mut node.health.events) {
             *text = self.secrets.hide(text);
         }

@@ -41,7 +41,8 @@ pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_e
             live,
             cx.manager(),
             if is_held { OwnedSince::Since(first_deployed) } else { OwnedSince::New },
-        );
+        )
+        .claiming(cx.request.options.unwanted_fields.get(&id).cloned().unwrap_or_default());
         if live.pod_template().is_some() {
             defaults::refresh(&mut sending.object, live, &sending.installers.others_fields(live));
         }

@@ -29,7 +29,7 @@ pub async fn dry_run(cx: &Previewer<'_>, candidate: &Candidate) -> Option<Result
     };
     let is_open = answer.as_ref().map_or_else(
         |error| error.code() == Some(422),
-        |_| cx.facts.recorded.get(&sending.object.id()) != Some(&candidate.manifest),
+        |_| sending.installers.has_claims() || cx.facts.recorded.get(&sending.object.id()) != Some(&candidate.manifest),
     );
     if let Some(live) = live.as_ref().filter(|_| is_open && sending.preparations.iter().any(reshapes)) {
         let patch = merge_patch(live.json(), outcome(candidate, live, &sending.installers.manifest(live)).json());
@@ -70,7 +70,7 @@ fn forecast(cx: &Previewer<'_>, candidate: &Candidate, mut after: Object) -> For
     let after = after.essence();
     let changes_content = live.as_ref().is_none_or(|live| live.essence() != after);
     let may_lose_something = |live: &Object| match manifest.kind() {
-        Kind::Secret => !cx.scene().holds(live),
+        Kind::Secret => !cx.scene().holds(live) || sending.installers.has_claims(),
         kind => kind.is_workload() && (has_state(live) || has_state(manifest)),
     };
     Forecast {

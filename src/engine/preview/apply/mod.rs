@@ -152,7 +152,7 @@ async fn conclude(
     if let Some((live, after)) = live
         .as_ref()
         .zip(forecast.after.as_ref())
-        .filter(|(live, _)| live.kind() == Kind::Secret && !cx.scene().holds(live))
+        .filter(|(live, _)| live.kind() == Kind::Secret && (!cx.scene().holds(live) || sending.installers.has_claims()))
     {
         let dropped =
             live.at("data").as_object().into_iter().flatten().filter(|(key, _)| after.at("data").get(key).is_none());
