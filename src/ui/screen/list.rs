@@ -1,6 +1,7 @@
 //! The list of releases.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use super::keys::Motion;
 use crate::doctor::Reach;
@@ -14,7 +15,7 @@ pub struct ReleaseList {
     pub not_checked: Vec<String>,
     /// Why the last read failed.
     pub failure: Option<Failure>,
-    pub is_reading: bool,
+    pub reading_since: Option<Instant>,
     pub filter: String,
     /// Until the user moves it, the cursor stays on the first row, and so on whatever is worst.
     chosen: Option<Reach>,

@@ -1,6 +1,7 @@
 //! One release, or the findings that belong to none.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -53,16 +54,16 @@ pub struct ReleasePage {
     pub marked: Option<u32>,
     /// The object of [`Tab::Yaml`], and its text once that has been read.
     pub yaml: Option<(ObjectId, Option<Result<String>>)>,
-    pub is_reading: bool,
+    pub reading_since: Option<Instant>,
 }
 
 impl ReleasePage {
     pub fn open(assessment: Rc<Assessment>, flags: String, style: Style) -> Self {
         let tab = if assessment.release().is_some() { Tab::Overview } else { Tab::Findings };
-        let (hooks, events, chosen, revision, marked, yaml, is_reading) = Default::default();
+        let (hooks, events, chosen, revision, marked, yaml, reading_since) = Default::default();
         let (log, pager) = (Log::new(), Pager::document(Vec::new()));
         let mut page =
-            Self { assessment, hooks, events, tab, flags, chosen, log, pager, revision, marked, yaml, is_reading };
+            Self { assessment, hooks, events, tab, flags, chosen, log, pager, revision, marked, yaml, reading_since };
         page.refresh(style);
         page
     }

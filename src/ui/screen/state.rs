@@ -145,17 +145,18 @@ impl SessionState {
         self.page.as_ref()?.wanted_object()
     }
 
-    /// Whether what is on the screen is being read, for the first time or again.
-    pub(super) fn is_reading(&self) -> bool {
+    /// How long it has taken so far to read what is on the screen, for the first time or again.
+    pub(super) fn reading_time(&self) -> Option<Duration> {
         let release = self.page.as_ref().filter(|page| page.assessment.release().is_some());
-        release.map_or(self.list.is_reading, |page| page.is_reading)
+        release.map_or(self.list.reading_since, |page| page.reading_since).map(|since| since.elapsed())
     }
 
-    /// How soon the picture changes with time alone: a spinner turns, or a pod grows older.
+    /// How soon the picture changes with time alone: a spinner turns, a read goes on, or a pod grows older.
     pub fn next_tick(&self) -> Option<Duration> {
-        match &self.run {
-            Some(run) => run.board.as_ref().map(|_| Duration::from_millis(100)),
-            None => self.page.as_ref().filter(|page| page.shows_selection()).map(|_| Duration::from_secs(1)),
+        if self.run.as_ref().is_some_and(|run| run.board.is_some()) {
+            return Some(Duration::from_millis(100));
         }
+        let shows_ages = self.page.as_ref().is_some_and(ReleasePage::shows_selection);
+        (shows_ages || self.reading_time().is_some()).then_some(Duration::from_secs(1))
     }
 }

@@ -1,5 +1,7 @@
 //! How each message changes a session.
 
+use std::time::Instant;
+
 use crossterm::event::{KeyCode, KeyEventKind};
 
 use super::dialog::{Dialog, Item, Pick, Picker, PickerTopic};
@@ -44,8 +46,8 @@ impl SessionState {
             }
             (Message::Failed(failure), _) => self.list.failure = Some(failure),
             (Message::Caveat(caveat), _) => self.caveat = caveat,
-            (Message::Reading(is_reading), _) => self.list.is_reading = is_reading,
-            (Message::ReadingRelease(is_reading), page) => page.as_mut()?.is_reading = is_reading,
+            (Message::Reading(is_reading), _) => self.list.reading_since = is_reading.then(Instant::now),
+            (Message::ReadingRelease(is_reading), page) => page.as_mut()?.reading_since = is_reading.then(Instant::now),
             (Message::Object(text), page) => {
                 let page = page.as_mut()?;
                 page.yaml.as_mut()?.1 = Some(text);

@@ -28,7 +28,11 @@ struct FreeArea<'a> {
 pub fn draw(session: &SessionState, area: Rect, buffer: &mut Buffer) {
     let style = Style { columns: Some(area.width.into()), ..session.style };
     let mut canvas = FreeArea { buffer, area, style };
-    let reading = if session.is_reading() { format!("  {}", style.caution("↻ reading…")) } else { String::new() };
+    let reading = match session.reading_time().map(|time| time.as_secs()) {
+        None => String::new(),
+        Some(0) => style.caution("  ↻ reading…"),
+        Some(seconds) => style.caution(&format!("  ↻ reading for {seconds}s")),
+    };
     canvas.say(&(header(session, canvas.width().saturating_sub(measure_text_width(&reading)), style) + &reading));
     if let Some(caveat) = &session.caveat {
         canvas.say(&style.caution(&format!("! {caveat}")));
