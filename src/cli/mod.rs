@@ -1,6 +1,7 @@
 //! The command line: one file a command, and the one place that picks an exit code.
 
 mod address;
+mod checkpoint;
 mod complete;
 mod completion;
 mod context;
@@ -80,6 +81,7 @@ enum Command {
     History(history::Args),
     Get(get::Args),
     Rollback(rollback::Args),
+    Checkpoint(checkpoint::Args),
     Helm(helm::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
@@ -183,6 +185,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitVerdict>
         Command::History(args) => history::run(cx, args).await?,
         Command::Get(args) => get::run(cx, args).await?,
         Command::Rollback(args) => rollback::run(cx, args).await?,
+        Command::Checkpoint(args) => checkpoint::run(cx, args).await?,
         Command::Helm(_) => return Err(helm::misplaced()),
         Command::Hooks(args) => hooks::run(cx, args).await?,
         Command::Explain(args) => explain::run(cx, &args)?,
@@ -214,6 +217,7 @@ impl Command {
                 Naming { writes: true, ..Naming::of_release(Some(release)) }
             }
             Self::Hooks(args) => Naming { writes: args.writes(), ..Naming::of_release(args.release()) },
+            Self::Checkpoint(args) => Naming { writes: args.writes(), ..Naming::of_release(Some(args.release())) },
             Self::List(_) => Naming::default(),
             Self::Helm(_) | Self::Explain(_) | Self::Crds(_) | Self::New(_) | Self::Schema(_) => return None,
             Self::Completion(_) | Self::Complete(_) => return None,
@@ -225,6 +229,7 @@ impl Command {
         match self {
             Self::Run(args) => args.flags.output.format,
             Self::Rollback(args) => args.flags.output.format,
+            Self::Checkpoint(args) => args.event_format(),
             Self::Hooks(args) => args.event_format(),
             _ => None,
         }

@@ -13,7 +13,7 @@ use super::stack::StackFlags;
 use super::subject::RunSubject;
 use crate::engine::{Options, Reviewed};
 use crate::guard::{GUARDS, flags};
-use crate::plan::{Derivation, Phase};
+use crate::plan::{CheckpointName, Derivation, Phase, ReleaseId};
 use crate::report::{Failure, Result};
 use crate::workflow::{self, OnFailure, SavedRun};
 
@@ -39,6 +39,9 @@ pub struct Args {
     /// Run exactly the preview that `diff --save` wrote, if it still holds. It needs no source files
     #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "GivenValues", "post_renderer", "wait", "no_hooks", "recreate", "crds", "prune"])]
     pub saved: Option<PathBuf>,
+    /// With init: start with the data and passwords of another release's checkpoint, to clone, rename or move it
+    #[arg(long, value_name = "[NAMESPACE/]RELEASE/NAME", conflicts_with = "saved")]
+    pub from_checkpoint: Option<CheckpointAddress>,
     /// If the run fails, return to the last successful revision
     #[arg(long)]
     pub rollback_on_failure: bool,
@@ -56,6 +59,26 @@ pub struct Args {
     pub undoes_install: bool,
 }
 
+#[derive(Clone, Debug)]
+pub struct CheckpointAddress {
+    namespace: Option<String>,
+    release: String,
+    name: CheckpointName,
+}
+
+impl std::str::FromStr for CheckpointAddress {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (namespace, release, name) = match text.split('/').collect::<Vec<_>>()[..] {
+            [release, name] => (None, release, name),
+            [namespace, release, name] => (Some(namespace.to_owned()), release, name),
+            _ => return Err("write RELEASE/NAME, or NAMESPACE/RELEASE/NAME".into()),
+        };
+        Ok(Self { namespace, release: release.to_owned(), name: name.parse()? })
+    }
+}
+
 impl Args {
     pub fn naming(&self) -> Naming<'_> {
         Naming { writes: true, ..Naming::of_source(&self.source, &self.stack.only) }
@@ -64,6 +87,10 @@ impl Args {
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     let options = Options { hides_notes: args.hides_notes, ..args.phase_flags.over(args.flags.options())? };
+    if args.from_checkpoint.is_some() && (args.phase != Phase::INIT || cx.stack.is_some()) {
+        return Err(Failure::usage("--from-checkpoint goes with `run init` of one release")
+            .hint("`checkpoint restore` returns an installed release to a checkpoint of its own"));
+    }
     let subject = match &args.saved {
         Some(path) => saved(cx, path, &args).await?,
         None if cx.stack.is_none() && args.parallel.is_some() => return Err(for_stacks_only("--parallel")),
@@ -77,6 +104,12 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     };
     let build = async |options| {
         let mut run = subject.run(Some(&args.phase), args.steps, options).await?;
+        if let Some((CheckpointAddress { namespace, release, name }, own)) =
+            args.from_checkpoint.as_ref().zip(run.parts.first())
+        {
+            let source = ReleaseId::new(release, namespace.as_ref().unwrap_or(&own.release.namespace))?;
+            run.start_from(&source, name).await?;
+        }
         run.parallel = args.parallel.map(usize::from);
         run.on_failure = match (args.rollback_on_failure, args.undoes_install) {
             (false, _) => OnFailure::Stop,
@@ -141,6 +174,7 @@ fn to_carry_on(cx: &Context, args: &Args, options: &Options, unfinished: &[Strin
     let mut valued = vec![
         ("-f", args.source.paths.first().map(|path| path.display().to_string())),
         ("-e", cx.environment.clone()),
+        ("--copy-image", options.volumes.copy_image.clone()),
         ("-n", cx.connection.namespace.clone()),
         ("--parallel", args.parallel.map(|most| most.to_string())),
         ("--timeout", options.timeout.map(|limit| humantime::format_duration(limit).to_string().replace(' ', ""))),
@@ -151,6 +185,7 @@ fn to_carry_on(cx: &Context, args: &Args, options: &Options, unfinished: &[Strin
     valued.extend(options.arguments.names().map(|name| ("--arg", Some(format!("{name}=VALUE")))));
     let switches = [
         ("prune", options.prune),
+        ("checkpoint", options.volumes.checkpoint),
         ("no-hooks", args.steps.no_hooks),
         ("recreate", args.steps.recreate),
         ("rollback-on-failure", args.rollback_on_failure),

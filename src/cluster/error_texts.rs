@@ -46,6 +46,15 @@ impl ApiError {
         self.says("denied")
     }
 
+    pub fn is_over_quota(&self) -> bool {
+        self.is_forbidden() && self.says("exceeded quota")
+    }
+
+    /// The PVC's class does not allow expansion.
+    pub fn is_not_expandable(&self) -> bool {
+        self.is_forbidden() && self.says("can be resized")
+    }
+
     pub fn lacks_namespace(&self) -> bool {
         self.is_not_found() && self.says("namespaces \"")
     }

@@ -42,6 +42,10 @@ pub enum Fix {
         manifest: Option<Object>,
     },
     RewriteRecord(Vec<ApiMove>),
+    /// Before the swap has begun there is nothing to finish, and the workloads start on their old volumes.
+    FinishSwap {
+        has_begun: bool,
+    },
     ApplyAgain(Vec<Object>),
     /// Applies the objects again, takes back the fields that others have changed, and removes those that they `added`.
     UndoEdits {
@@ -66,6 +70,7 @@ impl Fix {
             Self::DropFinalizers { .. } => "remove-finalizer",
             Self::Retain { .. } => "retain",
             Self::Rebind { .. } => "rebind",
+            Self::FinishSwap { .. } => "finish-swap",
             Self::RewriteRecord(_) => "rewrite-record",
             Self::ApplyAgain(_) => "apply-again",
             Self::UndoEdits { .. } => "undo-edits",
@@ -86,6 +91,8 @@ impl Fix {
             Self::DropFinalizers { object, .. } => format!("Remove the finalizer from {}", object.id().short()),
             Self::Retain { pvc, .. } => format!("Set the PV of the PVC {} to Retain", pvc.name),
             Self::Rebind { pvc, .. } => format!("Rebind the PV to the PVC {}", pvc.name),
+            Self::FinishSwap { has_begun: true } => "Finish the swap of volumes, and start the workloads".into(),
+            Self::FinishSwap { has_begun: false } => "Start what is stopped, and remove the unfinished copies".into(),
             Self::RewriteRecord(_) => "Rewrite the record, and touch no object".into(),
             Self::UndoEdits { objects, .. } => {
                 format!("Undo the edits: apply {} again from the record", count(objects.len(), "object"))
@@ -179,6 +186,7 @@ impl Fix {
         let discard = |found| Step::of("delete", Effect::Delete(Deletion::Found(found)), subject.clone());
         let chosen = match self.clone() {
             Self::RetryDelete => return Request::phase(Phase::DELETE, stored()?, history, how, options),
+            Self::FinishSwap { has_begun } => return Request::recover_volumes(has_begun, history, options),
             Self::RollBack => return Request::rollback(None, history, how, options),
             Self::RunHooks(event) => {
                 let steps = vec![Step::hooks(event, "")];

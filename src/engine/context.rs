@@ -63,6 +63,10 @@ pub struct Memory {
     pub pod_command: RefCell<Option<PodCommand>>,
     /// A command could not be stopped, so a retry would run beside it.
     pub has_stray_command: Cell<bool>,
+    /// How to undo the step that is under way on volumes, for as long as it can be undone.
+    pub retreat: RefCell<Option<super::volume_work::Retreat>>,
+    /// The workloads whose pods this run has stopped, so that those of the preview have successors.
+    pub restarted: RefCell<std::collections::HashSet<ObjectId>>,
 }
 
 /// The lines of one program, shown as they come. The last few are kept for an error.

@@ -67,6 +67,12 @@ pub enum Event {
         source: String,
         line: String,
     },
+    /// A checkpoint has been taken.
+    Checkpoint {
+        release: String,
+        name: String,
+        revision: u32,
+    },
     StepFinished {
         #[serde(flatten)]
         step: StepRef,
@@ -173,7 +179,12 @@ impl Event {
                 (vec![summary], cause.iter_mut().chain(events).chain(log).collect())
             }
             Self::Log { line: text, .. } | Self::RunFinished { notes: text, .. } => (Vec::new(), vec![text]),
-            Self::Target { .. } | Self::Finding(_) | Self::Preview { .. } | Self::Delay { .. } | Self::Error(_) => {
+            Self::Target { .. }
+            | Self::Finding(_)
+            | Self::Preview { .. }
+            | Self::Delay { .. }
+            | Self::Checkpoint { .. }
+            | Self::Error(_) => {
                 return;
             }
         };

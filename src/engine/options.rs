@@ -1,6 +1,7 @@
 //! What the user permits, and how long to wait.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::guard::{Flag, Permissions};
@@ -8,6 +9,7 @@ use crate::manifest::ObjectId;
 use crate::manifest::managers::FieldPath;
 use crate::plan::Arguments;
 pub use crate::plan::CrdMode;
+use crate::release::checkpoint::OpenCheckpoint;
 use crate::source::helm_variables;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -51,6 +53,27 @@ pub struct Options {
     pub hides_notes: bool,
     /// The run returns to how things were before one that has just failed.
     pub undoes: bool,
+    pub volumes: VolumeOptions,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct VolumeOptions {
+    /// Whether to take a checkpoint before the first change.
+    pub checkpoint: bool,
+    pub copy_image: Option<String>,
+    pub origin: Option<Origin>,
+}
+
+/// The checkpoint whose data and passwords the release is to have.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Restore(Arc<OpenCheckpoint>),
+    /// It is another release's.
+    Clone(Arc<OpenCheckpoint>),
+}
+
+impl VolumeOptions {
+    pub const DEFAULT_IMAGE: &str = "docker.io/library/busybox:1.37";
 }
 
 impl Options {
@@ -98,6 +121,7 @@ impl Default for Options {
             labels: BTreeMap::new(),
             hides_notes: false,
             undoes: false,
+            volumes: VolumeOptions::default(),
         }
     }
 }

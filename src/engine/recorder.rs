@@ -13,7 +13,7 @@ use super::preview::Preview;
 use super::request::Keeping;
 use super::work::{Course, Namespace, Task};
 use crate::cluster::{Cluster, Fence};
-use crate::plan::{Amendment, HookEvent, Intent};
+use crate::plan::{Amendment, HookEvent, Intent, TransferKind};
 use crate::release::{
     History, Holder, HookPhase, Journal, JournalWriter, Lock, Outcome, ReleaseVersion, StatusCode, StepRecord,
     StepState, StoreKind, resources,
@@ -270,6 +270,9 @@ impl<'a> RunRecorder<'a> {
         let (code_before, ran_hooks) = (latest.status.code, !hook_runs.is_empty());
         latest.status.hooks.extend(hook_runs);
         let action = match request.rolled_back_to {
+            Some(revision) if self.preview.tasks.iter().any(|it| it.journal_key == TransferKind::Restore.action()) => {
+                format!("Rollback to {revision} with its data")
+            }
             Some(revision) => format!("Rollback to {revision}"),
             None => (if self.is_install() { "Install" } else { "Upgrade" }).to_owned(),
         };
@@ -358,6 +361,7 @@ fn journal(preview: &Preview, holder: &Holder) -> Journal {
         state: if matches!(task.course, Course::DoneEarlier) { StepState::Done } else { StepState::Pending },
         hooks_done: task.earlier.as_ref().map(|step| step.hooks_done.clone()).unwrap_or_default(),
         error: None,
+        is_committed: task.earlier.as_ref().is_some_and(|step| step.is_committed),
     };
     Journal {
         format: Journal::FORMAT,

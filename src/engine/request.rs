@@ -34,6 +34,8 @@ pub struct Request {
     /// Checked, and with the defaults filled in.
     pub(super) arguments: Values,
     pub others: Others,
+    /// The Secrets that get the passwords of a clone's source, with those keys alone.
+    pub(super) inherited: Vec<crate::manifest::Object>,
 }
 
 /// What a run keeps in the cluster about itself.
@@ -48,7 +50,7 @@ pub(super) enum Keeping {
 }
 
 impl Request {
-    fn new(
+    pub(super) fn new(
         plan: Plan,
         phase: Phase,
         draft: ReleaseVersion,
@@ -78,6 +80,7 @@ impl Request {
             fingerprint,
             arguments,
             others: Others::default(),
+            inherited: Vec::new(),
         }
     }
 
@@ -213,6 +216,10 @@ impl Request {
         Self { purpose: if self.purpose == Motive::Asked { Motive::Fix } else { self.purpose }, ..self }
     }
 
+    pub(super) fn is_repair(&self) -> bool {
+        self.purpose == Motive::Repair
+    }
+
     /// The version that the source would add, not yet numbered.
     pub fn draft(&self) -> &ReleaseVersion {
         &self.draft
@@ -278,7 +285,10 @@ fn fingerprint_of(draft: &ReleaseVersion, phase: &Phase, arguments: &Values) -> 
 }
 
 fn resumable(history: &History, draft: &ReleaseVersion, fingerprint: &str, options: &Options) -> Option<Journal> {
-    history.unfinished().filter(|journal| options.resume && is_of(journal, history, draft, fingerprint)).cloned()
+    history
+        .unfinished()
+        .filter(|run| (options.resume || run.has_open_transfer()) && is_of(run, history, draft, fingerprint))
+        .cloned()
 }
 
 /// Whether this same install was killed or interrupted, perhaps after its volume took the password that it generated.

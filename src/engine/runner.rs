@@ -103,6 +103,8 @@ impl Approved {
         };
         if let Err(failure) = &mut outcome {
             execute::exec::stop_unfinished(&run, failure).await;
+            let step = step_ref(&preview, current.get().map_or(0, |(index, _)| index));
+            execute::checkpoints::retreat(&StepContext { step, ..run.clone() }, failure).await;
         }
         if let (Err(failure), Some((index, since))) = (&outcome, current.get()) {
             let state =
@@ -317,6 +319,7 @@ impl Steps<'_, '_> {
             Work::Rotate(cleared, rotation, exec) => execute::rotate::run(run, cleared, rotation, exec).await,
             Work::Credentials(fills) => execute::credentials::run(run, fills).await,
             Work::Protect(pvcs) => execute::protect::run(run, pvcs).await,
+            Work::Volumes(work) => Box::pin(execute::checkpoints::run(run, work)).await,
             Work::Program(program) => execute::program::run(run, program).await,
             Work::Amend(amendment) => self.recorder.amend(run, amendment).await,
             Work::Repair(repair) => execute::repair::run(run, repair).await,

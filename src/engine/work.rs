@@ -57,6 +57,7 @@ pub enum Work {
     Rotate(Cleared, Rotation, Exec),
     Credentials(Vec<Fill>),
     Protect(Vec<Cleared>),
+    Volumes(super::volume_work::VolumeWork),
     Program(Executable),
     Amend(Amendment),
     Repair(ObjectRepair),

@@ -1,6 +1,7 @@
 //! One write or deletion, resolved to a named object. Nothing reaches the cluster that was not one of these first.
 
-use crate::manifest::{Object, ObjectId};
+use crate::manifest::{Kind, Object, ObjectId};
+use crate::release::checkpoint::Handover;
 use crate::snapshot::{Link, Unknown};
 
 #[derive(Clone, Debug)]
@@ -32,6 +33,30 @@ pub enum Operation {
     Rebind,
     /// Creates the release's namespace, which no manifest defines.
     CreateNamespace,
+    /// A part of a checkpoint, or of moving data to another volume.
+    Volume(VolumeChange),
+}
+
+#[derive(Clone, Debug)]
+pub enum VolumeChange {
+    /// Reads a PVC into a snapshot or a copy. If it `stops`, nothing may write to it meanwhile.
+    Capture {
+        stops: bool,
+    },
+    /// Raises a PVC's request.
+    Grow,
+    /// Deletes a PVC, and gives its PV to a new one.
+    HandOver {
+        pv: ObjectId,
+        to: ObjectId,
+    },
+    /// Stops a workload, and starts it again.
+    Stop,
+    Start,
+    /// Gives a Secret the values that open the incoming data.
+    Keys,
+    /// Creates a snapshot, a PVC or a pod, and deletes it again unless it becomes part of a checkpoint.
+    Scratch,
 }
 
 #[derive(Clone, Debug)]
@@ -120,6 +145,12 @@ pub struct RolloutChange {
 }
 
 impl Change {
+    /// `live` is the PVC that still has the PV, if any.
+    pub fn of_handover(handover: &Handover, live: Option<Object>) -> Self {
+        let change = VolumeChange::HandOver { pv: Kind::PersistentVolume.global(&handover.pv), to: handover.to.id() };
+        Self { id: handover.from.id(), live, operation: Operation::Volume(change) }
+    }
+
     pub fn as_delete(&self) -> Option<&Delete> {
         if let Operation::Delete(delete) = &self.operation { Some(delete) } else { None }
     }

@@ -11,7 +11,7 @@ use super::permissions::Permissions;
 use crate::cluster::Catalog;
 use crate::manifest::data::{may_have_data, may_hold_data};
 use crate::manifest::{Object, ObjectId};
-use crate::plan::{Phase, Plan, ReleaseId, SourceKind};
+use crate::plan::{Effect, Intent, Phase, Plan, ReleaseId, SourceKind};
 use crate::release::{GivenWords, History, ReleaseVersion};
 use crate::snapshot::{Manifests, UserIndex};
 
@@ -118,6 +118,15 @@ impl RunFacts<'_> {
     /// Whether the manifests, recorded or new, name any.
     pub fn may_have_data(&self) -> bool {
         self.recorded.values().chain(self.plan.bundle.all_objects()).any(may_have_data)
+    }
+
+    /// Whether the release's checkpoints, or a swap of its volumes, may bear on the run.
+    pub fn touches_volumes(&self) -> bool {
+        self.may_have_data() || self.purges_release() || self.phase.effects().any(|it| matches!(it, Effect::Volumes(_)))
+    }
+
+    pub fn purges_release(&self) -> bool {
+        self.phase.intent == Intent::Remove && self.permissions.purges_data()
     }
 
     /// Whether the Secret has a value that neither the latest revision's chart nor its values spell out.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
-use super::change::{Cause, Change, DeleteMode, Operation};
+use super::change::{Cause, Change, DeleteMode, Operation, VolumeChange};
 use super::others::Others;
 use super::permissions::Permissions;
 use super::rules::{Check, GUARDS, Guard};
@@ -350,6 +350,8 @@ impl Authority for Cleared {
                 Operation::Apply(apply) => {
                     verb != ApiVerb::Delete && (id.name == own.name || is_generated(&apply.wanted))
                 }
+                Operation::Volume(VolumeChange::Capture { .. }) => false,
+                Operation::Volume(VolumeChange::Scratch | VolumeChange::HandOver { .. }) => id.name == own.name,
                 _ => verb != ApiVerb::Delete && id.name == own.name,
             };
         let is_safeguard = |safeguard: &Safeguard| match safeguard {
@@ -364,6 +366,16 @@ impl Authority for Cleared {
             Safeguard::Rebind { pvc, pv } => id == pvc || *id == pv.id(),
             Safeguard::OrphanDependents | Safeguard::GoLast | Safeguard::AwaitGone(_) => false,
         };
-        is_own || verb == ApiVerb::Patch && self.safeguards().iter().any(is_safeguard)
+        let is_reached = match operation {
+            Operation::Volume(VolumeChange::HandOver { pv, to }) => verb == ApiVerb::Patch && (id == pv || id == to),
+            Operation::Volume(VolumeChange::Stop) => {
+                let ordinal = id.name.strip_prefix(&own.name).and_then(|rest| rest.strip_prefix('-'));
+                (own.known_kind(), id.known_kind(), verb) == (Kind::StatefulSet, Kind::Pod, ApiVerb::Delete)
+                    && id.namespace == own.namespace
+                    && ordinal.is_some_and(|ordinal| ordinal.parse::<u32>().is_ok())
+            }
+            _ => false,
+        };
+        is_own || is_reached || verb == ApiVerb::Patch && self.safeguards().iter().any(is_safeguard)
     }
 }

@@ -17,8 +17,8 @@ mod scene;
 pub mod testing;
 mod verdict;
 
-pub use change::{Apply, Cause, Change, Delete, DeleteMode, Obstacle, Operation, RolloutChange};
-pub use data_map::KeyRole;
+pub use change::{Apply, Cause, Change, Delete, DeleteMode, Obstacle, Operation, RolloutChange, VolumeChange};
+pub use data_map::{Consumer, DataMap, KeyRole, KeyValue, successions, successor_of};
 pub use facts::{Motive, RunFacts};
 pub use judge::{Cleared, Judgement, Ruling, judge, judge_member, judge_outcome, judge_start};
 pub use others::{Fate, HoldingStack, LeftCopy, Others, Peer, Peers};

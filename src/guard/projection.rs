@@ -29,8 +29,33 @@ pub struct Projection {
     pub has_run_code: bool,
     /// Whether a step has waited, which gives controllers time to make more objects.
     pub has_waited: bool,
+    pub volumes: VolumeMoves,
     /// What the applied manifests refer to, and those that are yet to be indexed. Most runs never ask.
     users: RefCell<(UserIndex, Vec<Object>)>,
+}
+
+/// What the run does to the volumes behind PVCs.
+#[derive(Default)]
+pub struct VolumeMoves {
+    /// The PVCs whose volumes become a checkpoint.
+    pub vacated: HashSet<ObjectId>,
+    /// Those that get a volume with data on it.
+    pub refilled: HashSet<ObjectId>,
+    /// Those that are, or come to be, as their new manifest or template asks.
+    pub fitted: HashSet<ObjectId>,
+    /// Whether the incoming data has passwords of its own.
+    pub brings_keys: bool,
+    /// Whether the run takes up the swap that an earlier one began.
+    pub finishes_swap: bool,
+}
+
+impl VolumeMoves {
+    /// Whether these immutable fields of a StatefulSet are only its templates, and its PVCs follow them.
+    pub fn refits(&self, set: &Object, fields: &[String]) -> bool {
+        let is_its =
+            |pvc: &ObjectId| pvc.namespace.as_deref() == set.namespace() && set.pvc_ordinal(&pvc.name).is_some();
+        fields == ["spec.volumeClaimTemplates"] && self.fitted.iter().any(is_its)
+    }
 }
 
 impl Projection {

@@ -211,7 +211,9 @@ impl Scene<'_> {
             }
         }
         answer.found.retain(|Dependent { object, .. }| {
-            !self.is_going(&object.id()) && !is_record_of(object, &self.facts.history.id)
+            !self.is_going(&object.id())
+                && !self.projection.volumes.vacated.contains(&object.id())
+                && !is_record_of(object, &self.facts.history.id)
         });
         // An owned Secret matters only as the key to some data.
         for Dependent { object, link } in std::mem::take(&mut answer.found) {
@@ -227,6 +229,9 @@ impl Scene<'_> {
     /// The deletion of an object that exists now or that an earlier change creates. `None` if it is neither.
     pub fn deletion_of(&self, manifest: &Object, cause: Cause) -> Option<Change> {
         let id = manifest.id();
+        if self.projection.volumes.vacated.contains(&id) && !self.projection.volumes.refilled.contains(&id) {
+            return None;
+        }
         let mut unread = Vec::new();
         let live = self.live(&id).or_note(&mut unread).flatten();
         let object = self.projection.foresee(&id, live.as_ref()).or((!unread.is_empty()).then(|| manifest.clone()))?;

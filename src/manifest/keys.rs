@@ -18,6 +18,14 @@ pub const PROTECTED: &str = "kubectl-lifecycle.dev/protected";
 pub const PVC: &str = "kubectl-lifecycle.dev/claim";
 /// Annotation on a protected PV: the reclaim policy it had when first protected.
 pub const RECLAIM_POLICY: &str = "kubectl-lifecycle.dev/reclaim-policy";
+/// Label on a checkpoint's records, VolumeSnapshots and PVCs: its name.
+pub const CHECKPOINT: &str = "kubectl-lifecycle.dev/checkpoint";
+/// Label on the pods, PVCs and VolumeSnapshots that are needed only while a volume is filled.
+pub const SCRATCH: &str = "kubectl-lifecycle.dev/scratch";
+/// Annotation on a workload that is stopped for a copy or a swap: how to start it again.
+pub const STOPPED: &str = "kubectl-lifecycle.dev/stopped";
+/// Annotation on a PV that is between two PVCs: the reclaim policy that it gets back.
+pub const POLICY_BEFORE_SWAP: &str = "kubectl-lifecycle.dev/policy-before-swap";
 /// Annotation, set by users: what an object waits for, as a comma list of `Kind/name`.
 pub const WAITS_FOR: &str = "kubectl-lifecycle.dev/waits-for";
 /// Annotation, set by users: `"true"` leaves the object out of readiness waits.

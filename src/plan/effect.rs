@@ -29,6 +29,7 @@ pub enum Effect {
     FillCredentials(Credentials),
     /// Makes the PVs of these PVCs outlive them.
     ProtectVolumes(Vec<ObjectId>),
+    Volumes(super::VolumeEffect),
     Repair(Repair),
 }
 

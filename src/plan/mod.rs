@@ -18,6 +18,7 @@ mod step;
 mod target;
 mod touched;
 pub mod values;
+mod volumes;
 
 pub use arguments::{Arguments, Parameter, RunInput, add_secret_arguments};
 pub use bundle::{Bundle, GeneratedFate, GeneratedKey, ReleaseId, Source, SourceKind, Written};
@@ -33,6 +34,7 @@ pub use provenance::{Provenance, ValueFiles};
 pub use repair::{Amendment, ApiMove, Repair};
 pub use step::{Intent, Phase, Step, StepAction, StepId};
 pub use target::{Query, ResourceRef, Targets};
+pub use volumes::{CheckpointChoice, CheckpointName, NewCheckpoint, TransferKind, VolumeEffect};
 
 pub use crate::health::Until;
 use crate::report::Result;
@@ -60,10 +62,13 @@ impl Plan {
 
     /// The phase that returns a release to this plan's version, which recorded `objects`.
     pub fn rollback(&self, objects: &[crate::manifest::Object]) -> Phase {
-        self.phases.get(Phase::ROLLBACK).cloned().unwrap_or_else(|| {
-            let mut phase = derive::rollback(&self.bundle, objects, self.derivation);
-            derive::adjust(&mut phase, &self.bundle, self.derivation);
-            phase
-        })
+        self.phases.get(Phase::ROLLBACK).cloned().unwrap_or_else(|| self.restore(objects))
+    }
+
+    /// Like [`Self::rollback`], without the plan's own steps, which expect the later version's data.
+    pub fn restore(&self, objects: &[crate::manifest::Object]) -> Phase {
+        let mut phase = derive::rollback(&self.bundle, objects, self.derivation);
+        derive::adjust(&mut phase, &self.bundle, self.derivation);
+        phase
     }
 }

@@ -12,7 +12,7 @@ use super::runs::{MAX_RUNS, RunEntry};
 use super::{MANAGER, owner};
 use crate::cluster::{ApiError, ApplyOptions, Cluster};
 use crate::manifest::{Kind, Object, ObjectId, keys};
-use crate::plan::ReleaseId;
+use crate::plan::{ReleaseId, TransferKind};
 use crate::report::{Failure, FailureKind, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +68,9 @@ pub struct StepRecord {
     pub hooks_done: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The step has begun to swap volumes, and can only be finished.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_committed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +85,10 @@ pub enum StepState {
 }
 
 impl StepRecord {
+    pub fn has_begun(&self) -> bool {
+        !matches!(self.state, StepState::Pending | StepState::Skipped) || self.is_committed
+    }
+
     /// The name of the step's action, with which its key in the journal begins.
     pub fn action(&self) -> &str {
         self.title.split(' ').next().unwrap_or_default()
@@ -113,6 +120,20 @@ impl Journal {
 
     pub async fn delete(cluster: &Cluster, release: &ReleaseId) -> Result<(), ApiError> {
         owner::delete_all(cluster, cluster.get(&Self::secret_id(release)).await?.as_slice()).await
+    }
+
+    pub fn has_committed_transfer(&self) -> bool {
+        self.steps.iter().any(|step| step.is_committed)
+    }
+
+    /// Whether the same command has to carry on with this run, and not start another, since it ended in the middle of
+    /// moving data. After a failure that is so only if the swap is half done.
+    pub fn has_open_transfer(&self) -> bool {
+        let is_transfer = |step: &&StepRecord| TransferKind::ALL.iter().any(|kind| kind.action() == step.action());
+        self.steps.iter().filter(is_transfer).any(|step| match self.outcome {
+            Outcome::Failed => step.is_committed && step.state != StepState::Done,
+            _ => step.has_begun(),
+        })
     }
 
     pub fn is_unfinished(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What a run leaves in the cluster for the next one: versions, a journal, and while it runs, a lock.
 
+pub mod checkpoint;
 mod crds;
 mod given_words;
 mod history;

@@ -1,4 +1,4 @@
-//! A version with its objects at the API versions that are served now.
+//! A version with some of its objects revised.
 
 use std::sync::Arc;
 
@@ -9,20 +9,27 @@ use crate::manifest::{self, Fields, Object, yaml};
 use crate::plan::ApiMove;
 use crate::report::Location;
 
+/// What becomes of an object: `None` leaves it as it is, and `Some(None)` leaves it out.
+type Revise<'a> = &'a dyn Fn(&Object) -> Option<Option<Object>>;
+
 impl ReleaseVersion {
     /// Objects and hooks whose kind is gone are left out. Only Helm's records can be stored again in this form.
     pub fn with_apis_moved(&self, moves: &[ApiMove]) -> Self {
+        self.with_objects(&|object| moved(object, moves))
+    }
+
+    pub fn with_objects(&self, revise: Revise<'_>) -> Self {
         let mut version = self.clone();
         let spec = Arc::make_mut(&mut version.spec);
-        spec.manifest = moved(&spec.manifest, moves);
+        spec.manifest = revised(&spec.manifest, revise);
         spec.hooks.retain_mut(|hook| {
-            hook.manifest = moved(&hook.manifest, moves);
+            hook.manifest = revised(&hook.manifest, revise);
             !hook.manifest.is_empty()
         });
         if let Some(hooks) = Arc::make_mut(&mut version.helm_fields).get_mut("hooks").and_then(Value::as_array_mut) {
             hooks.retain_mut(|hook| {
                 let Some(Value::String(text)) = hook.get_mut("manifest") else { return true };
-                *text = moved(text, moves);
+                *text = revised(text, revise);
                 !text.is_empty()
             });
         }
@@ -30,21 +37,22 @@ impl ReleaseVersion {
     }
 }
 
-/// The documents that need no change stay as they were written.
-fn moved(stream: &str, moves: &[ApiMove]) -> String {
-    let lines: Vec<_> = stream.split_inclusive('\n').collect();
-    let documents = lines.chunk_by(|_, next| next.trim_end() != "---").map(<[_]>::concat);
-    documents.map(|document| moved_document(&document, moves).unwrap_or(document)).collect()
+fn moved(object: &Object, moves: &[ApiMove]) -> Option<Option<Object>> {
+    let (one, mut moved) = (moves.iter().find(|one| one.covers(object))?, object.clone());
+    Some(one.to.as_deref().map(|to| moved.set(&["apiVersion"], to)).map(|()| moved))
 }
 
-fn moved_document(document: &str, moves: &[ApiMove]) -> Option<String> {
-    let move_of = |object: &Object| moves.iter().find(|one| one.covers(object));
-    let mut objects = manifest::read(document, &Location::file("manifest")).ok()?.objects;
-    objects.iter().find_map(move_of)?;
-    objects.retain_mut(|object| match move_of(object) {
-        Some(one) => one.to.as_deref().map(|to| object.set(&["apiVersion"], to)).is_some(),
-        None => true,
-    });
+/// The documents that need no change stay as they were written.
+fn revised(stream: &str, revise: Revise<'_>) -> String {
+    let lines: Vec<_> = stream.split_inclusive('\n').collect();
+    let documents = lines.chunk_by(|_, next| next.trim_end() != "---").map(<[_]>::concat);
+    documents.map(|document| revised_document(&document, revise).unwrap_or(document)).collect()
+}
+
+fn revised_document(document: &str, revise: Revise<'_>) -> Option<String> {
+    let objects = manifest::read(document, &Location::file("manifest")).ok()?.objects;
+    objects.iter().find_map(revise)?;
+    let objects: Vec<_> = objects.into_iter().filter_map(|object| revise(&object).unwrap_or(Some(object))).collect();
     let source = document.lines().find(|line| line.starts_with("# Source: ")).map(|line| format!("{line}\n"));
     let source = source.unwrap_or_default();
     Some(objects.iter().map(|object| format!("---\n{source}{}", yaml::to_string(object.json()))).collect())
@@ -66,6 +74,6 @@ mod tests {
             ApiMove { kind: "PodSecurityPolicy".into(), from: "policy/v1beta1".into(), to: None },
         ];
         let cron_job = "---\n# Source: b.yaml\napiVersion: batch/v1\nkind: CronJob\nmetadata:\n  name: b\n";
-        assert_eq!(moved(&stream, &moves), format!("{untouched}{cron_job}"));
+        assert_eq!(revised(&stream, &|object| moved(object, &moves)), format!("{untouched}{cron_job}"));
     }
 }

@@ -42,6 +42,9 @@ pub struct RevisionRow {
     pub details: String,
     /// Whether the record could be read. If not, `details` says why.
     pub readable: bool,
+    /// The names of the checkpoints of this revision. Only `history` reads them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checkpoints: Vec<String>,
 }
 
 impl History {
@@ -77,6 +80,7 @@ impl History {
             source: version.map(|version| version.spec.source.identity.clone()),
             store: self.store.unwrap_or_default(),
             readable: version.is_some(),
+            checkpoints: Vec::new(),
             details: opened.map_or_else(|failure| failure.message, |version| version.masked_details()),
         }
     }

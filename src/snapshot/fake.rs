@@ -10,7 +10,7 @@ use crate::release::History;
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 /// The API version, the name, and whether it is namespaced.
-pub const KINDS: [(&str, &str, bool); 21] = [
+pub const KINDS: [(&str, &str, bool); 22] = [
     ("v1", "ConfigMap", true),
     ("v1", "Namespace", false),
     ("v1", "PersistentVolume", false),
@@ -21,6 +21,7 @@ pub const KINDS: [(&str, &str, bool); 21] = [
     ("v1", "ServiceAccount", true),
     ("apps/v1", "Deployment", true),
     ("apps/v1", "StatefulSet", true),
+    ("autoscaling/v2", "HorizontalPodAutoscaler", true),
     ("batch/v1", "Job", true),
     ("networking.k8s.io/v1", "Ingress", true),
     ("storage.k8s.io/v1", "StorageClass", false),

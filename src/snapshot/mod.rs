@@ -9,6 +9,7 @@
 //!
 //! `doctor` also has it `survey` whole kinds into an `inventory`, which the session keeps current (`watched`).
 
+mod checkpoints;
 mod dependents;
 #[cfg(test)]
 pub mod fake;
@@ -30,6 +31,7 @@ use std::hash::Hash;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub use checkpoints::Wholeness;
 pub use dependents::{Dependent, Link};
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};

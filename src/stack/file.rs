@@ -198,6 +198,7 @@ impl Reader<'_> {
             is_enabled: above.enabled.or(below.enabled).unwrap_or(true),
             crds: above.crds.or(below.crds),
             prunes: above.prune.or(below.prune).unwrap_or(false),
+            takes_checkpoint: above.checkpoint.or(below.checkpoint).unwrap_or(false),
             wait: above.wait.or(below.wait),
             timeout: timeout.filter(|timeout| !timeout.is_zero()),
             location: self.at(&own.path("")),

@@ -74,6 +74,8 @@ pub struct ReleaseFormat {
     pub crds: Option<CrdMode>,
     /// Have a plan delete the objects that no step names any more.
     pub prune: Option<bool>,
+    /// Take a checkpoint before each update that changes anything.
+    pub checkpoint: Option<bool>,
     /// When to wait for readiness, relative to the post hooks.
     pub wait: Option<WaitMode>,
     /// The limit on each wait.

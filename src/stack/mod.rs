@@ -59,6 +59,7 @@ pub struct Member {
     pub is_enabled: bool,
     pub crds: Option<CrdMode>,
     pub prunes: bool,
+    pub takes_checkpoint: bool,
     pub wait: Option<WaitMode>,
     pub timeout: Option<Duration>,
     pub location: Location,

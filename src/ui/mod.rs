@@ -1,6 +1,7 @@
 //! The only code that prints. Results go to stdout; progress, warnings and questions to stderr.
 
 mod argument;
+pub mod checkpoints;
 mod checkup;
 pub mod explain;
 mod findings;

@@ -27,6 +27,9 @@ pub fn lines(event: &Event, style: Style) -> Vec<String> {
             let evidence = status.evidence().map(|line| format!("      {}", clean(&line)));
             [format!("    {}", clean(&status.headline()))].into_iter().chain(evidence).collect()
         }
+        Event::Checkpoint { name, revision, .. } => {
+            vec![format!("{} took the checkpoint {name}, of revision {revision}", style.accent("note:"))]
+        }
         Event::Log { source, line, .. } => vec![format!("    {} | {}", clean(source), clean(line))],
         Event::StepFinished { state, seconds, detail, .. } => vec![match state {
             StepState::Skipped => format!("    skipped: {}", clean(detail.as_deref().unwrap_or_default())),

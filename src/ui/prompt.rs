@@ -96,6 +96,11 @@ impl Wording {
         let yes_or_no = |lead, text: &str| Self { lead, text: format!("{text} [y/N]"), word: None };
         let outline = match question {
             Question::Proceed => return yes_or_no(Vec::new(), "Go ahead?"),
+            Question::WithData(checkpoint) => {
+                let (name, age) = (clean(&checkpoint.name), super::releases::since(Some(checkpoint.created)));
+                let lead = format!("The checkpoint {name} holds the data from {age} ago, when that revision was left.");
+                return yes_or_no(vec![lead], "Roll the data back too, as --with-data does?");
+            }
             Question::Step { endpoint, release, title } => {
                 let target = plain::target(&endpoint.context, &endpoint.server, &release.namespace, style);
                 return yes_or_no(vec![format!("On {target}")], &format!("Run `{}`?", clean(title)));

@@ -115,10 +115,20 @@ pub fn releases(rows: &[RevisionRow], with_namespace: bool, style: Style) -> Vec
 }
 
 pub fn history(rows: &[RevisionRow], style: Style) -> Vec<String> {
+    let has_checkpoints = rows.iter().any(|row| !row.checkpoints.is_empty());
+    let mut headings = vec!["REVISION", "STATUS", "AGE", "SOURCE", "DETAILS"];
+    if has_checkpoints {
+        headings.insert(4, "CHECKPOINTS");
+    }
     let cells = |row: &RevisionRow| {
-        vec![row.revision.to_string(), style.status(row.status), since(row.updated), source(row), clean(&row.details)]
+        let mut cells = vec![row.revision.to_string(), style.status(row.status), since(row.updated), source(row)];
+        if has_checkpoints {
+            cells.push(clean(&row.checkpoints.join(", ")));
+        }
+        cells.push(clean(&row.details));
+        cells
     };
-    table(&["REVISION", "STATUS", "AGE", "SOURCE", "DETAILS"], rows.iter().map(cells))
+    table(&headings, rows.iter().map(cells))
 }
 
 fn ending(outcome: Outcome, is_locked: bool) -> &'static str {

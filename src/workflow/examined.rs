@@ -1,6 +1,6 @@
 //! One release as its run finds it: which phase it takes, and what its preview says.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::RunEvent;
 use super::outline::{Planned, Purpose, Whereabouts};
@@ -33,6 +33,8 @@ pub struct Examined {
     pub events: Events,
     /// The revision at which its last run left it.
     revision: Arc<Mutex<Option<u32>>>,
+    /// The first checkpoint that its run took.
+    checkpoint: Arc<OnceLock<String>>,
 }
 
 pub enum Outlook {
@@ -49,9 +51,14 @@ impl Examined {
     pub async fn new(mut part: Part, common: &Common<'_>) -> Result<Self> {
         let (revision, progress) = (Arc::<Mutex<_>>::default(), common.workflow.progress.clone());
         let (left_at, release) = (revision.clone(), common.run.is_stack().then(|| part.name.clone()));
+        let checkpoint = Arc::<OnceLock<_>>::default();
+        let taken = checkpoint.clone();
         let events = Events::new(part.site.cluster.secrets(), move |event| {
             if let Event::RunFinished { revision, .. } = &event {
                 *locked(&left_at) = *revision;
+            }
+            if let Event::Checkpoint { name, .. } = &event {
+                taken.get_or_init(|| name.clone());
             }
             progress(RunEvent::Of { release: release.clone(), event });
         });
@@ -65,8 +72,18 @@ impl Examined {
         let history = history.map_err(|failure| common.blame(&part, failure))?;
         let phase = phase_of(&part, &history, &common.run.heading.phase).to_owned();
         let (loaded, awaits, warnings) = Default::default();
-        let mut one =
-            Self { part, history, phase, loaded, outlook: Outlook::Unknown, awaits, warnings, events, revision };
+        let mut one = Self {
+            part,
+            history,
+            phase,
+            loaded,
+            outlook: Outlook::Unknown,
+            awaits,
+            warnings,
+            events,
+            revision,
+            checkpoint,
+        };
         one.outlook = match one.reason_to_skip(common).map_err(|failure| common.blame(&one.part, failure))? {
             Some(reason) => Outlook::Skipped(reason),
             None => one.first_look(common).await.unwrap_or_else(|failure| Outlook::Failed(failure.into())),
@@ -238,6 +255,10 @@ impl Examined {
 
     pub fn revision(&self) -> Option<u32> {
         *locked(&self.revision)
+    }
+
+    pub fn checkpoint(&self) -> Option<&str> {
+        self.checkpoint.get().map(String::as_str)
     }
 
     pub fn contents(&self) -> Option<Contents> {

@@ -3,6 +3,7 @@
 //! A command builds a [`Run`]: some releases, and their order. A single release is a stack of one. `survey` previews
 //! them all, the user consents once, and `schedule` gives each its `turn`.
 
+mod checkpoints;
 mod event;
 mod examined;
 mod interrupt;
@@ -18,6 +19,7 @@ mod turn;
 mod unchanged;
 mod undo;
 
+pub use checkpoints::RestorePoint;
 pub use event::{Ending, Finished, Progress, RunEvent};
 use futures::future::LocalBoxFuture;
 pub use interrupt::Interrupt;
@@ -42,6 +44,8 @@ pub enum Question<'a> {
     Destroy(&'a Outline),
     /// The run destroys nothing, but the user did not spell it out: go ahead?
     Proceed,
+    /// Should the rollback return the data too, to this checkpoint?
+    WithData(&'a crate::release::checkpoint::Checkpoint),
     /// With `--step`: run this step?
     Step { endpoint: &'a Endpoint, release: &'a ReleaseId, title: &'a str },
 }

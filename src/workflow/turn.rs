@@ -18,6 +18,7 @@ use super::{Question, undo};
 use crate::engine::{Approved, Consent, Leeway, Preview, Reviewed, Summary};
 use crate::guard::{Others, Peers};
 use crate::plan::Intent;
+use crate::release::checkpoint::Checkpoint;
 use crate::report::{Failure, FailureKind, Result};
 use crate::source::stack::Asks;
 use crate::stack::Contents;
@@ -116,7 +117,9 @@ impl<'a> Turns<'a> {
         };
         let finished =
             Finished { seconds: Some(started.elapsed().as_secs_f64()), ..TurnEnd::new(&one, result, detail).finished };
-        let failure = outcome.err().map(|failure| self.common.blame(&one.part, with_next_step(failure, &one)));
+        let failure = outcome
+            .err()
+            .map(|failure| self.common.blame(&one.part, with_way_back(with_next_step(failure, &one), &one)));
         TurnEnd { finished, failure, trace }
     }
 
@@ -249,7 +252,17 @@ fn with_next_step(failure: Failure, one: &Examined) -> Failure {
     if failure.kind != FailureKind::Failed || !failure.hints.is_empty() || one.part.release.name.is_empty() {
         return failure;
     }
+    failure.hint(format!("to find the cause, run: {}{}", one.part.release.command("doctor"), context_flag(one)))
+}
+
+/// Nothing restores data unasked, so a failure names the command that does.
+fn with_way_back(failure: Failure, one: &Examined) -> Failure {
+    let Some(name) = one.checkpoint() else { return failure };
+    let command = Checkpoint::restore_command(&one.part.release, name);
+    failure.hint(format!("to return to the data from before this run: {command}{}", context_flag(one)))
+}
+
+fn context_flag(one: &Examined) -> String {
     let context = one.part.site.context.as_deref().map(|name| shlex::try_quote(name).unwrap_or_default());
-    let flag = context.map(|name| format!(" --context {name}")).unwrap_or_default();
-    failure.hint(format!("to find the cause, run: {}{flag}", one.part.release.command("doctor")))
+    context.map(|name| format!(" --context {name}")).unwrap_or_default()
 }

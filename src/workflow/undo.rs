@@ -27,9 +27,11 @@ pub async fn undo(common: &Common<'_>, one: &Examined, shown: Summary, failure: 
         resume: false,
         step: false,
         undoes: true,
+        volumes: Default::default(),
         ..one.part.options.clone()
     };
     options = options.allowing(&flags::PURGE, false).allowing(&flags::UNPROTECT, false);
+    options = options.allowing(&flags::MIGRATE_VOLUMES, false);
     let how = Derivation { recreate: false, ..one.part.how };
 
     let (phase, job, [doing, done, noun]) = match before.deployed().filter(|_| before.is_installed()) {

@@ -12,6 +12,7 @@ scenarios:
   session    the full-screen session on those releases: its first rows, and its cost when idle
   stack      install 12 charts in three layers, and run that again, against `helmfile sync`
   stack_scale  the same with 10 and with 100 charts
+  checkpoints  an update with a snapshot, the downtime of a restore, and a proved copy against `cp -a`
 
 `scale`, `crowd`, `fleet`, `session` and the stacks run at the longest round trip only. Exit status: 0 every target is met,
 1 a target is missed, 2 a run failed or did not do its work.
@@ -20,7 +21,7 @@ scenarios:
 import argparse
 from pathlib import Path
 
-SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet", "session", "stack", "stack_scale"]
+SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet", "session", "stack", "stack_scale", "checkpoints"]
 TOOLS = ["plain", "chart", "helm3", "helm4", "kubectl", "floor"]
 
 

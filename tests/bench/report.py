@@ -5,6 +5,7 @@ import statistics
 from dataclasses import dataclass
 
 import stacks
+from checkpoints import CONTENTS
 from growth import DATABASES, STEPS
 from session import IDLE_SECONDS
 from tools import HELMS, OPERATIONS, OURS, TITLES
@@ -90,6 +91,11 @@ class Report:
             **{f"readiness noticed, at {rtt_ms} ms": ("readiness", rtt_ms) for rtt_ms in options.rtt_ms},
             **{f"preview of a purge of {size} databases": ("preview", str(size)) for size in DATABASES},
             **{f"`lint` on a plan of {size} steps": ("lint-steps", str(size)) for size in STEPS},
+            "an update of a release with one PVC": ("update", "plain"),
+            "the same with a snapshot, the driver's time included": ("update", "snapshot"),
+            "a restore from it, between the last pod's end and the next one's creation": ("restore-downtime",),
+            **{f"`cp -a` of {what} in a pod": ("copy", "cp", what) for what in CONTENTS},
+            **{f"a proved copy of {what}": ("copy", "proved", what) for what in CONTENTS},
             "`lint` on 5 MB of 2 KB objects": ("lint",),
             "`lint` on 5 MB of 190-byte objects": ("lint-dense",),
         }
@@ -146,6 +152,20 @@ class Report:
                 targets.append(Target(f"stack: {title}, {many} releases against {few}: {cost}", tenfold, "at most", 12, "x"))
         return targets
 
+    def checkpoint_targets(self) -> list[Target]:
+        plain, snapshot = (self.median("update", kind) for kind in ("plain", "snapshot"))
+        keys = [key for key in self.samples if key[0] in ("update", "restore-downtime", "copy")]
+        peak = max((self.median(*key, of="megabytes") for key in keys), default=None)
+        targets = [
+            Target("what a snapshot adds to an update", snapshot and snapshot - plain, "under", 5, " s"),
+            Target("the plugin's share of a restore's downtime", self.median("restore-downtime"), "under", 10, " s"),
+            Target("our highest peak memory with checkpoints", peak, "under", 40, " MB"),
+        ]
+        for what in CONTENTS:
+            slowdown = ratio(*(self.median("copy", kind, what) for kind in ("proved", "cp")))
+            targets.append(Target(f"a proved copy of {what}, against `cp -a`", slowdown, "at most", 3, "x"))
+        return targets
+
     def targets(self) -> list[Target]:
         def milliseconds(*key) -> float | None:
             return ratio(self.median(*key), 0.001)
@@ -184,6 +204,7 @@ class Report:
             ),
             *self.linearity("databases previewed", "preview", DATABASES),
             *self.stack_targets(),
+            *self.checkpoint_targets(),
             *self.linearity("steps linted", "lint-steps", STEPS),
             *(self.growth("crowd", crowded, operation, "seconds", 2) for operation in OPERATIONS),
             *(

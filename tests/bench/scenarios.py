@@ -11,6 +11,7 @@ from functools import cache, partial
 
 import floor
 from api import Failed, collection
+from checkpoints import checkpoints
 from growth import growth
 from process import Sample, measure
 from rendering import rendering
@@ -220,7 +221,7 @@ def turns(options) -> list[tuple]:
     ]
     each = [turn for turn in each if turn[0] != hooks or turn[1] not in ("kubectl", "floor")]
     each += [(readiness, OURS[0], rtt_ms) for rtt_ms in options.rtt_ms]
-    each += [(offline, OURS[0], 0), (crowd, OURS[0], far), (scale, OURS[0], far)]
+    each += [(checkpoints, OURS[0], 0), (offline, OURS[0], 0), (crowd, OURS[0], far), (scale, OURS[0], far)]
     each += [(stack, tool, far) for tool in STACK_TOOLS] + [(stack_scale, STACK_TOOLS[0], far)]
     each = [turn for turn in each if turn[0].__name__ in chosen]
     baseline = (deploy, OURS[0], far)

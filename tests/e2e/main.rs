@@ -10,6 +10,7 @@ mod applying;
 mod causes;
 mod chart_passwords;
 mod charts;
+mod checkpoints;
 mod connection;
 mod credentials;
 mod day_two;

@@ -14,6 +14,9 @@ pub struct PhaseFlags {
     /// Delete the objects that no step of the plan names any more. For a stack, uninstall the releases that have left its file
     #[arg(long)]
     prune: bool,
+    /// Take a checkpoint before the first change, so that `rollback --with-data` can undo the run
+    #[arg(long)]
+    checkpoint: bool,
     /// What to do with the CRDs in a chart's crds/ folder
     #[arg(long, value_name = "MODE", default_value = "create")]
     crds: CrdMode,
@@ -26,7 +29,8 @@ pub struct PhaseFlags {
 }
 
 impl PhaseFlags {
-    pub fn over(&self, options: Options) -> Result<Options> {
+    pub fn over(&self, mut options: Options) -> Result<Options> {
+        options.volumes.checkpoint = self.checkpoint;
         let Self { prune, crds, description, labels, .. } = self.clone();
         let (arguments, labels) = (Arguments::parse(&self.arg)?, labels.into_iter().collect());
         Ok(Options { arguments, prune, crds, description, labels, ..options })

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::GuardFlags;
 use super::OutputFlag;
-use crate::engine::{DryRun, Options};
+use crate::engine::{DryRun, Options, VolumeOptions};
 use crate::plan::file::parse_duration;
 
 /// The flags of every command that runs steps.
@@ -31,6 +31,9 @@ pub struct RunFlags {
     /// How many versions to keep; 0 keeps all [default: HELM_MAX_HISTORY, else 10]
     #[arg(long, value_name = "N")]
     pub history_max: Option<usize>,
+    /// The image of the pods that copy volumes. It needs a shell, and BusyBox's or GNU's tools [default: busybox:1.37]
+    #[arg(long, value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub copy_image: Option<String>,
     #[command(flatten)]
     pub output: OutputFlag,
     #[command(flatten)]
@@ -46,7 +49,17 @@ impl RunFlags {
     pub fn options(&self) -> Options {
         let Self { dry_run, step, resume, timeout, history_max, .. } = *self;
         let history_max = history_max.unwrap_or(Options::default().history_max);
-        Options { dry_run, step, resume, timeout, history_max, fail_after: self.fail_after.0, ..self.guards.options() }
+        let volumes = VolumeOptions { copy_image: self.copy_image.clone(), ..VolumeOptions::default() };
+        Options {
+            dry_run,
+            step,
+            resume,
+            timeout,
+            history_max,
+            volumes,
+            fail_after: self.fail_after.0,
+            ..self.guards.options()
+        }
     }
 }
 

@@ -48,7 +48,11 @@ pub async fn perform(
             return Ok(());
         }
         SessionAction::RollBack(revision) => {
-            (Phase::ROLLBACK, announced(Phase::ROLLBACK)?, Job::roll_back(*revision, Derivation::default()))
+            let release = announced(Phase::ROLLBACK)?;
+            if let Some(run) = workflow.offer_data((cluster, release), *revision, &options).await? {
+                return workflow.run(run).await?.outcome();
+            }
+            (Phase::ROLLBACK, release, Job::roll_back(*revision, Derivation::default()))
         }
         SessionAction::DeletePod(pod) => (DELETE_POD, announced(DELETE_POD)?, by_hand(DELETE_POD, deleting(pod))),
         SessionAction::Scale { workload, replicas } => {

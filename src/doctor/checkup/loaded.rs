@@ -109,7 +109,7 @@ impl LoadedRelease {
         };
         let has_made = |set: &Object| set.namespace() == pvc.namespace() && set.pvc_ordinal(pvc.name()).is_some();
         let is_own = match owner_of(pvc) {
-            Some(owner) => owner == *self.id() && !is_hook(pvc),
+            Some(owner) => owner == *self.id() && !is_hook(pvc) && !is_of_a_copy(pvc),
             None => self.all_sets.get_or_init(sets).iter().any(has_made),
         };
         is_own && !(self.is_installed() && self.lasting().any(|object| object.id() == id || mounts(object, &id)))
@@ -176,4 +176,9 @@ impl LoadedRelease {
             || !is_history_whole && self.code() == StatusCode::Deployed && self.version.revision() > 1;
         (has_target && self.is_installed()).then_some(Fix::RollBack)
     }
+}
+
+/// Whether the PVC is a checkpoint's, or is being filled.
+fn is_of_a_copy(pvc: &Object) -> bool {
+    [crate::manifest::keys::CHECKPOINT, crate::manifest::keys::SCRATCH].iter().any(|key| pvc.label(key).is_some())
 }

@@ -9,6 +9,7 @@ use crate::cluster::{Cluster, ListScope};
 use crate::health;
 use crate::manifest::uses::service_accounts_of;
 use crate::manifest::{Kind, Object};
+use crate::release::checkpoint::Transfer;
 use crate::release::is_hook;
 use crate::report::Result;
 use crate::snapshot::Sieve;
@@ -35,7 +36,11 @@ impl Checkup {
         let own = self.reach.namespace().map(|name| Kind::Namespace.global(name));
         let matters = |object: &Object| {
             let id = object.id();
-            is_hook(object) || object.is_terminating() || ids.contains(&id) || own == Some(id)
+            is_hook(object)
+                || object.is_terminating()
+                || Transfer::is_record(object)
+                || ids.contains(&id)
+                || own == Some(id)
         };
         // Endpoints follow their Service, and listing them draws a deprecation warning.
         let mut kinds = self.snapshot.catalog().listable();

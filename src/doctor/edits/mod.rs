@@ -14,7 +14,6 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use self::managers::Managers;
-pub use self::noise::quantity;
 use super::fields::{Difference, FieldChange, differences};
 use super::{Checkup, LoadedRelease};
 use crate::lint::wiring::target_of;

@@ -6,6 +6,7 @@ use crate::doctor::fields::{Difference, Segment};
 use crate::manifest::Object;
 use crate::manifest::keys::RESTARTED_AT;
 use crate::manifest::managers::is_edited_by_hand;
+use crate::manifest::quantity;
 
 /// Maps whose keys are the user's own.
 const MAPS: &str = "data binaryData labels annotations selector nodeSelector limits requests";
@@ -89,19 +90,4 @@ fn is_plain(difference: &Difference<'_>, keys: &[&str]) -> bool {
 fn is_same_quantity(keys: &[&str], old: &Value, new: &Value) -> bool {
     let is_quantity = keys.iter().any(|key| is_among(key, "limits requests hard capacity sizeLimit averageValue"));
     is_quantity && quantity(old).zip(quantity(new)).is_some_and(|(old, new)| (old - new).abs() <= old.abs() * 1e-9)
-}
-
-pub fn quantity(value: &Value) -> Option<f64> {
-    let Some(text) = value.as_str() else { return value.as_f64() };
-    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let power = |letter: &str| {
-        ["K", "M", "G", "T", "P", "E"].into_iter().zip(1..).find(|(one, _)| one.eq_ignore_ascii_case(letter))
-    };
-    let factor = match (unit, unit.strip_suffix('i')) {
-        ("", _) => 1.0,
-        ("m", _) => 1e-3,
-        (_, Some(letter)) => 1024_f64.powi(power(letter)?.1),
-        (letter, None) => 1000_f64.powi(power(letter)?.1),
-    };
-    Some(number.parse::<f64>().ok()? * factor)
 }

@@ -23,6 +23,7 @@ mod stuck_terminating;
 mod stuck_uninstalling;
 #[cfg(test)]
 mod tests;
+mod unfinished_swap;
 mod unready;
 mod upstream;
 mod volume_at_risk;
@@ -54,6 +55,7 @@ pub struct Rule {
 /// Causes before their symptoms, which is the order to fix them in.
 pub const RULES: &[Rule] = &[
     volume_at_risk::RULE,
+    unfinished_swap::RULE,
     damaged_record::RULE,
     hook_deadlock::RULE,
     stuck_pending::RULE,
@@ -93,6 +95,7 @@ pub fn diagnose(checkup: &Checkup) -> Vec<Diagnosis> {
         let is_named = |one: &Diagnosis| one.release.as_ref().is_some_and(|release| checkup.reach.names(release));
         found.retain(|one| is_named(one) || checkup.bears_on_all(one));
     }
+    drop_symptoms_of_swaps(&mut found);
     drop_symptoms(&mut found);
     causes::gather_effects(checkup, &mut found);
     for one in &mut found {
@@ -122,6 +125,19 @@ fn drop_symptoms(found: &mut Vec<Diagnosis>) {
             || one.rule == unready::RULE.id && one.objects.iter().all(|id| objects.contains(id))
             || one.rule == failed_revision::RULE.id && releases.contains(&one.release))
     });
+}
+
+/// A release that waits for its volumes looks broken in many ways, and the fixes for those would get in the way.
+fn drop_symptoms_of_swaps(found: &mut Vec<Diagnosis>) {
+    for swap in found.iter().filter(|one| one.rule == unfinished_swap::RULE.id).cloned().collect::<Vec<_>>() {
+        let has_begun = matches!(swap.fixes.as_slice(), [Fix::FinishSwap { has_begun: true }]);
+        let of_a_stop =
+            [&drift::RULE, &wiring::NO_ENDPOINTS].into_iter().filter(|_| has_begun || !swap.objects.is_empty());
+        let of_a_swap = [&released_volume::RULE, &stuck_pending::RULE, &failed_revision::RULE, &missing_object::RULE];
+        let symptoms: Vec<_> =
+            of_a_stop.chain(of_a_swap.into_iter().filter(|_| has_begun)).map(|rule| rule.id).collect();
+        found.retain(|one| one.release != swap.release || !symptoms.contains(&one.rule));
+    }
 }
 
 /// "for 3m", to end a sentence with.

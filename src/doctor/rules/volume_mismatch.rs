@@ -1,8 +1,8 @@
 use super::Rule;
-use crate::doctor::edits::quantity;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::explanation::Doc;
 use crate::manifest::needs::mounts;
+use crate::manifest::quantity;
 use crate::manifest::{Fields, Kind, Object};
 use crate::release::{StatusCode, is_hook};
 use crate::report::Severity;
@@ -98,7 +98,7 @@ fn is_unmounted(checkup: &Checkup, pvc: &Object) -> bool {
 }
 
 fn is_of_a_checkpoint(pvc: &Object) -> bool {
-    pvc.label("kubectl-lifecycle.dev/checkpoint").is_some()
+    pvc.label(crate::manifest::keys::CHECKPOINT).is_some()
 }
 
 /// Whether the PVC is the release's, and nothing that it records would use it. A release of nothing but storage is for

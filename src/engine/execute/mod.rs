@@ -2,6 +2,7 @@
 
 pub mod absent;
 pub mod apply;
+pub mod checkpoints;
 pub mod credentials;
 pub mod delete;
 pub mod exec;

@@ -22,8 +22,15 @@ pub async fn run(run: &StepContext<'_>, set: &ObjectId, pods: &[Cleared]) -> Res
     let Some(set) = run.cluster.get(set).await? else { return Ok(()) };
     let current = run.cluster.pods_of(&set).await?;
     let mut planned = Vec::new();
+    let is_restarted = run.memory.restarted.borrow().contains(&set.id());
     for pod in health::stuck_pods(&set, &current) {
-        let is_it = |cleared: &&Cleared| cleared.change().live.as_ref().is_some_and(|listed| listed.uid() == pod.uid());
+        let is_it = |cleared: &&Cleared| {
+            cleared
+                .change()
+                .live
+                .as_ref()
+                .is_some_and(|listed| listed.uid() == pod.uid() || is_restarted && listed.id() == pod.id())
+        };
         planned.extend(pods.iter().find(is_it).map(|cleared| PlannedDeletion::new(run, cleared, pod.clone())));
     }
     recheck::deletions(run, &mut planned, |_| true).await?;

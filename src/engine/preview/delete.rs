@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::previewer::{LatePrune, Previewer};
 use super::proposals::{self, Proposal};
-use super::{release_data, repair, targets};
+use super::{release_data, repair, targets, volumes};
 use crate::cluster::ApiVerb;
 use crate::engine::work::{Course, Work, delete_mode_of};
 use crate::guard::{self, Cause, Change, Cleared, DeleteMode, Safeguard, flags};
@@ -39,7 +39,11 @@ pub async fn resolve(cx: &mut Previewer<'_>, deletion: &Deletion, skip_if_exists
         Deletion::Release => propose(cx, proposals::release).await?,
         Deletion::LeftoverHooks => propose(cx, proposals::leftover_hooks).await?,
         // The history goes even if there is no data.
-        Deletion::Data => return Ok(Work::Delete(purge(cx).await?).into()),
+        Deletion::Data => {
+            let (parts, forget) = Box::pin(volumes::with_release(cx)).await?;
+            let deletions = Work::Delete(purge(cx, &parts).await?);
+            return Ok(Course::Run([deletions].into_iter().chain(forget).collect()));
+        }
         Deletion::Found(found) => discard(cx, found).await?,
     };
     Ok(if going.is_empty() { Course::Skip("nothing to delete".into()) } else { Work::Delete(going).into() })
@@ -141,7 +145,12 @@ async fn prune(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
     Ok(going)
 }
 
-async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
+/// Deletes the VolumeSnapshots and PVCs of checkpoints.
+pub async fn purged(cx: &mut Previewer<'_>, parts: &[Object]) -> Result<Vec<Cleared>> {
+    propose(cx, |scene| Proposal::default().purging(parts, scene)).await
+}
+
+async fn purge(cx: &mut Previewer<'_>, of_checkpoints: &[Object]) -> Result<Vec<Cleared>> {
     let records = &cx.request.history.records;
     if !records.is_empty() {
         cx.report.summary.purges_history = true;
@@ -156,7 +165,7 @@ async fn purge(cx: &mut Previewer<'_>) -> Result<Vec<Cleared>> {
     if cx.allows(&flags::KEEP_DATA) {
         return Ok(Vec::new());
     }
-    let proposal = cx.ask(proposals::data).await?;
+    let proposal = cx.ask(|scene| proposals::data(scene).purging(of_checkpoints, scene)).await?;
     // Once the records are gone, nothing would show whose those PVCs were.
     if let Some(read) = proposal.unknown.iter().find(|read| read.is_about(Kind::PersistentVolumeClaim)) {
         let failure = Failure::refused(format!(

@@ -1,7 +1,7 @@
 //! Turns each kind of effect into work.
 
 use super::previewer::Previewer;
-use super::{apply, credentials, delete, exec, hooks, repair, rollout, targets, wait};
+use super::{apply, credentials, delete, exec, hooks, repair, rollout, targets, volumes, wait};
 use crate::cluster::ApiVerb;
 use crate::engine::work::{Course, Work};
 use crate::guard::{Change, Operation, Safeguard};
@@ -23,7 +23,10 @@ pub async fn resolve(cx: &mut Previewer<'_>, step: &Step) -> Result<Course> {
 
 async fn resolve_effect(cx: &mut Previewer<'_>, effect: &Effect, skip_if_exists: bool) -> Result<Course> {
     Ok(match effect {
-        Effect::Apply(objects) => Work::Apply(apply::resolve(cx, objects, skip_if_exists).await?).into(),
+        Effect::Apply(objects) => {
+            let writes = apply::resolve(cx, objects, skip_if_exists).await?;
+            volumes::around_apply(cx, objects, Work::Apply(writes))
+        }
         Effect::InstallCrds(crds) => apply::crds::resolve(cx, crds).await?,
         Effect::Delete(deletion) => delete::resolve(cx, deletion, skip_if_exists).await?,
         Effect::Restart(targets) => rollout::preview(cx, targets, None).await?,
@@ -35,6 +38,7 @@ async fn resolve_effect(cx: &mut Previewer<'_>, effect: &Effect, skip_if_exists:
         Effect::RunProgram(executable) => program(cx, executable).into(),
         Effect::FillCredentials(wanted) => credentials::resolve(cx, wanted).await?,
         Effect::ProtectVolumes(pvcs) => protect(cx, pvcs).await?.into(),
+        Effect::Volumes(effect) => Box::pin(volumes::resolve(cx, effect)).await?,
         Effect::Repair(chosen) => repair::resolve(cx, chosen).await?,
     })
 }

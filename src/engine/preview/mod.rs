@@ -22,6 +22,7 @@ mod steps;
 mod stuck_pods;
 mod targets;
 mod version;
+mod volumes;
 mod wait;
 
 #[cfg(test)]
@@ -95,6 +96,7 @@ impl Request {
     pub async fn preview(mut self, cluster: &Cluster, snapshot: ClusterSnapshot) -> Result<Preview, Halted> {
         self.phase.check()?;
         self.tell_secrets(cluster.secrets());
+        Box::pin(volumes::keys::inherit(&mut self, cluster, snapshot.share())).await?;
         let catalog = cluster.catalog();
         let facts = self.facts(cluster, &catalog)?;
         let mut cx = Previewer::new(cluster, snapshot, &self, &facts);
@@ -137,6 +139,7 @@ async fn resolve(cx: &mut Previewer<'_>) -> Result<Resolved> {
     let (read, namespace, for_records) =
         tokio::join!(read_ahead(cx), cluster.get(&namespace), rbac::missing_for_records(cluster, &snapshot, request));
     read?;
+    volumes::prepare(cx).await?;
     let start = cx.ask(guard::judge_start).await?;
     cx.report.take_notices(start.notices);
     start.refusals.into_iter().next().map_or(Ok(()), Err)?;
@@ -227,6 +230,7 @@ async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
     objects.extend(cx.facts.recorded.values().cloned());
     objects.extend(bundle.credentials().map(Object::stub));
     // To ask is to have it read in the same round.
+    volumes::ask_ahead(cx);
     match cx.request.phase.intent {
         Intent::Deploy => apply::autoscaling::ask_ahead(cx),
         Intent::Remove => release_data::ask_ahead(&cx.scene()),

@@ -22,6 +22,7 @@ pub struct Previewer<'a> {
     /// The deletion of the release's namespace, which has to come last.
     pub last_deletion: Option<Cleared>,
     pub late_prune: LatePrune,
+    pub volumes: super::volumes::VolumePlan,
 }
 
 /// What the old pods still use is pruned only once the new ones are ready.
@@ -36,8 +37,19 @@ pub enum LatePrune {
 
 impl<'a> Previewer<'a> {
     pub fn new(cluster: &'a Cluster, snapshot: ClusterSnapshot, request: &'a Request, facts: &'a RunFacts<'a>) -> Self {
-        let (report, projection, own_namespace, last_deletion, late_prune) = Default::default();
-        Self { cluster, request, facts, snapshot, projection, report, own_namespace, last_deletion, late_prune }
+        let (report, projection, own_namespace, last_deletion, late_prune, volumes) = Default::default();
+        Self {
+            cluster,
+            request,
+            facts,
+            snapshot,
+            projection,
+            report,
+            own_namespace,
+            last_deletion,
+            late_prune,
+            volumes,
+        }
     }
 
     pub fn scene(&self) -> Scene<'_> {

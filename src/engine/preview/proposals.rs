@@ -23,6 +23,16 @@ pub struct Proposal {
 }
 
 impl Proposal {
+    /// With the deletions of these live objects too.
+    pub fn purging(mut self, data: &[Object], scene: &Scene<'_>) -> Self {
+        for live in data.iter().filter(|live| !scene.is_going(&live.id())) {
+            if self.changes.iter().all(|change| change.id != live.id()) {
+                self.changes.push(scene.deletion_of_live(live, Cause::Purged, DeleteMode::WithDependents));
+            }
+        }
+        self
+    }
+
     fn of<'o>(objects: impl IntoIterator<Item = &'o Object>, cause: &Cause, scene: &Scene<'_>) -> Self {
         let changes = objects.into_iter().filter_map(|object| scene.deletion_of(object, cause.clone())).collect();
         Self { changes, ..Self::default() }

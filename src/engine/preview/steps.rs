@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use super::previewer::{LatePrune, Previewer};
-use super::{effects, past};
+use super::{effects, past, volumes};
 use crate::engine::options::Options;
 use crate::engine::request::Request;
 use crate::engine::work::{Course, Task};
-use crate::plan::{Awaited, Deletion, Effect, Intent, Phase, Step, StepId, Wait};
+use crate::plan::{Awaited, Deletion, Effect, Intent, Phase, Step, StepId, VolumeEffect, Wait};
 use crate::release::{StepRecord, StepState, digest};
 use crate::report::Result;
 use std::ops::Range;
@@ -33,8 +33,13 @@ pub async fn visit_all(cx: &mut Previewer<'_>) -> Result<Vec<Task>> {
     if request.phase.effects().skip_while(|effect| !prunes(effect)).any(awaits_readiness) {
         cx.late_prune = LatePrune::Possible;
     }
-    for step in &request.phase.steps {
-        visit(cx, step, 0, None, &mut tasks).await?;
+    // A chart's CRDs are installed before the run proper, so their step stays the first.
+    let installs_crds = |step: &&Step| step.has_effect(|effect| matches!(effect, Effect::InstallCrds(_)));
+    let (crds, own) = request.phase.steps.split_at(request.phase.steps.iter().take_while(installs_crds).count());
+    for step in crds.iter().chain(&Box::pin(volumes::opening_steps(cx)).await?).chain(own) {
+        for step in volumes::step_before(cx, step).iter().chain([step]) {
+            visit(cx, step, 0, None, &mut tasks).await?;
+        }
     }
     let (late_prune, prune) = (std::mem::take(&mut cx.late_prune), Step::prune());
     if late_prune == LatePrune::Due || late_prune == LatePrune::Possible && tasks.earlier_record(&prune).is_some() {
@@ -47,6 +52,7 @@ pub async fn visit_all(cx: &mut Previewer<'_>) -> Result<Vec<Task>> {
         visit_on_failure(cx, &request.phase.name, &request.phase.on_failure, 0, 0..tasks.done.len(), &mut tasks)
             .await?;
     }
+    Box::pin(volumes::conclude(cx, &mut tasks.done)).await?;
     Ok(tasks.done)
 }
 
@@ -72,9 +78,7 @@ async fn visit(
 ) -> Result<()> {
     let (first, skipped) = (tasks.done.len(), skipped.or(step.is_ruled_out.then_some("its `when` is false")));
     // Objects that the run being resumed made are no reason to skip what it still owed them.
-    let has_begun = tasks
-        .earlier_record(step)
-        .is_some_and(|earlier| !matches!(earlier.state, StepState::Pending | StepState::Skipped));
+    let has_begun = tasks.earlier_record(step).is_some_and(StepRecord::has_begun);
     let all_exist = skipped.is_none() && step.skip_if_exists && effects::all_exist(cx, step).await?;
     let skips_children = skipped.or((all_exist && !has_begun).then_some("its parent step is skipped"));
     for pre in &step.pre {
@@ -82,7 +86,9 @@ async fn visit(
     }
 
     let earlier = tasks.earlier_record(step).filter(|_| tasks.failed.is_none()).cloned();
-    let is_done = earlier.as_ref().is_some_and(|earlier| earlier.state == StepState::Done);
+    // That step is there only when there is something to start again.
+    let is_repeated = step.has_effect(|effect| matches!(effect, Effect::Volumes(VolumeEffect::Start)));
+    let is_done = earlier.as_ref().is_some_and(|earlier| earlier.state == StepState::Done) && !is_repeated;
     let skipped = if skipped.is_some() { skipped } else { past::reason(cx, step).await? };
     let course = match (skipped, is_done) {
         (Some(reason), _) => Course::Skip(reason.into()),

@@ -9,12 +9,14 @@ mod directory;
 mod fields;
 mod keys;
 mod mounts;
+mod pairs;
 mod threats;
 
 pub use fields::{dropped_fields, narrows};
 use itertools::Itertools;
 pub use keys::{KeyRole, KeyValue};
 pub use mounts::Consumer;
+pub use pairs::successor_of;
 use serde_json::Value;
 pub use threats::Threat;
 

@@ -142,7 +142,7 @@ impl Consumer {
     }
 
     /// Those whose PVCs are in use. A set that is scaled to zero comes back with its first.
-    fn ordinals(&self) -> Range<i64> {
+    pub(super) fn ordinals(&self) -> Range<i64> {
         let first = self.workload.int("spec.ordinals.start").unwrap_or(0);
         first..first.saturating_add(self.workload.int("spec.replicas").unwrap_or(1).max(1))
     }
@@ -190,6 +190,27 @@ impl Consumer {
         self.workload.name() == old.workload.name()
             || !selector.is_null() && selector == old.workload.at("spec.selector")
             || itertools::iproduct!(&self.containers, old.containers.iter().filter(keeps_data)).any(is_alike)
+    }
+
+    /// The volume on which `heir` will look for the files that this workload has on `backing`, in the same folders.
+    pub(super) fn counterpart<'h>(&self, heir: &'h Self, backing: &Backing) -> Option<&'h Backing> {
+        let mut found = Vec::new();
+        for old in self.containers.iter().filter(|container| container.writes_to(backing)) {
+            let is_new = |new: &&MountingContainer| self.containers.iter().all(|old| old.name != new.name);
+            let twin = heir.containers.iter().find(|new| new.name == old.name);
+            let renamed = heir.containers.iter().filter(is_new).min_by_key(|new| new.image != old.image);
+            let Some(new) = twin.or(renamed) else { continue };
+            for (now, then) in old.places(backing, new) {
+                let (other, folder) = new.locate(&then)?;
+                found.push((old.locate(&now)?.1 == folder).then_some(other)?);
+            }
+        }
+        found.dedup();
+        match found.as_slice() {
+            [] => heir.volumes.iter().find(|volume| *volume == backing),
+            [only] => Some(only),
+            _ => None,
+        }
     }
 
     /// How `heir` would go on without the files that this workload has on the PVC. `None` if it finds them all.

@@ -3,6 +3,7 @@ use super::released_volume::FRESH_VOLUME;
 use super::{Check, Guard};
 use crate::explanation::Doc;
 use crate::guard::data_map::{Consumer, DataMap, successions};
+use crate::guard::permissions::Flag;
 use crate::guard::scene::Scene;
 use crate::guard::verdict::Verdict;
 use crate::manifest::{Object, ObjectId};
@@ -13,7 +14,7 @@ pub const GUARD: Guard = Guard {
     summary: "A workload, or its successor, does not go on without its data",
     doc: DOC,
     if_unknown: "The run is refused if it changes where a workload finds a PVC.",
-    flags: &[FRESH_VOLUME],
+    flags: &[FRESH_VOLUME, MIGRATE_VOLUMES],
     check: Check::Outcome(check),
 };
 
@@ -29,13 +30,19 @@ or the same container with a volume at the same path. A component that is simply
 The application would start on an empty volume and look healthy. By the time that someone notices, it has written
 new data there.",
     example: "
-A new `fullnameOverride` renames the StatefulSet, and so its PVCs. The first command is refused. The second starts
-empty, and leaves the old PVCs as they are.
+A new `fullnameOverride` renames the StatefulSet, and so its PVCs. The first command is refused. The second takes
+the data along. The third starts empty, and leaves the old PVCs as they are.
 
 ```text
 $ kubectl lifecycle run update -f ./db -n data --set fullnameOverride=main --yes
+$ kubectl lifecycle run update -f ./db -n data --set fullnameOverride=main --yes --migrate-volumes
 $ kubectl lifecycle run update -f ./db -n data --set fullnameOverride=main --yes --fresh-volume
 ```",
+};
+
+pub const MIGRATE_VOLUMES: Flag = Flag {
+    conflicts_with: Some(&FRESH_VOLUME),
+    ..Flag::new("migrate-volumes", "Copy the data to new volumes where their class, size, access mode or name changes")
 };
 
 fn check(scene: &Scene<'_>) -> Vec<Verdict> {
@@ -63,7 +70,11 @@ fn judge(old: &Consumer, heirs: &[&Consumer], scene: &Scene<'_>) -> Vec<Verdict>
         let (mut unknown, shown) = (Vec::new(), scene.shown(&old.workload.id()));
         let is_left = |pvc: &Object| {
             let id = pvc.id();
-            old.has(volume, &id) && loss(&id).is_some() && holds_data(pvc, scene) && !scene.is_going(&id)
+            old.has(volume, &id)
+                && loss(&id).is_some()
+                && holds_data(pvc, scene)
+                && !scene.is_going(&id)
+                && !scene.projection.volumes.vacated.contains(&id)
         };
         let pvcs = scene.snapshot.pvcs_of(&old.workload).or_note(&mut unknown).into_iter().flatten();
         let left: Vec<_> = pvcs.filter(is_left).map(|pvc| scene.shown(&pvc.id())).collect();
@@ -82,6 +93,11 @@ fn judge(old: &Consumer, heirs: &[&Consumer], scene: &Scene<'_>) -> Vec<Verdict>
         } else {
             let failure =
                 Failure::refused(message).hint("undo that change, so that it finds its files where they were");
+            let failure = match scene.allows(&MIGRATE_VOLUMES) {
+                true => failure
+                    .hint("--migrate-volumes needs one new PVC of the release for each old one, at the same path"),
+                false => failure.hint("--migrate-volumes takes the data along to a PVC of another name"),
+            };
             verdicts.push(Verdict::Refuse(
                 failure.hint("--fresh-volume lets it start empty, and leaves the old data as it is"),
             ));

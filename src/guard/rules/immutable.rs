@@ -23,7 +23,8 @@ pub const GUARD: Guard = Guard {
 const DOC: Doc = Doc {
     details: "
 With `--replace-immutable`, the object is deleted after a confirmation and created again. A StatefulSet keeps
-its PVCs, and keeps its pods if its new selector matches them. Data is never replaced.",
+its PVCs, and keeps its pods if its new selector matches them. Data is never replaced. A StatefulSet whose PVCs grow, or are migrated, to fit its
+new templates needs no flag.",
     why: "
 The server rejects such a change only when it reaches that object, which would leave the release half updated.
 Replacing the object can cause an outage, so you have to ask for it.",
@@ -51,7 +52,7 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let count = change.live.as_ref().and_then(|live| live.int("spec.replicas")).filter(|count| *count > 1);
     let hint = if change.live.iter().chain([wanted]).any(|object| DataRisk::of(object).is_some()) {
         "undo that change".to_owned()
-    } else if !scene.allows(&REPLACE_IMMUTABLE) {
+    } else if !scene.allows(&REPLACE_IMMUTABLE) && !scene.projection.volumes.refits(wanted, fields) {
         let leaves = match (is_set, leaves_pods) {
             (_, true) => ", leaving its pods and PVCs",
             (true, false) => ", which stops its pods and leaves its PVCs",
@@ -85,19 +86,18 @@ fn unchanged_pvcs(set: &Object, scene: &Scene<'_>) -> Vec<Verdict> {
             let message = format!(
                 "{shown} would stay on the StorageClass `{class}`, since the template's `{other}` is only for new PVCs"
             );
-            return Some(Verdict::Refuse(
-                Failure::refused(message)
-                    .hint("undo that change, or first move the data to a PVC of that name and the new class"),
-            ));
+            return Some(Verdict::Refuse(Failure::refused(message).hint("undo that change")));
         }
         let wanted = template.filled(SIZE)?;
         (wanted != size).then(|| Verdict::warn(format!(
-            "{shown} keeps its size of {size}, since the template's {wanted} is only for new PVCs. If its StorageClass allows \
-             expansion, raise {SIZE} on the PVC itself"
+            "{shown} keeps its size of {size}, since the template's {wanted} is only for new PVCs. --migrate-volumes moves its data to a volume of that size"
         )))
     };
     let pvcs = scene.snapshot.pvcs_of(set).or_note(&mut unknown).into_iter().flatten();
-    pvcs.filter_map(differs).chain(Verdict::not_checked(unknown)).collect()
+    pvcs.filter(|pvc| !scene.projection.volumes.fitted.contains(&pvc.id()))
+        .filter_map(differs)
+        .chain(Verdict::not_checked(unknown))
+        .collect()
 }
 
 #[cfg(test)]

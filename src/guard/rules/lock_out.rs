@@ -82,7 +82,8 @@ fn of_variables(old: &Consumer, heir: &Consumer, [before, after]: [DataMap<'_>; 
         let mut data = Answer::new();
         if KeyRole::of(&name) == Some(KeyRole::FirstStart) {
             data.add(scene.snapshot.pvcs_of(&old.workload));
-            data.found.retain(|pvc| heir.volumes.iter().any(|volume| heir.has(volume, &pvc.id())));
+            let is_carried = |pvc: &Object| scene.projection.volumes.vacated.contains(&pvc.id());
+            data.found.retain(|pvc| is_carried(pvc) || heir.volumes.iter().any(|volume| heir.has(volume, &pvc.id())));
         } else {
             data = scene.release_data();
         }
@@ -160,7 +161,10 @@ fn key_of(key: &str, holder: &ObjectId, scene: &Scene<'_>) -> String {
 
 /// `None` if no data stays that the old value may open.
 fn refusal(change: &str, data: &Answer<Object>, scene: &Scene<'_>) -> Option<Verdict> {
-    let holder = match data.found.iter().find(|data| holds_data(data, scene) && !scene.is_going(&data.id())) {
+    let moves = &scene.projection.volumes;
+    let is_replaced = |id: ObjectId| moves.brings_keys && (moves.vacated.contains(&id) || moves.refilled.contains(&id));
+    let stays = |data: &&Object| holds_data(data, scene) && !scene.is_going(&data.id()) && !is_replaced(data.id());
+    let holder = match data.found.iter().find(stays) {
         Some(data) => scene.shown(&data.id()),
         None if data.unknown.is_empty() => return None,
         None => format!("a PVC ({})", Unknown::not_checked(&data.unknown)),

@@ -2,6 +2,7 @@
 //! explanation.
 
 mod cascade;
+mod checkpoint;
 mod ciphertext;
 mod crd_update;
 mod data;
@@ -37,6 +38,8 @@ mod shared_hook;
 mod skipped_file;
 mod state;
 mod terminating_pvc;
+mod unfinished_swap;
+mod volume_access;
 
 pub use data::describe as describe_data;
 pub use released_volume::released_pvs;
@@ -53,6 +56,7 @@ pub const GUARDS: &[Guard] = &[
     history::GUARD,
     ownership::GUARD,
     resource_policy::GUARD,
+    checkpoint::GUARD,
     data::GUARD,
     protection::GUARD,
     password::GUARD,
@@ -67,6 +71,7 @@ pub const GUARDS: &[Guard] = &[
     crd_update::GUARD,
     node_port::GUARD,
     terminating_pvc::GUARD,
+    volume_access::GUARD,
     released_volume::GUARD,
     new_password::GUARD,
     detach::GUARD,
@@ -75,6 +80,7 @@ pub const GUARDS: &[Guard] = &[
     expose::GUARD,
     rotation::GUARD,
     pinning::GUARD,
+    unfinished_swap::GUARD,
     state::GUARD,
     renamed_chart::GUARD,
     ciphertext::GUARD,
@@ -91,6 +97,7 @@ pub const GUARDS: &[Guard] = &[
 /// The flags that the engine and the workflows read too.
 pub mod flags {
     pub use super::data::{KEEP_DATA, PURGE};
+    pub use super::detach::MIGRATE_VOLUMES;
     pub use super::field_conflict::FORCE_CONFLICTS;
     pub use super::immutable::REPLACE_IMMUTABLE;
     pub use super::lint::SKIP_LINT;

@@ -51,6 +51,9 @@ fn check(others: &Others, permissions: &Permissions) -> Vec<Verdict> {
         }
         let mut failure = Failure::refused(format!("{name} would start empty, while {old} has the data: {found}"))
             .hint("to keep using the data, give the release its earlier name and place in the stack file")
+            .hint(
+                "to take the data along, run `checkpoint create --stop`, and install with `run init --from-checkpoint`",
+            )
             .hint("--fresh-volume starts empty, and leaves that data where it is");
         if !is_certain {
             failure = failure.hint("if that release is another stack's, give this stack a `name` of its own");

@@ -68,7 +68,9 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
     let released = released_pvs(scene, creates);
     unknown.extend(released.unknown);
     let is_there = |pvc: &ObjectId| {
-        !scene.is_going(pvc) && matches!(scene.snapshot.pvc(pvc), Read::Known(Some(live)) if !live.is_terminating())
+        scene.projection.volumes.refilled.contains(pvc)
+            || !scene.is_going(pvc)
+                && matches!(scene.snapshot.pvc(pvc), Read::Known(Some(live)) if !live.is_terminating())
     };
     // Of several PVs under one name, the newest is the one that was last in use.
     let waiting: BTreeMap<_, _> = released.found.into_iter().filter(|(pvc, _)| !is_there(pvc)).collect();

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::manifest::{Object, keys};
 use crate::plan::ReleaseId;
 use crate::release;
+use crate::release::checkpoint::{Checkpoint, Contents, Method, SavedVolume, Transfer};
 use crate::snapshot::fake::KINDS;
 
 pub fn object(kind: &str, name: &str) -> Object {
@@ -25,6 +26,23 @@ pub fn released_pv(name: &str) -> Object {
     let pv =
         object("PersistentVolume", name).with("spec.claimRef", json!({"namespace": "ns", "name": name, "uid": "gone"}));
     pv.protected().annotated(keys::PVC, &format!("ns/{name}")).with("status.phase", "Released")
+}
+
+/// The record of a checkpoint that has a snapshot of the PVC, and that snapshot.
+pub fn checkpoint_by_snapshot(name: &str, pvc: &Object) -> [Object; 2] {
+    let volume = SavedVolume::new(name, pvc, Method::Snapshot);
+    let snapshot = object("VolumeSnapshot", &volume.holder).of_checkpoint(name);
+    let mut checkpoint = Checkpoint { volumes: vec![volume], ..Checkpoint::fixture(name) };
+    let version = release::ReleaseVersion::draft(&crate::plan::Bundle::fixture(""));
+    let contents = Contents::new(&version, Vec::new(), Vec::new()).unwrap();
+    [checkpoint.encode(&contents).unwrap().remove(0), snapshot]
+}
+
+pub fn swap_record(is_swapped: bool) -> Object {
+    let (run, checkpoint, outgoing, incoming, keys) = Default::default();
+    let title = "the restore of first".into();
+    let transfer = Transfer { run, title, checkpoint, outgoing, incoming, brings_keys: true, keys, is_swapped };
+    transfer.encode(&ReleaseId::new("app", "ns").unwrap()).unwrap()
 }
 
 pub fn secret(name: &str, key: &str, value: &str) -> Object {
@@ -78,6 +96,12 @@ pub trait Adjust: Sized {
 
     fn ours(self) -> Object {
         self.of_release("app")
+    }
+
+    fn of_checkpoint(self, name: &str) -> Object {
+        let mut part = self.ours();
+        part.set_label(keys::CHECKPOINT, name);
+        part
     }
 
     fn hook(self) -> Object {

@@ -225,7 +225,7 @@ impl Player<'_> {
                 timeline.add_ids(Transition::Provide, filled.secrets.keys().cloned().collect(), stage);
             }
             Effect::ProtectVolumes(pvcs) => timeline.add_ids(Transition::Use, pvcs.clone(), stage),
-            Effect::Wait(_) | Effect::RequireAbsent(_) | Effect::Repair(_) => {}
+            Effect::Wait(_) | Effect::RequireAbsent(_) | Effect::Volumes(_) | Effect::Repair(_) => {}
         }
     }
 }

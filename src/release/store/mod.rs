@@ -111,14 +111,14 @@ fn checked_label(store: &impl Store, head: &Object, revision: u32) -> anyhow::Re
     Ok(label)
 }
 
-fn gzip(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
+pub(super) fn gzip(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(bytes)?;
     Ok(encoder.finish()?)
 }
 
 /// Unpacks gzip, and passes anything else through as Helm does.
-fn unpack(bytes: Vec<u8>) -> anyhow::Result<Vec<u8>> {
+pub(super) fn unpack(bytes: Vec<u8>) -> anyhow::Result<Vec<u8>> {
     if !bytes.starts_with(&[0x1f, 0x8b]) {
         return Ok(bytes);
     }
@@ -130,7 +130,7 @@ fn unpack(bytes: Vec<u8>) -> anyhow::Result<Vec<u8>> {
 }
 
 /// serde's message may quote the record, which holds secrets, so only the position is kept.
-fn parse<T: serde::de::DeserializeOwned>(json: &[u8]) -> anyhow::Result<T> {
+pub(super) fn parse<T: serde::de::DeserializeOwned>(json: &[u8]) -> anyhow::Result<T> {
     ensure!(!has_too_many_values(json), "it holds too many values: they would take over {} MiB", MAX_COST >> 20);
     serde_json::from_slice(json).map_err(|error| anyhow::anyhow!("its JSON is damaged at byte {}", error.column()))
 }

@@ -89,6 +89,8 @@ pub(super) struct SavedInput {
     pub recreate: bool,
     pub crd_mode: CrdMode,
     pub prune: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checkpoint: bool,
     pub description: Option<String>,
     /// The permission flags, other than those that let data go.
     pub flags: Vec<String>,

@@ -133,7 +133,8 @@ impl SavedRelease {
         let description = given.description.clone().or(self.input.description.clone());
         let reviewed =
             GUARDS.iter().flat_map(|guard| guard.flags).filter(|flag| flags.iter().any(|name| name == flag.name));
-        let options = Options { crds: crd_mode, prune, description, is_compared: true, ..given };
+        let mut options = Options { crds: crd_mode, prune, description, is_compared: true, ..given };
+        options.volumes.checkpoint |= self.input.checkpoint;
         reviewed.fold(options, |options, flag| options.allowing(flag, true))
     }
 
@@ -243,6 +244,7 @@ fn input(loaded: &LoadedSource, how: Derivation, options: &Options) -> Result<Sa
         recreate: how.recreate,
         crd_mode: options.crds,
         prune: options.prune,
+        checkpoint: options.volumes.checkpoint,
         description: options.description.clone(),
         flags: saved_flags.map(str::to_owned).collect(),
     })

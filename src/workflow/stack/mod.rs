@@ -145,6 +145,10 @@ impl Selection<'_> {
                 crds: member.crds.unwrap_or(given.crds),
                 prune: member.prunes && goal != Aim::Run,
                 timeout: given.timeout.or(member.timeout),
+                volumes: crate::engine::VolumeOptions {
+                    checkpoint: given.volumes.checkpoint || member.takes_checkpoint && goal == Aim::Converge,
+                    ..given.volumes.clone()
+                },
                 ..given.clone()
             };
             let membership = Membership {

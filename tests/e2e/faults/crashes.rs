@@ -19,7 +19,7 @@ use crate::support::{Background, Cluster, Fields, Outcome, eventually};
 const WRITES: usize = 28;
 
 #[derive(Clone, Copy, Debug)]
-enum Moment {
+pub enum Moment {
     /// The server has not seen the request.
     Before,
     /// The server has carried it out, and the run has not heard.
@@ -29,7 +29,7 @@ enum Moment {
 }
 
 /// Runs the command through the proxy, and signals it at the first request that `is_due`.
-fn signalled(
+pub fn signalled(
     (app, proxy): (&Cluster, &Proxy),
     command: &str,
     (signal, moment): (&'static str, Moment),
@@ -60,12 +60,12 @@ fn signalled(
     outcome
 }
 
-fn is_unlocking(request: &Request) -> bool {
+pub fn is_unlocking(request: &Request) -> bool {
     request.is(Method::DELETE, "/leases/")
 }
 
 /// Picks the write with this number, or else the last. Number 0 is the first request of any kind.
-fn at_write(number: usize) -> impl Fn(&Request) -> bool {
+pub fn at_write(number: usize) -> impl Fn(&Request) -> bool {
     let writes = AtomicUsize::new(0);
     move |request| {
         let count = usize::from(request.is_write());

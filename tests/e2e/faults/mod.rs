@@ -15,6 +15,7 @@ mod input;
 mod lock;
 mod network;
 mod server;
+mod swaps;
 
 use serde_json::Value;
 

@@ -7,7 +7,7 @@ use crate::guard::flags;
 use crate::manifest::apply::sendable;
 use crate::manifest::defaults;
 use crate::manifest::managers::{Installers, OwnedSince};
-use crate::manifest::{Fields, Kind, Object, keys};
+use crate::manifest::{Fields, Kind, Object, Size, keys};
 use crate::release::owner_of;
 use crate::report::{Failure, Result};
 
@@ -31,7 +31,9 @@ pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_e
     }
     cx.request.draft.store.store().stamp(&mut sending.object, cx.facts.release());
     sending.mode = if skip_if_exists { Mode::ApplyIfAbsent } else { Mode::Apply };
-    sending.force = cx.allows(&flags::FORCE_CONFLICTS);
+    // The passwords have to be those of the data, whoever has changed them since.
+    sending.force =
+        cx.allows(&flags::FORCE_CONFLICTS) || manifest.kind() == Kind::Secret && cx.projection.volumes.brings_keys;
     let live = cx.live(&id).filter(|live| !live.is_terminating()).cloned();
     let mut is_checkable = !cx.snapshot.is_unreadable(&id) && cx.request.options.dry_run != Some(DryRun::Client);
     if let Some(live) = &live {
@@ -52,9 +54,7 @@ pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_e
             sending.force = true;
             sending.preparations.extend(owner_of(live).map(|_| Preparation::Disown));
         }
-        if live.kind() == Kind::PersistentVolumeClaim && cx.request.rolled_back_to.is_some() {
-            keep_size(cx, &mut sending.object, live);
-        }
+        keep_sizes(cx, &mut sending.object, live);
         if live.kind() == Kind::PersistentVolume && live.label(keys::PROTECTED).is_some() {
             // Only --unprotect undoes protect-volume, whatever the manifest says.
             sending.object.set(&["spec", "persistentVolumeReclaimPolicy"], "Retain");
@@ -66,12 +66,29 @@ pub fn of(cx: &mut Previewer<'_>, manifest: &Object, peers: &[Object], skip_if_e
     Ok(Candidate { manifest: manifest.clone(), live, sending, is_checkable })
 }
 
-/// A PVC cannot shrink, and a record cannot be corrected.
-fn keep_size(cx: &mut Previewer<'_>, pvc: &mut Object, live: &Object) {
-    const SIZE: &str = "spec.resources.requests.storage";
-    if let Some(size) = live.filled(SIZE).filter(|size| *size != pvc.text(SIZE)) {
-        pvc.set(&["spec", "resources", "requests", "storage"], size);
-        cx.report.remark(format!("{} keeps its size, {size}", cx.shown(&live.id())));
+/// A PVC cannot shrink, and a record cannot be corrected. So a rollback keeps the size of a PVC or a template that has
+/// grown, and so do the updates after it, until they ask for another.
+fn keep_sizes(cx: &mut Previewer<'_>, wanted: &mut Object, live: &Object) {
+    const SIZE: &str = "/spec/resources/requests/storage";
+    let templates = 0..wanted.items("spec.volumeClaimTemplates").len();
+    let places: Vec<_> = match live.kind() {
+        Kind::PersistentVolumeClaim => vec![SIZE.to_owned()],
+        Kind::StatefulSet => templates.map(|index| format!("/spec/volumeClaimTemplates/{index}{SIZE}")).collect(),
+        _ => return,
+    };
+    let (is_rollback, recorded) = (cx.request.rolled_back_to.is_some(), cx.facts.recorded.get(&live.id()));
+    for place in places {
+        let size = |object: &Object| Size::of(object.json().pointer(&place)?);
+        let Some((asked, now)) = size(wanted).zip(size(live)).filter(|(asked, now)| asked != now) else { continue };
+        let may_shrink = cx.allows(&flags::MIGRATE_VOLUMES) || cx.projection.volumes.finishes_swap;
+        let keeps = match is_rollback {
+            true => asked < now || live.kind() == Kind::PersistentVolumeClaim,
+            false => asked < now && recorded.and_then(size) == Some(asked) && !may_shrink,
+        };
+        if let Some(field) = wanted.edit().pointer_mut(&place).filter(|_| keeps) {
+            *field = now.to_string().into();
+            cx.report.remark(format!("{} keeps its size, {now}", cx.shown(&live.id())));
+        }
     }
 }
 

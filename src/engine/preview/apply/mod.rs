@@ -33,7 +33,10 @@ pub async fn resolve(cx: &mut Previewer<'_>, objects: &[Object], skip_if_exists:
     cx.read(&objects).await?;
     let (mut writes, mut candidates) = (Writes::default(), Vec::with_capacity(objects.len()));
     for manifest in &objects {
-        if skip_if_exists && cx.will_exist(&manifest.id()) {
+        if cx.projection.volumes.refilled.contains(&manifest.id()) {
+            // The swap has applied it, to its new volume.
+            cx.projection.apply(manifest.clone());
+        } else if skip_if_exists && cx.will_exist(&manifest.id()) {
             skip(cx, manifest);
             writes.skipped.push(manifest.id());
         } else {
@@ -111,12 +114,10 @@ fn application(cx: &Previewer<'_>, checked: &Checked) -> Change {
 
 /// The deletion of an object whose immutable field changes, if the user allows that.
 fn replacement(cx: &Previewer<'_>, checked: &Checked) -> Option<Change> {
-    let Some(Obstacle::Immutable { leaves_pods, .. }) = checked.obstacle else { return None };
-    let live = checked
-        .candidate
-        .live
-        .clone()
-        .filter(|live| cx.allows(&flags::REPLACE_IMMUTABLE) && DataRisk::of(live).is_none())?;
+    let Some(Obstacle::Immutable { leaves_pods, ref fields }) = checked.obstacle else { return None };
+    let is_allowed =
+        cx.allows(&flags::REPLACE_IMMUTABLE) || cx.projection.volumes.refits(&checked.candidate.manifest, fields);
+    let live = checked.candidate.live.clone().filter(|live| is_allowed && DataRisk::of(live).is_none())?;
     let mode = if leaves_pods { DeleteMode::Orphaning } else { DeleteMode::WithDependents };
     let (object, successor) =
         (cx.projection.foresee(&live.id(), Some(&live))?, Some(checked.candidate.sending.object.clone()));

@@ -1,5 +1,6 @@
 //! A seeded model test of the safety policy: random clusters, commands and denied reads, with no cluster.
 
+mod checkpoints;
 mod oracle;
 mod runs;
 mod updates;
@@ -181,6 +182,6 @@ fn a_denied_read_never_deletes_more() {
 fn the_oracle_finds_harm_with_any_one_guard_of_changes_switched_off() {
     let of_changes = crate::guard::GUARDS.iter().filter(|guard| guard.judges_changes());
     let unmissed = of_changes.filter(|guard| (0..SEEDS * 2).all(|seed| harm(seed, guard.name).is_none()));
-    let unmissed = unmissed.filter(|guard| !updates::misses(guard.name));
+    let unmissed = unmissed.filter(|guard| !updates::misses(guard.name) && !checkpoints::misses(guard.name));
     assert_eq!(Vec::from_iter(unmissed.map(|guard| guard.name)), [""; 0]);
 }

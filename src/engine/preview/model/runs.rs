@@ -207,6 +207,7 @@ fn a_run_starts_if_and_only_if_it_is_harmless() {
 fn there_is_harm_with_any_one_guard_of_runs_switched_off() {
     let of_runs = GUARDS.iter().filter(|guard| !guard.judges_changes());
     let unmissed = of_runs.filter(|guard| endings(guard.name).all(|(_, ending)| ending.harm.is_none()));
-    let unmissed = unmissed.filter(|guard| !super::updates::misses(guard.name));
+    let unmissed =
+        unmissed.filter(|guard| !super::updates::misses(guard.name) && !super::checkpoints::misses(guard.name));
     assert_eq!(Vec::from_iter(unmissed.map(|guard| guard.name)), [""; 0]);
 }

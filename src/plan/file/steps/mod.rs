@@ -1,6 +1,7 @@
 //! The built-in kinds of step, one to a file: its params, its effects and its documentation.
 
 mod apply;
+mod checkpoint;
 mod create_credentials;
 mod delete;
 mod exec;
@@ -42,6 +43,7 @@ pub const STEPS: &[StepKind] = &[
     create_credentials::STEP,
     rotate_credentials::STEP,
     protect_volume::STEP,
+    checkpoint::STEP,
     run_phase::STEP,
     hook_event::STEP,
 ];
