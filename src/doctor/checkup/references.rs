@@ -48,7 +48,7 @@ impl Checkup {
             let troubled = clients.iter().filter(|client| self.may_wait_for_others(client));
             let services = troubled.flat_map(|client| self.links_of(client)).filter_map(|link| link.service.as_ref());
             let servers = services.filter(|service| self.is_down(service)).flat_map(|service| self.servers_of(service));
-            clients = servers.filter(|server| !self.is_examined(server)).cloned().collect();
+            clients = servers.filter(|server| !self.examines(server)).cloned().collect();
             clients.retain(|server| self.references.upstream.insert(server.live.id()));
         }
         self.link_neighbours();
@@ -121,7 +121,7 @@ impl Checkup {
             return;
         }
         let is_neighbour = |one: &&Workload| {
-            one.is_active() && !self.is_examined(one) && !self.references.upstream.contains(&one.live.id())
+            one.is_active() && !self.examines(one) && !self.references.upstream.contains(&one.live.id())
         };
         let linked = self.workloads.values().filter(is_neighbour).map(|Workload { live, .. }| {
             let mut addresses = addresses_of(live, &|id| self.snapshot.found(id));

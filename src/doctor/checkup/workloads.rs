@@ -99,10 +99,10 @@ impl Checkup {
 
     /// Those in reach that nothing is changing or taking apart.
     pub(in crate::doctor) fn examined_workloads(&self) -> impl Iterator<Item = &Workload> {
-        self.workloads.values().filter(|workload| self.is_examined(workload))
+        self.workloads.values().filter(|workload| self.examines(workload))
     }
 
-    pub(in crate::doctor) fn is_examined(&self, workload: &Workload) -> bool {
+    pub(in crate::doctor) fn examines(&self, workload: &Workload) -> bool {
         let namespace = workload.live.namespace().unwrap_or_default();
         let is_in_reach = match &workload.release {
             Some(release) => self.reach.includes(release),

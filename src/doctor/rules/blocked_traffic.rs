@@ -117,5 +117,5 @@ fn diagnose(checkup: &Checkup, service: &Object, clients: &[Client<'_>]) -> Vec<
             .evidence(failure.clone())
             .advice("Add a rule that admits the client's labels on the port of the Service's pods")
     };
-    ends.filter(|end| checkup.is_examined(end)).unique_by(|end| &end.release).map(finding).collect()
+    ends.filter(|end| checkup.examines(end)).unique_by(|end| &end.release).map(finding).collect()
 }

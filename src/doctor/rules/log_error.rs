@@ -86,16 +86,15 @@ fn diagnose(
                 .advice("Check that the client and the server have the same password")
         }
         Fault::Unreachable => {
-            let named =
-                checkup.links_of(workload).iter().filter(|link| checkup.failure_to_reach(workload, link).is_some());
-            let is_absent = |link: &Link| link.service.is_none() && link.address.is_cluster_name();
-            if named.clone().any(is_absent) {
+            let is_absent = |link: &Link| {
+                link.service.is_none()
+                    && link.address.is_cluster_name()
+                    && checkup.failure_to_reach(workload, link).is_some()
+            };
+            if checkup.links_of(workload).iter().any(is_absent) {
                 return None;
             }
-            let mut diagnosis = finding("that it cannot reach a host", Vec::new());
-            if named.filter_map(|link| link.service.as_ref()).any(|service| checkup.is_down(service)) {
-                diagnosis.severity = Severity::Error;
-            }
+            let diagnosis = finding("that it cannot reach a host", Vec::new());
             checkup.with_root_cause(workload, diagnosis.advice("Check that the host is up, and its address right"))
         }
     })

@@ -4,7 +4,7 @@ use crate::doctor::signs::restarts::{Ending, Restarts};
 use crate::doctor::{Checkup, Diagnosis};
 use crate::explanation::Doc;
 use crate::health::State;
-use crate::report::{Severity, age, count, short_duration};
+use crate::report::{Severity, age, short_duration};
 
 pub const RULE: Rule =
     Rule { id: "restarting", summary: "Pods keep dying, although they are ready now", doc: DOC, fixes: &[], check };
@@ -46,8 +46,9 @@ fn diagnose(checkup: &Checkup, workload: &Workload) -> Option<Diagnosis> {
     let severity =
         if seems_over || times == 1 || last.ending == Ending::Exit { Severity::Warning } else { Severity::Error };
     let (name, ago) = (checkup.shown(workload, &id), short_duration(age(last.time)));
+    let how_often = if times == 1 { "once,".to_owned() } else { format!("at least {times} times, last") };
     let diagnosis = checkup
-        .finding(workload, severity, format!("{name} {what} at least {}, last {ago} ago", count(times, "time")))
+        .finding(workload, severity, format!("{name} {what} {how_often} {ago} ago"))
         .evidence([last.detail])
         .evidence(checkup.traces_of(&id))
         .evidence(checkup.loaded_of(workload).and_then(|loaded| loaded.last_change_of(&id)))

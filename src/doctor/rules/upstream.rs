@@ -8,7 +8,7 @@ use crate::doctor::{Checkup, Diagnosis};
 use crate::manifest::managers::is_by_hand;
 use crate::manifest::{Fields, Kind, Object, ObjectId, needs};
 use crate::release::owner_of;
-use crate::report::{age, closest, short_duration};
+use crate::report::{Severity, age, closest, short_duration};
 use crate::snapshot::Read;
 
 /// A Service that a client names, and that is down.
@@ -32,6 +32,7 @@ impl Checkup {
         }
         let is_sure = self.failure_to_reach(workload, first.link).is_some();
         if is_sure {
+            diagnosis.severity = Severity::Error;
             // Rolling the client back would not help.
             (diagnosis.fixes, diagnosis.advice) = Default::default();
         }

@@ -91,14 +91,9 @@ fn is_unmounted(checkup: &Checkup, pvc: &Object) -> bool {
     pvc.text("status.phase") == "Bound"
         && !pvc.is_terminating()
         && !is_hook(pvc)
-        && !is_of_a_checkpoint(pvc)
         && pvc.controller().is_none()
         && kinds.iter().all(|kind| !checkup.snapshot.is_blind(*kind, pvc.namespace()))
         && !kinds.into_iter().flat_map(near).any(|user| mounts(user, &id))
-}
-
-fn is_of_a_checkpoint(pvc: &Object) -> bool {
-    pvc.label(crate::manifest::keys::CHECKPOINT).is_some()
 }
 
 /// Whether the PVC is the release's, and nothing that it records would use it. A release of nothing but storage is for

@@ -1,10 +1,13 @@
 //! The lines of a crashed container's log that tell why it crashed.
 
+use itertools::Itertools;
+
 const TAIL_LINES: usize = 8;
 const ERROR_WORDS: [&str; 5] = ["error", "exception", "fatal", "panic", "caused by"];
 
-/// The end of the log. If that is the end of a stack trace, the error that the trace is for comes first.
+/// The end of the log, without repeats. If that is the end of a stack trace, the error that the trace is for comes first.
 pub fn excerpt(log: &[String]) -> Vec<String> {
+    let log: Vec<_> = log.iter().dedup().cloned().collect();
     let (head, tail) = log.split_at(log.len().saturating_sub(TAIL_LINES));
     let is_error = |line: &String| !is_frame(line) && ERROR_WORDS.iter().any(|word| line.to_lowercase().contains(word));
     if !tail.iter().any(|line| is_frame(line)) || tail.iter().any(is_error) {
@@ -43,7 +46,7 @@ mod tests {
             ("thread 'main' panicked at a.rs:1:1:\nno port\nstack backtrace:", "  0: a", "no port"),
             ("starting\nthe port is taken", "    at listen (net.js:1)", "the port is taken"),
         ] {
-            let text = format!("error: harmless\n{above}{}", format!("\n{frame}").repeat(20));
+            let text = format!("error: harmless\n{above}{}", (0..20).map(|n| format!("\n{frame}{n}")).join(""));
             let skipped = usize::from(!above.contains("anic") && !above.contains("Caused"));
             let log: Vec<_> = text.lines().skip(skipped).map(str::to_owned).collect();
             let shown = excerpt(&log);
@@ -53,7 +56,7 @@ mod tests {
 
     #[test]
     fn a_log_with_no_trace_gives_its_end() {
-        let log: Vec<_> = ["error: old"].into_iter().chain(["ok"; TAIL_LINES]).map(str::to_owned).collect();
-        assert_eq!(excerpt(&log), ["ok"; TAIL_LINES]);
+        let log: Vec<_> = "error a b c d e f g h h h".split(' ').map(str::to_owned).collect();
+        assert_eq!(excerpt(&log).concat(), "abcdefgh");
     }
 }

@@ -27,6 +27,7 @@ fn the_example_goes_from_an_empty_cluster_to_a_delete_that_keeps_the_data() {
     assert_eq!(results(unchanged), "operator:left-alone:1 db:left-alone:1 app:left-alone:1");
     shop("diff").succeeds();
     assert_eq!(shop("status -o json").succeeds().json()["healthy"], true);
+    shop("doctor").succeeds().never_says("warning[");
 
     app.edit("stack/app.yaml", "database:", "greeting: Ahoy\ndatabase:").edit("stack/lifecycle.yaml", "256Mi", "300Mi");
     assert_eq!(results(shop("run update --only app -o json").succeeds()), "app:changed:2");
