@@ -5,6 +5,7 @@ password: "" # generated if empty
 size: 1Gi
 storageClass: ""
 migration: "" # SQL that a pre-upgrade hook runs
+check: SELECT 1 # SQL that the test hook runs
 podSecurityContext: {}
 securityContext: {}
 retentionPolicy: {}

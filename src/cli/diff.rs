@@ -108,8 +108,9 @@ async fn compare(cx: &Context, args: Args) -> Result<ExitVerdict> {
         return Ok(if diff.is_empty() { ExitVerdict::Fine } else { ExitVerdict::Found });
     }
     let file = args.save.as_deref().map(OutputFile::for_preview).transpose()?;
+    let steps = args.phase_flags.shaping(args.steps, args.phase.as_deref())?;
     let subject = RunSubject::find(cx, &args.source, &args.stack.only, "diff", None).await?;
-    let run = subject.run(args.phase.as_deref(), args.steps, args.options()?).await?;
+    let run = subject.run(args.phase.as_deref(), steps, args.options()?).await?;
     let Comparison { outline, saved } = cx.workflow().compare(run, args.save.is_some()).await?;
     cx.ui.result(args.format(), &DiffDocument::of(&outline), |style| match args.is_markdown() {
         true => vec![preview::markdown(&outline)],

@@ -190,7 +190,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitVerdict>
         Command::Hooks(args) => hooks::run(cx, args).await?,
         Command::Explain(args) => explain::run(cx, &args)?,
         Command::Crds(args) => crds::run(cx, &args),
-        Command::New(args) => new::run(cx, &args)?,
+        Command::New(args) => new::run(cx, &args).await?,
         Command::Schema(args) => schema::run(cx, &args),
         Command::Completion(args) => completion::run(cx, args)?,
         Command::Complete(args) => complete::run(cx, args).await,

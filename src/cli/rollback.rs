@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long)]
     with_data: bool,
     #[command(flatten)]
-    steps: Derivation,
+    pub steps: Derivation,
     #[command(flatten)]
     pub flags: RunFlags,
 }

@@ -37,7 +37,7 @@ pub struct Args {
     #[command(flatten)]
     pub phase_flags: PhaseFlags,
     /// Run exactly the preview that `diff --save` wrote, if it still holds. It needs no source files
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "GivenValues", "post_renderer", "wait", "no_hooks", "recreate", "crds", "prune"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "chart", "GivenValues", "post_renderer", "wait", "no_hooks", "recreate", "crds", "prune", "test"])]
     pub saved: Option<PathBuf>,
     /// With init: start with the data and passwords of another release's checkpoint, to clone, rename or move it
     #[arg(long, value_name = "[NAMESPACE/]RELEASE/NAME", conflicts_with = "saved")]
@@ -85,7 +85,8 @@ impl Args {
     }
 }
 
-pub async fn run(cx: &Context, args: Args) -> Result<()> {
+pub async fn run(cx: &Context, mut args: Args) -> Result<()> {
+    args.steps = args.phase_flags.shaping(args.steps, Some(&args.phase))?;
     let options = Options { hides_notes: args.hides_notes, ..args.phase_flags.over(args.flags.options())? };
     if args.from_checkpoint.is_some() && (args.phase != Phase::INIT || cx.stack.is_some()) {
         return Err(Failure::usage("--from-checkpoint goes with `run init` of one release")
@@ -187,6 +188,7 @@ fn to_carry_on(cx: &Context, args: &Args, options: &Options, unfinished: &[Strin
         ("prune", options.prune),
         ("checkpoint", options.volumes.checkpoint),
         ("no-hooks", args.steps.no_hooks),
+        ("test", args.steps.test),
         ("recreate", args.steps.recreate),
         ("rollback-on-failure", args.rollback_on_failure),
         ("yes", options.yes),

@@ -31,7 +31,7 @@ impl Rest {
     /// `None` where that cannot be worked out: a plan has steps of its own, and `--resume` for them.
     pub(super) fn of(checkup: &Checkup, loaded: &LoadedRelease) -> Option<Self> {
         let is_unfinished = loaded.code().is_pending() || loaded.code() == StatusCode::Failed;
-        if !is_unfinished || loaded.version.spec.plan.is_some() || loaded.version.spec.options.disable_hooks {
+        if !is_unfinished || loaded.version.spec.own_plan().is_some() || loaded.version.spec.options.disable_hooks {
             return None;
         }
         let operation = loaded.version.operation();

@@ -1,6 +1,7 @@
 //! A run's bookkeeping: the lock, the version and its status, and the journal.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::sync::Mutex;
@@ -13,7 +14,7 @@ use super::preview::Preview;
 use super::request::Keeping;
 use super::work::{Course, Namespace, Task};
 use crate::cluster::{Cluster, Fence};
-use crate::plan::{Amendment, HookEvent, Intent, TransferKind};
+use crate::plan::{Amendment, HookEvent, Intent, Phase, Rotation, TransferKind};
 use crate::release::{
     History, Holder, HookPhase, Journal, JournalWriter, Lock, Outcome, ReleaseVersion, StatusCode, StepRecord,
     StepState, StoreKind, resources,
@@ -123,8 +124,7 @@ impl<'a> RunRecorder<'a> {
 
     fn is_install(&self) -> bool {
         let request = &self.preview.request;
-        !request.history.is_installed()
-            || request.history.deployed().is_none() && request.phase.name != crate::plan::Phase::UPDATE
+        !request.history.is_installed() || request.history.deployed().is_none() && request.phase.name != Phase::UPDATE
     }
 
     async fn set(
@@ -178,6 +178,30 @@ impl<'a> RunRecorder<'a> {
         Ok(())
     }
 
+    /// Adds a deployed revision that has the `new` password, unless the latest has it already.
+    pub async fn add_rotation(&self, rotation: &Rotation, live: &str, new: &str) -> Result<ReleaseVersion> {
+        let mut history = self.history.lock().await;
+        let mut latest = history.version(None)?;
+        let password = latest.password(&rotation.secret, &rotation.key)?;
+        let Some(password) = password.filter(|password| password.text != new) else { return Ok(latest) };
+        for old in [live, &password.text].into_iter().filter(|old| *old != new) {
+            self.journal.edit(|journal| journal.carried.retire(rotation, old));
+        }
+        self.journal.flush().await?;
+
+        let (mut version, revision) = (latest.with_password(&password, new), history.next_revision());
+        Arc::make_mut(&mut version.spec).version = revision;
+        let status = &mut version.status;
+        (status.version, status.deployed) = (revision, Some(Timestamp::now()));
+        status.details = format!("Rotated `{}` of {}", rotation.key, rotation.secret.short());
+        status.run = Some(self.preview.request.run_id.clone());
+        history.add(&self.cluster, &version).await?;
+        self.journal.edit(|journal| journal.revision = Some(revision));
+        latest.status.code = StatusCode::Superseded;
+        history.update(&self.cluster, &latest).await?;
+        Ok(version)
+    }
+
     /// Fails if Helm, which knows nothing of our lock, has changed the release since the run began.
     pub async fn check_not_overtaken(&self) -> Result<()> {
         self.overtaking().await?.map_or(Ok(()), Err)
@@ -223,7 +247,10 @@ impl<'a> RunRecorder<'a> {
             }
             let recorded = self.record(&mut history, outcome, memory).await;
             let ending = Outcome::of(&outcome.clone().and(recorded.clone()));
-            let end = |journal: &mut Journal| (journal.outcome, journal.finished) = (ending, Some(Timestamp::now()));
+            let end = |journal: &mut Journal| {
+                (journal.outcome, journal.finished) = (ending, Some(Timestamp::now()));
+                self.note_test(journal);
+            };
             match recorded {
                 Ok(()) => self.journal.edit(end),
                 // The record is someone else's now, and the journal still ours.
@@ -254,6 +281,21 @@ impl<'a> RunRecorder<'a> {
         }
         self.unlock(events).await;
         recorded
+    }
+
+    /// A test that fails as a part of a revision fails that revision, which a rollback can undo.
+    fn note_test(&self, journal: &mut Journal) {
+        let request = &self.preview.request;
+        let is_test = request.phase.name == Phase::TEST;
+        let includes_test =
+            request.plan.derivation.test && [Phase::INIT, Phase::UPDATE].contains(&&*request.phase.name);
+        match journal.outcome {
+            Outcome::Failed if is_test => journal.carried.failed_test = journal.finished,
+            Outcome::Succeeded if is_test || includes_test || request.phase.intent == Intent::Remove => {
+                journal.carried.failed_test = None;
+            }
+            _ => {}
+        }
     }
 
     async fn record(&self, history: &mut History, outcome: &Result<()>, memory: &Memory) -> Result<()> {
@@ -363,7 +405,10 @@ fn journal(preview: &Preview, holder: &Holder) -> Journal {
         error: None,
         is_committed: task.earlier.as_ref().is_some_and(|step| step.is_committed),
     };
+    let mut carried = request.history.carried().cloned().unwrap_or_default();
+    preview.version.iter().for_each(|version| carried.note(version));
     Journal {
+        carried,
         format: Journal::FORMAT,
         run: request.run_id.clone(),
         holder: holder.description.clone(),

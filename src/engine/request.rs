@@ -90,7 +90,8 @@ impl Request {
         let adds_one = self.resumed.is_none() && !self.phase.is_custom() && self.phase.intent == Intent::Deploy;
         let revision = latest.filter(|_| !adds_one).unwrap_or(self.history.next_revision());
         self.arguments.clone_from(&arguments);
-        let input = RunInput { phase: &name, arguments, revision, id: &self.run_id, time: self.started };
+        let is_tested = self.plan.derivation.test;
+        let input = RunInput { phase: &name, arguments, revision, id: &self.run_id, time: self.started, is_tested };
         let Some(bundle) = self.plan.bundle.for_run(&input)? else { return Ok(self) };
         if !is_draft_stored {
             self.draft = ReleaseVersion::draft(&bundle);
@@ -124,7 +125,7 @@ impl Request {
         how: Derivation,
         options: Options,
     ) -> Result<Self> {
-        let is_derived = loaded.bundle.written.is_none();
+        let is_derived = !loaded.bundle.is_plan();
         let acts_as_update =
             is_derived && name == Phase::INIT && history.is_installed() && history.deployed().is_some();
         let same_command =
@@ -136,10 +137,15 @@ impl Request {
         let fingerprint = fingerprint_of(&draft, &declared, &arguments);
         let resumed = resumable(&history, &draft, &fingerprint, &options).filter(same_command);
         let is_retry = is_install_cut_short(&history, &draft) && !options.allows(&flags::NEW_CREDENTIALS);
-        if (resumed.is_some() || is_retry && name == Phase::INIT) && draft.spec.source.chart.is_some() {
+        let is_rendered = [Phase::INIT, Phase::UPDATE].contains(&name) && draft.spec.source.chart.is_some();
+        if (resumed.is_some() || is_retry && name == Phase::INIT) && is_rendered {
             // A chart may render differently each time, and half of the first rendering is applied.
             draft = history.version(None)?;
-            loaded = LoadedSource::of(Bundle { crds: loaded.bundle.crds, ..draft.bundle()? });
+            let Bundle { crds, written, .. } = loaded.bundle;
+            loaded = LoadedSource {
+                version: Some(draft.clone()),
+                ..LoadedSource::of(Bundle { crds, written, ..draft.bundle()? })
+            };
         }
         let effective =
             resumed.as_ref().map_or(if acts_as_update { Phase::UPDATE } else { name }, |journal| &journal.phase);
@@ -182,10 +188,11 @@ impl Request {
                     history.id.command("history")
                 ))
             })?;
-        let target = history.version(Some(revision))?;
+        let (target, rotated) = history.without_retired(history.version(Some(revision))?)?;
         let resumed = resumable(&history, &target, &target.spec.fingerprint(), &options)
             .filter(|journal| journal.rolled_back_to == Some(revision));
-        let plan = Plan::new(target.bundle()?, how);
+        let mut plan = Plan::new(target.bundle()?, how);
+        plan.bundle.warnings.extend(rotated);
         let phase = plan.rollback(&target.objects()?);
         let arguments = options.arguments.resolve(&phase)?;
         let purpose = if options.undoes { Motive::Undo } else { Motive::Asked };

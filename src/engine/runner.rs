@@ -316,7 +316,10 @@ impl Steps<'_, '_> {
             Work::RequireAbsent(targets) => execute::absent::run(run, targets).await,
             Work::Hooks(hooks) => execute::hooks::run(run, hooks).await,
             Work::Exec(exec) => execute::exec::run(run, exec).await,
-            Work::Rotate(cleared, rotation, exec) => execute::rotate::run(run, cleared, rotation, exec).await,
+            Work::Rotate(rotate) => {
+                let record = async |old: &str, new: &str| self.recorder.add_rotation(&rotate.rotation, old, new).await;
+                execute::rotate::run(run, rotate, record).await
+            }
             Work::Credentials(fills) => execute::credentials::run(run, fills).await,
             Work::Protect(pvcs) => execute::protect::run(run, pvcs).await,
             Work::Volumes(work) => Box::pin(execute::checkpoints::run(run, work)).await,

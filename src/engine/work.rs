@@ -54,7 +54,7 @@ pub enum Work {
     RequireAbsent(Targets),
     Hooks(HookSet),
     Exec(Exec),
-    Rotate(Cleared, Rotation, Exec),
+    Rotate(Box<Rotate>),
     Credentials(Vec<Fill>),
     Protect(Vec<Cleared>),
     Volumes(super::volume_work::VolumeWork),
@@ -245,4 +245,15 @@ impl From<Work> for Course {
     fn from(work: Work) -> Self {
         Self::Run(vec![work])
     }
+}
+
+#[derive(Clone)]
+pub struct Rotate {
+    pub cleared: Cleared,
+    pub rotation: Rotation,
+    pub command: Exec,
+    /// Whether a chart sets the key, so that a revision has to hold the new value.
+    pub is_recorded: bool,
+    /// The keys of the release's Secrets that repeat the value.
+    pub copies: Vec<(Cleared, String)>,
 }

@@ -74,7 +74,7 @@ impl<'a> LintScene<'a> {
 
     /// The hooks, if it matters what Helm would do with them: it may run a chart, but never a plan file.
     fn helm_hooks(&self) -> impl Iterator<Item = &'a Hook> {
-        let matters = self.live.is_none() && self.plan.bundle.written.is_none();
+        let matters = self.live.is_none() && !self.plan.bundle.is_plan();
         self.hooks().filter(move |_| matters)
     }
 }

@@ -33,7 +33,7 @@ pub use read::{Manifest, read, read_rendering};
 pub use resources::{ApiResource, Resources};
 pub use scope::{Scopes, place_all};
 pub use secrets::{
-    CIPHERTEXT, HIDDEN, SecretField, Secrets, has_ciphertext, is_password_key, is_secret_key, without_marks,
+    CIPHERTEXT, HIDDEN, SecretField, Secrets, has_ciphertext, is_password_key, is_secret_key, prose, without_marks,
     without_objects,
 };
 pub use selector::Selector;

@@ -103,6 +103,22 @@ pub fn mounts(workload: &Object, pvc: &ObjectId) -> bool {
         && (workload.pvc_ordinal(&pvc.name).is_some() || mounted_pvcs(workload).any(|id| id == *pvc))
 }
 
+/// Whether its containers keep the value that the Secret's key has when they start: as a variable, or through a `subPath`.
+pub fn reads_at_start(workload: &Object, secret: &ObjectId, key: &str) -> bool {
+    let is_it = |reference: &Value| reference.filled("name").or(reference.filled("secretName")) == Some(&secret.name);
+    let has_it =
+        |volume: &Value| volume.items("projected.sources").iter().chain([volume]).any(|it| is_it(&it["secret"]));
+    let volumes = workload.pod_template().map_or(&[][..], |pod| pod.items("spec.volumes"));
+    let reads = |container: &Value| {
+        let mut variables = container.items("env").iter().map(|variable| variable.at("valueFrom.secretKeyRef"));
+        let mut fixed = container.items("volumeMounts").iter().filter(|mount| mount.filled("subPath").is_some());
+        variables.any(|reference| is_it(reference) && reference["key"] == key)
+            || container.items("envFrom").iter().any(|source| is_it(&source["secretRef"]))
+            || fixed.any(|mount| volumes.iter().any(|volume| volume["name"] == mount["name"] && has_it(volume)))
+    };
+    workload.namespace() == secret.namespace.as_deref() && workload.containers().any(reads)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -35,6 +35,8 @@ pub struct RunInput<'a> {
     pub revision: u32,
     pub id: &'a str,
     pub time: Timestamp,
+    /// Whether the phase `test` runs too.
+    pub is_tested: bool,
 }
 
 impl Parameter {

@@ -137,7 +137,7 @@ pub enum GeneratedFate {
 }
 
 /// What only a plan file says.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Written {
     pub phases: IndexMap<String, Phase>,
     pub timeout: Option<Duration>,
@@ -151,6 +151,8 @@ pub struct Written {
     pub unrendered: Option<Failure>,
     /// The plan's folder, unless the plan was read from a record.
     pub home: Option<super::file::Home>,
+    /// For a plan that names a chart, that chart's own values.
+    pub chart_defaults: Values,
 }
 
 impl Bundle {
@@ -177,6 +179,11 @@ impl Bundle {
             generated,
             provenance,
         }
+    }
+
+    /// Whether steps apply its objects one file at a time. A chart with phases is still a chart.
+    pub fn is_plan(&self) -> bool {
+        self.source.kind == SourceKind::Plan
     }
 
     /// Notes the files, and warns of each.
@@ -229,6 +236,13 @@ impl Bundle {
     /// All that it may send: its objects, its hooks, and the Jobs of its steps.
     pub fn manifests(&self) -> Vec<Object> {
         self.all_objects().cloned().chain(self.jobs_of_steps()).collect()
+    }
+
+    /// All that its templates give: the manifests, and the notes with what its steps are called and ask.
+    pub fn rendered(&self) -> Vec<Object> {
+        let steps = self.written.iter().flat_map(|written| written.phases.values()).flat_map(Phase::in_order);
+        let texts = steps.flat_map(|step| [&step.name, &step.confirm]).flatten().chain([&self.notes]);
+        self.manifests().into_iter().chain([crate::manifest::prose(texts.cloned())]).collect()
     }
 
     /// A bundle of inline test manifests: release `app` in the namespace `ns`.

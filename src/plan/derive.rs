@@ -57,6 +57,12 @@ pub struct Derivation {
     /// Restart the pods after an update or a rollback
     #[arg(long)]
     pub recreate: bool,
+    /// Whether `init` and `update` end with the phase `test`.
+    #[arg(skip)]
+    pub test: bool,
+    /// Helm's command lines run a chart's own phases, whatever plan it has.
+    #[arg(skip)]
+    pub ignores_plan: bool,
 }
 
 pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
@@ -84,7 +90,7 @@ pub fn phases(bundle: &Bundle, how: Derivation) -> Vec<Phase> {
 
 /// `objects` are those that the version recorded.
 pub fn rollback(bundle: &Bundle, objects: &[Object], how: Derivation) -> Phase {
-    if bundle.written.is_none() {
+    if !bundle.is_plan() {
         return deploy(ReleaseOperation::Rollback, bundle, how);
     }
     // What one phase skips and another changes has to be changed back.
@@ -273,7 +279,7 @@ spec: {template: {spec: {containers: [{name: c, envFrom: [{secretRef: {name: tok
 
     #[test]
     fn options_drop_and_add_steps() {
-        let how = Derivation { wait: WaitMode::None, no_hooks: true, recreate: true };
+        let how = Derivation { wait: WaitMode::None, no_hooks: true, recreate: true, ..Derivation::default() };
         let expected = ["apply configmap/settings, deployment/api", "prune", "rollout-restart deployment/api"];
         assert_eq!(titles("update", how), expected);
     }

@@ -116,6 +116,8 @@ pub struct LocalFile {
 pub struct Rotation {
     pub secret: ObjectId,
     pub key: String,
+    /// Whether the workloads that read the key at start are restarted afterwards.
+    pub restarts: bool,
 }
 
 impl LocalFile {

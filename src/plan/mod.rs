@@ -6,6 +6,7 @@
 pub mod argo;
 mod arguments;
 mod bundle;
+mod chart_phases;
 mod derive;
 mod effect;
 pub mod file;
@@ -37,7 +38,7 @@ pub use target::{Query, ResourceRef, Targets};
 pub use volumes::{CheckpointChoice, CheckpointName, NewCheckpoint, TransferKind, VolumeEffect};
 
 pub use crate::health::Until;
-use crate::report::Result;
+use crate::report::{Failure, Result};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -47,12 +48,18 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(bundle: Bundle, derivation: Derivation) -> Self {
+    pub fn new(mut bundle: Bundle, derivation: Derivation) -> Self {
+        if derivation.ignores_plan && !bundle.is_plan() {
+            bundle.written = None;
+        }
         let mut phases = match &bundle.written {
-            Some(written) => written.phases.clone(),
-            None => derive::phases(&bundle, derivation).into_iter().map(|phase| (phase.name.clone(), phase)).collect(),
+            Some(written) if bundle.is_plan() => written.phases.clone(),
+            _ => chart_phases::of(&bundle, derivation),
         };
         phases.values_mut().for_each(|phase| derive::adjust(phase, &bundle, derivation));
+        if derivation.test {
+            end_with_test(&mut phases);
+        }
         Self { bundle, phases, derivation }
     }
 
@@ -70,5 +77,18 @@ impl Plan {
         let mut phase = derive::rollback(&self.bundle, objects, self.derivation);
         derive::adjust(&mut phase, &self.bundle, self.derivation);
         phase
+    }
+}
+
+fn end_with_test(phases: &mut IndexMap<String, Phase>) {
+    let test = phases.get(Phase::TEST).cloned().unwrap_or_else(|| {
+        let lack = Failure::usage("the plan has no phase `test`").hint("add one, or deploy it without a test");
+        Phase { lacks: Some(lack), ..Phase::default() }
+    });
+    for name in [Phase::INIT, Phase::UPDATE] {
+        if let Some(phase) = phases.get_mut(name) {
+            phase.steps.extend(test.steps.iter().cloned());
+            phase.lacks = phase.lacks.take().or(test.lacks.clone());
+        }
     }
 }

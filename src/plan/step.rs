@@ -147,7 +147,11 @@ impl Phase {
     }
 
     pub fn is_custom(&self) -> bool {
-        self.name != Self::ROLLBACK && !Self::DERIVED.contains(&self.name.as_str())
+        !Self::is_built_in(&self.name)
+    }
+
+    pub fn is_built_in(name: &str) -> bool {
+        name == Self::ROLLBACK || Self::DERIVED.contains(&name)
     }
 
     /// A custom phase's intent, given the objects of the release if that is installed. Deleting installs nothing.
@@ -196,6 +200,13 @@ impl Phase {
 
 impl Step {
     pub const RUN_PHASE: &str = "run-phase";
+    pub const CHART: &str = "chart";
+
+    /// For a `chart` step that runs, the phase of the chart that it stands for.
+    pub fn chart_phase(&self) -> Option<&str> {
+        let is_chart = self.action.name == Self::CHART && self.action.effects.is_empty() && !self.is_ruled_out;
+        is_chart.then_some(&self.subject)
+    }
 
     pub fn in_order(steps: &[Self]) -> Vec<&Self> {
         fn visit<'a>(steps: &'a [Step], order: &mut Vec<&'a Step>) {

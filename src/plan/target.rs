@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::manifest::{Object, Selector};
+use crate::manifest::{Fields, Kind, Object, Resources, Selector};
 
 #[derive(Clone, Debug, Default)]
 pub struct Targets {
@@ -44,6 +44,31 @@ impl Query {
         self.resource.name.as_ref().is_none_or(|name| name == object.name())
             && self.selector.as_ref().is_none_or(|selector| selector.matches(object))
             && self.namespace.as_deref().zip(object.namespace()).is_none_or(|(wanted, own)| wanted == own)
+    }
+
+    pub fn is_of_kind(&self, object: &Object, beside: &[&Object]) -> bool {
+        Resources::of(beside).named(&self.resource.kind).is_some_and(|kind| kind.kind == object.kind_name())
+    }
+
+    /// Those of a source's objects that it finds, or whose pods or PVCs it finds. `None` for a kind that only a cluster knows.
+    pub fn among<'o>(&self, objects: &[&'o Object]) -> Option<Vec<&'o Object>> {
+        let (resources, name) = (Resources::of(objects), self.resource.name.as_deref());
+        let kind = resources.named(&self.resource.kind)?;
+        let makes_it = |object: &Object| match kind.known_kind() {
+            Kind::Pod => object.pod_template().is_some_and(|pod| {
+                name.is_none_or(|name| name.starts_with(&format!("{}-", object.name())))
+                    && self.selector.as_ref().is_none_or(|selector| selector.matches_labels(pod.at("metadata.labels")))
+            }),
+            Kind::PersistentVolumeClaim => name.map_or(!object.items("spec.volumeClaimTemplates").is_empty(), |name| {
+                object.pvc_ordinal(name).is_some()
+            }),
+            _ => false,
+        };
+        let is_found = |object: &&Object| match object.kind_name() == kind.kind {
+            true => self.selects(object),
+            false => self.namespace.as_deref() == object.namespace() && makes_it(object),
+        };
+        Some(objects.iter().copied().filter(is_found).collect())
     }
 }
 

@@ -25,6 +25,7 @@ pub struct Record {
     parts: Vec<Object>,
     store: StoreKind,
     secrets: Secrets,
+    encrypted: Option<Arc<super::masked::Encrypted>>,
     opened: Arc<OnceLock<Result<ReleaseVersion>>>,
 }
 
@@ -54,7 +55,8 @@ impl Record {
     pub fn open(&self) -> Result<ReleaseVersion> {
         let open = || {
             let version = self.store.store().decode(&self.head, &self.parts);
-            version.map(|version| version.sharing(&self.secrets)).map_err(|error| {
+            let version = version.map(|version| version.sharing(&self.secrets));
+            version.inspect(|version| self.encrypted.iter().for_each(|it| it.tell_of(version))).map_err(|error| {
                 let (name, namespace) = (self.head.id().short(), self.head.namespace().unwrap_or_default());
                 Failure::refused(format!("cannot read the record {name}: {error:#}")).hint(format!(
                     "it is left as it is. Upgrade this plugin if the record is newer; if it is damaged, \
@@ -104,8 +106,16 @@ impl History {
             cluster.get(&lease),
         );
         let history = found?.into_iter().next().unwrap_or_else(|| Self::empty(id.clone()));
-        let (journal, runs) = journal?;
-        Ok(Self { journal, runs, lease: lease.ok().flatten(), ..history })
+        Ok(Self { lease: lease.ok().flatten(), ..history }.with_journal(journal?))
+    }
+
+    fn with_journal(mut self, (journal, runs): (Option<Journal>, Vec<super::RunEntry>)) -> Self {
+        if let Some(encrypted) = journal.as_ref().and_then(|journal| journal.carried.encrypted.as_ref()) {
+            for record in &mut self.records {
+                (record.encrypted, record.opened) = (Some(encrypted.clone()), Arc::default());
+            }
+        }
+        Self { journal, runs, ..self }
     }
 
     /// Like [`Self::load`], for a release that must have a record.
@@ -189,7 +199,16 @@ impl History {
                 Some((code, head)) => {
                     history.store = Some(store);
                     let (secrets, opened) = (secrets.clone(), Arc::default());
-                    history.records.push(Record { revision, code, head, parts, store, secrets, opened });
+                    history.records.push(Record {
+                        revision,
+                        code,
+                        head,
+                        parts,
+                        store,
+                        secrets,
+                        encrypted: None,
+                        opened,
+                    });
                 }
                 None => history.strays.extend(parts),
             }
@@ -361,7 +380,7 @@ impl History {
         let secrets = cluster.secrets().clone();
         let opened = Arc::new(OnceLock::from(Ok(ReleaseVersion { secrets: secrets.clone(), ..version.clone() })));
         let (revision, code, store) = (version.revision(), version.status.code, version.store);
-        self.records.push(Record { revision, code, head, parts, store, secrets, opened });
+        self.records.push(Record { revision, code, head, parts, store, secrets, encrypted: None, opened });
         self.store = Some(store);
         Ok(())
     }

@@ -7,6 +7,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::Carried;
 use super::owner::OwnRecords;
 use super::runs::{MAX_RUNS, RunEntry};
 use super::{MANAGER, owner};
@@ -34,6 +35,8 @@ pub struct Journal {
     pub finished: Option<Timestamp>,
     pub outcome: Outcome,
     pub steps: Vec<StepRecord>,
+    #[serde(default, skip_serializing_if = "Carried::is_empty")]
+    pub carried: Carried,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{History, ReleaseVersion};
-use crate::manifest::{self, Fields, HIDDEN, Object, Secrets, without_objects, yaml};
+use crate::manifest::{self, Fields, HIDDEN, Object, SecretField, Secrets, without_objects, yaml};
 use crate::plan::Provenance;
 use crate::plan::file::{PlanFile, StoredPlan};
 use crate::plan::values::{self, Reading, Values};
@@ -25,6 +27,39 @@ fn encrypted_among(values: &Values, secrets: &Secrets) -> Option<Value> {
         }
     }
     (!paths.is_empty()).then(|| json!(paths))
+}
+
+/// Where the decrypted values went, for the revisions from which Helm has dropped that note. A journal stores it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Encrypted {
+    values: Vec<Vec<String>>,
+    fields: Vec<SecretField>,
+    /// The first revision that has been recorded without decrypted values since.
+    until: Option<u32>,
+}
+
+impl Encrypted {
+    pub(super) fn after(earlier: Option<&Self>, version: &ReleaseVersion) -> Option<Self> {
+        let values = version.encrypted_paths();
+        if values.is_empty() {
+            return earlier.map(|it| Self { until: it.until.or(Some(version.revision())), ..it.clone() });
+        }
+        let fields = version.spec.provenance.secret_fields.iter();
+        let fields = fields.map(|field| SecretField { pieces: Default::default(), ..field.clone() });
+        let (known_values, known_fields) = earlier.map(|it| (it.values.clone(), it.fields.clone())).unwrap_or_default();
+        Some(Self {
+            values: known_values.into_iter().chain(values).unique().collect(),
+            fields: known_fields.into_iter().chain(fields).unique().collect(),
+            until: None,
+        })
+    }
+
+    pub(super) fn tell_of(&self, version: &ReleaseVersion) {
+        if version.encrypted_paths().is_empty() && self.until.is_none_or(|until| version.revision() < until) {
+            version.tell_values_at(&self.values);
+            version.secrets.add_fields(&self.fields, []);
+        }
+    }
 }
 
 impl StoredPlan {
@@ -64,7 +99,7 @@ impl ReleaseVersion {
 
     /// The keys of the values that came from an encrypted file.
     pub fn encrypted_paths(&self) -> Vec<Vec<String>> {
-        let noted = match &self.spec.plan {
+        let noted = match self.spec.own_plan() {
             Some(plan) => plan.files.get(ENCRYPTED).and_then(|text| serde_json::from_str(text).ok()),
             None => self.helm_fields.get(ENCRYPTED).and_then(|paths| serde_json::from_value(paths.clone()).ok()),
         };
@@ -93,7 +128,7 @@ impl ReleaseVersion {
             return;
         }
         let given = &self.spec.values;
-        let all = self.spec.plan.as_ref().map_or_else(|| given.clone(), |plan| plan.values_with(given));
+        let all = self.spec.own_plan().map_or_else(|| given.clone(), |plan| plan.values_with(given));
         for path in paths {
             if let Some((key, value)) = path.last().zip(values::at(&all, path)) {
                 self.secrets.add_decrypted(key, value);

@@ -1,5 +1,6 @@
 //! What a run leaves in the cluster for the next one: versions, a journal, and while it runs, a lock.
 
+mod carried;
 pub mod checkpoint;
 mod crds;
 mod given_words;
@@ -11,6 +12,7 @@ mod membership;
 mod moved;
 
 mod owner;
+mod password;
 pub mod resources;
 mod runs;
 mod serving;
@@ -18,6 +20,7 @@ mod store;
 mod summary;
 mod version;
 
+pub use carried::Carried;
 pub use crds::{shipped_crds, ships_crd};
 pub use given_words::GivenWords;
 pub use history::{History, Record};
@@ -26,6 +29,7 @@ pub use lock::{Holder, Lock};
 pub use membership::{Membership, StackRecord};
 pub use owner::{Ownership, is_bookkeeping, is_hook, owner_of};
 pub use owner::{is_record_of, set_ownership_label};
+pub use password::Password;
 pub use runs::RunEntry;
 pub use serving::is_serving;
 pub use store::{StoreKind, helm_version};

@@ -201,13 +201,20 @@ impl StoredHook {
 }
 
 impl ReleaseSpec {
+    /// The plan that has the release's objects. A chart's plan only has phases.
+    pub fn own_plan(&self) -> Option<&StoredPlan> {
+        self.plan.as_ref().filter(|_| self.source.chart.is_none())
+    }
+
     /// Equal for two specs made from the same input, even if a chart rendered differently each time.
     pub fn fingerprint(&self) -> String {
         let input = match (&self.source.chart, &self.plan) {
-            (Some(chart), _) => {
+            (Some(chart), plan) => {
                 let files = chart.items("templates").iter().chain(chart.items("files"));
                 let files: BTreeMap<_, _> = files.map(|file| (file.text("name"), &file["data"])).collect();
-                json!([self.source.identity, chart["values"], files, self.values])
+                let input = json!([self.source.identity, chart["values"], files, self.values]);
+                // A stranger's plan is among those files.
+                plan.iter().filter(|plan| !plan.stranger).fold(input, |input, plan| json!([input, plan]))
             }
             (None, Some(plan)) => json!([plan, self.values]),
             (None, None) => json!([self.manifest, self.hooks.iter().map(|hook| &hook.manifest).collect::<Vec<_>>()]),
@@ -324,6 +331,10 @@ impl ReleaseVersion {
         self.spec.source.chart.as_ref()?.get("values")
     }
 
+    pub fn chart_defaults(&self) -> Values {
+        self.chart_values().and_then(Value::as_object).cloned().unwrap_or_default()
+    }
+
     /// What this version was made from, with no need of its files.
     pub fn bundle(&self) -> Result<Bundle> {
         self.bundle_with(&self.spec.values)
@@ -331,13 +342,13 @@ impl ReleaseVersion {
 
     /// Like [`Self::bundle`]. Only a plan can be rendered with other values: a record lacks a chart's subcharts.
     pub fn bundle_with(&self, values: &Values) -> Result<Bundle> {
-        if let Some(plan) = &self.spec.plan {
+        if let Some(plan) = self.spec.own_plan() {
             let bundle = PlanFile::open(plan, &plan.path)?.bundle(self.id.clone(), values)?;
             return Ok(Bundle { provenance: self.spec.provenance.clone(), ..bundle });
         }
         let recorded = self.recorded()?;
         let empty = Bundle::new(self.target(), self.spec.source.identity.clone(), Vec::new());
-        Ok(Bundle {
+        let bundle = Bundle {
             values: self.spec.values.clone(),
             objects: recorded.objects,
             hooks: self.hooks()?,
@@ -345,7 +356,11 @@ impl ReleaseVersion {
             provenance: self.spec.provenance.clone(),
             warnings: recorded.warnings,
             ..empty
-        })
+        };
+        match &self.spec.plan {
+            Some(plan) => PlanFile::open(plan, &plan.path)?.over_chart(bundle, &self.chart_defaults()),
+            None => Ok(bundle),
+        }
     }
 
     fn recorded(&self) -> Result<manifest::Manifest> {

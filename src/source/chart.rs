@@ -39,13 +39,15 @@ impl Chart {
             command.args(["show", "chart"]).arg(&absolute);
             Tool::HELM.run(command, "read the chart").await?.stdout
         };
+        Ok(Self { path: absolute, name: Self::name_in(&text, path)?, warnings: Vec::new(), download: None })
+    }
+
+    /// `text` is the Chart.yaml of the chart at `path`.
+    pub fn name_in(text: &str, path: &Path) -> Result<String> {
         let file = Location::file(path.join("Chart.yaml").display().to_string());
-        let metadata =
-            yaml::load(&text, &file)?.documents.into_iter().next().map(|document| document.value).unwrap_or_default();
-        let name = metadata
-            .filled("name")
-            .ok_or_else(|| Failure::input(&file, "the chart has no `name`").hint("add one to Chart.yaml"))?;
-        Ok(Self { path: absolute, name: name.to_owned(), warnings: Vec::new(), download: None })
+        let metadata = yaml::load(text, &file)?.documents.into_iter().next().map(|document| document.value);
+        let name = metadata.as_ref().and_then(|metadata| metadata.filled("name")).map(str::to_owned);
+        name.ok_or_else(|| Failure::input(&file, "the chart has no `name`").hint("add one to Chart.yaml"))
     }
 
     /// What the paths of values files are relative to. A chart that was fetched has no place of its own.

@@ -36,7 +36,9 @@ pub struct ValuesInput<'a> {
     pub reuse: &'a Reuse,
     /// The revision that has the earlier values.
     pub base: Option<&'a ReleaseVersion>,
-    /// The chart's folder.
+    /// The values that a plan gives the chart, with the name of its file. They count as the first file.
+    pub planned: Option<(&'a str, Values)>,
+    /// The folder of the plan, or else of the chart.
     pub home: &'a Path,
     pub scratch: &'a Scratch,
     pub secrets: &'a Secrets,
@@ -46,6 +48,8 @@ pub struct ChartValues {
     pub real: Handover,
     /// With each decrypted value altered, if there is any.
     pub altered: Option<Handover>,
+    /// Those of this run.
+    pub given: Values,
     pub earlier: Earlier,
     pub integers: Integers,
     /// For Helm's messages. Any value may be a secret, until the chart has shown where it goes.
@@ -65,6 +69,10 @@ pub struct Handover {
 impl ValuesInput<'_> {
     pub async fn prepare(&self) -> Result<ChartValues> {
         let (mut layers, mut files) = (Vec::new(), Vec::new());
+        if let Some((name, values)) = &self.planned {
+            files.push(self.written(&values.clone().into())?);
+            layers.push(Layer { name: Some((*name).to_owned()), values: values.clone() });
+        }
         for path in &self.flags.files {
             let (file, values) = self.values_file(path).await?;
             layers.push(Layer { name: relative_name(path, self.home), values });
@@ -110,7 +118,7 @@ impl ValuesInput<'_> {
         }
         let alter = |value: &Value| altered(value).unwrap_or_else(|| value.clone());
         let altered = has_secrets.then(|| self.handover(&kept, files, &sets, alter)).transpose()?;
-        Ok(ChartValues { real, altered, earlier, integers, all })
+        Ok(ChartValues { real, altered, given: now, earlier, integers, all })
     }
 
     /// `pass` is applied to the values of the earlier revision.

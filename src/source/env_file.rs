@@ -27,7 +27,7 @@ pub fn read_env_file(path: &Path, secrets: &Secrets) -> Result<BTreeMap<String, 
     Ok(values::leaves(&variables).into_iter().filter_map(entry).collect())
 }
 
-/// A shell expands `$` and Docker does not, so a value in which that matters is refused.
+/// A shell expands `$` and drops quotes within a value. Docker does neither, so a value in which that matters is refused.
 pub fn parse(text: &str, file: &Location) -> Result<Values> {
     let literal = text.replace('$', &DOLLAR.to_string()).replace(&format!("\\{DOLLAR}"), "\\$");
     let mut variables = Values::new();
@@ -44,9 +44,21 @@ pub fn parse(text: &str, file: &Location) -> Result<Values> {
             return Err(Failure::input(file, format!("the value of {name} has a `$`, which a shell would expand"))
                 .hint("put single quotes around it"));
         }
+        if !is_quoted_or_literal(text, &name, &value) {
+            return Err(Failure::input(
+                file,
+                format!("the value of {name} has a quote or a `\\`, which a shell would drop"),
+            )
+            .hint("put double quotes around it, and a `\\` before each `\"`, `$` and `\\` in it"));
+        }
         variables.insert(name, value.into());
     }
     Ok(variables)
+}
+
+fn is_quoted_or_literal(text: &str, name: &str, value: &str) -> bool {
+    let written = text.split(name).skip(1).filter_map(|rest| rest.trim_start().strip_prefix('='));
+    written.map(str::trim_start).any(|rest| rest.starts_with(['"', '\'']) || rest.starts_with(value))
 }
 
 #[cfg(test)]
@@ -61,6 +73,7 @@ mod tests {
             ("A='tiger$42'", Ok("tiger$42")),
             ("A=\"tiger\n42\"", Ok("tiger\n42")),
             ("A=tiger$x42", Err("db.env: the value of A has a `$`, which a shell would expand")),
+            ("A=it's\nB=bob's", Err("db.env: the value of A has a quote or a `\\`, which a shell would drop")),
             ("\nA=tiger 42", Err("db.env:2: expected KEY=value")),
         ] {
             let read = parse(line, &Location::file("db.env")).map(|read| read["A"].clone());

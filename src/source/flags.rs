@@ -48,6 +48,13 @@ pub struct HelmArguments {
     pub needs_no_cluster: bool,
 }
 
+impl HelmArguments {
+    /// Whether the command is one of Helm's, under the prefix.
+    pub fn is_helms_line(&self) -> bool {
+        matches!(self.reuse, Reuse::Helm(_))
+    }
+}
+
 impl SourceFlags {
     pub(super) fn helm_arguments(&self) -> HelmArguments {
         let (mut helm, arguments) = (self.helm.clone(), self.post_renderer_args.clone());

@@ -110,6 +110,10 @@ pub fn values_text(path: &Path, secrets: &Secrets) -> Result<String> {
 
 /// The same wherever the two are checked out, and from whichever folder the command is run.
 pub fn relative_name(file: &Path, home: &Path) -> Option<String> {
+    relative_path(file, home).filter(|_| is_lasting(file))
+}
+
+pub fn relative_path(file: &Path, home: &Path) -> Option<String> {
     let parts = |path: &Path| {
         let mut parts = Vec::new();
         for part in std::path::absolute(path).ok()?.components() {
@@ -120,7 +124,7 @@ pub fn relative_name(file: &Path, home: &Path) -> Option<String> {
         }
         Some(parts)
     };
-    let (file, home) = (parts(file).filter(|_| is_lasting(file))?, parts(&Path::new(".").join(home))?);
+    let (file, home) = (parts(file)?, parts(&Path::new(".").join(home))?);
     let shared = file.iter().zip(&home).take_while(|(ours, theirs)| ours == theirs).count();
     Some(std::iter::repeat_n("..".to_owned(), home.len() - shared).chain(file.into_iter().skip(shared)).join("/"))
 }

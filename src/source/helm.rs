@@ -18,7 +18,7 @@ use super::secret_fields::Altered;
 use super::tool::{Tool, is_helm_3};
 use super::{Generated, HelmArguments, LoadedSource, Scratch, generated, helm_variables, sops};
 use crate::cluster::Cluster;
-use crate::manifest::{self, Manifest, Object, Scopes, yaml};
+use crate::manifest::{self, Manifest, Object, Scopes, SecretField, prose, yaml};
 use crate::plan::{Bundle, Source, SourceKind};
 use crate::release::{History, StoreKind, helm_version};
 use crate::report::{Failure, Location, Result};
@@ -57,12 +57,31 @@ struct Connection<'a> {
 
 impl Rendering<'_> {
     pub async fn render(&self) -> Result<(LoadedSource, Altered)> {
-        let (mut loaded, altered) = match self.cluster {
-            Some(cluster) => self.online(cluster).await?,
-            None => (self.offline().await?, Altered::NotNeeded),
+        let rendered = match self.cluster {
+            Some(cluster) => self.online(cluster).await,
+            None => self.offline(&self.values.real).await.map(|loaded| (loaded, Altered::NotNeeded)),
+        };
+        let (mut loaded, altered) = match rendered {
+            Ok(rendered) => rendered,
+            Err(failure) => return Err(self.without_secrets(failure).await),
         };
         loaded.bundle.warnings.splice(0..0, self.chart.warnings.iter().cloned());
         Ok((loaded, altered))
+    }
+
+    /// A template can put anything into an error. What changes with the decrypted values is masked.
+    async fn without_secrets(&self, mut failure: Failure) -> Failure {
+        let Some(values) = &self.values.altered else { return failure };
+        let again = match self.cluster {
+            Some(cluster) => async { self.release(&self.connection(cluster, values).await?, &[]).await }.await,
+            None => self.offline(values).await,
+        };
+        if let Err(other) = again {
+            let fields = SecretField::between([&prose(failure.details.clone())], &[prose(other.details)]);
+            self.values.all.add_fields(&fields, []);
+            failure.details.iter_mut().for_each(|line| *line = self.values.all.hide(line));
+        }
+        failure
     }
 
     fn helm(&self) -> Tool<'_> {
@@ -102,7 +121,7 @@ impl Rendering<'_> {
             Err(_) => self.release(&connection, &["--skip-schema-validation"]).await,
             rendered => rendered,
         };
-        Ok(rendered.map_or(Altered::Failed, |loaded| Altered::Rendered(loaded.bundle.manifests())))
+        Ok(rendered.map_or(Altered::Failed, |loaded| Altered::Rendered(loaded.bundle.rendered())))
     }
 
     /// What Helm would deploy and record.
@@ -133,12 +152,12 @@ impl Rendering<'_> {
         Ok(loaded)
     }
 
-    async fn offline(&self) -> Result<LoadedSource> {
+    async fn offline(&self, values: &Handover) -> Result<LoadedSource> {
         let served = SERVED_EVERYWHERE.map(|kind| format!("--api-versions={kind}"));
-        let (crds, mut rendered) = self.template(&served, None).await?;
+        let (crds, mut rendered) = self.template(&served, values, None).await?;
         if self.arguments.post_renderer.is_some() {
             let mut command = self.finishing(&["template"], None).await?;
-            command.args(&self.values.real.for_template).args(served);
+            command.args(&values.for_template).args(served);
             let file = Location::file("the post-renderer's output");
             rendered.objects =
                 manifest::read_rendering(&self.helm().run(command, PURPOSE).await?.stdout, &file)?.objects;
@@ -160,14 +179,19 @@ impl Rendering<'_> {
         // Without --validate Helm 3 uses stock capabilities. Helm 4 refuses it beside --dry-run.
         let flags = [("--validate", is_helm_3().await?), ("--is-upgrade", self.is_upgrade)];
         let flags: Vec<_> = flags.into_iter().filter(|(_, is_due)| *is_due).map(|(flag, _)| flag.to_owned()).collect();
-        Ok(self.template(&flags, Some(connection)).await?.0)
+        Ok(self.template(&flags, connection.values, Some(connection)).await?.0)
     }
 
     /// The objects of `crds/`, and those of the templates.
-    async fn template(&self, flags: &[String], connection: Option<&Connection<'_>>) -> Result<(Vec<Object>, Manifest)> {
+    async fn template(
+        &self,
+        flags: &[String],
+        values: &Handover,
+        connection: Option<&Connection<'_>>,
+    ) -> Result<(Vec<Object>, Manifest)> {
         let run = async |action: &[&str]| {
             let mut command = self.command(action, connection);
-            command.args(&self.values.real.for_template).args(flags);
+            command.args(&values.for_template).args(flags);
             let output = self.helm().run_patiently(command, PURPOSE).await?;
             Ok::<_, Failure>((TemplateOutput::new(&output.stdout, &self.chart.name), output.warnings))
         };

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::SourceFlags;
 use super::chart::Chart;
+use super::chart_plan::ChartPlan;
 use super::disk::{Disk, Input, MAX_DEPTH, is_manifest};
 use super::stack;
 use super::tool::Tool;
-use crate::manifest::{self, Manifest, Secrets};
+use crate::manifest::{self, Fields, Manifest, Secrets};
 use crate::plan::file::{FILE_NAMES, Folder, PlanFile};
 use crate::plan::{Phase, Source, SourceKind};
 use crate::report::{Failure, Location, Result};
@@ -20,6 +21,8 @@ pub enum SourceInput {
         file: String,
     },
     Chart(Chart),
+    /// A plan that names a chart.
+    ChartPlan(ChartPlan),
     /// Plain manifests, or a built kustomization.
     Objects {
         source: Source,
@@ -44,9 +47,8 @@ pub(super) fn reads_as_plan(text: &str) -> bool {
 impl SourceInput {
     pub async fn find(flags: &SourceFlags, secrets: &Secrets) -> Result<Self> {
         if let Some(reference) = &flags.chart {
-            return Ok(Self::Chart(
-                Chart::fetch(reference, flags.chart_version.as_deref(), &flags.helm_arguments().pull).await?,
-            ));
+            let chart = Chart::fetch(reference, flags.chart_version.as_deref(), &flags.helm_arguments().pull).await?;
+            return if flags.helm.is_helms_line() { Ok(Self::Chart(chart)) } else { Self::of_chart(chart, secrets) };
         }
         match &flags.paths[..] {
             // Beside a stack, a release that is named is an ordinary one.
@@ -54,6 +56,28 @@ impl SourceInput {
             [] => Ok(Self::plan_or_chart(Path::new("."), secrets).await?.unwrap_or(Self::Stored)),
             [path] => Self::at(path, secrets).await,
             several => Self::joined(several, secrets).await,
+        }
+    }
+
+    fn of_plan(folder: Disk, file: String) -> Result<Self> {
+        let reference = PlanFile::open(&folder, &file)?.chart();
+        Ok(match reference {
+            Some(reference) => Self::ChartPlan(ChartPlan::new(folder, file, reference)),
+            None => Self::Plan { folder, file },
+        })
+    }
+
+    /// A chart's folder may have a plan for it.
+    pub fn of_chart(chart: Chart, secrets: &Secrets) -> Result<Self> {
+        let folder = Disk::new(&chart.path, secrets);
+        let is_for_it = |file: &&str| {
+            let text = folder.skim(file).ok().flatten().unwrap_or_default();
+            let documents = manifest::yaml::load(&text, &folder.locate(file)).unwrap_or_default().documents;
+            documents.first().is_some_and(|document| document.value.text("chart").trim_end_matches('/') == ".")
+        };
+        match FILE_NAMES.into_iter().find(is_for_it) {
+            Some(file) => Self::of_plan(folder, file.to_owned()),
+            None => Ok(Self::Chart(chart)),
         }
     }
 
@@ -91,7 +115,7 @@ impl SourceInput {
         let text = Input::read(path, secrets)?.text;
         let is_plan = FILE_NAMES.contains(&name.as_str()) || reads_as_plan(&text);
         match (is_plan, path.is_file()) {
-            (true, true) => Ok(Self::Plan { folder: Disk::new(parent, secrets), file: name }),
+            (true, true) => Self::of_plan(Disk::new(parent, secrets), name),
             (true, false) => Err(Failure::usage("a plan cannot be read from a pipe, as it names files beside it")
                 .hint("pass its path to -f")),
             (false, _) => {
@@ -106,6 +130,9 @@ impl SourceInput {
         match self {
             Self::Plan { folder, .. } => Some(Source { kind: SourceKind::Plan, name: folder.name(), version: None }),
             Self::Chart(chart) => Some(Source { kind: SourceKind::Chart, name: chart.name.clone(), version: None }),
+            Self::ChartPlan(plan) => {
+                Some(Source { kind: SourceKind::Chart, name: plan.reference.chart.clone(), version: None })
+            }
             Self::Objects { source, .. } => Some(source.clone()),
             Self::Stored => None,
         }
@@ -116,7 +143,7 @@ impl SourceInput {
         match FILE_NAMES.into_iter().filter(|name| folder.is_file(name)).collect::<Vec<_>>().as_slice() {
             [] if folder.is_file("Chart.yaml") => Ok(Some(Self::Chart(Chart::local(path).await?))),
             [] => Ok(None),
-            [file] => stack::check_is_none(path).map(|()| Some(Self::Plan { file: (*file).to_owned(), folder })),
+            [file] => stack::check_is_none(path).and_then(|()| Self::of_plan(folder, (*file).to_owned()).map(Some)),
             several => {
                 Err(Failure::usage(format!("{} has more than one plan file: {}", path.display(), several.join(", ")))
                     .hint("choose one with -f FILE"))

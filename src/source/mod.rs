@@ -2,7 +2,9 @@
 
 mod chart;
 mod chart_lock;
+mod chart_plan;
 mod chart_values;
+mod charts;
 mod disk;
 mod earlier;
 mod env_file;
@@ -29,13 +31,12 @@ use serde_json::Value;
 pub use chart_values::Reuse;
 pub use env_file::read_env_file;
 pub use flags::{HelmArguments, SourceFlags};
-pub use given::GivenValues;
+pub use given::{GivenValues, relative_path};
 pub use input::{SourceInput, written_phases};
 pub use post_renderer::PostRenderer;
 pub use scratch::Scratch;
 pub use tool::Tool;
 
-use self::chart_values::ValuesInput;
 use self::earlier::Earlier;
 use self::secret_fields::Altered;
 use crate::cluster::Cluster;
@@ -106,7 +107,7 @@ impl Located {
         default_namespace: &str,
         secrets: &Secrets,
     ) -> Result<Self> {
-        if flags.post_renderer.is_some() && !matches!(input, SourceInput::Chart(_)) {
+        if flags.post_renderer.is_some() && !matches!(input, SourceInput::Chart(_) | SourceInput::ChartPlan(_)) {
             return Err(Failure::usage("--post-renderer works only on a chart").hint("point at one with -f or --chart"));
         }
         let given = flags.values.clone();
@@ -125,6 +126,12 @@ impl Located {
                 let name =
                     named(plan.name().map(str::to_owned).or_else(|| Some(ReleaseId::name_from(&folder.name()))))?;
                 let pinned = plan.pinned_namespace(&name, &given.read(&folder.root, secrets)?.over(Values::new())?)?;
+                (name, pinned)
+            }
+            SourceInput::ChartPlan(source) => {
+                let plan = source.open()?;
+                let name = named(Some(plan.name().map_or_else(|| source.default_name(), |name| Ok(name.to_owned()))?))?;
+                let pinned = plan.pinned_namespace(&name, &Values::new())?;
                 (name, pinned)
             }
             SourceInput::Chart(chart) => (named(Some(chart.name.to_lowercase()))?, None),
@@ -162,9 +169,12 @@ impl Located {
 
     /// A stored plan may have others.
     pub fn phase_names(&self) -> Result<Vec<String>> {
+        let names = |plan: PlanFile<'_>| plan.phase_names().map(str::to_owned).collect();
         Ok(match &self.input {
-            SourceInput::Plan { folder, file } => {
-                PlanFile::open(folder, file)?.phase_names().map(str::to_owned).collect()
+            SourceInput::Plan { folder, file } => names(PlanFile::open(folder, file)?),
+            SourceInput::ChartPlan(source) => names(source.open()?),
+            SourceInput::Chart(chart) if let Some(plan) = chart.packaged_plan()? => {
+                names(PlanFile::open(&plan, &plan.path)?)
             }
             _ => Phase::DERIVED.map(str::to_owned).into(),
         })
@@ -172,6 +182,9 @@ impl Located {
 
     /// Refuses a phase that the files do not have, before any cluster is contacted.
     pub fn check_phase(&self, phase: &str) -> Result<()> {
+        if matches!(self.input, SourceInput::Chart(_)) && Phase::DERIVED.contains(&phase) {
+            return Ok(());
+        }
         let known = self.phase_names()?;
         if self.is_stored() || known.iter().any(|name| name == phase) {
             return Ok(());
@@ -192,17 +205,17 @@ impl Located {
         phase: &str,
         generated: Generated,
     ) -> Result<LoadedSource> {
-        let current = history.current()?;
+        let current = history.current_with_plan()?;
         let deploys = [Phase::INIT, Phase::UPDATE].contains(&phase);
         if let (Some(given), Some(current)) = (self.input.source(), &current) {
-            check_same(&given, current, deploys)?;
+            check_same(&given, current, deploys || matches!(self.input, SourceInput::ChartPlan(_)))?;
         }
         match (&self.input, current) {
             (input, _) if matches!(input, SourceInput::Plan { .. }) || deploys && !self.is_stored() => {
                 self.load_files(Some(cluster), history, phase, generated).await
             }
             // What is deleted, restarted or tested is what was installed, whatever the files say now.
-            (SourceInput::Stored, Some(current)) if current.spec.plan.is_some() => {
+            (SourceInput::Stored, Some(current)) if current.spec.own_plan().is_some() => {
                 self.with_values(history, phase, Path::new("."), cluster.secrets(), |values| {
                     current.bundle_with(values)
                 })
@@ -212,12 +225,12 @@ impl Located {
                     .hint("point at the chart with -f or --chart"))
             }
             (_, Some(current)) => {
-                let mut loaded = LoadedSource::stored(current)?;
+                let mut loaded = self.installed(current)?;
                 let unused = format!("the values given have no effect: `{phase}` acts on what is installed");
                 loaded.bundle.warnings.extend((!self.given.is_empty()).then_some(unused));
                 Ok(loaded)
             }
-            (_, None) if deploys => Err(history.absent()),
+            (_, None) if deploys || !Phase::is_built_in(phase) && !self.is_stored() => Err(history.absent()),
             (input, None) => {
                 let source = Source { kind: SourceKind::Manifests, name: self.release.name.clone(), version: None };
                 Ok(LoadedSource::of(Bundle::new(self.release.clone(), input.source().unwrap_or(source), Vec::new())))
@@ -255,33 +268,9 @@ impl Located {
                     plan.bundle(release.clone(), values)
                 })
             }
-            SourceInput::Chart(chart) => {
-                let is_upgrade = history.is_installed() && (phase == Phase::UPDATE || history.deployed().is_some());
-                chart_lock::check(&chart.path)?;
-                let (arguments, scratch, secrets) = (&self.helm, &Scratch::new()?, &self.secrets);
-                let (flags, reuse, home) = (&self.given, &arguments.reuse, chart.home());
-                let base = self.base(history, if let Reuse::Native = reuse { !flags.reset } else { is_upgrade })?;
-                let values =
-                    ValuesInput { flags, reuse, base: base.as_ref(), home, scratch, secrets }.prepare().await?;
-                // Helm's messages could not say where a fault is without these.
-                for name in [&chart.name, &release.name, &release.namespace] {
-                    values.all.add_name(name);
-                    secrets.add_name(name);
-                }
-                let rendering = helm::Rendering {
-                    chart,
-                    history,
-                    is_upgrade,
-                    values: &values,
-                    scratch,
-                    cluster,
-                    arguments,
-                    generated,
-                };
-                let (mut loaded, altered) = rendering.render().await?;
-                self.tell_of(&values.earlier, &mut loaded, phase);
-                loaded.note_provenance(values.earlier.files, altered, secrets);
-                Ok(loaded)
+            SourceInput::Chart(chart) => self.render(chart, None, (cluster, history), phase, generated).await,
+            SourceInput::ChartPlan(plan) => {
+                self.render(plan.chart().await?, Some(plan), (cluster, history), phase, generated).await
             }
             SourceInput::Objects { source, manifest } => {
                 let mut bundle = Bundle::new(release, source.clone(), manifest.objects.clone());
@@ -320,7 +309,7 @@ impl Located {
             let all = plan.stored.values_with(&values);
             plan.stored.note_encrypted(&all, secrets);
             if let Some(Value::Object(values)) = secrets.altered("", &all.into()) {
-                altered = bundle(&values).map_or(Altered::Failed, |bundle| Altered::Rendered(bundle.manifests()));
+                altered = bundle(&values).map_or(Altered::Failed, |bundle| Altered::Rendered(bundle.rendered()));
             }
         }
         self.tell_of(&earlier, &mut loaded, phase);
@@ -366,9 +355,10 @@ fn check_metadata(object: &Object, source: &Source) -> Result<()> {
 }
 
 /// A chart of another name may be deployed, after the guard `renamed-chart` has asked.
-fn check_same(given: &Source, current: &ReleaseVersion, deploys: bool) -> Result<()> {
+fn check_same(given: &Source, current: &ReleaseVersion, may_be_renamed: bool) -> Result<()> {
     let recorded = &current.spec.source.identity;
-    if given.kind == recorded.kind && (given.kind != SourceKind::Chart || deploys || given.name == recorded.name) {
+    if given.kind == recorded.kind && (given.kind != SourceKind::Chart || may_be_renamed || given.name == recorded.name)
+    {
         return Ok(());
     }
     Err(Failure::refused(format!("the release {} was made from {recorded}, not from {given}", current.id.name))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::LoadedSource;
-use crate::manifest::{Object, SecretField, Secrets};
+use crate::manifest::{Object, SecretField, Secrets, prose};
 use crate::plan::{Provenance, ValueFiles};
 use crate::report::abridge;
 
@@ -18,13 +18,14 @@ pub enum Altered {
 impl LoadedSource {
     /// Notes where its values and its secret fields came from, for this command and for later ones.
     pub(super) fn note_provenance(&mut self, value_files: ValueFiles, altered: Altered, secrets: &Secrets) {
-        let (real, has_failed) = (self.bundle.manifests(), matches!(altered, Altered::Failed));
+        let has_failed = matches!(altered, Altered::Failed);
         let mut secret_fields = Vec::new();
         if secrets.has_decrypted() {
+            let real = self.bundle.rendered();
             let mut altered = match altered {
                 Altered::NotNeeded => real.clone(),
                 Altered::Rendered(objects) => objects,
-                Altered::Failed => Vec::new(),
+                Altered::Failed => vec![prose([])],
             };
             // A manifest may itself have been encrypted.
             if self.version.is_none() {

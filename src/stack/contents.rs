@@ -21,7 +21,7 @@ pub struct Contents {
 impl Contents {
     pub fn of(bundle: &Bundle, cluster: &str) -> Self {
         let (always, if_absent) = (bundle.applied_by_steps(false), bundle.applied_by_steps(true));
-        let is_owned = |object: &Object| bundle.written.is_none() || always.contains(&object.id());
+        let is_owned = |object: &Object| !bundle.is_plan() || always.contains(&object.id());
         let (objects, others): (Vec<_>, Vec<_>) = bundle.objects.iter().cloned().partition(is_owned);
         let shared = others.into_iter().filter(|object| if_absent.contains(&object.id()));
         Self {

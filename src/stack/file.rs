@@ -197,6 +197,7 @@ impl Reader<'_> {
             values,
             is_enabled: above.enabled.or(below.enabled).unwrap_or(true),
             crds: above.crds.or(below.crds),
+            is_tested: above.test.or(below.test).unwrap_or(false),
             prunes: above.prune.or(below.prune).unwrap_or(false),
             takes_checkpoint: above.checkpoint.or(below.checkpoint).unwrap_or(false),
             wait: above.wait.or(below.wait),

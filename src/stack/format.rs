@@ -76,6 +76,8 @@ pub struct ReleaseFormat {
     pub prune: Option<bool>,
     /// Take a checkpoint before each update that changes anything.
     pub checkpoint: Option<bool>,
+    /// End each install and update with the phase `test`. If that fails, so does the revision.
+    pub test: Option<bool>,
     /// When to wait for readiness, relative to the post hooks.
     pub wait: Option<WaitMode>,
     /// The limit on each wait.

@@ -58,6 +58,7 @@ pub struct Member {
     pub values: Vec<Layer>,
     pub is_enabled: bool,
     pub crds: Option<CrdMode>,
+    pub is_tested: bool,
     pub prunes: bool,
     pub takes_checkpoint: bool,
     pub wait: Option<WaitMode>,
@@ -116,7 +117,8 @@ impl Stack {
 
 impl Member {
     pub fn derivation(&self, given: Derivation) -> Derivation {
-        Derivation { wait: self.wait.filter(|_| given.wait == WaitMode::Auto).unwrap_or(given.wait), ..given }
+        let wait = self.wait.filter(|_| given.wait == WaitMode::Auto).unwrap_or(given.wait);
+        Derivation { wait, test: given.test || self.is_tested, ..given }
     }
 
     /// Puts the release's name in front of a failure of its own.

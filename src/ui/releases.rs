@@ -81,7 +81,7 @@ impl StatusView {
             tree: assessment.tree.clone(),
             findings: assessment.problems().map(|one| one.entry(flags)).collect(),
             not_checked: assessment.not_checked.clone(),
-            last_run: history.and_then(|history| history.journal.clone()),
+            last_run: history.and_then(|it| Some(Journal { carried: Default::default(), ..it.journal.clone()? })),
             runs: history.map(History::runs).unwrap_or_default().to_vec(),
             locked_by: history.and_then(History::holder).map(str::to_owned),
             under_way: assessment.run_under_way(),

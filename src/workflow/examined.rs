@@ -100,8 +100,11 @@ impl Examined {
         }
         let (Self { part, history, phase, .. }, Some(member)) = (&*self, &self.part.member) else { return Ok(None) };
         if let (Aim::Run, Job::Source { located, .. }) = (member.goal, &part.job) {
-            let is_derived = located.is_stored() && !Phase::DERIVED.contains(&phase.as_str());
-            return Ok((is_derived || located.check_phase(phase).is_err()).then(|| format!("no phase `{phase}`")));
+            let lacks_it = match located.is_stored() && !Phase::DERIVED.contains(&phase.as_str()) {
+                true => !history.recorded_phases()?.iter().any(|recorded| recorded.name == *phase),
+                false => located.check_phase(phase).is_err(),
+            };
+            return Ok(lacks_it.then(|| format!("no phase `{phase}`")));
         }
         if !member.goal.removes() {
             return Ok(None);

@@ -18,7 +18,8 @@ use super::{Question, undo};
 use crate::engine::{Approved, Consent, Leeway, Preview, Reviewed, Summary};
 use crate::guard::{Others, Peers};
 use crate::plan::Intent;
-use crate::release::checkpoint::Checkpoint;
+use crate::release::History;
+use crate::release::checkpoint::{Checkpoint, Checkpoints};
 use crate::report::{Failure, FailureKind, Result};
 use crate::source::stack::Asks;
 use crate::stack::Contents;
@@ -94,13 +95,20 @@ impl<'a> Turns<'a> {
         let (started, token) = (Instant::now(), &self.common.workflow.interrupt.token);
         let prepared = token.run_until_cancelled(self.prepare(&mut one, index, before)).await;
         let interrupted = || Err(Failure::new(FailureKind::Interrupted, "interrupted before its first step"));
-        let (mut trace, purpose) = (Trace::default(), one.purpose());
+        let (mut trace, purpose, mut first_attempt) = (Trace::default(), one.purpose(), None);
         let outcome = match prepared.unwrap_or_else(interrupted) {
             Ok(None) => return TurnEnd::idle(&one),
             Ok(Some(approved)) => {
                 let has_pods = self.peers.contents.get(index).and_then(Option::as_ref).is_none_or(Contents::has_pods);
                 trace = Trace { has_run: true, has_run_code: approved.preview().runs_code(), has_pods };
-                self.run(&one, approved).await
+                let takes_checkpoint = approved.preview().takes_checkpoint();
+                match self.run(&one, approved).await {
+                    Err(failure) if takes_checkpoint && failure.kind == FailureKind::Failed => {
+                        first_attempt = before_the_failures(&one).await;
+                        Err(failure)
+                    }
+                    outcome => outcome,
+                }
             }
             Err(failure) => Err(failure),
         };
@@ -117,9 +125,9 @@ impl<'a> Turns<'a> {
         };
         let finished =
             Finished { seconds: Some(started.elapsed().as_secs_f64()), ..TurnEnd::new(&one, result, detail).finished };
-        let failure = outcome
-            .err()
-            .map(|failure| self.common.blame(&one.part, with_way_back(with_next_step(failure, &one), &one)));
+        let failure = outcome.err().map(|failure| {
+            self.common.blame(&one.part, with_way_back(with_next_step(failure, &one), &one, first_attempt))
+        });
         TurnEnd { finished, failure, trace }
     }
 
@@ -256,10 +264,26 @@ fn with_next_step(failure: Failure, one: &Examined) -> Failure {
 }
 
 /// Nothing restores data unasked, so a failure names the command that does.
-fn with_way_back(failure: Failure, one: &Examined) -> Failure {
-    let Some(name) = one.checkpoint() else { return failure };
-    let command = Checkpoint::restore_command(&one.part.release, name);
-    failure.hint(format!("to return to the data from before this run: {command}{}", context_flag(one)))
+fn with_way_back(mut failure: Failure, one: &Examined, first_attempt: Option<String>) -> Failure {
+    let earlier = first_attempt.as_deref().filter(|name| one.checkpoint() != Some(name));
+    for (name, moment) in [(one.checkpoint(), "this run"), (earlier, "the first attempt")] {
+        if let Some(name) = name {
+            let command = Checkpoint::restore_command(&one.part.release, name);
+            failure =
+                failure.hint(format!("to return to the data from before {moment}: {command}{}", context_flag(one)));
+        }
+    }
+    failure
+}
+
+/// A resumed run took no checkpoint itself, and that of a retry may hold the damage.
+async fn before_the_failures(one: &Examined) -> Option<String> {
+    let (cluster, release) = (&one.part.site.cluster, &one.part.release);
+    let (history, checkpoints) =
+        tokio::try_join!(History::load(cluster, release), Checkpoints::load(cluster, release)).ok()?;
+    // What a restore has replaced is not the data to return to.
+    let since_a_restore = checkpoints.all.iter().rev().take_while(|it| !it.is_of_a_swap());
+    since_a_restore.filter(|it| it.precedes_open_failure(&history)).last().map(|it| it.name.clone())
 }
 
 fn context_flag(one: &Examined) -> String {

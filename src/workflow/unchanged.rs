@@ -23,7 +23,7 @@ impl Examined {
         let rendering = member.chart.digest.as_ref().map(|input| {
             let (crds, spec) = (self.part.options.crds, &version.spec);
             // A plan's manifest is known only once it has been previewed.
-            let manifest = if spec.plan.is_some() { "" } else { &spec.manifest };
+            let manifest = if spec.own_plan().is_some() { "" } else { &spec.manifest };
             digest(serde_json::json!([input, crds, spec.fingerprint(), manifest]).to_string().as_bytes(), 32)
         });
         Some(Membership { rendering, ..member.membership.clone() })
@@ -37,7 +37,7 @@ impl Examined {
     /// The deployed version, if Helm would be given just what it was given then, and its templates ask for nothing else.
     pub fn recorded_rendering(&self) -> Option<ReleaseVersion> {
         let is_repeat = matches!(self.part.job, Job::Source { .. }) && self.asks() == Asks::Nothing;
-        self.settled_version().filter(|it| is_repeat && it.spec.plan.is_none() && self.is_rendering_of_input(it))
+        self.settled_version().filter(|it| is_repeat && it.spec.own_plan().is_none() && self.is_rendering_of_input(it))
     }
 
     fn is_rendering_of_input(&self, version: &ReleaseVersion) -> bool {
@@ -66,6 +66,7 @@ impl Examined {
         };
         if deployed.spec.fingerprint() != request.draft().spec.fingerprint()
             || !is_rest_same
+            || self.part.how.test && self.history.failed_test().is_some()
             || request.options.labels.iter().any(has_new_label)
         {
             return false;

@@ -176,3 +176,12 @@ fn a_deadline_missed_for_want_of_a_hook_does_not_fail_the_run_that_brings_it() {
     cluster.lifecycle("run init --no-hooks --skip-lint").exits(1).says("ProgressDeadlineExceeded");
     cluster.lifecycle("run init").succeeds();
 }
+
+#[test]
+fn a_pod_hook_without_its_service_account_is_refused_before_the_first_write() {
+    let app = Cluster::new();
+    let hook = crate::support::manifests::pod("late").set("spec.serviceAccountName", "absent");
+    app.chart(documents([config_map("main"), hook.hook("post-install", 0, "before-hook-creation")]));
+    app.lifecycle("run init").exits(3).says("needs serviceaccount/absent");
+    assert!(!app.exists("configmap/main"));
+}

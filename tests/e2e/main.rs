@@ -9,6 +9,7 @@ mod actions;
 mod applying;
 mod causes;
 mod chart_passwords;
+mod chart_phases;
 mod charts;
 mod checkpoints;
 mod connection;

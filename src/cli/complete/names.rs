@@ -69,7 +69,7 @@ async fn phases(line: &TypedLine<'_>) -> Vec<Phase> {
 
 async fn stored_phases(cluster: &Cluster, release: &str) -> Option<Vec<Phase>> {
     let history = History::load(cluster, &ReleaseId::new(release, &cluster.endpoint().namespace).ok()?).await.ok()?;
-    Some(history.version(None).ok()?.bundle().ok()?.written?.phases.into_values().collect())
+    history.recorded_phases().ok().filter(|phases| !phases.is_empty())
 }
 
 async fn namespaces(cluster: &Cluster) -> Option<Vec<String>> {

@@ -2,8 +2,8 @@
 
 use crate::engine::{CrdMode, Options};
 use crate::manifest::Selector;
-use crate::plan::Arguments;
-use crate::report::Result;
+use crate::plan::{Arguments, Derivation, Phase};
+use crate::report::{Failure, Result};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Phase")]
@@ -17,6 +17,9 @@ pub struct PhaseFlags {
     /// Take a checkpoint before the first change, so that `rollback --with-data` can undo the run
     #[arg(long)]
     checkpoint: bool,
+    /// End an install or update with the phase `test`. If that fails, so does the revision
+    #[arg(long, conflicts_with = "no_hooks")]
+    test: bool,
     /// What to do with the CRDs in a chart's crds/ folder
     #[arg(long, value_name = "MODE", default_value = "create")]
     crds: CrdMode,
@@ -29,6 +32,14 @@ pub struct PhaseFlags {
 }
 
 impl PhaseFlags {
+    /// With no `phase`, it is `init` or `update`.
+    pub fn shaping(&self, steps: Derivation, phase: Option<&str>) -> Result<Derivation> {
+        if self.test && phase.is_some_and(|phase| ![Phase::INIT, Phase::UPDATE].contains(&phase)) {
+            return Err(Failure::usage("--test goes with init and update").hint("`run test` tests what is installed"));
+        }
+        Ok(Derivation { test: self.test, ..steps })
+    }
+
     pub fn over(&self, mut options: Options) -> Result<Options> {
         options.volumes.checkpoint = self.checkpoint;
         let Self { prune, crds, description, labels, .. } = self.clone();

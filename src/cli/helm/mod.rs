@@ -122,7 +122,10 @@ async fn carry_out(cx: &Context, line: &HelmLine, words: Vec<String>) -> Result<
             args.undoes_install = true;
             run::run(cx, args).await
         }
-        Some(Command::Rollback(args)) => rollback::run(cx, args).await,
+        Some(Command::Rollback(mut args)) => {
+            args.steps.ignores_plan = true;
+            rollback::run(cx, args).await
+        }
         _ => Ok(()),
     }
 }

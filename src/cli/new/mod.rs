@@ -1,5 +1,7 @@
 //! `new DIR`.
 
+mod chart;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -20,15 +22,38 @@ const FILES: [(&str, &str); 3] = [
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
-  kubectl lifecycle new shop")]
+  kubectl lifecycle new shop
+  kubectl lifecycle new db --chart acme/postgresql --version 15.0.0")]
 pub struct Args {
-    /// The folder to write into, which names the release
-    dir: PathBuf,
+    /// The folder to write into, which names the release [default: the chart's name]
+    #[arg(required_unless_present = "chart")]
+    dir: Option<PathBuf>,
+    /// Write a plan for this chart: a path, or a chart from a repository or registry
+    #[arg(long, value_name = "REF")]
+    chart: Option<String>,
+    /// The version of that chart
+    #[arg(long = "version", value_name = "VERSION", requires = "chart")]
+    chart_version: Option<String>,
+    /// The repository that has that chart, if Helm does not know it by a name
+    #[arg(long, value_name = "URL", requires = "chart")]
+    repo: Option<String>,
 }
 
-pub fn run(cx: &Context, args: &Args) -> Result<()> {
-    let dir = &args.dir;
-    let in_the_way = FILE_NAMES.into_iter().chain(["Chart.yaml"]).chain(FILES.map(|(path, _)| path));
+pub async fn run(cx: &Context, args: &Args) -> Result<()> {
+    let (dir, name, files) = match (&args.chart, &args.dir) {
+        (Some(chart), _) => {
+            let (dir, name, plan) = chart::plan(cx, chart, args).await?;
+            (dir, name, vec![("lifecycle.yaml", plan)])
+        }
+        (None, dir) => {
+            let dir = dir.clone().unwrap_or_default();
+            let name = release_name(&dir);
+            let files = FILES.map(|(path, text)| (path, text.replace("@NAME@", &name))).into();
+            (dir, name, files)
+        }
+    };
+    let chart = args.chart.is_none().then_some("Chart.yaml");
+    let in_the_way = FILE_NAMES.into_iter().chain(chart).chain(files.iter().map(|(path, _)| *path));
     if let Some(taken) = in_the_way.map(|path| dir.join(path)).find(|path| path.symlink_metadata().is_ok()) {
         return Err(Failure::usage(format!("{} already exists; nothing was written", taken.display()))
             .hint("name another folder"));
@@ -36,11 +61,9 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
     let unwritable = |error: std::io::Error| {
         Failure::usage(format!("cannot write into {}: {error}", dir.display())).hint("name another folder")
     };
-    std::fs::create_dir_all(dir.join("manifests")).map_err(unwritable)?;
-    let name = release_name(dir);
-    for (path, text) in FILES {
-        let mut file = std::fs::File::create_new(dir.join(path)).map_err(unwritable)?;
-        file.write_all(text.replace("@NAME@", &name).as_bytes()).map_err(unwritable)?;
+    for (path, text) in files.iter().map(|(path, text)| (dir.join(path), text)) {
+        std::fs::create_dir_all(path.parent().unwrap_or(&dir)).map_err(unwritable)?;
+        std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(unwritable)?;
     }
 
     let shown = clean(&dir.display().to_string());
@@ -54,7 +77,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<()> {
 }
 
 fn release_name(dir: &Path) -> String {
-    let whole = std::fs::canonicalize(dir).unwrap_or_default();
+    let whole = std::fs::canonicalize(dir).or_else(|_| std::path::absolute(dir)).unwrap_or_default();
     let name = ReleaseId::name_from(&whole.file_name().unwrap_or_default().to_string_lossy());
     if name.is_empty() { "app".to_owned() } else { name }
 }

@@ -1,8 +1,8 @@
 use super::Rule;
 use crate::doctor::{Checkup, Diagnosis, LoadedRelease};
 use crate::explanation::Doc;
-use crate::plan::{HookEvent, Phase, ReleaseId};
-use crate::release::{Outcome, StatusCode};
+use crate::plan::ReleaseId;
+use crate::release::StatusCode;
 use crate::report::Severity;
 
 pub const RULE: Rule = Rule {
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
 const DOC: Doc = Doc {
     details: "
 The finding is an error. It shows the recorded error, and which objects are missing or not ready. A failed
-`test` phase counts until the test passes or there is a new revision. A deleted record is a warning.
+`test` phase counts until a test passes. A deleted record is a warning.
 
 The fix `roll-back` returns to the last successful revision. `finish` completes the failed one.",
     why: "
@@ -61,21 +61,12 @@ fn check(checkup: &Checkup) -> Vec<Diagnosis> {
 
 fn failed_test(loaded: &LoadedRelease) -> Option<Diagnosis> {
     let (history, ReleaseId { name, namespace }) = (&loaded.history, loaded.id());
-    let run = history.runs().iter().rfind(|run| run.phase == Phase::TEST && run.revision == history.revision())?;
-    // `helm test` leaves its results in the record alone.
-    let is_retested = loaded
-        .hooks_of(HookEvent::Test)
-        .filter_map(|hook| loaded.run_of(hook)?.started)
-        .any(|time| Some(time) > run.finished);
-    if run.outcome != Outcome::Failed || is_retested {
-        return None;
-    }
-    let steps = history.journal.iter().filter(|journal| journal.started == run.started).flat_map(|it| &it.steps);
-    let diagnosis =
-        Diagnosis::new(Severity::Error, format!("the last test of revision {} failed", loaded.version.revision()))
-            .of(loaded)
-            .about(history.latest().map(|latest| latest.head.id()))
-            .evidence(steps.filter_map(|step| Some(format!("{}: {}", step.title, step.error.as_ref()?))));
+    let failed = history.failed_test()?;
+    let steps = history.journal.iter().filter(|journal| journal.finished == Some(failed)).flat_map(|it| &it.steps);
+    let diagnosis = Diagnosis::new(Severity::Error, "the last test failed, and none has passed since".to_owned())
+        .of(loaded)
+        .about(history.latest().map(|latest| latest.head.id()))
+        .evidence(steps.filter_map(|step| Some(format!("{}: {}", step.title, step.error.as_ref()?))));
     Some(diagnosis.advice(format!(
         "Correct the cause, and test again: kubectl lifecycle run test --release {name} -n {namespace}"
     )))

@@ -9,28 +9,45 @@ use crate::cluster::{ApplyOptions, Patch};
 use crate::engine::context::StepContext;
 use crate::engine::event::Done;
 use crate::engine::pod_command::SizedInput;
+use crate::engine::work::Rotate;
 use crate::guard::Cleared;
 use crate::manifest::{Fields, Object};
-use crate::plan::{Exec, Rotation};
+use crate::release::ReleaseVersion;
 use crate::report::{Failure, Result};
 
-pub async fn run(run: &StepContext<'_>, cleared: &Cleared, rotation: &Rotation, command: &Exec) -> Result<()> {
+/// `record` stores a revision with the new value, which it is given after the live one.
+pub async fn run(
+    run: &StepContext<'_>,
+    Rotate { cleared, rotation, command, is_recorded, copies }: &Rotate,
+    record: impl AsyncFn(&str, &str) -> Result<ReleaseVersion>,
+) -> Result<()> {
     let (key, pending, shown) = (&rotation.key, &rotation.pending_key(), run.shown(cleared.id()));
-    let has = |secret: &Object, key: &str| secret.at("data").get(key).is_some();
-    let is_waiting = |secret: &Object| has(secret, pending);
+    let is_waiting = |secret: &Object| secret.at("data").get(pending).is_some();
     let value = BASE64_STANDARD.encode(random_password()?);
     let secret = amend(run, cleared, key, |secret| (!is_waiting(secret)).then(|| json!({pending: value}))).await?;
     let value = secret.secret_value(pending).filter(|value| !value.is_empty()).ok_or_else(|| {
         Failure::failed(format!("`{pending}` of {shown} holds no value")).hint("remove that key, and run again")
     })?;
     let encoded = &secret.at("data")[pending];
-    run.cluster.secrets().add(&String::from_utf8_lossy(&value));
+    let new = String::from_utf8_lossy(&value).into_owned();
+    run.cluster.secrets().add(&new);
 
     let input = SizedInput { size: value.len() as u64, bytes: Box::new(std::io::Cursor::new(value)) };
     let ran = exec::with_input(run, command, Some(input)).await;
     ran.map_err(|failure| {
         failure.hint(format!("the new value stays in {shown} as `{pending}`, and the next run uses it again"))
     })?;
+
+    // While the value is pending, a run that follows a kill gets this far again.
+    if *is_recorded {
+        let version = record(&String::from_utf8_lossy(&secret.secret_value(key).unwrap_or_default()), &new).await?;
+        for (copy, key) in copies {
+            let Some(text) = version.secret_text(copy.id(), key)?.map(|it| BASE64_STANDARD.encode(it)) else {
+                continue;
+            };
+            amend(run, copy, key, |live| (live.at("data")[key] != text).then(|| json!({key: text}))).await?;
+        }
+    }
 
     let previous = rotation.previous_key();
     let promote = |secret: &Object| {

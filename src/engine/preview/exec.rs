@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use super::previewer::Previewer;
-use super::targets;
+use super::{rotation, targets};
 use crate::cluster::ApiVerb;
 use crate::engine::work::{Course, Work};
-use crate::guard::{Change, Cleared, Operation};
-use crate::manifest::{Fields, Kind, Object};
-use crate::plan::{Exec, ExecInput, LocalFile, Rotation};
+use crate::manifest::{Kind, Object};
+use crate::plan::{Exec, ExecInput, LocalFile};
 use crate::report::{Failure, Result};
 
 pub async fn resolve(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Course> {
@@ -34,37 +33,11 @@ pub async fn resolve(cx: &mut Previewer<'_>, exec: &Exec) -> Result<Course> {
     cx.report.refusals.extend(exec.stdout.as_ref().and_then(|file| check_destination(file, is_settled).err()));
     let exec = Exec { targets, ..exec.clone() };
     match &exec.stdin {
-        Some(ExecInput::NewValue(rotation)) => {
-            let cleared = clear_rotation(cx, rotation).await?;
-            return Ok(Course::Run(Vec::from_iter(
-                cleared.map(|cleared| Work::Rotate(cleared, rotation.clone(), exec.clone())),
-            )));
-        }
+        Some(ExecInput::NewValue(new)) => return rotation::resolve(cx, new, &exec).await,
         Some(ExecInput::File(file)) => cx.report.refusals.extend(check_source(file, is_settled).err()),
         None => {}
     }
     Ok(Work::Exec(exec).into())
-}
-
-async fn clear_rotation(cx: &mut Previewer<'_>, rotation: &Rotation) -> Result<Option<Cleared>> {
-    let Rotation { secret, key } = rotation;
-    cx.read(&[Object::stub(secret)]).await?;
-    [ApiVerb::Get, ApiVerb::Patch].into_iter().for_each(|verb| cx.need(verb, secret));
-    let (live, shown) = (cx.live(secret).cloned(), cx.shown(secret));
-    let may_come = cx.projection.has_run_code
-        || cx.snapshot.is_unreadable(secret)
-        || cx.report.summary.changes.iter().any(|change| change.id == *secret);
-    if !may_come && live.as_ref().is_none_or(|live| live.at("data").get(key).is_none()) {
-        cx.report.refuse(
-            Failure::refused(format!("{shown} has no key `{key}` to rotate"))
-                .hint("create the key first, for example with a `create-credentials` step"),
-        );
-    }
-    cx.report.remark(format!(
-        "`{key}` of {shown} gets a new value, and the present one is kept as `{}`",
-        rotation.previous_key()
-    ));
-    cx.clear(Change { id: secret.clone(), live, operation: Operation::Rotate { key: key.clone() } }).await
 }
 
 fn check_source(file: &LocalFile, is_settled: bool) -> Result<()> {

@@ -5,7 +5,7 @@ use super::previewer::Previewer;
 use crate::cluster::{ApiError, ApplyOptions};
 use crate::engine::options::DryRun;
 use crate::engine::work::Launch;
-use crate::manifest::{Kind, Object};
+use crate::manifest::{Fields, Kind, Object, ObjectId};
 use crate::plan::Intent;
 use crate::report::Failure;
 
@@ -18,6 +18,14 @@ pub async fn run(cx: &mut Previewer<'_>, launches: &[Launch]) {
     }
     let answers = cx.cluster.each(launches, |launch| send(cx, launch)).await;
     let peers: Vec<_> = launches.iter().map(|launch| launch.object.clone()).collect();
+    for (index, hook) in peers.iter().enumerate() {
+        let follows_code = cx.projection.has_run_code || peers.iter().take(index).any(|peer| peer.kind().has_pods());
+        if let Some(absent) = absent_reference(cx, hook, &peers).await.filter(|_| !follows_code) {
+            let message =
+                format!("the hook {} needs {}, which will not exist", cx.facts.described(hook), absent.short());
+            cx.report.refuse(Failure::refused(message).hint("create it, or make it a hook that runs earlier"));
+        }
+    }
     for (index, answer) in answers.into_iter().enumerate() {
         let Some((launch, error)) = launches.get(index).zip(answer.err()) else { continue };
         let follows_a_job = peers.iter().take(index).any(|peer| peer.kind().has_pods());
@@ -25,6 +33,24 @@ pub async fn run(cx: &mut Previewer<'_>, launches: &[Launch]) {
             cx.report.refuse(failure);
         }
     }
+}
+
+/// The API server admits no pod without its ServiceAccount and its PriorityClass.
+async fn absent_reference(cx: &Previewer<'_>, hook: &Object, peers: &[Object]) -> Option<ObjectId> {
+    // An operator may make them for a custom resource.
+    let is_foreseeable = || !cx.projection.applied().values().any(Object::is_custom);
+    let pod = Some(hook.at("spec")).filter(|_| hook.kind() == Kind::Pod && is_foreseeable())?;
+    let named = |field| Some(pod.text(field)).filter(|name| !["", "default"].contains(name));
+    let account = named("serviceAccountName").map(|name| ObjectId::new("", "ServiceAccount", hook.namespace(), name));
+    let class = named("priorityClassName").map(|name| ObjectId::new("scheduling.k8s.io", "PriorityClass", None, name));
+    for id in account.into_iter().chain(class) {
+        let is_made =
+            cx.will_exist(&id) || cx.projection.hooks_left().contains_key(&id) || peers.iter().any(|it| it.id() == id);
+        if !is_made && cx.cluster.get(&id).await.is_ok_and(|found| found.is_none()) {
+            return Some(id);
+        }
+    }
+    None
 }
 
 async fn send(cx: &Previewer<'_>, launch: &Launch) -> Result<Object, ApiError> {

@@ -18,6 +18,7 @@ mod remarks;
 mod repair;
 mod report;
 mod rollout;
+mod rotation;
 mod steps;
 mod stuck_pods;
 mod targets;
@@ -176,6 +177,10 @@ impl Preview {
     /// The guards' refusals as one failure, if there are any.
     pub fn verdict(&self) -> Result<()> {
         Failure::joined(&self.refusals)
+    }
+
+    pub fn takes_checkpoint(&self) -> bool {
+        self.tasks.iter().any(|task| task.journal_key.starts_with(crate::plan::Step::CHECKPOINT))
     }
 
     /// Whether it runs hooks or commands, after which the cluster may hold anything.

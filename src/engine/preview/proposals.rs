@@ -125,7 +125,7 @@ pub fn leftover_hooks(scene: &Scene<'_>) -> Proposal {
     hooks.extend(scene.projection.hooks_left().values().cloned());
     // A Job's name may have come from the arguments of the run that made it.
     let (release, mut unknown) = (scene.facts.release(), Vec::new());
-    let has_jobs = scene.facts.plan.bundle.written.is_some() && hooks.iter().any(|hook| hook.kind() == Kind::Job);
+    let has_jobs = scene.facts.plan.bundle.is_plan() && hooks.iter().any(|hook| hook.kind() == Kind::Job);
     for jobs in scene.facts.catalog.of(Kind::Job).into_iter().filter(|_| has_jobs) {
         let scope =
             ListScope::new(jobs, Some(&release.namespace)).labelled(Selector::equal(keys::RELEASE, &release.name));

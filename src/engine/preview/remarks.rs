@@ -4,7 +4,7 @@ use super::previewer::Previewer;
 use crate::manifest::{Object, ObjectId};
 use crate::plan::Intent;
 use crate::release::StatusCode;
-use crate::report::abridge;
+use crate::report::{abridge, age, short_duration};
 
 pub fn add(cx: &mut Previewer<'_>, intent: Intent) {
     let request = cx.request;
@@ -19,6 +19,12 @@ pub fn add(cx: &mut Previewer<'_>, intent: Intent) {
         cx.report
             .remark(format!("revision {} is {}, and this run deploys the release again", latest.revision, latest.code));
     }
+    if let Some(failed) =
+        request.history.failed_test().filter(|_| intent == Intent::Deploy && !request.plan.derivation.test)
+    {
+        let ago = short_duration(age(failed));
+        cx.report.warn(format!("the release's last test failed {ago} ago, and this run does not test it; --test does"));
+    }
     if intent == Intent::Deploy && !request.kept_values.is_empty() {
         cx.report.remark(format!(
             "keeping earlier values: {} (--reset-values forgets them)",
@@ -30,7 +36,7 @@ pub fn add(cx: &mut Previewer<'_>, intent: Intent) {
             "there is no unfinished run of this same plan to resume, so this one starts from the beginning".into(),
         );
     }
-    if request.plan.bundle.written.is_some() && intent != Intent::Operate {
+    if request.plan.bundle.is_plan() && intent != Intent::Operate {
         let named: std::collections::HashSet<_> =
             cx.facts.placed(&request.plan.bundle.objects).iter().map(Object::id).collect();
         let is_orphan = |id: &&_| !named.contains(*id) && cx.live(id).is_some();
@@ -42,7 +48,7 @@ pub fn add(cx: &mut Previewer<'_>, intent: Intent) {
             ));
         }
     }
-    if request.plan.bundle.written.is_some() && intent == Intent::Remove {
+    if request.plan.bundle.is_plan() && intent == Intent::Remove {
         let stays = |id: &&ObjectId| cx.live(id).is_some_and(|live| !live.is_terminating() && !live.kind().is_data());
         for id in cx.facts.recorded.keys().filter(stays).cloned().collect::<Vec<_>>() {
             cx.report.keep(id, "no step deletes it");

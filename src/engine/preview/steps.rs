@@ -60,11 +60,12 @@ pub async fn visit_all(cx: &mut Previewer<'_>) -> Result<Vec<Task>> {
 fn closing_steps(request: &Request) -> Vec<Step> {
     let bundle = &request.plan.bundle;
     let has_hooks = !bundle.hooks.is_empty() || !bundle.jobs_of_steps().is_empty();
-    let cleans = request.phase.intent == Intent::Remove && bundle.written.is_some() && has_hooks;
+    let cleans = request.phase.intent == Intent::Remove && bundle.is_plan() && has_hooks;
     let purge = request.purges_history().then(|| Step::of("purge", Effect::Delete(Deletion::Data), ""));
     // Only a phase that is meant to cover the whole release prunes by itself.
     let is_whole = [Phase::INIT, Phase::UPDATE, Phase::DELETE].contains(&request.phase.name.as_str());
-    let prunes = bundle.written.as_ref().is_some_and(|written| written.prunes && is_whole || request.options.prune);
+    let prunes = bundle.is_plan()
+        && bundle.written.as_ref().is_some_and(|written| written.prunes && is_whole || request.options.prune);
     prunes.then(Step::prune).into_iter().chain(cleans.then(Step::clean_hooks)).chain(purge).collect()
 }
 

@@ -27,7 +27,7 @@ pub fn next(cx: &Previewer<'_>) -> ReleaseVersion {
         purge: cx.allows(&flags::PURGE),
         dry_run: false,
     };
-    if spec.plan.is_some() {
+    if spec.own_plan().is_some() {
         spec.manifest = yaml::to_stream(objects(cx).values().map(Object::json));
     }
     version.status.version = spec.version;

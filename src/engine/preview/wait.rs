@@ -31,7 +31,7 @@ pub fn resolve(cx: &mut Previewer<'_>, wait: &Wait) -> Result<Course> {
         return Ok(Course::Skip("nothing to wait for".into()));
     }
     // Someone who writes a wait means it. A derived one covers resources that may never report.
-    let insists = cx.request.plan.bundle.written.is_some();
+    let insists = cx.request.plan.bundle.is_plan() || wait.touched.is_some() || !wait.targets.queries.is_empty();
     Ok(Work::Wait(targets, until.map_or(Goal::Ready { insists }, |until| Goal::Until(until.clone()))).into())
 }
 

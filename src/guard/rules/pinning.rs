@@ -52,17 +52,8 @@ mod tests {
         let pinned = |cluster: &str| {
             let mut trial = live([]).phase("init");
             let phases = [("init".to_owned(), crate::plan::Phase::new("init", Vec::new()))].into();
-            let (timeout, unused, stored, prunes, unrendered, home) = Default::default();
-            trial.bundle.written = Some(crate::plan::Written {
-                phases,
-                timeout,
-                clusters: vec![cluster.into()],
-                unused,
-                stored,
-                prunes,
-                unrendered,
-                home,
-            });
+            let clusters = vec![cluster.into()];
+            trial.bundle.written = Some(crate::plan::Written { phases, clusters, ..Default::default() });
             trial
         };
         let rows = [

@@ -19,7 +19,7 @@ pub const GUARD: Guard = Guard {
 const DOC: Doc = Doc {
     details: "
 The guard refuses a Secret of another release, a Secret that a controller keeps up to date, and a key that one
-of the release's manifests sets.",
+of a plan's manifests sets. A chart's key can be rotated, since the rotation then adds a revision that holds it.",
     why: "
 A rotated value exists only in its Secret. The next apply or reconcile would put the old value back, while the
 database expects the new one.",
@@ -47,7 +47,9 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
             format!("the {} {} keeps it up to date", controller.text("kind"), controller.text("name")),
             "rotate it at its source",
         ),
-        _ if scene.facts.manifests().get(&change.id).is_some_and(sets_it) => {
+        _ if scene.facts.draft.spec.source.chart.is_none()
+            && scene.facts.manifests().get(&change.id).is_some_and(sets_it) =>
+        {
             ("its manifest sets that key, so the next apply would undo it".to_owned(), own)
         }
         _ => return Vec::new(),

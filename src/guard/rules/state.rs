@@ -42,7 +42,7 @@ fn check(scene: &Scene<'_>) -> Vec<Verdict> {
 fn fits(scene: &Scene<'_>) -> Result<()> {
     let facts = scene.facts;
     let (history, phase, release) = (facts.history, facts.phase, &facts.history.id);
-    let is_derived = facts.plan.bundle.written.is_none();
+    let is_derived = !facts.plan.bundle.is_plan();
     let needs_install =
         [Phase::UPDATE, Phase::RESTART].contains(&phase.name.as_str()) || is_derived && phase.name == Phase::TEST;
     let Some(latest) = history.current()? else {

@@ -20,7 +20,7 @@ pub fn fill_in(stalls: &mut [Stall], plan: &Plan, release: &Inventory<'_>, live:
     for group in groups.into_values() {
         let shared: Vec<&Stall> = group.iter().map(|stall| &**stall).collect();
         let Some(first) = shared.first() else { continue };
-        let is_repairable = plan.bundle.written.is_none() && first.cause != StallCause::Cycle;
+        let is_repairable = !plan.bundle.is_plan() && first.cause != StallCause::Cycle;
         let repair = is_repairable.then(|| repairer.repair(&shared)).flatten();
         let mut fix = repair.unwrap_or_else(|| in_words(first));
         if live.is_some() && first.verdict == StallVerdict::Certain {

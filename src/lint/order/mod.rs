@@ -59,7 +59,7 @@ pub fn stalls(plan: &Plan, phases: &[&Phase], release: &Inventory<'_>, live: Opt
 /// Helm never runs a plan file, and with no hooks it does what we do.
 fn differs_under_helm(plan: &Plan) -> bool {
     let (bundle, how) = (&plan.bundle, plan.derivation);
-    bundle.written.is_none() && !how.no_hooks && (!bundle.hooks.is_empty() || how.wait == WaitMode::None)
+    !bundle.is_plan() && !how.no_hooks && (!bundle.hooks.is_empty() || how.wait == WaitMode::None)
 }
 
 /// A chart's `crds/` are no part of the release, so the cluster is not asked for them.
@@ -70,11 +70,11 @@ fn found_in(live: &Present, plan: &Plan) -> Present {
 /// What a phase can count on finding, when there is no cluster to ask.
 fn assumed_before(phase: &str, plan: &Plan, left: &[(&str, Present)]) -> Present {
     let follows_install = [Phase::UPDATE, Phase::RESTART, Phase::DELETE, Phase::TEST, Phase::ROLLBACK];
-    let may_precede = |other: &str| match plan.bundle.written {
+    let may_precede = |other: &str| match plan.bundle.is_plan() {
         _ if other == phase => false,
-        None => other == Phase::INIT,
+        false => other == Phase::INIT,
         // A phase with a name of the user's own may be meant to run first.
-        Some(_) => phase != Phase::INIT || !follows_install.contains(&other),
+        true => phase != Phase::INIT || !follows_install.contains(&other),
     };
     left.iter().filter(|(other, _)| may_precede(other)).flat_map(|(_, present)| present).cloned().collect()
 }

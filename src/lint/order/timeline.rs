@@ -167,7 +167,7 @@ impl Player<'_> {
             return;
         }
         step.pre.iter().for_each(|step| self.step(step));
-        let stage = match self.plan.bundle.written {
+        let stage = match step.origin {
             Some(_) => PhaseStage::Step { title: step.title(), origin: step.origin.clone() },
             None => PhaseStage::Main,
         };

@@ -16,6 +16,7 @@ mod removes_data;
 mod restart_without_wait;
 mod unknown_hook_event;
 mod unknown_hook_policy;
+mod unknown_target;
 mod unreadable_annotation;
 mod unused_manifest;
 mod wait_cycle;
@@ -55,6 +56,7 @@ pub const RULES: &[LintRule] = &[
     removes_data::RULE,
     restart_without_wait::RULE,
     unused_manifest::RULE,
+    unknown_target::RULE,
     wiring::NO_ENDPOINTS,
     wiring::WRONG_PORT,
     wiring::MISSING_BACKEND,

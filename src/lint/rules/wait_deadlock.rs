@@ -60,7 +60,7 @@ fn check(scene: &LintScene<'_>) -> Vec<Fault> {
 /// A wait that names no Job is only ever likely. Before a run it matters only if that waits as Helm does.
 fn on_migrations(scene: &LintScene<'_>) -> Vec<Fault> {
     let how = scene.plan.derivation;
-    if scene.plan.bundle.written.is_some() || scene.live.is_some() && how.wait != WaitMode::BeforeHooks {
+    if scene.plan.bundle.is_plan() || scene.live.is_some() && how.wait != WaitMode::BeforeHooks {
         return Vec::new();
     }
     let is_told = |waiter: &ObjectId| scene.stalls.iter().any(|stall| stall.waiter_id().as_ref() == Some(waiter));

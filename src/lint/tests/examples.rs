@@ -13,8 +13,8 @@ fn bundle(rule: &LintRule) -> Bundle {
     let release = ReleaseId::new("app", "ns").unwrap();
     let named = |block: &str| Some((block.lines().next()?.strip_prefix("# ")?.to_owned(), block.to_owned()));
     if let Some(files) = rule.doc.blocks("yaml").map(named).collect() {
-        let folder = StoredPlan { path: "lifecycle.yaml".into(), files, executables: Default::default() };
-        return PlanFile::open(&folder, "lifecycle.yaml").unwrap().bundle(release, &Default::default()).unwrap();
+        let folder = StoredPlan { path: "lifecycle.yaml".into(), files, ..StoredPlan::default() };
+        return PlanFile::open(&folder, "lifecycle.yaml").unwrap().fixture();
     }
     let text = String::from_iter(rule.doc.blocks("yaml"));
     let text = text.replace("EXPIRED_CERTIFICATE_IN_BASE64", &BASE64_STANDARD.encode(EXPIRED));

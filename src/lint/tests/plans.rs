@@ -15,6 +15,7 @@ fn written(phases: &str) -> Plan {
         path: "lifecycle.yaml".into(),
         files: files.into_iter().map(|(path, text)| (path.to_owned(), text)).collect(),
         executables: ["actions/prepare".into()].into(),
+        stranger: false,
     };
     let release = ReleaseId::new("app", "ns").unwrap();
     let bundle = PlanFile::open(&folder, "lifecycle.yaml").unwrap().bundle(release, &Default::default()).unwrap();

@@ -9,9 +9,12 @@ use super::forms::within_base64;
 /// How each encrypted value starts, in all of SOPS's formats.
 pub const CIPHERTEXT: &str = "ENC[AES256_GCM,data:";
 
-/// As it is, or in base64.
+/// As it is, in base64, or in base64 within a Secret's.
 pub fn has_ciphertext(value: &Value) -> bool {
-    static ENCODED: LazyLock<[String; 3]> = LazyLock::new(|| within_base64(CIPHERTEXT));
+    static ENCODED: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let once = within_base64(CIPHERTEXT);
+        once.iter().flat_map(|encoded| within_base64(encoded)).chain(once.clone()).collect()
+    });
     match value {
         Value::String(text) if text.len() >= CIPHERTEXT.len() => {
             // kustomize breaks long base64 into lines.

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::manifest::{Fields, Kind, Object};
 
 /// Output names each object, so these are never masked.
 const IDENTITY: [&str; 5] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/generateName", "/metadata/namespace"];
+
+/// No kind has this name.
+const PROSE: &str = "(text)";
 
 /// A record stores this in its serialized form.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -87,7 +90,24 @@ pub fn is_stored_secret(kind: Kind, path: &str) -> bool {
     kind == Kind::Secret && !path.starts_with("/metadata/") && path != "/type"
 }
 
+/// The maps whose keys are users' text.
+pub const USERS_MAPS: [&[&str]; 5] =
+    [&["data"], &["stringData"], &["binaryData"], &["metadata", "labels"], &["metadata", "annotations"]];
+
+fn users_key(path: &str) -> Option<&str> {
+    USERS_MAPS.iter().find_map(|map| path.strip_prefix(&format!("/{}/", map.join("/"))))
+}
+
+/// Stands for the texts that a source renders besides its objects, such as notes, so that they are compared alike.
+pub fn prose(lines: impl IntoIterator<Item = String>) -> Object {
+    json!({"kind": PROSE, "metadata": {"name": PROSE}, "text": Vec::from_iter(lines)}).into()
+}
+
 impl SecretField {
+    pub fn is_prose(&self) -> bool {
+        self.object.split('/').next() == Some(PROSE)
+    }
+
     /// What differs between two renderings. An object that the `altered` one lacks is secret as a whole.
     pub fn between<'a>(real: impl IntoIterator<Item = &'a Object>, altered: &[Object]) -> Vec<Self> {
         let altered: HashMap<_, _> = altered.iter().map(|object| (object.id(), object)).collect();
@@ -102,8 +122,14 @@ impl SecretField {
             }
             let theirs = lines_of(other);
             for (path, lines) in lines_of(object) {
-                let pieces = pieces(&lines, theirs.get(&path).map_or(&[], Vec::as_slice));
-                if !pieces.is_empty() && !is_stored_secret(object.kind(), &path) {
+                let mut pieces = pieces(&lines, theirs.get(&path).map_or(&[], Vec::as_slice));
+                if is_stored_secret(object.kind(), &path) {
+                    pieces.clear();
+                }
+                if !theirs.contains_key(&path) {
+                    pieces.extend(users_key(&path).map(str::to_owned));
+                }
+                if !pieces.is_empty() {
                     found.push(Self { object: title(object), path, pieces });
                 }
             }

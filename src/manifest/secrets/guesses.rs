@@ -30,8 +30,10 @@ const DESCRIPTIONS: [&str; 14] = [
 ];
 
 static LOGIN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"://[^\s/:@]*:([^\s/]+|[^\s@0-9][^\s@]*)@").ok());
-static SETTING: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"([A-Za-z][A-Za-z0-9_.-]*)["']?[ \t]*[:=][ \t]*"#).ok());
+static SETTING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let name = "([A-Za-z][A-Za-z0-9_.-]*)";
+    Regex::new(&format!(r#"{name}["']?[ \t]*[:=][ \t]*|--{name}[ \t]+|<{name}>"#)).ok()
+});
 
 /// Whether a Secret's key may be that of a password. The guards use it, so it errs towards yes.
 pub fn is_password_key(key: &str) -> bool {
@@ -68,17 +70,20 @@ pub fn passwords_in_urls(text: &str) -> Vec<Range<usize>> {
     passwords.filter(|password| may_be_secret(password.as_str())).map(|password| password.range()).collect()
 }
 
-/// The values of settings such as `password = x`, in a line of a configuration file, a command or a query.
+/// The values of settings such as `password = x`, `--password x` and `<password>x`, in a line of a configuration file, a command or a query.
 pub fn settings_in(line: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    for setting in SETTING.iter().filter(|_| line.contains([':', '='])).flat_map(|it| it.captures_iter(line)) {
-        let Some((whole, name)) = setting.get(0).zip(setting.get(1)) else { continue };
+    for setting in SETTING.iter().filter(|_| line.contains([':', '=', '-', '<'])).flat_map(|it| it.captures_iter(line))
+    {
+        let Some((whole, name)) = setting.get(0).zip(setting.iter().skip(1).flatten().next()) else { continue };
         // In `registry/secret:1.2` it is part of an image's name.
         if !is_secret_key(name.as_str()) || line[..whole.start()].ends_with('/') {
             continue;
         }
         let (start, rest) = (whole.end(), &line[whole.end()..]);
         let value = match rest.chars().next() {
+            Some('-') if whole.as_str().starts_with('-') => continue,
+            _ if whole.as_str().starts_with('<') => start..start + rest.find('<').unwrap_or(rest.len()),
             Some(quote @ ('"' | '\'')) => start + 1..start + closing(rest, quote),
             _ if line[..whole.start()].trim().is_empty() => start..line.trim_end().len().max(start),
             _ => start..start + rest.find([' ', '\t', '&', ';', '"']).unwrap_or(rest.len()),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::fields::{Leaf, is_stored_secret, title, visit, visit_object};
+use super::fields::{Leaf, USERS_MAPS, is_stored_secret, title, visit, visit_object};
 use super::guesses::{is_secret_key, may_be_secret, passwords_in_urls, settings_in};
 use super::index::places_of;
 use super::known::{Known, KnownField, SHORTEST, SHORTEST_NAMED, is_word};
@@ -34,6 +34,11 @@ impl Secrets {
         };
         let mut places = known.outside_names(text, known.sure.find(text));
         places.retain(|place| !is_part_of_a_word(place));
+        // What a server quotes is users' text.
+        let is_quoted = |place: &Range<usize>| text[..place.start].ends_with('"') && text[place.end..].starts_with('"');
+        if text.contains('"') {
+            places.extend(known.outside_names(text, known.likely.find(text)).into_iter().filter(is_quoted));
+        }
         replaced(text, [places, passwords_in_urls(text)].concat())
     }
 
@@ -47,7 +52,11 @@ impl Secrets {
 
     /// Whether [`Self::hide_in_data`] could change this JSON.
     pub fn may_be_in(&self, json: &str) -> bool {
-        !self.known().sure.find(json).is_empty() || !passwords_in_urls(json).is_empty()
+        let known = self.known();
+        let is_quoted = |place: Range<usize>| json[..place.start].ends_with("\\\"");
+        !known.sure.find(json).is_empty()
+            || known.likely.find(json).into_iter().any(is_quoted)
+            || !passwords_in_urls(json).is_empty()
     }
 
     /// Like [`Self::hide`], for a parser's message, which may quote a piece of a value and not all of it.
@@ -115,6 +124,17 @@ impl Known {
                 (is_copy || is_stored_secret(kind, leaf.path) || field("").is_some(), field(leaf.path));
             self.mask(leaf, is_secret, field, is_marked);
         });
+        for (map, fields) in USERS_MAPS.iter().cartesian_product(fields) {
+            let place = format!("/{}", map.join("/"));
+            let Some(Value::Object(entries)) = masked.edit().pointer_mut(&place) else { continue };
+            let is_secret =
+                |key: &String| fields.get(&format!("{place}/{key}")).is_some_and(|it| it.pieces.contains(key));
+            for (index, key) in entries.keys().filter(|key| is_secret(key)).cloned().enumerate().collect_vec() {
+                let mark = if is_marked { mark_of(&key) } else { "*".repeat(index) };
+                let value = entries.remove(&key).unwrap_or_default();
+                entries.insert(format!("{HIDDEN}{mark}"), value);
+            }
+        }
         masked
     }
 

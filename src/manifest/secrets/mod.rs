@@ -13,7 +13,7 @@ mod tests;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use ciphertext::{CIPHERTEXT, has_ciphertext};
-pub use fields::SecretField;
+pub use fields::{SecretField, prose};
 pub use guesses::{is_password_key, is_secret_key, without_objects};
 pub use masking::without_marks;
 use serde_json::{Map, Value};
@@ -86,6 +86,7 @@ impl Secrets {
         let mut known = self.edit();
         for object in objects {
             known.names.insert(object.name());
+            known.names.insert(&title(object));
             for (key, text) in object.secret_texts() {
                 known.add_stored(key, &text, object.label(keys::CREDENTIALS).is_some());
             }
@@ -102,9 +103,11 @@ impl Secrets {
     /// From now on these fields show only the lines that `objects`, which they were found in, have there.
     pub fn add_fields<'a>(&self, fields: &[SecretField], objects: impl IntoIterator<Item = &'a Object>) {
         let mut known = self.edit();
-        for SecretField { object, path, pieces } in fields {
+        for noted @ SecretField { object, path, pieces } in fields {
             for piece in pieces {
-                known.add("", piece, Confidence::Likely);
+                // A step's name stands in our own sentences.
+                let is_sure = noted.is_prose() && !known::is_word(piece);
+                known.add("", piece, if is_sure { Confidence::Sure } else { Confidence::Likely });
             }
             let field = known.fields.entry(object.clone()).or_default().entry(path.clone()).or_default();
             field.pieces.extend(pieces.iter().cloned());

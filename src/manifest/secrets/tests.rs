@@ -79,6 +79,8 @@ fn what_looks_like_a_password_is_masked_whatever_its_origin() {
         ("user = app\npassword = two words\n", "user = app\npassword = ***\n"),
         (r#"{"token": "a\"b", "port": 1}"#, r#"{"token": "***", "port": 1}"#),
         ("run --password=x --verbose", "run --password=*** --verbose"),
+        ("psql --password x --no-password --verbose", "psql --password *** --no-password --verbose"),
+        ("<password>x y</password>", "<password>***</password>"),
         ("jdbc:mysql://db/app?password=x&ssl=true", "jdbc:mysql://db/app?password=***&ssl=true"),
     ] {
         assert_eq!(Secrets::default().shown(&settings(text)), settings(expected));
@@ -106,6 +108,21 @@ fn an_object_that_the_altered_rendering_lacks_is_masked_whole() {
     assert_eq!(secrets.shown(&real), settings(HIDDEN));
 }
 
+#[test]
+fn a_key_a_quoted_word_and_a_steps_name_that_are_made_from_a_secret_are_masked() {
+    let secrets = Secrets::default();
+    secrets.add_decrypted("mode", &json!("zebratype"));
+    let rendered = |key: &str, name: &str| {
+        let object =
+            fixture(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c}}, data: {{{key}: a}}}}"));
+        [object, prose([format!("log in as {name}")])]
+    };
+    let real = rendered("zebratype", "ZEBRATYPE");
+    secrets.add_fields(&SecretField::between(&real, &rendered("gfcsbuzqf", "GFCSBUZQF")), &real);
+    assert_eq!(secrets.shown(&real[0]).at("data"), &json!({"***": "***"}));
+    assert_eq!(secrets.hide_in_message(r#"log in as ZEBRATYPE: "zebratype""#), r#"log in as ***: "***""#);
+}
+
 proptest! {
     #[test]
     fn a_secret_is_found_at_any_offset_in_base64(before in ".{0,5}", secret in "[!-~]{9,20}", after in ".{0,5}") {
@@ -115,6 +132,7 @@ proptest! {
         let left = secrets.hide(&encoded).replace(HIDDEN, "");
         prop_assert!(left.len() <= encoded.len() - (secret.len() - 2) * 4 / 3, "{left}");
         let sealed = BASE64_STANDARD.encode(format!("{before}{CIPHERTEXT}{after}"));
+        prop_assert!(has_ciphertext(&BASE64_STANDARD.encode(&sealed).into()));
         prop_assert!(has_ciphertext(&sealed.into()) && !has_ciphertext(&encoded.into()));
     }
 

@@ -44,7 +44,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
     /// The phases, and the warnings about them.
     pub fn phases(mut self) -> Result<(IndexMap<String, Phase>, Vec<String>)> {
         let written = &self.plan.format.manifest_plan;
-        if written.is_empty() {
+        if written.is_empty() && self.plan.chart().is_none() {
             return Err(Failure::input(&self.plan.at("manifest_plan"), "the plan has no phases")
                 .hint("add one, such as `init`, with a list of steps"));
         }
@@ -60,6 +60,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
         self.library.scope.is_rehearsal = true;
         // Some steps take defaults from all of the plan's objects, so every file is read first.
         for (name, steps) in written {
+            self.calls = vec![name.as_str()];
             self.read_files(steps.as_deref(), &format!("manifest_plan.{name}"))?;
         }
         let mut phases = IndexMap::new();
@@ -109,6 +110,9 @@ impl<'a, 'b> Compiler<'a, 'b> {
             let arguments = parameters.iter().map(stand_in).collect();
             let defaults = parameters.iter().filter_map(|one| Some((one.name.clone(), one.default.clone()?))).collect();
             add_secret_arguments(&secrets, parameters, &defaults);
+            if phase == Phase::TEST && self.run.is_some_and(|run| run.is_tested) {
+                return ArgumentScope { arguments: defaults, secrets, is_rehearsal: false };
+            }
             return ArgumentScope { arguments, secrets, is_rehearsal: true };
         };
         let is_typed = |one: &&Parameter| one.default.as_ref() != arguments.get(&one.name);
@@ -181,7 +185,11 @@ impl<'a, 'b> Compiler<'a, 'b> {
     /// The steps that a `run-phase` brings in.
     fn call(&mut self, call: &Call, step: &StepFormat, path: &str, id: &str) -> Result<Vec<Step>> {
         let (all, at) = (&self.plan.format.manifest_plan, |field| self.plan.at(&format!("{path}.{field}")));
+        let is_the_charts = self.plan.chart().is_some() && Phase::is_built_in(&call.phase);
         let Some((name, steps)) = all.get_key_value(&call.phase) else {
+            if is_the_charts {
+                return Ok(vec![Step::new(StepAction::new(Step::CHART, Vec::new()), &call.phase)]);
+            }
             let failure = Failure::input(&at("params.phase"), format!("there is no phase `{}`", call.phase));
             return Err(failure.suggest(&call.phase, all.keys().map(String::as_str)));
         };
@@ -226,6 +234,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
             strictness: self.library.context.strictness,
             library: self.library,
             step,
+            phase: self.calls.last().copied().unwrap_or_default(),
             path,
             action: canonical(&step.action),
             given: &self.given,

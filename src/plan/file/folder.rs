@@ -55,6 +55,11 @@ pub trait Folder {
 
     fn program(&self, path: &str) -> Option<Program>;
 
+    /// Whether the files came inside a fetched or packaged chart.
+    fn is_a_strangers(&self) -> bool {
+        false
+    }
+
     /// The path as messages should show it.
     fn locate(&self, path: &str) -> Location;
 
@@ -78,6 +83,9 @@ pub struct StoredPlan {
     /// The paths of the programs that it calls. Their contents are never stored.
     #[serde(default)]
     pub executables: BTreeSet<String>,
+    /// It came inside a fetched or packaged chart.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stranger: bool,
 }
 
 impl Folder for StoredPlan {
@@ -102,6 +110,10 @@ impl Folder for StoredPlan {
 
     fn program(&self, path: &str) -> Option<Program> {
         self.executables.contains(path).then_some(Program::NotStored)
+    }
+
+    fn is_a_strangers(&self) -> bool {
+        self.stranger
     }
 
     fn locate(&self, path: &str) -> Location {

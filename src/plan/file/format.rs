@@ -20,13 +20,20 @@ const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 #[serde(deny_unknown_fields, expecting = "a mapping with the key `manifest_plan`")]
 pub struct PlanFormat {
     /// The phases by name, each a list of steps.
-    #[schemars(with = "std::collections::BTreeMap<String, Option<Vec<StepFormat>>>")]
+    #[serde(default)]
+    #[schemars(with = "Option<std::collections::BTreeMap<String, Option<Vec<StepFormat>>>>", !default)]
     pub manifest_plan: IndexMap<String, Option<Vec<StepFormat>>>,
+    /// The chart that has the release's objects: a path relative to this file, or a chart in a repository or a registry.
+    pub chart: Option<String>,
+    /// The version of that chart.
+    pub version: Option<String>,
+    /// The URL of that chart's repository, if Helm does not know it by name.
+    pub repo: Option<String>,
     /// The release's name. The default is the name of the plan's folder.
     pub name: Option<String>,
     /// The namespace that the plan runs in.
     pub namespace: Option<String>,
-    /// Defaults for `values` in `.j2` templates.
+    /// Defaults for `values` in `.j2` templates, or the values to give the chart.
     pub values: Option<Values>,
     /// Shown after a deployment, and rendered like a `.j2` template.
     pub notes: Option<String>,

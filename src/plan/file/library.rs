@@ -59,7 +59,8 @@ pub enum CustomAction {
 impl<'a> Library<'a> {
     pub fn new(folder: &'a dyn Folder, path: &str, text: &str, context: &'a Renderer, namespace: &'a str) -> Self {
         let files = [(path.to_owned(), text.to_owned())].into();
-        let stored = StoredPlan { path: path.to_owned(), files, ..StoredPlan::default() };
+        let stored =
+            StoredPlan { path: path.to_owned(), files, stranger: folder.is_a_strangers(), ..StoredPlan::default() };
         let (named, definitions, unrendered, lack, warnings) = Default::default();
         let (readiness, scope, per_run, applied_lack, skipped) = Default::default();
         Self {
@@ -109,6 +110,17 @@ impl<'a> Library<'a> {
             self.applied_lack = self.applied_lack.take().or_else(|| self.unrendered.get(&path).cloned());
         }
         Ok(())
+    }
+
+    /// Lets the steps take their defaults from a chart's objects. No file has an empty path.
+    pub fn add_charts(&mut self, objects: &[Object]) {
+        self.named.insert(String::new(), objects.to_vec());
+    }
+
+    /// For a plan with a chart, whose hooks and other manifests are not the plan's: the files that were read, and the
+    /// warnings.
+    pub fn finish_beside_chart(self) -> (StoredPlan, Vec<String>) {
+        (self.stored, self.warnings.into_iter().unique().collect())
     }
 
     /// The objects of every file named so far.

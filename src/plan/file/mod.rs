@@ -1,5 +1,6 @@
 //! The plan file and its folder, compiled to a [`Bundle`].
 
+mod chart;
 mod compile;
 mod folder;
 mod format;
@@ -10,6 +11,7 @@ mod library;
 mod params;
 mod schema;
 mod steps;
+mod stranger;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -17,9 +19,12 @@ mod written;
 
 use std::collections::BTreeSet;
 
+pub use chart::ChartReference;
 pub use folder::{Folder, FolderListing, Program, StoredPlan};
 pub use format::{Span, parse_duration, typed};
 pub use home::Home;
+use indexmap::IndexMap;
+use itertools::Itertools;
 pub use schema::schema;
 pub use steps::{STEPS, StepKind};
 
@@ -47,6 +52,8 @@ pub struct PlanFile<'a> {
     defaults: Values,
     file: Location,
     outline: YamlOutline,
+    /// The chart's own phases that a stranger's plan wrote, and that were left out.
+    ignored: Vec<String>,
 }
 
 impl<'a> PlanFile<'a> {
@@ -60,7 +67,11 @@ impl<'a> PlanFile<'a> {
         let format = format::typed(values::document(&text, &file)?, "", |path| outline.locate(&file, path))?;
         let document = yaml::load(&text, &file)?.documents.into_iter().next();
         let defaults = document.and_then(|document| document.value.get("values")?.as_object().cloned());
-        Ok(Self { folder, path: path.to_owned(), text, format, defaults: defaults.unwrap_or_default(), file, outline })
+        let defaults = defaults.unwrap_or_default();
+        let mut plan =
+            Self { folder, path: path.to_owned(), text, format, defaults, file, outline, ignored: Vec::new() };
+        plan.check_chart()?;
+        Ok(plan)
     }
 
     /// The plan's own `values`.
@@ -87,7 +98,8 @@ impl<'a> PlanFile<'a> {
     }
 
     pub fn phase_names(&self) -> impl Iterator<Item = &str> {
-        self.format.manifest_plan.keys().map(String::as_str)
+        let charts = Phase::DERIVED.into_iter().filter(|_| self.chart().is_some());
+        charts.chain(self.format.manifest_plan.keys().map(String::as_str)).unique()
     }
 
     /// The namespace that the plan insists on: its own, or else the one that all its manifests name.
@@ -97,6 +109,9 @@ impl<'a> PlanFile<'a> {
     pub fn pinned_namespace(&self, release: &str, given: &Values) -> Result<Option<String>> {
         /// Stands for "whichever namespace the release is in".
         const UNPINNED: &str = "unpinned-namespace";
+        if self.chart().is_some() {
+            return Ok(self.format.namespace.clone());
+        }
         let draft = ReleaseId { name: release.to_owned(), namespace: UNPINNED.to_owned() };
         let bundle = self.compile(draft, given, None, Strictness::Draft)?;
         // A custom resource that names no namespace may be of a kind that has none. Kubernetes's own are known.
@@ -140,17 +155,20 @@ impl<'a> PlanFile<'a> {
             .extend(given.keys().filter(is_unread).map(|name| format!("the plan never mentions the value `{name}`")));
         bundle.warnings.splice(0..0, warnings);
         bundle.skip(found.skipped);
-        let written = Written {
+        let written = Written { unused: found.unused, unrendered, ..self.written(phases, found.stored) };
+        Ok(Bundle { values: given.clone(), notes, written: Some(written), ..bundle })
+    }
+
+    fn written(&self, phases: IndexMap<String, Phase>, stored: StoredPlan) -> Written {
+        Written {
             phases,
             timeout: self.format.timeout.map(|timeout| timeout.0).filter(|timeout| !timeout.is_zero()),
             clusters: self.format.clusters.clone().unwrap_or_default(),
-            unused: found.unused,
-            home: Home::of(self.folder, &found.stored),
-            stored: found.stored,
+            home: Home::of(self.folder, &stored),
+            stored,
             prunes: self.format.prune.unwrap_or(false),
-            unrendered,
-        };
-        Ok(Bundle { values: given.clone(), notes, written: Some(written), ..bundle })
+            ..Written::default()
+        }
     }
 
     /// The arguments that the plan declares for a phase.
@@ -193,12 +211,11 @@ impl Bundle {
         let Some(written @ Written { stored, home, .. }) = &self.written else { return Ok(None) };
         let reopened = home.as_ref().map(|home| home::Reopened(stored, home));
         let folder = reopened.as_ref().map_or(stored as &dyn Folder, |reopened| reopened);
-        let mut bundle = PlanFile::open(folder, &stored.path)?.compile(
-            self.release.clone(),
-            &self.values,
-            Some(run),
-            Strictness::Final,
-        )?;
+        let plan = PlanFile::open(folder, &stored.path)?;
+        let mut bundle = match self.is_plan() {
+            true => plan.compile(self.release.clone(), &self.values, Some(run), Strictness::Final)?,
+            false => plan.compile_for_chart(self, &written.chart_defaults, Some(run))?,
+        };
         bundle.warnings.clone_from(&self.warnings);
         bundle.skipped.clone_from(&self.skipped);
         bundle.provenance.clone_from(&self.provenance);

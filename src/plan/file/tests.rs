@@ -20,7 +20,7 @@ data: {size: '{{ values.size }}', debug: '{{ values.debug }}'}";
 fn folder(plan: &str) -> StoredPlan {
     let files = [("lifecycle.yaml", plan), ("db.yaml", DATABASE), ("templates/settings.yaml.j2", SETTINGS)];
     let files = files.into_iter().map(|(path, text)| (path.to_owned(), text.to_owned())).collect();
-    StoredPlan { path: "lifecycle.yaml".into(), files, executables: ["actions/notify".into()].into() }
+    StoredPlan { path: "lifecycle.yaml".into(), files, executables: ["actions/notify".into()].into(), stranger: false }
 }
 
 fn compile(plan: &str) -> Result<Bundle> {

@@ -23,6 +23,8 @@ pub struct WrittenStep<'a, 'b> {
     pub namespace: &'a str,
     pub strictness: Strictness,
     pub step: &'a StepFormat,
+    /// The phase that it is written in.
+    pub phase: &'a str,
     /// Its path in the file.
     pub path: &'a str,
     /// Its `action`, spelt as the built-in ones are.
@@ -130,6 +132,10 @@ impl WrittenStep<'_, '_> {
 
     /// The objects of the file that are not hooks.
     pub fn ordinary_objects(&mut self) -> Result<Vec<Object>> {
+        if self.plan.chart().is_some() {
+            return Err(Failure::input(&self.at("action"), "the objects of this release are its chart's alone")
+                .hint("put the manifest among the chart's templates, or in another release of a stack"));
+        }
         let (objects, at) = (self.required_file()?, self.at("file"));
         self.library.check_recordable(self.step.file.as_deref().unwrap_or_default(), &at)?;
         Ok(objects.into_iter().filter(|object| Hook::recognise(object).is_none()).collect())

@@ -74,6 +74,10 @@ impl Checkpoints {
 }
 
 impl Checkpoint {
+    pub fn is_of_a_swap(&self) -> bool {
+        self.volumes.iter().any(|volume| volume.method == super::Method::Original)
+    }
+
     /// Whether its run failed, and no update has succeeded since. Its data may be the last that is known to be good.
     pub fn precedes_open_failure(&self, history: &History) -> bool {
         let Some(next) = self.precedes.filter(|_| self.is_taken) else { return false };

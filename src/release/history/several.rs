@@ -54,8 +54,8 @@ impl History {
         for one in latest {
             // It has no records left if it was purged between the two reads.
             if let Some(history) = whole.remove(&(one.id.clone(), one.store)) {
-                let (journal, runs) = Journal::stored_in(stored.get(&Journal::secret_id(&one.id)));
-                completed.push(Self { journal, runs, lease: one.lease, ..history });
+                let journal = Journal::stored_in(stored.get(&Journal::secret_id(&one.id)));
+                completed.push(Self { lease: one.lease, ..history }.with_journal(journal));
             }
         }
         Ok(completed)

@@ -18,7 +18,8 @@ const MAX_BYTES: usize = (1 << 20) - (4 << 10);
 const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 /// Helm's JSON has no place for these, and an annotation does no harm: Helm drops it when it rewrites.
 const OPTIONS: &str = "kubectl-lifecycle.dev/options";
-/// A key of ours in Helm's JSON, since it holds pieces of secrets. Helm drops it too.
+/// Keys of ours in Helm's JSON, since they may hold secrets. Helm drops them too.
+const PLAN: &str = "kubectl_lifecycle_plan";
 const PROVENANCE: &str = "kubectl_lifecycle_provenance";
 
 pub struct HelmStore(pub StoreKind);
@@ -51,7 +52,7 @@ pub fn version_from(record: Value, store: StoreKind) -> anyhow::Result<ReleaseVe
         manifest: record.remove(&["manifest"]).as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(),
         hooks: record.items("hooks").iter().map(stored_hook).collect(),
         source: RecordedSource { identity, chart: record.remove(&["chart"]).map(Arc::new) },
-        plan: None,
+        plan: record.remove(&[PLAN]).map(serde_json::from_value).transpose().ok().context("its plan is damaged")?,
         provenance: serde_json::from_value(record.remove(&[PROVENANCE]).unwrap_or(json!({})))
             .ok()
             .context("its note of where the values came from is damaged")?,
@@ -102,6 +103,12 @@ fn to_json(version: &ReleaseVersion) -> Object {
     record.set(&["version"], spec.version);
     record.set(&["manifest"], spec.manifest.as_str());
     record.set(&["chart"], spec.source.chart.as_deref().cloned());
+    if let Some(plan) = &spec.plan {
+        record.set(&[PLAN], json!(plan));
+    }
+    if !spec.values.is_empty() {
+        record.set(&["config"], spec.values.clone());
+    }
     if !spec.provenance.is_empty() {
         record.set(&[PROVENANCE], json!(spec.provenance));
     }
@@ -110,9 +117,13 @@ fn to_json(version: &ReleaseVersion) -> Object {
     set_moment(&mut record, &["info", "first_deployed"], status.first_deployed);
     set_moment(&mut record, &["info", "last_deployed"], status.deployed);
     set_moment(&mut record, &["info", "deleted"], status.deleted);
-    for hook in record.edit().get_mut("hooks").and_then(Value::as_array_mut).into_iter().flatten() {
+    for (index, hook) in record.edit().get_mut("hooks").and_then(Value::as_array_mut).into_iter().flatten().enumerate()
+    {
         let run = status.hooks.get(&stored_hook(hook).key());
         let mut edited = Object::from(hook.take());
+        if let Some(stored) = spec.hooks.get(index).filter(|stored| !stored.manifest.is_empty()) {
+            edited.set(&["manifest"], stored.manifest.as_str());
+        }
         edited.set(&["last_run", "phase"], run.map_or(json!(""), |run| json!(run.phase)));
         set_moment(&mut edited, &["last_run", "started_at"], run.and_then(|run| run.started));
         set_moment(&mut edited, &["last_run", "completed_at"], run.and_then(|run| run.completed));

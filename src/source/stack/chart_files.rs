@@ -37,6 +37,8 @@ impl Located {
         let chart = match &self.input {
             SourceInput::Chart(chart) => chart,
             SourceInput::Plan { folder, .. } => return programs_in(&folder.root.join("actions")),
+            // Its chart is fetched only when it is rendered.
+            SourceInput::ChartPlan(_) => return ChartInput { digest: None, asks: Asks::Objects },
             _ => return ChartInput::default(),
         };
         let given = self.given.read(chart.home(), &self.secrets);

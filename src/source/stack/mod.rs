@@ -112,21 +112,26 @@ impl Sources {
             Origin::Chart { local, repo: None, reference, .. }
                 if local.exists() || reference.starts_with(['.', '/']) =>
             {
-                return self.chart((local.display().to_string(), None, None), Chart::local(local)).await;
+                return self.chart((local.display().to_string(), None, None), Chart::local(local), secrets).await;
             }
             Origin::Chart { reference, version, repo, .. } => {
                 let flags = Vec::from_iter(repo.iter().map(|url| format!("--repo={url}")));
                 let fetch = Chart::fetch(reference, version.as_deref(), &flags);
-                return self.chart((reference.clone(), version.clone(), repo.clone()), fetch).await;
+                return self.chart((reference.clone(), version.clone(), repo.clone()), fetch, secrets).await;
             }
         };
         let flags = SourceFlags { paths: vec![path.clone()], ..SourceFlags::default() };
         self.in_turn(SourceInput::find(&flags, secrets)).await
     }
 
-    async fn chart(&self, key: ChartKey, fetch: impl Future<Output = Result<Chart>>) -> Result<SourceInput> {
+    async fn chart(
+        &self,
+        key: ChartKey,
+        fetch: impl Future<Output = Result<Chart>>,
+        secrets: &Secrets,
+    ) -> Result<SourceInput> {
         let cell = self.charts.borrow_mut().entry(key).or_default().clone();
-        cell.get_or_init(|| self.in_turn(fetch)).await.clone().map(SourceInput::Chart)
+        cell.get_or_init(|| self.in_turn(fetch)).await.clone().and_then(|chart| SourceInput::of_chart(chart, secrets))
     }
 }
 

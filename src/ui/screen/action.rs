@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::doctor::checkup::live::Assessment;
 use crate::doctor::{Diagnosis, Fix, Reach};
 use crate::manifest::{Fields, Object};
-use crate::plan::{Derivation, Phase, Plan};
+use crate::plan::Phase;
 use crate::release::History;
 
 #[derive(Clone, Debug)]
@@ -36,10 +36,8 @@ impl SessionAction {
 
     /// The phases that the latest record has, if it can be read.
     pub fn phases(history: &History) -> Vec<Self> {
-        let bundle = history.version(None).and_then(|version| version.bundle());
-        let plan = bundle.map(|bundle| Plan::new(bundle, Derivation::default()));
-        let names = plan.iter().flat_map(|plan| plan.phases.keys()).filter(|name| *name != Phase::ROLLBACK);
-        let mut names: Vec<_> = names.cloned().collect();
+        let names = history.recorded_phases().into_iter().flatten().map(|phase| phase.name);
+        let mut names: Vec<_> = names.filter(|name| name != Phase::ROLLBACK).collect();
         // Those that an incident is least likely to call for come last.
         names.sort_by_key(|name| [Phase::UPDATE, Phase::INIT, Phase::DELETE].iter().position(|late| late == name));
         names.into_iter().map(Self::Phase).collect()

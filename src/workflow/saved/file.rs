@@ -87,6 +87,8 @@ pub(super) struct SavedInput {
     pub wait: WaitMode,
     pub no_hooks: bool,
     pub recreate: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub test: bool,
     pub crd_mode: CrdMode,
     pub prune: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -139,8 +139,8 @@ impl SavedRelease {
     }
 
     fn how(&self) -> Derivation {
-        let SavedInput { wait, no_hooks, recreate, .. } = self.input;
-        Derivation { wait, no_hooks, recreate }
+        let SavedInput { wait, no_hooks, recreate, test, .. } = self.input;
+        Derivation { wait, no_hooks, recreate, test, ignores_plan: false }
     }
 
     pub(super) fn loaded(&self, secrets: &Secrets) -> Result<LoadedSource> {
@@ -242,6 +242,7 @@ fn input(loaded: &LoadedSource, how: Derivation, options: &Options) -> Result<Sa
         wait: how.wait,
         no_hooks: how.no_hooks,
         recreate: how.recreate,
+        test: how.test,
         crd_mode: options.crds,
         prune: options.prune,
         checkpoint: options.volumes.checkpoint,

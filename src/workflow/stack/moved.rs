@@ -103,7 +103,7 @@ fn is_same_source(one: &Examined, own: &Membership, recorded: &Membership, histo
     let (then, now) = (history.version(None)?.spec, loaded.draft().spec);
     let (earlier, source) = (&then.source.identity, &now.source.identity);
     // A plan with no name goes by its release's.
-    Ok(earlier.kind == source.kind && earlier.name == source.name || then.plan.is_some() && then.plan == now.plan)
+    Ok(earlier.kind == source.kind && earlier.name == source.name || then.own_plan().is_some() && then.plan == now.plan)
 }
 
 async fn data_of(old: &ListedRelease, history: &History) -> Result<Answer<ObjectId>> {

@@ -10,6 +10,7 @@ mod stateful;
 mod wire;
 
 mod cases;
+mod chart_phases;
 mod crashes;
 mod input;
 mod lock;

@@ -118,3 +118,20 @@ fn a_chart_that_refuses_other_secret_values_is_masked_whole_and_says_why() {
     app.chart(showing("{{ if ne .Values.mode \"Zq8\" }}{{ fail \"no\" }}{{ end }}{{ lower .Values.mode }}"));
     with_key(&app, "diff --values ../login.yaml").exits(1).says("all the fields of ConfigMap/shown").never_says("zq8");
 }
+
+#[test]
+fn a_value_stays_masked_in_notes_errors_and_the_revisions_that_helm_writes() {
+    let app = app();
+    app.chart(showing("'{{ .Values.hook | upper }}{{ if .Values.fail }}{{ fail (b32enc .Values.hook) }}{{ end }}'"));
+    app.write("templates/NOTES.txt", "Log in with {{ .Values.hook | replace \"e\" \"3\" }}");
+    encrypt(&app, "../secret.yaml", "hook: zebra9xq7lm2pw");
+    with_key(&app, "run init --values ../secret.yaml").succeeds().says("Log in with ***");
+    app.lifecycle("get notes app").succeeds().says("Log in with ***");
+    app.lifecycle("diff --set fail=true").exits(2).says("***").never_says("PJSWE4TB");
+    app.helm("upgrade app . --reuse-values").succeeds();
+    for command in
+        ["run delete --dry-run", "get version app", "run update --set other=1", "diff --release app --revisions 1..3"]
+    {
+        app.lifecycle(command).run().never_says("ZEBRA9").never_says("zebra9");
+    }
+}

@@ -75,7 +75,7 @@ fn a_failed_test_makes_a_release_unhealthy_until_it_passes() {
     app.lifecycle("run init --release app").succeeds();
     app.lifecycle("run test --release app -f .").exits(1);
     assert!(!is_healthy(&app));
-    app.alone("doctor").exits(1).says("the last test of revision 1 failed");
+    app.alone("doctor").exits(1).says("the last test failed");
     std::fs::write(app.home().join("fine"), "").unwrap();
     app.lifecycle("run test --release app -f .").succeeds();
     app.alone("doctor").succeeds();

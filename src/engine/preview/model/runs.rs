@@ -67,8 +67,17 @@ fn single_run(dice: &mut Dice, without: &str) -> ModelEnding {
             let phases = [(Phase::UPDATE.to_owned(), Phase::new(Phase::UPDATE, Vec::new()))].into();
             let clusters = vec![if is_elsewhere { "production" } else { "test" }.to_owned()];
             let (timeout, unused, stored, prunes, unrendered, home) = Default::default();
-            trial.bundle.written =
-                Some(Written { phases, timeout, clusters, unused, stored, prunes, unrendered, home });
+            trial.bundle.written = Some(Written {
+                phases,
+                timeout,
+                clusters,
+                unused,
+                stored,
+                prunes,
+                unrendered,
+                home,
+                chart_defaults: Default::default(),
+            });
             is_elsewhere.then_some("a plan runs against a cluster that it rules out")
         }
     };

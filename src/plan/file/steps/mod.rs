@@ -1,6 +1,7 @@
 //! The built-in kinds of step, one to a file: its params, its effects and its documentation.
 
 mod apply;
+mod chart;
 mod checkpoint;
 mod create_credentials;
 mod delete;
@@ -45,6 +46,7 @@ pub const STEPS: &[StepKind] = &[
     protect_volume::STEP,
     checkpoint::STEP,
     run_phase::STEP,
+    chart::STEP,
     hook_event::STEP,
 ];
 
@@ -151,9 +153,9 @@ mod tests {
             assert!(example.contains(&format!("action: {}\n", kind.names[0])), "{example}");
             let files = manifests.map(|(name, fields)| (name.to_owned(), format!("{{{fields}}}")));
             let files = files.into_iter().chain([("lifecycle.yaml".to_owned(), example)]).collect();
-            let folder = StoredPlan { path: "lifecycle.yaml".into(), files, executables: Default::default() };
+            let folder = StoredPlan { path: "lifecycle.yaml".into(), files, ..StoredPlan::default() };
             let file = PlanFile::open(&folder, "lifecycle.yaml").unwrap();
-            let bundle = file.bundle(ReleaseId::new("app", "ns").unwrap(), &Default::default()).unwrap();
+            let bundle = file.fixture();
             for phase in Plan::new(bundle, Derivation::default()).phases.values() {
                 assert_eq!(phase.check(), Ok(()), "{}", kind.names[0]);
             }

@@ -20,7 +20,12 @@ value on standard input, with no line end. Last, it makes the value `KEY`, and k
 `KEY.previous`. The command must read the whole value, and its container needs what a stream of `exec` needs.
 
 After a failure or a kill, the next run uses the same pending value, so the command must be safe to run twice.
-Pods that read the Secret as environment variables keep the old value until they restart.",
+Pods that read the Secret as environment variables keep the old value until they restart. `restart: true` restarts
+them and waits, and names those that belong to neither this release nor its stack.
+
+If a chart sets the key, the step adds a revision. Its Secrets, and the value that gave the key, hold the new
+password, so a `helm upgrade` that reuses values keeps it. The plugin's own updates and rollbacks never apply the
+old one again, except together with its data.",
     why: "
 A password has to change in the database and in the Secret. Saving it before the command runs means that an
 interrupted rotation never loses it.",
@@ -34,9 +39,7 @@ manifest_plan:
         key: password
         resources: statefulset/db
         command: [/scripts/set-password]
-    - action: rollout-restart
-      params: {resources: deployment/shop}
-      post: [{action: wait-ready}]
+        restart: true
 ```",
 };
 
@@ -49,6 +52,8 @@ targeting_params!(RotationParams {
     command: OneOrMany,
     /// The default is the pod's default container.
     container: Option<String>,
+    /// Afterwards restart the workloads that read the key at start, in this release and in its stack.
+    restart: Option<bool>,
 });
 
 fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
@@ -58,7 +63,8 @@ fn declare(step: &mut WrittenStep<'_, '_>) -> Result<Declared> {
     let naming = params.naming();
     let (targets, command) = (step.targets(&naming, &["pods"])?, exec::command(step, params.command)?);
     let secret = Kind::Secret.named(naming.namespace.as_deref().unwrap_or(step.namespace), &params.secret);
-    let stdin = Some(ExecInput::NewValue(Rotation { secret, key: params.key }));
+    let stdin =
+        Some(ExecInput::NewValue(Rotation { secret, key: params.key, restarts: params.restart.unwrap_or(false) }));
     Ok(Declared::new(
         Effect::Exec(Exec { targets, command, container: params.container, stdin, stdout: None }),
         naming.timeout,
