@@ -14,6 +14,7 @@ mod follow;
 mod get;
 mod habits;
 mod helm;
+mod help;
 mod history;
 mod hooks;
 mod lint;
@@ -29,6 +30,7 @@ mod schema;
 mod session;
 mod signals;
 mod sites;
+mod spelling;
 mod stack;
 mod status;
 mod subject;
@@ -38,7 +40,7 @@ mod watch;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::address::Naming;
 use self::context::Context;
@@ -91,6 +93,7 @@ enum Command {
     New(new::Args),
     Schema(schema::Args),
     Completion(completion::Args),
+    Options(help::Args),
     #[command(name = "__complete", hide = true)]
     Complete(complete::Args),
 }
@@ -119,7 +122,8 @@ pub fn main() -> ExitCode {
             }
         };
     }
-    let cli = Cli::try_parse().unwrap_or_else(|error| habits::with_tip(error).exit());
+    let cli =
+        Cli::from_words(std::env::args_os().skip(1).collect()).unwrap_or_else(|error| habits::with_tip(error).exit());
     let event_format = cli.command.as_ref().and_then(Command::event_format);
     let ui = Ui::default().with_events_as(event_format);
     let cx =
@@ -168,7 +172,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitVerdict>
         match cx.ui.can_converse() {
             true => session::full_screen(cx).await?,
             false if cx.ui.is_interactive() && std::io::stdout().is_terminal() => session::plain(cx).await?,
-            false => cx.ui.write(&Cli::command().render_help().to_string()),
+            false => cx.ui.write(&help::laid_out(Cli::command(), false).render_help().to_string()),
         }
         return Ok(ExitVerdict::Fine);
     };
@@ -193,9 +197,21 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitVerdict>
         Command::New(args) => new::run(cx, &args).await?,
         Command::Schema(args) => schema::run(cx, &args),
         Command::Completion(args) => completion::run(cx, args)?,
+        Command::Options(_) => help::options(cx),
         Command::Complete(args) => complete::run(cx, args).await,
     }
     Ok(ExitVerdict::Fine)
+}
+
+impl Cli {
+    /// Reads the words after `kubectl lifecycle`.
+    pub fn from_words(words: Vec<std::ffi::OsString>) -> Result<Self, clap::Error> {
+        let is_brief = words.iter().any(|word| word == "-h");
+        let mut root = help::laid_out(spelling::with_both(Self::command()), is_brief);
+        root.build();
+        let words = spelling::rewritten(&root, words);
+        Self::from_arg_matches(&root.try_get_matches_from(["kubectl-lifecycle".into()].into_iter().chain(words))?)
+    }
 }
 
 impl Command {
@@ -220,7 +236,7 @@ impl Command {
             Self::Checkpoint(args) => Naming { writes: args.writes(), ..Naming::of_release(Some(args.release())) },
             Self::List(_) => Naming::default(),
             Self::Helm(_) | Self::Explain(_) | Self::Crds(_) | Self::New(_) | Self::Schema(_) => return None,
-            Self::Completion(_) | Self::Complete(_) => return None,
+            Self::Completion(_) | Self::Complete(_) | Self::Options(_) => return None,
         })
     }
 

@@ -23,61 +23,61 @@ pub struct ConnectionFlags {
     #[arg(long, global = true, value_name = "FILE", value_parser = OsStringValueParser::new().map(PathBuf::from), value_hint = ValueHint::FilePath)]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig cluster to use
-    #[arg(long, global = true, hide_short_help = true)]
+    #[arg(long, global = true)]
     pub cluster: Option<String>,
     /// The kubeconfig user to use
-    #[arg(long, global = true, hide_short_help = true)]
+    #[arg(long, global = true)]
     pub user: Option<String>,
     /// The address of the API server
-    #[arg(short, long, global = true, hide_short_help = true, value_name = "URL")]
+    #[arg(short, long, global = true, value_name = "URL")]
     pub server: Option<String>,
     /// A bearer token to log in with
-    #[arg(long, global = true, hide_short_help = true)]
+    #[arg(long, global = true)]
     pub token: Option<SecretString>,
     /// A user name to log in with
-    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME")]
     pub username: Option<String>,
     /// The password of that user
-    #[arg(long, global = true, hide_short_help = true)]
+    #[arg(long, global = true)]
     pub password: Option<SecretString>,
     /// The CA certificate to check the server's certificate against
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     pub certificate_authority: Option<String>,
     /// A client certificate to log in with
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     pub client_certificate: Option<String>,
     /// The key of the client certificate
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     pub client_key: Option<String>,
     /// Do not check the server's certificate
-    #[arg(long, global = true, hide_short_help = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub insecure_skip_tls_verify: Option<bool>,
     /// The name to check the server's certificate against
-    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME")]
     pub tls_server_name: Option<String>,
     /// The user to impersonate
     #[arg(long = "as", global = true, value_name = "USER")]
     pub impersonate: Option<String>,
     /// A group to impersonate; may be repeated
-    #[arg(long = "as-group", global = true, hide_short_help = true, value_name = "GROUP")]
+    #[arg(long = "as-group", global = true, value_name = "GROUP")]
     pub impersonate_groups: Vec<String>,
     /// The UID to impersonate
-    #[arg(long = "as-uid", global = true, hide_short_help = true, value_name = "UID")]
+    #[arg(long = "as-uid", global = true, value_name = "UID")]
     pub impersonate_uid: Option<String>,
     /// A field of the user to impersonate; may be repeated
-    #[arg(long = "as-user-extra", global = true, hide_short_help = true, value_name = "KEY=VALUE", value_parser = parse_pair)]
+    #[arg(long = "as-user-extra", global = true, value_name = "KEY=VALUE", value_parser = parse_pair)]
     pub impersonate_extra: Vec<(String, String)>,
     /// How long the server may be silent before a request is tried again; 0 is no limit [default: 35s]
-    #[arg(long, global = true, hide_short_help = true, value_name = "DURATION", value_parser = parse_limit)]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = parse_limit)]
     pub request_timeout: Option<Limit>,
     /// Ask for replies that are not compressed
-    #[arg(long, global = true, hide_short_help = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub disable_compression: Option<bool>,
     /// Exit 1 at the end if the server sent a warning
-    #[arg(long, global = true, hide_short_help = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub warnings_as_errors: Option<bool>,
     /// Log each request, if no level is given or it is 6 or more
-    #[arg(short = 'v', long = "v", global = true, hide_short_help = true, num_args = 0..=1, default_missing_value = "6", value_name = "LEVEL")]
+    #[arg(short = 'v', long = "v", global = true, num_args = 0..=1, default_missing_value = "6", value_name = "LEVEL")]
     pub verbosity: Option<u32>,
     /// How many requests may be in flight at once
     #[arg(long, global = true, value_name = "N", default_value_t = DEFAULT_CONCURRENCY, value_parser = clap::value_parser!(u16).range(1..=1024))]

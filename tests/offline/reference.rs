@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use clap::{Arg, Command, CommandFactory, Parser};
+use clap::{Arg, Command, CommandFactory};
 use indexmap::IndexMap;
 use kubectl_lifecycle::Cli;
 
@@ -10,7 +10,8 @@ const INTRODUCTION: &str = "\
 # Commands
 
 Generated from the help by `LIFECYCLE_REGENERATE=1 cargo test --test offline reference`.
-Every command takes the [connection flags](#connection-flags). Exit codes and JSON are in [Use in CI](ci.md).
+Every command takes the [connection flags](#connection-flags). A release may be given as an argument, which comes after a phase, or with
+`--release`. Exit codes and JSON are in [Use in CI](ci.md).
 ";
 
 fn root() -> Command {
@@ -117,7 +118,9 @@ fn every_argument_has_help_and_every_command_an_example_that_parses() {
             // A remark follows two spaces.
             let words = shlex::split(example.split("  ").next().unwrap()).unwrap();
             let ours = words.iter().skip_while(|word| *word != "lifecycle");
-            if let Err(error) = Cli::try_parse_from(ours.take_while(|word| !["|", ">"].contains(&word.as_str()))) {
+            if let Err(error) = Cli::from_words(
+                ours.skip(1).take_while(|word| !["|", ">"].contains(&word.as_str())).map(Into::into).collect(),
+            ) {
                 panic!("{example}: {error}");
             }
         }

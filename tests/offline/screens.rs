@@ -22,6 +22,13 @@ fn help() {
 }
 
 #[test]
+fn the_help_of_run_is_short_and_leaves_the_connection_flags_to_options() {
+    let lines = |arguments| Sandbox::new().lifecycle(arguments).succeeds().never_says("--token").stdout.lines().count();
+    assert!(lines("run -h") <= 50 && lines("run --help") <= 160, "{} and {}", lines("run -h"), lines("run --help"));
+    Sandbox::new().lifecycle("options").succeeds().says("--token").says("--context");
+}
+
+#[test]
 fn a_new_plan() {
     assert_snapshot!(screens(&Sandbox::new(), &["new shop", "plan -f shop", "lint -f shop"]));
 }

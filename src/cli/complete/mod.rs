@@ -8,7 +8,7 @@ mod names;
 
 use clap::{Arg, CommandFactory, ValueHint};
 
-use self::line::TypedLine;
+pub use self::line::TypedLine;
 use super::Cli;
 use super::context::Context;
 use crate::ui::clean;

@@ -33,7 +33,7 @@ impl Args for GuardFlags {
             let arg = flag.requires.iter().fold(switch(flag.name, flag.help), |arg, other| arg.requires(other.name));
             arg.conflicts_with_all(flag.conflicts_with.map(|other| other.name))
         });
-        command.next_help_heading("Permissions").arg(yes).args(lifting)
+        command.next_help_heading("Consent").arg(yes).args(lifting)
     }
 
     fn augment_args_for_update(command: Command) -> Command {

@@ -28,7 +28,7 @@ pub struct RunFlags {
     /// Give up on a crash loop, a failing image pull or a missing Secret after this long with no progress, or `never`
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = parse_patience)]
     pub fail_after: Patience,
-    /// How many versions to keep; 0 keeps all [default: HELM_MAX_HISTORY, else 10]
+    /// How many revisions to keep; 0 keeps all [default: HELM_MAX_HISTORY, else 10]
     #[arg(long, value_name = "N")]
     pub history_max: Option<usize>,
     /// The image of the pods that copy volumes. It needs a shell, and BusyBox's or GNU's tools [default: busybox:1.37]
