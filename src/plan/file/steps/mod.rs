@@ -126,7 +126,7 @@ mod tests {
 
     use super::*;
     use crate::plan::file::{PlanFile, StoredPlan};
-    use crate::plan::{Derivation, Plan, ReleaseId};
+    use crate::plan::{Derivation, Plan};
 
     #[test]
     fn the_manual_lists_the_steps() {
