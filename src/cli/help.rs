@@ -74,14 +74,15 @@ fn in_brief(arg: Arg) -> Arg {
     let help = arg.get_help().map(ToString::to_string).unwrap_or_default();
     let first = help.split([';', '[']).next().and_then(|text| text.split(". ").next()).unwrap_or_default();
     let arg = if arg.is_positional() { arg } else { arg.help_heading(None) };
-    arg.help(first.trim_end().to_owned()).hide_short_help(is_rare).hide_possible_values(false)
+    arg.help(first.trim_end().to_owned()).hide_short_help(is_rare)
 }
 
 fn with_its_values(arg: Arg) -> Arg {
     let values = arg.get_possible_values();
     let explained = values.iter().filter_map(|value| Some(format!("\n  {}: {}", value.get_name(), value.get_help()?)));
-    match (arg.get_help().map(ToString::to_string), String::from_iter(explained)) {
-        (Some(help), values) if !values.is_empty() => arg.help(help + &values).hide_possible_values(true),
-        _ => arg,
-    }
+    let explained = String::from_iter(explained);
+    let Some(help) = arg.get_help().filter(|_| !explained.is_empty()) else { return arg };
+    let default = arg.get_default_values().first().map(|value| format!(" [default: {}]", value.display()));
+    let help = format!("{help}{}{explained}", default.unwrap_or_default());
+    arg.help(help).hide_possible_values(true).hide_default_value(true)
 }
