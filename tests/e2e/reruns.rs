@@ -113,7 +113,7 @@ fn a_rollback_leaves_a_pvc_at_the_size_it_has_grown_to() {
     app.apply(object("v1", "PersistentVolume", "$NS").set("spec", volume));
     let data = pvc("data").set("spec.storageClassName", "$NS").set("spec.volumeName", "$NS");
     app.chart(&data).lifecycle("run init").succeeds();
-    app.chart(data.set("spec.resources.requests.storage", "2Mi")).lifecycle("run update").succeeds();
+    app.chart(data.set("spec.resources.requests.storage", "2Mi")).lifecycle("run update --yes").succeeds();
     app.lifecycle("rollback app").succeeds().says("keeps its size, 2Mi");
 }
 

@@ -7,6 +7,7 @@ use super::bodies::is_worth_keeping;
 use super::examine::CLUSTER_KINDS;
 use crate::cluster::{Cluster, ListScope};
 use crate::health;
+use crate::manifest::data::may_have_data;
 use crate::manifest::uses::service_accounts_of;
 use crate::manifest::{Kind, Object};
 use crate::release::checkpoint::Transfer;
@@ -36,11 +37,7 @@ impl Checkup {
         let own = self.reach.namespace().map(|name| Kind::Namespace.global(name));
         let matters = |object: &Object| {
             let id = object.id();
-            is_hook(object)
-                || object.is_terminating()
-                || Transfer::is_record(object)
-                || ids.contains(&id)
-                || own == Some(id)
+            is_hook(object) || object.is_terminating() || ids.contains(&id) || own == Some(id)
         };
         // Endpoints follow their Service, and listing them draws a deprecation warning.
         let mut kinds = self.snapshot.catalog().listable();
@@ -90,6 +87,12 @@ impl Checkup {
         wanted.extend(self.snapshot.all_seen().filter(has_telling_body).cloned());
         if !scanned.contains(&("", Kind::Namespace.name())) {
             wanted.extend(self.reach.namespace().map(|name| Object::stub(&Kind::Namespace.global(name))));
+        }
+        // A swap of volumes that is half done leaves its revision unfinished.
+        for loaded in self.loaded_releases().filter(|loaded| self.is_examined && !loaded.code().is_complete()) {
+            if loaded.objects.iter().any(may_have_data) {
+                wanted.push(Object::stub(&Transfer::secret_id(loaded.id())));
+            }
         }
         self.snapshot.survey_each(cluster, &wanted).await
     }

@@ -155,10 +155,6 @@ impl Transfer {
         secret_id(release, ".transfer")
     }
 
-    pub fn is_record(object: &Object) -> bool {
-        object.label(HOLDS) == Some("transfer")
-    }
-
     pub fn encode(&self, release: &ReleaseId) -> Result<Object> {
         let mut record = secret(release, ".transfer", &packed(self)?);
         record.set_label(HOLDS, "transfer");
