@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::backends::{RouteLink, links_of};
 use super::selection::selects;
 use super::{Flaw, WiringRule, WiringWorld};
+use crate::manifest::managers::is_by_hand;
 use crate::manifest::{Fields, Object};
 use crate::report::Severity;
 
@@ -47,8 +48,8 @@ A named `targetPort` that no pod declares is an error. So is a port of an Ingres
 its Service lacks. `status` then reports `healthy: false`.
 
 A numeric `targetPort` that the pods do not declare is a warning, because pods need not declare their ports.
-It is not reported if the pods declare and probe no port at all. It is an error if the Service's own pods
-declare it, and the selector also matches a workload outside the release that does not.",
+It is not reported if the pods declare and probe no port at all. It is an error if it was set by hand, or if the
+Service's own pods declare it and the selector also matches a workload outside the release that does not.",
     doctor_example: "
 The Service targets the port `http`, and the container calls it `web`. `doctor` lists the ports that the pods
 offer. Correct the name in the source, then update:
@@ -111,6 +112,7 @@ fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &Wiring
         None => (Severity::Error, "so it has no endpoint"),
         // Pods need not declare ports, so those that mention none say nothing against it.
         Some(number) if offers.is_empty() || probed.contains(&number) => return None,
+        Some(_) if is_set_by_hand(service) => (Severity::Error, "and which was set by hand"),
         Some(_) => (Severity::Warning, "and perhaps none listens on"),
     };
     let source = world.name(&sources.first()?.id(), service);
@@ -125,6 +127,14 @@ fn of_target(service: &Object, port: &Value, sources: &[&Object], world: &Wiring
         false => "set targetPort to a port that the pods listen on, or declare that port".to_owned(),
     };
     Some(Flaw::new(severity, predicate, advice).evidence([offering(&source, &offers)]))
+}
+
+fn is_set_by_hand(service: &Object) -> bool {
+    let has_a_target = |entry: &Value| {
+        let ports = entry["fieldsV1"]["f:spec"]["f:ports"].as_object();
+        ports.is_some_and(|ports| ports.values().any(|port| port.get("f:targetPort").is_some()))
+    };
+    service.items("metadata.managedFields").iter().any(|entry| is_by_hand(entry.text("manager")) && has_a_target(entry))
 }
 
 /// A workload of someone else's that happens to have the labels.

@@ -65,6 +65,8 @@ fn a_port_that_nothing_offers_is_found_and_an_undeclared_one_is_only_a_warning()
         ["error wrong-port Ingress/shop", "error wrong-port Service/named", "warning wrong-port Service/other"];
     assert_eq!(findings(&app), expected);
     app.alone("doctor app").exits(1).says("deployment/web offers 8080 (http)");
+    app.kubectl(r#"patch service number -p '{"spec": {"ports": [{"port": 80, "targetPort": 8081}]}}'"#).succeeds();
+    assert!(findings(&app).contains(&"error wrong-port Service/number".to_owned()));
 }
 
 #[test]
