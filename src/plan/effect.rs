@@ -127,8 +127,10 @@ impl LocalFile {
 }
 
 impl Rotation {
+    pub const PENDING: &str = ".pending";
+
     pub fn pending_key(&self) -> String {
-        format!("{}.pending", self.key)
+        format!("{}{}", self.key, Self::PENDING)
     }
 
     pub fn previous_key(&self) -> String {

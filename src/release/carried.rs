@@ -87,16 +87,19 @@ impl History {
         (!self.version(None).is_ok_and(has_passed)).then_some(failed)
     }
 
-    /// The latest version. If it is a chart's, it has the plan that the user last gave, or else the chart's own.
     pub fn current_with_plan(&self) -> Result<Option<ReleaseVersion>> {
-        let Some(mut version) = self.current()? else { return Ok(None) };
+        Ok(self.current()?.map(|version| self.with_plan(version)))
+    }
+
+    /// A chart's version gets the plan that the user last gave, or else the chart's own.
+    pub fn with_plan(&self, mut version: ReleaseVersion) -> ReleaseVersion {
         if version.spec.source.chart.is_some() && version.spec.plan.as_ref().is_none_or(|plan| plan.stranger) {
             let carried = self.carried().and_then(|carried| carried.plan.clone());
             if let Some(plan) = carried.or_else(|| version.plan_inside_chart()) {
                 Arc::make_mut(&mut version.spec).plan = Some(plan);
             }
         }
-        Ok(Some(version))
+        version
     }
 
     /// Those that can be run from the record.

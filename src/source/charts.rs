@@ -9,7 +9,7 @@ use super::helm::Rendering;
 use super::{Generated, LoadedSource, Located, Scratch, SourceInput, chart_lock};
 use crate::cluster::Cluster;
 use crate::plan::Phase;
-use crate::plan::file::PlanFile;
+use crate::plan::file::{PlanFile, StoredPlan};
 use crate::plan::values::Reading;
 use crate::release::{History, ReleaseVersion};
 use crate::report::Result;
@@ -73,7 +73,20 @@ impl Located {
         if version.spec.source.chart.is_some() && (own.is_some() || self.helm.is_helms_line()) {
             Arc::make_mut(&mut version.spec).plan = None;
         }
-        let (defaults, loaded) = (version.chart_defaults(), LoadedSource::stored(version)?);
+        let text = |plan: &StoredPlan| plan.files.get(&plan.path).cloned();
+        let is_passed_over = match &self.input {
+            SourceInput::Chart(chart) if !self.helm.is_helms_line() => {
+                chart.packaged_plan()?.is_some_and(|given| text(&given) != version.spec.plan.as_ref().and_then(text))
+            }
+            _ => false,
+        };
+        let (defaults, mut loaded) = (version.chart_defaults(), LoadedSource::stored(version)?);
+        if is_passed_over {
+            loaded
+                .bundle
+                .warnings
+                .push("this runs the installed plan, and not the other one in the given chart".into());
+        }
         match own {
             Some(plan) => loaded.with_plan(&plan, &defaults),
             None => Ok(loaded),

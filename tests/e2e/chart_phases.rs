@@ -49,6 +49,13 @@ fn a_release_of_helms_is_backed_up_rotated_upgraded_and_backed_up_from_its_recor
     app.lifecycle("run restore --release db --arg file=../second.dump --yes").succeeds();
     assert_eq!(sql(&app, "TABLE notes"), "hello");
     app.lifecycle("status db -o json").succeeds().never_says("carried");
+
+    app.lifecycle("checkpoint create db --name last --yes").succeeds();
+    app.helm("uninstall db --wait").succeeds();
+    app.lifecycle("checkpoint restore db last --yes").succeeds();
+    app.lifecycle("run backup db --arg file=../third.dump").succeeds();
+    app.kubectl(r#"patch secret db -p '{"stringData": {"password.pending": "half-way"}}'"#).succeeds();
+    app.lifecycle("doctor db").exits(1).says("unfinished-rotation").never_says("half-way");
 }
 
 /// A stack of the example database, with one row, and an application that reads its password.

@@ -23,6 +23,7 @@ mod stuck_terminating;
 mod stuck_uninstalling;
 #[cfg(test)]
 mod tests;
+mod unfinished_rotation;
 mod unfinished_swap;
 mod unready;
 mod upstream;
@@ -67,6 +68,7 @@ pub const RULES: &[Rule] = &[
     released_volume::RULE,
     missing_object::RULE,
     missing_reference::RULE,
+    unfinished_rotation::RULE,
     drift::RULE,
     stale_config::RULE,
     stuck_pod::RULE,

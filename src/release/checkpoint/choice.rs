@@ -37,12 +37,12 @@ impl Checkpoints {
         self.all.iter().filter(move |one| !one.is_taken && !is_swapping)
     }
 
-    /// `stem`, or else the first of `stem-2`, `stem-3` and so on that no checkpoint has.
-    pub fn free_name(&self, stem: &str) -> String {
+    /// `stem`, or else the first of `stem-2`, `stem-3` and so on that no checkpoint has and that is not `reserved`.
+    pub fn free_name(&self, stem: &str, reserved: &[String]) -> String {
         let is_free =
             |name: &String| self.names().all(|own| own != name) || self.abandoned().any(|one| one.name == *name);
         let mut names = [stem.to_owned()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
-        names.find(is_free).unwrap_or_default()
+        names.find(|name| is_free(name) && !reserved.contains(name)).unwrap_or_default()
     }
 
     /// The one from before the first attempt to leave the revision. That of a retry may hold the damage.

@@ -56,3 +56,12 @@ fn a_copy_that_cannot_read_a_file_leaves_the_application_running_on_its_volume()
     app.lifecycle("run update --set mark=second --checkpoint --yes").succeeds();
     app.lifecycle("rollback app --with-data --dry-run").succeeds().says("restoring the checkpoint before-4");
 }
+
+#[test]
+fn a_run_that_takes_a_checkpoint_and_migrates_gives_each_a_name_of_its_own() {
+    let app = Storage::new().with_files("standard");
+    app.shell("echo kept > note");
+    app.lifecycle("run update --set size=32Mi --checkpoint --migrate-volumes --yes").succeeds();
+    assert_eq!(app.shell("cat note"), "kept");
+    assert_eq!(app.checkpoints("app").len(), 2);
+}

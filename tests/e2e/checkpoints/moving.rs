@@ -29,6 +29,7 @@ fn a_database_is_cloned_into_another_namespace_and_restored_after_an_uninstall()
     db.helm("uninstall db --wait").succeeds();
     db.lifecycle("checkpoint restore db move --yes").succeeds();
     assert_eq!(db.people("db-0"), "a|a@x b|b@x");
+    db.lifecycle("checkpoint restore db before-1 --yes").exits(3).says("the password of its data is not known");
     db.run("delete --purge --yes").succeeds().says("deletes the checkpoints move, before-1");
     db.assert_volumes(&[]);
     assert_eq!(db.names("secrets,volumesnapshots"), [""; 0]);

@@ -115,8 +115,7 @@ pub fn passwords(scene: &Scene<'_>) -> (Answer<SavedSecret>, Vec<SavedVariable>)
     let mut secrets = Answer::new();
     for (id, mut opening) in wanted {
         let Some(live) = scene.snapshot.get(&id).or_note(&mut secrets.unknown).flatten() else { continue };
-        // A certificate or a registry's login opens no data, and an old one may have expired.
-        if !matches!(live.text("type"), "" | "Opaque" | "kubernetes.io/basic-auth") {
+        if !may_open_data(&live) {
             continue;
         }
         let all = live.at("data").as_object().into_iter().flat_map(|data| data.keys());
@@ -127,6 +126,11 @@ pub fn passwords(scene: &Scene<'_>) -> (Answer<SavedSecret>, Vec<SavedVariable>)
         }
     }
     (secrets, variables)
+}
+
+/// A certificate or a registry's login opens no data, and an old one may have expired.
+pub fn may_open_data(secret: &Object) -> bool {
+    matches!(secret.text("type"), "" | "Opaque" | "kubernetes.io/basic-auth")
 }
 
 /// The records from before this run.
@@ -154,12 +158,19 @@ fn standing_version(cx: &Previewer<'_>) -> Result<Option<ReleaseVersion>> {
 }
 
 /// The name that a checkpoint gets if the user gives none.
-pub fn next_name(cx: &Previewer<'_>) -> String {
+pub fn next_name(cx: &mut Previewer<'_>) -> String {
     let stem = match adds_revision(cx) {
         Some(next) => format!("before-{next}"),
         None => format!("revision-{}", cx.request.history.revision().unwrap_or_default()),
     };
-    cx.volumes.checkpoints.free_name(&stem)
+    reserve_name(cx, &stem)
+}
+
+/// A name like `stem` that no other checkpoint has, and that no other step of this run will get.
+pub fn reserve_name(cx: &mut Previewer<'_>, stem: &str) -> String {
+    let name = cx.volumes.checkpoints.free_name(stem, &cx.volumes.new_names);
+    cx.volumes.new_names.push(name.clone());
+    name
 }
 
 fn adds_revision(cx: &Previewer<'_>) -> Option<u32> {
@@ -174,7 +185,7 @@ pub async fn record(
     volumes: Vec<SavedVolume>,
     left_out: Vec<String>,
 ) -> Result<(Checkpoint, Contents)> {
-    let version = standing_version(cx)?.unwrap_or_else(|| cx.request.draft.clone());
+    let version = standing_version(cx)?.map_or_else(|| cx.request.draft.clone(), |it| cx.request.history.with_plan(it));
     let (secrets, variables) = cx.ask(passwords).await?;
     let contents = Contents::new(&version, certain(secrets, "which passwords open the data")?, variables)?;
     let latest = earlier_records(cx).last();

@@ -38,6 +38,8 @@ pub struct VolumePlan {
     /// The stopped workloads that start again once a step has applied them.
     awaiting_apply: Vec<Cleared>,
     has_transfer: bool,
+    /// The names of the checkpoints that this run makes.
+    new_names: Vec<String>,
 }
 
 impl From<VolumeWork> for Course {

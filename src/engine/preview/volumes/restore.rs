@@ -9,9 +9,9 @@ use crate::engine::preview::previewer::Previewer;
 use crate::guard::{Scene, flags};
 use crate::manifest::pvc::Shape;
 use crate::manifest::stopped::can_be_stopped;
-use crate::manifest::{Fields, Object};
+use crate::manifest::{Fields, Object, is_password_key, needs};
 use crate::release::checkpoint::{Checkpoint, KeyWrite, OpenCheckpoint, SavedSecret};
-use crate::release::{Ownership, owner_of};
+use crate::release::{Ownership, is_hook, owner_of};
 use crate::report::{Failure, Result, abridge};
 use crate::snapshot::Wholeness;
 
@@ -56,8 +56,24 @@ pub async fn wish(cx: &mut Previewer<'_>, open: &OpenCheckpoint) -> Result<Wish>
         }
     }
     let writers = cx.facts.placed(cx.request.plan.bundle.all_objects());
+    check_has_passwords(cx, open, &writers);
     let title = format!("the restore of {}", checkpoint.name);
     Ok(Wish { title, moves, outgoing, left_out, keys: Some(writes), writers, readers })
+}
+
+/// A Secret may have been deleted before the checkpoint was taken, as `helm uninstall` does. Its manifest proves nothing.
+fn check_has_passwords(cx: &mut Previewer<'_>, open: &OpenCheckpoint, manifests: &[Object]) {
+    let beside_data: Vec<_> = manifests.iter().flat_map(needs::secrets_beside_pvc).collect();
+    for secret in manifests.iter().filter(|manifest| beside_data.contains(&manifest.id())) {
+        let is_saved = open.contents.secrets.iter().any(|saved| saved.secret.id() == secret.id());
+        let opens_data = inventory::may_open_data(secret) && secret.secret_texts().any(|(key, _)| is_password_key(key));
+        // A hook's Secret may be gone by design.
+        if opens_data && !is_saved && !is_hook(secret) && !cx.allows(&flags::NEW_CREDENTIALS) {
+            let (shown, name) = (cx.shown(&secret.id()), &open.checkpoint.name);
+            let message = format!("{shown} was gone when {name} was taken, so the password of its data is not known");
+            cx.report.refuse(Failure::refused(message).hint("--new-credentials restores the data all the same"));
+        }
+    }
 }
 
 /// A snapshot that is still being stored is waited for.

@@ -91,9 +91,9 @@ fn without_pvcs(cx: &Previewer<'_>, uncovered: &[String]) -> Result<Course> {
     Ok(Course::Skip("the release has no PVC with a volume".into()))
 }
 
-fn name_for(cx: &Previewer<'_>, new: &NewCheckpoint) -> Result<String> {
+fn name_for(cx: &mut Previewer<'_>, new: &NewCheckpoint) -> Result<String> {
     let Some(given) = new.name.as_ref().map(|name| name.0.clone()) else { return Ok(inventory::next_name(cx)) };
-    if cx.volumes.checkpoints.free_name(&given) != given {
+    if inventory::reserve_name(cx, &given) != given {
         return Err(Failure::refused(format!("{} already has a checkpoint {given}", cx.request.release().name))
             .hint("choose another name; a checkpoint is never overwritten"));
     }
