@@ -1,2 +1,4 @@
+namespace: shop
 replicas: 2
 greeting: Welcome
+db: {memory: 512Mi, storage: 10Gi}

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use super::context::Context;
 use super::flags::SourceFlags;
 use super::sites::Sites;
+use super::stack::StackFlags;
 use crate::report::{Failure, Result};
-use crate::source::stack::{self, Sources};
+use crate::source::stack::{self, Extent, Sources};
 use crate::stack::{Stack, title};
 use crate::workflow::stack::Host;
 
@@ -22,8 +23,8 @@ pub struct Naming<'a> {
     pub reads_source: bool,
     /// Whether with no name it is about a whole stack.
     pub takes_stack: bool,
-    /// Those of a stack's `--only`.
-    pub only: &'a [String],
+    /// The flag that chooses among a stack's releases, if one is given.
+    pub narrowing: Option<&'static str>,
     /// Whether the command changes its subject, or saves a preview that will.
     pub writes: bool,
 }
@@ -33,9 +34,17 @@ impl<'a> Naming<'a> {
         Self { release, ..Self::default() }
     }
 
-    pub fn of_source(source: &'a SourceFlags, only: &'a [String]) -> Self {
+    pub fn of_source(source: &'a SourceFlags, stack: &StackFlags) -> Self {
         let (release, has_chart) = (source.release.as_deref(), source.chart.is_some());
-        Self { release, paths: &source.paths, has_chart, reads_source: true, takes_stack: true, only, writes: false }
+        Self {
+            release,
+            paths: &source.paths,
+            has_chart,
+            reads_source: true,
+            takes_stack: true,
+            narrowing: stack.narrowing(),
+            writes: false,
+        }
     }
 }
 
@@ -43,14 +52,15 @@ impl<'a> Naming<'a> {
 pub async fn resolve(mut cx: Context, naming: Naming<'_>) -> Result<Context> {
     let pointed_at = if let [path] = naming.paths { stack::file_at(path) } else { None };
     let may_be_here = naming.release.is_some() || naming.paths.is_empty() && !naming.has_chart;
-    let is_explicit = cx.environment.is_some() || pointed_at.is_some();
+    let is_explicit = cx.environment.is_some() || !cx.variables.is_empty() || pointed_at.is_some();
     let file = pointed_at.or_else(|| stack::file_at(Path::new(".")).filter(|_| may_be_here));
-    if !naming.only.is_empty() && (file.is_none() || naming.release.is_some()) {
-        return Err(for_stacks_only("--only"));
+    if let Some(flag) = naming.narrowing.filter(|_| file.is_none() || naming.release.is_some()) {
+        return Err(for_stacks_only(flag));
     }
     let Some(file) = file else {
         return match cx.environment {
             Some(_) => Err(for_stacks_only("--environment")),
+            None if !cx.variables.is_empty() => Err(for_stacks_only("--var")),
             None => Ok(by_plan_here(cx, naming).await),
         };
     };
@@ -80,7 +90,7 @@ pub async fn resolve(mut cx: Context, naming: Naming<'_>) -> Result<Context> {
 }
 
 fn read(cx: &Context, file: &Path) -> Result<Stack> {
-    let mut stack = stack::read(file, cx.environment.as_deref(), &cx.ui.secrets)?;
+    let mut stack = stack::read(file, cx.environment.as_deref(), &cx.variables, &cx.ui.secrets)?;
     let given =
         [("--context", &cx.connection.context, &stack.context), ("-n", &cx.connection.namespace, &stack.namespace)];
     for (flag, given, own) in given {
@@ -106,7 +116,11 @@ async fn member(sites: &Sites, stack: &Stack, name: &str, writes: bool) -> Resul
         Some(namespace) => namespace.clone(),
         // Its plan may insist on one.
         None => {
-            Sources::default().locate(stack, member, &sites.namespace(context).await, false).await?.release.namespace
+            Sources::default()
+                .locate(stack, member, &sites.namespace(context).await, Extent::Place)
+                .await?
+                .release
+                .namespace
         }
     };
     let mut cx = sites.at(context).await;

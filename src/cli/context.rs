@@ -13,7 +13,7 @@ use crate::plan::{Derivation, Plan, ReleaseId};
 use crate::release::History;
 use crate::report::{Failure, FailureKind, Result};
 use crate::source::{LoadedSource, Located, helm_variables, stack};
-use crate::stack::Stack;
+use crate::stack::{GivenVariable, Stack};
 use crate::ui::{self, Ui};
 use crate::workflow::{self, Workflow};
 
@@ -29,6 +29,8 @@ pub struct Context {
     pub follows_helm: bool,
     /// That of `-e`.
     pub environment: Option<String>,
+    /// Those of `--var`.
+    pub variables: Vec<GivenVariable>,
     /// Set if the command is about a whole stack.
     pub stack: Option<Rc<Stack>>,
     /// Set if the command is about one enabled member of a stack.
@@ -49,6 +51,7 @@ impl Context {
             early: Arc::default(),
             follows_helm: false,
             environment: None,
+            variables: Vec::new(),
             stack: None,
             member: None,
         }
@@ -169,8 +172,7 @@ impl Context {
     }
 
     /// The plan of a source, after its warnings. It takes a cluster only if the source is a stored release.
-    pub async fn plan(&self, source: &SourceFlags, how: Derivation) -> Result<Plan> {
-        let located = self.locate(source).await?;
+    pub async fn plan(&self, located: &Located, how: Derivation) -> Result<Plan> {
         let loaded: LoadedSource = if located.is_stored() {
             let (cluster, history) = self.open(&located.release).await?;
             located.load(&cluster, &history, crate::plan::Phase::UPDATE, crate::source::Generated::Kept).await?

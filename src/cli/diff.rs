@@ -65,7 +65,7 @@ enum Output {
 impl Args {
     pub fn naming(&self) -> Naming<'_> {
         let reads_source = self.revisions.is_none();
-        Naming { reads_source, writes: self.save.is_some(), ..Naming::of_source(&self.source, &self.stack.only) }
+        Naming { reads_source, writes: self.save.is_some(), ..Naming::of_source(&self.source, &self.stack) }
     }
 
     fn format(&self) -> Option<Format> {
@@ -109,7 +109,7 @@ async fn compare(cx: &Context, args: Args) -> Result<ExitVerdict> {
     }
     let file = args.save.as_deref().map(OutputFile::for_preview).transpose()?;
     let steps = args.phase_flags.shaping(args.steps, args.phase.as_deref())?;
-    let subject = RunSubject::find(cx, &args.source, &args.stack.only, "diff", None).await?;
+    let subject = RunSubject::find(cx, &args.source, &args.stack, "diff", None).await?;
     let run = subject.run(args.phase.as_deref(), steps, args.options()?).await?;
     let Comparison { outline, saved } = cx.workflow().compare(run, args.save.is_some()).await?;
     cx.ui.result(args.format(), &DiffDocument::of(&outline), |style| match args.is_markdown() {

@@ -1,6 +1,6 @@
 //! `lint`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::ExitVerdict;
 use super::context::Context;
@@ -10,6 +10,7 @@ use crate::lint;
 use crate::plan::file::FILE_NAMES;
 use crate::plan::{Derivation, Phase};
 use crate::report::{Finding, Location, Result, Severity, count};
+use crate::source::stack::own_file;
 use crate::ui::{self, Format};
 
 /// Manifests have no name of their own, and no finding depends on one.
@@ -54,10 +55,18 @@ pub async fn run(cx: &Context, args: Args) -> Result<ExitVerdict> {
             if source.paths.first().is_some_and(|path| !has_own_name(path)) {
                 source.release.get_or_insert_with(|| UNNAMED.to_owned());
             }
+            let located = cx.locate(&source).await?;
             // The process is about to end, and freeing a large plan would take a tenth of its time.
-            let plan = std::mem::ManuallyDrop::new(cx.plan(&source, steps).await?);
+            let plan = std::mem::ManuallyDrop::new(cx.plan(&located, steps).await?);
             plan.phases.values().try_for_each(Phase::check)?;
-            lint::check(&plan)
+            let mut findings = lint::check(&plan);
+            if let Some(chart) = located.floating_chart() {
+                let file = own_file(source.paths.first().map_or(Path::new("."), PathBuf::as_path)).unwrap_or_default();
+                let at = Location::file(file.display().to_string());
+                findings.push(crate::stack::lint::unpinned(&located.release.name, chart, &at));
+                findings.sort_by_key(|finding| finding.severity);
+            }
+            findings
         }
     };
     match output {

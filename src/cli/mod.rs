@@ -23,6 +23,7 @@ mod logs;
 mod new;
 mod offer;
 mod output_file;
+mod pin;
 mod plan;
 mod rollback;
 mod run;
@@ -67,6 +68,9 @@ pub struct Cli {
     /// The environment of the stack in this folder. It is required if the stack has any
     #[arg(short, long, global = true, value_name = "NAME", help_heading = "Stacks")]
     environment: Option<String>,
+    /// Set a variable of that stack; may be repeated. Its value is public
+    #[arg(long = "var", global = true, value_name = "NAME=VALUE", help_heading = "Stacks")]
+    variables: Vec<crate::stack::GivenVariable>,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
@@ -77,6 +81,7 @@ enum Command {
     Plan(plan::Args),
     Diff(diff::Args),
     Lint(lint::Args),
+    Pin(pin::Args),
     List(list::Args),
     Status(status::Args),
     Logs(logs::Args),
@@ -126,8 +131,11 @@ pub fn main() -> ExitCode {
         Cli::from_words(std::env::args_os().skip(1).collect()).unwrap_or_else(|error| habits::with_tip(error).exit());
     let event_format = cli.command.as_ref().and_then(Command::event_format);
     let ui = Ui::default().with_events_as(event_format);
-    let cx =
-        Context { environment: cli.environment.filter(|name| !name.is_empty()), ..Context::new(ui, cli.connection) };
+    let cx = Context {
+        environment: cli.environment.filter(|name| !name.is_empty()),
+        variables: cli.variables,
+        ..Context::new(ui, cli.connection)
+    };
     carry_out(&cx, async {
         let cx = match cli.command.as_ref().map_or(Some(Naming::default()), Command::naming) {
             Some(naming) => address::resolve(cx.clone(), naming).await?,
@@ -179,6 +187,7 @@ async fn dispatch(cx: &Context, command: Option<Command>) -> Result<ExitVerdict>
     match command {
         Command::Diff(args) => return diff::run(cx, args).await,
         Command::Lint(args) => return lint::run(cx, args).await,
+        Command::Pin(args) => return pin::run(cx, args).await,
         Command::Doctor(args) => return doctor::run(cx, args).await,
         Command::Unlock(args) => unlock::run(cx, args).await?,
         Command::Run(args) => run::run(cx, args).await?,
@@ -221,7 +230,7 @@ impl Command {
             Self::Run(args) if args.saved.is_some() => return None,
             Self::Run(args) => args.naming(),
             Self::Plan(plan::Args { source, stack, .. }) | Self::Lint(lint::Args { source, stack, .. }) => {
-                Naming::of_source(source, &stack.only)
+                Naming::of_source(source, stack)
             }
             Self::Diff(args) => args.naming(),
             Self::Status(args) => args.naming(),
@@ -229,14 +238,13 @@ impl Command {
             Self::Logs(logs::Args { release, .. })
             | Self::History(history::Args { release, .. })
             | Self::Get(get::Args { release, .. }) => Naming::of_release(Some(release)),
-            Self::Rollback(rollback::Args { release, .. }) | Self::Unlock(unlock::Args { release, .. }) => {
-                Naming { writes: true, ..Naming::of_release(Some(release)) }
-            }
+            Self::Rollback(args) => args.naming(),
+            Self::Unlock(unlock::Args { release, .. }) => Naming { writes: true, ..Naming::of_release(Some(release)) },
             Self::Hooks(args) => Naming { writes: args.writes(), ..Naming::of_release(args.release()) },
             Self::Checkpoint(args) => Naming { writes: args.writes(), ..Naming::of_release(Some(args.release())) },
             Self::List(_) => Naming::default(),
             Self::Helm(_) | Self::Explain(_) | Self::Crds(_) | Self::New(_) | Self::Schema(_) => return None,
-            Self::Completion(_) | Self::Complete(_) | Self::Options(_) => return None,
+            Self::Pin(_) | Self::Completion(_) | Self::Complete(_) | Self::Options(_) => return None,
         })
     }
 

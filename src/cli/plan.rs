@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
+use super::address::for_stacks_only;
 use super::context::Context;
 use super::flags::SourceFlags;
 use super::stack::{StackFlags, files};
 use crate::plan::{Derivation, Phase, graph};
-use crate::report::Result;
+use crate::report::{Failure, Result};
 use crate::stack::{Stack, draw};
 use crate::ui::{self, Format, PhaseView};
 
@@ -16,7 +17,8 @@ use crate::ui::{self, Format, PhaseView};
 Examples:
   kubectl lifecycle plan
   kubectl lifecycle plan delete -f ./chart
-  kubectl lifecycle plan init -o mermaid")]
+  kubectl lifecycle plan init -o mermaid
+  kubectl lifecycle plan -e prod --only app --show-values")]
 pub struct Args {
     /// The phase to show [default: all]
     phase: Option<String>,
@@ -29,6 +31,9 @@ pub struct Args {
     steps: Derivation,
     #[command(flatten)]
     pub stack: StackFlags,
+    /// Show the values that a stack gives each release, and where each comes from. Secrets are masked
+    #[arg(long, conflicts_with = "phase", help_heading = "Stacks")]
+    show_values: bool,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -43,7 +48,10 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
     if let Some(stack) = super::stack::of(cx, &args.source)? {
         return of_stack(cx, stack, &args).await;
     }
-    let plan = cx.plan(&args.source, args.steps).await?;
+    if args.show_values {
+        return Err(for_stacks_only("--show-values"));
+    }
+    let plan = cx.plan(&cx.locate(&args.source).await?, args.steps).await?;
 
     let phases = match &args.phase {
         Some(name) => vec![plan.phase(name)?],
@@ -65,6 +73,17 @@ pub async fn run(cx: &Context, args: Args) -> Result<()> {
 }
 
 async fn of_stack(cx: &Context, stack: &Stack, args: &Args) -> Result<()> {
+    if args.show_values {
+        let format = match args.output {
+            Some(Output::Json) => Some(Format::Json),
+            Some(Output::Yaml) => Some(Format::Yaml),
+            Some(_) => return Err(Failure::usage("values cannot be drawn").hint("use -o json or -o yaml")),
+            None => None,
+        };
+        let view = files::values(cx, stack, &args.stack).await?;
+        cx.ui.result(format, &view, |style| ui::stack::values(&view, style));
+        return Ok(());
+    }
     let (phase, is_reversed) = (args.phase.as_deref(), args.phase.as_deref() == Some(Phase::DELETE));
     let stages = files::stages(stack, &args.stack, phase)?;
     let view = files::view(cx, stack, &stages, phase, args.steps);

@@ -81,7 +81,7 @@ impl std::str::FromStr for CheckpointAddress {
 
 impl Args {
     pub fn naming(&self) -> Naming<'_> {
-        Naming { writes: true, ..Naming::of_source(&self.source, &self.stack.only) }
+        Naming { writes: true, ..Naming::of_source(&self.source, &self.stack) }
     }
 }
 
@@ -100,7 +100,7 @@ pub async fn run(cx: &Context, mut args: Args) -> Result<()> {
             let forgets =
                 args.phase == Phase::DELETE && options.allows(&flags::PURGE) && options.allows(&flags::KEEP_DATA);
             let phase = Some(args.phase.as_str()).filter(|_| !forgets);
-            RunSubject::find(cx, &args.source, &args.stack.only, &args.phase, phase).await?
+            RunSubject::find(cx, &args.source, &args.stack, &args.phase, phase).await?
         }
     };
     let build = async |options| {
@@ -133,14 +133,18 @@ async fn saved<'a>(cx: &Context, path: &Path, args: &Args) -> Result<RunSubject<
     let (heading, alone) = (&saved.heading, saved.alone().map(|one| &one.release));
     let stack_flags = [
         ("--environment", cx.environment.is_some()),
-        ("--only", !args.stack.only.is_empty()),
+        (args.stack.narrowing().unwrap_or_default(), args.stack.narrowing().is_some()),
         ("--parallel", args.parallel.is_some()),
     ];
     if let Some((flag, _)) = stack_flags.iter().find(|(_, is_given)| *is_given && alone.is_some()) {
         return Err(for_stacks_only(flag));
     }
-    if alone.is_none() && (args.source.release.is_some() || !args.stack.only.is_empty()) {
+    if alone.is_none() && (args.source.release.is_some() || args.stack.narrowing().is_some()) {
         return Err(Failure::usage("the saved preview of a stack is run whole").hint("narrow it with `diff --only`"));
+    }
+    if !cx.variables.is_empty() {
+        return Err(Failure::usage("a saved preview is rendered already, so --var would have no effect")
+            .hint("give it to `diff --save`"));
     }
     let converges = |phase: &str| alone.is_none() && [Phase::INIT, Phase::UPDATE].contains(&phase);
     let namespace = alone.map(|release| &release.namespace).or(saved.namespace.as_ref());
@@ -183,6 +187,8 @@ fn to_carry_on(cx: &Context, args: &Args, options: &Options, unfinished: &[Strin
         ("--crds", named(clap::ValueEnum::to_possible_value(&options.crds)).filter(|mode| mode != "create")),
     ];
     valued.extend(only.iter().map(|name| ("--only", Some(name.clone()))));
+    valued.extend(args.stack.selector.iter().filter(|_| is_repeatable).map(|it| ("-l", Some(it.to_string()))));
+    valued.extend(cx.variables.iter().map(|variable| ("--var", Some(variable.to_string()))));
     valued.extend(options.arguments.names().map(|name| ("--arg", Some(format!("{name}=VALUE")))));
     let switches = [
         ("prune", options.prune),

@@ -37,7 +37,7 @@ pub struct Args {
 
 impl Args {
     pub fn naming(&self) -> Naming<'_> {
-        let naming = Naming::of_source(&self.source, &self.stack.only);
+        let naming = Naming::of_source(&self.source, &self.stack);
         Naming {
             release: self.name.as_deref().or(naming.release),
             reads_source: self.name.is_none() || !naming.paths.is_empty(),
@@ -48,7 +48,7 @@ impl Args {
 
 pub async fn run(cx: &Context, args: Args) -> Result<()> {
     if let Some(stack) = super::stack::of(cx, &args.source)? {
-        return live::status(cx, stack, &args.stack.only, args.output, args.watch).await;
+        return live::status(cx, stack, &args.stack.names(stack)?, args.output, args.watch).await;
     }
     let name = args.name.clone().or(args.source.release.clone());
     let has_source = args.source.paths.iter().any(|path| file_at(path).is_none());

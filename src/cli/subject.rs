@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::context::Context;
 use super::flags::SourceFlags;
 use super::sites::Sites;
+use super::stack::StackFlags;
 use crate::cluster::Cluster;
 use crate::engine::Options;
 use crate::plan::{Derivation, Phase};
@@ -16,8 +17,8 @@ use crate::workflow::{Job, Part, Run, SavedRun};
 
 pub enum RunSubject<'a> {
     Release(Rc<Located>, Cluster),
-    /// With the names of `--only`.
-    Stack(&'a Rc<Stack>, Sites, &'a [String]),
+    /// With the names of the releases that the flags choose.
+    Stack(&'a Rc<Stack>, Sites, Vec<String>),
     Saved(SavedRun, Sites),
 }
 
@@ -26,12 +27,12 @@ impl<'a> RunSubject<'a> {
     pub async fn find(
         cx: &'a Context,
         source: &SourceFlags,
-        only: &'a [String],
+        chosen: &StackFlags,
         doing: &str,
         phase: Option<&str>,
     ) -> Result<Self> {
         if let Some(stack) = super::stack::of(cx, source)? {
-            return Ok(Self::Stack(stack, Sites::of(cx, stack), only));
+            return Ok(Self::Stack(stack, Sites::of(cx, stack), chosen.names(stack)?));
         }
         let located = cx.locate(source).await?;
         phase.map_or(Ok(()), |phase| located.check_phase(phase))?;

@@ -39,4 +39,4 @@ pub use preview::{Halted, Preview};
 pub use request::Request;
 pub use reviewed::Reviewed;
 pub use settle::settled_history;
-pub use summary::{ChangeKind, Changed, Kept, Removal, Summary};
+pub use summary::{ChangeKind, Changed, ChartChange, Kept, Removal, Summary};

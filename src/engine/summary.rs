@@ -6,9 +6,14 @@ use crate::report::{Failure, Finding, count};
 use serde::{Serialize, Serializer};
 
 use crate::manifest::{Kind, Object, ObjectId};
+use crate::plan::{Source, SourceKind};
+use crate::release::History;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
+    /// Set if the run deploys a chart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<Box<ChartChange>>,
     pub changes: Vec<Changed>,
     pub removals: Vec<Removal>,
     pub kept: Vec<Kept>,
@@ -33,6 +38,45 @@ pub struct Summary {
     /// What has to be typed to agree, where that is not the release's name.
     #[serde(skip)]
     pub to_type: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChartChange {
+    pub name: String,
+    /// `None` if the release is not installed.
+    pub old_version: Option<String>,
+    pub new_version: String,
+}
+
+impl ChartChange {
+    /// From the deployed revision to `source`, if that is a chart.
+    pub fn to(source: &Source, history: &History) -> Option<Self> {
+        let new_version = source.version.clone().filter(|_| source.kind == SourceKind::Chart)?;
+        let old_version = history.deployed().or(history.latest()).filter(|_| history.is_installed()).map(|record| {
+            let old = record.open().ok().map(|version| version.spec.source.identity.clone());
+            match old.and_then(|old| Some((old.version?, old.name))) {
+                Some((version, name)) if name == source.name => version,
+                Some((version, name)) => format!("{name}-{version}"),
+                None => "unknown".to_owned(),
+            }
+        });
+        Some(Self { name: source.name.clone(), old_version, new_version })
+    }
+
+    pub fn is_move(&self) -> bool {
+        self.old_version.as_ref().is_some_and(|old| *old != self.new_version)
+    }
+}
+
+/// "app 1.0.0 -> 1.1.0", or with one version if it stays.
+impl std::fmt::Display for ChartChange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.old_version.as_ref().filter(|_| self.is_move()) {
+            Some(old) => write!(f, "{} {old} -> {}", self.name, self.new_version),
+            None => write!(f, "{} {}", self.name, self.new_version),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

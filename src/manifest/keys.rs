@@ -51,3 +51,6 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 
 /// The type of the Secrets that hold our records and journals.
 pub const RECORD_TYPE: &str = "kubectl-lifecycle.dev/record";
+
+/// The labels that Helm keeps on a record for itself.
+pub const HELM_RECORD_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];

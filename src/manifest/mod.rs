@@ -33,8 +33,8 @@ pub use read::{Manifest, read, read_rendering};
 pub use resources::{ApiResource, Resources};
 pub use scope::{Scopes, place_all};
 pub use secrets::{
-    CIPHERTEXT, HIDDEN, SecretField, Secrets, has_ciphertext, is_password_key, is_secret_key, prose, without_marks,
-    without_objects,
+    CIPHERTEXT, HIDDEN, SecretField, Secrets, has_ciphertext, is_password_key, is_secret_key, prose, stand_in,
+    without_marks, without_objects,
 };
 pub use selector::Selector;
 pub use skipped::SkippedFile;

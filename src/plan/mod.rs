@@ -7,6 +7,7 @@ pub mod argo;
 mod arguments;
 mod bundle;
 mod chart_phases;
+mod chart_reference;
 mod derive;
 mod effect;
 pub mod file;
@@ -23,6 +24,7 @@ mod volumes;
 
 pub use arguments::{Arguments, Parameter, RunInput, add_secret_arguments};
 pub use bundle::{Bundle, GeneratedFate, GeneratedKey, ReleaseId, Source, SourceKind, Written};
+pub use chart_reference::ChartReference;
 pub use derive::{CrdMode, Derivation, WaitMode};
 pub use effect::{
     Awaited, Credentials, Deletion, Effect, EnvFile, Exec, ExecInput, Executable, FoundObject, HookSource, LocalFile,

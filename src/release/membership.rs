@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::store::labels_of;
-use super::{History, StatusCode, StoreKind, digest};
+use super::{History, RunMark, RunNumber, StatusCode, StoreKind, digest};
 use crate::cluster::{ApiError, Cluster, ListScope};
 use crate::manifest::Object;
 use crate::plan::ReleaseId;
@@ -49,6 +49,8 @@ pub struct StackRecord {
     pub code: StatusCode,
     /// Of the record. It is the same through every context that leads to one cluster.
     pub uid: String,
+    /// The last run of a stack that its labels tell of.
+    pub run: Option<RunNumber>,
 }
 
 impl Membership {
@@ -74,7 +76,7 @@ impl Membership {
         Self::of_record(&history.latest()?.head)
     }
 
-    fn of_record(head: &Object) -> Option<Self> {
+    pub fn of_record(head: &Object) -> Option<Self> {
         let labels = labels_of(head);
         let labels: BTreeMap<_, _> =
             labels.iter().filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value.clone()))).collect();
@@ -148,7 +150,8 @@ impl StackRecord {
         for history in histories {
             if let Some((record, membership)) = history.latest().zip(Membership::of(&history)) {
                 let (release, uid) = (history.id.clone(), record.head.uid().to_owned());
-                latest.insert(release.clone(), Self { release, membership, code: record.code, uid });
+                let run = RunMark::carried_by(&record.head).map(|mark| mark.run);
+                latest.insert(release.clone(), Self { release, membership, code: record.code, uid, run });
             }
         }
         Ok(latest.into_values().collect())

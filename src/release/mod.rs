@@ -16,6 +16,7 @@ mod password;
 pub mod resources;
 mod runs;
 mod serving;
+mod stack_run;
 mod store;
 mod summary;
 mod version;
@@ -32,6 +33,7 @@ pub use owner::{is_record_of, set_ownership_label};
 pub use password::Password;
 pub use runs::RunEntry;
 pub use serving::is_serving;
+pub use stack_run::{Deed, RunMark, RunNumber};
 pub use store::{StoreKind, helm_version};
 pub use summary::RevisionRow;
 pub use version::{

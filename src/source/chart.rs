@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Scratch;
 use super::disk::{Disk, read_verbatim};
+use super::pins::Floating;
 use super::tool::Tool;
 use crate::manifest::{Fields, Secrets, yaml};
 use crate::plan::file::Folder;
@@ -20,6 +21,9 @@ pub struct Chart {
     /// Absolute, so that Helm never takes it for a repository's name or a flag.
     pub path: PathBuf,
     pub name: String,
+    pub version: String,
+    /// Set if a stack or a plan names it, and nothing settles its version.
+    pub floating: Option<Floating>,
     /// What Helm warned of while it fetched the chart.
     pub warnings: Vec<String>,
     download: Option<Arc<Scratch>>,
@@ -39,15 +43,26 @@ impl Chart {
             command.args(["show", "chart"]).arg(&absolute);
             Tool::HELM.run(command, "read the chart").await?.stdout
         };
-        Ok(Self { path: absolute, name: Self::name_in(&text, path)?, warnings: Vec::new(), download: None })
+        let (name, version) = Self::identity_in(&text, path)?;
+        Ok(Self { path: absolute, name, version, floating: None, warnings: Vec::new(), download: None })
     }
 
-    /// `text` is the Chart.yaml of the chart at `path`.
-    pub fn name_in(text: &str, path: &Path) -> Result<String> {
+    /// Its name and its version. `text` is the Chart.yaml of the chart at `path`.
+    pub fn identity_in(text: &str, path: &Path) -> Result<(String, String)> {
         let file = Location::file(path.join("Chart.yaml").display().to_string());
-        let metadata = yaml::load(text, &file)?.documents.into_iter().next().map(|document| document.value);
-        let name = metadata.as_ref().and_then(|metadata| metadata.filled("name")).map(str::to_owned);
-        name.ok_or_else(|| Failure::input(&file, "the chart has no `name`").hint("add one to Chart.yaml"))
+        let metadata =
+            yaml::load(text, &file)?.documents.into_iter().next().map(|document| document.value).unwrap_or_default();
+        let name = metadata
+            .filled("name")
+            .ok_or_else(|| Failure::input(&file, "the chart has no `name`").hint("add one to Chart.yaml"))?;
+        Ok((name.to_owned(), metadata.at("version").unquoted()))
+    }
+
+    /// It gets a file of its own, so that what is rendered is what was checked.
+    pub async fn of_archive(archive: &[u8]) -> Result<Self> {
+        let download = Scratch::new()?;
+        let chart = Self::local(&download.write("chart.tgz", archive)?).await?;
+        Ok(Self { download: Some(Arc::new(download)), ..chart })
     }
 
     /// What the paths of values files are relative to. A chart that was fetched has no place of its own.
@@ -96,6 +111,11 @@ impl Chart {
             }
             return Self::local(Path::new(reference)).await;
         }
+        Self::pull(reference, version, flags).await
+    }
+
+    /// Like [`Self::fetch`], for a reference that is never a path.
+    pub async fn pull(reference: &str, version: Option<&str>, flags: &[String]) -> Result<Self> {
         let download = Scratch::new()?;
         let mut command = Tool::HELM.command();
         command.args(["pull", "--destination"]).arg(download.path()).args(flags);

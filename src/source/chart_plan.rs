@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
@@ -10,8 +10,10 @@ use tokio::sync::OnceCell;
 use super::LoadedSource;
 use super::chart::Chart;
 use super::disk::{Disk, location, read_verbatim};
+use super::pins::{Pins, is_fetched};
 use crate::manifest::{self, MAX_FILE_BYTES};
-use crate::plan::file::{ChartReference, PlanFile, StoredPlan};
+use crate::plan::ChartReference;
+use crate::plan::file::{PlanFile, StoredPlan};
 use crate::plan::values::{self, Reading, Values};
 use crate::report::{Failure, Result};
 
@@ -19,13 +21,15 @@ pub struct ChartPlan {
     pub folder: Disk,
     pub file: String,
     pub reference: ChartReference,
+    /// The folder whose lock it obeys.
+    pub pinned_in: PathBuf,
     /// Only a phase that deploys needs it, so a backup takes no network.
     chart: OnceCell<Chart>,
 }
 
 impl ChartPlan {
     pub fn new(folder: Disk, file: String, reference: ChartReference) -> Self {
-        Self { folder, file, reference, chart: OnceCell::new() }
+        Self { pinned_in: folder.root.clone(), folder, file, reference, chart: OnceCell::new() }
     }
 
     pub fn open(&self) -> Result<PlanFile<'_>> {
@@ -33,22 +37,23 @@ impl ChartPlan {
     }
 
     pub async fn chart(&self) -> Result<&Chart> {
-        let ChartReference { chart, version, repo } = &self.reference;
-        let local = self.folder.root.join(chart);
-        let find = async || match repo {
-            None if local.exists() || chart.starts_with(['.', '/']) => Chart::local(&local).await,
-            _ => {
-                Chart::fetch(chart, version.as_deref(), &Vec::from_iter(repo.iter().map(|url| format!("--repo={url}"))))
-                    .await
-            }
+        let local = self.folder.root.join(&self.reference.chart);
+        let find = async || match is_fetched(&self.reference, &local) {
+            true => Pins::of(&self.pinned_in)?.fetch(&self.reference).await,
+            false => Chart::local(&local).await,
         };
         self.chart.get_or_try_init(find).await
+    }
+
+    pub fn fetched(&self) -> Option<&Chart> {
+        self.chart.get()
     }
 
     /// What its release is called, unless the plan or the user says.
     pub fn default_name(&self) -> Result<String> {
         match self.reference.is_here() {
-            true => Ok(Chart::name_in(&read_verbatim(&self.folder.root.join("Chart.yaml"))?, &self.folder.root)?
+            true => Ok(Chart::identity_in(&read_verbatim(&self.folder.root.join("Chart.yaml"))?, &self.folder.root)?
+                .0
                 .to_lowercase()),
             false => Ok(crate::plan::ReleaseId::name_from(&self.folder.name())),
         }

@@ -195,7 +195,7 @@ impl ValuesInput<'_> {
     }
 }
 
-fn is_url(path: &Path) -> bool {
+pub fn is_url(path: &Path) -> bool {
     path.to_string_lossy().contains("://") && !path.exists()
 }
 
@@ -205,7 +205,7 @@ fn for_masking(path: &Path) -> Result<Value> {
 }
 
 /// Has Helm fetch and read a values file, through a chart that only prints it.
-async fn read_by_helm(file: &Path, scratch: &Scratch) -> Result<Values> {
+pub async fn read_by_helm(file: &Path, scratch: &Scratch) -> Result<Values> {
     let folder = scratch.path().join("echo");
     std::fs::create_dir_all(folder.join("templates")).map_err(|error| Failure::failed(error.to_string()))?;
     scratch.write("echo/Chart.yaml", "{apiVersion: v2, name: echo, version: 1.0.0}\n")?;

@@ -46,6 +46,8 @@ pub struct HelmArguments {
     pub post_renderer: Option<PostRenderer>,
     /// The chart is known to render the same on any cluster.
     pub needs_no_cluster: bool,
+    /// A stack's template has put a secret in the values, and it must not reach an object's name.
+    pub guards_names: bool,
 }
 
 impl HelmArguments {

@@ -100,12 +100,16 @@ impl Given {
 
 /// As YAML, and in the clear.
 pub fn values_text(path: &Path, secrets: &Secrets) -> Result<String> {
-    let (Input { text, encryption }, file) = (Input::read(path, secrets)?, location(path));
-    values::check_entries(&text, &file)?;
-    match encryption {
-        Some(SopsFormat::Dotenv) => Ok(yaml::to_string(&env_file::parse(&text, &file)?.into())),
-        _ => Ok(text),
+    values_input(path, secrets).map(|input| input.text)
+}
+
+pub fn values_input(path: &Path, secrets: &Secrets) -> Result<Input> {
+    let (mut input, file) = (Input::read(path, secrets)?, location(path));
+    values::check_entries(&input.text, &file)?;
+    if input.encryption == Some(SopsFormat::Dotenv) {
+        input.text = yaml::to_string(&env_file::parse(&input.text, &file)?.into());
     }
+    Ok(input)
 }
 
 /// The same wherever the two are checked out, and from whichever folder the command is run.

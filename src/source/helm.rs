@@ -13,6 +13,7 @@ use tokio::process::Command;
 use super::chart::Chart;
 use super::chart_values::{ChartValues, Handover};
 use super::listing::TemplateOutput;
+use super::pins::Floating;
 use super::scratch::point_at;
 use super::secret_fields::Altered;
 use super::tool::{Tool, is_helm_3};
@@ -59,7 +60,7 @@ impl Rendering<'_> {
     pub async fn render(&self) -> Result<(LoadedSource, Altered)> {
         let rendered = match self.cluster {
             Some(cluster) => self.online(cluster).await,
-            None => self.offline(&self.values.real).await.map(|loaded| (loaded, Altered::NotNeeded)),
+            None => async { Ok((self.offline(&self.values.real).await?, self.altered_offline().await)) }.await,
         };
         let (mut loaded, altered) = match rendered {
             Ok(rendered) => rendered,
@@ -90,6 +91,7 @@ impl Rendering<'_> {
 
     async fn online(&self, cluster: &Cluster) -> Result<(LoadedSource, Altered)> {
         helm_variables::check_driver()?;
+        self.chart.floating.iter().try_for_each(Floating::check_may_deploy)?;
         let connection = self.connection(cluster, &self.values.real).await?;
         let is_kept = self.generated == Generated::Kept;
         let had_data = is_kept && generated::had_data_and_a_secret(self.history);
@@ -122,6 +124,13 @@ impl Rendering<'_> {
             rendered => rendered,
         };
         Ok(rendered.map_or(Altered::Failed, |loaded| Altered::Rendered(loaded.bundle.rendered())))
+    }
+
+    async fn altered_offline(&self) -> Altered {
+        let Some(values) = self.values.altered.as_ref().filter(|_| self.arguments.guards_names) else {
+            return Altered::NotNeeded;
+        };
+        self.offline(values).await.map_or(Altered::Failed, |loaded| Altered::Rendered(loaded.bundle.rendered()))
     }
 
     /// What Helm would deploy and record.

@@ -81,6 +81,15 @@ impl SourceInput {
         }
     }
 
+    /// Its chart, if that has been fetched.
+    pub(super) fn chart(&self) -> Option<&Chart> {
+        match self {
+            Self::Chart(chart) => Some(chart),
+            Self::ChartPlan(plan) => plan.fetched(),
+            _ => None,
+        }
+    }
+
     async fn joined(paths: &[PathBuf], secrets: &Secrets) -> Result<Self> {
         let (mut all, mut names) = (Manifest::default(), Vec::new());
         for path in paths {

@@ -16,6 +16,7 @@ pub mod helm_variables;
 mod input;
 mod integers;
 mod listing;
+pub mod pins;
 mod post_renderer;
 mod scratch;
 mod secret_fields;
@@ -38,7 +39,7 @@ pub use scratch::Scratch;
 pub use tool::Tool;
 
 use self::earlier::Earlier;
-use self::secret_fields::Altered;
+use self::secret_fields::{Altered, Renamed};
 use crate::cluster::Cluster;
 use crate::manifest::{Fields, Object, Secrets, place_all};
 use crate::plan::file::PlanFile;
@@ -56,15 +57,18 @@ pub struct LoadedSource {
     pub version: Option<ReleaseVersion>,
     /// The names of the earlier values that still hold, unless a warning names them.
     pub kept_values: Vec<String>,
+    /// The objects that had another name in the rendering with altered secrets.
+    pub renamed: Vec<Renamed>,
 }
 
 impl LoadedSource {
     pub fn of(bundle: Bundle) -> Self {
-        Self { bundle, version: None, kept_values: Vec::new() }
+        Self { bundle, version: None, kept_values: Vec::new(), renamed: Vec::new() }
     }
 
     pub fn stored(version: ReleaseVersion) -> Result<Self> {
-        Ok(Self { bundle: version.bundle()?, version: Some(version), kept_values: Vec::new() })
+        let bundle = version.bundle()?;
+        Ok(Self { version: Some(version), ..Self::of(bundle) })
     }
 
     /// What a run would store, not yet numbered.
@@ -161,6 +165,17 @@ impl Located {
         matches!(self.input, SourceInput::Stored)
     }
 
+    /// The name and the version of its chart, which are known before it is rendered.
+    pub fn chart_source(&self) -> Option<Source> {
+        let chart = self.input.chart()?;
+        Some(Source { kind: SourceKind::Chart, name: chart.name.clone(), version: Some(chart.version.clone()) })
+    }
+
+    /// Its chart, if that takes whichever version is the newest.
+    pub fn floating_chart(&self) -> Option<&crate::plan::ChartReference> {
+        self.input.chart()?.floating.as_ref().map(|floating| &floating.reference)
+    }
+
     /// A release that only its record tells of.
     pub fn stored(release: ReleaseId) -> Self {
         let (given, helm, secrets) = Default::default();
@@ -248,6 +263,9 @@ impl Located {
         let loaded = self.read_files(cluster, history, phase, generated).await?;
         // A slip in the files must not keep a release from being deleted.
         if phase != Phase::DELETE {
+            if self.helm.guards_names && !loaded.renamed.is_empty() {
+                loaded.check_names(&self.read_files(cluster, history, phase, generated).await?)?;
+            }
             loaded.bundle.all_objects().try_for_each(|object| check_metadata(object, &loaded.bundle.source))?;
         }
         Ok(loaded)

@@ -1,11 +1,12 @@
 //! Notes which fields of a source are made from decrypted values.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::LoadedSource;
-use crate::manifest::{Object, SecretField, Secrets, prose};
+use crate::manifest::{Object, ObjectId, SecretField, Secrets, prose};
 use crate::plan::{Provenance, ValueFiles};
-use crate::report::abridge;
+use crate::report::{Failure, Result, abridge};
 
 /// A second rendering, with the decrypted values altered.
 pub enum Altered {
@@ -15,7 +16,39 @@ pub enum Altered {
     Failed,
 }
 
+/// An object whose name may be made from a secret.
+#[derive(Clone, Debug)]
+pub struct Renamed {
+    id: ObjectId,
+    /// Whether the secret can be read in it.
+    shows_secret: bool,
+}
+
+/// An object that `altered` lacks may also be one that a template left out. Then none of its kind has taken its place.
+fn renamed(real: &[Object], altered: &[Object], secrets: &Secrets) -> Vec<Renamed> {
+    let [ours, theirs] = [real, altered].map(|objects| objects.iter().map(Object::id).collect::<HashSet<_>>());
+    let mut found = Vec::new();
+    for id in real.iter().map(Object::id).filter(|id| !theirs.contains(id)) {
+        let shows_secret = secrets.hide(&id.name) != id.name;
+        if shows_secret || theirs.difference(&ours).any(|other| other.kind == id.kind) {
+            found.push(Renamed { id, shows_secret });
+        }
+    }
+    found
+}
+
 impl LoadedSource {
+    /// Output never masks a name. One that differs in a rendering made `again` from the same values is only random.
+    pub(super) fn check_names(&self, again: &Self) -> Result<()> {
+        let stable: HashSet<_> = again.bundle.manifests().iter().map(Object::id).collect();
+        let Some(named) = self.renamed.iter().find(|it| it.shows_secret || stable.contains(&it.id)) else {
+            return Ok(());
+        };
+        let kind = &named.id.kind;
+        Err(Failure::refused(format!("a secret reaches the name of a {kind}, where every preview would show it; nothing was changed"))
+            .hint("what env() gives or SOPS decrypts is a secret: pass a public input with --var, or as a variable in the clear"))
+    }
+
     /// Notes where its values and its secret fields came from, for this command and for later ones.
     pub(super) fn note_provenance(&mut self, value_files: ValueFiles, altered: Altered, secrets: &Secrets) {
         let has_failed = matches!(altered, Altered::Failed);
@@ -31,6 +64,7 @@ impl LoadedSource {
             if self.version.is_none() {
                 altered = altered.iter().map(|object| secrets.altered_object(object)).collect();
             }
+            self.renamed = renamed(&real, &altered, secrets);
             secret_fields = SecretField::between(&real, &altered);
             secrets.add_objects(&real);
             secrets.add_fields(&secret_fields, &real);

@@ -1,17 +1,25 @@
 //! Reads a stack file, and lays one environment over it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use itertools::Itertools;
-use serde_json::Value;
+use serde_yaml::{Mapping, Value};
 
-use super::format::{EnvironmentFormat, ReleaseFormat, StackFormat, ValuesFormat};
-use super::{Layer, Member, MemberNeed, Origin, Stack};
+use super::format::{EnvironmentFormat, StackFormat, ValuesFormat, VariablesFormat};
+use super::jinja::{Inputs, Jinja, OURS};
+use super::member::{Entry, Shared};
+use super::templates::{ReleaseNames, Scope, Templates};
+use super::variables::{GivenVariable, Variables};
+use super::{Layer, Stack};
 use crate::manifest::yaml::{self, YamlOutline};
+use crate::manifest::{Fields, Secrets};
 use crate::plan::file::typed;
 use crate::plan::{ReleaseId, values};
 use crate::report::{Failure, Location, Result};
+
+/// How many anchors may be merged into one another.
+const MAX_MERGES: usize = 16;
 
 /// Whether the text has `releases` at its top, as far as it parses.
 pub fn is_stack(text: &str) -> bool {
@@ -20,79 +28,199 @@ pub fn is_stack(text: &str) -> bool {
     is_candidate && Some(YamlOutline::of(text)).is_some_and(|outline| outline.has("releases") && !outline.has("kind"))
 }
 
-struct Reader<'a> {
-    file: Location,
-    folder: &'a Path,
-    outline: YamlOutline,
-    /// The document as Helm would read it, for the values in it.
-    as_helm_reads: Value,
+/// A stack file, and what the command says of it.
+pub struct StackInput<'a> {
+    pub text: &'a str,
+    pub was_encrypted: bool,
+    pub path: &'a Path,
+    /// The name of a stack that has none.
+    pub unnamed: &'a str,
+    pub environment: Option<&'a str>,
+    pub variables: &'a [GivenVariable],
+    pub inputs: Arc<dyn Inputs>,
+    pub secrets: &'a Secrets,
 }
 
-/// One release's entry under `releases`, or in an environment.
-struct ReleaseEntry<'a> {
-    keys: Vec<&'a str>,
-    format: ReleaseFormat,
+pub(super) struct Reader<'a> {
+    folder: &'a Path,
+    pub document: Value,
+    /// The document as Helm would read it, for the values in it.
+    as_helm_reads: serde_json::Value,
+    pub templates: Templates,
 }
 
 impl Stack {
-    /// The names in `needs` are checked later, by [`Self::order`]. `unnamed` is the name of a stack that has none.
-    pub fn read(text: &str, path: &Path, unnamed: &str, environment: Option<&str>) -> Result<Self> {
-        let file = Location::file(path.display().to_string());
-        let (outline, document) = (YamlOutline::of(text), values::document(text, &file)?);
-        let as_helm_reads = yaml::load(text, &file)?.documents.into_iter().next().map(|first| first.value);
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let reader = Reader { file, folder, outline, as_helm_reads: as_helm_reads.unwrap_or_default() };
-        reader.check_shape(&document)?;
-        let format: StackFormat = typed(document, "", |path| reader.at(path))?;
+    /// The names in `needs` are checked later, by [`Self::order`].
+    pub fn read(input: &StackInput<'_>) -> Result<Self> {
+        let mut reader = Reader::new(input)?;
+        reader.check_shape()?;
+        let format: StackFormat = typed(reader.without_expressions(), "", |path| reader.at(path))?;
         reader.check_names(&format)?;
 
         let environments: Vec<_> = format.environments.iter().flatten().map(|(name, _)| name.clone()).collect();
-        let chosen = reader.environment(&format, environment, &environments)?;
-        let member = |(name, own): (&String, &Option<ReleaseFormat>)| {
-            let own = ReleaseEntry { keys: vec!["releases", name], format: own.clone().unwrap_or_default() };
-            let over = chosen.releases.as_ref().and_then(|all| all.get(name)?.clone()).unwrap_or_default();
-            let keys = vec!["environments", environment.unwrap_or_default(), "releases", name];
-            reader.member(name, &own, &ReleaseEntry { keys, format: over })
+        let chosen = reader.environment(&format, input.environment, &environments)?;
+        let within = ["environments", input.environment.unwrap_or_default()];
+        reader.templates.variable_layers =
+            [reader.variables(&[], format.variables.as_ref())?, reader.variables(&within, chosen.variables.as_ref())?]
+                .concat();
+
+        let nearest = |key: &str, over: &Option<String>, own: &Option<String>| match over {
+            Some(_) => reader.text(&format!("{}.{key}", within.join(".")), over.as_deref()),
+            None => reader.text(key, own.as_deref()),
         };
-        let members: Vec<_> = format.releases.iter().map(member).try_collect()?;
-        let name = format.name.clone().unwrap_or_else(|| ReleaseId::name_from(unnamed));
+        let context = nearest("context", &chosen.context, &format.context)?;
+        let namespace = nearest("namespace", &chosen.namespace, &format.namespace)?;
+        let mut repositories = BTreeMap::new();
+        for (alias, url) in format.repositories.iter().flatten() {
+            let url = reader.text(&format!("repositories.{alias}"), Some(url))?.unwrap_or_default();
+            if !url.contains("://") {
+                return Err(Failure::input(
+                    &reader.at(&format!("repositories.{alias}")),
+                    format!("`{alias}` is not a URL"),
+                )
+                .hint("start it with https://, or with oci:// for a registry"));
+            }
+            repositories.insert(alias.clone(), url);
+        }
+        let (shared, mut members) =
+            (Shared { namespace: namespace.as_deref(), repositories: &repositories }, Vec::new());
+        for (name, own) in &format.releases {
+            let over = chosen.releases.as_ref().and_then(|all| all.get(name)?.as_ref());
+            let entries = [
+                Entry { keys: vec!["defaults"], format: format.defaults.as_ref() },
+                Entry { keys: vec!["releases", name], format: own.as_ref() },
+                Entry { keys: [&within[..], &["releases", name]].concat(), format: over },
+            ];
+            members.push(reader.member(name, &entries, &shared)?);
+        }
+        let name = reader.text("name", format.name.as_deref())?.unwrap_or_else(|| ReleaseId::name_from(input.unnamed));
         reader.check_label(&name, "name", "stack")?;
+        reader.templates.check_given(input.text, &members)?;
         Ok(Self {
             name,
             is_named: format.name.is_some(),
-            environment: environment.map(str::to_owned),
+            environment: input.environment.map(str::to_owned),
             environments,
-            context: chosen.context.or(format.context),
-            names_namespace: chosen.namespace.is_some() || format.namespace.is_some(),
-            namespace: chosen.namespace.or(format.namespace),
+            context,
+            names_namespace: namespace.is_some(),
+            namespace,
             indexes: HashMap::from_iter(members.iter().enumerate().map(|(index, one)| (one.name.clone(), index))),
             members,
-            file: reader.file,
-            secrets: Default::default(),
+            file: reader.templates.file.clone(),
+            folder: reader.folder.to_owned(),
+            templates: reader.templates,
+            secrets: input.secrets.clone(),
         })
     }
 }
 
-impl ReleaseEntry<'_> {
-    fn path(&self, key: &str) -> String {
-        format!("{}.{key}", self.keys.join(".")).trim_end_matches('.').to_owned()
+pub(super) fn has_expressions(value: &Value) -> bool {
+    serde_json::to_value(value).is_ok_and(|value| OURS.has_expressions(&value))
+}
+
+/// Visits the top of the file and each environment, and with `true` each mapping that has the keys of a release.
+fn each_mapping(document: &mut Value, visit: &impl Fn(&mut Mapping, bool)) {
+    fn entries<'v>(parent: &'v mut Mapping, key: &str) -> impl Iterator<Item = &'v mut Value> + use<'v> {
+        parent.get_mut(key).and_then(Value::as_mapping_mut).into_iter().flat_map(Mapping::values_mut)
+    }
+    let of_level = |level: &mut Mapping| {
+        visit(level, false);
+        for release in entries(level, "releases").filter_map(Value::as_mapping_mut) {
+            visit(release, true);
+        }
+    };
+    let Some(top) = document.as_mapping_mut() else { return };
+    of_level(top);
+    for environment in entries(top, "environments").filter_map(Value::as_mapping_mut) {
+        of_level(environment);
+    }
+    if let Some(defaults) = top.get_mut("defaults").and_then(Value::as_mapping_mut) {
+        visit(defaults, true);
     }
 }
 
-impl Reader<'_> {
-    fn at(&self, path: &str) -> Location {
-        self.outline.locate(&self.file, path)
+/// YAML takes a value that starts with `{` for a mapping.
+fn with_quoting_hint(failure: Failure, text: &str) -> Failure {
+    let is_bare = |start: usize| text[..start].ends_with(": ") || text[..start].ends_with("- ");
+    match OURS.expressions(text).any(|expression| is_bare(expression.start)) {
+        true => failure.hint("put quotes around a value that starts with {{, as in tag: \"{{ variables.tag }}\""),
+        false => failure,
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn new(input: &StackInput<'a>) -> Result<Self> {
+        let (text, file) = (input.text, Location::file(input.path.display().to_string()));
+        let mut document = values::document(text, &file).map_err(|failure| with_quoting_hint(failure, text))?;
+        // Each round follows one more anchor that has a `<<` of its own.
+        for _ in 0..text.matches("<<").count().min(MAX_MERGES) {
+            document.apply_merge().map_err(|error| Failure::input(&file, error))?;
+        }
+        each_mapping(&mut document, &|keys, _| {
+            keys.retain(|key, _| !key.as_str().is_some_and(|it| it.starts_with("x-")))
+        });
+        let as_helm_reads = yaml::load(text, &file)?.documents.into_iter().next().map(|first| first.value);
+        let (variable_layers, real, altered) = Default::default();
+        let templates = Templates {
+            jinja: Jinja::new(input.inputs.clone(), input.secrets),
+            file,
+            outline: YamlOutline::of(text),
+            is_encrypted: input.was_encrypted,
+            environment: input.environment.map(str::to_owned),
+            given: input.variables.to_vec(),
+            variable_layers,
+            real,
+            altered,
+        };
+        let folder = input.path.parent().unwrap_or(Path::new(""));
+        Ok(Self { folder, document, as_helm_reads: as_helm_reads.unwrap_or_default(), templates })
+    }
+
+    pub fn at(&self, path: &str) -> Location {
+        self.templates.at(path)
+    }
+
+    /// The type of an expression is known only for the chosen environment. All the rest can be checked for every one.
+    fn without_expressions(&self) -> Value {
+        let mut document = self.document.clone();
+        each_mapping(&mut document, &|keys, is_release| {
+            for (key, value) in keys.iter_mut().filter(|(key, _)| is_release && *key != "values") {
+                if has_expressions(value) || key == "enabled" && value.is_string() {
+                    *value = Value::Null;
+                }
+            }
+        });
+        document
+    }
+
+    /// Renders a key other than `values` and `variables`.
+    pub fn public(&self, path: &str, written: &Value, release: ReleaseNames<'_>) -> Result<Value> {
+        if !has_expressions(written) {
+            return Ok(written.clone());
+        }
+        let written = serde_json::to_value(written).map_err(|error| Failure::input(&self.at(path), error))?;
+        let rendered = self.templates.public(path, |scope| self.templates.inline(path, &written, scope), release)?;
+        serde_yaml::to_value(rendered).map_err(|error| Failure::input(&self.at(path), error))
+    }
+
+    /// Renders and checks a text that is of no release.
+    fn text(&self, path: &str, written: Option<&str>) -> Result<Option<String>> {
+        let Some(written) = written else { return Ok(None) };
+        let text: String = typed(self.public(path, &written.into(), ReleaseNames::default())?, path, |it| self.at(it))?;
+        self.check_filled(path, Some(&text))?;
+        self.check_namespace(path, Some(text.as_str()).filter(|_| path.rsplit('.').next() == Some("namespace")))?;
+        Ok(Some(text))
     }
 
     /// The two slips for which serde's words would not help.
-    fn check_shape(&self, document: &serde_yaml::Value) -> Result<()> {
-        if document.get("manifest_plan").is_some() {
+    fn check_shape(&self) -> Result<()> {
+        if self.document.get("manifest_plan").is_some() {
             return Err(Failure::input(&self.at("releases"), "a file has `releases` or `manifest_plan`, and not both")
                 .hint("move the plan to a folder of its own, and name that in a release's `path`"));
         }
-        match document.get("releases") {
-            Some(serde_yaml::Value::Mapping(releases)) if !releases.is_empty() => Ok(()),
-            Some(serde_yaml::Value::Mapping(_) | serde_yaml::Value::Null) => {
+        match self.document.get("releases") {
+            Some(Value::Mapping(releases)) if !releases.is_empty() => Ok(()),
+            Some(Value::Mapping(_) | Value::Null) => {
                 Err(Failure::input(&self.at("releases"), "the stack has no releases")
                     .hint("add one, such as `app: {path: ./app}`; `run delete` removes the last one"))
             }
@@ -110,7 +238,7 @@ impl Reader<'_> {
         for (name, environment) in format.environments.iter().flatten() {
             let path = format!("environments.{name}");
             self.check_label(name, &path, "environment")?;
-            let Some(EnvironmentFormat { context, namespace, releases }) = environment else { continue };
+            let Some(EnvironmentFormat { context, namespace, releases, .. }) = environment else { continue };
             self.check_place(&format!("{path}."), context.as_deref(), namespace.as_deref())?;
             let mut named = releases.iter().flatten().map(|(release, _)| release);
             if let Some(unknown) = named.find(|release| !format.releases.contains_key(*release)) {
@@ -134,31 +262,38 @@ impl Reader<'_> {
     }
 
     fn check_place(&self, prefix: &str, context: Option<&str>, namespace: Option<&str>) -> Result<()> {
-        self.check_filled(&format!("{prefix}context"), context)?;
-        let checked = namespace.map(ReleaseId::check_namespace).transpose();
-        checked.map(drop).map_err(|failure| failure.context(self.at(&format!("{prefix}namespace"))))
+        let is_plain = |text: &&str| !has_expressions(&(*text).into());
+        self.check_filled(&format!("{prefix}context"), context.filter(is_plain))?;
+        self.check_namespace(&format!("{prefix}namespace"), namespace.filter(is_plain))
     }
 
-    fn check_filled(&self, path: &str, text: Option<&str>) -> Result<()> {
+    pub fn check_namespace(&self, path: &str, namespace: Option<&str>) -> Result<()> {
+        self.check_filled(path, namespace.filter(|text| text.contains("{{")))?;
+        namespace.map_or(Ok(()), ReleaseId::check_namespace).map_err(|failure| failure.context(self.at(path)))
+    }
+
+    pub fn check_filled(&self, path: &str, text: Option<&str>) -> Result<()> {
         let key = path.rsplit('.').next().unwrap_or_default();
         match text.map(str::trim) {
             Some("") => {
                 Err(Failure::input(&self.at(path), format!("`{key}` is empty")).hint("fill it in, or remove it"))
             }
-            Some(text) if text.contains("{{") => Err(Failure::input(&self.at(path), "a stack file is not a template")
-                .hint("put what differs under `environments`")),
+            Some(text) if text.contains("{{") => {
+                Err(Failure::input(&self.at(path), format!("`{key}` has a `{{{{ }}}}` that is not rendered"))
+                    .hint(format!("an expression has to start with one of: {}", OURS.0.join(" "))))
+            }
             _ => Ok(()),
         }
     }
 
     fn environment(&self, format: &StackFormat, name: Option<&str>, known: &[String]) -> Result<EnvironmentFormat> {
         let Some(name) = name else {
-            let failure = Failure::usage(format!("{} has environments, so one must be chosen", self.file));
+            let failure = Failure::usage(format!("{} has environments, so one must be chosen", self.templates.file));
             let hint = format!("add -e or --environment, with one of: {}", known.join(", "));
             return if known.is_empty() { Ok(EnvironmentFormat::default()) } else { Err(failure.hint(hint)) };
         };
         let found = format.environments.as_ref().and_then(|all| all.get(name)).ok_or_else(|| {
-            let failure = Failure::usage(format!("{} has no environment `{name}`", self.file));
+            let failure = Failure::usage(format!("{} has no environment `{name}`", self.templates.file));
             match known {
                 [] => failure.hint("it has none at all, so leave out --environment"),
                 _ => failure.suggest(name, known.iter().map(String::as_str)),
@@ -167,88 +302,57 @@ impl Reader<'_> {
         Ok(found?.clone().unwrap_or_default())
     }
 
-    fn member(&self, name: &str, own: &ReleaseEntry<'_>, over: &ReleaseEntry<'_>) -> Result<Member> {
-        let mut values = Vec::new();
-        for entry in [own, over] {
-            let ReleaseFormat { path, chart, version, repo, context, namespace, .. } = &entry.format;
-            for (key, text) in [("path", path), ("chart", chart), ("version", version), ("repo", repo)] {
-                self.check_filled(&entry.path(key), text.as_deref())?;
+    /// Those of the stack, or of the environment that `within` leads to.
+    fn variables(&self, within: &[&str], written: Option<&VariablesFormat>) -> Result<Vec<Layer>> {
+        let keys = [within, &["variables"]].concat();
+        match written {
+            None => Ok(Vec::new()),
+            Some(VariablesFormat::One(layer)) => Ok(vec![self.layer(&keys, None, layer, None)?]),
+            Some(VariablesFormat::Many(all)) => {
+                all.iter().enumerate().map(|(index, layer)| self.layer(&keys, Some(index), layer, None)).collect()
             }
-            self.check_place(&format!("{}.", entry.path("")), context.as_deref(), namespace.as_deref())?;
-            for (index, layer) in entry.format.values.iter().flatten().enumerate() {
-                values.push(self.layer(entry, index, layer)?);
-            }
-        }
-        let listing = if over.format.needs.is_some() { over } else { own };
-        let need = |(index, name): (usize, &String)| MemberNeed {
-            name: name.clone(),
-            location: self.at(&listing.path(&format!("needs[{index}]"))),
-        };
-        let needs = listing.format.needs.iter().flatten().enumerate().map(need);
-        let (below, above) = (own.format.clone(), over.format.clone());
-        let timeout = above.timeout.or(below.timeout).map(|span| span.0);
-        Ok(Member {
-            name: name.to_owned(),
-            origin: self.origin(name, own, over)?,
-            context: above.context.or(below.context),
-            namespace: above.namespace.or(below.namespace),
-            creates_namespace: above.create_namespace.or(below.create_namespace).unwrap_or(false),
-            needs: needs.unique_by(|need| need.name.clone()).collect(),
-            values,
-            is_enabled: above.enabled.or(below.enabled).unwrap_or(true),
-            crds: above.crds.or(below.crds),
-            is_tested: above.test.or(below.test).unwrap_or(false),
-            prunes: above.prune.or(below.prune).unwrap_or(false),
-            takes_checkpoint: above.checkpoint.or(below.checkpoint).unwrap_or(false),
-            wait: above.wait.or(below.wait),
-            timeout: timeout.filter(|timeout| !timeout.is_zero()),
-            location: self.at(&own.path("")),
-            needs_location: self.at(&listing.path("needs")),
-        })
-    }
-
-    /// An environment's `path` replaces a `chart` with its `version`, and its `chart` replaces a `path`.
-    fn origin(&self, name: &str, own: &ReleaseEntry<'_>, over: &ReleaseEntry<'_>) -> Result<Origin> {
-        let has_origin = |entry: &ReleaseEntry<'_>| entry.format.path.is_some() || entry.format.chart.is_some();
-        let entry = if has_origin(over) { over } else { own };
-        let fault = |key, message: &str| Failure::input(&self.at(&entry.path(key)), format!("{name} {message}"));
-        match (&entry.format.path, &entry.format.chart) {
-            (None, None) => Err(fault("", "has neither `path` nor `chart`").hint("add one of them")),
-            (Some(_), Some(_)) => Err(fault("chart", "has both `path` and `chart`").hint("keep one of them")),
-            (Some(path), None) if path == "-" => Err(fault("path", "cannot be read from a pipe").hint("name a file")),
-            (Some(_), None)
-                if [entry, over].iter().any(|it| it.format.version.is_some() || it.format.repo.is_some()) =>
-            {
-                Err(fault("version", "has a `path`, and `version` and `repo` are for a `chart`").hint("remove them"))
-            }
-            (Some(path), None) => Ok(Origin::Path(self.beside(path))),
-            (None, Some(chart)) => Ok(Origin::Chart {
-                reference: chart.clone(),
-                local: self.beside(chart),
-                version: over.format.version.clone().or(own.format.version.clone()),
-                repo: over.format.repo.clone().or(own.format.repo.clone()),
-            }),
         }
     }
 
-    fn layer(&self, entry: &ReleaseEntry<'_>, index: usize, layer: &ValuesFormat) -> Result<Layer> {
-        let path = entry.path(&format!("values[{index}]"));
+    /// An item of the `values` of a `release`, or else of the `variables`, that `keys` lead to.
+    pub fn layer(
+        &self,
+        keys: &[&str],
+        index: Option<usize>,
+        layer: &ValuesFormat,
+        release: Option<ReleaseNames<'_>>,
+    ) -> Result<Layer> {
+        let path = keys.join(".") + &index.map(|index| format!("[{index}]")).unwrap_or_default();
         match layer {
-            ValuesFormat::File(file) if file.contains("://") => Ok(Layer::File(file.into())),
-            ValuesFormat::File(file) => self.check_filled(&path, Some(file)).map(|()| Layer::File(self.beside(file))),
+            ValuesFormat::File(written) => {
+                // The name of a file of variables cannot depend on them.
+                let none = Variables::default();
+                let render = |scope: Scope<'_>| {
+                    let partial = release.is_none().then_some(&none);
+                    self.templates.inline(&path, &written.as_str().into(), Scope { partial, ..scope })
+                };
+                let file = match has_expressions(&written.as_str().into()) {
+                    true => self.templates.public(&path, render, release.unwrap_or_default())?.unquoted(),
+                    false => written.clone(),
+                };
+                if file.contains("://") {
+                    return Ok(Layer::File(file.into()));
+                }
+                self.check_filled(&path, Some(&file)).map(|()| Layer::File(self.beside(&file)))
+            }
             ValuesFormat::Mapping(mapping) => {
                 // Helm reads a name such as `no` as a boolean, and then the entry is not found under it.
-                let found = entry.keys.iter().fold(&self.as_helm_reads, |value, key| &value[key]);
-                let values = match &found["values"][index] {
-                    Value::Null => serde_json::to_value(mapping).map_err(|it| Failure::input(&self.at(&path), it))?,
-                    values => values.clone(),
+                let found = keys.iter().fold(&self.as_helm_reads, |value, key| &value[key]);
+                let values = match index.map_or(found, |index| &found[index]) {
+                    serde_json::Value::Object(values) => Ok(values.clone()),
+                    _ => serde_json::to_value(mapping).and_then(serde_json::from_value),
                 };
-                Ok(Layer::Inline { name: format!("{} ({path})", self.at(&path)), text: yaml::to_string(&values) })
+                Ok(Layer::Inline { values: values.map_err(|error| Failure::input(&self.at(&path), error))?, path })
             }
         }
     }
 
-    fn beside(&self, path: &str) -> PathBuf {
+    pub fn beside(&self, path: &str) -> PathBuf {
         let joined =
             self.folder.join(if self.folder.as_os_str().is_empty() { path } else { path.trim_start_matches("./") });
         // A bare dash would mean the standard input.

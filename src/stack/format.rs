@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::plan::file::Span;
+use crate::plan::file::{OneOrMany, Span};
 use crate::plan::values::Values;
 use crate::plan::{CrdMode, WaitMode};
 
@@ -24,6 +24,12 @@ pub struct StackFormat {
     pub context: Option<String>,
     /// The namespace, unless an environment or a release names another.
     pub namespace: Option<String>,
+    /// What templates see as `variables`: a mapping, or a list of mappings and files. Later ones win.
+    pub variables: Option<VariablesFormat>,
+    /// The URLs of chart repositories and registries, by the name that a `chart` starts with.
+    pub repositories: Option<BTreeMap<String, String>>,
+    /// Keys that every release has unless it gives its own. `values` come before a release's own, and `labels` are merged.
+    pub defaults: Option<ReleaseFormat>,
     /// What differs from one environment to the next, by the name that `--environment` takes.
     #[schemars(with = "Option<BTreeMap<String, Option<EnvironmentFormat>>>")]
     pub environments: Option<IndexMap<String, Option<EnvironmentFormat>>>,
@@ -34,14 +40,16 @@ pub struct StackFormat {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a mapping with `context`, `namespace` or `releases`")]
+#[serde(deny_unknown_fields, expecting = "a mapping with `context`, `namespace`, `variables` or `releases`")]
 #[schemars(rename = "Environment")]
 pub struct EnvironmentFormat {
     /// The kubeconfig context, unless a release names another.
     pub context: Option<String>,
     /// The namespace, unless a release names another.
     pub namespace: Option<String>,
-    /// Changes to the stack's releases. `values` are added after a release's own, and other keys replace.
+    /// Laid over the stack's: a mapping, or a list of mappings and files.
+    pub variables: Option<VariablesFormat>,
+    /// Changes to the stack's releases. `values` are added after a release's own, `labels` are merged, and other keys replace.
     #[schemars(with = "Option<BTreeMap<String, Option<ReleaseFormat>>>")]
     pub releases: Option<IndexMap<String, Option<ReleaseFormat>>>,
 }
@@ -66,9 +74,11 @@ pub struct ReleaseFormat {
     pub create_namespace: Option<bool>,
     /// The releases that are deployed before this one, and deleted after it.
     pub needs: Option<Vec<String>>,
-    /// Files relative to this one, or mappings. Later ones win.
+    /// Files relative to this one, or mappings. Later ones win. A file that ends in `.j2` is a template.
     pub values: Option<Vec<ValuesFormat>>,
-    /// With `false` the release is never installed, deleted or pruned, and counts as a need that is met.
+    /// Labels for the release's record, by which `--selector` picks it. `null` removes one.
+    pub labels: Option<BTreeMap<String, Option<String>>>,
+    /// With `false` the release is never installed, deleted or pruned, and counts as a need that is met. It may be an expression.
     pub enabled: Option<bool>,
     /// What to do with the CRDs in a chart's `crds/` folder.
     pub crds: Option<CrdMode>,
@@ -82,6 +92,10 @@ pub struct ReleaseFormat {
     pub wait: Option<WaitMode>,
     /// The limit on each wait.
     pub timeout: Option<Span>,
+    /// If an update fails, return the release to its last successful revision.
+    pub rollback_on_failure: Option<bool>,
+    /// A program that edits the chart's manifests, or a list of it and its arguments. A path is relative to this file.
+    pub post_renderer: Option<OneOrMany>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -91,4 +105,12 @@ pub enum ValuesFormat {
     File(String),
     // Its keys may be numbers, which serde would not take for text.
     Mapping(#[schemars(with = "Values")] serde_yaml::Mapping),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a mapping, the name of a file, or a list of those")]
+#[schemars(rename = "Variables")]
+pub enum VariablesFormat {
+    Many(Vec<ValuesFormat>),
+    One(ValuesFormat),
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::rules::{MISSING_NEED, NEEDS_CYCLE, SHARED_OBJECT, UNKNOWN_NEED};
+use super::rules::{MISSING_NEED, NEEDS_CYCLE, SHARED_OBJECT, UNKNOWN_NEED, UNPINNED_CHART};
 use super::{Contents, Member, Order, ReleaseLink, Stack, links};
 use crate::lint::ignores;
 use crate::manifest::Kind;
@@ -40,6 +40,13 @@ pub fn order(stack: &Stack) -> Result<Order, Vec<Finding>> {
         }
     }
     Err(faults)
+}
+
+/// For a chart whose version may change from one run to the next.
+pub fn unpinned(release: &str, chart: &impl std::fmt::Display, location: &Location) -> Finding {
+    let message = format!("{release} takes the newest version of {chart} at each run");
+    let fix = "run `kubectl lifecycle pin` and commit lifecycle.lock, or give it an exact `version`".to_owned();
+    Finding { severity: Severity::Warning, ..error(UNPINNED_CHART.id, location, message, fix) }
 }
 
 /// `contents` has an entry for each member, which is `None` for one that is not looked at. Errors come first.

@@ -4,27 +4,35 @@ mod contents;
 pub mod draw;
 mod file;
 mod format;
+mod jinja;
 mod links;
 pub mod lint;
+mod member;
 mod order;
 mod rules;
+mod templates;
 #[cfg(test)]
 mod tests;
+mod variables;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use contents::Contents;
-pub use file::is_stack;
+pub use file::{StackInput, is_stack};
+pub use jinja::{Inputs, Text};
 pub use links::{ReleaseLink, links};
 pub use order::Order;
 pub use rules::RULES;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
+pub use templates::{RenderedLayer, Templates};
+pub use variables::GivenVariable;
 
-use crate::manifest::Secrets;
-use crate::plan::{CrdMode, Derivation, WaitMode};
+use crate::manifest::{Secrets, Selector};
+use crate::plan::values::Values;
+use crate::plan::{ChartReference, CrdMode, Derivation, WaitMode};
 use crate::report::{Failure, Finding, Location, Result};
 
 /// A stack file, as one of its environments has it.
@@ -42,6 +50,8 @@ pub struct Stack {
     pub names_namespace: bool,
     pub members: Vec<Member>,
     pub file: Location,
+    pub folder: PathBuf,
+    pub templates: Templates,
     indexes: HashMap<String, usize>,
     /// Those of the command that read it.
     pub secrets: Secrets,
@@ -55,7 +65,13 @@ pub struct Member {
     pub namespace: Option<String>,
     pub creates_namespace: bool,
     pub needs: Vec<MemberNeed>,
+    /// Those of `defaults`, which come before its own.
+    pub default_values: Vec<Layer>,
     pub values: Vec<Layer>,
+    /// The value `null` removes one from the record.
+    pub labels: BTreeMap<String, String>,
+    pub post_renderer: Option<PostRendering>,
+    pub rolls_back: bool,
     pub is_enabled: bool,
     pub crds: Option<CrdMode>,
     pub is_tested: bool,
@@ -73,10 +89,8 @@ pub enum Origin {
     Path(PathBuf),
     /// `local` is where the reference leads if it is a path.
     Chart {
-        reference: String,
+        reference: ChartReference,
         local: PathBuf,
-        version: Option<String>,
-        repo: Option<String>,
     },
 }
 
@@ -86,11 +100,23 @@ pub struct MemberNeed {
     pub location: Location,
 }
 
-/// One item of a release's `values`.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
+pub struct PostRendering {
+    pub program: String,
+    pub arguments: Vec<String>,
+    /// Whether it comes from `defaults`, and so is meant only for the releases that are charts.
+    pub is_default: bool,
+}
+
+/// One item of `values` or `variables`, as it is written.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Layer {
     File(PathBuf),
-    Inline { name: String, text: String },
+    /// `path` leads to it in the stack file.
+    Inline {
+        path: String,
+        values: Values,
+    },
 }
 
 impl Stack {
@@ -116,6 +142,15 @@ impl Stack {
 }
 
 impl Member {
+    pub fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.default_values.iter().chain(&self.values)
+    }
+
+    pub fn is_selected_by(&self, selector: &Selector) -> bool {
+        let labels = self.labels.iter().filter(|(_, value)| *value != "null");
+        selector.matches_labels(&labels.map(|(key, value)| (key.clone(), value.clone())).collect())
+    }
+
     pub fn derivation(&self, given: Derivation) -> Derivation {
         let wait = self.wait.filter(|_| given.wait == WaitMode::Auto).unwrap_or(given.wait);
         Derivation { wait, test: given.test || self.is_tested, ..given }
@@ -131,12 +166,7 @@ impl std::fmt::Display for Origin {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Path(path) => write!(f, "{}", path.display()),
-            Self::Chart { reference, version, .. } => {
-                // An address may hold a login.
-                let login = reference.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
-                f.write_str(&login.map_or_else(|| reference.clone(), |(login, _)| reference.replace(login, "***")))?;
-                version.iter().try_for_each(|version| write!(f, " {version}"))
-            }
+            Self::Chart { reference, .. } => write!(f, "{reference}"),
         }
     }
 }
@@ -169,11 +199,24 @@ pub fn schema() -> Value {
             whole[section].as_object_mut().map(|all| all.entry(name).or_insert(part));
         }
     }
+    // Any key of a release may be an expression, whatever type that comes to.
+    for (key, property) in whole["definitions"]["Release"]["properties"].as_object_mut().into_iter().flatten() {
+        let expression =
+            if key == "enabled" { json!({"type": "string"}) } else { json!({"type": "string", "pattern": r"\{\{"}) };
+        if key != "values" {
+            *property = json!({"description": property["description"], "anyOf": [property, expression]});
+        }
+    }
+    let anchors = json!({"^x-": {"description": "Holds YAML anchors, and is otherwise ignored."}});
+    for name in ["Release", "Environment"] {
+        whole["definitions"][name]["patternProperties"] = anchors.clone();
+    }
+    whole["patternProperties"] = anchors;
     whole.as_object_mut().map(|fields| fields.remove("required"));
     whole["title"] = "kubectl lifecycle plan or stack".into();
     whole["description"] = "A plan for `kubectl lifecycle`, or with `releases` a stack.".into();
     whole["if"] = json!({"required": ["releases"]});
-    whole["then"] = json!({"propertyNames": {"enum": stack_keys}});
+    whole["then"] = json!({"propertyNames": {"anyOf": [{"enum": stack_keys}, {"pattern": "^x-"}]}});
     whole["else"] = json!({"required": ["manifest_plan"], "propertyNames": {"enum": plan_keys}});
     whole
 }

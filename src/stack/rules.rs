@@ -8,7 +8,7 @@ pub struct StackRule {
     pub doc: Doc,
 }
 
-pub const RULES: [StackRule; 4] = [UNKNOWN_NEED, NEEDS_CYCLE, SHARED_OBJECT, MISSING_NEED];
+pub const RULES: [StackRule; 5] = [UNKNOWN_NEED, NEEDS_CYCLE, SHARED_OBJECT, MISSING_NEED, UNPINNED_CHART];
 
 pub const UNKNOWN_NEED: StackRule = StackRule {
     id: "unknown-need",
@@ -74,6 +74,23 @@ The pods of `app` read a Secret of `db`, so `app` should have `needs: [db]`.
 releases:
   db: {path: ./db}
   app: {path: ./app}
+```",
+    },
+};
+
+pub const UNPINNED_CHART: StackRule = StackRule {
+    id: "unpinned-chart",
+    summary: "A chart has no exact version, and `lifecycle.lock` does not pin it",
+    doc: Doc {
+        details: "
+The rule checks each chart that a stack or a plan takes from a repository or a registry. `kubectl lifecycle pin` fixes it, and
+so does an exact `version`. This is a warning.",
+        why: "Each run takes the newest version that fits, so a run with no change to any file can upgrade the application.",
+        example: "
+```yaml
+releases:
+  db: {chart: acme/postgresql}
+  app: {chart: acme/app, version: ^1.2}
 ```",
     },
 };

@@ -10,6 +10,7 @@ mod hooks;
 mod live;
 mod menu;
 mod outlet;
+pub mod pins;
 mod plain;
 mod plan;
 pub mod preview;

@@ -9,11 +9,13 @@ use super::saved::Stage;
 use super::survey::Common;
 use super::unchanged::was_cut_short;
 use crate::cluster::locked;
-use crate::engine::{ChangeKind, Diff, Event, Events, Halted, Options, Preview, Request, Summary, settled_history};
+use crate::engine::{
+    ChangeKind, ChartChange, Diff, Event, Events, Halted, Options, Preview, Request, Summary, settled_history,
+};
 use crate::guard::flags::NEW_CREDENTIALS;
 use crate::guard::{HoldingStack, Others, flags};
 use crate::plan::Phase;
-use crate::release::{History, Membership, StatusCode, shipped_crds};
+use crate::release::{History, Membership, RunMark, StatusCode, shipped_crds};
 use crate::report::{Failure, Result};
 use crate::snapshot::ClusterSnapshot;
 use crate::source::Generated;
@@ -180,6 +182,10 @@ impl Examined {
         let loaded = self.loaded.clone().ok_or_else(|| Failure::failed("its source has not been read"))?;
         let declared = loaded.bundle.written.as_ref().and_then(|written| written.phases.get(phase));
         let mut options = Options { arguments: common.arguments_for(declared).await?, ..part.options.clone() };
+        for (key, value) in part.member.iter().flat_map(|role| role.labels.clone()) {
+            options.labels.entry(key).or_insert(value);
+        }
+        options.labels.extend(common.run.stack.number.map(|run| RunMark::of_next(run, history).label()));
         if part.aim() != Aim::Converge {
             let is_unfinished = history.journal.as_ref().is_some_and(|journal| journal.is_unfinished());
             options.resume &= is_unfinished || part.member.is_none();
@@ -280,6 +286,9 @@ impl Examined {
             (_, Aim::Converge) => Purpose::Install,
             (_, Aim::Delete) => Purpose::Delete,
             (_, Aim::Prune) => Purpose::Prune,
+            (_, Aim::Run) if self.part.member.is_some() && matches!(self.part.job, Job::Recorded(_)) => {
+                Purpose::Rollback
+            }
             (_, Aim::Run) => Purpose::Run,
         }
     }
@@ -290,17 +299,23 @@ impl Examined {
         match &self.outlook {
             Outlook::Skipped(reason) => planned.reason = Some(reason.clone()),
             Outlook::Unchanged(preview) => {
+                planned.chart = preview.summary.chart.as_deref().cloned();
                 planned.diff = Diff { unchanged: preview.summary.count(ChangeKind::Unchanged), ..Diff::default() };
             }
             Outlook::Changes(preview) => {
                 planned.source = Some(preview.request().plan.bundle.source.clone());
                 planned.summary = preview.summary.clone();
+                planned.chart = preview.summary.chart.as_deref().cloned();
                 planned.is_due |= preview.repairs();
                 if self.part.options.needs_diff() {
                     planned.diff = preview.diff()?;
                 }
             }
-            Outlook::Unknown | Outlook::Failed(_) => {}
+            Outlook::Unknown | Outlook::Failed(_) => {
+                if let Job::Source { located, .. } = &self.part.job {
+                    planned.chart = located.chart_source().and_then(|chart| ChartChange::to(&chart, &self.history));
+                }
+            }
         }
         planned.summary.warnings = self.all_warnings();
         Ok(planned)

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Endpoint;
-use crate::engine::{Diff, ObjectDiff, Summary};
+use crate::engine::{ChartChange, Diff, ObjectDiff, Summary};
 use crate::plan::Source;
 use crate::report::{Failure, Finding, Result};
 
@@ -37,6 +37,8 @@ pub struct Planned {
     pub place: Whereabouts,
     pub action: Purpose,
     pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartChange>,
     /// It can be previewed for good only once these have run.
     #[serde(rename = "previewedAfter")]
     pub awaits: Vec<String>,
@@ -73,6 +75,7 @@ pub enum Purpose {
     Update,
     Delete,
     Prune,
+    Rollback,
     /// Any other phase.
     Run,
     Unchanged,
@@ -138,8 +141,8 @@ impl Heading {
 
 impl Planned {
     pub fn new(place: Whereabouts, action: Purpose) -> Self {
-        let (reason, awaits, source, summary, diff, is_due) = Default::default();
-        Self { place, action, reason, awaits, source, summary, diff, is_due }
+        let (reason, chart, awaits, source, summary, diff, is_due) = Default::default();
+        Self { place, action, reason, chart, awaits, source, summary, diff, is_due }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a command asks for: some releases, what each is to do, and their order.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use crate::cluster::Cluster;
 use crate::engine::{Options, Request, Summary};
 use crate::guard::flags;
 use crate::plan::{Derivation, ReleaseId};
-use crate::release::{History, Membership};
+use crate::release::{History, Membership, RunNumber};
 use crate::report::Result;
 use crate::source::Located;
 use crate::source::stack::{ChartInput, Sources};
@@ -38,6 +39,8 @@ pub struct Run {
 pub(super) struct StackSetting {
     /// `None` for a saved preview.
     pub file: Option<Rc<Stack>>,
+    /// What its revisions are marked with. `None` for a run that undoes another.
+    pub number: Option<RunNumber>,
     pub environments: Vec<String>,
     pub sources: Sources,
     /// The releases that take no part, and are listed all the same.
@@ -111,6 +114,18 @@ pub struct StackRole {
     pub chart: ChartInput,
     /// What its record is to say, less the rendering.
     pub membership: Membership,
+    /// The user's own, for its record.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Whether its file asks for what `--rollback-on-failure` does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolls_back: bool,
+}
+
+impl StackRole {
+    pub(super) fn new(goal: Aim, chart: ChartInput, membership: Membership) -> Self {
+        Self { goal, chart, membership, labels: BTreeMap::new(), rolls_back: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -102,13 +102,17 @@ impl<'a> Survey<'a> {
     fn lint(&mut self) -> Result<()> {
         let converging: Vec<_> = self.all.iter().positions(|one| one.part.aim() == Aim::Converge).collect();
         let Some(stack) = self.common.run.stack.file.as_ref().filter(|_| !converging.is_empty()) else { return Ok(()) };
-        let mut contents = vec![None; stack.members.len()];
+        let (mut contents, mut unpinned) = (vec![None; stack.members.len()], Vec::new());
         for index in converging {
-            if let Some(member) = stack.index_of(&self.all[index].part.name) {
-                contents[member].clone_from(&self.peers.contents[index]);
+            let Part { name, job, .. } = &self.all[index].part;
+            let Some(member) = stack.index_of(name) else { continue };
+            contents[member].clone_from(&self.peers.contents[index]);
+            if let Job::Source { located, .. } = job {
+                let at = &stack.members[member].location;
+                unpinned.extend(located.floating_chart().map(|chart| lint::unpinned(name, chart, at)));
             }
         }
-        let found = lint::check(stack, &stack.order()?, &contents);
+        let found = [lint::check(stack, &stack.order()?, &contents), unpinned].concat();
         let (errors, warnings): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| it.severity == Severity::Error);
         self.findings = warnings;
         if errors.is_empty() { Ok(()) } else { Err(failure_of(&errors)) }

@@ -16,10 +16,10 @@ use super::run::{Job, OnFailure};
 use super::survey::Common;
 use super::{Question, undo};
 use crate::engine::{Approved, Consent, Leeway, Preview, Reviewed, Summary};
-use crate::guard::{Others, Peers};
+use crate::guard::{Others, Peers, flags};
 use crate::plan::Intent;
-use crate::release::History;
 use crate::release::checkpoint::{Checkpoint, Checkpoints};
+use crate::release::{History, RunMark};
 use crate::report::{Failure, FailureKind, Result};
 use crate::source::stack::Asks;
 use crate::stack::Contents;
@@ -112,11 +112,17 @@ impl<'a> Turns<'a> {
             }
             Err(failure) => Err(failure),
         };
+        if outcome.is_ok()
+            && let Err(failure) = self.mark_deletion(&one).await
+        {
+            one.events.warn(format!("`rollback --stack` will not know of this deletion: {failure}"));
+        }
         let (result, detail) = match (&outcome, purpose) {
             (Ok(()), Purpose::Install) => (Ending::Changed, "installed".to_owned()),
             (Ok(()), Purpose::Update) => (Ending::Changed, "updated".to_owned()),
             (Ok(()), Purpose::Delete) => (Ending::Changed, "deleted".to_owned()),
             (Ok(()), Purpose::Prune) => (Ending::Changed, "pruned".to_owned()),
+            (Ok(()), Purpose::Rollback) => (Ending::Changed, "rolled back".to_owned()),
             (Ok(()), _) => (Ending::Changed, format!("ran {}", one.phase)),
             (Err(failure), _) if failure.kind == FailureKind::Interrupted => {
                 (Ending::Interrupted, failure.message.clone())
@@ -215,13 +221,22 @@ impl<'a> Turns<'a> {
         membership.store(&one.part.site.cluster, &one.history).await
     }
 
+    async fn mark_deletion(&self, one: &Examined) -> Result<()> {
+        let is_undoable =
+            one.part.aim().removes() && one.history.is_installed() && !one.part.options.allows(&flags::PURGE);
+        let Some(run) = self.common.run.stack.number.filter(|_| is_undoable) else { return Ok(()) };
+        let cluster = &one.part.site.cluster;
+        RunMark::store_deletion(run, cluster, &History::load(cluster, &one.part.release).await?).await
+    }
+
     async fn run(&self, one: &Examined, mut approved: Approved) -> Result<()> {
         if let Some(creation) = self.namespaces.get(&namespace_of(one)).filter(|_| approved.creates_namespace()) {
             creation.get_or_try_init(|| approved.create_namespace()).await?;
             approved.find_namespace_there();
         }
         let (workflow, on_failure) = (self.common.workflow, self.common.run.on_failure);
-        let may_undo = on_failure != OnFailure::Stop && approved.preview().request().phase.intent == Intent::Deploy;
+        let is_asked = on_failure != OnFailure::Stop || one.part.member.as_ref().is_some_and(|role| role.rolls_back);
+        let may_undo = is_asked && approved.preview().request().phase.intent == Intent::Deploy;
         let shown: Option<Summary> = may_undo.then(|| approved.preview().summary.clone());
         let (endpoint, release) = (one.part.site.cluster.endpoint(), &one.part.release);
         let ask = |title: String| {

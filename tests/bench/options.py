@@ -11,7 +11,7 @@ scenarios:
   fleet      `list` and `doctor` on many releases
   session    the full-screen session on those releases: its first rows, and its cost when idle
   stack      install 12 charts in three layers, and run that again, against `helmfile sync`
-  stack_scale  the same with 10 and with 100 charts
+  stack_scale  the same with 10 and with 100 charts, and with 100 whose values are templates
   checkpoints  an update with a snapshot, the downtime of a restore, and a proved copy against `cp -a`
 
 `scale`, `crowd`, `fleet`, `session` and the stacks run at the longest round trip only. Exit status: 0 every target is met,

@@ -135,6 +135,7 @@ class Report:
 
     def stacks(self) -> str:
         sizes = [(tool, stacks.RELEASES) for tool in stacks.TOOLS] + [(stacks.TOOLS[0], size) for size in stacks.SIZES]
+        sizes.append((stacks.TEMPLATED, stacks.SIZES[-1]))
         rows = []
         for tool, size in sizes:
             cells = [self.cells("stack", tool, run, str(size), self.far) for run in stacks.RUNS]
@@ -147,6 +148,8 @@ class Report:
         for run, title in stacks.RUNS.items():
             speed = ratio(*(self.median("stack", tool, run, str(stacks.RELEASES), FAR_MS) for tool in (peer, ours)))
             targets.append(Target(f"stack: {title}, speed against {peer} at {FAR_MS} ms", speed, "at least", 3, "x"))
+            templated = ratio(*(self.median("stack", tool, run, str(many), self.far) for tool in (stacks.TEMPLATED, ours)))
+            targets.append(Target(f"stack: {title}, {many} releases with templates against none", templated, "at most", 1.1, "x"))
             for cost, field in [("time", "seconds"), ("memory", "megabytes")]:
                 tenfold = ratio(*(self.median("stack", ours, run, str(size), self.far, of=field) for size in (many, few)))
                 targets.append(Target(f"stack: {title}, {many} releases against {few}: {cost}", tenfold, "at most", 12, "x"))

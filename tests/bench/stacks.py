@@ -14,6 +14,13 @@ RELEASES = 12
 SIZES = (10, 100)
 LAYERS = 3
 TOOLS = ["lifecycle", "helmfile"]
+# The plugin, with variables, a template and expressions in every release's values.
+TEMPLATED = "templated"
+TEMPLATE = """\
+host: {{ release.name }}.{{ release.namespace }}.{{ variables.domain }}
+zones:
+{% for zone in variables.zones %}  - {{ zone | tojson }}
+{% endfor %}"""
 RUNS = {"install": "first install", "rerun": "run that changes nothing"}
 # Of the chart's 16 objects, these are counted to see that a run did its work.
 DEPLOYMENTS = 3
@@ -44,9 +51,14 @@ def commands(rig: Rig, tool: str, namespace: str, size: int) -> list[str | Path]
     folder, releases = rig.folder / namespace, layered(size)
     for name in releases:
         shutil.copytree(HERE / "stack", folder / name)
-    if tool == "lifecycle":
+    if tool != "helmfile":
         members = {name: {"path": name, "needs": needs} for name, needs in releases.items()}
-        (folder / "lifecycle.yaml").write_text(json.dumps({"name": namespace, "releases": members}))
+        whole: dict[str, object] = {"name": namespace, "releases": members}
+        if tool == TEMPLATED:
+            (folder / "common.yaml.j2").write_text(TEMPLATE)
+            whole["variables"] = {"domain": "example.com", "zones": ["a", "b", "c"], "tag": "1.0"}
+            whole["defaults"] = {"values": ["common.yaml.j2", {"image": {"tag": "{{ variables.tag }}"}}]}
+        (folder / "lifecycle.yaml").write_text(json.dumps(whole))
         return [rig.options.binary, "run", "update", "-f", folder, "-n", namespace]
     listed = [
         {"name": name, "namespace": namespace, "chart": f"./{name}", "needs": [f"{namespace}/{need}" for need in needs]}
@@ -67,7 +79,7 @@ def install_and_rerun(rig: Rig, tool: str, size: int, rtt_ms: int) -> None:
         deployed = sum(labels["status"] == "deployed" for labels in records)
         if (deployed, len(rig.api.items(namespace, "deployments"))) != (size, size * DEPLOYMENTS):
             raise Failed(f"{tool} left {deployed} of {size} releases deployed, or some of their objects missing")
-        if tool == "lifecycle" and len(records) != size:
+        if tool != "helmfile" and len(records) != size:
             raise Failed("a run that changes nothing added a revision")
 
     for run in RUNS:
@@ -82,3 +94,4 @@ def stack(rig: Rig, tool: str, rtt_ms: int) -> None:
 def stack_scale(rig: Rig, tool: str, rtt_ms: int) -> None:
     for size in SIZES:
         install_and_rerun(rig, tool, size, rtt_ms)
+    install_and_rerun(rig, TEMPLATED, SIZES[-1], rtt_ms)

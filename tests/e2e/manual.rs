@@ -65,6 +65,8 @@ fn copy(app: &Cluster, relative: &Path, namespaces: &mut Namespaces) {
 fn run(blocks: &[Commands]) {
     let (app, mut namespaces) = (Cluster::new(), Namespaces::default());
     copy(&app, Path::new("examples"), &mut namespaces);
+    // Two pages that used one stack in two namespaces would each take the other's releases for moved ones.
+    app.edit("examples/stack/lifecycle.yaml", "name: shop", "name: $NS");
     let end_of = |block: &Commands| format!("the end of {}.", block.place);
     let body: String = blocks.iter().map(|block| format!("{}: {}\n", block.text, end_of(block))).collect();
     app.write("../page.sh", format!("{PROLOGUE}{}", namespaces.rename(&body)));

@@ -20,4 +20,5 @@ mod reference;
 mod saved_files;
 mod screens;
 mod slips;
+mod stack_values;
 mod stacks;

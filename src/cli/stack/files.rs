@@ -8,26 +8,36 @@ use crate::cli::context::Context;
 use crate::cli::sites::Sites;
 use crate::plan::{Derivation, Phase, Plan};
 use crate::report::{Failure, Finding, Result};
-use crate::source::stack::Sources;
+use crate::source::stack::{Extent, FinalValues, Sources};
 use crate::stack::{Contents, Stack, lint};
 use crate::ui::PhaseView;
-use crate::ui::stack::{PlanView, ReleasePlan};
+use crate::ui::stack::{PlanView, ReleasePlan, ReleaseValues, ValuesView};
 use crate::workflow::stack::Host;
 
-/// For each member, its plan if it is among the `wanted` and is enabled.
-async fn plans(cx: &Context, stack: &Stack, wanted: &[usize], how: Derivation) -> Result<Vec<Option<Plan>>> {
+/// For each member, its plan if it is among the `wanted` and is enabled. Also the findings about their charts' versions.
+async fn plans(
+    cx: &Context,
+    stack: &Stack,
+    wanted: &[usize],
+    how: Derivation,
+) -> Result<(Vec<Option<Plan>>, Vec<Finding>)> {
+    stack.templates.check_variables()?;
     let (sites, sources) = (Sites::of(cx, stack), Sources::default());
     let plans = join_all(stack.members.iter().enumerate().map(async |(index, member)| {
         if !member.is_enabled || !wanted.contains(&index) {
-            return Ok(None);
+            return Ok((None, None));
         }
-        let located = sources.locate(stack, member, &sites.namespace(member.context.as_deref()).await, true).await?;
+        let located =
+            sources.locate(stack, member, &sites.namespace(member.context.as_deref()).await, Extent::Whole).await?;
         let loaded = sources.in_turn(located.load_offline()).await.map_err(|failure| member.blame(failure))?;
         loaded.bundle.warnings.iter().for_each(|warning| cx.ui.warn(format!("{}: {warning}", member.name)));
-        Ok(Some(Plan::new(loaded.bundle, member.derivation(how))))
+        let unpinned = located.floating_chart().map(|chart| lint::unpinned(&member.name, chart, &member.location));
+        Ok((Some(Plan::new(loaded.bundle, member.derivation(how))), unpinned))
     }));
     let (plans, faults): (Vec<_>, Vec<Failure>) = plans.await.into_iter().partition_result();
-    Failure::joined(&faults).map(|()| plans)
+    Failure::joined(&faults)?;
+    let (plans, unpinned): (_, Vec<_>) = plans.into_iter().unzip();
+    Ok((plans, unpinned.into_iter().flatten().collect()))
 }
 
 fn contents(stack: &Stack, plans: &[Option<Plan>]) -> Vec<Option<Contents>> {
@@ -47,8 +57,8 @@ pub async fn findings(cx: &Context, stack: &Stack, flags: &StackFlags, how: Deri
         Ok(order) => order,
         Err(faults) => return Ok(faults),
     };
-    let plans = plans(cx, stack, &chosen, how).await?;
-    let mut findings = lint::check(stack, &order, &contents(stack, &plans));
+    let (plans, unpinned) = plans(cx, stack, &chosen, how).await?;
+    let mut findings = [lint::check(stack, &order, &contents(stack, &plans)), unpinned].concat();
     for (member, plan) in stack.members.iter().zip(&plans).filter_map(|(member, plan)| Some((member, plan.as_ref()?))) {
         plan.phases.values().try_for_each(Phase::check).map_err(|failure| member.blame(failure))?;
         let named = |finding: Finding| Finding { message: format!("{}: {}", member.name, finding.message), ..finding };
@@ -67,6 +77,20 @@ pub fn stages(stack: &Stack, flags: &StackFlags, phase: Option<&str>) -> Result<
     Ok(stages)
 }
 
+/// It fetches no chart.
+pub async fn values(cx: &Context, stack: &Stack, flags: &StackFlags) -> Result<ValuesView> {
+    stack.templates.check_variables()?;
+    let (sites, sources, mut all) = (Sites::of(cx, stack), Sources::default(), Vec::new());
+    for member in flags.chosen(stack)?.into_iter().map(|index| &stack.members[index]).filter(|it| it.is_enabled) {
+        let default = sites.namespace(member.context.as_deref()).await;
+        let namespace = sources.locate(stack, member, &default, Extent::Place).await?.release.namespace;
+        all.push((&member.name, FinalValues::of(stack, member, &namespace).await.map_err(|it| member.blame(it))?));
+    }
+    // Only now are the secrets of all the releases known.
+    let releases = all.iter().map(|(name, values)| ReleaseValues::masked(name, values, &stack.secrets)).collect();
+    Ok(ValuesView { stack: stack.name.clone(), environment: stack.environment.clone(), releases })
+}
+
 pub async fn view(
     cx: &Context,
     stack: &Stack,
@@ -74,7 +98,7 @@ pub async fn view(
     phase: Option<&str>,
     how: Derivation,
 ) -> Result<PlanView> {
-    let (sites, mut plans) = (Sites::of(cx, stack), plans(cx, stack, &stages.concat(), how).await?);
+    let (sites, mut plans) = (Sites::of(cx, stack), plans(cx, stack, &stages.concat(), how).await?.0);
     let known: Vec<_> = plans.iter().flatten().flat_map(|plan| plan.phases.keys()).unique().collect();
     if let Some(phase) = phase.filter(|phase| !known.is_empty() && known.iter().all(|known| known != phase)) {
         return Err(Phase::unknown(phase, known.into_iter().map(String::as_str)));

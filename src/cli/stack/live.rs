@@ -9,7 +9,7 @@ use crate::cli::watch::{Assessments, StatusDisplay};
 use crate::cluster::Cluster;
 use crate::plan::ReleaseId;
 use crate::report::Result;
-use crate::source::stack::Sources;
+use crate::source::stack::{Extent, Sources};
 use crate::stack::Stack;
 use crate::ui::stack::{Presence, ReleaseStatus, StackStatus};
 use crate::ui::{self, StatusView};
@@ -28,11 +28,9 @@ pub struct Found {
 /// In the stack's order. `only` is empty for all.
 pub async fn find(cx: &Context, stack: &Stack, only: &[String]) -> Result<Vec<Found>> {
     let (sites, order) = (Sites::of(cx, stack), stack.order()?.stages().concat());
-    if let Some(unknown) = only.iter().find(|name| stack.index_of(name).is_none()) {
-        return Err(stack.unknown_member(unknown));
-    }
+    super::check_known(stack, only)?;
     let gathered =
-        (&sites as &dyn Host).gather(stack, &Sources::default(), only, false).await.map_err(failed_to_read)?;
+        (&sites as &dyn Host).gather(stack, &Sources::default(), only, Extent::Place).await.map_err(failed_to_read)?;
     for warning in &gathered.warnings {
         cx.ui.warn(warning);
     }

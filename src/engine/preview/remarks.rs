@@ -1,6 +1,7 @@
 //! What the user should know of a run, beyond what its steps say.
 
 use super::previewer::Previewer;
+use crate::engine::summary::ChartChange;
 use crate::manifest::{Object, ObjectId};
 use crate::plan::Intent;
 use crate::release::StatusCode;
@@ -9,6 +10,9 @@ use crate::report::{abridge, age, short_duration};
 pub fn add(cx: &mut Previewer<'_>, intent: Intent) {
     let request = cx.request;
     cx.report.remarks = request.phase.remarks.iter().cloned().chain(std::mem::take(&mut cx.report.remarks)).collect();
+    if intent == Intent::Deploy {
+        cx.report.summary.chart = ChartChange::to(&request.plan.bundle.source, &request.history).map(Box::new);
+    }
     if let Some(revision) = request.rolled_back_to {
         cx.report.remark(format!("rolling back to revision {revision}"));
     }

@@ -14,6 +14,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use ciphertext::{CIPHERTEXT, has_ciphertext};
 pub use fields::{SecretField, prose};
+pub use forms::altered as stand_in;
 pub use guesses::{is_password_key, is_secret_key, without_objects};
 pub use masking::without_marks;
 use serde_json::{Map, Value};
@@ -63,6 +64,22 @@ impl Secrets {
             known.add(leaf.key, &text, if is_sure { Confidence::Sure } else { Confidence::Likely });
             known.decrypted.insert((leaf.key.to_owned(), text));
         });
+    }
+
+    /// Takes as decrypted whatever is in the `real` rendering of some values and not in the `altered` one, if there is
+    /// one. Returns whether there was any.
+    pub fn add_derived(&self, real: &Value, altered: Option<&Value>) -> bool {
+        let (mut harmless, mut has_any) = (std::collections::HashSet::new(), false);
+        visit(&mut altered.cloned().unwrap_or_default(), "", &mut |leaf| {
+            harmless.insert((leaf.path.to_owned(), leaf.value.unquoted()));
+        });
+        visit(&mut real.clone(), "", &mut |leaf| {
+            if !harmless.contains(&(leaf.path.to_owned(), leaf.value.unquoted())) {
+                self.add_decrypted(leaf.key, leaf.value);
+                has_any = true;
+            }
+        });
+        has_any
     }
 
     /// The values that are named like secrets.

@@ -7,25 +7,11 @@ use super::library::Library;
 use super::template::{Renderer, Strictness};
 use super::{FILE_NAMES, PlanFile, StoredPlan, stranger};
 use crate::plan::values::{self, Values};
-use crate::plan::{Bundle, Phase, RunInput, Step, Written};
+use crate::plan::{Bundle, ChartReference, Phase, RunInput, Step, Written};
 use crate::report::{Failure, Result};
 
 /// Its record and its journal each hold a copy.
 const MAX_STORED_BYTES: usize = 256 << 10;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ChartReference {
-    pub chart: String,
-    pub version: Option<String>,
-    pub repo: Option<String>,
-}
-
-impl ChartReference {
-    /// Whether the plan is inside its chart.
-    pub fn is_here(&self) -> bool {
-        self.chart.trim_end_matches('/') == "."
-    }
-}
 
 impl StoredPlan {
     /// The plan among the files of a fetched or packaged chart, if one names that chart.

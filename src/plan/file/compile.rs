@@ -138,7 +138,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
         let lack = written.library.lack.clone();
         let declared =
             declare(&mut written).and_then(|declared| Ok((declared, written.sentence("name", step.name.as_deref())?)));
-        let is_templated = step.params.iter().flatten().any(|(_, value)| inline::has_expressions(value));
+        let is_templated = step.params.iter().flatten().any(|(_, value)| inline::OF_PLAN.has_expressions(value));
         let is_tentative =
             written.strictness == Strictness::Draft || written.library.scope.is_rehearsal && written.has_sound_params;
         let lacks_a_value = written.library.lack.is_some();

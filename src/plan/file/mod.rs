@@ -6,25 +6,25 @@ mod folder;
 mod format;
 mod home;
 mod inherit;
-mod inline;
+pub mod inline;
 mod library;
 mod params;
 mod schema;
 mod steps;
 mod stranger;
-mod template;
+pub mod template;
 #[cfg(test)]
 mod tests;
 mod written;
 
 use std::collections::BTreeSet;
 
-pub use chart::ChartReference;
 pub use folder::{Folder, FolderListing, Program, StoredPlan};
 pub use format::{Span, parse_duration, typed};
 pub use home::Home;
 use indexmap::IndexMap;
 use itertools::Itertools;
+pub use params::OneOrMany;
 pub use schema::schema;
 pub use steps::{STEPS, StepKind};
 

@@ -44,31 +44,42 @@ pub struct ArgumentScope {
     pub is_rehearsal: bool,
 }
 
+/// For plans and for stacks. Every value passes `check` before it is written.
+pub fn engine(strictness: Strictness, check: fn(&Value) -> Result<(), Error>) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(match strictness {
+        Strictness::Draft => UndefinedBehavior::Chainable,
+        Strictness::Final => UndefinedBehavior::Strict,
+    });
+    environment.set_fuel(Some(FUEL));
+    // Debug mode tells where an error is in the source; its dump of the values is never shown.
+    environment.set_debug(true);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    if let Ok(syntax) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
+        environment.set_syntax(syntax);
+    }
+    environment.set_formatter(move |out, state, value| {
+        check(value)?;
+        let yaml = match value.kind() {
+            ValueKind::Undefined if strictness == Strictness::Draft => Some("undefined".to_owned()),
+            ValueKind::None | ValueKind::Bool | ValueKind::Seq | ValueKind::Map => serde_json::to_string(value).ok(),
+            _ => None,
+        };
+        minijinja::escape_formatter(out, state, yaml.map(Value::from).as_ref().unwrap_or(value))
+    });
+    environment.add_filter("b64encode", |text: String| BASE64_STANDARD.encode(text));
+    environment
+}
+
+pub fn render_text(engine: &Environment<'_>, source: &str, names: Value) -> Result<String, Error> {
+    let mut output = Bounded(Vec::new());
+    engine.template_from_str(source)?.render_captured_to(names, &mut output)?;
+    Ok(String::from_utf8_lossy(&output.0).into_owned())
+}
+
 impl Renderer {
     pub fn new(values: Values, release: &ReleaseId, run: Option<&RunInput<'_>>, strictness: Strictness) -> Self {
-        let mut environment = Environment::new();
-        environment.set_undefined_behavior(match strictness {
-            Strictness::Draft => UndefinedBehavior::Chainable,
-            Strictness::Final => UndefinedBehavior::Strict,
-        });
-        environment.set_fuel(Some(FUEL));
-        // Debug mode tells where an error is in the source; its dump of the values is never shown.
-        environment.set_debug(true);
-        environment.set_auto_escape_callback(|_| AutoEscape::None);
-        if let Ok(syntax) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
-            environment.set_syntax(syntax);
-        }
-        environment.set_formatter(move |out, state, value| {
-            let yaml = match value.kind() {
-                ValueKind::Undefined if strictness == Strictness::Draft => Some("undefined".to_owned()),
-                ValueKind::None | ValueKind::Bool | ValueKind::Seq | ValueKind::Map => {
-                    serde_json::to_string(value).ok()
-                }
-                _ => None,
-            };
-            minijinja::escape_formatter(out, state, yaml.map(Value::from).as_ref().unwrap_or(value))
-        });
-        environment.add_filter("b64encode", |text: String| BASE64_STANDARD.encode(text));
+        let environment = engine(strictness, |_| Ok(()));
         let (revision, id, time) =
             run.map_or((1, "000000000000", Timestamp::UNIX_EPOCH), |run| (run.revision, run.id, run.time));
         let names = json!({"values": values, "release": {"name": release.name, "namespace": release.namespace, "revision": revision}});
@@ -119,14 +130,9 @@ impl Renderer {
             None => self.names.clone(),
         };
         let is_stand_in = || scope.is_some_and(|scope| scope.is_rehearsal) && self.is_per_run(source);
-        let mut output = Bounded(Vec::new());
-        let template = self.environment.template_from_str(source);
-        match template.and_then(|template| template.render_captured_to(names, &mut output).map(drop)) {
-            Ok(()) => Ok(Ok(String::from_utf8_lossy(&output.0).into_owned())),
-            Err(error) if error.kind() == ErrorKind::WriteFailure => {
-                Err(Failure::input(location, format!("the rendering is larger than {} MiB", MAX_FILE_BYTES >> 20))
-                    .hint("look for a loop that runs away, or split the template"))
-            }
+        match render_text(&self.environment, source, names) {
+            Ok(text) => Ok(Ok(text)),
+            Err(error) if error.kind() == ErrorKind::WriteFailure => Err(explain(&error, source, location)),
             Err(error) if self.strictness == Strictness::Draft && error.kind() != ErrorKind::SyntaxError => {
                 Ok(Ok(String::new()))
             }
@@ -160,8 +166,16 @@ impl io::Write for Bounded {
     }
 }
 
-fn explain(error: &Error, source: &str, location: &Location) -> Failure {
-    if ["{{ .", "{{- ."].iter().any(|go_syntax| source.contains(go_syntax)) && error.kind() == ErrorKind::SyntaxError {
+pub fn is_go(source: &str) -> bool {
+    ["{{ .", "{{- ."].iter().any(|go_syntax| source.contains(go_syntax))
+}
+
+pub fn explain(error: &Error, source: &str, location: &Location) -> Failure {
+    if error.kind() == ErrorKind::WriteFailure {
+        return Failure::input(location, format!("the rendering is larger than {} MiB", MAX_FILE_BYTES >> 20))
+            .hint("look for a loop that runs away, or split the template");
+    }
+    if is_go(source) && error.kind() == ErrorKind::SyntaxError {
         return Failure::input(location, "this is a Helm template, not a Jinja one")
             .hint("write {{ values.name }} for {{ .Values.name }}, or pass the chart's folder to -f");
     }

@@ -42,14 +42,14 @@ impl WrittenStep<'_, '_> {
     /// Rendered. What an expression gives is text, unless it is all of a param that takes something else.
     pub fn params<T: DeserializeOwned>(&mut self) -> Result<T> {
         let mut written = self.step.params.clone().unwrap_or_default();
-        if let Some(command) = written.get_mut("command").filter(|command| inline::has_expressions(command)) {
+        if let Some(command) = written.get_mut("command").filter(|command| inline::OF_PLAN.has_expressions(command)) {
             *command =
                 command.as_str().map_or_else(|| command.clone(), |line| inline::words(line).unwrap_or_default().into());
         }
         let (mut params, base) = (self.rendered(&written)?, format!("{}.params", self.path));
         let read = |params: &Values| typed(Value::Object(params.clone()), &base, |path| self.plan.at(path));
         let mut outcome = read(&params);
-        for key in written.iter().filter(|(_, value)| inline::is_one_expression(value)).map(|(key, _)| key) {
+        for key in written.iter().filter(|(_, value)| inline::OF_PLAN.is_one_expression(value)).map(|(key, _)| key) {
             let is_at_fault = serde_path_to_error::deserialize::<_, T>(Value::Object(params.clone()))
                 .is_err_and(|error| error.path().to_string() == *key);
             let parsed = params.get(key).and_then(|text| serde_json::from_str(text.as_str()?).ok());
@@ -89,7 +89,7 @@ impl WrittenStep<'_, '_> {
 
     /// A value that is lacking stops only this phase.
     fn render(&mut self, value: &Value, field: &str) -> Result<Value> {
-        if !inline::has_expressions(value) {
+        if !inline::OF_PLAN.has_expressions(value) {
             return Ok(value.clone());
         }
         let (at, lack) = (self.at(field), RefCell::new(None));

@@ -15,7 +15,6 @@ use crate::report::{Failure, Result};
 
 /// The API server's limit on a Secret's or ConfigMap's data, less room for a longer status.
 const MAX_BYTES: usize = (1 << 20) - (4 << 10);
-const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 /// Helm's JSON has no place for these, and an annotation does no harm: Helm drops it when it rewrites.
 const OPTIONS: &str = "kubectl-lifecycle.dev/options";
 /// Keys of ours in Helm's JSON, since they may hold secrets. Helm drops them too.
@@ -162,7 +161,7 @@ impl Store for HelmStore {
     }
 
     fn encode(&self, version: &ReleaseVersion) -> Result<Vec<Object>> {
-        if let Some(key) = version.labels.keys().find(|key| SYSTEM_LABELS.contains(&key.as_str())) {
+        if let Some(key) = version.labels.keys().find(|key| keys::HELM_RECORD_LABELS.contains(&key.as_str())) {
             return Err(Failure::usage(format!("the label `{key}` is reserved by Helm")).hint("choose another key"));
         }
         let ReleaseId { name, namespace } = &version.id;
@@ -206,7 +205,7 @@ impl Store for HelmStore {
             Arc::make_mut(&mut version.spec).options = options;
         }
         version.labels = labels_of(head);
-        version.labels.retain(|key, _| !SYSTEM_LABELS.contains(&key.as_str()));
+        version.labels.retain(|key, _| !keys::HELM_RECORD_LABELS.contains(&key.as_str()));
         Ok(version)
     }
 

@@ -54,7 +54,8 @@ impl Located {
             _ => ChartInput { digest: None, asks: Asks::Objects },
         };
         self.helm.needs_no_cluster = input.asks == Asks::Nothing && !seen.limits_version;
-        input
+        // A post-renderer may read anything, so only running it tells what it gives.
+        ChartInput { digest: input.digest.filter(|_| self.helm.post_renderer.is_none()), ..input }
     }
 }
 

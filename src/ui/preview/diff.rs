@@ -11,6 +11,9 @@ pub fn comparison(outline: &Outline, style: Style) -> Vec<String> {
     let mut lines = Vec::new();
     for one in outline.releases.iter().filter(|one| one.action.acts()) {
         let mut own = hunks(&one.diff, style);
+        if let Some(chart) = one.chart.as_ref().filter(|chart| chart.is_move() || !own.is_empty()) {
+            own.insert(0, style.dim(&format!("# chart {chart}")));
+        }
         if !one.diff.hooks_to_run.is_empty() {
             own.push(clean(&format!("these hooks will run: {}", one.diff.hooks_to_run.join(", "))));
         }

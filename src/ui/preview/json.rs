@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::engine::{Diff, Kept};
+use crate::engine::{ChartChange, Diff, Kept};
 use crate::report::{Failure, Finding};
 use crate::workflow::{Heading, Outline, Planned};
 
@@ -36,6 +36,9 @@ struct ReleaseDiff<'a> {
     /// Only in a stack.
     #[serde(flatten)]
     planned: Option<&'a Planned>,
+    /// In a stack it is among the fields of `planned`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chart: Option<&'a ChartChange>,
     #[serde(flatten)]
     diff: &'a Diff,
     kept: &'a [Kept],
@@ -52,7 +55,7 @@ impl<'a> DiffDocument<'a> {
     pub fn of(outline: &'a Outline) -> Self {
         let body = match outline.alone() {
             Some(one) => {
-                let mut own = ReleaseDiff { planned: None, ..ReleaseDiff::of(one) };
+                let mut own = ReleaseDiff { planned: None, chart: one.chart.as_ref(), ..ReleaseDiff::of(one) };
                 own.warnings.extend(&outline.warnings);
                 DiffBody::Alone(own)
             }
@@ -72,6 +75,7 @@ impl<'a> ReleaseDiff<'a> {
         let summary = &one.summary;
         Self {
             planned: Some(one),
+            chart: None,
             diff: &one.diff,
             kept: &summary.kept,
             consequences: &summary.consequences,

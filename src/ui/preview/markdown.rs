@@ -34,6 +34,7 @@ pub fn markdown(outline: &Outline) -> String {
         ("Warnings", [findings.texts(|it| &it.warnings), outline.warnings.clone(), lints].concat()),
         ("Not checked", findings.texts(|it| &it.not_checked)),
         ("Releases", releases),
+        ("Chart", Vec::from_iter(outline.alone().and_then(|one| Some(one.chart.as_ref()?.to_string())))),
         ("Notes", [releases::caveats(outline), findings.texts(|it| &it.remarks)].concat()),
         ("Runs these hooks", diff.hooks_to_run.clone()),
     ];

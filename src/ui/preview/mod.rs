@@ -139,6 +139,7 @@ pub fn of_release(summary: &Summary, namespace: &str, style: Style) -> Vec<Strin
     let findings = Findings(vec![OfRelease { name: None, server: None, namespace, summary }]);
     // A note may hold a command, which has to stay on one line to be pasted.
     let mut lines = findings.notes(Vec::new(), Style { columns: None, ..style });
+    lines.extend(summary.chart.iter().map(|chart| clean(&format!("  chart {chart}"))));
     let [create, update, unchanged] =
         [ChangeKind::Create, ChangeKind::Update, ChangeKind::Unchanged].map(|it| summary.count(it));
     if let Some(totals) = totals([(create, "to create"), (update, "to update"), (unchanged, "unchanged")]) {

@@ -37,6 +37,7 @@ pub fn clusters<'a>(releases: impl Iterator<Item = &'a Planned>, style: Style) -
 pub fn table_of(outline: &Outline, style: Style) -> Vec<String> {
     let all = &outline.releases;
     let has_contexts = all.iter().filter_map(|one| one.place.context.as_ref()).unique().count() > 1;
+    let has_charts = all.iter().any(|one| one.chart.is_some());
     let row = |one: &Planned| {
         let word = one.action.to_string();
         let action = match one.action {
@@ -46,10 +47,12 @@ pub fn table_of(outline: &Outline, style: Style) -> Vec<String> {
         };
         let context = has_contexts.then(|| clean(one.place.context.as_deref().unwrap_or("-")));
         let place = [clean(&one.place.release)].into_iter().chain(context).chain([clean(&one.place.namespace)]);
-        place.chain([action, clean(&changes(one))]).collect()
+        let chart = has_charts.then(|| one.chart.as_ref().map_or_else(|| "-".to_owned(), |it| clean(&it.to_string())));
+        place.chain([action]).chain(chart).chain([clean(&changes(one))]).collect()
     };
-    let headings = ["RELEASE", "CONTEXT", "NAMESPACE", "ACTION", "CHANGES"];
-    table(&Vec::from_iter(headings.into_iter().filter(|it| has_contexts || *it != "CONTEXT")), all.iter().map(row))
+    let headings = ["RELEASE", "CONTEXT", "NAMESPACE", "ACTION", "CHART", "CHANGES"];
+    let is_shown = |heading: &&str| (has_contexts || *heading != "CONTEXT") && (has_charts || *heading != "CHART");
+    table(&Vec::from_iter(headings.into_iter().filter(is_shown)), all.iter().map(row))
 }
 
 fn changes(one: &Planned) -> String {

@@ -14,7 +14,7 @@ use self::file::{ClusterIdentity, SavedInput, SavedPart, Standing};
 use super::examined::{Examined, Outlook};
 use super::peers::Bystander;
 use super::run::{Ask, Job, Part, Run, Site};
-use super::stack::{Host, records_of};
+use super::stack::{Host, cut_short, records_of};
 use super::survey::Survey;
 use crate::cluster::Cluster;
 use crate::engine::{Consent, DryRun, Leeway, Options, Preview, Reviewed};
@@ -22,7 +22,7 @@ use crate::guard::{GUARDS, flags};
 use crate::manifest::Secrets;
 use crate::manifest::{Fields, Kind, Object};
 use crate::plan::{Derivation, Intent, Phase};
-use crate::release::{History, Journal};
+use crate::release::{History, Journal, RunNumber};
 use crate::report::{Failure, Result};
 use crate::source::LoadedSource;
 use crate::source::stack::Asks;
@@ -107,6 +107,10 @@ impl SavedRun {
 
         let mut run = Run { order, ask: Ask::BeyondReview, ..Run::new(self.heading.clone(), given, parts) };
         run.stack.environments.clone_from(&self.environments);
+        if run.is_stack() {
+            let begun = run.parts.iter().filter(|_| run.options.resume).map(|part| (&part.site.cluster, &part.release));
+            run.stack.number = Some(cut_short(begun).await?.unwrap_or_else(|| RunNumber::after(None)));
+        }
         if let Some(stack) = self.heading.stack.as_ref().filter(|_| run.deletes_members()) {
             run.stack.bystanders = bystanders(stack, &run.parts, &sites).await?;
         }

@@ -11,7 +11,7 @@ use crate::plan::ReleaseId;
 use crate::release::{History, Membership, StackRecord, StatusCode};
 use crate::report::{Failure, Result};
 use crate::source::Located;
-use crate::source::stack::Sources;
+use crate::source::stack::{Extent, Sources};
 use crate::stack::{Member, Stack};
 use crate::workflow::Site;
 
@@ -35,6 +35,8 @@ pub struct Gathered {
     pub selected: Vec<Selected>,
     /// For each member of the file, selected or not.
     pub ids: Vec<ReleaseId>,
+    /// Those of the members, as far as they have any.
+    pub recorded: Vec<ListedRelease>,
     /// Those of this environment that the file no longer has, deleted or not.
     pub departed: Vec<ListedRelease>,
     /// Those of other environments, copies and stacks.
@@ -66,12 +68,12 @@ impl dyn Host + '_ {
     }
 
     /// `only` is empty for all the members.
-    pub async fn gather(&self, stack: &Stack, sources: &Sources, only: &[String], deploys: bool) -> Result<Gathered> {
+    pub async fn gather(&self, stack: &Stack, sources: &Sources, only: &[String], extent: Extent) -> Result<Gathered> {
         let is_chosen = |member: &Member| member.is_enabled && (only.is_empty() || only.contains(&member.name));
         let selected = join_all(stack.members.iter().enumerate().filter(|(_, member)| is_chosen(member)).map(
             async |(index, member)| {
                 let default_namespace = self.namespace(member.context.as_deref()).await;
-                let located = sources.locate(stack, member, &default_namespace, deploys).await?;
+                let located = sources.locate(stack, member, &default_namespace, extent).await?;
                 Ok(Selected { index, site: self.site_of(stack, member).await?, located })
             },
         ));
@@ -91,6 +93,7 @@ impl dyn Host + '_ {
         let mut gathered = Gathered {
             selected,
             ids,
+            recorded: Vec::new(),
             departed: Vec::new(),
             elsewhere: Vec::new(),
             id: String::new(),
@@ -226,6 +229,9 @@ impl Gathered {
                 let may_be_own = self.is_new || one.record.membership.fits_id(&self.id);
                 self.untied.extend((may_be_own && one.is_installed()).then(|| release.clone()));
                 one.is_own = false;
+            }
+            if member.is_some() {
+                self.recorded.push(one.clone());
             }
             let index = stack.index_of(&release.name);
             self.installed.extend(index.filter(|_| member.is_some() && one.is_installed()));

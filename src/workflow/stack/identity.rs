@@ -15,7 +15,7 @@ use crate::stack::{Member, Origin, Stack};
 pub fn source_of(stack: &Stack, member: &Member) -> String {
     let source = match &member.origin {
         // The rest of an address may hold a login.
-        Origin::Chart { reference, .. } => reference.rsplit('/').take(1).collect(),
+        Origin::Chart { reference, .. } => reference.chart.rsplit('/').take(1).collect(),
         Origin::Path(path) => {
             let file = stack.file.to_string();
             let written = Path::new(&file).parent().and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(path);

@@ -2,6 +2,7 @@
 
 mod gather;
 mod identity;
+mod last_run;
 mod moved;
 
 use std::collections::HashSet;
@@ -9,6 +10,7 @@ use std::rc::Rc;
 
 use futures::future::{LocalBoxFuture, try_join_all};
 pub use gather::{ListedRelease, records_of};
+pub(super) use last_run::cut_short;
 pub(super) use moved::left_behind;
 
 use self::gather::{Gathered, Selected};
@@ -21,7 +23,7 @@ use crate::plan::{Derivation, Phase};
 use crate::release::{History, Membership, StatusCode};
 use crate::report::{Failure, Result};
 use crate::source::Located;
-use crate::source::stack::{ChartInput, Sources};
+use crate::source::stack::{ChartInput, Extent, Sources};
 use crate::stack::Stack;
 
 /// The way to the clusters. With no context, it is the command's own.
@@ -60,7 +62,11 @@ impl Selection<'_> {
         if !self.options.prune {
             self.check_only(&[])?;
         }
-        let mut gathered = self.host.gather(stack, &sources, self.only, aim == Aim::Converge).await?;
+        if aim == Aim::Converge {
+            stack.templates.check_variables()?;
+        }
+        let extent = if aim == Aim::Converge { Extent::Whole } else { Extent::Plan };
+        let mut gathered = self.host.gather(stack, &sources, self.only, extent).await?;
         self.check_only(&gathered.departed)?;
         let chosen: Vec<_> = gathered.selected.iter().map(|chosen| chosen.index).collect();
         if aim != Aim::Delete {
@@ -81,12 +87,8 @@ impl Selection<'_> {
         let indexes: Vec<_> =
             chosen.iter().copied().map(Some).chain(std::iter::repeat(None)).take(parts.len()).collect();
         let order = if aim == Aim::Delete { order.reversed() } else { order }.among(&indexes);
-        let heading = Heading {
-            stack: Some(stack.name.clone()),
-            environment: stack.environment.clone(),
-            phase: self.phase.to_owned(),
-        };
-        let mut run = Run { order, ..Run::new(heading, self.options.clone(), parts) };
+        let mut run = Run { order, ..Run::new(self.heading(), self.options.clone(), parts) };
+        run.stack.number = Some(gathered.next_run().await?);
         if run.deletes_members() {
             run.stack.bystanders = self.bystanders(&chosen, &mut gathered, &left).await?;
         }
@@ -105,6 +107,11 @@ impl Selection<'_> {
         (run.stack.file, run.stack.environments) = (Some(stack.clone()), stack.environments.clone());
         (run.stack.sources, run.stack.warnings) = (sources, gathered.warnings);
         Ok(run)
+    }
+
+    fn heading(&self) -> Heading {
+        let (stack, environment) = (Some(self.stack.name.clone()), self.stack.environment.clone());
+        Heading { stack, environment, phase: self.phase.to_owned() }
     }
 
     fn aim(&self) -> Aim {
@@ -170,7 +177,11 @@ impl Selection<'_> {
                 job: Job::Source { located: Rc::new(chosen.located), phase },
                 how: member.derivation(self.how),
                 options: options.allowing(&flags::CREATE_NAMESPACE, creates),
-                member: Some(StackRole { goal, chart, membership }),
+                member: Some(StackRole {
+                    labels: member.labels.clone().into_iter().chain(given.labels.clone()).collect(),
+                    rolls_back: member.rolls_back,
+                    ..StackRole::new(goal, chart, membership)
+                }),
                 history: None,
             });
         }
@@ -186,11 +197,7 @@ impl Selection<'_> {
             job: Job::Source { located, phase: Some(Phase::DELETE.into()) },
             how: self.how,
             options: Options { prune: false, ..self.options.clone() },
-            member: Some(StackRole {
-                goal: Aim::Prune,
-                chart: ChartInput::default(),
-                membership: one.record.membership,
-            }),
+            member: Some(StackRole::new(Aim::Prune, ChartInput::default(), one.record.membership)),
             history: None,
         }
     }

@@ -8,6 +8,8 @@ use crate::support::{Cluster, Fields};
 fn the_example_goes_from_an_empty_cluster_to_a_delete_that_keeps_the_data() {
     let app = Cluster::without_namespace();
     app.copy("examples").edit("stack/lifecycle.yaml", "shop-staging", "$NS");
+    // It would take the `db` of another test's stack of that name for its own, from before a move.
+    app.edit("stack/lifecycle.yaml", "name: shop", "name: $NS");
     app.edit("stack/operator/values.yaml", "alpine/kubectl:1.34.1", IMAGE);
     for file in ["operator/crds/topics.yaml", "operator/templates/operator.yaml", "app/templates/app.yaml"] {
         app.edit(&format!("stack/{file}"), "events.example.com", "$NS.example.com");
@@ -29,18 +31,18 @@ fn the_example_goes_from_an_empty_cluster_to_a_delete_that_keeps_the_data() {
     assert_eq!(shop("status -o json").succeeds().json()["healthy"], true);
     shop("doctor").succeeds().never_says("warning[");
 
-    app.edit("stack/app.yaml", "database:", "greeting: Ahoy\ndatabase:").edit("stack/lifecycle.yaml", "256Mi", "300Mi");
+    app.edit("stack/lifecycle.yaml", "Hello", "Ahoy").edit("stack/lifecycle.yaml", "256Mi", "300Mi");
     assert_eq!(results(shop("run update --only app -o json").succeeds()), "app:changed:2");
     assert!(app.get("deployment/app").json().to_string().contains("Ahoy"));
     assert!(app.get("statefulset/db").json().to_string().contains("256Mi"));
 
-    app.edit("stack/lifecycle.yaml", "300Mi", "256Mi").edit("stack/app.yaml", "name: shop", "name: absent");
+    app.edit("stack/lifecycle.yaml", "300Mi", "256Mi").edit("stack/app.yaml.j2", "name: shop", "name: absent");
     let failed = shop("run update").exits(1).says(r#"database "absent" does not exist"#);
     failed
         .says_in_order(&["operator", "left alone", "app", "failed"])
         .says("carry on with: kubectl lifecycle run update -f stack -e staging");
 
-    app.edit("stack/app.yaml", "name: absent", "name: shop").edit("stack/app.yaml", "Ahoy", "Again");
+    app.edit("stack/app.yaml.j2", "name: absent", "name: shop").edit("stack/lifecycle.yaml", "Ahoy", "Again");
     shop("run update").spawn().expect("deployment/app configured").signal("KILL").finish();
     // This is quicker than waiting for the dead run's lock to expire.
     app.kubectl("delete lease kubectl-lifecycle.app").succeeds();

@@ -4,9 +4,12 @@ mod belonging;
 mod deleting;
 mod example;
 mod moving;
+mod pinning;
 mod previewing;
 mod reading;
 mod running;
+mod undoing;
+mod variables;
 
 use std::fmt::Display;
 

@@ -1,5 +1,8 @@
+mod rendering;
+
 use std::path::Path;
 
+use self::rendering::Folder;
 use super::*;
 use crate::manifest::Fields;
 use crate::plan::Bundle;
@@ -26,7 +29,7 @@ environments:
 ";
 
 fn read(text: &str, environment: Option<&str>) -> Result<Stack> {
-    Stack::read(text, Path::new("deploy/lifecycle.yaml"), "My Folder", environment)
+    Folder::default().read(text, environment, &[])
 }
 
 #[test]
@@ -35,9 +38,9 @@ fn an_environment_adds_values_and_replaces_the_rest() {
     let [operator, _, app] = &prod.members[..] else { panic!() };
     assert_eq!((prod.context.as_deref(), prod.namespace.as_deref()), (Some("prod"), Some("shop")));
     assert_eq!((&operator.origin, operator.crds), (&Origin::Path("deploy/local".into()), Some(CrdMode::Update)));
-    let [Layer::File(own), Layer::Inline { text, .. }, Layer::File(added)] = &app.values[..] else { panic!() };
+    let [Layer::File(own), Layer::Inline { values, .. }, Layer::File(added)] = &app.values[..] else { panic!() };
     assert_eq!([own, added], [Path::new("deploy/app.yaml"), Path::new("deploy/prod.yaml")]);
-    assert!(text.contains("debug: false") && text.contains("web"), "{text}");
+    assert_eq!(json!(values), json!({"replicas": 1, "debug": false, "80": "web"}));
     assert_eq!(prod.order().unwrap().stages(), [vec![0, 1], vec![2]]);
     assert!(!prod.order().unwrap().is_before(0, 2));
 
@@ -63,7 +66,7 @@ fn each_fault_has_its_line() {
         ("releases:\n  a: {path: ''}", ":2: `path` is empty"),
         ("releases:\n  a: {path: a, namespace: A}", ":2: `A` is not a valid namespace"),
         ("releases:\n  A_b: {path: a}", ":2: `A_b` is not a valid release name"),
-        ("releases:\n  a: {path: '{{ x }}'}", ":2: a stack file is not a template"),
+        ("releases:\n  a: {path: '{{ x }}'}", ":2: `path` has a `{{ }}` that is not rendered"),
         ("name: a b\nreleases: {a: {path: a}}", ":1: `a b` is not a valid stack name"),
         ("releases:\n  - name: a", ":1: `releases` must be a mapping"),
         ("releases: {}", ":1: the stack has no releases"),
@@ -130,5 +133,7 @@ fn the_schema_takes_a_plan_or_a_stack() {
     let schema = schema();
     assert!(schema.at("properties.releases").is_object() && schema.at("properties.manifest_plan").is_object());
     assert!(schema.at("definitions.Release.properties.needs").is_object() && schema.at("definitions.Step").is_object());
-    assert!(!schema.texts("then.propertyNames.enum").contains(&"manifest_plan"));
+    let keys = schema.items("then.propertyNames.anyOf")[0].texts("enum");
+    assert!(keys.contains(&"variables") && !keys.contains(&"manifest_plan"));
+    assert_eq!(schema.items("definitions.Release.properties.enabled.anyOf")[1], json!({"type": "string"}));
 }

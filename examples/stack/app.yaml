@@ -1,4 +1,0 @@
-database:
-  host: db
-  name: shop
-  secret: db-credentials
