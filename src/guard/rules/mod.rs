@@ -149,9 +149,13 @@ mod tests {
     fn the_manual_lists_the_guards() {
         let row = |guard: &Guard| {
             let flags = guard.flags.iter().map(|flag| format!("`--{}`", flag.name)).join(", ");
-            let name = format!("[`{0}`](reference/guards.md#{0})", guard.name);
+            let name = format!("[`{0}`](guards.md#{0})", guard.name);
             vec![name, format!("{}.", guard.summary), guard.if_unknown.to_owned(), flags]
         };
-        crate::manual::check_table("safety.md", &["Guard", "Rule", "If a read fails", "Flags"], GUARDS.iter().map(row));
+        crate::manual::check_table(
+            "reference/README.md",
+            &["Guard", "Rule", "If a read fails", "Flags"],
+            GUARDS.iter().map(row),
+        );
     }
 }

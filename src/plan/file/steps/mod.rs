@@ -138,7 +138,7 @@ mod tests {
             let names = kind.names.iter().map(|name| format!("`{name}`")).join(", ");
             vec![format!("{names}{mark}"), kind.summary.to_owned(), own]
         };
-        crate::manual::check_table("plans.md", &["Action", "Does", "Own `params`"], STEPS.iter().map(row));
+        crate::manual::check_table("reference/README.md", &["Action", "Does", "Own `params`"], STEPS.iter().map(row));
     }
 
     #[test]
