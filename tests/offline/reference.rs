@@ -11,7 +11,7 @@ const INTRODUCTION: &str = "\
 
 Generated from the help by `LIFECYCLE_REGENERATE=1 cargo test --test offline reference`.
 Every command takes the [connection flags](#connection-flags). A release may be given as an argument, which comes after a phase, or with
-`--release`. Exit codes and JSON are in [Use in CI](ci.md).
+`--release`. [Exit codes](ci.md#exit-codes) and [JSON](json.md) are on other pages.
 ";
 
 fn root() -> Command {
