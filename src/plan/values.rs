@@ -9,7 +9,7 @@ pub type Values = Map<String, Value>;
 
 /// Helm's limits on `--set` keys.
 const MAX_INDEX: usize = 65_536;
-const MAX_NESTING: usize = 30;
+const MAX_NESTING: usize = 31;
 /// An index past a list's end pads the list, so a few characters can ask for megabytes.
 const MAX_PADDING: usize = 2 * MAX_INDEX;
 /// Helm takes minutes and gigabytes for many more, and no record could hold them.
@@ -270,7 +270,7 @@ impl Scanner<'_> {
 
     fn path(&mut self) -> Result<Vec<ValueSegment>, &'static str> {
         let (mut path, mut opener) = (Vec::new(), Some('.'));
-        for _ in 0..MAX_NESTING {
+        for _ in 0..=MAX_NESTING {
             match opener {
                 Some('=') => return Ok(path),
                 Some('.') => {

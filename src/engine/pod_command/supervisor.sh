@@ -36,7 +36,7 @@ scan() {
     pid=${folder#/proc/}
     # State, parent, group and session come first. Ignored and caught signals are 31 and 32, where SIGINT is 2.
     set -- ${stat##*) }
-    [ "$1" != Z ] && [ "$pid" != "$self" ] || continue
+    if [ "$1" = Z ] || [ "$pid" = "$self" ]; then continue; fi
     case $words in
       *"own-$id"*)
         own="$own $pid" family="$family $pid"

@@ -45,7 +45,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
     pub fn phases(mut self) -> Result<(IndexMap<String, Phase>, Vec<String>)> {
         let written = &self.plan.format.manifest_plan;
         if written.is_empty() && self.plan.chart().is_none() {
-            return Err(Failure::input(&self.plan.at("manifest_plan"), "the plan has no phases")
+            return Err(Failure::input(&self.plan.at("manifest_plan"), "the plan has no phases under `manifest_plan`")
                 .hint("add one, such as `init`, with a list of steps"));
         }
         if let Some(name) =
