@@ -25,6 +25,12 @@ impl Starts {
         })
     }
 
+    /// As in `{{ not variables.debug }}`. No Go template has such a word.
+    fn has_a_variable(self, inside: &str) -> bool {
+        let expression = inside.split(['{', '}']).next().unwrap_or_default();
+        expression.split([' ', '(', '[']).any(|word| word.starts_with("variables.") && self.begins(word))
+    }
+
     /// Where our expressions are.
     pub fn expressions(self, text: &str) -> impl Iterator<Item = Range<usize>> {
         let mut from = 0;
@@ -32,7 +38,7 @@ impl Starts {
             loop {
                 let start = from + text.get(from..)?.find("{{")?;
                 let inside = text.get(start + 2..)?;
-                if self.begins(inside.trim_start_matches(['-', '+']).trim_start()) {
+                if self.begins(inside.trim_start_matches(['-', '+']).trim_start()) || self.has_a_variable(inside) {
                     from = start + 2 + inside.find("}}")? + 2;
                     return Some(start..from);
                 }
@@ -104,6 +110,13 @@ mod tests {
                 Ok("X".into())
             });
         assert_eq!(rendered.unwrap(), "{{.Name}} X {{range .x}} X {{ runner }} {X {{ run");
+    }
+
+    #[test]
+    fn a_variable_makes_an_expression_a_stacks_wherever_it_stands() {
+        let text = "{{ not variables.a }} {{ .Values.variables.a }} {{ 1 + (variables.b) }}";
+        let rendered = |starts: Starts| starts.text(text, &|_| Ok("X".into())).unwrap();
+        assert_eq!([rendered(Starts(&["variables."])), rendered(OF_PLAN)], ["X {{ .Values.variables.a }} X", text]);
     }
 
     #[test]

@@ -77,10 +77,12 @@ impl Selection<'_> {
             let index = stack.index_of(&history.id.name).filter(|_| place < gathered.recorded.len());
             let name = if index.is_some() { history.id.name.clone() } else { gathered.shown_name(stack, &one) };
             let of_run: Vec<_> = marks(&history, &own).filter(|mark| mark.run == last).collect();
-            let undoing = match index.is_some_and(|index| !stack.members[index].is_enabled) {
-                true => Ok(Undoing::Nothing("disabled")),
-                false if !self.names(&history.id.name) => Ok(Undoing::Nothing("not selected")),
-                false => undoing_of(&history, &of_run),
+            let undoing = if !self.names(&history.id.name) {
+                Ok(Undoing::Nothing("not selected"))
+            } else if index.is_some_and(|index| !stack.members[index].is_enabled) {
+                of_disabled(&history, &of_run)
+            } else {
+                undoing_of(&history, &of_run)
             };
             match undoing {
                 Err(failure) => refusals.push(failure),
@@ -188,6 +190,16 @@ fn undoing_of(history: &History, of_run: &[RunMark]) -> Result<Undoing> {
         StatusCode::Deployed => Ok(Undoing::Nothing("already rolled back")),
         _ => Ok(undoing),
     }
+}
+
+/// A disabled release is never changed, and leaving it out would undo only a part of the run.
+fn of_disabled(history: &History, of_run: &[RunMark]) -> Result<Undoing> {
+    if let Undoing::Nothing(_) = undoing_of(history, of_run)? {
+        return Ok(Undoing::Nothing("disabled"));
+    }
+    let name = &history.id.name;
+    Err(Failure::refused(format!("the stack's last run changed {name}, which is disabled now; nothing was changed"))
+        .hint("give the --var that enabled it in that run, or name the other releases with --only"))
 }
 
 fn changed_since(history: &History, mark: &RunMark) -> Failure {

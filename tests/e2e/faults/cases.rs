@@ -49,8 +49,10 @@ fn a_record_that_was_never_finalised_is_unlocked_without_touching_the_workload()
     });
     run.signal("KILL").finish();
 
-    let status = app.lifecycle("status app -o json").succeeds().json();
-    assert_eq!((status.text("status"), status.flag("healthy")), ("pending-upgrade", false));
+    // Until its lock expires, the run looks alive.
+    let status = || app.lifecycle("status app -o json").succeeds().json();
+    eventually("the release is unhealthy", || !status().flag("healthy"));
+    assert_eq!(status().text("status"), "pending-upgrade");
     let updated = app.get("deployment/web");
     assert_eq!(updated.text("spec.template.metadata.labels.edition"), "second");
     app.lifecycle("unlock app --yes").succeeds();

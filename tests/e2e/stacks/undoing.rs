@@ -26,7 +26,12 @@ fn the_last_run_is_undone_in_reverse_unless_a_release_has_changed_since() {
     app.edit("lifecycle.yaml", "  idle:", "  new: {path: new.yaml}\n  idle:").lifecycle("run update").succeeds();
     app.lifecycle("run update").succeeds();
 
-    app.lifecycle("rollback --stack").exits(3).says("new: configmap/new");
+    app.edit("lifecycle.yaml", "new.yaml}", "new.yaml, enabled: false}");
+    app.lifecycle("rollback --stack --yes").exits(3).says("changed new, which is disabled now");
+    app.edit("lifecycle.yaml", ", enabled: false", "")
+        .lifecycle("rollback --stack")
+        .exits(3)
+        .says("new: configmap/new");
     let undone = app.lifecycle("rollback --stack --yes --only web,db -o json").succeeds();
     assert_eq!(results(undone), "web:changed:3 db:changed:3 idle:left-alone:null new:left-alone:null");
     assert_eq!(["db", "web", "idle"].map(|name| value(&app, name)), ["", "", "earlier"]);

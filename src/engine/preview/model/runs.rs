@@ -7,7 +7,7 @@ use serde_json::json;
 use super::SEEDS;
 use super::world::Dice;
 use crate::guard::testing::*;
-use crate::guard::{Fate, GUARDS, HoldingStack, LeftCopy, Others, Peer, Peers, Projection};
+use crate::guard::{Fate, GUARDS, HoldingStack, LeftCopy, Notice, Others, Peer, Peers, Projection};
 use crate::manifest::{Fields, Object, SkippedFile};
 use crate::plan::{Phase, ReleaseId, Written};
 use crate::release::StatusCode;
@@ -58,6 +58,15 @@ fn single_run(dice: &mut Dice, without: &str) -> ModelEnding {
             trial.bundle.skipped.extend(SkippedFile::of(file, "of its ending", Some(&text)));
             is_dropped.then_some("a slip in a file's name prunes a workload")
         }
+        _ if dice.one_in(8) => {
+            let sealed = object("ConfigMap", "sealed").with("data", json!({"a": crate::manifest::CIPHERTEXT}));
+            trial = trial.rendering([&down, &sealed]);
+            Some("ciphertext is deployed")
+        }
+        _ if dice.one_in(8) => {
+            trial.bundle.source.name = "another".into();
+            Some("another application takes the release's place unasked")
+        }
         _ if is_stuck => {
             let job = workload("Job", "migrate").running_as("a").hook().annotated("helm.sh/hook", "pre-upgrade");
             trial = trial.rendering([&down, &job, &object("ServiceAccount", "a")]);
@@ -81,7 +90,9 @@ fn single_run(dice: &mut Dice, without: &str) -> ModelEnding {
             is_elsewhere.then_some("a plan runs against a cluster that it rules out")
         }
     };
-    let starts = trial.ask(&projection, |scene| judge_whole_without(without, scene)).refusals.is_empty();
+    let judgement = trial.ask(&projection, |scene| judge_whole_without(without, scene));
+    let asks = judgement.notices.iter().any(|notice| matches!(notice, Notice::Consequence(_)));
+    let starts = judgement.refusals.is_empty() && !asks;
     ModelEnding { harm: harm.filter(|_| starts), is_false_alarm: harm.is_none() && !starts }
 }
 
