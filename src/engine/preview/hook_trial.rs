@@ -18,18 +18,18 @@ pub async fn run(cx: &mut Previewer<'_>, launches: &[Launch]) {
     }
     let answers = cx.cluster.each(launches, |launch| send(cx, launch)).await;
     let peers: Vec<_> = launches.iter().map(|launch| launch.object.clone()).collect();
-    for (index, hook) in peers.iter().enumerate() {
-        let follows_code = cx.projection.has_run_code || peers.iter().take(index).any(|peer| peer.kind().has_pods());
-        if let Some(absent) = absent_reference(cx, hook, &peers).await.filter(|_| !follows_code) {
-            let message =
-                format!("the hook {} needs {}, which will not exist", cx.facts.described(hook), absent.short());
-            cx.report.refuse(Failure::refused(message).hint("create it, or make it a hook that runs earlier"));
-        }
-    }
-    for (index, answer) in answers.into_iter().enumerate() {
-        let Some((launch, error)) = launches.get(index).zip(answer.err()) else { continue };
+    for (index, (launch, answer)) in launches.iter().zip(answers).enumerate() {
         let follows_a_job = peers.iter().take(index).any(|peer| peer.kind().has_pods());
-        if let Some(failure) = refusal(cx, launch, &peers, &error, follows_a_job) {
+        let failure = match answer {
+            Err(error) => refusal(cx, launch, &peers, &error, follows_a_job),
+            Ok(_) if follows_a_job || cx.projection.has_run_code => None,
+            Ok(_) => absent_reference(cx, &launch.object, &peers).await.map(|absent| {
+                let hook = cx.facts.described(&launch.object);
+                Failure::refused(format!("the hook {hook} needs {}, which will not exist", absent.short()))
+                    .hint("create it, or make it a hook that runs earlier")
+            }),
+        };
+        if let Some(failure) = failure {
             cx.report.refuse(failure);
         }
     }

@@ -37,7 +37,8 @@ fn lines(command: &Command, start: &str, source: &str) -> Vec<String> {
     let mut multiply = |choices: Vec<String>| {
         lines = lines.iter().flat_map(|line| choices.iter().map(move |choice| format!("{line} {choice}"))).collect();
     };
-    for argument in command.get_positionals().filter(|one| one.is_required_set() || one.get_id() == "release") {
+    let is_wanted = |one: &Arg| one.get_id() == "release" || has("keep").is_some();
+    for argument in command.get_positionals().filter(|one| one.is_required_set() || is_wanted(one)) {
         let possible: Vec<_> = argument.get_possible_values().iter().map(|it| it.get_name().to_owned()).collect();
         multiply(match argument.get_id().as_str() {
             "phase" => vec!["update".into()],
