@@ -6,13 +6,13 @@ use crate::support::manifests::{Manifest, config_map, job, pvc, widget, widget_c
 use crate::support::{Cluster, Fields};
 
 const RANDOM: &str =
-    "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: main}\ndata: {token: T{{ randAlpha 16 }}}\n";
+    "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: main}\ndata: {drawn: T{{ randAlpha 16 }}}\n";
 
 fn saved_update() -> (Cluster, String) {
     let app = Cluster::new();
     app.chart(format!("{RANDOM}{}", config_map("old"))).lifecycle("run init").succeeds();
     let diff = app.chart(RANDOM).lifecycle("diff --save ../review.json").exits(1);
-    let reviewed = diff.stdout.lines().find_map(|line| line.strip_prefix("+  token: ")).unwrap().to_owned();
+    let reviewed = diff.stdout.lines().find_map(|line| line.strip_prefix("+  drawn: ")).unwrap().to_owned();
     std::fs::remove_file(app.path("Chart.yaml")).unwrap();
     std::fs::remove_dir_all(app.path("templates")).unwrap();
     (app, reviewed)
@@ -26,7 +26,7 @@ fn a_saved_preview_applies_exactly_what_was_reviewed_once_with_no_files_and_no_h
     app.program(env!("CARGO_BIN_EXE_kubectl-lifecycle"), "run update --saved ../review.json")
         .env("PATH", "/nowhere")
         .succeeds();
-    assert_eq!(app.get("configmap/main").text("data.token"), reviewed);
+    assert_eq!(app.get("configmap/main").text("data.drawn"), reviewed);
     assert!(!app.exists("configmap/old"));
     app.helm("get manifest app").succeeds().says(&reviewed);
     app.lifecycle("run update --saved ../review.json").exits(3).says("was at revision 1");
