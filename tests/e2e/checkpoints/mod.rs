@@ -10,13 +10,10 @@ mod refusals;
 mod undoing;
 
 use std::ops::Deref;
-use std::sync::Mutex;
 
 use crate::support::{Background, Cluster, Fields, Invocation, eventually};
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/snapshots");
-/// How many tests have the stand-in. The last takes its CRDs away, so that other tests do not have to list them.
-static STAND_INS: Mutex<usize> = Mutex::new(0);
 
 /// A namespace with two more StorageClasses: one with snapshots, and `$NS-plain` without.
 pub struct Storage {
@@ -28,10 +25,8 @@ pub struct Storage {
 impl Storage {
     pub fn new() -> Self {
         let app = Cluster::new();
-        let mut count = STAND_INS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let mut driver = app.program(DRIVER, "$NS").spawn();
         driver.expect("serving");
-        *count += 1;
         let with_snapshots = real_class().unwrap_or_else(|| app.namespace.clone());
         Self { app, with_snapshots, _driver: driver }
     }
@@ -171,15 +166,5 @@ impl Drop for Storage {
     fn drop(&mut self) {
         self.kubectl("delete statefulsets,deployments --all --wait=false").run();
         self.program(DRIVER, "$NS --remove").run();
-        let mut count = STAND_INS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        *count -= 1;
-        // Another run of the tests may share the cluster.
-        let classes = self.kubectl("get volumesnapshotclasses -o name").run();
-        if *count == 0 && classes.code == Some(0) && classes.stdout.is_empty() {
-            self.kubectl(
-                "delete crd volumesnapshots.snapshot.storage.k8s.io volumesnapshotclasses.snapshot.storage.k8s.io",
-            )
-            .run();
-        }
     }
 }
