@@ -1,23 +1,22 @@
 //! `status` and `logs`.
 
 use crate::support::manifests::{config_map, deployment, job, object, service};
-use crate::support::{Cluster, Fields, eventually};
+use crate::support::{Cluster, Fields, eventually, once_it_says};
 
 const PASSWORD: &str = "correct-horse-battery";
 
 fn with_a_crash() -> Cluster {
     let app = Cluster::new();
-    let web = deployment("web").script("echo no database; exit 3");
+    let web = deployment("web").crashing("echo no database; exit 3");
     app.chart(format!("{}{web}", config_map("settings")));
     app.helm("install app .").succeeds();
-    eventually("it has restarted", || app.kubectl("get pods -o json").run().contains("\"restartCount\": 1"));
     app
 }
 
 #[test]
 fn status_traces_a_crash_down_to_the_container_and_logs_has_its_previous_instance() {
     let app = with_a_crash();
-    let shown = app.lifecycle("status app").succeeds();
+    let shown = once_it_says(&["restart", "log: no database"], || app.lifecycle("status app").succeeds());
     shown.says_in_order(&[
         "✗ unhealthy",
         "✗ deployment/web",
@@ -26,7 +25,7 @@ fn status_traces_a_crash_down_to_the_container_and_logs_has_its_previous_instanc
         "log: no database",
         "✓ configmap/settings",
     ]);
-    let status = app.lifecycle("status app -o json").succeeds().json();
+    let status = once_it_says(&["\"no database\""], || app.lifecycle("status app -o json").succeeds()).json();
     assert_eq!((status.flag("healthy"), status["health"][0].text("object")), (false, "deployment/web"));
     assert_eq!(status["health"][0].text("rule"), "built-in");
     assert_eq!(status["health"][0]["log"][0], "no database");

@@ -45,6 +45,12 @@ impl Manifest {
         self.container("command", &json!(["sh", "-c", script]).to_string())
     }
 
+    /// Runs a script that fails. Without a probe, the pod would be ready for a moment after each restart.
+    #[must_use]
+    pub fn crashing(self, script: &str) -> Self {
+        self.script(script).container("readinessProbe.tcpSocket.port", "1")
+    }
+
     #[must_use]
     pub fn annotate(mut self, key: &str, value: &str) -> Self {
         self.0["metadata"]["annotations"][key] = value.into();

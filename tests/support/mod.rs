@@ -28,7 +28,7 @@ pub use cluster::Cluster;
 pub use invocation::Invocation;
 pub use kubectl_lifecycle::{Fields, Object};
 pub use outcome::Outcome;
-pub use poll::eventually;
+pub use poll::{eventually, once_it_says};
 pub use sandbox::Sandbox;
 pub use terminal::Terminal;
 

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use super::Outcome;
+
 /// Only a hang takes this long, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -22,4 +24,13 @@ pub fn poll<T>(longest_pause: Duration, mut ask: impl FnMut() -> Option<T>) -> O
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let held = poll(Duration::from_millis(400), || holds().then_some(()));
     assert!(held.is_some(), "gave up waiting until {what}");
+}
+
+/// The first outcome of `run` that has all the texts. A crashed container's log comes and goes with each restart.
+#[track_caller]
+pub fn once_it_says(texts: &[&str], run: impl Fn() -> Outcome) -> Outcome {
+    let has_all = |outcome: &Outcome| texts.iter().all(|text| outcome.contains(text));
+    let outcome = poll(Duration::from_millis(400), || Some(run()).filter(has_all)).unwrap_or_else(run);
+    assert!(has_all(&outcome), "gave up waiting for {texts:?}\n{outcome}");
+    outcome
 }

@@ -26,7 +26,7 @@ fn a_missing_object_is_reported_once_with_all_that_it_breaks() {
 fn a_broken_release_shows_what_changed_and_its_report_has_no_secret() {
     let app = Cluster::new();
     let login = object("v1", "Secret", "login").set("stringData.password", "'{{ .Values.password }}'");
-    let web = deployment("web").script("{{ .Values.script }}").container("envFrom", "[{secretRef: {name: login}}]");
+    let web = deployment("web").crashing("{{ .Values.script }}").container("envFrom", "[{secretRef: {name: login}}]");
     let check = job("check", "echo {{ .Values.password }}").hook("test", 0, "");
     app.chart(documents([login, web, check, config_map("settings")]));
     app.helm("install app . --set password=first-password --set 'script=sleep 999'").succeeds();

@@ -3,7 +3,7 @@
 use super::{NONE, findings, installed};
 use crate::support::charts::documents;
 use crate::support::manifests::{Manifest, config_map, deployment, job, object, service};
-use crate::support::{Cluster, Fields, eventually};
+use crate::support::{Cluster, Fields, eventually, once_it_says};
 
 fn client(name: &str, host: &str) -> Manifest {
     deployment(name).container("env", &format!("[{{name: DB_HOST, value: {host}}}]"))
@@ -57,19 +57,17 @@ fn a_policy_or_a_wrong_name_cuts_a_client_off_and_the_session_shows_it() {
 fn a_crash_is_traced_to_a_release_in_another_namespace_and_is_found_without_the_records() {
     let (data, app) = (Cluster::new(), Cluster::new());
     let trace = "echo panic: bad page; for n in `seq 20`; do echo \"  at step $n\"; done; echo no licence >/dev/termination-log; exit 2";
-    data.chart(documents([deployment("pg").script(trace), service("pg")]));
+    data.chart(documents([deployment("pg").crashing(trace), service("pg")]));
     data.helm("install warehouse .").succeeds();
-    let web = client("web", &format!("pg.{}.svc", data.namespace)).script("echo $DB_HOST: connection refused; exit 1");
+    let web =
+        client("web", &format!("pg.{}.svc", data.namespace)).crashing("echo $DB_HOST: connection refused; exit 1");
     app.chart(documents([web, job("migrate", "true").hook("pre-install", 0, "")]));
     app.helm("install app .").succeeds();
     let told =
         ["root cause: deployment/pg", "of the release warehouse", "no licence", "panic: bad page", "doctor warehouse"];
-    eventually("both have crashed", || {
-        let found = app.alone("doctor app").run();
-        told.iter().all(|text| found.contains(text))
-    });
+    once_it_says(&told, || app.alone("doctor app").run());
 
-    app.apply(deployment("stray").script("exit 4"));
+    app.apply(deployment("stray").crashing("exit 4"));
     eventually("the stray has crashed", || app.alone("doctor").run().contains("exit 4"));
     app.alone("doctor app").exits(1).never_says("stray");
     app.grant("oncall", "view");
