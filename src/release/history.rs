@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use super::journal::StoredJournal;
 use super::owner::{OwnRecords, delete_all};
 use super::{Journal, Lock, MANAGER, Outcome, ReleaseVersion, StatusCode, StoreKind};
 use crate::cluster::{ApiError, ApplyOptions, Cluster, ListScope, Patch};
@@ -109,13 +110,21 @@ impl History {
         Ok(Self { lease: lease.ok().flatten(), ..history }.with_journal(journal?))
     }
 
-    fn with_journal(mut self, (journal, runs): (Option<Journal>, Vec<super::RunEntry>)) -> Self {
-        if let Some(encrypted) = journal.as_ref().and_then(|journal| journal.carried.encrypted.as_ref()) {
-            for record in &mut self.records {
-                (record.encrypted, record.opened) = (Some(encrypted.clone()), Arc::default());
+    fn with_journal(mut self, stored: StoredJournal) -> Self {
+        match stored {
+            StoredJournal::Absent => {}
+            StoredJournal::Read(journal, runs) => {
+                for record in self.records.iter_mut().filter(|_| journal.carried.encrypted.is_some()) {
+                    (record.encrypted, record.opened) = (journal.carried.encrypted.clone(), Arc::default());
+                }
+                (self.journal, self.runs) = (Some(*journal), runs);
+            }
+            // It says which of a record's fields are secret and which passwords are retired, so none opens without it.
+            StoredJournal::Damaged(failure) => {
+                self.records.iter_mut().for_each(|record| record.opened = Arc::new(Err(failure.clone()).into()));
             }
         }
-        Self { journal, runs, ..self }
+        self
     }
 
     /// Like [`Self::load`], for a release that must have a record.
@@ -218,8 +227,8 @@ impl History {
 
     /// Refuses if another run or Helm has touched the release since this history was read.
     pub async fn check_unchanged(&self, cluster: &Cluster) -> Result<()> {
-        let (change, (journal, _)) =
-            tokio::try_join!(self.change_elsewhere(cluster), Journal::load(cluster, &self.id))?;
+        let (change, stored) = tokio::try_join!(self.change_elsewhere(cluster), Journal::load(cluster, &self.id))?;
+        let journal = if let StoredJournal::Read(journal, _) = stored { Some(journal) } else { None };
         let has_run = journal.as_ref().map(|now| now.started) != self.journal.as_ref().map(|then| then.started);
         let who = match journal.as_ref().filter(|_| has_run) {
             Some(journal) => &journal.holder,

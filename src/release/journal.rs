@@ -39,6 +39,13 @@ pub struct Journal {
     pub carried: Carried,
 }
 
+/// What a release's journal Secret holds.
+pub(super) enum StoredJournal {
+    Absent,
+    Read(Box<Journal>, Vec<RunEntry>),
+    Damaged(Failure),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
@@ -105,20 +112,25 @@ impl Journal {
         Kind::Secret.named(&release.namespace, &owner::bookkeeping_name(release, ".journal"))
     }
 
-    pub(super) async fn load(cluster: &Cluster, release: &ReleaseId) -> Result<(Option<Self>, Vec<RunEntry>)> {
+    pub(super) async fn load(cluster: &Cluster, release: &ReleaseId) -> Result<StoredJournal> {
         let failed = |error: ApiError| error.during(format!("cannot read the journal of the release {}", release.name));
         Ok(Self::stored_in(cluster.get(&Self::secret_id(release)).await.map_err(failed)?.as_ref()))
     }
 
-    /// A journal that cannot be read counts as none: the worst that follows is a run that starts over.
-    pub(super) fn stored_in(secret: Option<&Object>) -> (Option<Self>, Vec<RunEntry>) {
-        let stored = |key| secret.and_then(|secret| secret.secret_value(key));
-        let journal = stored("journal").and_then(|json| serde_json::from_slice::<Self>(&json).ok());
-        let journal = journal.filter(|journal| journal.format == Self::FORMAT);
+    pub(super) fn stored_in(secret: Option<&Object>) -> StoredJournal {
+        let Some(secret) = secret else { return StoredJournal::Absent };
+        let journal = secret.secret_value("journal").and_then(|json| serde_json::from_slice::<Self>(&json).ok());
+        let Some(journal) = journal.filter(|journal| journal.format == Self::FORMAT) else {
+            let (name, namespace) = (secret.id().short(), secret.namespace().unwrap_or_default());
+            return StoredJournal::Damaged(Failure::refused(format!("cannot read the journal {name}")).hint(format!(
+                "upgrade this plugin if the journal is newer. If it is damaged, save a copy and then run \
+                 `kubectl delete -n {namespace} {name}`. The release then forgets which passwords were rotated"
+            )));
+        };
         // An earlier version of this plugin wrote no entries, so its last run is known only by the journal.
-        let last = || Vec::from_iter(journal.iter().map(|journal| RunEntry::of(journal, journal.is_unfinished())));
-        let runs = stored("runs").and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_else(last);
-        (journal, runs)
+        let runs = secret.secret_value("runs").and_then(|json| serde_json::from_slice(&json).ok());
+        let runs = runs.unwrap_or_else(|| vec![RunEntry::of(&journal, journal.is_unfinished())]);
+        StoredJournal::Read(Box::new(journal), runs)
     }
 
     pub async fn delete(cluster: &Cluster, release: &ReleaseId) -> Result<(), ApiError> {

@@ -5,7 +5,7 @@ use crate::report::Severity;
 
 pub const RULE: Rule = Rule {
     id: "damaged-record",
-    summary: "The latest record of a release cannot be read",
+    summary: "The latest record of a release, or its journal, cannot be read",
     doc: DOC,
     fixes: &[],
     check,

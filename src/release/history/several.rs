@@ -17,13 +17,14 @@ impl History {
         let journals = cluster.scope(Kind::Secret, namespace)?.labelled(Selector::missing(keys::REVISION));
         let journals = journals.field("type", "=", keys::RECORD_TYPE);
         let (histories, journals) = tokio::join!(Self::list_latest(cluster, namespace), cluster.list(&journals));
-        let mut histories = histories?;
+        let histories = histories?;
         let journals: HashMap<_, _> =
             journals.map_err(super::unreadable)?.into_iter().map(|it| (it.id(), it)).collect();
-        for history in &mut histories {
-            (history.journal, history.runs) = Journal::stored_in(journals.get(&Journal::secret_id(&history.id)));
-        }
-        Ok(histories)
+        let with_journal = |history: Self| {
+            let stored = Journal::stored_in(journals.get(&Journal::secret_id(&history.id)));
+            history.with_journal(stored)
+        };
+        Ok(histories.into_iter().map(with_journal).collect())
     }
 
     /// Adds the superseded records and the journals to what [`Self::list_latest`] found in the namespace.

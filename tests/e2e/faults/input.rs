@@ -77,3 +77,16 @@ fn each_way_of_saving_sends_the_same_objects() {
         }
     }
 }
+
+#[test]
+fn a_damaged_journal_is_named_and_not_taken_for_none() {
+    let (app, journal) = (Cluster::new(), "secret/kubectl-lifecycle.app.journal");
+    app.write("it.yaml", config_map("it"));
+    app.lifecycle("run init -f it.yaml --release app").succeeds();
+    app.kubectl(&format!(r#"patch {journal} -p '{{"stringData": {{"journal": "cut sho"}}}}'"#)).succeeds();
+    app.lifecycle("run update -f it.yaml --release app").exits(3).says(journal);
+    app.lifecycle("doctor app").exits(1).says("damaged-record").says(journal);
+    assert_eq!(app.secret("kubectl-lifecycle.app.journal", "journal"), "cut sho");
+    app.kubectl(&format!("delete {journal}")).succeeds();
+    app.lifecycle("run update -f it.yaml --release app").succeeds();
+}
