@@ -30,6 +30,12 @@ const DESCRIPTIONS: [&str; 14] = [
 ];
 
 static LOGIN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"://[^\s/:@]*:([^\s/]+|[^\s@0-9][^\s@]*)@").ok());
+/// Go's MySQL driver has no scheme: `user:password@tcp(host)/db`.
+static DSN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[\w.-]+:(\S+)@tcp\(").ok());
+/// Redis, OpenLDAP and others put a space between a setting and its value.
+static DIRECTIVE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(?:^\s*|--)(?:requirepass|masterauth|bindpw|rootpw|password)[ \t]+([^\s=:-]\S*)\s*$").ok()
+});
 static SETTING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let name = "([A-Za-z][A-Za-z0-9_.-]*)";
     Regex::new(&format!(r#"{name}["']?[ \t]*[:=][ \t]*|--{name}[ \t]+|<{name}>"#)).ok()
@@ -57,22 +63,25 @@ pub fn is_secret_key(key: &str) -> bool {
 
 /// Not a switch, nor a variable that stands for the secret.
 pub fn may_be_secret(value: &str) -> bool {
-    !["", "true", "false", "null", "|", "{", "["].contains(&value)
+    !["", "true", "false", "null", "|", "|-", ">", ">-", "{", "["].contains(&value)
         && !value.starts_with("$(")
         && !value.starts_with("${")
 }
 
 pub fn passwords_in_urls(text: &str) -> Vec<Range<usize>> {
-    if !text.contains("://") {
-        return Vec::new();
-    }
-    let passwords = LOGIN.iter().flat_map(|login| login.captures_iter(text)).filter_map(|found| found.get(1));
+    // Most commands never have to compile these.
+    let patterns = [("://", &LOGIN), ("@tcp(", &DSN)].into_iter().filter(|(mark, _)| text.contains(mark));
+    patterns.flat_map(|(_, pattern)| first_groups(pattern, text)).collect()
+}
+
+fn first_groups(pattern: &Option<Regex>, text: &str) -> Vec<Range<usize>> {
+    let passwords = pattern.iter().flat_map(|pattern| pattern.captures_iter(text)).filter_map(|found| found.get(1));
     passwords.filter(|password| may_be_secret(password.as_str())).map(|password| password.range()).collect()
 }
 
 /// The values of settings such as `password = x`, `--password x` and `<password>x`, in a line of a configuration file, a command or a query.
 pub fn settings_in(line: &str) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
+    let mut found = if line.contains([' ', '\t']) { first_groups(&DIRECTIVE, line) } else { Vec::new() };
     for setting in SETTING.iter().filter(|_| line.contains([':', '=', '-', '<'])).flat_map(|it| it.captures_iter(line))
     {
         let Some((whole, name)) = setting.get(0).zip(setting.iter().skip(1).flatten().next()) else { continue };
@@ -90,6 +99,25 @@ pub fn settings_in(line: &str) -> Vec<Range<usize>> {
         };
         if may_be_secret(&line[value.clone()]) {
             found.push(value);
+        }
+    }
+    found
+}
+
+/// The lines of each YAML block under a key that is named like a secret, as after `password: |`.
+pub fn blocks_in(text: &str) -> Vec<Range<usize>> {
+    let (mut found, mut end, mut key_indent) = (Vec::new(), 0, None);
+    for line in text.split_inclusive('\n') {
+        let (start, indent) = (end, line.len() - line.trim_start_matches([' ', '-']).len());
+        end += line.len();
+        let margin = line.len() - line.trim_start().len();
+        match key_indent {
+            _ if line.trim().is_empty() => {}
+            Some(outer) if margin > outer => found.push(start + margin..start + line.trim_end().len()),
+            _ => {
+                let opens = |(key, rest): (&str, &str)| is_secret_key(key) && rest.trim().starts_with(['|', '>']);
+                key_indent = line.split_once(':').is_some_and(opens).then_some(indent);
+            }
         }
     }
     found

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::fields::{Leaf, USERS_MAPS, is_stored_secret, title, visit, visit_object};
-use super::guesses::{is_secret_key, may_be_secret, passwords_in_urls, settings_in};
+use super::guesses::{blocks_in, is_secret_key, may_be_secret, passwords_in_urls, settings_in};
 use super::index::places_of;
 use super::known::{Known, KnownField, SHORTEST, SHORTEST_NAMED, is_word};
 use super::{HIDDEN, Secrets};
@@ -153,10 +153,11 @@ impl Known {
         };
         // A secret of several lines may have lines that are too short to be sought.
         let has_secret_lines = || self.in_users_text(&text).into_iter().any(|it| text[it].trim().contains('\n'));
+        let blocks = blocks_in(&text);
         let masked = if is_secret || is_secret_key(leaf.key) && may_be_secret(&text) {
             shown(&text, HIDDEN.to_owned())
-        } else if field.is_none() && text.contains('\n') && has_secret_lines() {
-            shown(&text, replaced(&text, self.in_users_text(&text)).split('\n').map(line).join("\n"))
+        } else if !blocks.is_empty() || field.is_none() && text.contains('\n') && has_secret_lines() {
+            shown(&text, replaced(&text, [self.in_users_text(&text), blocks].concat()).split('\n').map(line).join("\n"))
         } else {
             text.split('\n').map(line).join("\n")
         };

@@ -80,12 +80,21 @@ fn what_looks_like_a_password_is_masked_whatever_its_origin() {
         (r#"{"token": "a\"b", "port": 1}"#, r#"{"token": "***", "port": 1}"#),
         ("run --password=x --verbose", "run --password=*** --verbose"),
         ("psql --password x --no-password --verbose", "psql --password *** --no-password --verbose"),
+        ("port 6379\nrequirepass x\n", "port 6379\nrequirepass ***\n"),
+        ("app:p@ss@tcp(db:3306)/app", "app:***@tcp(db:3306)/app"),
+        ("- token: |-\n    a b\n\n    -c\n  port: 1\n", "- token: |-\n    ***\n\n    ***\n  port: 1\n"),
         ("<password>x y</password>", "<password>***</password>"),
         ("jdbc:mysql://db/app?password=x&ssl=true", "jdbc:mysql://db/app?password=***&ssl=true"),
     ] {
         assert_eq!(Secrets::default().shown(&settings(text)), settings(expected));
     }
-    for harmless in ["oci://host:5000/app@sha256:ab", "amqp://app:$(PASSWORD)@mq", "acme/secret:1.2", "token: false"] {
+    for harmless in [
+        "oci://host:5000/app@sha256:ab",
+        "amqp://app:$(PASSWORD)@mq",
+        "acme/secret:1.2",
+        "token: false",
+        "proxy_pass http://web;",
+    ] {
         assert_eq!(Secrets::default().shown(&settings(harmless)), settings(harmless));
     }
 }
