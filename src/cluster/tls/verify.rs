@@ -1,7 +1,7 @@
 //! Checks a server's certificate.
 //!
-//! `webpki` builds and checks the chain. rustls has no option for the two ways in which Go differs: it trusts a
-//! certificate that is itself among the roots, and it holds a root to its dates and constraints.
+//! `webpki` builds and checks the chain. rustls has no option for the ways in which Go differs: it trusts a
+//! certificate that is itself among the roots, holds a root to its dates and constraints, and refuses a negative serial.
 
 use std::sync::Arc;
 
@@ -96,6 +96,9 @@ impl ServerCertVerifier for Verifier {
         let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
         let check = || {
             let leaf = EndEntityCert::try_from(certificate)?;
+            for presented in intermediates.iter().chain([certificate]) {
+                check_serial(&parsed(presented)?)?;
+            }
             match roots.iter().any(|root| root.as_ref() == certificate.as_ref()) {
                 true => check_dates_and_purpose(&parsed(certificate)?, now)?,
                 false => self.check_chain(&leaf, intermediates, roots, now)?,
@@ -132,6 +135,11 @@ pub fn parsed<'a>(certificate: &'a CertificateDer<'_>) -> Result<X509Certificate
     x509_parser::parse_x509_certificate(certificate).map(|(_, parsed)| parsed).map_err(|_| webpki::Error::BadDer)
 }
 
+fn check_serial(certificate: &X509Certificate<'_>) -> Result<(), webpki::Error> {
+    let is_negative = certificate.raw_serial().first().is_some_and(|byte| *byte >= 0x80);
+    if is_negative { Err(webpki::Error::InvalidSerialNumber) } else { Ok(()) }
+}
+
 fn check_dates_and_purpose(certificate: &X509Certificate<'_>, time: UnixTime) -> Result<(), webpki::Error> {
     let [not_before, not_after] = [certificate.validity().not_before, certificate.validity().not_after]
         .map(|moment| UnixTime::since_unix_epoch(std::time::Duration::from_secs(moment.timestamp().max(0) as u64)));
@@ -160,6 +168,7 @@ fn check_issuer(issuer: &CertificateDer<'_>, below: u32, now: UnixTime) -> Resul
     if constraints.and_then(|constraints| constraints.path_len_constraint).is_some_and(|most| below > most) {
         return Err(webpki::Error::PathLenConstraintViolated);
     }
+    check_serial(&issuer)?;
     check_dates_and_purpose(&issuer, now)
 }
 
@@ -174,6 +183,7 @@ fn refusal(error: webpki::Error) -> Error {
         Fault::CertNotValidForName(names) => {
             format!("is not valid for {}, only for [{}]", names.expected.to_str(), names.presented.join(", "))
         }
+        Fault::InvalidSerialNumber => "has a negative serial number, or that of its authority has".to_owned(),
         Fault::EndEntityUsedAsCa => "is signed by a certificate that may not sign others".to_owned(),
         Fault::EmptyEkuExtension | Fault::RequiredEkuNotFoundContext(_) => "is not meant for a server".to_owned(),
         Fault::CaUsedAsEndEntity => "is marked as a CA, which is supported only if the kubeconfig's \

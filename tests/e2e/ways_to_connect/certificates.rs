@@ -67,6 +67,65 @@ fn what_go_refuses_is_refused_with_the_cause() {
 }
 
 #[test]
+fn a_leaf_that_kubectl_refuses_is_refused() {
+    let lab = Lab::new();
+    let with = |extension: &str| format!("{SERVER}\n{extension}");
+    let cases = [
+        ("api.test", "basicConstraints=CA:FALSE".to_owned(), "", "api.test"),
+        ("version-1", String::new(), "", "version-1"),
+        ("address-as-name", "subjectAltName=DNS:127.0.0.1".to_owned(), "", "127.0.0.1"),
+        ("wildcard", "subjectAltName=DNS:*.api.test".to_owned(), "", "a.b.api.test"),
+        ("wildcard-parent", "subjectAltName=DNS:*.api.test".to_owned(), "", "api.test"),
+        ("unknown-extension", with("1.2.3.4=critical,ASN1:NULL"), "", "api.test"),
+        ("unknown-purpose", with("extendedKeyUsage=1.2.3.4"), "", "api.test"),
+        ("negative-serial", SERVER.to_owned(), "-set_serial -5", "api.test"),
+    ];
+    for (name, extensions, options, host) in cases {
+        lab.certificate(name, "ca", P256, &extensions, options);
+        let mut mock = lab.mock(&format!("--tls {name}"));
+        for trusted in ["ca", name] {
+            lab.configure(mock.trusting(trusted), token()).both_refuse(&mut mock, &format!("--tls-server-name {host}"));
+        }
+    }
+}
+
+#[test]
+fn an_issuer_that_kubectl_refuses_is_refused_as_a_root_and_within_a_chain() {
+    let lab = Lab::new();
+    let serve_below = |extensions: &str, options: &str| {
+        lab.certificate("upper", "ca", P256, extensions, options);
+        lab.certificate("lower", "upper", P256, CA, "");
+        lab.certificate("leaf", "lower", P256, SERVER, "");
+        lab.write("leaf.crt", ["leaf.crt", "lower.crt", "upper.crt"].map(|file| lab.read(file)).concat());
+        lab.mock("--tls leaf")
+    };
+    let with = |extension: &str| format!("{CA}\n{extension}");
+    let cases = [
+        (format!("{CA},pathlen:0"), ""),
+        ("basicConstraints=CA:FALSE".to_owned(), ""),
+        ("subjectKeyIdentifier=hash".to_owned(), ""),
+        (with("keyUsage=digitalSignature"), ""),
+        (with("extendedKeyUsage=clientAuth"), ""),
+        (with("nameConstraints=critical,permitted;DNS:other.test"), ""),
+        (with("nameConstraints=critical,excluded;IP:127.0.0.0/255.0.0.0"), ""),
+        (with("1.2.3.4=critical,ASN1:NULL"), ""),
+        (CA.to_owned(), "-days -1"),
+        (CA.to_owned(), "-set_serial -5"),
+    ];
+    let mut mock = serve_below(CA, "");
+    for trusted in ["ca", "upper"] {
+        lab.configure(mock.trusting(trusted), token()).both_connect(&mut mock, "");
+    }
+    for (extensions, options) in cases {
+        let mut mock = serve_below(&extensions, options);
+        for trusted in ["ca", "upper"] {
+            eprintln!("trusting {trusted}, with {extensions:?} {options}");
+            lab.configure(mock.trusting(trusted), token()).both_refuse(&mut mock, "");
+        }
+    }
+}
+
+#[test]
 fn the_systems_store_matters_only_where_it_is_needed() {
     let lab = Lab::new();
     let (secure, plain) = (lab.mock("--tls server"), lab.mock(""));
