@@ -27,7 +27,6 @@ jobs:
       RUSTFLAGS: ${{ matrix.static && '-C target-feature=+crt-static' || '' }}
       PLUGIN: target/${{ matrix.target }}/release/kubectl-lifecycle${{ matrix.suffix }}
     steps:
-      - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
         with:
           persist-credentials: false

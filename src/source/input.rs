@@ -22,7 +22,7 @@ pub enum SourceInput {
     },
     Chart(Chart),
     /// A plan that names a chart.
-    ChartPlan(ChartPlan),
+    ChartPlan(Box<ChartPlan>),
     /// Plain manifests, or a built kustomization.
     Objects {
         source: Source,
@@ -62,7 +62,7 @@ impl SourceInput {
     fn of_plan(folder: Disk, file: String) -> Result<Self> {
         let reference = PlanFile::open(&folder, &file)?.chart();
         Ok(match reference {
-            Some(reference) => Self::ChartPlan(ChartPlan::new(folder, file, reference)),
+            Some(reference) => Self::ChartPlan(Box::new(ChartPlan::new(folder, file, reference))),
             None => Self::Plan { folder, file },
         })
     }
