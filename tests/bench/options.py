@@ -1,4 +1,4 @@
-"""Times this plugin, Helm 3, Helm 4, kubectl and bare requests (the floor) in turn, and prints Markdown tables of the medians.
+"""Times this plugin, Helm 3, Helm 4, kubectl and bare requests (the floors) in turn, and prints Markdown tables of the medians.
 
 scenarios:
   deploy     create, change and delete the objects of tests/bench/wide, with each tool
@@ -22,7 +22,7 @@ import argparse
 from pathlib import Path
 
 SCENARIOS = ["deploy", "hooks", "readiness", "offline", "scale", "crowd", "growth", "fleet", "session", "stack", "stack_scale", "checkpoints"]
-TOOLS = ["plain", "chart", "helm3", "helm4", "kubectl", "floor"]
+TOOLS = ["plain", "chart", "helm3", "helm4", "kubectl", "floor", "dry-floor"]
 
 
 def some_of(known: list[str]):
@@ -62,9 +62,9 @@ def parse() -> argparse.Namespace:
     add(
         "--rtt-ms",
         type=round_trips,
-        default=[0, 30],
+        default=[30],
         metavar="A,B",
-        help="round trips; 0 uses no relay [default: 0,30]",
+        help="round trips; 0 uses no relay [default: 30]",
     )
     add("--services", type=positive, default=60, metavar="N", help="five objects each [default: %(default)s]")
     add("--hook-accounts", type=positive, default=10, metavar="N", help="three hooks each [default: %(default)s]")

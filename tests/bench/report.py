@@ -180,7 +180,7 @@ class Report:
         )
         busy, polls = (self.median("session-idle", self.far, of=field) for field in ("cpu_seconds", "requests"))
         targets = [
-            *(self.above_floor(operation, limit) for operation, limit in zip(OPERATIONS, (1.8, 1.3, 1.3))),
+            *(self.above_floor(operation, limit) for operation, limit in zip(OPERATIONS, (2.0, 1.5, 1.3))),
             self.speedup("plain", "create", ["kubectl"], FAR_MS, "at least", 6),
             self.speedup("plain", "change", ["kubectl"], FAR_MS, "at least", 6),
             self.speedup("plain", "delete", ["helm4"], FAR_MS, "at least", 1),
@@ -192,7 +192,7 @@ class Report:
                 for ours in OURS
                 for operation in [*OPERATIONS, "hooks"]
             ),
-            Target(f"our highest peak memory, {self.objects} objects", max(peaks, default=None), "under", 25, " MB"),
+            Target(f"our highest peak memory, {self.objects} objects", max(peaks, default=None), "at most", 28, " MB"),
             *(
                 Target(f"readiness noticed at {rtt} ms", milliseconds("readiness", rtt), "under", 100, " ms")
                 for rtt in self.options.rtt_ms

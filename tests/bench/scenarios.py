@@ -19,7 +19,7 @@ from rig import HERE, RESOURCES, Rig
 from session import watch_fleet
 from stacks import TOOLS as STACK_TOOLS
 from stacks import stack, stack_scale
-from tools import OPERATIONS, OURS, Release, command, rendered
+from tools import FLOORS, OPERATIONS, OURS, Release, command, rendered
 
 HOOK_RESOURCES = ["serviceaccounts", "roles", "rolebindings"]
 LINT_BYTES = 5_000_000
@@ -54,9 +54,9 @@ def cycle(rig: Rig, scenario: str, tool: str, rtt_ms: int, release: Release) -> 
     for operation in OPERATIONS[:2] if tool == "kubectl" else OPERATIONS:
         key = (scenario, tool, operation, rtt_ms)
         check = partial(check_objects, rig, release, operation)
-        if tool == "floor":
+        if tool in FLOORS:
             manifests = floor.read(rendered(rig, release, operation), rig.environment(0))
-            sample = floor.send_all(rig, operation, release.namespace, manifests, rtt_ms)
+            sample = floor.send_all(rig, operation, release.namespace, manifests, rtt_ms, tool == "dry-floor")
             check("")
             rig.keep(key, sample)
         else:
@@ -219,7 +219,7 @@ def turns(options) -> list[tuple]:
     each = [
         (scenario, tool, rtt_ms) for scenario in (deploy, hooks) for rtt_ms in options.rtt_ms for tool in options.tools
     ]
-    each = [turn for turn in each if turn[0] != hooks or turn[1] not in ("kubectl", "floor")]
+    each = [turn for turn in each if turn[0] != hooks or turn[1] not in ("kubectl", *FLOORS)]
     each += [(readiness, OURS[0], rtt_ms) for rtt_ms in options.rtt_ms]
     each += [(checkpoints, OURS[0], 0), (offline, OURS[0], 0), (crowd, OURS[0], far), (scale, OURS[0], far)]
     each += [(stack, tool, far) for tool in STACK_TOOLS] + [(stack_scale, STACK_TOOLS[0], far)]

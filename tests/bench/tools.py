@@ -14,8 +14,10 @@ TITLES = {
     "helm4": "Helm 4",
     "kubectl": "kubectl",
     "floor": "the floor",
+    "dry-floor": "the floor with dry runs",
 }
 OURS = ["plain", "chart"]
+FLOORS = ["floor", "dry-floor"]
 HELMS = ["helm3", "helm4"]
 OPERATIONS = ["create", "change", "delete"]
 
