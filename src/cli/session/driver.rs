@@ -218,8 +218,11 @@ impl<'a> Driver<'a> {
         FullScreen::give_back();
         let Some((token, _answers)) = self.run.take() else { return reason };
         token.cancel();
+        // A feed that is kept and no longer polled would hold on to its place in the queue of requests.
+        let mut feeds = std::mem::take(&mut self.feeds.others);
+        self.feeds = Subscriptions::default();
         loop {
-            match self.feeds.others.next().await {
+            match feeds.next().await {
                 Some(Message::Run(RunUpdate::Ended(outcome))) => return outcome.err().unwrap_or(reason),
                 Some(_) => {}
                 None => return reason,
