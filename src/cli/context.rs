@@ -90,42 +90,59 @@ impl Context {
 
     pub async fn connect(&self) -> Result<Cluster> {
         let settings = self.settings().await?;
-        self.connect_with(&settings.endpoint.namespace.clone(), settings).await
+        Ok(self.connect_with(&settings.endpoint.namespace.clone(), settings, async |_| ()).await?.0)
     }
 
     /// Connects to look for a release, and keeps the connection for the command itself.
     pub async fn connect_early(&self) -> Result<Cluster> {
-        let cluster = self.log_in(self.settings().await?).await?;
+        let (cluster, ()) = self.log_in(self.settings().await?, async |_| ()).await?;
         *locked(&self.early) = Some(cluster.clone());
         Ok(cluster)
     }
 
-    async fn log_in(&self, settings: Settings) -> Result<Cluster> {
+    async fn log_in<T>(&self, settings: Settings, read: impl AsyncFnOnce(&Cluster) -> T) -> Result<(Cluster, T)> {
         let early = locked(&self.early).take().filter(|early| *early.endpoint() == settings.endpoint);
         match early {
-            Some(cluster) => Ok(cluster),
-            None => Cluster::connect(settings, self.connection.concurrency.into(), self.ui.notices()).await,
+            Some(cluster) => Ok((cluster.clone(), read(&cluster).await)),
+            None => {
+                Cluster::connect_reading(settings, self.connection.concurrency.into(), self.ui.notices(), read).await
+            }
         }
     }
 
-    async fn connect_with(&self, namespace: &str, settings: Settings) -> Result<Cluster> {
+    async fn connect_with<T>(
+        &self,
+        namespace: &str,
+        settings: Settings,
+        read: impl AsyncFnOnce(&Cluster) -> T,
+    ) -> Result<(Cluster, T)> {
         helm_variables::max_history()?;
         if !self.follows_helm {
             helm_variables::warnings(&settings.endpoint, namespace).iter().for_each(|warning| self.ui.warn(warning));
         }
-        let cluster = self.log_in(settings).await?;
+        let (cluster, found) = self.log_in(settings, read).await?;
         let dead = &cluster.catalog().dead;
         if !dead.is_empty() {
             self.ui.warn(format!("these APIs do not answer, so their objects are not checked: {}", dead.join(", ")));
         }
-        Ok(cluster)
+        Ok((cluster, found))
     }
 
     /// Names the context, server and namespace, and only then connects.
     pub async fn connect_for(&self, phase: &str, release: &ReleaseId) -> Result<Cluster> {
+        Ok(self.connect_reading(phase, release, async |_| ()).await?.0)
+    }
+
+    /// [`Self::connect_for`], with what [`Cluster::connect_reading`] adds.
+    pub async fn connect_reading<T>(
+        &self,
+        phase: &str,
+        release: &ReleaseId,
+        read: impl AsyncFnOnce(&Cluster) -> T,
+    ) -> Result<(Cluster, T)> {
         let settings = self.settings().await?;
         self.events.emit(workflow::target(&settings.endpoint, phase, release));
-        self.connect_with(&release.namespace, settings).await
+        self.connect_with(&release.namespace, settings, read).await
     }
 
     pub fn workflow(&self) -> Workflow<'_> {
@@ -166,9 +183,9 @@ impl Context {
 
     /// For the commands that only read a release. Not finding it is a failure, as with `kubectl get`.
     pub async fn open(&self, release: &ReleaseId) -> Result<(Cluster, History)> {
-        let cluster = self.connect_with(&release.namespace, self.settings().await?).await?;
-        let history = History::load_existing(&cluster, release).await.map_err(failed_to_read)?;
-        Ok((cluster, history))
+        let read = async |cluster: &Cluster| History::load_existing(cluster, release).await;
+        let (cluster, history) = self.connect_with(&release.namespace, self.settings().await?, read).await?;
+        Ok((cluster, history.map_err(failed_to_read)?))
     }
 
     /// The plan of a source, after its warnings. It takes a cluster only if the source is a stored release.

@@ -79,11 +79,8 @@ impl Host for Sites {
         .boxed_local()
     }
 
-    fn current_context(&self) -> LocalBoxFuture<'_, Option<String>> {
-        let mut cx = self.home.clone();
-        cx.connection.context = None;
-        // A kubeconfig need not have one.
-        async move { Some(cx.settings().await.ok()?.endpoint.context) }.boxed_local()
+    fn current_context(&self) -> Result<Option<String>> {
+        cluster::current_context(&self.home.connection)
     }
 
     fn contexts(&self) -> Vec<String> {

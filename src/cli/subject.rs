@@ -1,5 +1,6 @@
 //! What `run` and `diff` are about: a source, a stack or a saved preview. Each gives the same kind of run.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::context::Context;
@@ -7,8 +8,9 @@ use super::flags::SourceFlags;
 use super::sites::Sites;
 use super::stack::StackFlags;
 use crate::cluster::Cluster;
-use crate::engine::Options;
+use crate::engine::{Options, history_if_settled};
 use crate::plan::{Derivation, Phase};
+use crate::release::History;
 use crate::report::Result;
 use crate::source::Located;
 use crate::stack::Stack;
@@ -16,7 +18,8 @@ use crate::workflow::stack::Selection;
 use crate::workflow::{Job, Part, Run, SavedRun};
 
 pub enum RunSubject<'a> {
-    Release(Rc<Located>, Cluster),
+    /// With the history that was read while connecting, which serves the first run only.
+    Release(Rc<Located>, Cluster, Cell<Option<Box<History>>>),
     /// With the names of the releases that the flags choose.
     Stack(&'a Rc<Stack>, Sites, Vec<String>),
     Saved(SavedRun, Sites),
@@ -36,21 +39,23 @@ impl<'a> RunSubject<'a> {
         }
         let located = cx.locate(source).await?;
         phase.map_or(Ok(()), |phase| located.check_phase(phase))?;
-        let cluster = cx.connect_for(doing, &located.release).await?;
+        let read = async |cluster: &Cluster| history_if_settled(cluster, &located.release).await;
+        let (cluster, history) = cx.connect_reading(doing, &located.release, read).await?;
         let may_mean_file = located.is_stored() && ["diff", Phase::INIT, Phase::UPDATE].contains(&doing);
         if let Some(name) = cx.member.as_ref().filter(|_| may_mean_file) {
             cx.ui.note(format!("--release uses the stored release {name}; `--only {name}` reads the stack file"));
         }
-        Ok(Self::Release(Rc::new(located), cluster))
+        Ok(Self::Release(Rc::new(located), cluster, history.map(Box::new).into()))
     }
 
     /// With no phase: update, or else init.
     pub async fn run(&self, phase: Option<&str>, how: Derivation, options: Options) -> Result<Run> {
         let named = phase.unwrap_or(Phase::UPDATE);
         match self {
-            Self::Release(located, cluster) => {
+            Self::Release(located, cluster, history) => {
                 let job = Job::Source { located: located.clone(), phase: phase.map(str::to_owned) };
-                Ok(Run::alone(named, Part { how, ..Part::new(cluster, &located.release, job, options) }))
+                let history = history.take().map(|history| *history);
+                Ok(Run::alone(named, Part { how, history, ..Part::new(cluster, &located.release, job, options) }))
             }
             Self::Stack(stack, host, only) => Selection { host, stack, phase: named, only, how, options }.run().await,
             Self::Saved(saved, host) => saved.run(host, options).await,

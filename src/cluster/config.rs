@@ -96,6 +96,11 @@ pub fn contexts(flags: &ConnectionFlags) -> Result<Vec<String>> {
     Ok(read_files(flags)?.contexts.into_keys().collect())
 }
 
+/// A kubeconfig need not have one.
+pub fn current_context(flags: &ConnectionFlags) -> Result<Option<String>> {
+    Ok(Some(read_files(flags)?.current_context).filter(|name| !name.is_empty()))
+}
+
 fn search_path(flags: &ConnectionFlags) -> Vec<PathBuf> {
     let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
     match (&flags.kubeconfig, listed) {

@@ -49,6 +49,16 @@ fn api_version(group: &str, version: &str) -> String {
 }
 
 impl Catalog {
+    /// The kinds of a release's records, lock and namespace, which every server has in the same place.
+    pub(super) fn bookkeeping() -> Self {
+        let resource = |kind: Kind| {
+            let usual = ApiResource::new(kind.group(), kind.name(), kind != Kind::Namespace);
+            Arc::new(ApiResource { version: "v1".into(), ..usual })
+        };
+        let resources = [Kind::Secret, Kind::ConfigMap, Kind::Lease, Kind::Namespace].map(resource).into();
+        Self { resources, dead: Vec::new() }
+    }
+
     /// The resource at the object's own API version.
     pub fn exact(&self, object: &Object) -> Result<Arc<ApiResource>, ApiError> {
         let (api, kind) = (object.api_version(), object.kind_name());

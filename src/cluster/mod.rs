@@ -29,7 +29,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use access::{AccessQuestion, ApiVerb, RbacPermission};
-pub use config::{Endpoint, Settings, contexts};
+pub use config::{Endpoint, Settings, contexts, current_context};
 pub use discovery::Catalog;
 pub use error::{ApiError, Status};
 pub use exec::{OutputChannel, each_line};
@@ -82,11 +82,21 @@ struct Shared {
 impl Cluster {
     /// Logs in, and asks the server which kinds it serves.
     pub async fn connect(settings: Settings, concurrency: usize, notices: Notices) -> Result<Self> {
+        Ok(Self::connect_reading(settings, concurrency, notices, async |_| ()).await?.0)
+    }
+
+    /// Like [`Self::connect`], and does not keep `read` waiting for the answer. It may use [`Catalog::bookkeeping`] only.
+    pub async fn connect_reading<T>(
+        settings: Settings,
+        concurrency: usize,
+        notices: Notices,
+        read: impl AsyncFnOnce(&Self) -> T,
+    ) -> Result<(Self, T)> {
         let concurrency = concurrency.clamp(1, 1024);
         let shared = Shared {
             link: transport::ServerLink::open(&settings, notices.clone()).await?,
             settings,
-            catalog: Mutex::default(),
+            catalog: Arc::new(Catalog::bookkeeping()).into(),
             concurrency,
             permits: Semaphore::new(concurrency),
             has_answered: AtomicBool::new(false),
@@ -97,8 +107,9 @@ impl Cluster {
         };
         let cluster = Self { shared: Arc::new(shared), fence: None, is_urgent: false, lane: transport::Lane::Main };
         let Endpoint { context, server, .. } = cluster.endpoint();
-        cluster.discover().await.map_err(|error| error.during(format!("cannot use {server} (context {context})")))?;
-        Ok(cluster)
+        let (_, found) = tokio::try_join!(biased; cluster.discover(), async { Ok(read(&cluster).await) })
+            .map_err(|error| error.during(format!("cannot use {server} (context {context})")))?;
+        Ok((cluster, found))
     }
 
     pub fn settings(&self) -> &Settings {

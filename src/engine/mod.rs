@@ -38,5 +38,5 @@ pub use options::{CrdMode, DryRun, Options, Origin, VolumeOptions};
 pub use preview::{Halted, Preview};
 pub use request::Request;
 pub use reviewed::Reviewed;
-pub use settle::settled_history;
+pub use settle::{history_if_settled, settled_history};
 pub use summary::{ChangeKind, Changed, ChartChange, Kept, Removal, Summary};

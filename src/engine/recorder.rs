@@ -81,7 +81,11 @@ impl<'a> RunRecorder<'a> {
         if request.keeping == Keeping::Lock {
             return Ok(recorder);
         }
-        let begun = tokio::try_join!(recorder.begin(events), recorder.journal.flush());
+        let begin = async {
+            recorder.begin(events).await?;
+            if preview.starts_by_deleting() { recorder.begin_deletion(memory).await } else { Ok(()) }
+        };
+        let begun = tokio::try_join!(begin, recorder.journal.flush());
         if begun.is_err() {
             recorder.unlock(events).await;
         }
@@ -261,12 +265,7 @@ impl<'a> RunRecorder<'a> {
                 Err(failure) => return Err(failure),
             }
             let purges = outcome.is_ok() && self.preview.request.purges_history();
-            let going = match self.preview.version {
-                _ if purges => history.take_all(),
-                Some(_) => history.take_excess(self.preview.request.options.history_max),
-                None => Vec::new(),
-            };
-            tokio::try_join!(self.journal.flush(), history.discard(&self.cluster, going))?;
+            tokio::try_join!(self.journal.flush(), self.put_away(&mut history, purges))?;
             if purges {
                 Journal::delete(&self.cluster, &history.id).await?;
             }
@@ -281,6 +280,29 @@ impl<'a> RunRecorder<'a> {
         }
         self.unlock(events).await;
         recorded
+    }
+
+    /// Marks the earlier revisions superseded, and deletes those that are not kept. It follows the new status: were the
+    /// run killed in between, two deployed revisions harm nothing, and none would.
+    async fn put_away(&self, history: &mut History, purges: bool) -> Result<()> {
+        let is_final = |code| matches!(code, StatusCode::Deployed | StatusCode::Uninstalled);
+        let request = &self.preview.request;
+        if let Some((latest, earlier)) = history.records.split_last()
+            && is_final(latest.code)
+            && request.phase.intent != Intent::Operate
+        {
+            let outdone = earlier.iter().filter(|record| is_final(record.code));
+            for mut version in outdone.filter_map(|record| record.open().ok()).collect::<Vec<_>>() {
+                version.status.code = StatusCode::Superseded;
+                history.update(&self.cluster, &version).await?;
+            }
+        }
+        let going = match self.preview.version {
+            _ if purges => history.take_all(),
+            Some(_) => history.take_excess(request.options.history_max),
+            None => Vec::new(),
+        };
+        history.discard(&self.cluster, going).await
     }
 
     /// A test that fails as a part of a revision fails that revision, which a rollback can undo.
@@ -352,19 +374,7 @@ impl<'a> RunRecorder<'a> {
         if code == StatusCode::Uninstalled {
             latest.status.deleted.get_or_insert_with(Timestamp::now);
         }
-        let is_final = matches!(code, StatusCode::Deployed | StatusCode::Uninstalled);
-        // The new status goes first: were the run killed in between, two deployed revisions harm nothing, and none would.
-        self.set(history, &mut latest, code, details).await?;
-        let is_outdone = |code| code == StatusCode::Deployed || code == StatusCode::Uninstalled;
-        let earlier = history
-            .records
-            .iter()
-            .filter(|record| is_final && record.revision < latest.revision() && is_outdone(record.code));
-        for mut version in earlier.filter_map(|record| record.open().ok()).collect::<Vec<_>>() {
-            version.status.code = StatusCode::Superseded;
-            history.update(&self.cluster, &version).await?;
-        }
-        Ok(())
+        self.set(history, &mut latest, code, details).await
     }
 
     /// Whether the release's objects are gone, and what failed came after: its post-delete hooks.

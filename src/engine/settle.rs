@@ -20,13 +20,12 @@ pub async fn settled_history(
     options: &Options,
     events: &Events,
 ) -> Result<History> {
-    let namespace = Kind::Namespace.global(&release.namespace);
-    let (history, live) = tokio::join!(History::load(cluster, release), cluster.get(&namespace));
-    let mut history = history?;
+    let (mut history, is_terminating) = read(cluster, release).await?;
     if options.dry_run.is_some() {
         return Ok(history);
     }
-    if live.as_ref().is_ok_and(|live| live.as_ref().is_some_and(|live| live.is_terminating())) {
+    if is_terminating {
+        let namespace = Kind::Namespace.global(&release.namespace);
         await_gone(cluster, &namespace, options.timeout.unwrap_or(Options::DEFAULT_TIMEOUT), events).await?;
         history = History::empty(release.clone());
     }
@@ -36,6 +35,19 @@ pub async fn settled_history(
         Lock::outwait(cluster, release, lease).await?;
     }
     Ok(history)
+}
+
+/// `None` if there is something to wait for or to report, which is left to [`settled_history`].
+pub async fn history_if_settled(cluster: &Cluster, release: &ReleaseId) -> Option<History> {
+    let (history, is_terminating) = read(cluster, release).await.ok()?;
+    (history.lease.is_none() && !is_terminating).then_some(history)
+}
+
+/// The history, and whether the namespace is known to be terminating.
+async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<(History, bool)> {
+    let namespace = Kind::Namespace.global(&release.namespace);
+    let (history, live) = tokio::join!(History::load(cluster, release), cluster.get(&namespace));
+    Ok((history?, live.is_ok_and(|live| live.is_some_and(|live| live.is_terminating()))))
 }
 
 async fn await_gone(cluster: &Cluster, namespace: &ObjectId, timeout: Duration, events: &Events) -> Result<()> {

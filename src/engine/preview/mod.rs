@@ -137,8 +137,13 @@ async fn resolve(cx: &mut Previewer<'_>) -> Result<Resolved> {
     }
     expect_others(cx);
     let namespace = Kind::Namespace.global(&request.release().namespace);
-    let (read, namespace, for_records) =
-        tokio::join!(read_ahead(cx), cluster.get(&namespace), rbac::missing_for_records(cluster, &snapshot, request));
+    let likely = rbac::likely(cx);
+    let (read, namespace, for_records, _) = tokio::join!(
+        read_ahead(cx),
+        cluster.get(&namespace),
+        rbac::missing_for_records(cluster, &snapshot, request),
+        snapshot.missing_permissions(cluster, likely),
+    );
     read?;
     volumes::prepare(cx).await?;
     let start = cx.ask(guard::judge_start).await?;
@@ -198,6 +203,13 @@ impl Preview {
         self.made_at.elapsed()
     }
 
+    /// Whether a deletion is the very first thing that happens.
+    pub(super) fn starts_by_deleting(&self) -> bool {
+        let first = self.tasks.iter().find(|task| !task.is_skipped());
+        self.awaited.is_empty()
+            && first.is_some_and(|task| task.deletes() && task.delay.is_zero() && task.follows_failure_of.is_none())
+    }
+
     /// As a journal names them.
     pub fn steps_to_run(&self) -> impl Iterator<Item = &str> {
         self.tasks.iter().filter(|task| !task.is_skipped()).map(|task| task.journal_key.as_str())
@@ -238,7 +250,10 @@ async fn read_ahead(cx: &mut Previewer<'_>) -> Result<()> {
     volumes::ask_ahead(cx);
     match cx.request.phase.intent {
         Intent::Deploy => apply::autoscaling::ask_ahead(cx),
-        Intent::Remove => release_data::ask_ahead(&cx.scene()),
+        Intent::Remove => {
+            release_data::ask_ahead(&cx.scene());
+            proposals::ask_ahead(&cx.scene());
+        }
         _ => {}
     }
     cx.read(&objects).await?;

@@ -120,6 +120,13 @@ pub fn release(scene: &Scene<'_>) -> Proposal {
     Proposal::of(scene.facts.recorded.values().filter(|object| !waits(object)), &Cause::Recorded, scene)
 }
 
+/// The guards will ask who uses each object. To ask now has that read in the same round as the objects themselves.
+pub fn ask_ahead(scene: &Scene<'_>) {
+    for id in scene.facts.recorded.keys().unique_by(|id| (&id.group, &id.kind, &id.namespace)) {
+        _ = scene.snapshot.users_of(id, references::Certainty::Definite);
+    }
+}
+
 pub fn leftover_hooks(scene: &Scene<'_>) -> Proposal {
     let mut hooks = scene.facts.ever_run().to_vec();
     hooks.extend(scene.projection.hooks_left().values().cloned());

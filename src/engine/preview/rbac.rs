@@ -1,17 +1,34 @@
 //! A run does not start without the RBAC permissions that it needs to finish.
 
+use std::collections::BTreeSet;
+
 use super::previewer::Previewer;
-use crate::cluster::Cluster;
-use crate::cluster::{ApiVerb, RbacPermission};
+use crate::cluster::{ApiVerb, Cluster, RbacPermission};
 use crate::engine::options::DryRun;
 use crate::engine::request::Request;
 use crate::engine::work::Namespace;
-use crate::manifest::Kind;
-use crate::plan::Effect;
+use crate::health;
+use crate::manifest::{Kind, Object};
+use crate::plan::{Effect, Intent};
 use crate::release::Lock;
 use crate::report::{Failure, Result};
 use crate::snapshot::ClusterSnapshot;
-use std::collections::BTreeSet;
+
+/// Those that [`check`] is likely to ask about. The snapshot keeps the answers, so asking early saves a round trip.
+pub fn likely(cx: &Previewer<'_>) -> BTreeSet<RbacPermission> {
+    let (facts, request) = (cx.facts, cx.request);
+    let on_its_kind = |verb, object: &Object| {
+        let resource = facts.catalog.serving(&object.id()).ok()?;
+        Some(RbacPermission::new(verb, &resource, object.namespace().or(Some(&request.release().namespace)), None))
+    };
+    let awaited = request.plan.bundle.objects.iter().filter(|object| health::has_readiness(object));
+    match request.phase.intent {
+        _ if request.options.dry_run == Some(DryRun::Client) => BTreeSet::new(),
+        Intent::Remove => facts.recorded.values().filter_map(|object| on_its_kind(ApiVerb::Delete, object)).collect(),
+        Intent::Deploy => awaited.filter_map(|object| on_its_kind(ApiVerb::List, object)).collect(),
+        _ => BTreeSet::new(),
+    }
+}
 
 /// Those that the user lacks for the records, the journal and the lock. They are known before anything has been read.
 pub async fn missing_for_records(

@@ -35,7 +35,7 @@ pub trait Host {
     fn namespace<'a>(&'a self, context: Option<&'a str>) -> LocalBoxFuture<'a, String>;
 
     /// The kubeconfig's own, whatever the stack names.
-    fn current_context(&self) -> LocalBoxFuture<'_, Option<String>>;
+    fn current_context(&self) -> Result<Option<String>>;
 
     /// All that the kubeconfig has.
     fn contexts(&self) -> Vec<String>;
@@ -78,7 +78,7 @@ impl Selection<'_> {
             .filter(|one| one.is_installed() || self.prunes(one) && self.options.allows(&flags::PURGE));
         let (pruned, left): (Vec<_>, Vec<_>) = departed.cloned().partition(|one| self.prunes(one));
         let earlier = match aim {
-            Aim::Converge => moved::candidates(self.host, stack, &mut gathered).await,
+            Aim::Converge => moved::candidates(self.host, stack, &mut gathered).await?,
             _ => Vec::new(),
         };
         let mut parts = self.members(&mut gathered);

@@ -20,14 +20,14 @@ use crate::workflow::examined::Examined;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// The installed releases of the stack's name that are no members.
-pub async fn candidates(host: &dyn Host, stack: &Stack, gathered: &mut Gathered) -> Vec<ListedRelease> {
+pub async fn candidates(host: &dyn Host, stack: &Stack, gathered: &mut Gathered) -> Result<Vec<ListedRelease>> {
     let mut all = [gathered.departed.clone(), gathered.elsewhere.clone()].concat();
     let is_arriving = |index: usize| {
         !gathered.installed.contains(&index) && (stack.context.is_some() || stack.members[index].context.is_some())
     };
     // No record leads from a new cluster back to the old one. To try every context would log in to them all.
     if gathered.selected.iter().any(|chosen| is_arriving(chosen.index))
-        && let Some(current) = host.current_context().await
+        && let Some(current) = host.current_context()?
         && gathered.selected.iter().all(|chosen| chosen.site.cluster.endpoint().context != current)
     {
         let late = |_| Err(Failure::failed("it did not answer in time"));
@@ -46,7 +46,7 @@ pub async fn candidates(host: &dyn Host, stack: &Stack, gathered: &mut Gathered)
             && (gathered.is_new || stack.index_of(&release.name).is_some());
         one.is_installed() && (membership.fits_id(&gathered.id) || may_be_own)
     });
-    all.into_iter().unique_by(|one| one.record.uid.clone()).collect()
+    Ok(all.into_iter().unique_by(|one| one.record.uid.clone()).collect())
 }
 
 async fn listed_in(host: &dyn Host, context: &str, stack: &Stack, gathered: &Gathered) -> Result<Vec<ListedRelease>> {
