@@ -16,7 +16,7 @@ use super::{GivenValues, Scratch};
 use crate::manifest::{self, Fields, Secrets, yaml};
 use crate::plan::values::{self, Assignment, Reading, Typing, Values};
 use crate::release::ReleaseVersion;
-use crate::report::{Failure, Location, Result};
+use crate::report::{Failure, Location, Result, abridge};
 
 /// Helm 4.2 drops a last line with no line end whose length is a multiple of this.
 const HELM_BUFFER: usize = 4096;
@@ -95,6 +95,10 @@ impl ValuesInput<'_> {
         let integers = Integers::of(self.base.filter(|_| is_native), &earlier.values, &given, &self.flags.set);
         if !is_native {
             (earlier.kept, earlier.dropped) = Default::default();
+        } else if !earlier.mangled.is_empty() {
+            let keys = abridge(&earlier.mangled, 6);
+            return Err(Failure::usage(format!("cannot keep {keys}: a record does not hold bytes that are not UTF-8"))
+                .hint("give each again with --set-file, or forget all earlier values with --reset-values"));
         }
         let layers = given.layers.iter().map(|layer| &layer.values);
         for values in layers.chain(self.base.map(|base| &base.spec.values)).chain([&now]) {

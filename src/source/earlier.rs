@@ -14,6 +14,8 @@ pub struct Earlier {
     pub files: ValueFiles,
     /// The keys that stay although they were not given.
     pub kept: Vec<String>,
+    /// Those of them with U+FFFD, which is what Helm records in place of a byte that is not UTF-8.
+    pub mangled: Vec<String>,
     /// The keys that have left their file, each with that file.
     pub dropped: Vec<String>,
 }
@@ -46,6 +48,7 @@ impl Earlier {
         for (path, value) in values::leaves(&earlier.values) {
             if !value.is_object() && !is_replaced(&path, &now) {
                 earlier.kept.push(path.join("."));
+                earlier.mangled.extend(value.to_string().contains(char::REPLACEMENT_CHARACTER).then(|| path.join(".")));
             }
         }
         Ok(earlier)

@@ -100,3 +100,16 @@ fn a_plan_reads_no_as_false_and_a_revision_keeps_what_it_was_deployed_with() {
         assert_eq!(shown(&app), expected);
     }
 }
+
+#[test]
+fn bytes_that_the_record_has_lost_are_not_deployed_as_if_they_were_kept() {
+    let app = Cluster::new();
+    app.chart(showing("{{ .Values.store | b64enc | quote }}"));
+    app.program("sh", r#"-c 'printf "\377\000\200" > store.bin'"#).succeeds();
+    app.lifecycle("run init --set-file store=store.bin").succeeds();
+    app.lifecycle("run update").exits(2).says("cannot keep store").says("--set-file");
+    assert_eq!(shown(&app), "/wCA");
+    app.lifecycle("run update --set-file store=store.bin").succeeds();
+    assert_eq!(shown(&app), "/wCA");
+    app.lifecycle("run delete --yes").succeeds();
+}
