@@ -163,10 +163,11 @@ pub fn finalizers_of(object: &Object) -> impl Iterator<Item = &str> {
     object.texts("metadata.finalizers").into_iter().filter(|name| !matches!(*name, "orphan" | "foregroundDeletion"))
 }
 
-/// Whether the manifest names a PVC, or is of a kind whose operator may keep data for it.
+/// Whether the manifest names a PVC, is annotated as data, or is of a kind whose operator may keep data for it.
 pub fn may_have_data(manifest: &Object) -> bool {
     manifest.kind() == Kind::PersistentVolumeClaim
         || has_pvcs(manifest)
+        || annotated(manifest) == Some(true)
         || may_hold_data(manifest.group(), manifest.kind_name())
 }
 

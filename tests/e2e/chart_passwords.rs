@@ -41,6 +41,18 @@ fn it_outlasts_updates_pruning_and_a_reinstall() {
 }
 
 #[test]
+fn it_also_lasts_as_long_as_an_object_that_is_annotated_as_data() {
+    let (cluster, vault) = (Cluster::new(), config_map("vault").annotate("kubectl-lifecycle.dev/data", "true"));
+    cluster.chart(format!("{SECRET}{vault}")).lifecycle("run init").succeeds();
+    let password = cluster.secret("login", "password");
+    cluster.lifecycle("run update --set other=1").succeeds();
+    cluster.lifecycle("run delete --yes").succeeds();
+    assert_eq!(cluster.secret("login", "password"), password);
+    cluster.lifecycle("run delete --purge --yes").succeeds();
+    assert!(!cluster.exists("secret/login") && !cluster.exists("configmap/vault"));
+}
+
+#[test]
 fn a_pvc_with_no_pv_is_no_reason_to_refuse_a_new_one() {
     let cluster = Cluster::new();
     cluster.chart(format!("{SECRET}{}", database())).lifecycle("run init").succeeds();
