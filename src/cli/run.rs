@@ -22,7 +22,7 @@ use crate::workflow::{self, OnFailure, SavedRun};
 #[command(after_help = "\
 Examples:
   kubectl lifecycle run init
-  kubectl lifecycle run update -f ./chart --set image.tag=1.4 --rollback-on-failure
+  kubectl lifecycle run update -f ./chart --set tag=1.4 --rollback-on-failure
   kubectl lifecycle run restart --release db -n data
   kubectl lifecycle run backup --arg file=monday.dump
   kubectl lifecycle run update -e prod --only app

@@ -38,7 +38,9 @@ pub fn rewritten(root: &Command, mut words: Vec<OsString>) -> Vec<OsString> {
     });
     let Some((at, is_positional, name, command)) = other else { return words };
     if is_positional {
-        words[at] = format!("--release={name}").into();
+        if !texts.iter().any(|text| text.split('=').next() == Some("--release")) {
+            words[at] = format!("--release={name}").into();
+        }
         return words;
     }
     let flag = if texts[at] == name { at - 1..=at } else { at..=at };

@@ -22,7 +22,7 @@ Examples:
   kubectl lifecycle status db -n data -o json")]
 pub struct Args {
     /// The release's name [default: the plan, chart or stack in this folder]
-    #[arg(value_name = "RELEASE")]
+    #[arg(value_name = "RELEASE", conflicts_with = "release")]
     name: Option<String>,
     /// Keep it up to date until Ctrl-C. With -o, print one document for each change
     #[arg(short, long)]

@@ -28,7 +28,7 @@ impl ReleaseId {
     pub fn new(name: &str, namespace: &str) -> Result<Self> {
         if name.len() > Self::MAX_NAME || !is_object_name(name) {
             return Err(Failure::usage(format!("`{name}` is not a valid release name"))
-                .hint("use at most 53 lower-case letters, digits, `-` and `.`"));
+                .hint("use at most 53 lower-case letters, digits, `-` and `.`, with a letter or digit at each end"));
         }
         Self::check_namespace(namespace)?;
         Ok(Self { name: name.to_owned(), namespace: namespace.to_owned() })

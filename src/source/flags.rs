@@ -9,7 +9,7 @@ use super::{GivenValues, PostRenderer, Reuse};
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Source")]
 pub struct SourceFlags {
-    /// A plan file or its folder, a chart, a kustomization, or manifests, for which it may be repeated; - is stdin [default: the plan or chart in this folder, else the stored release]
+    /// A plan file or its folder, a chart, a kustomization, or manifests; repeat it for more manifests, and - is stdin [default: the plan or chart in this folder, else the stored release]
     #[arg(id = "path", short = 'f', long = "filename", value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// A chart from a repository or registry

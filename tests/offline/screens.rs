@@ -23,7 +23,10 @@ fn help() {
 
 #[test]
 fn the_help_of_run_is_short_and_leaves_the_connection_flags_to_options() {
-    let lines = |arguments| Sandbox::new().lifecycle(arguments).succeeds().never_says("--token").stdout.lines().count();
+    let lines = |arguments| {
+        let help = Sandbox::new().lifecycle(arguments).env("COLUMNS", "80").succeeds();
+        help.never_says("--token").stdout.lines().count()
+    };
     assert!(lines("run -h") <= 50 && lines("run --help") <= 160, "{} and {}", lines("run -h"), lines("run --help"));
     Sandbox::new().lifecycle("options").succeeds().says("--token").says("--context");
 }
@@ -107,4 +110,11 @@ fn errors_in_files() {
         format!("# {input}\n{}", screen(&app, "plan init"))
     });
     assert_snapshot!(shown.join("\n"));
+}
+
+#[test]
+fn a_release_that_is_named_twice_is_refused() {
+    let app = Sandbox::new();
+    app.lifecycle("status a --release b").exits(2).says("cannot be used with");
+    app.lifecycle("run restart a --release b").exits(2).says("give the release's name once");
 }

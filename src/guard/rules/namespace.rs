@@ -60,7 +60,10 @@ fn check(change: &Change, scene: &Scene<'_>) -> Vec<Verdict> {
         held.iter().filter(|one| one.link == Link::Content && scene.ownership(&one.object) != Ownership::Ours);
     let foreign: Vec<_> = foreign.map(|one| one.object.id().short()).collect();
     if !foreign.is_empty() {
-        return vec![Verdict::Keep(format!("it holds {}, which the release did not make", abridge(&foreign, 3)))];
+        return vec![Verdict::Keep(format!(
+            "it holds {}, which the release is not known to have made",
+            abridge(&foreign, 3)
+        ))];
     }
     if *name != scene.facts.release().namespace {
         return Vec::new();
