@@ -1,5 +1,7 @@
 //! `status` and `logs`.
 
+use serde_json::Value;
+
 use crate::support::manifests::{config_map, deployment, job, object, service};
 use crate::support::{Cluster, Fields, eventually, once_it_says};
 
@@ -16,21 +18,17 @@ fn with_a_crash() -> Cluster {
 #[test]
 fn status_traces_a_crash_down_to_the_container_and_logs_has_its_previous_instance() {
     let app = with_a_crash();
-    let shown = once_it_says(&["restart", "log: no database"], || app.lifecycle("status app").succeeds());
-    shown.says_in_order(&[
-        "✗ unhealthy",
-        "✗ deployment/web",
-        "└ ✗ pod/web-",
-        "restart",
-        "log: no database",
-        "✓ configmap/settings",
-    ]);
-    let status = once_it_says(&["\"no database\""], || app.lifecycle("status app -o json").succeeds()).json();
+    let told =
+        ["✗ unhealthy", "✗ deployment/web", "└ ✗ pod/web-", "restart", "log: no database", "✓ configmap/settings"];
+    once_it_says(&told, || app.lifecycle("status app").succeeds()).says_in_order(&told);
+    let mut status = Value::Null;
+    eventually("the JSON has the crash and its log", || {
+        status = app.lifecycle("status app -o json").succeeds().json();
+        status["health"][0]["log"][0] == "no database"
+            && status["tree"][0]["children"][0]["children"][0].text("state") == "failing"
+    });
     assert_eq!((status.flag("healthy"), status["health"][0].text("object")), (false, "deployment/web"));
-    assert_eq!(status["health"][0].text("rule"), "built-in");
-    assert_eq!(status["health"][0]["log"][0], "no database");
-    assert_eq!(status["tree"][0]["children"][0]["children"][0].text("state"), "failing");
-    assert_eq!(status["findings"][0].text("rule"), "unready");
+    assert_eq!((status["health"][0].text("rule"), status["findings"][0].text("rule")), ("built-in", "unready"));
     eventually("the log is read", || app.lifecycle("logs app --previous").run().contains("] no database"));
 }
 

@@ -26,7 +26,7 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     assert!(held.is_some(), "gave up waiting until {what}");
 }
 
-/// The first outcome of `run` that has all the texts. A crashed container's log comes and goes with each restart.
+/// The first outcome of `run` that has all the texts. A crash loop looks different from one moment to the next.
 #[track_caller]
 pub fn once_it_says(texts: &[&str], run: impl Fn() -> Outcome) -> Outcome {
     let has_all = |outcome: &Outcome| texts.iter().all(|text| outcome.contains(text));

@@ -32,29 +32,33 @@ fn a_broken_release_shows_what_changed_and_its_report_has_no_secret() {
     app.helm("install app . --set password=first-password --set 'script=sleep 999'").succeeds();
     app.helm("upgrade app . --set password=second-password --set 'script=echo denied $password; exit 7'").succeeds();
     app.kubectl(r#"patch configmap/settings -p '{"data": {"key": "edited"}}'"#).succeeds();
-    eventually("the crash has a log", || app.alone("doctor app").run().contains("log: denied"));
 
+    let told = ["What changed in revision 2", "the value password changed", "deployment/web: spec.template"];
+    let parts = [
+        "## Findings",
+        "What changed",
+        "kubectl-patch",
+        "### Timeline",
+        "revision 1",
+        "### Events",
+        "### Logs",
+        "denied ***",
+    ];
     for reach in ["app", ""] {
-        let told = app.alone(&format!("doctor {reach} --report incident.md")).exits(1).never_says("-password");
-        told.says_in_order(&[
-            "What changed in revision 2",
-            "the value password changed",
-            "deployment/web: spec.template",
-        ]);
-        let report = app.read("incident.md");
-        let parts = [
-            "## Findings",
-            "What changed",
-            "kubectl-patch",
-            "### Timeline",
-            "revision 1",
-            "### Events",
-            "### Logs",
-            "denied ***",
-        ];
-        assert!(parts.iter().all(|part| report.contains(part)) && !report.contains("-password"), "{report}");
+        eventually("the report has the crash and its log", || {
+            let outcome = app.alone(&format!("doctor {reach} --report incident.md")).run().never_says("-password");
+            let report = app.read("incident.md");
+            assert!(!report.contains("-password"), "{report}");
+            let is_whole = outcome.contains("log: denied") && parts.iter().all(|part| report.contains(part));
+            if is_whole {
+                outcome.exited(1).says_in_order(&told);
+            }
+            is_whole
+        });
     }
-    assert_eq!(app.finding("app", "unready").at("whatChanged.edits")[0]["manager"], "kubectl-patch");
+    eventually("the edit is in the JSON", || {
+        app.finding("app", "unready").at("whatChanged.edits")[0]["manager"] == "kubectl-patch"
+    });
     app.alone("doctor app --report no/such/folder.md").exits(2).says("cannot write");
 
     let diff = app.alone("diff --release app --revisions 1..2").exits(1).never_says("-password\"");

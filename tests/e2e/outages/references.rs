@@ -72,7 +72,7 @@ fn a_crash_is_traced_to_a_release_in_another_namespace_and_is_found_without_the_
     app.alone("doctor app").exits(1).never_says("stray");
     app.grant("oncall", "view");
     app.alone("doctor --as oncall").exits(1).says("deployment/stray").says("records").never_says("deleted release");
-    app.alone("doctor app --as oncall").exits(1).says("error[unready]: deployment/web");
+    once_it_says(&["error[unready]: deployment/web"], || app.alone("doctor app --as oncall").exits(1));
     let status = app.lifecycle("status app --as oncall -o json").succeeds().json();
     assert_eq!((status.flag("healthy"), status["tree"][0].text("object")), (false, "deployment/web"));
 }
