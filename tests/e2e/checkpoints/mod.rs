@@ -85,6 +85,7 @@ impl Storage {
     pub fn assert_volumes(&self, expected: &[&str]) {
         let own = || self.list("pv").into_iter().filter(|pv| pv.text("spec.claimRef.namespace") == self.namespace);
         assert_eq!(self.names("pvc"), expected);
+        assert!(self.list("pvc").iter().all(|pvc| pvc.annotation("kubectl-lifecycle.dev/awaiting-binding").is_none()));
         eventually("no PV is left over", || own().count() == expected.len());
         for pv in own() {
             let policy = if pv.label("kubectl-lifecycle.dev/protected").is_some() { "Retain" } else { "Delete" };

@@ -1,6 +1,7 @@
 //! Fills the new volumes and swaps them in. Each stage of a handover goes by how things stand, and so can be taken
 //! again after a kill. A PV is set to `Retain` before its PVC goes, and gets its policy back only once it is bound.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use futures::future::try_join_all;
@@ -22,6 +23,8 @@ use crate::release::checkpoint::{Handover, KeyWrite, PvKeeping, Transfer};
 use crate::report::{Failure, Result};
 
 const POLICY: &str = "persistentVolumeReclaimPolicy";
+const NUDGE: &str = "kubectl-lifecycle.dev/awaiting-binding";
+const NUDGE_PAUSE: Duration = Duration::from_millis(500);
 
 pub async fn run(run: &StepContext<'_>, work: &TransferWork) -> Result<()> {
     let (release, mut transfer, mut handovers) =
@@ -199,11 +202,7 @@ async fn take_up(run: &StepContext<'_>, handover: &Handover, cleared: &Cleared) 
             .hint("if that volume holds nothing that you need, stop its pod and delete that PVC"));
     }
     create_pvc(run, handover, cleared).await.map_err(|error| error.during(format!("cannot create {shown}")))?;
-    let is_bound = async || {
-        let pvc = run.cluster.get(&id).await?.filter(|live| live.text("status.phase") == "Bound");
-        Ok(pvc.is_some_and(|pvc| pvc.text("spec.volumeName") == handover.pv))
-    };
-    run.poll(&format!("{shown} to be bound"), run.timeout, is_bound).await?;
+    await_bound(run, handover, cleared).await?;
 
     let mut pv = pv_of(run, handover).await?;
     let policy = pv.annotation(keys::POLICY_BEFORE_SWAP).unwrap_or("Retain").to_owned();
@@ -217,6 +216,25 @@ async fn take_up(run: &StepContext<'_>, handover: &Handover, cleared: &Cleared) 
     patch_pv(run, cleared, &pv, patch.json().clone()).await?;
     run.did(&id, Done::Created, Some(format!("on the PV {}", handover.pv)));
     Ok(())
+}
+
+/// The controller can lose a race with our writes, and then tries again only after 15 s or when the PVC changes. The
+/// workload is down meanwhile, so an annotation comes and goes to prompt it.
+async fn await_bound(run: &StepContext<'_>, handover: &Handover, cleared: &Cleared) -> Result<()> {
+    let (id, changed_at) = (handover.to.id(), Cell::new(Instant::now()));
+    let is_bound = async || {
+        let Some(pvc) = run.cluster.get(&id).await? else { return Ok(false) };
+        let is_bound = pvc.text("status.phase") == "Bound" && pvc.text("spec.volumeName") == handover.pv;
+        let is_marked = pvc.annotation(NUDGE).is_some();
+        let is_due = if is_bound { is_marked } else { changed_at.get().elapsed() > NUDGE_PAUSE };
+        if is_due {
+            let toggle = json!({"metadata": {"annotations": {NUDGE: (!is_marked).then_some("true")}}});
+            run.cluster.writer(cleared).patch(&id, Patch::Merge(toggle), MOVER).await?;
+            changed_at.set(Instant::now());
+        }
+        Ok(is_bound)
+    };
+    run.poll(&format!("{} to be bound", run.shown(&id)), run.timeout, is_bound).await
 }
 
 /// The release's field manager gets the manifest's fields, so that its next apply finds no conflict. Ours shares the
