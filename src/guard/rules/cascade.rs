@@ -11,7 +11,7 @@ use crate::snapshot::{Answer, Link};
 
 pub const GUARD: Guard = Guard {
     name: "cascade",
-    summary: "Whatever Kubernetes would delete along with a change must pass every guard too",
+    summary: "Data that Kubernetes would delete along with a change must pass every guard too",
     doc: DOC,
     if_unknown: "A workload, a custom resource, a Namespace or a CRD is kept, and any other object is deleted without \
            its dependents. A rollout that may lose a PVC is refused.",
