@@ -26,6 +26,8 @@ pub const SCRATCH: &str = "kubectl-lifecycle.dev/scratch";
 pub const STOPPED: &str = "kubectl-lifecycle.dev/stopped";
 /// Annotation on a PV that is between two PVCs: the reclaim policy that it gets back.
 pub const POLICY_BEFORE_SWAP: &str = "kubectl-lifecycle.dev/policy-before-swap";
+/// Comes and goes on a swapped PVC, to prompt the controller that binds it.
+pub const AWAITING_BINDING: &str = "kubectl-lifecycle.dev/awaiting-binding";
 /// Annotation, set by users: what an object waits for, as a comma list of `Kind/name`.
 pub const WAITS_FOR: &str = "kubectl-lifecycle.dev/waits-for";
 /// Annotation, set by users: `"true"` leaves the object out of readiness waits.

@@ -219,8 +219,7 @@ impl<'a> Driver<'a> {
         let Some((token, _answers)) = self.run.take() else { return reason };
         token.cancel();
         // A feed that is kept and no longer polled would hold on to its place in the queue of requests.
-        let mut feeds = std::mem::take(&mut self.feeds.others);
-        self.feeds = Subscriptions::default();
+        let mut feeds = std::mem::take(&mut self.feeds).others;
         loop {
             match feeds.next().await {
                 Some(Message::Run(RunUpdate::Ended(outcome))) => return outcome.err().unwrap_or(reason),

@@ -23,7 +23,6 @@ use crate::release::checkpoint::{Handover, KeyWrite, PvKeeping, Transfer};
 use crate::report::{Failure, Result};
 
 const POLICY: &str = "persistentVolumeReclaimPolicy";
-const NUDGE: &str = "kubectl-lifecycle.dev/awaiting-binding";
 const NUDGE_PAUSE: Duration = Duration::from_millis(500);
 
 pub async fn run(run: &StepContext<'_>, work: &TransferWork) -> Result<()> {
@@ -225,10 +224,10 @@ async fn await_bound(run: &StepContext<'_>, handover: &Handover, cleared: &Clear
     let is_bound = async || {
         let Some(pvc) = run.cluster.get(&id).await? else { return Ok(false) };
         let is_bound = pvc.text("status.phase") == "Bound" && pvc.text("spec.volumeName") == handover.pv;
-        let is_marked = pvc.annotation(NUDGE).is_some();
+        let is_marked = pvc.annotation(keys::AWAITING_BINDING).is_some();
         let is_due = if is_bound { is_marked } else { changed_at.get().elapsed() > NUDGE_PAUSE };
         if is_due {
-            let toggle = json!({"metadata": {"annotations": {NUDGE: (!is_marked).then_some("true")}}});
+            let toggle = json!({"metadata": {"annotations": {keys::AWAITING_BINDING: (!is_marked).then_some("true")}}});
             run.cluster.writer(cleared).patch(&id, Patch::Merge(toggle), MOVER).await?;
             changed_at.set(Instant::now());
         }
