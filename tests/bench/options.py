@@ -62,9 +62,9 @@ def parse() -> argparse.Namespace:
     add(
         "--rtt-ms",
         type=round_trips,
-        default=[30],
+        default=[0, 30],
         metavar="A,B",
-        help="round trips; 0 uses no relay [default: 30]",
+        help="round trips; 0 uses no relay [default: 0,30]",
     )
     add("--services", type=positive, default=60, metavar="N", help="five objects each [default: %(default)s]")
     add("--hook-accounts", type=positive, default=10, metavar="N", help="three hooks each [default: %(default)s]")
